@@ -1,0 +1,102 @@
+// Package disk is the file layer under Bobbin's log and snapshots.
+//
+// Every byte that Bobbin stores passes through an FS, so a test can tear, drop
+// or fail any write by swapping in the one from package disktest.
+package disk
+
+import (
+	"bufio"
+	"errors"
+	"io"
+	"path/filepath"
+)
+
+// FS is a file system. A file's bytes are durable after File.Sync, and its
+// name after SyncDir.
+type FS interface {
+	// Create makes an empty file, replacing any of that name.
+	Create(path string) (File, error)
+	// Open opens an existing file for reading and writing.
+	Open(path string) (File, error)
+	Rename(from, to string) error
+	Remove(path string) error
+	// MakeDir durably makes dir and any missing parents.
+	MakeDir(dir string) error
+	// List returns the names in dir, sorted.
+	List(dir string) ([]string, error)
+	SyncDir(dir string) error
+	// Space measures the volume that holds dir.
+	Space(dir string) (Space, error)
+	// Lock claims dir until the result is closed or the process ends. It
+	// writes nothing, and returns ErrLocked if dir is already claimed.
+	Lock(dir string) (io.Closer, error)
+}
+
+// File is an open file. It is safe for concurrent use.
+type File interface {
+	io.ReaderAt
+	io.WriterAt
+	io.Closer
+	Size() (int64, error)
+	Truncate(size int64) error
+	Sync() error
+}
+
+// Space is the size of a volume, in bytes.
+type Space struct {
+	Free, Total int64
+}
+
+// ErrLocked reports that a directory is claimed by someone else.
+var ErrLocked = errors.New("in use by another process")
+
+// TempSuffix ends the name of a file that Replace has not finished. One that
+// is left after a crash holds nothing of value.
+const TempSuffix = ".tmp"
+
+// Replace gives path the content that write produces. After a crash, path has
+// its old content or the new, never a blend.
+func Replace(fs FS, path string, write func(io.Writer) error) error {
+	temp := path + TempSuffix
+	file, err := fs.Create(temp)
+	if err != nil {
+		return err
+	}
+	err = errors.Join(fill(file, write), file.Close())
+	if err == nil {
+		err = fs.Rename(temp, path)
+	}
+	if err != nil {
+		_ = fs.Remove(temp) // The first error is the one that explains.
+		return err
+	}
+	return fs.SyncDir(filepath.Dir(path))
+}
+
+func fill(file File, write func(io.Writer) error) error {
+	buffered := bufio.NewWriterSize(&pacedWriter{file: file}, 64<<10)
+	if err := write(buffered); err != nil {
+		return err
+	}
+	if err := buffered.Flush(); err != nil {
+		return err
+	}
+	return file.Sync()
+}
+
+// pacedWriter syncs as it goes, because one large flush at the end would hold
+// up the log's own syncs behind it.
+type pacedWriter struct {
+	file           File
+	offset, synced int64
+}
+
+func (w *pacedWriter) Write(p []byte) (int, error) {
+	n, err := w.file.WriteAt(p, w.offset)
+	w.offset += int64(n)
+	if err == nil && w.offset-w.synced >= 2<<20 {
+		w.synced = w.offset
+		err = w.file.Sync()
+	}
+	return n, err
+}

@@ -1,0 +1,262 @@
+// Package wal keeps checksummed records in numbered segment files.
+//
+// Invariant: once Sync returns nil, every later Open finds all records appended
+// before it, in order, or reports damage. Any number of appends can share one
+// Sync, which is how commits are grouped.
+//
+// One goroutine calls Append, Sync, End, Shrink and Close. The other methods
+// are safe from any goroutine.
+package wal
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/bobbin-queue/bobbin/wal/disk"
+)
+
+const (
+	// MaxRecordBytes is the size of the largest record.
+	MaxRecordBytes = 256 << 20
+
+	minSegmentBytes     = 64 << 10
+	defaultSegmentBytes = 32 << 20
+	// A segment that is still waiting for its successor at this size takes no
+	// more records, which keeps every offset within 32 bits.
+	segmentCeiling = 1 << 30
+)
+
+// ErrFailed wraps the error that stopped a Log for good: a failed sync leaves
+// it unknown what the disk holds, and a second one could succeed falsely.
+var ErrFailed = errors.New("the log has stopped")
+
+// Options configure a Log. The zero value is ready to use.
+type Options struct {
+	// FS holds the files (default disk.OS).
+	FS disk.FS
+	// SegmentBytes is the size that segments grow to with traffic, from
+	// 64 KiB. It is at most 32 MiB, which is the default.
+	SegmentBytes int64
+}
+
+func (o Options) withDefaults() Options {
+	if o.FS == nil {
+		o.FS = disk.OS()
+	}
+	if o.SegmentBytes == 0 {
+		o.SegmentBytes = defaultSegmentBytes
+	}
+	o.SegmentBytes = min(max(o.SegmentBytes, minSegmentBytes), defaultSegmentBytes)
+	return o
+}
+
+// Position is the place of a record's first byte. Adding to Offset moves
+// within the record. The zero Position comes before every record.
+type Position struct {
+	Segment uint64
+	Offset  int64
+}
+
+// Log is an open log.
+type Log struct {
+	files   *directory
+	readers *readers
+	tear    *Tear
+
+	active  *segmentWriter
+	next    chan preparation // nil until the next segment is asked for
+	scratch []byte
+	failure error
+}
+
+type preparation struct {
+	segment *segmentWriter
+	err     error
+}
+
+// Create makes an empty log in dir, which must hold no log yet.
+func Create(dir string, options Options) error {
+	return createDirectory(dir, options.withDefaults())
+}
+
+// Open recovers the log in dir and calls visit for each record from the given
+// position on. The record is only valid during the call.
+//
+// A torn last write is dropped, and described by Tear. Other damage is a
+// *disk.DamageError, and like an error from visit it leaves the files untouched.
+func Open(dir string, options Options, from Position, visit func(Position, []byte) error) (*Log, error) {
+	files, err := loadDirectory(dir, options.withDefaults())
+	if err != nil {
+		return nil, err
+	}
+	tear, err := recoverLog(files, from, visit)
+	if err != nil {
+		return nil, err
+	}
+	active, err := files.prepare(minSegmentBytes)
+	if err != nil {
+		return nil, err
+	}
+	return &Log{files: files, readers: newReaders(files), tear: tear, active: active}, nil
+}
+
+// Tear returns what Open dropped from the end of the log, or nil.
+func (l *Log) Tear() *Tear { return l.tear }
+
+// Append writes the parts as one record, which is durable after the next Sync.
+// After an error other than ErrFailed the log is as it was, and the next Append
+// takes the place of whatever fragment was written.
+func (l *Log) Append(parts ...[]byte) (Position, error) {
+	if l.failure != nil {
+		return Position{}, l.failure
+	}
+	record := append(l.scratch[:0], make([]byte, recordHeaderSize)...)
+	for _, part := range parts {
+		record = append(record, part...)
+	}
+	if cap(record) <= 4<<20 {
+		l.scratch = record
+	}
+	if size := len(record) - recordHeaderSize; size == 0 || size > MaxRecordBytes {
+		return Position{}, fmt.Errorf("wal: a record of %d bytes is outside 1 to %d", size, MaxRecordBytes)
+	}
+	if err := l.makeRoom(int64(len(record))); err != nil {
+		return Position{}, err
+	}
+	position := l.End()
+	return position, l.active.write(record)
+}
+
+// Sync makes every appended record durable.
+func (l *Log) Sync() error {
+	if l.failure == nil {
+		l.stopOn(l.active.sync())
+	}
+	return l.failure
+}
+
+func (l *Log) stopOn(err error) {
+	if err != nil {
+		l.failure = fmt.Errorf("%w: %w", ErrFailed, err)
+	}
+}
+
+// End returns a position after every record so far and before every later one.
+func (l *Log) End() Position {
+	return Position{Segment: l.active.ID, Offset: l.active.offset + recordHeaderSize}
+}
+
+// makeRoom moves on to the next segment if the record does not fit. While that
+// one is still being prepared the active segment grows instead, so that a
+// commit does not wait for it.
+func (l *Log) makeRoom(recordBytes int64) error {
+	needed := l.active.offset + recordBytes + recordHeaderSize
+	if l.next == nil && needed > l.active.Size/2 {
+		l.next = make(chan preparation, 1)
+		go func(ready chan<- preparation, size int64) {
+			segment, err := l.files.prepare(size)
+			ready <- preparation{segment, err}
+		}(l.next, 4*max(l.active.Size, needed))
+	}
+	overdue := l.active.offset > 2*l.files.options.SegmentBytes
+	if needed <= l.active.Size || (len(l.next) == 0 && !overdue) {
+		return nil
+	}
+	next := <-l.next
+	if next.err != nil {
+		l.next = nil
+		if needed > segmentCeiling {
+			return next.err
+		}
+		return nil
+	}
+	if err := l.rollTo(next.segment); err != nil {
+		l.next <- next
+		return err
+	}
+	l.next = nil
+	return nil
+}
+
+// rollTo syncs the seal before the next segment is written to, so a record
+// there proves that the whole of this one was durable.
+func (l *Log) rollTo(next *segmentWriter) error {
+	end := l.active.offset
+	if err := l.active.writeSeal(); err != nil {
+		return err
+	}
+	if err := l.Sync(); err != nil {
+		return err
+	}
+	l.files.noteEnd(l.active.ID, end)
+	_ = l.active.file.Close() // Synced above: closing has nothing left to report.
+	l.active = next
+	return nil
+}
+
+// Shrink gives back the space that was set aside for heavy traffic, and goes
+// on in a new, small segment.
+func (l *Log) Shrink() error {
+	if l.failure != nil {
+		return l.failure
+	}
+	if l.active.offset == segmentHeaderSize && l.active.Size == minSegmentBytes {
+		return l.files.trim()
+	}
+	if err := l.dropNext(); err != nil {
+		return err
+	}
+	small, err := l.files.prepare(minSegmentBytes)
+	if err != nil {
+		return err
+	}
+	if err := l.rollTo(small); err != nil {
+		l.next = make(chan preparation, 1)
+		l.next <- preparation{segment: small}
+		return err
+	}
+	return l.files.trim()
+}
+
+func (l *Log) dropNext() error {
+	if l.next == nil {
+		return nil
+	}
+	next := (<-l.next).segment
+	l.next = nil
+	if next == nil {
+		return nil
+	}
+	l.files.noteEnd(next.ID, segmentHeaderSize)
+	return next.file.Close()
+}
+
+// Segment describes one of a log's files.
+type Segment struct {
+	ID    uint64
+	Bytes int64
+}
+
+// Segments lists the log's files, oldest first.
+func (l *Log) Segments() []Segment { return l.files.list() }
+
+// Release gives up the segments before the given position, except those that
+// keep wants: these stay readable, but Open can no longer start in them. No
+// read of a released segment may be under way.
+func (l *Log) Release(before Position, keep func(segment uint64) bool) error {
+	l.readers.closeIf(func(id uint64) bool { return id < before.Segment && !keep(id) })
+	return l.files.release(before.Segment, keep)
+}
+
+// Close syncs the log and records where it ends, so that the next Open takes
+// no damage for a tear.
+func (l *Log) Close() error {
+	l.readers.closeIf(func(uint64) bool { return true })
+	err := errors.Join(l.dropNext(), l.Sync())
+	if err == nil {
+		l.files.noteEnd(l.active.ID, l.active.offset)
+		err = l.files.trim()
+	}
+	l.stopOn(errors.New("it is closed"))
+	return errors.Join(err, l.active.file.Close())
+}
