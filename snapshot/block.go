@@ -1,0 +1,139 @@
+// Package snapshot writes the files that let a log be cut short: checkpoints,
+// which hold a state, and packs, which hold the payloads that it still needs.
+//
+// Invariant: a file appears under its name whole and synced, or not at all, and
+// every byte read from it has passed a checksum. Files never change once written.
+package snapshot
+
+import (
+	"encoding/binary"
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/bobbin-queue/bobbin/wal/disk"
+)
+
+// Both kinds of file are a disk.Format and then blocks:
+//
+//	| sum, u32 | stored length, u32 | plain length, u32 | stored bytes |
+//
+// The sum covers the rest of the block and is seeded with its offset. The bytes
+// are zstd if the lengths differ, and plain if they are equal.
+const (
+	blockHeaderSize = 12
+
+	// MaxBlockBytes is the size of the largest checkpoint block.
+	MaxBlockBytes = 64 << 20
+)
+
+// A codec costs megabytes to set up, so the process shares one of each.
+var (
+	encoder = sync.OnceValue(func() *zstd.Encoder {
+		return must(zstd.NewWriter(nil,
+			zstd.WithEncoderLevel(zstd.SpeedFastest),
+			zstd.WithWindowSize(256<<10),
+			zstd.WithEncoderConcurrency(1),
+			zstd.WithEncoderCRC(false)))
+	})
+	decoder = sync.OnceValue(func() *zstd.Decoder {
+		return must(zstd.NewReader(nil, zstd.WithDecoderMaxMemory(MaxBlockBytes), zstd.WithDecodeAllCapLimit(true)))
+	})
+)
+
+func must[T any](codec T, err error) T {
+	if err != nil {
+		panic(fmt.Sprintf("snapshot: zstd refuses its fixed options: %v", err))
+	}
+	return codec
+}
+
+type blockWriter struct {
+	output  io.Writer
+	offset  int64
+	scratch []byte
+}
+
+func newBlockWriter(output io.Writer, format disk.Format) (*blockWriter, error) {
+	_, err := output.Write(format.Append(nil))
+	return &blockWriter{output: output, offset: disk.FormatSize}, err
+}
+
+func (w *blockWriter) write(plain []byte) error {
+	if len(plain) > MaxBlockBytes {
+		return fmt.Errorf("snapshot: a block of %d bytes is over the limit of %d", len(plain), MaxBlockBytes)
+	}
+	block := encoder().EncodeAll(plain, append(w.scratch[:0], make([]byte, blockHeaderSize)...))
+	if len(block)-blockHeaderSize >= len(plain) {
+		block = append(block[:blockHeaderSize], plain...)
+	}
+	binary.LittleEndian.PutUint32(block[4:], uint32(len(block)-blockHeaderSize))
+	binary.LittleEndian.PutUint32(block[8:], uint32(len(plain)))
+	binary.LittleEndian.PutUint32(block, disk.Checksum(uint32(w.offset), block[4:]))
+	_, err := w.output.Write(block)
+	w.offset, w.scratch = w.offset+int64(len(block)), block
+	return err
+}
+
+type blockReader struct {
+	file          disk.File
+	path          string
+	size          int64
+	stored, plain []byte
+}
+
+// readBlocks opens a file of the given format for the length of use.
+func readBlocks(fs disk.FS, path string, format disk.Format, use func(*blockReader) error) error {
+	file, err := fs.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	r := &blockReader{file: file, path: path}
+	if r.size, err = file.Size(); err != nil {
+		return err
+	}
+	head := make([]byte, disk.FormatSize)
+	if err := disk.ReadFull(file, path, head, 0); err != nil {
+		return err
+	}
+	if err := format.Check(path, head); err != nil {
+		return err
+	}
+	return use(r)
+}
+
+func (r *blockReader) damage(offset int64, reason string) error {
+	return &disk.DamageError{Path: r.path, Offset: offset, Reason: reason}
+}
+
+// read returns the block at offset, valid until the next call, and the offset after it.
+func (r *blockReader) read(offset int64) (plain []byte, next int64, err error) {
+	header := make([]byte, blockHeaderSize)
+	if err := disk.ReadFull(r.file, r.path, header, offset); err != nil {
+		return nil, 0, err
+	}
+	storedSize, plainSize := int(binary.LittleEndian.Uint32(header[4:])), int(binary.LittleEndian.Uint32(header[8:]))
+	next = offset + blockHeaderSize + int64(storedSize)
+	if storedSize > plainSize || plainSize > MaxBlockBytes || next > r.size {
+		return nil, 0, r.damage(offset, "a block has an impossible length")
+	}
+	r.stored = slices.Grow(r.stored[:0], storedSize)[:storedSize]
+	if err := disk.ReadFull(r.file, r.path, r.stored, offset+blockHeaderSize); err != nil {
+		return nil, 0, err
+	}
+	if disk.Checksum(disk.Checksum(uint32(offset), header[4:]), r.stored) != binary.LittleEndian.Uint32(header) {
+		return nil, 0, r.damage(offset, "a block fails its checksum")
+	}
+	if storedSize == plainSize {
+		return r.stored, next, nil
+	}
+	r.plain, err = decoder().DecodeAll(r.stored, slices.Grow(r.plain[:0], plainSize))
+	if err != nil || len(r.plain) != plainSize {
+		return nil, 0, r.damage(offset, "a block does not decompress to its stated length")
+	}
+	return r.plain, next, nil
+}
