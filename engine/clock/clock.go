@@ -1,0 +1,104 @@
+// Package clock is where the engine gets its time, so that a test can pass in
+// its own.
+package clock
+
+import (
+	"slices"
+	"sync"
+	"time"
+)
+
+// Clock tells wall time apart from elapsed time, since only the first can jump.
+type Clock interface {
+	// Wall returns the time of day.
+	Wall() time.Time
+	// Elapsed returns the time since some fixed moment. It never decreases.
+	Elapsed() time.Duration
+	// At calls run once Elapsed has reached when, unless cancel is called
+	// first. It never calls run before it returns on the same goroutine.
+	At(when time.Duration, run func()) (cancel func())
+}
+
+// System returns the machine's clock.
+func System() Clock { return system{start: time.Now()} }
+
+type system struct{ start time.Time }
+
+func (system) Wall() time.Time          { return time.Now() }
+func (s system) Elapsed() time.Duration { return time.Since(s.start) }
+
+func (s system) At(when time.Duration, run func()) func() {
+	timer := time.AfterFunc(when-s.Elapsed(), run)
+	return func() { timer.Stop() }
+}
+
+// Manual is a Clock that moves only when told to.
+type Manual struct {
+	mu      sync.Mutex
+	wall    time.Time
+	elapsed time.Duration
+	timers  []*timer
+}
+
+type timer struct {
+	when time.Duration
+	run  func()
+}
+
+// NewManual returns a clock that stands at the given time.
+func NewManual(wall time.Time) *Manual { return &Manual{wall: wall} }
+
+// Wall implements Clock.
+func (m *Manual) Wall() time.Time {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.wall
+}
+
+// Elapsed implements Clock.
+func (m *Manual) Elapsed() time.Duration {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.elapsed
+}
+
+// At implements Clock.
+func (m *Manual) At(when time.Duration, run func()) func() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if when <= m.elapsed {
+		go run()
+		return func() {}
+	}
+	added := &timer{when, run}
+	m.timers = append(m.timers, added)
+	return func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.timers = slices.DeleteFunc(m.timers, func(t *timer) bool { return t == added })
+	}
+}
+
+// Advance lets time pass, and runs the timers that come due before it returns.
+func (m *Manual) Advance(by time.Duration) {
+	var due []*timer
+	m.mu.Lock()
+	m.wall, m.elapsed = m.wall.Add(by), m.elapsed+by
+	m.timers = slices.DeleteFunc(m.timers, func(t *timer) bool {
+		if t.when <= m.elapsed {
+			due = append(due, t)
+		}
+		return t.when <= m.elapsed
+	})
+	m.mu.Unlock()
+	for _, t := range due {
+		t.run()
+	}
+}
+
+// Jump moves the wall clock alone, forward or back.
+func (m *Manual) Jump(by time.Duration) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.wall = m.wall.Add(by)
+}

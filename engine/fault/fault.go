@@ -1,0 +1,74 @@
+// Package fault gives every error of the engine a kind to branch on.
+//
+// Every kind but Unconfirmed guarantees that the call changed nothing.
+package fault
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Kind says why a call failed.
+type Kind string
+
+// The kinds. Later releases may add more.
+const (
+	Invalid         Kind = "invalid"           // an argument is malformed or out of range
+	TooLarge        Kind = "too large"         // a payload or batch is over its limit
+	InvalidToken    Kind = "invalid token"     // not a lease, or not a handle, of this spool
+	StaleToken      Kind = "stale token"       // the lease or handle no longer applies
+	SpoolNotFound   Kind = "spool not found"   // no spool has the name
+	SpoolExists     Kind = "spool exists"      // a spool has the name already
+	QueueNotFound   Kind = "queue not found"   // Subject is the queue's name
+	QueueExists     Kind = "queue exists"      // a queue has the name already
+	QueueDraining   Kind = "queue draining"    // the queue takes no more messages
+	QueueReplaced   Kind = "queue replaced"    // Subject is the current queue's UID
+	NotFailed       Kind = "not failed"        // only a failed message can be recovered
+	DedupDisabled   Kind = "dedup disabled"    // the queue has no dedup window
+	DedupClaimed    Kind = "dedup claimed"     // Subject is the id of the key's holder
+	SpoolLimit      Kind = "spool limit"       // Max is the node's cap on spools
+	QueueLimit      Kind = "queue limit"       // Max is the spool's cap on queues
+	RetentionLimit  Kind = "retention limit"   // Max is the cap in seconds
+	MessageLimit    Kind = "message limit"     // Max is the spool's cap on stored messages
+	StoredByteLimit Kind = "stored byte limit" // Max is the spool's cap on payload bytes
+	DiskFull        Kind = "disk full"         // Max is the payload bytes that the spool holds
+	Unavailable     Kind = "unavailable"       // try again later
+	Unconfirmed     Kind = "unconfirmed"       // the change may or may not be durable
+)
+
+// Error is a refusal, or a change whose outcome is unknown.
+type Error struct {
+	Kind Kind
+	// Message is for people, and never holds a token or a payload.
+	Message string
+	// Subject and Max are set for the kinds that say so.
+	Subject string
+	Max     int64
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// New makes an error of a kind.
+func New(kind Kind, format string, args ...any) *Error {
+	return &Error{Kind: kind, Message: fmt.Sprintf(format, args...)}
+}
+
+// About sets the error's Subject.
+func (e *Error) About(subject string) *Error {
+	e.Subject = subject
+	return e
+}
+
+// WithMax sets the error's Max.
+func (e *Error) WithMax(limit int64) *Error {
+	e.Max = limit
+	return e
+}
+
+// KindOf returns the kind of err, or "" if it has none.
+func KindOf(err error) Kind {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e.Kind
+	}
+	return ""
+}

@@ -1,0 +1,125 @@
+package event
+
+import (
+	"encoding/binary"
+
+	"github.com/bobbin-queue/bobbin/engine/internal/wire"
+	"github.com/bobbin-queue/bobbin/wal/disk"
+)
+
+// An entry is one group commit:
+//
+//	| version | first payload's Seq | its Start | length of events | events | payloads |
+//
+// The four numbers are varints. Each payload is | sum, u32 | bytes |, with the
+// sum seeded by its Seq, so that it can be read and checked in place.
+const (
+	entryVersion = 1
+
+	// PayloadOverhead is what a stored payload takes beyond its own bytes.
+	PayloadOverhead = 4
+)
+
+// Entry is a parsed entry. It points into the bytes that it came from.
+type Entry struct {
+	First    Seq
+	Start    uint32
+	events   []byte
+	Payloads []byte
+}
+
+func (e *Entry) codeHeader(c *wire.Codec, eventBytes *uint64) {
+	version := uint64(entryVersion)
+	if wire.Uint(c, &version); version != entryVersion {
+		c.Unknown("entry version", version)
+	}
+	wire.Uint(c, &e.First)
+	wire.Uint(c, &e.Start)
+	wire.Uint(c, eventBytes)
+}
+
+// ParseEntry splits an encoded entry into its parts.
+func ParseEntry(data []byte) (Entry, error) {
+	var e Entry
+	var eventBytes uint64
+	c := wire.Decoder(data)
+	if e.codeHeader(&c, &eventBytes); eventBytes > uint64(len(c.Bytes())) {
+		c.Fail(wire.ErrMalformed)
+	}
+	if c.Err() != nil {
+		return Entry{}, c.Err()
+	}
+	e.events, e.Payloads = c.Bytes()[:eventBytes], c.Bytes()[eventBytes:]
+	return e, nil
+}
+
+// EachEvent decodes the events in order. An unknown one is an error, never skipped.
+func (e Entry) EachEvent(visit func(Event)) error {
+	c := wire.Decoder(e.events)
+	for len(c.Bytes()) > 0 {
+		var k kind
+		wire.Uint(&c, &k)
+		newEvent, known := blank[k]
+		if !known {
+			c.Unknown("event kind", uint64(k))
+			break
+		}
+		decoded := newEvent()
+		if decoded.code(&c); c.Err() == nil {
+			visit(decoded)
+		}
+	}
+	return c.Err()
+}
+
+// Builder collects events into an entry. The zero Builder is empty.
+type Builder struct {
+	entry Entry
+	codec wire.Codec
+}
+
+// Add encodes an event, and copies the payloads that it brings.
+func (b *Builder) Add(ev Event) {
+	b.codec = wire.Encoder(append(b.entry.events, byte(ev.kind())))
+	ev.code(&b.codec)
+	b.entry.events = b.codec.Bytes()
+
+	sent, ok := ev.(*Sent)
+	if !ok {
+		return
+	}
+	payloads := b.entry.Payloads
+	if len(payloads) == 0 {
+		b.entry.First, b.entry.Start = sent.First, sent.Start
+	}
+	for i := range sent.Messages {
+		payload := sent.Messages[i].Payload
+		payloads = binary.LittleEndian.AppendUint32(payloads, payloadSum(sent.First+Seq(i), payload))
+		payloads = append(payloads, payload...)
+	}
+	b.entry.Payloads = payloads
+}
+
+// Size returns the bytes of events and payloads so far.
+func (b *Builder) Size() int { return len(b.entry.events) + len(b.entry.Payloads) }
+
+// Finish appends the encoded entry to dst, and empties the Builder.
+func (b *Builder) Finish(dst []byte) []byte {
+	eventBytes := uint64(len(b.entry.events))
+	c := wire.Encoder(dst)
+	b.entry.codeHeader(&c, &eventBytes)
+	dst = append(append(c.Bytes(), b.entry.events...), b.entry.Payloads...)
+	b.entry = Entry{events: b.entry.events[:0], Payloads: b.entry.Payloads[:0]}
+	return dst
+}
+
+func payloadSum(seq Seq, payload []byte) uint32 { return disk.Checksum(uint32(seq), payload) }
+
+// OpenPayload checks a payload as it is stored, and returns its own bytes.
+func OpenPayload(seq Seq, stored []byte) (payload []byte, intact bool) {
+	if len(stored) < PayloadOverhead {
+		return nil, false
+	}
+	payload = stored[PayloadOverhead:len(stored):len(stored)]
+	return payload, binary.LittleEndian.Uint32(stored) == payloadSum(seq, payload)
+}

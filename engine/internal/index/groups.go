@@ -1,0 +1,172 @@
+package index
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/tidwall/btree"
+
+	"github.com/bobbin-queue/bobbin/engine/internal/event"
+)
+
+// GroupID stands for a group's name in memory. It is never stored.
+type GroupID uint32
+
+// NoGroup is the group of a message that has none.
+const NoGroup GroupID = 0
+
+// Groups orders a queue's grouped messages for delivery. Under FIFO a group is
+// ready when its oldest message is visible, and the oldest such goes first.
+// Otherwise a group is ready when any is, and the fewest in flight goes first.
+type Groups struct {
+	fifo   bool
+	ids    map[string]GroupID
+	names  GroupNames
+	groups []group
+	unused []GroupID
+
+	// lines holds each group's messages in order: under FIFO all but the
+	// failed ones, which block nothing, and otherwise the visible ones.
+	lines *btree.BTreeG[member]
+	ready *btree.BTreeG[Rank]
+}
+
+// GroupNames gives the name of each GroupID.
+type GroupNames []string
+
+// Of returns a group's name.
+func (n GroupNames) Of(id GroupID) string {
+	if id == NoGroup {
+		return ""
+	}
+	return n[id]
+}
+
+type group struct {
+	messages, inFlight int
+	rank               Rank // zero unless the group is ready
+}
+
+type member struct {
+	seq     event.Seq
+	group   GroupID
+	visible bool
+}
+
+// Rank is a ready group's place in the order of delivery.
+type Rank struct {
+	InFlight int
+	Next     event.Seq
+	Group    GroupID
+}
+
+// Before reports whether r is served first.
+func (r Rank) Before(other Rank) bool {
+	return r.InFlight < other.InFlight || (r.InFlight == other.InFlight && r.Next < other.Next)
+}
+
+// NewGroups returns an empty index.
+func NewGroups(fifo bool) *Groups {
+	options := btree.Options{NoLocks: true}
+	return &Groups{
+		fifo:   fifo,
+		ids:    map[string]GroupID{},
+		names:  make(GroupNames, 1),
+		groups: make([]group, 1),
+		lines: btree.NewBTreeGOptions(func(a, b member) bool {
+			return a.group < b.group || (a.group == b.group && a.seq < b.seq)
+		}, options),
+		ready: btree.NewBTreeGOptions(Rank.Before, options),
+	}
+}
+
+// Len returns the number of groups that hold a message.
+func (g *Groups) Len() int { return len(g.ids) }
+
+// Names is valid until the next change. A nil Groups has none.
+func (g *Groups) Names() GroupNames {
+	if g == nil {
+		return nil
+	}
+	return g.names
+}
+
+// Freeze returns the names as they stand; the rest follows from the messages.
+func (g *Groups) Freeze() GroupNames { return slices.Clone(g.Names()) }
+
+// Intern returns the id for a name. The caller must then Move a message in.
+func (g *Groups) Intern(name string) GroupID {
+	id, known := g.ids[name]
+	if known {
+		return id
+	}
+	if last := len(g.unused) - 1; last >= 0 {
+		id, g.unused = g.unused[last], g.unused[:last]
+	} else {
+		id, g.names, g.groups = GroupID(len(g.groups)), append(g.names, ""), append(g.groups, group{})
+	}
+	name = strings.Clone(name) // It may be a slice of a whole request.
+	g.ids[name], g.names[id] = id, name
+	return id
+}
+
+// Move records a change of state, from Absent for a new message and to Absent
+// for one that leaves.
+func (g *Groups) Move(id GroupID, seq event.Seq, from, to event.State) {
+	gr := &g.groups[id]
+	gr.messages += count(from == event.Absent) - count(to == event.Absent)
+	gr.inFlight += count(to == event.Pending) - count(from == event.Pending)
+	if g.inLine(to) {
+		g.lines.Set(member{seq: seq, group: id, visible: to == event.Visible})
+	} else if g.inLine(from) {
+		g.lines.Delete(member{seq: seq, group: id})
+	}
+	g.rerank(id)
+	if gr.messages == 0 {
+		delete(g.ids, g.names[id])
+		g.names[id], g.unused = "", append(g.unused, id)
+	}
+}
+
+func count(yes bool) int {
+	if yes {
+		return 1
+	}
+	return 0
+}
+
+func (g *Groups) inLine(state event.State) bool {
+	return state == event.Visible || (g.fifo && state != event.Absent && state != event.Failed)
+}
+
+func (g *Groups) rerank(id GroupID) {
+	gr := &g.groups[id]
+	var rank Rank
+	if next, ready := g.Next(id, 0); ready {
+		rank = Rank{Next: next, Group: id}
+		if !g.fifo {
+			rank.InFlight = gr.inFlight
+		}
+	}
+	if rank == gr.rank {
+		return
+	}
+	if gr.rank != (Rank{}) {
+		g.ready.Delete(gr.rank)
+	}
+	if gr.rank = rank; rank != (Rank{}) {
+		g.ready.Set(rank)
+	}
+}
+
+// Next returns the message that follows after in a group's line, if it is visible.
+func (g *Groups) Next(id GroupID, after event.Seq) (next event.Seq, visible bool) {
+	g.lines.Ascend(member{seq: after + 1, group: id}, func(m member) bool {
+		next, visible = m.seq, m.group == id && m.visible
+		return false
+	})
+	return next, visible
+}
+
+// Ready yields the ready groups, best first.
+func (g *Groups) Ready(yield func(Rank) bool) { g.ready.Scan(yield) }

@@ -1,0 +1,73 @@
+package state
+
+import (
+	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/engine/internal/event"
+	"github.com/bobbin-queue/bobbin/engine/internal/index"
+)
+
+// Decision works out the events of one command at one time. A command that is
+// refused records none.
+//
+// Commands take for granted that nothing is overdue: the caller first applies
+// what Sweep decides, until Due is false. That is what makes a lease stale, and
+// a count exact, from the instant a timer runs out.
+type Decision struct {
+	state  *State
+	now    event.Instant
+	stamp  event.Stamped
+	events []event.Event
+}
+
+// Begin starts a new decision, and voids the events of the last one.
+func (d *Decision) Begin(s *State, now event.Instant) {
+	clear(d.events)
+	d.state, d.now, d.events = s, max(now, s.now), d.events[:0]
+}
+
+// Events returns what was decided, to be applied in order.
+func (d *Decision) Events() []event.Event { return d.events }
+
+// Now returns the time of the decision.
+func (d *Decision) Now() event.Instant { return d.now }
+
+func (d *Decision) record(ev event.Event) {
+	if len(d.events) == 0 && d.now > d.state.now {
+		d.stamp.At = d.now
+		d.events = append(d.events, &d.stamp)
+	}
+	d.events = append(d.events, ev)
+}
+
+func (d *Decision) queue(name string) (*queue, error) {
+	if q := d.state.byName[name]; q != nil {
+		return q, nil
+	}
+	return nil, fault.New(fault.QueueNotFound, "there is no queue %q; create it first", name).About(name)
+}
+
+// find returns the message that a token names, unless the token is stale.
+func (d *Decision) find(ref Ref) (*queue, *index.Message) {
+	if q := d.state.byID[ref.Queue]; q != nil {
+		if m := q.messages.Get(ref.Seq); m != nil && q.ref(m) == ref {
+			return q, m
+		}
+	}
+	return nil, nil
+}
+
+func (d *Decision) leased(lease Ref) (*queue, *index.Message, error) {
+	q, m := d.find(lease)
+	if m == nil {
+		return nil, nil, fault.New(fault.StaleToken, "the lease has ended: it was settled, it timed out, or its message is gone")
+	}
+	return q, m, nil
+}
+
+func (d *Decision) handled(handle Ref) (*queue, *index.Message, error) {
+	q, m := d.find(handle)
+	if m == nil {
+		return nil, nil, fault.New(fault.StaleToken, "the message has changed or gone since the handle was given; list it again")
+	}
+	return q, m, nil
+}

@@ -1,0 +1,173 @@
+package state
+
+import (
+	"slices"
+	"sort"
+
+	"github.com/bobbin-queue/bobbin/engine/internal/event"
+	"github.com/bobbin-queue/bobbin/engine/internal/index"
+)
+
+// Receive is a command to lease messages.
+type Receive struct {
+	Max int
+	// MaxBytes bounds the payloads together, but never excludes the first.
+	MaxBytes int
+}
+
+// Grant is the answer to a Receive, and may be empty.
+type Grant struct {
+	Queue    event.QueueID
+	Messages []MessageView
+	// RetryAt is when the rate limit will allow a delivery, if it is the reason
+	// that there is none, and Never otherwise.
+	RetryAt event.Instant
+}
+
+// QueueID finds a queue, which a parked receive must keep to even if its name
+// passes to another.
+func (d *Decision) QueueID(name string) (event.QueueID, error) {
+	q, err := d.queue(name)
+	if err != nil {
+		return 0, err
+	}
+	return q.id, nil
+}
+
+// Has reports whether a queue still exists.
+func (s *State) Has(id event.QueueID) bool { return s.byID[id] != nil }
+
+// Receive leases what an existing queue can deliver now. It fills buffer, which
+// may be nil.
+func (d *Decision) Receive(id event.QueueID, receive Receive, buffer []MessageView) Grant {
+	q, grant := d.state.byID[id], Grant{Queue: id, RetryAt: event.Never}
+	limit := int(min(int64(receive.Max), q.gauges.ByState[event.Visible]))
+	if limit == 0 {
+		return grant
+	}
+	leased := event.Leased{QueueID: id, Until: d.leaseEnd(q)}
+	if q.settings.RateInterval > 0 {
+		leased.Bucket = q.refilled(d.now)
+		if limit = min(limit, leased.Bucket.Tokens); limit == 0 {
+			grant.RetryAt = leased.Bucket.FilledAt.Add(q.settings.RateInterval)
+			return grant
+		}
+	}
+
+	grant.Messages, leased.Seqs = slices.Grow(buffer[:0], limit), make([]event.Seq, 0, limit)
+	bytes := 0
+	q.inDeliveryOrder(limit, func(m *index.Message) bool {
+		if bytes += int(m.Size); bytes > receive.MaxBytes && len(leased.Seqs) > 0 {
+			return false
+		}
+		view := d.viewMessage(q, m)
+		view.State, view.At, view.Ref.Turn, view.Ref.Era = event.Pending, leased.Until, m.Turn+1, uint8(d.state.epoch())
+		grant.Messages, leased.Seqs = append(grant.Messages, view), append(leased.Seqs, m.Seq)
+		return len(leased.Seqs) < limit
+	})
+	if len(leased.Seqs) > 0 {
+		if q.settings.RateInterval > 0 {
+			leased.Bucket.Tokens -= len(leased.Seqs)
+		}
+		d.record(new(leased))
+	}
+	return grant
+}
+
+func (d *Decision) leaseEnd(q *queue) event.Instant {
+	if q.settings.LeaseTimeout == 0 {
+		return event.Never
+	}
+	return d.now.Add(q.settings.LeaseTimeout)
+}
+
+func (q *queue) refilled(now event.Instant) event.Bucket {
+	interval := event.Instant(0).Add(q.settings.RateInterval)
+	earned := (now - q.bucket.FilledAt) / interval
+	if q.bucket == (event.Bucket{}) || int64(earned) >= int64(q.settings.RateBurst-q.bucket.Tokens) {
+		return event.Bucket{Tokens: q.settings.RateBurst, FilledAt: now}
+	}
+	return event.Bucket{Tokens: q.bucket.Tokens + int(earned), FilledAt: q.bucket.FilledAt + earned*interval}
+}
+
+// inDeliveryOrder offers messages until take, which takes at most limit, has had enough.
+func (q *queue) inDeliveryOrder(limit int, take func(*index.Message) bool) {
+	switch {
+	case q.groups == nil:
+		q.messages.Scan(0, index.Summary.HasUngroupedVisible, take)
+	case q.settings.FIFO:
+		q.inFIFOOrder(take)
+	default:
+		q.inFairOrder(limit, take)
+	}
+}
+
+// inFIFOOrder goes as far as it can in one group before it turns to the next.
+func (q *queue) inFIFOOrder(take func(*index.Message) bool) {
+	for rank := range q.groups.Ready {
+		for seq, visible := rank.Next, true; visible; seq, visible = q.groups.Next(rank.Group, seq) {
+			if !take(q.messages.Get(seq)) {
+				return
+			}
+		}
+	}
+}
+
+// inFairOrder always serves the tenant with fewest in flight, counting this
+// batch, and the oldest message on a tie. A message with no group is a tenant
+// of its own.
+func (q *queue) inFairOrder(limit int, take func(*index.Message) bool) {
+	var line []index.Rank
+	for rank := range q.groups.Ready {
+		if line = append(line, rank); len(line) == limit {
+			break
+		}
+	}
+	join := func(rank index.Rank) {
+		line = slices.Insert(line, sort.Search(len(line), func(i int) bool { return rank.Before(line[i]) }), rank)
+	}
+	joinUngrouped := func(after event.Seq) {
+		q.messages.Scan(after, index.Summary.HasUngroupedVisible, func(m *index.Message) bool {
+			join(index.Rank{Next: m.Seq})
+			return false
+		})
+	}
+	for joinUngrouped(0); len(line) > 0 && take(q.messages.Get(line[0].Next)); {
+		served := line[0]
+		if line = line[1:]; served.Group == index.NoGroup {
+			joinUngrouped(served.Next)
+		} else if next, visible := q.groups.Next(served.Group, served.Next); visible {
+			join(index.Rank{InFlight: served.InFlight + 1, Next: next, Group: served.Group})
+		}
+	}
+}
+
+// Withdraw takes back the messages of a grant whose payloads could not be read,
+// at no cost in retries, and reports for each message whether it may still be
+// delivered. Under FIFO the rest of an unreadable message's group may not.
+func (d *Decision) Withdraw(granted []MessageView, readable func(i int) bool) (deliver []bool) {
+	deliver = make([]bool, len(granted))
+	blocked := map[index.GroupID]bool{}
+	for i, view := range granted {
+		switch q, m := d.find(view.Ref); {
+		case m == nil:
+		case !readable(i):
+			blocked[m.Group] = q.settings.FIFO
+			d.change(q, m, event.Changed{Cause: event.ByUnreadable, To: event.Unavailable, At: d.now})
+		case blocked[m.Group]:
+			d.change(q, m, event.Changed{Cause: event.ByUnreadable, To: event.Visible, At: d.now})
+		default:
+			deliver[i] = true
+		}
+	}
+	return deliver
+}
+
+// Reinstate makes unavailable messages visible, their payloads having been read.
+func (d *Decision) Reinstate(refs []Ref) {
+	for _, ref := range refs {
+		if q, m := d.find(ref); m != nil {
+			d.change(q, m, event.Changed{Cause: event.ByReadable, To: event.Visible, At: d.now})
+		}
+	}
+}

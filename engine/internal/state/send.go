@@ -1,0 +1,179 @@
+package state
+
+import (
+	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/engine/internal/event"
+	"github.com/bobbin-queue/bobbin/engine/internal/index"
+)
+
+// Send is a command to store messages, all or none.
+type Send struct {
+	Queue    string
+	Messages []event.Message
+	// DedupKeys is nil, or has an element for each message, nil if it has no key.
+	DedupKeys      []*event.Key
+	IdempotencyKey *event.Key
+	// DiskFull says that the node has no room for more payloads.
+	DiskFull bool
+}
+
+// Receipt is the answer to a Send.
+type Receipt struct {
+	Runs []event.Run
+	// Repeat is set if the idempotency key was known, and Runs are the first answer.
+	Repeat bool
+	// Fresh is a handle on any message just stored, once its Seq is filled in.
+	Fresh Ref
+}
+
+// Send stores the messages that are not duplicates.
+func (d *Decision) Send(send *Send) (Receipt, error) {
+	q, err := d.queue(send.Queue)
+	if err != nil {
+		return Receipt{}, err
+	}
+	// This comes first: whatever has become of the queue, the send did happen.
+	if send.IdempotencyKey != nil {
+		if answer := q.idempotency.Answer(*send.IdempotencyKey, d.now); answer != nil {
+			return Receipt{Runs: answer, Repeat: true}, nil
+		}
+	}
+	plan, err := d.planSend(q, send)
+	if err == nil {
+		err = d.checkRoom(send, plan, nil)
+	}
+	if err != nil {
+		return Receipt{}, err
+	}
+	return d.recordSend(q, send, plan), nil
+}
+
+// AckAndSend removes a leased message and stores another, or does neither.
+func (d *Decision) AckAndSend(lease Ref, send *Send) (Receipt, error) {
+	source, acked, err := d.leased(lease)
+	if err != nil {
+		return Receipt{}, err
+	}
+	q, err := d.queue(send.Queue)
+	if err != nil {
+		return Receipt{}, err
+	}
+	plan, err := d.planSend(q, send)
+	if err != nil {
+		return Receipt{}, err
+	}
+	if plan.runs[0].Duplicate {
+		holder := d.state.IDOf(plan.runs[0].First).String()
+		return Receipt{}, fault.New(fault.DedupClaimed, "message %s holds the dedup key, so nothing was sent or acked", holder).About(holder)
+	}
+	if err := d.checkRoom(send, plan, acked); err != nil {
+		return Receipt{}, err
+	}
+	d.remove(source, event.ByAck, acked.Seq)
+	return d.recordSend(q, send, plan), nil
+}
+
+type sendPlan struct {
+	fresh []event.Message
+	keys  []*event.KeyRemembered
+	runs  []event.Run
+}
+
+func (d *Decision) planSend(q *queue, send *Send) (sendPlan, error) {
+	if q.draining {
+		return sendPlan{}, draining(q)
+	}
+	next := d.state.lastSeq + 1
+	if send.DedupKeys == nil {
+		return sendPlan{fresh: send.Messages, runs: []event.Run{{First: next, Count: uint16(len(send.Messages))}}}, nil
+	}
+	var plan sendPlan
+	inBatch := map[event.Key][]event.Run{}
+	for i, key := range send.DedupKeys {
+		if key != nil {
+			if q.settings.DedupWindow == 0 {
+				return sendPlan{}, AtMessage(i, len(send.Messages),
+					fault.New(fault.DedupDisabled, "queue %q takes no dedup key, because its dedup window is 0", q.name))
+			}
+			holder := inBatch[*key]
+			if holder == nil {
+				holder = q.dedup.Answer(*key, d.now)
+			}
+			if holder != nil {
+				plan.answer(holder[0].First, true)
+				continue
+			}
+			inBatch[*key] = []event.Run{{First: next, Count: 1}}
+			plan.keys = append(plan.keys, &event.KeyRemembered{
+				QueueID: q.id, Key: *key, Until: d.now.Add(q.settings.DedupWindow), Answer: inBatch[*key],
+			})
+		}
+		plan.fresh = append(plan.fresh, send.Messages[i])
+		plan.answer(next, false)
+		next++
+	}
+	return plan, nil
+}
+
+// AtMessage makes a refusal name the message at fault, if there are several.
+func AtMessage(index, of int, refusal error) error {
+	if of == 1 || refusal == nil {
+		return refusal
+	}
+	return fault.New(fault.KindOf(refusal), "message at index %d: %v", index, refusal)
+}
+
+func (p *sendPlan) answer(seq event.Seq, duplicate bool) {
+	if len(p.runs) > 0 {
+		if last := &p.runs[len(p.runs)-1]; last.Duplicate == duplicate && last.First+event.Seq(last.Count) == seq {
+			last.Count++
+			return
+		}
+	}
+	p.runs = append(p.runs, event.Run{First: seq, Count: 1, Duplicate: duplicate})
+}
+
+// checkRoom tests the totals as they would be after the send, and after the
+// ack of leaving, if there is one.
+func (d *Decision) checkRoom(send *Send, plan sendPlan, leaving *index.Message) error {
+	if len(plan.fresh) == 0 {
+		return nil
+	}
+	const advice = "; receive and ack, or delete queues, to make room"
+	s := d.state
+	after := s.gauges
+	if leaving != nil {
+		after.add(leaving, -1)
+	}
+	after.Total += int64(len(plan.fresh))
+	for i := range plan.fresh {
+		after.Bytes += int64(plan.fresh[i].Size)
+	}
+	switch caps := s.caps; {
+	case caps.Messages > 0 && after.Total > caps.Messages:
+		return fault.New(fault.MessageLimit, "the spool may store %d messages (plan limit, scope: spool)"+advice, caps.Messages).WithMax(caps.Messages)
+	case caps.StoredBytes > 0 && after.Bytes > caps.StoredBytes:
+		return fault.New(fault.StoredByteLimit, "the spool may store %d bytes of payload (plan limit, scope: spool)"+advice, caps.StoredBytes).WithMax(caps.StoredBytes)
+	case send.DiskFull:
+		return fault.New(fault.DiskFull, "the server's disk is nearly full (scope: node)"+advice).WithMax(s.gauges.Bytes)
+	case s.keys >= maxRememberedKeys && (len(plan.keys) > 0 || send.IdempotencyKey != nil):
+		return fault.New(fault.Unavailable, "the spool remembers its maximum of %d dedup and idempotency keys (fixed bound, scope: spool); retry as they run out", maxRememberedKeys)
+	}
+	return nil
+}
+
+func (d *Decision) recordSend(q *queue, send *Send, plan sendPlan) Receipt {
+	s := d.state
+	if len(plan.fresh) > 0 {
+		d.record(&event.Sent{QueueID: q.id, First: s.lastSeq + 1, Start: s.nextStart, Messages: plan.fresh})
+	}
+	for _, remembered := range plan.keys {
+		d.record(remembered)
+	}
+	if send.IdempotencyKey != nil {
+		d.record(&event.KeyRemembered{
+			QueueID: q.id, Idempotency: true, Key: *send.IdempotencyKey, Until: d.now.Add(idempotencyWindow), Answer: plan.runs,
+		})
+	}
+	return Receipt{Runs: plan.runs, Fresh: Ref{Queue: q.id, Era: uint8(s.epoch())}}
+}

@@ -1,0 +1,173 @@
+// Package state is a spool's state machine, and the only home of queue rules.
+//
+// A Decision turns a command and a time into events, or refuses; it changes
+// nothing. Apply cannot refuse, reads no clock, and is the only writer, so live
+// traffic and replay share one path. Neither touches a disk or a lock.
+package state
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tidwall/btree"
+
+	"github.com/bobbin-queue/bobbin/engine/internal/event"
+	"github.com/bobbin-queue/bobbin/engine/internal/index"
+)
+
+// Caps are a plan's limits. Zero means no cap. They shape decisions, and are
+// not part of the stored state.
+type Caps struct {
+	Queues      int
+	Messages    int64
+	StoredBytes int64
+	Retention   time.Duration
+}
+
+// State is everything that a spool knows, less its payloads.
+type State struct {
+	spoolRecord
+	caps Caps
+
+	byID   map[event.QueueID]*queue
+	byName map[string]*queue
+	names  btree.Set[string]
+	gauges Gauges
+	keys   int
+	timers timerHeap
+}
+
+// spoolRecord is what a checkpoint stores of the spool itself.
+type spoolRecord struct {
+	identity  event.Identity
+	epochs    []epoch
+	createdAt event.Instant
+	now       event.Instant
+	heldUntil event.Instant
+	lastSeq   event.Seq
+	nextStart uint32
+	lastQueue event.QueueID
+	counters  Counters
+}
+
+type epoch struct {
+	number uint32
+	after  event.Seq // the last message of the epochs before it
+}
+
+type queue struct {
+	queueRecord
+	gauges      Gauges
+	messages    index.Tree
+	groups      *index.Groups // nil while no message has a group
+	dedup       index.Keys
+	idempotency index.Keys
+
+	// dueAt is never later than the queue's next timer, but may be earlier:
+	// lowering it is cheap, and it is made exact only when it comes.
+	dueAt     event.Instant
+	heapPlace int
+}
+
+// queueRecord is what a checkpoint stores of a queue itself.
+type queueRecord struct {
+	id        event.QueueID
+	name      string
+	createdAt event.Instant
+	settings  event.Settings
+	draining  bool
+	bucket    event.Bucket
+	counters  Counters
+}
+
+// Gauges measure the messages that are stored now.
+type Gauges struct {
+	ByState      [event.StateCount]int64
+	Total, Bytes int64
+}
+
+// Counters count what has happened since a queue or spool was made.
+type Counters struct {
+	Added, Acked, Nacked, Released, Failed, Discarded, Expired int64
+}
+
+// New returns the state before a spool's first event.
+func New(caps Caps) *State {
+	return &State{caps: caps, byID: map[event.QueueID]*queue{}, byName: map[string]*queue{}}
+}
+
+// Now returns the latest stamp.
+func (s *State) Now() event.Instant { return s.now }
+
+// Identity returns the spool's id and token key.
+func (s *State) Identity() event.Identity { return s.identity }
+
+// Gauges returns the sums over all queues.
+func (s *State) Gauges() Gauges { return s.gauges }
+
+// Weight estimates the bytes of the indexes, which is what a checkpoint costs.
+func (s *State) Weight() int64 {
+	return 64*(s.gauges.Total+int64(s.keys)) + 512*int64(len(s.byID))
+}
+
+// RetentionHeldUntil returns the end of the latest hold on retention.
+func (s *State) RetentionHeldUntil() event.Instant { return s.heldUntil }
+
+// ID is a message's public name.
+type ID struct {
+	Epoch uint32
+	Seq   uint64
+}
+
+func (s *State) epoch() uint32 {
+	if len(s.epochs) == 0 {
+		return 0
+	}
+	return s.epochs[len(s.epochs)-1].number
+}
+
+// IDOf returns the id of a message, sent or about to be.
+func (s *State) IDOf(seq event.Seq) ID {
+	if last := s.epochs[len(s.epochs)-1]; seq > last.after {
+		return ID{last.number, uint64(seq)}
+	}
+	later, _ := slices.BinarySearchFunc(s.epochs, seq, func(e epoch, seq event.Seq) int { return cmp.Compare(e.after, seq) })
+	return ID{s.epochs[later-1].number, uint64(seq)}
+}
+
+func (id ID) String() string { return fmt.Sprintf("%d-%d", id.Epoch, id.Seq) }
+
+// Ref is what a lease or a handle says: a message, as it stood at one turn.
+type Ref struct {
+	Queue event.QueueID
+	Seq   event.Seq
+	Turn  uint32
+	Era   uint8
+}
+
+func (q *queue) ref(m *index.Message) Ref {
+	return Ref{Queue: q.id, Seq: m.Seq, Turn: m.Turn, Era: m.Era}
+}
+
+// uid tells apart the queues that have had one name, across restores too.
+func (s *State) uid(q *queue) string {
+	return fmt.Sprintf("%x-%x-%x", s.identity.SpoolID[:4], q.createdAt, q.id)
+}
+
+// retention returns how long the queue keeps a message, or 0 for ever.
+func (s *State) retention(q *queue) time.Duration {
+	if setting := q.settings.Retention; setting != 0 && (s.caps.Retention == 0 || setting < s.caps.Retention) {
+		return setting
+	}
+	return s.caps.Retention
+}
+
+func (s *State) expiry(q *queue, firstVisibleAt event.Instant) event.Instant {
+	retention := s.retention(q)
+	if retention == 0 {
+		return event.Never
+	}
+	return max(firstVisibleAt.Add(retention), s.heldUntil)
+}

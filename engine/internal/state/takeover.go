@@ -1,0 +1,58 @@
+package state
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/bobbin-queue/bobbin/engine/internal/event"
+	"github.com/bobbin-queue/bobbin/engine/internal/index"
+)
+
+const (
+	// LeapBound is how far the wall clock may stray from the stamps unremarked.
+	LeapBound = time.Hour
+	// leapGrace is how long an operator has to save a backlog after a leap.
+	leapGrace = time.Hour
+)
+
+// Takeover is the first decision of a new primary, which a restart makes too.
+// A spool without an identity gets the one offered. LostTail says that the end
+// of the log was dropped, and may have held ids and tokens that were given out.
+func (d *Decision) Takeover(offered event.Identity, lostTail bool) {
+	s := d.state
+	if s.epoch() == 0 {
+		d.record(&event.EpochStarted{Epoch: 1, Identity: offered})
+		return
+	}
+	if lostTail {
+		d.record(&event.EpochStarted{Epoch: s.epoch() + 1, Identity: s.identity})
+	}
+	wouldExpire := false
+	for _, id := range slices.Sorted(maps.Keys(s.byID)) {
+		q := s.byID[id]
+		d.releaseEndlessLeases(q)
+		wouldExpire = wouldExpire || s.expiry(q, q.messages.Summary().FirstVisibleAt) <= d.now
+	}
+	// A long stop and a wrong clock look the same from here.
+	if wouldExpire && d.now > s.now.Add(LeapBound) {
+		d.record(&event.RetentionHeld{Until: d.now.Add(leapGrace)})
+	}
+}
+
+// releaseEndlessLeases frees what would otherwise be held for ever by a worker
+// that may have lost the answer to its receive.
+func (d *Decision) releaseEndlessLeases(q *queue) {
+	var endless []event.Seq
+	q.messages.Scan(0,
+		func(s index.Summary) bool { return s.Has(event.Pending) },
+		func(m *index.Message) bool {
+			if m.At == event.Never {
+				endless = append(endless, m.Seq)
+			}
+			return true
+		})
+	if len(endless) > 0 {
+		d.record(&event.Changed{QueueID: q.id, Seqs: endless, Cause: event.ByTakeover, To: event.Visible, At: d.now})
+	}
+}

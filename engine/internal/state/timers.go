@@ -1,0 +1,135 @@
+package state
+
+import (
+	"container/heap"
+	"time"
+
+	"github.com/bobbin-queue/bobbin/engine/internal/event"
+	"github.com/bobbin-queue/bobbin/engine/internal/index"
+)
+
+const (
+	// sweepStep bounds the messages of one Sweep, and so the size of its events.
+	sweepStep = 4096
+
+	// A key stops counting the instant it runs out, so its memory can be
+	// reclaimed in rounds, at one event a round.
+	forgetRound = event.Instant(2 * time.Second / time.Microsecond)
+)
+
+func forgetAt(until event.Instant) event.Instant {
+	if until == event.Never {
+		return event.Never
+	}
+	return until - until%forgetRound + forgetRound
+}
+
+// NextDue returns a time no later than the next at which Sweep has work.
+func (s *State) NextDue() event.Instant {
+	if len(s.timers) == 0 {
+		return event.Never
+	}
+	return s.timers[0].dueAt
+}
+
+// Due reports whether Sweep has work at the given time. It sharpens what
+// NextDue returns, but changes nothing that a command or a checkpoint sees.
+func (s *State) Due(now event.Instant) bool {
+	for s.NextDue() <= now {
+		q := s.timers[0]
+		exact := s.nextTimer(q)
+		if exact <= now {
+			return true
+		}
+		q.dueAt = exact
+		heap.Fix(&s.timers, 0)
+	}
+	return false
+}
+
+func (s *State) nextTimer(q *queue) event.Instant {
+	if q.drained() {
+		return s.now
+	}
+	summary := q.messages.Summary()
+	return min(summary.WakeAt, s.expiry(q, summary.FirstVisibleAt), q.forgetKeysAt())
+}
+
+func (q *queue) forgetKeysAt() event.Instant {
+	return forgetAt(min(q.dedup.FirstEnd(), q.idempotency.FirstEnd()))
+}
+
+func (s *State) wakeBy(q *queue, at event.Instant) {
+	if at < q.dueAt {
+		q.dueAt = at
+		heap.Fix(&s.timers, q.heapPlace)
+	}
+}
+
+// Sweep turns some of what is due into events. Due must be true.
+func (d *Decision) Sweep() {
+	switch q := d.state.timers[0]; {
+	case q.drained():
+		d.record(&event.QueueDeleted{QueueID: q.id})
+	case q.forgetKeysAt() <= d.now:
+		d.record(&event.KeysForgotten{QueueID: q.id, Through: d.now})
+	case d.state.expiry(q, q.messages.Summary().FirstVisibleAt) <= d.now:
+		d.expire(q)
+	default:
+		d.wake(q)
+	}
+}
+
+func (d *Decision) expire(q *queue) {
+	var expired []event.Seq
+	q.messages.Scan(0,
+		func(s index.Summary) bool { return d.state.expiry(q, s.FirstVisibleAt) <= d.now },
+		func(m *index.Message) bool {
+			expired = append(expired, m.Seq)
+			return len(expired) < sweepStep
+		})
+	d.remove(q, event.ByRetention, expired...)
+}
+
+func (d *Decision) wake(q *queue) {
+	var matured []event.Seq
+	q.messages.Scan(0,
+		func(s index.Summary) bool { return s.WakeAt <= d.now },
+		func(m *index.Message) bool {
+			if m.State == event.Delayed {
+				matured = append(matured, m.Seq)
+			} else {
+				d.retry(q, m, event.ByLeaseTimeout, m.At)
+			}
+			return len(matured)+len(d.events) < sweepStep
+		})
+	if len(matured) > 0 {
+		d.record(&event.Matured{QueueID: q.id, Seqs: matured})
+	}
+}
+
+// timerHeap orders all queues by dueAt.
+type timerHeap []*queue
+
+func (h *timerHeap) add(q *queue)    { heap.Push(h, q) }
+func (h *timerHeap) remove(q *queue) { heap.Remove(h, q.heapPlace) }
+
+func (h timerHeap) Len() int           { return len(h) }
+func (h timerHeap) Less(i, j int) bool { return h[i].dueAt < h[j].dueAt }
+
+func (h timerHeap) Swap(i, j int) {
+	h[i], h[j] = h[j], h[i]
+	h[i].heapPlace, h[j].heapPlace = i, j
+}
+
+func (h *timerHeap) Push(item any) {
+	q := item.(*queue)
+	q.heapPlace, *h = len(*h), append(*h, q)
+}
+
+func (h *timerHeap) Pop() any {
+	last := len(*h) - 1
+	q := (*h)[last]
+	(*h)[last], *h = nil, (*h)[:last]
+	return q
+}
