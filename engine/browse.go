@@ -1,0 +1,149 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/engine/internal/event"
+	"github.com/bobbin-queue/bobbin/engine/internal/primary"
+	"github.com/bobbin-queue/bobbin/engine/internal/state"
+	"github.com/bobbin-queue/bobbin/engine/internal/token"
+)
+
+// State is where a message stands in its life.
+type State string
+
+// The states.
+const (
+	Delayed     State = "delayed"     // waiting for its delay to end
+	Visible     State = "visible"     // waiting for a receiver
+	Pending     State = "pending"     // leased
+	Failed      State = "failed"      // set aside until recovered
+	Unavailable State = "unavailable" // its payload cannot be read at present
+)
+
+var states = []State{
+	event.Absent: "", event.Delayed: Delayed, event.Visible: Visible, event.Pending: Pending,
+	event.Failed: Failed, event.Unavailable: Unavailable,
+}
+
+// Handle points at a message as it stands, without owning it. It is a
+// credential, and goes stale when the message is received, settled or recovered.
+type Handle string
+
+// MessageInfo describes a stored message.
+type MessageInfo struct {
+	ID        ID
+	Handle    Handle
+	State     State
+	Group     string
+	Retries   int
+	CreatedAt time.Time
+	// Each of these is zero where it does not apply.
+	VisibleAt, LeaseExpiresAt, ExpiresAt time.Time
+}
+
+func newMessageInfo(m *state.MessageView, handles *token.Codec) MessageInfo {
+	info := MessageInfo{
+		ID:        ID(m.ID),
+		Handle:    Handle(handles.Format(m.Ref)),
+		State:     states[m.State],
+		Group:     m.Group,
+		Retries:   int(m.Retries),
+		CreatedAt: m.CreatedAt.Time(),
+		ExpiresAt: m.ExpiresAt.Time(),
+	}
+	switch m.State {
+	case event.Delayed:
+		info.VisibleAt = m.At.Time()
+	case event.Pending:
+		info.LeaseExpiresAt = m.At.Time()
+	}
+	return info
+}
+
+// MessageQuery picks a page of a queue's messages.
+type MessageQuery struct {
+	// State, if set, lists only the messages in it.
+	State State
+	// After is the last id of the page before. That message may have gone.
+	After ID
+	// Limit is at most 1,000, and 100 by default.
+	Limit int
+}
+
+// Messages lists messages in send order, without leasing them, and reports
+// whether more follow.
+func (s *Spool) Messages(ctx context.Context, queue string, query MessageQuery) (page []MessageInfo, more bool, err error) {
+	limit, err := pageSize(query.Limit)
+	if err != nil {
+		return nil, false, err
+	}
+	wanted := slices.Index(states, query.State)
+	if wanted < 0 {
+		return nil, false, fault.New(fault.Invalid, "the state must be one of %v, not %.64q", states[1:], query.State)
+	}
+	found, err := decide(ctx, s, func(d *state.Decision) ([]state.MessageView, error) {
+		return d.Messages(queue, event.State(wanted), event.Seq(query.After.Seq), limit+1)
+	})
+	handles := s.tokens.Codec(token.Handle)
+	for i := range min(limit, len(found)) {
+		page = append(page, newMessageInfo(&found[i], handles))
+	}
+	return page, len(found) > limit, err
+}
+
+func (s *Spool) parseHandle(handle Handle) (state.Ref, error) {
+	ref, genuine := s.tokens.Codec(token.Handle).Parse(string(handle))
+	if !genuine {
+		return ref, fault.New(fault.InvalidToken, "that is not a handle from this spool")
+	}
+	return ref, nil
+}
+
+// Inspect returns a message and its payload, and changes nothing.
+func (s *Spool) Inspect(ctx context.Context, handle Handle) (MessageInfo, []byte, error) {
+	ref, err := s.parseHandle(handle)
+	if err != nil {
+		return MessageInfo{}, nil, err
+	}
+	find := func(d *state.Decision) (state.MessageView, error) { return d.Inspect(ref) }
+	found, err := decide(ctx, s, find)
+	if err != nil {
+		return MessageInfo{}, nil, err
+	}
+	var reading primary.Reading
+	if s.primary.Read([]state.MessageView{found}, &reading); reading.Err == nil {
+		return newMessageInfo(&found, s.tokens.Codec(token.Handle)), reading.Payloads[0], nil
+	}
+	// The message may have gone in between, and its file with it.
+	if _, err = decide(ctx, s, find); err == nil {
+		s.primary.Log.Error().Err(reading.Err).Msg("cannot read a payload")
+		err = fault.New(fault.Unavailable, "the payload of message %s cannot be read; see the server's log", found.ID)
+	}
+	return MessageInfo{}, nil, err
+}
+
+// Recover gives a failed message its retries back, to be delivered after a
+// delay of up to a week.
+func (s *Spool) Recover(ctx context.Context, handle Handle, delay time.Duration) error {
+	if err := state.CheckDelay(delay); err != nil {
+		return err
+	}
+	ref, err := s.parseHandle(handle)
+	if err != nil {
+		return err
+	}
+	return s.primary.Transact(ctx, func(d *state.Decision) error { return d.Recover(ref, delay) })
+}
+
+// DiscardByHandle removes a message in any state. Its lease, if any, goes stale.
+func (s *Spool) DiscardByHandle(ctx context.Context, handle Handle) error {
+	ref, err := s.parseHandle(handle)
+	if err != nil {
+		return err
+	}
+	return s.primary.Transact(ctx, func(d *state.Decision) error { return d.DiscardByHandle(ref) })
+}

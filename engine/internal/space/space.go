@@ -1,0 +1,136 @@
+// Package space keeps a node from filling its disk, so that there is always
+// room to record the acks and deletes that will free some.
+package space
+
+import (
+	"io"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/bobbin-queue/bobbin/engine/clock"
+	"github.com/bobbin-queue/bobbin/wal/disk"
+)
+
+const (
+	maxReserve   = 128 << 20
+	maxBallast   = 4 << 20
+	measureEvery = 50 * time.Millisecond
+)
+
+// The ballast is a file of zeros, given up when some other program fills the disk.
+var ballastFormat = disk.Format{Magic: "BOBBINBL", Version: 1}
+
+// Guard decides whether the disk has room for more payloads. It is safe for
+// concurrent use.
+type Guard struct {
+	fs    disk.FS
+	dir   string
+	clock clock.Clock
+
+	mu         sync.Mutex
+	volume     disk.Space
+	measuredAt time.Duration
+	claimed    int64 // admitted, but perhaps not yet written
+	hasBallast bool
+}
+
+// NewGuard watches the volume that holds dir. It writes nothing yet, but on a
+// disk that is nearly full it removes the ballast, so that recovery has room.
+func NewGuard(fs disk.FS, dir string, c clock.Clock) (*Guard, error) {
+	g := &Guard{fs: fs, dir: dir, clock: c}
+	var err error
+	if g.volume, err = fs.Space(dir); err != nil {
+		return nil, err
+	}
+	if file, err := fs.Open(g.ballastPath()); err == nil {
+		g.hasBallast = true
+		_ = file.Close() // Nothing was written through it.
+	}
+	if g.volume.Free < g.ballastBytes() {
+		g.DropBallast()
+	}
+	return g, nil
+}
+
+func (g *Guard) ballastPath() string { return filepath.Join(g.dir, "ballast") }
+func (g *Guard) ballastBytes() int64 { return min(maxBallast, g.volume.Total/64) }
+
+// Volume measures the disk.
+func (g *Guard) Volume() disk.Space {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.measure()
+	return g.volume
+}
+
+// measure keeps the last figures if it fails: the writes will tell.
+func (g *Guard) measure() {
+	if volume, err := g.fs.Space(g.dir); err == nil {
+		g.volume = volume
+	}
+	g.measuredAt = g.clock.Elapsed()
+}
+
+func (g *Guard) spare() int64 {
+	return g.volume.Free - g.claimed - min(maxReserve, g.volume.Total/8)
+}
+
+// Claim reports whether bytes can be written and still leave the reserve, and
+// room for a checkpoint of the given size. If so, Settle must follow.
+func (g *Guard) Claim(bytes, checkpointBytes int64) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	needed := bytes + checkpointBytes
+	if g.spare() < 2*needed+g.ballastBytes() || g.clock.Elapsed()-g.measuredAt >= measureEvery {
+		g.measure()
+	}
+	if g.spare() < needed {
+		return false
+	}
+	g.claimed += bytes
+	return true
+}
+
+// Settle ends a claim, once its bytes are written or refused.
+func (g *Guard) Settle(bytes int64) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.claimed -= bytes
+	g.volume.Free -= bytes
+}
+
+// Low reports whether sends are being refused, or soon will be.
+func (g *Guard) Low(checkpointBytes int64) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.measure()
+	return g.spare() < checkpointBytes+g.ballastBytes()
+}
+
+// DropBallast frees a little space, and reports whether there was any to free.
+func (g *Guard) DropBallast() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	dropped := g.hasBallast && g.fs.Remove(g.ballastPath()) == nil
+	g.hasBallast = false
+	return dropped
+}
+
+// RestoreBallast writes the ballast if it is missing and there is room for it.
+func (g *Guard) RestoreBallast() error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.hasBallast {
+		return nil
+	}
+	if g.measure(); g.spare() < g.ballastBytes() {
+		return nil
+	}
+	err := disk.Replace(g.fs, g.ballastPath(), func(w io.Writer) error {
+		_, err := w.Write(append(ballastFormat.Append(nil), make([]byte, g.ballastBytes())...))
+		return err
+	})
+	g.hasBallast = err == nil
+	return err
+}

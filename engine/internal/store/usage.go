@@ -1,0 +1,57 @@
+package store
+
+import "sync/atomic"
+
+const (
+	// recordOverhead is about what the framing adds to an entry.
+	recordOverhead = 28
+	// tidyFloor is the waste that an idle spool is allowed.
+	tidyFloor = 1 << 20
+)
+
+// usage is what decides when a checkpoint is worth its cost. All are bytes.
+type usage struct {
+	logged, loggedAtCut atomic.Int64
+	liveAtCut           atomic.Int64
+	// reclaimable is what the last checkpoint had to leave for the next.
+	reclaimable atomic.Int64
+	shrunkAt    int64
+}
+
+// Load is the size of the live state.
+type Load struct {
+	PayloadBytes int64
+	// Weight is what a checkpoint costs, so spacing them by it bounds their
+	// share of the work however large the backlog grows.
+	Weight int64
+}
+
+// changed is the log that a restart would replay, plus the payloads that have died.
+func (u *usage) changed(load Load) int64 {
+	return u.logged.Load() - u.loggedAtCut.Load() + max(0, u.liveAtCut.Load()-load.PayloadBytes)
+}
+
+// CheckpointDue reports whether a checkpoint pays, however busy the spool is.
+func (s *Store) CheckpointDue(load Load) bool {
+	threshold := max(2*s.options.SegmentBytes, load.Weight)
+	return s.usage.changed(load) > threshold || s.usage.reclaimable.Load() > 3*threshold
+}
+
+// Wasteful reports whether a checkpoint pays when the spool is idle or the
+// disk is nearly full.
+func (s *Store) Wasteful(load Load) bool {
+	return s.usage.changed(load)+s.usage.reclaimable.Load() > max(min(tidyFloor, s.options.SegmentBytes), load.Weight)
+}
+
+// Logged returns a count that rises with every entry.
+func (s *Store) Logged() int64 { return s.usage.logged.Load() }
+
+// Swollen reports whether the log has had the traffic to set much space aside.
+func (s *Store) Swollen() bool { return s.usage.logged.Load()-s.usage.shrunkAt > tidyFloor/4 }
+
+// Shrink closes the active segment, so that a checkpoint can free it, and gives
+// back the space set aside for traffic.
+func (s *Store) Shrink() error {
+	s.usage.shrunkAt = s.usage.logged.Load()
+	return s.log.Shrink()
+}

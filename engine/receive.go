@@ -1,0 +1,133 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/engine/internal/primary"
+	"github.com/bobbin-queue/bobbin/engine/internal/state"
+	"github.com/bobbin-queue/bobbin/engine/internal/token"
+)
+
+// ReceiveOptions shape a receive. The zero value asks for one message, at once.
+type ReceiveOptions struct {
+	// Max is how many messages to lease at most: up to 1,000, 1 by default.
+	Max int
+	// MaxBytes bounds their payloads together, 16 MiB at most and by default.
+	// It never excludes the first message.
+	MaxBytes int
+	// Wait is how long to wait for a first message, up to 20 seconds.
+	Wait time.Duration
+	// Alive, if set, is asked when a message turns up during the wait. If it
+	// says no, the wait ends and nothing is leased. It must be quick, must not
+	// call the spool, and may run on another goroutine.
+	Alive func() bool
+	// Buffer, if set, lends its memory to the result.
+	Buffer *Buffer
+}
+
+// Buffer spares a busy receiver its allocations. Each receive into it
+// overwrites the deliveries and payloads of the last, so it serves one
+// goroutine at a time. The zero Buffer is ready to use.
+type Buffer struct {
+	granted    []state.MessageView
+	reading    primary.Reading
+	leases     []byte
+	deliveries []Delivery
+}
+
+// Delivery is a leased message.
+type Delivery struct {
+	Lease     Lease
+	ID        ID
+	Payload   []byte
+	Group     string
+	Retries   int
+	CreatedAt time.Time
+	// LeaseExpiresAt is zero if the lease has no timeout.
+	LeaseExpiresAt time.Time
+}
+
+// Receive leases messages, oldest first within the order that groups impose.
+// It returns as soon as there is one, or with none when the wait is over.
+func (s *Spool) Receive(ctx context.Context, queue string, options ReceiveOptions) ([]Delivery, error) {
+	switch {
+	case options.Max < 0 || options.Max > state.MaxBatchMessages:
+		return nil, fault.New(fault.Invalid, "a receive takes 1 to %d messages (fixed bound, scope: request)", state.MaxBatchMessages)
+	case options.MaxBytes < 0 || options.MaxBytes > state.MaxBatchBytes:
+		return nil, fault.New(fault.Invalid, "a receive takes at most %d bytes (fixed bound, scope: request)", state.MaxBatchBytes)
+	case options.Wait < 0 || options.Wait > state.MaxWait:
+		return nil, fault.New(fault.Invalid, "the wait must be 0 to %s (fixed bound, scope: request)", state.MaxWait)
+	}
+	buffer := options.Buffer
+	if buffer == nil {
+		buffer = new(Buffer)
+	}
+	poll := primary.Poll{
+		Queue:   queue,
+		Receive: state.Receive{Max: cmp.Or(options.Max, 1), MaxBytes: cmp.Or(options.MaxBytes, state.MaxBatchBytes)},
+		Wait:    options.Wait,
+		Alive:   options.Alive,
+		Buffer:  buffer.granted,
+	}
+	// It goes round again only if no payload of a grant could be read.
+	for deadline := s.primary.Clock.Elapsed() + options.Wait; ; poll.Wait = deadline - s.primary.Clock.Elapsed() {
+		grant, err := s.primary.Receive(ctx, poll)
+		if err != nil || len(grant.Messages) == 0 {
+			return nil, err
+		}
+		buffer.granted = grant.Messages
+		if err := s.load(buffer); err != nil {
+			return nil, err
+		}
+		if len(buffer.granted) > 0 {
+			return s.deliveries(buffer), nil
+		}
+	}
+}
+
+// load reads the payloads of a grant, and takes out what cannot be delivered.
+func (s *Spool) load(b *Buffer) error {
+	if s.primary.Read(b.granted, &b.reading); b.reading.Err == nil {
+		return nil
+	}
+	deliver, err := s.primary.Withdraw(b.granted, &b.reading)
+	if err != nil {
+		return fault.New(fault.Unconfirmed, "messages were leased, but could not be read: %v", err)
+	}
+	kept := 0
+	for i := range deliver {
+		if deliver[i] {
+			b.granted[kept], b.reading.Payloads[kept] = b.granted[i], b.reading.Payloads[i]
+			kept++
+		}
+	}
+	b.granted = b.granted[:kept]
+	return nil
+}
+
+func (s *Spool) deliveries(b *Buffer) []Delivery {
+	codec := s.tokens.Codec(token.Lease)
+	b.leases = slices.Grow(b.leases[:0], len(b.granted)*token.Length)
+	for i := range b.granted {
+		b.leases = codec.Append(b.leases, b.granted[i].Ref)
+	}
+	leases := Lease(b.leases) // One string serves the whole batch.
+	b.deliveries = slices.Grow(b.deliveries[:0], len(b.granted))
+	for i := range b.granted {
+		m := &b.granted[i]
+		b.deliveries = append(b.deliveries, Delivery{
+			Lease:          leases[i*token.Length:][:token.Length],
+			ID:             ID(m.ID),
+			Payload:        b.reading.Payloads[i],
+			Group:          m.Group,
+			Retries:        int(m.Retries),
+			CreatedAt:      m.CreatedAt.Time(),
+			LeaseExpiresAt: m.At.Time(),
+		})
+	}
+	return b.deliveries
+}

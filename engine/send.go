@@ -1,0 +1,179 @@
+package engine
+
+import (
+	"context"
+	"crypto/sha256"
+	"slices"
+	"time"
+
+	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/engine/internal/event"
+	"github.com/bobbin-queue/bobbin/engine/internal/state"
+	"github.com/bobbin-queue/bobbin/engine/internal/token"
+)
+
+// Message is a message to send.
+type Message struct {
+	// Payload is at most 2 MiB, and may be empty.
+	Payload []byte
+	// Delay keeps the message from receivers for up to a week.
+	Delay time.Duration
+	// Group is the order key on a FIFO queue, and the tenant on any other.
+	// Like DedupKey, it is up to 128 printable ASCII characters.
+	Group string
+	// DedupKey makes the message a duplicate, which is not stored, if one with
+	// the same key was sent within the queue's dedup window.
+	DedupKey string
+	// DedupHash stands for a DedupKey: the first 16 bytes of its SHA-256.
+	DedupHash *[16]byte
+}
+
+// Receipt is the answer to a send.
+type Receipt struct {
+	// IDs has one for each message. A duplicate has its original's.
+	IDs []ID
+	// Duplicates lists the places of the messages that were not stored.
+	Duplicates []int
+	// Repeat is set if the idempotency key was known. Nothing was stored then,
+	// and the rest is the answer to the first send.
+	Repeat bool
+
+	fresh  state.Ref
+	tokens token.Key
+}
+
+// Handle returns a handle on the message at a place, or "" if this send did not store it.
+func (r Receipt) Handle(place int) Handle {
+	if r.Repeat || slices.Contains(r.Duplicates, place) {
+		return ""
+	}
+	r.fresh.Seq = event.Seq(r.IDs[place].Seq)
+	return Handle(r.tokens.Codec(token.Handle).Format(r.fresh))
+}
+
+// Send stores 1 to 1,000 messages, of at most 16 MiB together, all or none.
+func (s *Spool) Send(ctx context.Context, queue string, messages ...Message) (Receipt, error) {
+	send, err := newSend(queue, messages)
+	if err != nil {
+		return Receipt{}, err
+	}
+	return s.send(ctx, &send, nil)
+}
+
+// SendOnce is a Send that is safe to retry: for 5 minutes, another with the
+// same key on the same queue stores nothing and gets the first one's answer.
+// A key is 1 to 128 printable ASCII characters.
+func (s *Spool) SendOnce(ctx context.Context, queue, key string, messages ...Message) (Receipt, error) {
+	if err := state.CheckKey("idempotency key", "request", key); err != nil {
+		return Receipt{}, err
+	}
+	send, err := newSend(queue, messages)
+	if err != nil {
+		return Receipt{}, err
+	}
+	send.IdempotencyKey = hashKey(key)
+	return s.send(ctx, &send, nil)
+}
+
+// AckAndSend acks a leased message and sends another, to any queue of the
+// spool, or does neither. A duplicate is refused as fault.DedupClaimed.
+func (s *Spool) AckAndSend(ctx context.Context, lease Lease, queue string, message Message) (Receipt, error) {
+	send, err := newSend(queue, []Message{message})
+	if err != nil {
+		return Receipt{}, err
+	}
+	acked, err := s.parseLease(lease)
+	if err != nil {
+		return Receipt{}, err
+	}
+	return s.send(ctx, &send, &acked)
+}
+
+// messageOverhead is more than the log adds to a payload, its group apart.
+const messageOverhead = 64
+
+func (s *Spool) send(ctx context.Context, send *state.Send, acked *state.Ref) (Receipt, error) {
+	var bytes int64
+	for i := range send.Messages {
+		bytes += messageOverhead + int64(send.Messages[i].Size) + int64(len(send.Messages[i].Group))
+	}
+	if send.DiskFull = !s.primary.ClaimSpace(bytes); !send.DiskFull {
+		defer s.primary.Space.Settle(bytes)
+	}
+	ids := make([]ID, 0, len(send.Messages))
+	return decide(ctx, s, func(d *state.Decision) (_ Receipt, err error) {
+		var answer state.Receipt
+		if acked == nil {
+			answer, err = d.Send(send)
+		} else {
+			answer, err = d.AckAndSend(*acked, send)
+		}
+		receipt := Receipt{IDs: ids, Repeat: answer.Repeat, fresh: answer.Fresh, tokens: s.tokens}
+		for _, run := range answer.Runs {
+			for seq := run.First; seq < run.First+event.Seq(run.Count); seq++ {
+				if run.Duplicate {
+					receipt.Duplicates = append(receipt.Duplicates, len(receipt.IDs))
+				}
+				receipt.IDs = append(receipt.IDs, ID(d.IDOf(seq)))
+			}
+		}
+		return receipt, err
+	})
+}
+
+// newSend checks and hashes, so that the spool's turn is not spent on it.
+func newSend(queue string, messages []Message) (state.Send, error) {
+	if len(messages) == 0 || len(messages) > state.MaxBatchMessages {
+		return state.Send{}, fault.New(fault.Invalid, "a batch holds 1 to %d messages, not %d (fixed bound, scope: request)", state.MaxBatchMessages, len(messages))
+	}
+	send, bytes := state.Send{Queue: queue, Messages: make([]event.Message, len(messages))}, 0
+	for i := range messages {
+		m := &messages[i]
+		if err := m.check(); err != nil {
+			return state.Send{}, state.AtMessage(i, len(messages), err)
+		}
+		if bytes += len(m.Payload); bytes > state.MaxBatchBytes {
+			return state.Send{}, fault.New(fault.TooLarge, "a batch holds at most %d bytes of payload (fixed bound, scope: request)", state.MaxBatchBytes)
+		}
+		send.Messages[i] = event.Message{
+			Size: uint32(len(m.Payload)), Payload: m.Payload, Group: m.Group,
+			DelayMillis: uint32((m.Delay + time.Millisecond - 1) / time.Millisecond),
+		}
+		if key := m.dedupKey(); key != nil {
+			if send.DedupKeys == nil {
+				send.DedupKeys = make([]*event.Key, len(messages))
+			}
+			send.DedupKeys[i] = key
+		}
+	}
+	return send, nil
+}
+
+func (m *Message) check() error {
+	err := state.CheckDelay(m.Delay)
+	if err == nil && m.Group != "" {
+		err = state.CheckKey("group", "message", m.Group)
+	}
+	if err == nil && m.DedupKey != "" {
+		err = state.CheckKey("dedup key", "message", m.DedupKey)
+	}
+	switch {
+	case len(m.Payload) > state.MaxPayloadBytes:
+		return fault.New(fault.TooLarge, "a payload is at most %d bytes (fixed bound, scope: message)", state.MaxPayloadBytes)
+	case m.DedupKey != "" && m.DedupHash != nil:
+		return fault.New(fault.Invalid, "give a dedup key or its hash, not both")
+	}
+	return err
+}
+
+func (m *Message) dedupKey() *event.Key {
+	if m.DedupKey != "" {
+		return hashKey(m.DedupKey)
+	}
+	return (*event.Key)(m.DedupHash)
+}
+
+func hashKey(key string) *event.Key {
+	sum := sha256.Sum256([]byte(key))
+	return new(event.Key(sum[:16]))
+}

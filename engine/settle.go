@@ -1,0 +1,93 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/engine/internal/state"
+	"github.com/bobbin-queue/bobbin/engine/internal/token"
+)
+
+// Lease is the right to settle one delivery. It is a credential, so keep it out
+// of logs. Once it is settled or times out, every use is fault.StaleToken. A
+// lease with a timeout survives a restart.
+type Lease string
+
+func (s *Spool) parseLease(lease Lease) (state.Ref, error) {
+	return parseLease(s.tokens.Codec(token.Lease), lease)
+}
+
+func parseLease(codec *token.Codec, lease Lease) (state.Ref, error) {
+	ref, genuine := codec.Parse(string(lease))
+	if !genuine {
+		return ref, fault.New(fault.InvalidToken, "that is not a lease from this spool")
+	}
+	return ref, nil
+}
+
+func (s *Spool) settle(ctx context.Context, lease Lease, command func(*state.Decision, state.Ref) error) error {
+	ref, err := s.parseLease(lease)
+	if err != nil {
+		return err
+	}
+	return s.primary.Transact(ctx, func(d *state.Decision) error { return command(d, ref) })
+}
+
+// Ack removes a message as done.
+func (s *Spool) Ack(ctx context.Context, lease Lease) error {
+	return s.settle(ctx, lease, (*state.Decision).Ack)
+}
+
+// AckBatch acks 1 to 1,000 leases, and returns the places of those that were
+// stale. One that is not a lease at all refuses the whole call.
+func (s *Spool) AckBatch(ctx context.Context, leases []Lease) (stale []int, err error) {
+	if len(leases) == 0 || len(leases) > state.MaxBatchMessages {
+		return nil, fault.New(fault.Invalid, "a batch holds 1 to %d leases, not %d (fixed bound, scope: request)", state.MaxBatchMessages, len(leases))
+	}
+	codec, refs := s.tokens.Codec(token.Lease), make([]state.Ref, len(leases))
+	for i, lease := range leases {
+		if refs[i], err = parseLease(codec, lease); err != nil {
+			return nil, state.AtMessage(i, len(leases), err)
+		}
+	}
+	return decide(ctx, s, func(d *state.Decision) ([]int, error) { return d.AckBatch(refs), nil })
+}
+
+// Nack counts a failed attempt. The message is delivered again, after the
+// queue's backoff, or fails if it has no retries left.
+func (s *Spool) Nack(ctx context.Context, lease Lease) error {
+	return s.settle(ctx, lease, (*state.Decision).Nack)
+}
+
+// Release gives a message back without counting an attempt, to be delivered
+// again after a delay of up to a week.
+func (s *Spool) Release(ctx context.Context, lease Lease, delay time.Duration) error {
+	if err := state.CheckDelay(delay); err != nil {
+		return err
+	}
+	return s.settle(ctx, lease, func(d *state.Decision, ref state.Ref) error { return d.Release(ref, delay) })
+}
+
+// Fail sets a message aside until it is recovered, discarded or expires.
+func (s *Spool) Fail(ctx context.Context, lease Lease) error {
+	return s.settle(ctx, lease, (*state.Decision).Fail)
+}
+
+// Discard removes a message as unwanted.
+func (s *Spool) Discard(ctx context.Context, lease Lease) error {
+	return s.settle(ctx, lease, (*state.Decision).Discard)
+}
+
+// Renew restarts a lease with the queue's current timeout, and returns its new
+// end, which is zero if it has none.
+func (s *Spool) Renew(ctx context.Context, lease Lease) (time.Time, error) {
+	ref, err := s.parseLease(lease)
+	if err != nil {
+		return time.Time{}, err
+	}
+	return decide(ctx, s, func(d *state.Decision) (time.Time, error) {
+		until, err := d.Renew(ref)
+		return until.Time(), err
+	})
+}
