@@ -122,7 +122,7 @@ func (n *Node) Spool(name string) (*Spool, error) {
 	if spool := n.spools[name]; spool != nil {
 		return spool, nil
 	}
-	return nil, fault.New(fault.SpoolNotFound, "there is no spool %.64q", strings.Clone(name))
+	return nil, fault.New(fault.SpoolNotFound, "there is no spool %.64q", name)
 }
 
 // Spools returns all spools, ordered by name.

@@ -43,7 +43,7 @@ func (d *Decision) queue(name string) (*queue, error) {
 	if q := d.state.byName[name]; q != nil {
 		return q, nil
 	}
-	return nil, fault.New(fault.QueueNotFound, "there is no queue %q; create it first", name).About(name)
+	return nil, fault.New(fault.QueueNotFound, "there is no queue %.80q; create it first", name).About(name)
 }
 
 // find returns the message that a token names, unless the token is stale.

@@ -1,0 +1,210 @@
+// Package client is a Go client for Bobbin's native API.
+//
+// # Retries
+//
+// A call is tried again when the server is unreachable or busy. If its reply is
+// lost, it is tried again only where that cannot repeat its effect: sends carry
+// an idempotency key, and a token settles its message at most once. An error
+// that wraps [ErrUnconfirmed] leaves the outcome open, and any other means that
+// nothing changed.
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/valyala/fasthttp"
+)
+
+const (
+	firstPause = 100 * time.Millisecond
+	maxPause   = 5 * time.Second
+	// No attempt starts later than this, as the server remembers an idempotency
+	// key for 5 minutes and an attempt may take one.
+	retryWindow = 3 * time.Minute
+)
+
+// Options configure a Client. The zero value is ready to use.
+type Options struct {
+	// Spool is the spool to address (default "default").
+	Spool string
+	// Attempts is how often a call is tried (default 8, which spans about 10
+	// seconds). With 1, Send needs no idempotency key and sends none.
+	Attempts int
+}
+
+// Client calls one spool of one server. It is safe for concurrent use, and
+// keeps a connection for each call that runs at once.
+type Client struct {
+	pool     *pool
+	prefix   string
+	attempts int
+}
+
+// New returns a client for a server such as "http://127.0.0.1:9324". It does not connect yet.
+func New(serverURL string, options Options) (*Client, error) {
+	server, err := url.Parse(serverURL)
+	if err != nil || (server.Scheme != "http" && server.Scheme != "https") || server.Hostname() == "" {
+		return nil, errors.New("the server's URL must look like http://127.0.0.1:9324")
+	}
+	return &Client{
+		pool:     newPool(server),
+		prefix:   strings.TrimSuffix(server.EscapedPath(), "/") + "/v1/spools/" + url.PathEscape(cmp.Or(options.Spool, "default")),
+		attempts: max(1, cmp.Or(options.Attempts, 8)),
+	}, nil
+}
+
+// Close closes the connections. Calls under way finish first.
+func (c *Client) Close() { c.pool.close() }
+
+// call is one request and, after do, its reply.
+type call struct {
+	*Client
+	request *fasthttp.Request
+	reply   *fasthttp.Response
+	// unsafe is set if a second attempt could repeat the effect of a first.
+	unsafe bool
+	// invalid is set by a step that met a value it cannot send.
+	invalid error
+}
+
+func (c *Client) newCall(method, path string) *call {
+	call := &call{Client: c, request: fasthttp.AcquireRequest(), reply: fasthttp.AcquireResponse()}
+	call.request.Header.SetMethod(method)
+	call.request.Header.SetRequestURI(c.prefix + path)
+	call.request.Header.SetHost(c.pool.host)
+	call.request.Header.SetNoDefaultContentType(true)
+	return call
+}
+
+func queuePath(queue string) string { return "/queues/" + url.PathEscape(queue) }
+
+func (c *call) release() {
+	fasthttp.ReleaseRequest(c.request)
+	fasthttp.ReleaseResponse(c.reply)
+}
+
+// header skips an empty value, and refuses one that HTTP would alter.
+func (c *call) header(name, value string) *call {
+	if strings.TrimSpace(value) != value || strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r > '~' }) {
+		c.invalid = fmt.Errorf("the value for %s must be printable ASCII with no space at either end", name)
+	} else if value != "" {
+		c.request.Header.Set(name, value)
+	}
+	return c
+}
+
+func (c *call) delay(delay time.Duration) *call {
+	if delay != 0 {
+		c.request.Header.Set("Spooler-Delay", fmt.Sprintf("%dns", delay))
+	}
+	return c
+}
+
+// do returns nil once it has a 2xx reply.
+func (c *call) do(ctx context.Context) error {
+	if c.invalid != nil {
+		return c.invalid
+	}
+	var inDoubt bool
+	for attempt, pause, start := 1, firstPause, time.Now(); ; attempt, pause = attempt+1, min(2*pause, maxPause) {
+		result, err := c.attempt(ctx)
+		if err == nil {
+			return nil
+		}
+		inDoubt = inDoubt || (result == unknown && !c.request.Header.IsGet())
+		again := (result == busy || (result == unknown && !c.unsafe)) && attempt < c.attempts && time.Since(start) < retryWindow
+		if again && sleep(ctx, max(pause/2+rand.N(pause), c.retryAfter())) {
+			continue
+		}
+		if again {
+			err = errors.Join(ctx.Err(), err)
+		}
+		if inDoubt {
+			return fmt.Errorf("%w: %w", ErrUnconfirmed, err)
+		}
+		return err
+	}
+}
+
+type outcome int
+
+const (
+	final   outcome = iota
+	busy            // nothing changed, and another attempt may work
+	unknown         // the request may have taken effect
+)
+
+func (c *call) attempt(ctx context.Context) (outcome, error) {
+	c.reply.Reset()
+	if sent, err := c.pool.exchange(ctx, c.request, c.reply); err != nil && sent {
+		return unknown, err
+	} else if err != nil {
+		return busy, err
+	}
+	status := c.reply.StatusCode()
+	if status/100 == 2 {
+		return final, nil
+	}
+	refusal := &Error{Status: status}
+	if json.Unmarshal(c.reply.Body(), refusal) != nil { // A proxy has its own words.
+		refusal.Message = fmt.Sprintf("%.200q", c.reply.Body())
+	}
+	switch {
+	case status == fasthttp.StatusServiceUnavailable || status == fasthttp.StatusTooManyRequests:
+		return busy, refusal
+	case status/100 == 5 && status != fasthttp.StatusInsufficientStorage:
+		return unknown, refusal
+	}
+	return final, refusal
+}
+
+func (c *call) retryAfter() time.Duration {
+	seconds, _ := fasthttp.ParseUint(c.reply.Header.Peek(fasthttp.HeaderRetryAfter))
+	return time.Duration(min(seconds, 30)) * time.Second
+}
+
+func sleep(ctx context.Context, d time.Duration) (slept bool) {
+	select {
+	case <-time.After(d):
+		return ctx.Err() == nil
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// finish is for a call whose reply has nothing to read.
+func (c *call) finish(ctx context.Context) error {
+	defer c.release()
+	return c.do(ctx)
+}
+
+func fetchJSON[T any](ctx context.Context, c *call) (result T, err error) {
+	defer c.release()
+	if err = c.do(ctx); err == nil {
+		err = unreadable(json.Unmarshal(c.reply.Body(), &result))
+	}
+	return result, err
+}
+
+func unreadable(err error) error {
+	if err != nil {
+		return fmt.Errorf("%w: the reply cannot be read: %w", ErrUnconfirmed, err)
+	}
+	return nil
+}
+
+func (c *call) replyText(name string) string { return string(c.reply.Header.Peek(name)) }
+
+// replyTime returns the zero Time for a header that is absent.
+func (c *call) replyTime(name string) time.Time {
+	t, _ := time.Parse(time.RFC3339, c.replyText(name))
+	return t
+}

@@ -1,0 +1,139 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync"
+)
+
+const (
+	maxPayloadBytes  = 64 << 10
+	maxBatchMessages = 1000
+	// maxBatchPayloads leaves a request room to spare, even as JSON.
+	maxBatchPayloads = 4 << 20
+)
+
+// Producer gathers messages for one queue into batches. It has one batch on its
+// way while the next fills, so it keeps the order of Add and needs no timer: a
+// lone message leaves at once, and batches grow with the load. It is safe for
+// concurrent use, and holds no goroutine while idle.
+//
+// A batch is stored whole or not at all, so one bad message fails its neighbours.
+type Producer struct {
+	client *Client
+	queue  string
+
+	mu               sync.Mutex
+	filling, sending *batch
+	// failure is the first since the last Flush.
+	failure error
+}
+
+type batch struct {
+	messages []Message
+	bytes    int
+	done     chan struct{}
+	receipt  Receipt
+	err      error
+}
+
+// Producer returns a new Producer for a queue.
+func (c *Client) Producer(queue string) *Producer { return &Producer{client: c, queue: queue} }
+
+// Pending is a message that a Producer has taken.
+type Pending struct {
+	batch *batch
+	place int
+}
+
+// Add takes a message, whose payload must not change until it has been sent.
+// It waits only while a full batch is ahead.
+func (p *Producer) Add(ctx context.Context, message Message) (Pending, error) {
+	if len(message.Payload) > maxPayloadBytes {
+		return Pending{}, fmt.Errorf("a payload of %d bytes is over the limit of %d", len(message.Payload), maxPayloadBytes)
+	}
+	for ctx.Err() == nil {
+		pending, ahead := p.tryAdd(message)
+		if ahead == nil {
+			return pending, nil
+		}
+		select {
+		case <-ahead.done:
+		case <-ctx.Done():
+		}
+	}
+	return Pending{}, ctx.Err()
+}
+
+// tryAdd returns the batch to wait for if there is no room.
+func (p *Producer) tryAdd(message Message) (_ Pending, ahead *batch) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.filling == nil {
+		p.filling = &batch{done: make(chan struct{})}
+	}
+	b := p.filling
+	if len(b.messages) == maxBatchMessages || b.bytes+len(message.Payload) > maxBatchPayloads {
+		return Pending{}, p.sending
+	}
+	b.messages, b.bytes = append(b.messages, message), b.bytes+len(message.Payload)
+	pending := Pending{b, len(b.messages) - 1}
+	if p.sending == nil {
+		p.sending, p.filling = b, nil
+		go p.send(b)
+	}
+	return pending, nil
+}
+
+// send outlives the contexts of those who added; the client's attempts bound it.
+func (p *Producer) send(b *batch) {
+	for b != nil {
+		sent := b
+		sent.receipt, sent.err = p.client.SendBatch(context.Background(), p.queue, sent.messages)
+		p.mu.Lock()
+		b, p.sending, p.filling = p.filling, p.filling, nil
+		p.failure = cmp.Or(p.failure, sent.err)
+		p.mu.Unlock()
+		sent.messages = nil
+		close(sent.done)
+	}
+}
+
+// Wait returns the message's id once it is stored.
+func (m Pending) Wait(ctx context.Context) (id string, err error) {
+	if err := m.batch.wait(ctx); err != nil {
+		return "", err
+	}
+	if m.batch.err != nil {
+		return "", m.batch.err
+	}
+	return m.batch.receipt.IDs[m.place], nil
+}
+
+func (b *batch) wait(ctx context.Context) error {
+	select {
+	case <-b.done:
+		return nil
+	case <-ctx.Done():
+		return fmt.Errorf("%w: %w", ErrUnconfirmed, ctx.Err())
+	}
+}
+
+// Flush waits for every message added so far, and returns the first error of
+// any batch since the last Flush.
+func (p *Producer) Flush(ctx context.Context) error {
+	p.mu.Lock()
+	last := cmp.Or(p.filling, p.sending)
+	p.mu.Unlock()
+	if last != nil {
+		if err := last.wait(ctx); err != nil {
+			return err
+		}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	failure := p.failure
+	p.failure = nil
+	return failure
+}

@@ -1,0 +1,143 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/bobbin-queue/bobbin/server/internal/frames"
+)
+
+// Delivery is a leased message.
+type Delivery struct {
+	// Lease settles the message. It is a credential, so keep it out of logs.
+	Lease   string
+	ID      string
+	Payload []byte
+	Group   string
+	Retries int
+	// LeaseExpiresAt is zero if the lease has no timeout.
+	LeaseExpiresAt time.Time
+}
+
+// Receive leases one message, waiting up to 20 seconds for it. It returns nil
+// if none came.
+func (c *Client) Receive(ctx context.Context, queue string, wait time.Duration) (*Delivery, error) {
+	call := c.newCall(fasthttp.MethodPost, queuePath(queue)+"/recv?wait="+url.QueryEscape(wait.String()))
+	defer call.release()
+	if err := call.do(ctx); err != nil || call.reply.StatusCode() == fasthttp.StatusNoContent {
+		return nil, err
+	}
+	m := call.replyMessage()
+	return &Delivery{
+		Lease: call.replyText("Spooler-Lease"), ID: m.ID, Payload: bytes.Clone(call.reply.Body()),
+		Group: m.Group, Retries: m.Retries, LeaseExpiresAt: m.LeaseExpiresAt,
+	}, nil
+}
+
+// replyMessage reads the headers that a receive and an inspection share.
+func (c *call) replyMessage() MessageInfo {
+	retries, _ := fasthttp.ParseUint(c.reply.Header.Peek("Spooler-Message-Retries"))
+	return MessageInfo{
+		ID: c.replyText("Spooler-Message-Id"), Group: c.replyText("Bobbin-Group"),
+		Retries: retries, LeaseExpiresAt: c.replyTime("Spooler-Lease-Expires-At"),
+	}
+}
+
+// ReceiveBatch leases up to count messages, at most 1,000. It returns as soon
+// as there is one, or with none when the wait is over.
+func (c *Client) ReceiveBatch(ctx context.Context, queue string, count int, wait time.Duration) ([]Delivery, error) {
+	call := c.newCall(fasthttp.MethodPost, queuePath(queue)+"/recv-batch?max="+strconv.Itoa(count)+"&wait="+url.QueryEscape(wait.String()))
+	defer call.release()
+	if err := call.header(fasthttp.HeaderAccept, frames.ContentType).do(ctx); err != nil || len(call.reply.Body()) == 0 {
+		return nil, err
+	}
+	deliveries, until := make([]Delivery, 0, count), call.replyTime("Spooler-Lease-Expires-At")
+	for rest := bytes.Clone(call.reply.Body()); len(rest) > 0; {
+		words, afterWords, _ := frames.Cut(rest)
+		payload, afterPayload, whole := frames.Cut(afterWords)
+		if !whole {
+			return nil, unreadable(errors.New("it ends within a frame"))
+		}
+		d := Delivery{Payload: payload, LeaseExpiresAt: until}
+		if err := d.parseWords(string(words)); err != nil {
+			return nil, unreadable(err)
+		}
+		deliveries, rest = append(deliveries, d), afterPayload
+	}
+	return deliveries, nil
+}
+
+func (d *Delivery) parseWords(words string) (err error) {
+	d.Lease, words, _ = strings.Cut(words, " ")
+	d.ID, words, _ = strings.Cut(words, " ")
+	retries, words, _ := strings.Cut(words, " ")
+	d.Retries, err = strconv.Atoi(retries)
+	for word := range strings.FieldsSeq(words) {
+		if group, found := strings.CutPrefix(word, "group="); found && err == nil {
+			d.Group, err = url.QueryUnescape(group)
+		}
+	}
+	return err
+}
+
+func (c *Client) leaseCall(path, lease string) *call {
+	return c.newCall(fasthttp.MethodPost, path).header("Spooler-Lease", lease)
+}
+
+// Ack removes a message as done. If the lease has ended, the error's kind is
+// "stale_token", as it is for the other ways to settle.
+func (c *Client) Ack(ctx context.Context, lease string) error {
+	return c.leaseCall("/ack", lease).finish(ctx)
+}
+
+// AckBatch acks 1 to 1,000 leases. After a lost reply, those that the first
+// attempt acked are reported as stale.
+func (c *Client) AckBatch(ctx context.Context, leases []string) (AckResult, error) {
+	call := c.newCall(fasthttp.MethodPost, "/ack-batch")
+	call.request.Header.SetContentType("text/plain")
+	body := call.request.SwapBody(nil)
+	for _, lease := range leases {
+		if lease == "" { // The server would skip it, and count the places wrongly.
+			call.invalid = errors.New("a lease is empty")
+		}
+		body = append(append(body, lease...), '\n')
+	}
+	call.request.SwapBody(body)
+	return fetchJSON[AckResult](ctx, call)
+}
+
+// Nack counts a failed attempt. The message is delivered again, or fails if it
+// has no retries left.
+func (c *Client) Nack(ctx context.Context, lease string) error {
+	return c.leaseCall("/nack", lease).finish(ctx)
+}
+
+// Release gives a message back, after a delay, without counting an attempt.
+func (c *Client) Release(ctx context.Context, lease string, delay time.Duration) error {
+	return c.leaseCall("/release", lease).delay(delay).finish(ctx)
+}
+
+// Fail sets a message aside until it is recovered, discarded or expires.
+func (c *Client) Fail(ctx context.Context, lease string) error {
+	return c.leaseCall("/fail", lease).finish(ctx)
+}
+
+// Discard removes a message as unwanted.
+func (c *Client) Discard(ctx context.Context, lease string) error {
+	return c.leaseCall("/discard", lease).finish(ctx)
+}
+
+// Renew restarts a lease, and returns its new end, which is zero if it has none.
+func (c *Client) Renew(ctx context.Context, lease string) (time.Time, error) {
+	call := c.leaseCall("/renew", lease)
+	defer call.release()
+	err := call.do(ctx)
+	return call.replyTime("Spooler-Lease-Expires-At"), err
+}

@@ -1,0 +1,35 @@
+package server
+
+import (
+	"github.com/valyala/fasthttp"
+
+	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/server/internal/web"
+)
+
+// health answers /healthz, and refuses in the words of the front end it embeds.
+type health struct {
+	web.FrontEnd
+	node *engine.Node
+}
+
+// Serve answers 200 on a disk that is nearly full: a balancer or supervisor that
+// took the node away would also cut off the workers who can empty it.
+func (h health) Serve(ctx *fasthttp.RequestCtx, _ web.Head) {
+	if !ctx.IsGet() && !ctx.IsHead() {
+		ctx.Response.Header.Set(fasthttp.HeaderAllow, "GET, HEAD")
+		h.Refuse(ctx, fasthttp.StatusMethodNotAllowed, "/healthz takes GET")
+		return
+	}
+	report := h.node.Health()
+	code, status := fasthttp.StatusOK, "ok"
+	if !report.Serving {
+		code, status = fasthttp.StatusServiceUnavailable, "unavailable"
+	} else if len(report.Problems) > 0 {
+		status = "degraded"
+	}
+	web.WriteJSON(ctx, code, struct {
+		Status   string   `json:"status"`
+		Problems []string `json:"problems,omitempty"`
+	}{status, report.Problems})
+}

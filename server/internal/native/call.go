@@ -1,0 +1,250 @@
+package native
+
+import (
+	"bytes"
+	"cmp"
+	"math"
+	"regexp"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/server/internal/web"
+)
+
+// call is one request.
+type call struct {
+	api     *API
+	ctx     *fasthttp.RequestCtx
+	spool   *engine.Spool
+	queue   string
+	headers [headerCount][]byte // nil where absent
+	scratch
+}
+
+// scratch is the memory that a call passes on to the next.
+type scratch struct {
+	received engine.Buffer
+	messages []engine.Message
+	leases   []engine.Lease
+	text     []byte
+}
+
+var calls = sync.Pool{New: func() any { return new(call) }}
+
+func newCall(api *API, ctx *fasthttp.RequestCtx, queue string) *call {
+	c := calls.Get().(*call)
+	c.api, c.ctx, c.queue = api, ctx, queue
+	return c
+}
+
+func (c *call) recycle() {
+	// A call that sits in a 20-second poll should not hold a large batch's memory.
+	if len(c.ctx.Response.Body()) > 256<<10 {
+		return
+	}
+	clear(c.messages)
+	clear(c.leases)
+	c.messages, c.leases = c.messages[:0], c.leases[:0]
+	c.api, c.ctx, c.spool, c.headers = nil, nil, nil, [headerCount][]byte{}
+	calls.Put(c)
+}
+
+type header int
+
+const (
+	leaseHeader header = iota
+	handleHeader
+	queueHeader
+	delaySecondsHeader
+	delayHeader
+	dedupStringHeader
+	dedupHashHeader
+	groupHeader
+	idempotencyHeader
+	headerCount
+)
+
+var headerNames = [headerCount]string{
+	"Spooler-Lease", "Spooler-Handle", "Spooler-Queue", "Spooler-Delay-Seconds", "Spooler-Delay",
+	"Spooler-Dedup-String", "Spooler-Dedup-Hash", "Bobbin-Group", "Bobbin-Idempotency-Key",
+}
+
+type headerSet uint
+
+const (
+	withLease  headerSet = 1 << leaseHeader
+	withHandle headerSet = 1 << handleHeader
+	withQueue  headerSet = 1 << queueHeader
+	withDelay  headerSet = 1<<delaySecondsHeader | 1<<delayHeader
+	withDedup  headerSet = 1<<dedupStringHeader | 1<<dedupHashHeader
+	// Bobbin-* headers are taken everywhere, and ignored where they mean nothing.
+	withBobbin headerSet = 1<<groupHeader | 1<<idempotencyHeader
+)
+
+// readHeaders reports an unknown header ahead of a malformed one.
+func (c *call) readHeaders(taken headerSet) (malformed error) {
+	for name, value := range c.ctx.Request.Header.All() {
+		isSpooler := bytes.HasPrefix(name, []byte("Spooler-"))
+		if !isSpooler && !bytes.HasPrefix(name, []byte("Bobbin-")) {
+			continue
+		}
+		h := headerNamed(name)
+		switch {
+		case (taken|withBobbin)&(1<<h) == 0:
+			if isSpooler {
+				return unknownHeader(name)
+			}
+		case c.headers[h] != nil:
+			malformed = invalid("the header %s is given more than once", name)
+		case len(value) == 0:
+			malformed = invalid("the header %s is empty; give it a value or leave it out", name)
+		default:
+			c.headers[h] = value
+		}
+	}
+	return malformed
+}
+
+func headerNamed(name []byte) (h header) {
+	for h < headerCount && headerNames[h] != string(name) {
+		h++
+	}
+	return h
+}
+
+func (c *call) required(h header) (string, error) {
+	if c.headers[h] == nil {
+		return "", invalid("the header %s is required", headerNames[h])
+	}
+	return string(c.headers[h]), nil
+}
+
+// query returns nil for a parameter that is absent, which an empty one is not.
+func (c *call) query(name string) []byte {
+	args := c.ctx.QueryArgs()
+	if value := args.Peek(name); value != nil || !args.Has(name) {
+		return value
+	}
+	return []byte{}
+}
+
+// queryText refuses an empty value, which must never count as absent.
+func (c *call) queryText(name string) (string, error) {
+	value := c.query(name)
+	if value != nil && len(value) == 0 {
+		return "", invalid("the parameter %s is empty; give it a value or leave it out", name)
+	}
+	return string(value), nil
+}
+
+func (c *call) queryBool(name string) (bool, error) {
+	value := c.query(name)
+	if value != nil && string(value) != "true" && string(value) != "false" {
+		return false, invalid("%s must be true or false, not %.64q", name, value)
+	}
+	return string(value) == "true", nil
+}
+
+// queryCount reads the size of a page or a batch.
+func (c *call) queryCount(name string, otherwise int) (int, error) {
+	value := c.query(name)
+	if value == nil {
+		return otherwise, nil
+	}
+	count, err := fasthttp.ParseUint(value)
+	if err != nil || count < 1 || count > maxBatchMessages {
+		return 0, invalid("%s must be a whole number from 1 to %d (fixed bound, scope: request), not %.64q", name, maxBatchMessages, value)
+	}
+	return count, nil
+}
+
+// span is a duration with two spellings: whole seconds, or the older Go duration.
+type span struct {
+	secondsName, durationName, scope string
+	otherwise, max                   time.Duration
+}
+
+var (
+	delaySpan = span{headerNames[delaySecondsHeader], headerNames[delayHeader], "message", 0, 168 * time.Hour}
+	waitSpan  = span{"waitSeconds", "wait", "request", 20 * time.Second, 20 * time.Second}
+)
+
+func (c *call) delay() (time.Duration, error) {
+	return delaySpan.read(c.headers[delaySecondsHeader], c.headers[delayHeader])
+}
+
+func (c *call) wait() (time.Duration, error) {
+	return waitSpan.read(c.query(waitSpan.secondsName), c.query(waitSpan.durationName))
+}
+
+func (s span) read(inSeconds, asDuration []byte) (time.Duration, error) {
+	switch {
+	case inSeconds != nil && asDuration != nil:
+		return 0, invalid("give %s or %s, not both", s.secondsName, s.durationName)
+	case inSeconds != nil:
+		count, err := fasthttp.ParseUint(inSeconds)
+		if d := times(int64(count), time.Second); err == nil && d <= s.max {
+			return d, nil
+		}
+		return 0, invalid("%s must be a whole number from 0 to %.0f (fixed bound, scope: %s), not %.64q", s.secondsName, s.max.Seconds(), s.scope, inSeconds)
+	case asDuration != nil:
+		text := string(asDuration)
+		if _, err := strconv.ParseUint(text, 10, 64); err == nil {
+			text += "s"
+		}
+		if d, err := time.ParseDuration(text); err == nil && 0 <= d && d <= s.max {
+			return d, nil
+		}
+		return 0, invalid("%s must be a duration such as 1.5s, from 0 to %s (fixed bound, scope: %s), not %.64q", s.durationName, s.max, s.scope, asDuration)
+	}
+	return s.otherwise, nil
+}
+
+// times saturates, so that a huge count cannot wrap round into range.
+func times(count int64, unit time.Duration) time.Duration {
+	limit := int64(math.MaxInt64 / unit)
+	return time.Duration(min(max(count, -limit), limit)) * unit
+}
+
+var namePattern = regexp.MustCompile(`^[A-Za-z0-9_:-]+$`)
+
+func checkName(what, name string) error {
+	if len(name) > 64 || !namePattern.MatchString(name) {
+		return invalid("a %s name must be 1 to 64 characters matching %s (fixed bound, scope: name), not %.80q", what, namePattern, name)
+	}
+	return nil
+}
+
+func invalid(format string, args ...any) error { return fault.New(fault.Invalid, format, args...) }
+
+func firstError(errs ...error) error { return cmp.Or(errs...) }
+
+// done ends a call whose success has no body.
+func (c *call) done(err error) error {
+	c.ctx.SetStatusCode(fasthttp.StatusNoContent)
+	return err
+}
+
+func (c *call) setHeader(name string, value []byte) {
+	c.text = value[:0]
+	c.ctx.Response.Header.SetBytesV(name, value)
+}
+
+func (c *call) setID(id engine.ID) { c.setHeader("Spooler-Message-Id", appendID(c.text, id)) }
+
+// setTime leaves out a time that does not apply.
+func (c *call) setTime(name string, t time.Time) {
+	if !t.IsZero() {
+		c.setHeader(name, t.AppendFormat(c.text, web.TimeLayout))
+	}
+}
+
+func appendID(dst []byte, id engine.ID) []byte {
+	dst, _ = id.AppendText(dst) // It never fails.
+	return dst
+}

@@ -1,0 +1,101 @@
+package native
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/server/client"
+	"github.com/bobbin-queue/bobbin/server/internal/web"
+)
+
+// wireErrors is the one place where the engine's kinds meet the API's.
+var wireErrors = map[fault.Kind]struct {
+	status int
+	kind   string
+}{
+	fault.Invalid:         {400, "invalid_request"},
+	fault.InvalidToken:    {400, "invalid_token"},
+	fault.DedupDisabled:   {400, "dedup_disabled"},
+	fault.QueueLimit:      {403, "queue_limit"},
+	fault.RetentionLimit:  {403, "retention_limit"},
+	fault.SpoolNotFound:   {404, "spool_not_found"},
+	fault.QueueNotFound:   {404, "queue_not_found"},
+	fault.QueueExists:     {409, "queue_exists"},
+	fault.QueueDraining:   {409, "queue_deleting"},
+	fault.NotFailed:       {409, "not_failed"},
+	fault.DedupClaimed:    {409, "dedup_claimed"},
+	fault.StaleToken:      {410, "stale_token"},
+	fault.QueueReplaced:   {412, "queue_replaced"},
+	fault.TooLarge:        {413, "payload_too_large"},
+	fault.Unconfirmed:     {500, "operation_unconfirmed"},
+	fault.Unavailable:     {503, ""},
+	fault.MessageLimit:    {507, "spool_full"},
+	fault.StoredByteLimit: {507, "spool_full"},
+	fault.DiskFull:        {507, "spool_full"},
+}
+
+// listenerKinds name the refusals that come before any route.
+var listenerKinds = map[int]string{
+	400: "invalid_request", 404: "not_found", 405: "method_not_allowed", 408: "invalid_request",
+	413: "payload_too_large", 431: "invalid_request", 500: "operation_unconfirmed",
+}
+
+func details(refusal *fault.Error) map[string]any {
+	switch refusal.Kind {
+	case fault.QueueLimit:
+		return map[string]any{"max": refusal.Max}
+	case fault.RetentionLimit:
+		return map[string]any{"maxSeconds": refusal.Max}
+	case fault.QueueNotFound:
+		return map[string]any{"queue": refusal.Subject}
+	case fault.DedupClaimed:
+		return map[string]any{"id": refusal.Subject}
+	case fault.QueueReplaced:
+		return map[string]any{"uid": refusal.Subject}
+	case fault.MessageLimit:
+		return map[string]any{"limit": "messages", "max": refusal.Max}
+	case fault.StoredByteLimit, fault.DiskFull:
+		return map[string]any{"limit": "dataBytes", "max": refusal.Max}
+	}
+	return nil
+}
+
+// unknownHeader cuts the name short, as clients read only 4 KiB of an error.
+func unknownHeader(name []byte) error {
+	shown := fmt.Sprintf("%.128s", name)
+	return &client.Error{
+		Status: fasthttp.StatusBadRequest, Kind: "unknown_header",
+		Message: "this route does not take the header " + shown, Details: map[string]any{"header": shown},
+	}
+}
+
+func (api *API) fail(ctx *fasthttp.RequestCtx, err error) {
+	ctx.Response.Reset()
+	if reply, ok := errors.AsType[*client.Error](err); ok {
+		writeError(ctx, reply)
+		return
+	}
+	refusal, _ := errors.AsType[*fault.Error](err)
+	wire, known := wireErrors[fault.KindOf(err)]
+	if !known {
+		api.log.Error().Err(err).Msg("a request failed for a reason that has no kind")
+		api.Refuse(ctx, fasthttp.StatusInternalServerError, "the request may or may not have taken effect; see the server's log")
+		return
+	}
+	writeError(ctx, &client.Error{Status: wire.status, Kind: wire.kind, Message: refusal.Message, Details: details(refusal)})
+}
+
+// Refuse implements web.FrontEnd.
+func (*API) Refuse(ctx *fasthttp.RequestCtx, status int, message string) {
+	writeError(ctx, &client.Error{Status: status, Kind: listenerKinds[status], Message: message})
+}
+
+func writeError(ctx *fasthttp.RequestCtx, reply *client.Error) {
+	if reply.Status == fasthttp.StatusServiceUnavailable {
+		ctx.Response.Header.Set(fasthttp.HeaderRetryAfter, "1")
+	}
+	web.WriteJSON(ctx, reply.Status, reply)
+}

@@ -1,0 +1,126 @@
+package native
+
+import (
+	"context"
+	"errors"
+	"regexp"
+	"time"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/server/client"
+	"github.com/bobbin-queue/bobbin/server/internal/web"
+)
+
+const (
+	defaultPageSize = 100
+	maxMatchBytes   = 1024
+	maxMatchTime    = 5 * time.Second
+)
+
+func (c *call) describeSpool() error {
+	spool, err := c.spool.Describe(uninterrupted)
+	if err == nil {
+		web.WriteJSON(c.ctx, fasthttp.StatusOK, client.Spool{Name: spool.Name, QueueCount: spool.Queues, Stats: client.Stats(spool.Stats)})
+	}
+	return err
+}
+
+func queueShape(q engine.QueueInfo) client.Queue {
+	shape := client.Queue{Name: q.Name, UID: q.UID, CreatedAt: q.CreatedAt, State: "active", Settings: settingsShape(q), Stats: client.Stats(q.Stats)}
+	if q.Draining {
+		shape.State = "draining"
+	}
+	return shape
+}
+
+func (c *call) describeQueue() error {
+	queue, err := c.spool.Queue(uninterrupted, c.queue)
+	if err == nil {
+		web.WriteJSON(c.ctx, fasthttp.StatusOK, queueShape(queue))
+	}
+	return err
+}
+
+func (c *call) listQueues() error {
+	limit, limitErr := c.queryCount("limit", defaultPageSize)
+	match, matchErr := matcher(c.query("match"))
+	if err := firstError(limitErr, matchErr); err != nil {
+		return err
+	}
+	bounded, cancel := context.WithTimeout(uninterrupted, maxMatchTime)
+	defer cancel()
+	queues, more, err := c.spool.Queues(bounded, engine.QueueQuery{After: string(c.query("after")), Match: match, Limit: limit})
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fault.New(fault.Unavailable, "the listing took over %s (fixed bound, scope: request); use a simpler match, or try again", maxMatchTime)
+	} else if err != nil {
+		return err
+	}
+	var page client.Page[client.Queue]
+	for _, queue := range queues {
+		page.Items = append(page.Items, queueShape(queue))
+	}
+	if more {
+		page.Next = queues[len(queues)-1].Name
+	}
+	web.WriteJSON(c.ctx, fasthttp.StatusOK, page)
+	return nil
+}
+
+func matcher(expression []byte) (func(string) bool, error) {
+	if len(expression) > maxMatchBytes {
+		return nil, invalid("match is at most %d bytes (fixed bound, scope: request)", maxMatchBytes)
+	}
+	compiled, err := regexp.Compile(string(expression))
+	if err != nil {
+		return nil, invalid("match is not an RE2 expression: %.200v", err)
+	}
+	return compiled.MatchString, nil
+}
+
+func (c *call) createQueue() error {
+	change, err := c.readSettings()
+	if err := firstError(checkName("queue", c.queue), err); err != nil {
+		return err
+	}
+	settings := engine.DefaultSettings()
+	applySettings(change, &settings)
+	queue, err := c.spool.CreateQueue(uninterrupted, c.queue, settings)
+	if err == nil {
+		web.WriteJSON(c.ctx, fasthttp.StatusCreated, queueShape(queue))
+	}
+	return err
+}
+
+func (c *call) updateQueue() error {
+	change, settingsErr := c.readSettings()
+	uid, uidErr := c.queryText("uid")
+	if err := firstError(settingsErr, uidErr); err != nil {
+		return err
+	}
+	if change == (client.Settings{}) {
+		return invalid("give a JSON object with at least one setting to change")
+	}
+	return c.done(c.spool.UpdateQueue(uninterrupted, c.queue, uid, func(settings *engine.Settings) { applySettings(change, settings) }))
+}
+
+func (c *call) deleteQueue() error {
+	uid, err := c.queryText("uid")
+	if err != nil {
+		return err
+	}
+	switch string(c.query("mode")) {
+	case "force":
+		return c.done(c.spool.DeleteQueue(uninterrupted, c.queue, uid))
+	case "drain":
+		gone, err := c.spool.DrainQueue(uninterrupted, c.queue, uid)
+		if gone || err != nil {
+			return c.done(err)
+		}
+		c.ctx.SetStatusCode(fasthttp.StatusAccepted)
+		return nil
+	}
+	return invalid("give mode=force to drop the queue's messages, or mode=drain to delete it once it is empty")
+}

@@ -1,0 +1,117 @@
+package native
+
+import (
+	"bytes"
+	"net/url"
+	"strconv"
+	"time"
+	"unicode/utf8"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/server/internal/frames"
+	"github.com/bobbin-queue/bobbin/server/internal/web"
+)
+
+const (
+	defaultBatchSize = 10
+
+	// These are the payload bytes that keep a reply within maxBatchBytes. All
+	// else about a message takes under 1 KiB, and JSON can spend six bytes on one.
+	maxFramedPayloads = maxBatchBytes - maxBatchMessages<<10
+	maxJSONPayloads   = maxFramedPayloads / 6
+)
+
+// poll answers 204 itself if it returns nothing.
+func (c *call) poll(count, bytes int) ([]engine.Delivery, error) {
+	wait, err := c.wait()
+	if err != nil {
+		return nil, err
+	}
+	deliveries, err := c.api.polls.Receive(c.ctx, c.spool, c.queue, engine.ReceiveOptions{Max: count, MaxBytes: bytes, Wait: wait, Buffer: &c.received})
+	if len(deliveries) == 0 {
+		return nil, c.done(err)
+	}
+	c.setTime("Spooler-Lease-Expires-At", deliveries[0].LeaseExpiresAt)
+	return deliveries, nil
+}
+
+func (c *call) receive() error {
+	deliveries, err := c.poll(1, 0)
+	if len(deliveries) == 0 {
+		return err
+	}
+	d := &deliveries[0]
+	c.ctx.Response.Header.Set("Spooler-Lease", string(d.Lease))
+	c.setMessage(engine.MessageInfo{ID: d.ID, Retries: d.Retries, CreatedAt: d.CreatedAt, Group: d.Group}, d.Payload)
+	return nil
+}
+
+// setMessage writes what a receive and an inspection have in common.
+func (c *call) setMessage(m engine.MessageInfo, payload []byte) {
+	c.setID(m.ID)
+	c.setHeader("Spooler-Message-Retries", strconv.AppendInt(c.text, int64(m.Retries), 10))
+	c.setTime("Spooler-Message-Created-At", m.CreatedAt)
+	if m.Group != "" {
+		c.ctx.Response.Header.Set("Bobbin-Group", m.Group)
+	}
+	c.ctx.SetContentType("application/octet-stream")
+	c.ctx.SetBody(payload)
+}
+
+func (c *call) receiveBatch() error {
+	count, err := c.queryCount("max", defaultBatchSize)
+	if err != nil {
+		return err
+	}
+	write, payloadBytes := (*call).writeJSONDeliveries, maxJSONPayloads
+	if bytes.Contains(c.ctx.Request.Header.Peek(fasthttp.HeaderAccept), []byte(frames.ContentType)) {
+		write, payloadBytes = (*call).writeFramedDeliveries, maxFramedPayloads
+	}
+	deliveries, err := c.poll(count, payloadBytes)
+	if len(deliveries) > 0 {
+		write(c, deliveries)
+	}
+	return err
+}
+
+func (c *call) writeFramedDeliveries(deliveries []engine.Delivery) {
+	c.ctx.SetContentType(frames.ContentType)
+	web.AppendBody(c.ctx, func(body []byte) []byte {
+		for i := range deliveries {
+			d := &deliveries[i]
+			words := appendID(append(append(c.text, d.Lease...), ' '), d.ID)
+			words = strconv.AppendInt(append(words, ' '), int64(d.Retries), 10)
+			if d.Group != "" {
+				words = append(append(words, " group="...), url.QueryEscape(d.Group)...)
+			}
+			body, c.text = frames.Append(frames.Append(body, words), d.Payload), words[:0]
+		}
+		return body
+	})
+}
+
+type jsonDelivery struct {
+	Lease          engine.Lease `json:"lease"`
+	ID             string       `json:"id"`
+	Retries        int          `json:"retries"`
+	CreatedAt      time.Time    `json:"createdAt"`
+	LeaseExpiresAt time.Time    `json:"leaseExpiresAt,omitzero"`
+	Group          string       `json:"group,omitzero"`
+	Body           *string      `json:"body,omitzero"`
+	BodyBase64     []byte       `json:"bodyBase64,omitzero"`
+}
+
+func (c *call) writeJSONDeliveries(deliveries []engine.Delivery) {
+	messages := make([]jsonDelivery, len(deliveries))
+	for i, d := range deliveries {
+		messages[i] = jsonDelivery{Lease: d.Lease, ID: d.ID.String(), Retries: d.Retries, CreatedAt: d.CreatedAt, LeaseExpiresAt: d.LeaseExpiresAt, Group: d.Group}
+		if utf8.Valid(d.Payload) {
+			messages[i].Body = new(string(d.Payload))
+		} else {
+			messages[i].BodyBase64 = d.Payload
+		}
+	}
+	web.WriteJSON(c.ctx, fasthttp.StatusOK, map[string][]jsonDelivery{"messages": messages})
+}

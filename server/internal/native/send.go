@@ -1,0 +1,75 @@
+package native
+
+import (
+	"encoding/hex"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/bobbin-queue/bobbin/engine"
+)
+
+func (c *call) send() error {
+	message, wantsHandle, err := c.readMessage()
+	if err != nil {
+		return err
+	}
+	c.messages = append(c.messages, message)
+	receipt, err := c.sendMessages()
+	if err == nil {
+		c.sent(receipt, wantsHandle)
+	}
+	return err
+}
+
+func (c *call) sendMessages() (engine.Receipt, error) {
+	if key := c.headers[idempotencyHeader]; key != nil {
+		return c.spool.SendOnce(uninterrupted, c.queue, string(key), c.messages...)
+	}
+	return c.spool.Send(uninterrupted, c.queue, c.messages...)
+}
+
+func (c *call) ackAndSend() (err error) {
+	lease, leaseErr := c.required(leaseHeader)
+	message, wantsHandle, messageErr := c.readMessage()
+	c.queue, err = c.required(queueHeader)
+	if err := firstError(leaseErr, err, messageErr); err != nil {
+		return err
+	}
+	receipt, err := c.spool.AckAndSend(uninterrupted, engine.Lease(lease), c.queue, message)
+	if err == nil {
+		c.sent(receipt, wantsHandle)
+	}
+	return err
+}
+
+// readEnvelope reads the headers that a batch shares.
+func (c *call) readEnvelope() (engine.Message, error) {
+	delay, err := c.delay()
+	return engine.Message{Delay: delay, Group: string(c.headers[groupHeader])}, err
+}
+
+func (c *call) readMessage() (message engine.Message, wantsHandle bool, err error) {
+	message, err = c.readEnvelope()
+	wantsHandle, handleErr := c.queryBool("handle")
+	message.Payload, message.DedupKey = c.ctx.PostBody(), string(c.headers[dedupStringHeader])
+	if digits := c.headers[dedupHashHeader]; digits != nil {
+		hash, notHex := hex.AppendDecode(nil, digits)
+		if notHex != nil || len(hash) != len(message.DedupHash) {
+			return message, false, invalid("Spooler-Dedup-Hash must be 32 hex digits: the first 16 bytes of the key's SHA-256")
+		}
+		message.DedupHash = (*[16]byte)(hash)
+	}
+	return message, wantsHandle, firstError(err, handleErr)
+}
+
+// sent answers 200 only if nothing was stored: clients tell a duplicate by it.
+func (c *call) sent(receipt engine.Receipt, wantsHandle bool) {
+	c.setID(receipt.IDs[0])
+	if receipt.Repeat || len(receipt.Duplicates) > 0 {
+		return
+	}
+	c.ctx.SetStatusCode(fasthttp.StatusCreated)
+	if wantsHandle {
+		c.ctx.Response.Header.Set("Spooler-Handle", string(receipt.Handle(0)))
+	}
+}

@@ -1,0 +1,183 @@
+package native
+
+import (
+	"bytes"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/valyala/fasthttp"
+
+	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/server/internal/frames"
+	"github.com/bobbin-queue/bobbin/server/internal/web"
+)
+
+func (c *call) sendBatch() error {
+	envelope, err := c.readEnvelope()
+	if err == nil {
+		err = c.readBatch(envelope)
+	}
+	if err != nil {
+		return err
+	}
+	receipt, err := c.sendMessages()
+	if err != nil {
+		return err
+	}
+	if !receipt.Repeat {
+		c.ctx.SetStatusCode(fasthttp.StatusCreated)
+	}
+	c.ctx.SetContentType("application/json")
+	web.AppendBody(c.ctx, func(body []byte) []byte { return appendReceipt(body, receipt) })
+	return nil
+}
+
+// appendReceipt needs no encoder: ids and places have nothing to escape.
+func appendReceipt(body []byte, receipt engine.Receipt) []byte {
+	separator := `{"ids":["`
+	for _, id := range receipt.IDs {
+		body, separator = appendID(append(body, separator...), id), `","`
+	}
+	body, separator = append(body, '"'), `],"duplicates":[`
+	for _, place := range receipt.Duplicates {
+		body, separator = strconv.AppendInt(append(body, separator...), int64(place), 10), ","
+	}
+	return append(body, "]}"...)
+}
+
+func (c *call) readBatch(envelope engine.Message) error {
+	if coding := c.ctx.Request.Header.ContentEncoding(); len(coding) > 0 && !bytes.EqualFold(coding, []byte("identity")) {
+		return invalid("a batch cannot be sent with Content-Encoding %.64q; send it uncompressed", coding)
+	}
+	mediaType, _, _ := bytes.Cut(c.ctx.Request.Header.ContentType(), []byte(";"))
+	switch string(bytes.ToLower(bytes.TrimSpace(mediaType))) {
+	case frames.ContentType:
+		return c.readFrames(envelope)
+	case "application/x-ndjson":
+		return c.readLines(envelope)
+	case "application/json":
+		return c.readJSON(&struct {
+			Messages *jsonMessages `json:"messages"`
+		}{&jsonMessages{c, envelope}})
+	}
+	return invalid("the Content-Type of a batch must be application/json, application/x-ndjson or %s, not %.64q", frames.ContentType, mediaType)
+}
+
+// add refuses as it goes, so a body of a million tiny messages costs nothing.
+func (c *call) add(message engine.Message) error {
+	switch index := len(c.messages); {
+	case index == maxBatchMessages:
+		return invalid("message at index %d: a batch holds 1 to %d messages (fixed bound, scope: request)", index, maxBatchMessages)
+	case len(message.Payload) > maxPayloadBytes:
+		return fault.New(fault.TooLarge, "message at index %d: %s", index, payloadLimit.Refusal)
+	}
+	c.messages = append(c.messages, message)
+	return nil
+}
+
+func (c *call) readFrames(message engine.Message) error {
+	for rest, whole := c.ctx.PostBody(), true; len(rest) > 0; {
+		if message.Payload, rest, whole = frames.Cut(rest); !whole {
+			return invalid("message at index %d: the body ends within its frame", len(c.messages))
+		}
+		if err := c.add(message); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *call) readLines(message engine.Message) error {
+	return c.eachLine(func(line []byte) error {
+		message.Payload = line
+		return c.add(message)
+	})
+}
+
+// eachLine visits the lines that are not blank, without their LF or CRLF.
+func (c *call) eachLine(visit func([]byte) error) error {
+	text, err := web.Text(c.ctx.PostBody())
+	if err != nil {
+		return invalid("the body is not text: %v", err)
+	}
+	if bytes.IndexByte(text, 0) >= 0 {
+		return invalid("the body has a NUL byte, so it is binary or UTF-16 and cannot be split into lines; save it as UTF-8, or send frames")
+	}
+	for line := range bytes.Lines(text) {
+		line = bytes.TrimSuffix(bytes.TrimSuffix(line, []byte("\n")), []byte("\r"))
+		if len(bytes.Trim(line, " \t\r")) == 0 {
+			continue
+		}
+		if bytes.IndexByte(line, '\r') >= 0 {
+			return invalid("the body has a bare CR, which may or may not end a line; end lines with LF or CRLF")
+		}
+		if err := visit(line); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// jsonMessages adds the elements of a JSON array to a call, one at a time.
+type jsonMessages struct {
+	call     *call
+	envelope engine.Message
+}
+
+func (list *jsonMessages) UnmarshalJSONFrom(d *jsontext.Decoder) error {
+	if opening, err := d.ReadToken(); err != nil {
+		return err
+	} else if opening.Kind() != '[' {
+		return invalid("messages must be a JSON array")
+	}
+	for d.PeekKind() != ']' {
+		var element jsonMessage
+		if err := json.UnmarshalDecode(d, &element); err != nil {
+			return invalid("message at index %d: %s", len(list.call.messages), web.DescribeJSONError(err))
+		}
+		message, problem := element.within(list.envelope)
+		if problem != "" {
+			return invalid("message at index %d: %s", len(list.call.messages), problem)
+		}
+		if err := list.call.add(message); err != nil {
+			return err
+		}
+	}
+	_, err := d.ReadToken()
+	return err
+}
+
+type jsonMessage struct {
+	Body         *string `json:"body"`
+	BodyBase64   *[]byte `json:"bodyBase64"`
+	DelaySeconds *int64  `json:"delaySeconds"`
+	DedupKey     *string `json:"dedupKey"`
+	Group        *string `json:"group"`
+}
+
+// within lets the element's own fields override the headers.
+func (m *jsonMessage) within(message engine.Message) (_ engine.Message, problem string) {
+	switch {
+	case (m.Body == nil) == (m.BodyBase64 == nil):
+		return message, "give exactly one of body and bodyBase64"
+	case (m.DedupKey != nil && *m.DedupKey == "") || (m.Group != nil && *m.Group == ""):
+		return message, "dedupKey and group must be 1 to 128 printable ASCII characters (fixed bound, scope: message)"
+	case m.Body != nil:
+		message.Payload = []byte(*m.Body)
+	default:
+		message.Payload = *m.BodyBase64
+	}
+	if m.DelaySeconds != nil {
+		message.Delay = times(*m.DelaySeconds, time.Second)
+	}
+	if m.DedupKey != nil {
+		message.DedupKey = *m.DedupKey
+	}
+	if m.Group != nil {
+		message.Group = *m.Group
+	}
+	return message, ""
+}

@@ -1,0 +1,70 @@
+package native
+
+import (
+	"context"
+	"strings"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/server/client"
+	"github.com/bobbin-queue/bobbin/server/internal/web"
+)
+
+func settleBy(settle func(*engine.Spool, context.Context, engine.Lease) error) func(*call) error {
+	return func(c *call) error {
+		lease, err := c.required(leaseHeader)
+		if err != nil {
+			return err
+		}
+		return c.done(settle(c.spool, uninterrupted, engine.Lease(lease)))
+	}
+}
+
+func (c *call) release() error {
+	lease, leaseErr := c.required(leaseHeader)
+	delay, delayErr := c.delay()
+	if err := firstError(leaseErr, delayErr); err != nil {
+		return err
+	}
+	return c.done(c.spool.Release(uninterrupted, engine.Lease(lease), delay))
+}
+
+func (c *call) renew() error {
+	lease, err := c.required(leaseHeader)
+	if err != nil {
+		return err
+	}
+	until, err := c.spool.Renew(uninterrupted, engine.Lease(lease))
+	c.setTime("Spooler-Lease-Expires-At", until)
+	return c.done(err)
+}
+
+func (c *call) discard() error {
+	switch lease, handle := c.headers[leaseHeader], c.headers[handleHeader]; {
+	case (lease == nil) == (handle == nil):
+		return invalid("give exactly one of the headers Spooler-Lease and Spooler-Handle")
+	case lease != nil:
+		return c.done(c.spool.Discard(uninterrupted, engine.Lease(lease)))
+	default:
+		return c.done(c.spool.DiscardByHandle(uninterrupted, engine.Handle(handle)))
+	}
+}
+
+func (c *call) ackBatch() error {
+	text, err := web.Text(c.ctx.PostBody())
+	if err != nil {
+		return invalid("the body is not text: %v", err)
+	}
+	for lease := range strings.FieldsSeq(string(text)) {
+		if len(c.leases) == maxBatchMessages {
+			return invalid("a batch holds 1 to %d leases (fixed bound, scope: request)", maxBatchMessages)
+		}
+		c.leases = append(c.leases, engine.Lease(lease))
+	}
+	stale, err := c.spool.AckBatch(uninterrupted, c.leases)
+	if err == nil {
+		web.WriteJSON(c.ctx, fasthttp.StatusOK, client.AckResult{Acked: len(c.leases) - len(stale), Stale: stale})
+	}
+	return err
+}

@@ -1,0 +1,5 @@
+package web
+
+import "golang.org/x/sys/unix"
+
+const pollHangUp = unix.POLLRDHUP

@@ -1,0 +1,39 @@
+package web
+
+import (
+	"net/url"
+	"strings"
+
+	"github.com/valyala/fasthttp"
+)
+
+// Head is what routing goes by. Body limits and handlers see the same one, so
+// no spelling of a path can get one route's limit and another's handler.
+type Head struct {
+	// Path is as it was sent: not decoded, and with no // or .. folded away.
+	Path   string
+	Header *fasthttp.RequestHeader
+}
+
+func headOf(header *fasthttp.RequestHeader) Head {
+	path, _, _ := strings.Cut(string(header.RequestURI()), "?")
+	if !strings.HasPrefix(path, "/") { // Proxies send the scheme and host too.
+		_, authority, _ := strings.Cut(path, "://")
+		_, path, _ = strings.Cut(authority, "/")
+		path = "/" + path
+	}
+	return Head{Path: path, Header: header}
+}
+
+// CutSegment decodes the first segment of a path that starts with a slash.
+// Splitting before decoding keeps an escaped slash within its segment.
+func CutSegment(path string) (segment, rest string) {
+	segment = strings.TrimPrefix(path, "/")
+	if end := strings.IndexByte(segment, '/'); end >= 0 {
+		segment, rest = segment[:end], segment[end:]
+	}
+	if decoded, err := url.PathUnescape(segment); err == nil {
+		return decoded, rest
+	}
+	return segment, rest
+}

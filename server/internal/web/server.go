@@ -1,0 +1,154 @@
+// Package web is the HTTP listener that all front ends share: its limits, its
+// timeouts, and the guards that fasthttp leaves to its user.
+//
+// fasthttp reuses a request's bytes once its handler returns, so a front end
+// copies whatever must outlive the call.
+package web
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"runtime/debug"
+	"syscall"
+	"time"
+
+	"github.com/rs/zerolog"
+	"github.com/valyala/fasthttp"
+)
+
+const (
+	maxConnections = 20_000
+	maxHeaderBytes = 16 << 10
+	// None of the timeouts counts time in a handler, so a poll outlasts them safely.
+	readTimeout  = 60 * time.Second
+	writeTimeout = 60 * time.Second
+	idleTimeout  = 120 * time.Second
+	// maxKeptBody is the largest buffer that a connection keeps between requests.
+	maxKeptBody = 256 << 10
+)
+
+// FrontEnd is one API.
+type FrontEnd interface {
+	// BodyLimit says how large a body the request may bring, at least SmallBody.
+	BodyLimit(Head) BodyLimit
+	Serve(*fasthttp.RequestCtx, Head)
+	// Refuse answers, in the API's own form, a request that it will not see.
+	Refuse(ctx *fasthttp.RequestCtx, status int, message string)
+}
+
+// Server routes requests to front ends.
+type Server struct {
+	http    *fasthttp.Server
+	choose  func(Head) FrontEnd
+	uploads uploads
+	polls   *Polls
+	log     zerolog.Logger
+}
+
+// NewServer returns a server that has choose pick each request's front end. One
+// that cannot be parsed has the zero Head.
+func NewServer(polls *Polls, log zerolog.Logger, choose func(Head) FrontEnd) *Server {
+	s := &Server{choose: choose, polls: polls, log: log}
+	s.http = &fasthttp.Server{
+		Handler:        s.serve,
+		HeaderReceived: s.admit,
+		ExpectHandler:  s.expect,
+		ErrorHandler:   s.refuseUnread,
+		Logger:         debugLog{log},
+
+		Concurrency:        connectionLimit(),
+		ReadBufferSize:     maxHeaderBytes,
+		MaxRequestBodySize: SmallBody,
+		ReadTimeout:        readTimeout,
+		IdleTimeout:        idleTimeout,
+		WriteTimeout:       writeTimeout,
+
+		DisablePreParseMultipartForm: true, // A payload is opaque, whatever its type.
+		SecureErrorLogMessage:        true, // Headers hold tokens.
+		CloseOnShutdown:              true,
+		NoDefaultServerHeader:        true,
+		NoDefaultContentType:         true,
+		LazyRequestTime:              true,
+	}
+	return s
+}
+
+func init() { fasthttp.SetBodySizePoolLimit(maxKeptBody, maxKeptBody) }
+
+// connectionLimit leaves half of the process's files to the log.
+func connectionLimit() int {
+	var files syscall.Rlimit
+	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) != nil {
+		return maxConnections
+	}
+	return int(min(maxConnections, files.Cur/2))
+}
+
+type debugLog struct{ log zerolog.Logger }
+
+func (l debugLog) Printf(format string, args ...any) { l.log.Debug().Msgf(format, args...) }
+
+// Serve returns nil after Shutdown.
+func (s *Server) Serve(ln net.Listener) error {
+	// fasthttp ignores a Shutdown that comes before it has the listener.
+	defer context.AfterFunc(s.polls.open, func() { _ = ln.Close() })()
+	return s.http.Serve(listener{ln})
+}
+
+// Shutdown ends parked polls, and waits for all requests to have their replies.
+func (s *Server) Shutdown(ctx context.Context) error {
+	s.polls.end()
+	if err := s.http.ShutdownWithContext(ctx); !errors.Is(err, net.ErrClosed) {
+		return err
+	}
+	return nil
+}
+
+func (s *Server) serve(ctx *fasthttp.RequestCtx) {
+	defer s.uploads.finish(&ctx.Request.Header)
+	head := headOf(&ctx.Request.Header)
+	front := s.choose(head)
+	defer s.recoverAs500(ctx, front)
+	front.Serve(ctx, head)
+	// This also flushes the reply, which a pipelined poll would otherwise hold back.
+	_ = ctx.SetWriteDeadline(time.Now().Add(writeTimeout)) // A dead connection fails the write too.
+}
+
+// recoverAs500 must set a status: the default, 200, reads as an acknowledgement.
+func (s *Server) recoverAs500(ctx *fasthttp.RequestCtx, front FrontEnd) {
+	if cause := recover(); cause != nil {
+		s.logPanic(cause)
+		ctx.Response.Reset()
+		front.Refuse(ctx, fasthttp.StatusInternalServerError, "the server met a fault of its own; the request may or may not have taken effect")
+	}
+}
+
+func (s *Server) logPanic(cause any) {
+	s.log.Error().Str("panic", fmt.Sprint(cause)).Bytes("stack", debug.Stack()).Msg("a request handler panicked")
+}
+
+// refuseUnread answers a request that could not be read.
+func (s *Server) refuseUnread(ctx *fasthttp.RequestCtx, cause error) {
+	ctx.SetStatusCode(fasthttp.StatusBadRequest)
+	upload := s.uploads.finish(&ctx.Request.Header)
+	if upload.front == nil {
+		upload.front = s.choose(Head{})
+	}
+	defer s.recoverAs500(ctx, upload.front)
+	lingerOnClose(ctx)
+	timeout, isTimeout := errors.AsType[net.Error](cause)
+	_, headerTooLarge := errors.AsType[*fasthttp.ErrSmallBuffer](cause)
+	switch {
+	case errors.Is(cause, fasthttp.ErrBodyTooLarge):
+		upload.refuse(ctx)
+	case headerTooLarge:
+		upload.front.Refuse(ctx, fasthttp.StatusRequestHeaderFieldsTooLarge,
+			fmt.Sprintf("the request line and headers are limited to %d bytes (fixed bound, scope: request)", maxHeaderBytes))
+	case isTimeout && timeout.Timeout():
+		upload.front.Refuse(ctx, fasthttp.StatusRequestTimeout, fmt.Sprintf("the request did not arrive within %s (fixed bound, scope: request)", readTimeout))
+	default:
+		upload.front.Refuse(ctx, fasthttp.StatusBadRequest, "the request is not well-formed HTTP/1.1, or it was cut short")
+	}
+}
