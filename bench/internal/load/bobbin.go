@@ -1,0 +1,89 @@
+package load
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/bobbin-queue/bobbin/server/client"
+)
+
+// Bobbin is a server that the harness starts, with default settings.
+func Bobbin(binary string) System {
+	return System{
+		Name: "bobbin",
+		Command: func(dir string, port int) []string {
+			return []string{binary, "serve", "--data", dir, "--listen", fmt.Sprintf("127.0.0.1:%d", port)}
+		},
+		Connect: func(ctx context.Context, port int, queue string) (Queue, error) {
+			return connectNative(ctx, fmt.Sprintf("http://127.0.0.1:%d", port), queue)
+		},
+	}
+}
+
+// BobbinAt is a server that is running already.
+func BobbinAt(url string) System {
+	return System{Name: "bobbin", Connect: func(ctx context.Context, _ int, queue string) (Queue, error) {
+		return connectNative(ctx, url, queue)
+	}}
+}
+
+type nativeQueue struct {
+	*client.Client
+	name string
+}
+
+func connectNative(ctx context.Context, url, queue string) (Queue, error) {
+	c, err := client.New(url, client.Options{Attempts: 1}) // A retry would hide a failure.
+	if err != nil {
+		return nil, err
+	}
+	if _, err := c.CreateQueue(ctx, queue, client.Settings{}); err != nil && client.KindOf(err) != "queue_exists" {
+		c.Close()
+		return nil, err
+	}
+	return nativeQueue{c, queue}, nil
+}
+
+func (q nativeQueue) Send(ctx context.Context, payloads [][]byte) error {
+	if len(payloads) == 1 {
+		_, err := q.Client.Send(ctx, q.name, client.Message{Payload: payloads[0]})
+		return err
+	}
+	messages := make([]client.Message, len(payloads))
+	for i, payload := range payloads {
+		messages[i].Payload = payload
+	}
+	_, err := q.SendBatch(ctx, q.name, messages)
+	return err
+}
+
+func (q nativeQueue) Receive(ctx context.Context, count int, visit func([]byte)) ([]string, error) {
+	if count == 1 {
+		delivery, err := q.Client.Receive(ctx, q.name, PollWait)
+		if delivery == nil {
+			return nil, err
+		}
+		visit(delivery.Payload)
+		return []string{delivery.Lease}, nil
+	}
+	deliveries, err := q.ReceiveBatch(ctx, q.name, count, PollWait)
+	leases := make([]string, len(deliveries))
+	for i := range deliveries {
+		visit(deliveries[i].Payload)
+		leases[i] = deliveries[i].Lease
+	}
+	return leases, err
+}
+
+func (q nativeQueue) Ack(ctx context.Context, leases []string) error {
+	if len(leases) == 1 {
+		return q.Client.Ack(ctx, leases[0])
+	}
+	result, err := q.AckBatch(ctx, leases)
+	if err == nil && len(result.Stale) > 0 {
+		return fmt.Errorf("%d fresh leases were stale", len(result.Stale))
+	}
+	return err
+}
+
+func (q nativeQueue) Delete(ctx context.Context) error { return q.DeleteQueue(ctx, q.name, "") }

@@ -1,0 +1,46 @@
+package main
+
+import (
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bobbin-queue/bobbin/bench"
+)
+
+func benchCommand() *cobra.Command {
+	var options bench.Options
+	command := &cobra.Command{
+		Use:   "bench [workload ...]",
+		Short: "Measure a server, and check that it loses nothing",
+		Long: `Measure a server, and check that it loses nothing. Without --url, each run
+starts a server of its own on loopback. Payloads are 256 bytes.
+
+Workloads:
+  send1     64 connections, one message a request
+  send100   8 connections, 100 messages a request
+  cycle1    32 producers and 32 workers that send, receive and ack singly
+  cycle100  4 producers and 4 workers, in batches of 100
+  latency   one connection, one message a request
+  backlog   memory, disk and restart time with 1,000,000 messages (not with --url)
+  churn     disk use as 10,000,000 pass one that stays (only if named; not with --url)`,
+		Example: "  bobbin bench\n  bobbin bench send100 cycle100 --duration 10s --runs 3\n  bobbin bench --url http://127.0.0.1:9324",
+		RunE: func(command *cobra.Command, workloads []string) (err error) {
+			options.Workloads, options.Progress = workloads, command.ErrOrStderr()
+			if options.URL == "" {
+				if options.Binary, err = os.Executable(); err != nil {
+					return err
+				}
+			}
+			return bench.Run(command.Context(), command.OutOrStdout(), options)
+		},
+	}
+	flags := command.Flags()
+	flags.StringVar(&options.URL, "url", "", "a running server to measure")
+	flags.StringVar(&options.Dir, "dir", ".", "`directory` on the disk to measure, for the data of the servers it starts")
+	flags.DurationVar(&options.Duration, "duration", 5*time.Second, "length of a timed run")
+	flags.IntVar(&options.Runs, "runs", 1, "runs of each workload; the table gives their median")
+	flags.IntVar(&options.Messages, "messages", 0, "size of the backlog and churn workloads")
+	return command
+}
