@@ -64,62 +64,19 @@ func New(serverURL string, options Options) (*Client, error) {
 // Close closes the connections. Calls under way finish first.
 func (c *Client) Close() { c.pool.close() }
 
-// call is one request and, after do, its reply.
-type call struct {
-	*Client
-	request *fasthttp.Request
-	reply   *fasthttp.Response
-	// unsafe is set if a second attempt could repeat the effect of a first.
-	unsafe bool
-	// invalid is set by a step that met a value it cannot send.
-	invalid error
-}
-
-func (c *Client) newCall(method, path string) *call {
-	call := &call{Client: c, request: fasthttp.AcquireRequest(), reply: fasthttp.AcquireResponse()}
-	call.request.Header.SetMethod(method)
-	call.request.Header.SetRequestURI(c.prefix + path)
-	call.request.Header.SetHost(c.pool.host)
-	call.request.Header.SetNoDefaultContentType(true)
-	return call
-}
-
-func queuePath(queue string) string { return "/queues/" + url.PathEscape(queue) }
-
-func (c *call) release() {
-	fasthttp.ReleaseRequest(c.request)
-	fasthttp.ReleaseResponse(c.reply)
-}
-
-// header skips an empty value, and refuses one that HTTP would alter.
-func (c *call) header(name, value string) *call {
-	if strings.TrimSpace(value) != value || strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r > '~' }) {
-		c.invalid = fmt.Errorf("the value for %s must be printable ASCII with no space at either end", name)
-	} else if value != "" {
-		c.request.Header.Set(name, value)
-	}
-	return c
-}
-
-func (c *call) delay(delay time.Duration) *call {
-	if delay != 0 {
-		c.request.Header.Set("Spooler-Delay", fmt.Sprintf("%dns", delay))
-	}
-	return c
-}
-
 // do returns nil once it has a 2xx reply.
 func (c *call) do(ctx context.Context) error {
 	if c.invalid != nil {
 		return c.invalid
 	}
+	c.endHead()
 	var inDoubt bool
 	for attempt, pause, start := 1, firstPause, time.Now(); ; attempt, pause = attempt+1, min(2*pause, maxPause) {
 		result, err := c.attempt(ctx)
 		if err == nil {
 			return nil
 		}
-		inDoubt = inDoubt || (result == unknown && !c.request.Header.IsGet())
+		inDoubt = inDoubt || (result == unknown && c.method != fasthttp.MethodGet)
 		again := (result == busy || (result == unknown && !c.unsafe)) && attempt < c.attempts && time.Since(start) < retryWindow
 		if again && sleep(ctx, max(pause/2+rand.N(pause), c.retryAfter())) {
 			continue
@@ -143,10 +100,10 @@ const (
 )
 
 func (c *call) attempt(ctx context.Context) (outcome, error) {
-	c.reply.Reset()
-	if sent, err := c.pool.exchange(ctx, c.request, c.reply); err != nil && sent {
+	if sent, err := c.pool.exchange(ctx, c.head, c.body, &c.reply); err != nil && sent {
 		return unknown, err
 	} else if err != nil {
+		c.reply.Reset()
 		return busy, err
 	}
 	status := c.reply.StatusCode()

@@ -15,7 +15,7 @@ import (
 
 const (
 	attemptTimeout = 60 * time.Second
-	// The server closes an idle connection after twice this.
+	// The server closes an idle connection after 100 seconds.
 	maxIdleTime   = 60 * time.Second
 	maxReplyBytes = 64 << 20
 )
@@ -33,9 +33,10 @@ type pool struct {
 
 type conn struct {
 	net.Conn
-	input    *bufio.Reader
-	output   *bufio.Writer
-	lastUsed time.Time
+	input              *bufio.Reader
+	output             net.Buffers
+	pieces             [2][]byte
+	lastUsed, deadline time.Time
 }
 
 func newPool(server *url.URL) *pool {
@@ -49,7 +50,7 @@ func newPool(server *url.URL) *pool {
 }
 
 // exchange also reports whether any of the request may have left.
-func (p *pool) exchange(ctx context.Context, request *fasthttp.Request, reply *fasthttp.Response) (sent bool, err error) {
+func (p *pool) exchange(ctx context.Context, head, body []byte, reply *fasthttp.Response) (sent bool, err error) {
 	c, err := p.take(ctx)
 	if err != nil {
 		return false, err
@@ -58,7 +59,7 @@ func (p *pool) exchange(ctx context.Context, request *fasthttp.Request, reply *f
 	if ctx.Done() != nil {
 		keep = context.AfterFunc(ctx, func() { _ = c.Close() })
 	}
-	err = c.exchange(request, reply)
+	err = c.exchange(head, body, reply)
 	if keep() && err == nil && !reply.ConnectionClose() {
 		p.put(c)
 		return true, nil
@@ -72,14 +73,16 @@ func (p *pool) exchange(ctx context.Context, request *fasthttp.Request, reply *f
 	return true, err
 }
 
-func (c *conn) exchange(request *fasthttp.Request, reply *fasthttp.Response) error {
-	if err := c.SetDeadline(c.lastUsed.Add(attemptTimeout)); err != nil {
-		return err
+func (c *conn) exchange(head, body []byte, reply *fasthttp.Response) error {
+	// Moving a deadline is dear, and a second either way is nothing to this one.
+	if deadline := c.lastUsed.Add(attemptTimeout); deadline.Sub(c.deadline) > time.Second {
+		if c.deadline = deadline; c.SetDeadline(deadline) != nil {
+			return net.ErrClosed
+		}
 	}
-	if err := request.Write(c.output); err != nil {
-		return err
-	}
-	if err := c.output.Flush(); err != nil {
+	c.pieces = [...][]byte{head, body}
+	c.output = c.pieces[:]
+	if _, err := c.output.WriteTo(c.Conn); err != nil {
 		return err
 	}
 	return reply.ReadLimitBody(c.input, maxReplyBytes)
@@ -98,7 +101,7 @@ func (p *pool) take(ctx context.Context) (*conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &conn{Conn: dialled, input: bufio.NewReaderSize(dialled, 16<<10), output: bufio.NewWriterSize(dialled, 32<<10), lastUsed: now}, nil
+	return &conn{Conn: dialled, input: bufio.NewReaderSize(dialled, 16<<10), lastUsed: now}, nil
 }
 
 func (p *pool) reuse(now time.Time) (c *conn) {

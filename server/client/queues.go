@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"net/url"
 	"strconv"
@@ -71,11 +72,9 @@ func (c *call) settings(settings Settings) *call {
 }
 
 func (c *call) jsonBody(value any) *call {
-	c.request.Header.SetContentType("application/json")
-	if err := json.MarshalWrite(c.request.BodyWriter(), value); err != nil {
-		c.invalid = err
-	}
-	return c
+	body, err := json.Marshal(value)
+	c.body, c.invalid = body, cmp.Or(c.invalid, err)
+	return c.header(fasthttp.HeaderContentType, "application/json")
 }
 
 // DeleteQueue removes a queue with all its messages. A uid that is not empty

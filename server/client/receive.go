@@ -29,7 +29,7 @@ type Delivery struct {
 // Receive leases one message, waiting up to 20 seconds for it. It returns nil
 // if none came.
 func (c *Client) Receive(ctx context.Context, queue string, wait time.Duration) (*Delivery, error) {
-	call := c.newCall(fasthttp.MethodPost, queuePath(queue)+"/recv?wait="+url.QueryEscape(wait.String()))
+	call := c.newCall(fasthttp.MethodPost, queuePath(queue), "/recv?wait=", url.QueryEscape(wait.String()))
 	defer call.release()
 	if err := call.do(ctx); err != nil || call.reply.StatusCode() == fasthttp.StatusNoContent {
 		return nil, err
@@ -53,7 +53,7 @@ func (c *call) replyMessage() MessageInfo {
 // ReceiveBatch leases up to count messages, at most 1,000. It returns as soon
 // as there is one, or with none when the wait is over.
 func (c *Client) ReceiveBatch(ctx context.Context, queue string, count int, wait time.Duration) ([]Delivery, error) {
-	call := c.newCall(fasthttp.MethodPost, queuePath(queue)+"/recv-batch?max="+strconv.Itoa(count)+"&wait="+url.QueryEscape(wait.String()))
+	call := c.newCall(fasthttp.MethodPost, queuePath(queue), "/recv-batch?max=", strconv.Itoa(count), "&wait=", url.QueryEscape(wait.String()))
 	defer call.release()
 	if err := call.header(fasthttp.HeaderAccept, frames.ContentType).do(ctx); err != nil || len(call.reply.Body()) == 0 {
 		return nil, err
@@ -100,16 +100,13 @@ func (c *Client) Ack(ctx context.Context, lease string) error {
 // AckBatch acks 1 to 1,000 leases. After a lost reply, those that the first
 // attempt acked are reported as stale.
 func (c *Client) AckBatch(ctx context.Context, leases []string) (AckResult, error) {
-	call := c.newCall(fasthttp.MethodPost, "/ack-batch")
-	call.request.Header.SetContentType("text/plain")
-	body := call.request.SwapBody(nil)
+	call := c.newCall(fasthttp.MethodPost, "/ack-batch").header(fasthttp.HeaderContentType, "text/plain")
 	for _, lease := range leases {
 		if lease == "" { // The server would skip it, and count the places wrongly.
 			call.invalid = errors.New("a lease is empty")
 		}
-		body = append(append(body, lease...), '\n')
+		call.body = append(append(call.body, lease...), '\n')
 	}
-	call.request.SwapBody(body)
 	return fetchJSON[AckResult](ctx, call)
 }
 
@@ -138,6 +135,8 @@ func (c *Client) Discard(ctx context.Context, lease string) error {
 func (c *Client) Renew(ctx context.Context, lease string) (time.Time, error) {
 	call := c.leaseCall("/renew", lease)
 	defer call.release()
-	err := call.do(ctx)
-	return call.replyTime("Spooler-Lease-Expires-At"), err
+	if err := call.do(ctx); err != nil {
+		return time.Time{}, err
+	}
+	return call.replyTime("Spooler-Lease-Expires-At"), nil
 }

@@ -38,7 +38,7 @@ type Receipt struct {
 
 // Send stores a message, and returns its id or, for a duplicate, its original's.
 func (c *Client) Send(ctx context.Context, queue string, message Message) (id string, err error) {
-	call := c.newCall(fasthttp.MethodPost, queuePath(queue)+"/send")
+	call := c.newCall(fasthttp.MethodPost, queuePath(queue), "/send")
 	if c.attempts > 1 {
 		call.idempotent()
 	}
@@ -56,7 +56,7 @@ func (c *call) envelope(m Message) *call { return c.delay(m.Delay).header("Bobbi
 
 func (c *call) sendOne(ctx context.Context, m Message) (id string, err error) {
 	defer c.release()
-	c.request.SetBodyRaw(m.Payload)
+	c.body = append(c.body, m.Payload...)
 	if err := c.envelope(m).header("Spooler-Dedup-String", m.DedupKey).do(ctx); err != nil {
 		return "", err
 	}
@@ -66,7 +66,7 @@ func (c *call) sendOne(ctx context.Context, m Message) (id string, err error) {
 // SendBatch stores 1 to 1,000 messages, all or none, in a request of at most
 // 8 MiB. A [Producer] makes such batches out of any number of messages.
 func (c *Client) SendBatch(ctx context.Context, queue string, messages []Message) (Receipt, error) {
-	call := c.newCall(fasthttp.MethodPost, queuePath(queue)+"/send-batch").idempotent()
+	call := c.newCall(fasthttp.MethodPost, queuePath(queue), "/send-batch").idempotent()
 	if shareEnvelope(messages) {
 		call.envelope(messages[0]).framesBody(messages)
 	} else {
@@ -88,12 +88,10 @@ func shareEnvelope(messages []Message) bool {
 }
 
 func (c *call) framesBody(messages []Message) {
-	c.request.Header.SetContentType(frames.ContentType)
-	body := c.request.SwapBody(nil)
+	c.header(fasthttp.HeaderContentType, frames.ContentType)
 	for i := range messages {
-		body = frames.Append(body, messages[i].Payload)
+		c.body = frames.Append(c.body, messages[i].Payload)
 	}
-	c.request.SwapBody(body)
 }
 
 func jsonBatch(messages []Message) any {

@@ -49,6 +49,9 @@ type Group struct {
 	log       Log
 	vote      Vote
 	applied   Mark
+	// proposed is the data of the entry on its way through Raft. Raft would
+	// copy it, and has nobody to send it to, so it goes round.
+	proposed []byte
 }
 
 // Lead resumes a group whose entries have all been applied, and returns once
@@ -101,7 +104,9 @@ func (g *Group) config() *raft.Config {
 // an error the Group is of no more use.
 func (g *Group) Commit(data []byte) error {
 	want := Mark{Index: g.applied.Index + 1, Term: g.applied.Term}
-	if err := g.node.Propose(data); err != nil {
+	g.proposed = data
+	defer func() { g.proposed = nil }()
+	if err := g.node.Propose(nil); err != nil {
 		return err
 	}
 	if err := g.settle(); err != nil {
@@ -148,7 +153,7 @@ func markOf(entry *pb.Entry) Mark { return Mark{Index: entry.GetIndex(), Term: e
 // store leaves out the commit index: all that a lone voter has synced is committed.
 func (g *Group) store(entries []*pb.Entry, vote Vote) error {
 	for _, entry := range entries {
-		if err := g.log.AppendEntry(markOf(entry), entry.GetData()); err != nil {
+		if err := g.log.AppendEntry(markOf(entry), g.proposed); err != nil {
 			return err
 		}
 	}

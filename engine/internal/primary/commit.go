@@ -3,6 +3,7 @@ package primary
 import (
 	"context"
 	"errors"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -82,6 +83,7 @@ func (c *committer) run() (err error) {
 		}
 		select {
 		case <-c.nudged:
+			runtime.Gosched() // Callers that are ready to run can still join this entry.
 		case <-c.upkeep.tidyDue:
 			err = c.tidy()
 		case request := <-c.upkeep.requests:

@@ -17,11 +17,15 @@ type Decision struct {
 	now    event.Instant
 	stamp  event.Stamped
 	events []event.Event
+	// The busiest events are reused, which is why Begin voids the last ones.
+	sent  event.Sent
+	lease event.Leased
 }
 
 // Begin starts a new decision, and voids the events of the last one.
 func (d *Decision) Begin(s *State, now event.Instant) {
 	clear(d.events)
+	d.sent.Messages = nil
 	d.state, d.now, d.events = s, max(now, s.now), d.events[:0]
 }
 

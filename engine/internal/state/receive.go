@@ -45,7 +45,8 @@ func (d *Decision) Receive(id event.QueueID, receive Receive, buffer []MessageVi
 	if limit == 0 {
 		return grant
 	}
-	leased := event.Leased{QueueID: id, Until: d.leaseEnd(q)}
+	d.lease = event.Leased{QueueID: id, Until: d.leaseEnd(q), Seqs: d.lease.Seqs[:0]}
+	leased := &d.lease
 	if q.settings.RateInterval > 0 {
 		leased.Bucket = q.refilled(d.now)
 		if limit = min(limit, leased.Bucket.Tokens); limit == 0 {
@@ -54,7 +55,7 @@ func (d *Decision) Receive(id event.QueueID, receive Receive, buffer []MessageVi
 		}
 	}
 
-	grant.Messages, leased.Seqs = slices.Grow(buffer[:0], limit), make([]event.Seq, 0, limit)
+	grant.Messages = slices.Grow(buffer[:0], limit)
 	bytes := 0
 	q.inDeliveryOrder(limit, func(m *index.Message) bool {
 		if bytes += int(m.Size); bytes > receive.MaxBytes && len(leased.Seqs) > 0 {
@@ -69,7 +70,7 @@ func (d *Decision) Receive(id event.QueueID, receive Receive, buffer []MessageVi
 		if q.settings.RateInterval > 0 {
 			leased.Bucket.Tokens -= len(leased.Seqs)
 		}
-		d.record(new(leased))
+		d.record(leased)
 	}
 	return grant
 }

@@ -165,7 +165,8 @@ func (d *Decision) checkRoom(send *Send, plan sendPlan, leaving *index.Message) 
 func (d *Decision) recordSend(q *queue, send *Send, plan sendPlan) Receipt {
 	s := d.state
 	if len(plan.fresh) > 0 {
-		d.record(&event.Sent{QueueID: q.id, First: s.lastSeq + 1, Start: s.nextStart, Messages: plan.fresh})
+		d.sent = event.Sent{QueueID: q.id, First: s.lastSeq + 1, Start: s.nextStart, Messages: plan.fresh}
+		d.record(&d.sent)
 	}
 	for _, remembered := range plan.keys {
 		d.record(remembered)

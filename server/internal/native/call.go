@@ -232,7 +232,7 @@ func (c *call) done(err error) error {
 
 func (c *call) setHeader(name string, value []byte) {
 	c.text = value[:0]
-	c.ctx.Response.Header.SetBytesV(name, value)
+	c.ctx.Response.Header.SetCanonical([]byte(name), value)
 }
 
 func (c *call) setID(id engine.ID) { c.setHeader("Spooler-Message-Id", appendID(c.text, id)) }

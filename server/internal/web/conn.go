@@ -13,6 +13,9 @@ import (
 )
 
 const (
+	// replyTimeout follows readTimeout, and covers the longest poll and its reply.
+	replyTimeout = 60 * time.Second
+
 	lingerFor   = 2 * time.Second
 	lingerBytes = 64 << 20
 )
@@ -36,8 +39,22 @@ func (l listener) Accept() (net.Conn, error) {
 
 type conn struct {
 	net.Conn
-	linger atomic.Bool
+	linger       atomic.Bool
+	readDeadline time.Time
 }
+
+// SetReadDeadline moves both deadlines, at most once a second. Moving them four
+// times a request, as fasthttp does, cost 4% of the server's time.
+func (c *conn) SetReadDeadline(deadline time.Time) error {
+	if deadline.Sub(c.readDeadline).Abs() < time.Second {
+		return nil
+	}
+	c.readDeadline = deadline
+	return errors.Join(c.Conn.SetReadDeadline(deadline), c.Conn.SetWriteDeadline(deadline.Add(replyTimeout)))
+}
+
+// SetWriteDeadline leaves it to SetReadDeadline.
+func (*conn) SetWriteDeadline(time.Time) error { return nil }
 
 // lingerOnClose is for a reply that leaves while the client is still sending.
 // A plain close would reset the connection, and the reply could be lost.
@@ -45,7 +62,7 @@ func lingerOnClose(ctx *fasthttp.RequestCtx) { ctx.Conn().(*conn).linger.Store(t
 
 func (c *conn) Close() error {
 	if half, ok := c.Conn.(interface{ CloseWrite() error }); ok && c.linger.Swap(false) {
-		if half.CloseWrite() == nil && c.SetReadDeadline(time.Now().Add(lingerFor)) == nil {
+		if half.CloseWrite() == nil && c.Conn.SetReadDeadline(time.Now().Add(lingerFor)) == nil {
 			_, _ = io.CopyN(io.Discard, c.Conn, lingerBytes) // However it ends, the client has had its chance.
 		}
 	}

@@ -21,10 +21,9 @@ import (
 const (
 	maxConnections = 20_000
 	maxHeaderBytes = 16 << 10
-	// None of the timeouts counts time in a handler, so a poll outlasts them safely.
-	readTimeout  = 60 * time.Second
-	writeTimeout = 60 * time.Second
-	idleTimeout  = 120 * time.Second
+	// readTimeout bounds the wait for a request, and then the time it takes to
+	// arrive. It outlasts the 90 s for which Go's clients keep a connection.
+	readTimeout = 100 * time.Second
 	// maxKeptBody is the largest buffer that a connection keeps between requests.
 	maxKeptBody = 256 << 10
 )
@@ -62,8 +61,6 @@ func NewServer(polls *Polls, log zerolog.Logger, choose func(Head) FrontEnd) *Se
 		ReadBufferSize:     maxHeaderBytes,
 		MaxRequestBodySize: SmallBody,
 		ReadTimeout:        readTimeout,
-		IdleTimeout:        idleTimeout,
-		WriteTimeout:       writeTimeout,
 
 		DisablePreParseMultipartForm: true, // A payload is opaque, whatever its type.
 		SecureErrorLogMessage:        true, // Headers hold tokens.
@@ -112,8 +109,8 @@ func (s *Server) serve(ctx *fasthttp.RequestCtx) {
 	front := s.choose(head)
 	defer s.recoverAs500(ctx, front)
 	front.Serve(ctx, head)
-	// This also flushes the reply, which a pipelined poll would otherwise hold back.
-	_ = ctx.SetWriteDeadline(time.Now().Add(writeTimeout)) // A dead connection fails the write too.
+	// This has the reply flushed, which a pipelined poll would otherwise hold back.
+	_ = ctx.SetWriteDeadline(time.Time{})
 }
 
 // recoverAs500 must set a status: the default, 200, reads as an acknowledgement.

@@ -1,0 +1,71 @@
+package client
+
+import (
+	"fmt"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/valyala/fasthttp"
+)
+
+// call is one request and, after do, its reply. The request is written out as
+// it is built, which is markedly cheaper than filling in a fasthttp.Request.
+type call struct {
+	*Client
+	method     string
+	head, body []byte
+	reply      fasthttp.Response
+	// unsafe is set if a second attempt could repeat the effect of a first.
+	unsafe bool
+	// invalid is set by a step that met a value it cannot send.
+	invalid error
+}
+
+var calls = sync.Pool{New: func() any { return new(call) }}
+
+// newCall takes the path in pieces, which must be escaped already.
+func (c *Client) newCall(method string, path ...string) *call {
+	call := calls.Get().(*call)
+	call.Client, call.method, call.unsafe, call.invalid = c, method, false, nil
+	call.head, call.body = call.head[:0], call.body[:0]
+	call.write(method, " ", c.prefix)
+	call.write(path...)
+	call.write(" HTTP/1.1\r\nHost: ", c.pool.host, "\r\n")
+	return call
+}
+
+func (c *call) release() { calls.Put(c) }
+
+func queuePath(queue string) string { return "/queues/" + url.PathEscape(queue) }
+
+func (c *call) write(pieces ...string) {
+	for _, piece := range pieces {
+		c.head = append(c.head, piece...)
+	}
+}
+
+// header skips an empty value, and refuses one that HTTP would alter.
+func (c *call) header(name, value string) *call {
+	if strings.TrimSpace(value) != value || strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r > '~' }) {
+		c.invalid = fmt.Errorf("the value for %s must be printable ASCII with no space at either end", name)
+	} else if value != "" {
+		c.write(name, ": ", value, "\r\n")
+	}
+	return c
+}
+
+func (c *call) delay(delay time.Duration) *call {
+	if delay != 0 {
+		c.header("Spooler-Delay", fmt.Sprintf("%dns", delay))
+	}
+	return c
+}
+
+func (c *call) endHead() {
+	c.write("Content-Length: ")
+	c.head = strconv.AppendInt(c.head, int64(len(c.body)), 10)
+	c.write("\r\n\r\n")
+}
