@@ -38,6 +38,7 @@ type Manual struct {
 	wall    time.Time
 	elapsed time.Duration
 	timers  []*timer
+	added   sync.Cond
 }
 
 type timer struct {
@@ -46,7 +47,11 @@ type timer struct {
 }
 
 // NewManual returns a clock that stands at the given time.
-func NewManual(wall time.Time) *Manual { return &Manual{wall: wall} }
+func NewManual(wall time.Time) *Manual {
+	m := &Manual{wall: wall}
+	m.added.L = &m.mu
+	return m
+}
 
 // Wall implements Clock.
 func (m *Manual) Wall() time.Time {
@@ -72,10 +77,21 @@ func (m *Manual) At(when time.Duration, run func()) func() {
 	}
 	added := &timer{when, run}
 	m.timers = append(m.timers, added)
+	m.added.Broadcast()
 	return func() {
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		m.timers = slices.DeleteFunc(m.timers, func(t *timer) bool { return t == added })
+	}
+}
+
+// AwaitTimers blocks until a number of timers are set to run after exactly the
+// given time. It is how a test knows that a receive is waiting.
+func (m *Manual) AwaitTimers(count int, after time.Duration) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for len(slices.DeleteFunc(slices.Clone(m.timers), func(t *timer) bool { return t.when != m.elapsed+after })) < count {
+		m.added.Wait()
 	}
 }
 

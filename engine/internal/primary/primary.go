@@ -126,6 +126,13 @@ func (p *Primary) Identity() event.Identity {
 	return p.state.Identity()
 }
 
+// Image returns the state as it is in memory, which may be ahead of the disk.
+func (p *Primary) Image() *state.Image {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.state.Freeze()
+}
+
 // Transact decides a command, and returns once the outcome is committed. The
 // context bounds only the wait for a turn: after that the command has happened.
 func (p *Primary) Transact(ctx context.Context, command func(*state.Decision) error) error {

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
@@ -101,6 +102,35 @@ func (d *Disk) PowerCut(chance *rand.Rand) *Disk {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.off = true
+	return d.survivor(chance)
+}
+
+// Durable returns a copy of all that is synced, and leaves d running.
+func (d *Disk) Durable() *Disk {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.survivor(nil)
+}
+
+// CutPowerAfter lets d run a number of calls that change it, and then cuts the
+// power as PowerCut does. The function that it returns gives the next boot's
+// disk, and whether the cut had come by itself. It takes the place of any hook.
+func (d *Disk) CutPowerAfter(changes int, chance *rand.Rand) (reboot func() (next *Disk, interrupted bool)) {
+	cut := sync.OnceValue(func() *Disk { return d.PowerCut(chance) })
+	var seen atomic.Int64
+	d.Intercept(func(op Op) error {
+		if !slices.Contains([]string{"open", "read", "list", "space", "lock"}, op.Name) && seen.Add(1) > int64(changes) {
+			cut()
+		}
+		return nil
+	})
+	return func() (*Disk, bool) {
+		interrupted := seen.Load() > int64(changes)
+		return cut(), interrupted
+	}
+}
+
+func (d *Disk) survivor(chance *rand.Rand) *Disk {
 	names := maps.Clone(d.durable)
 	for _, change := range d.renames {
 		if chance != nil && chance.IntN(2) == 0 {

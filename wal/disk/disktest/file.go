@@ -36,7 +36,9 @@ func (n *inode) flush() {
 }
 
 // afterPowerCut lets each unsynced sector land, vanish or turn to noise on its
-// own, since a disk may write them in any order.
+// own, since a disk may write them in any order. Noise spares the bytes that a
+// write leaves as they were: every append rewrites the synced start of its page,
+// so a disk that harms those can keep no log.
 func (n *inode) afterPowerCut(chance *rand.Rand) *inode {
 	data := slices.Clone(n.durable)
 	if chance != nil {
@@ -51,7 +53,9 @@ func (n *inode) afterPowerCut(chance *rand.Rand) *inode {
 					copy(data[from:to], n.cached[from:to])
 				} else if chance.IntN(4) == 0 {
 					for i := from; i < to; i++ {
-						data[i] = byte(chance.Uint32())
+						if noise := byte(chance.Uint32()); data[i] != n.cached[i] {
+							data[i] = noise
+						}
 					}
 				}
 				from = to
