@@ -12,7 +12,8 @@ import (
 func BenchmarkWorkloads(b *testing.B) {
 	for _, workload := range []string{"send1", "cycle1", "send100", "cycle100"} {
 		b.Run(workload, func(b *testing.B) {
-			options := bench.Options{URL: startServer(b), Workloads: []string{workload}, Duration: 3 * time.Second}
+			url, _ := startServer(b)
+			options := bench.Options{URL: url, Workloads: []string{workload}, Duration: 3 * time.Second}
 			for b.Loop() {
 				if err := bench.Run(b.Context(), io.Discard, options); err != nil {
 					b.Fatal(err)

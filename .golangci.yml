@@ -1,0 +1,15 @@
+version: "2"
+run:
+  build-tags: [clients]
+linters:
+  default: standard
+  enable: [bodyclose, errorlint, gocritic, misspell, nilerr, revive, unconvert, unparam, wastedassign]
+  settings:
+    errcheck:
+      # Closing what was only read, and printing progress, have nothing to report.
+      exclude-functions: [(io.Closer).Close, (net.Conn).Close, fmt.Fprint, fmt.Fprintf, fmt.Fprintln, os.RemoveAll]
+formatters:
+  enable: [gofmt]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
