@@ -55,6 +55,11 @@ func Load(files disk.FS, dir string) (*Roster, error) {
 	case err != nil:
 		return nil, err
 	}
+	// The last run may have stopped between renaming the file and syncing its
+	// name. A power cut would then unlist a spool that has since taken messages.
+	if err := files.SyncDir(dir); err != nil {
+		return nil, err
+	}
 	r.Spools = stored.Spools
 	listed := map[uint64]bool{}
 	for _, spool := range r.Spools {
