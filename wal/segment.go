@@ -86,6 +86,9 @@ func (w *segmentWriter) write(record []byte) error {
 	binary.LittleEndian.PutUint32(record[12:], w.bodySum(body))
 	binary.LittleEndian.PutUint32(record[16:], w.headerSum(record, w.offset))
 	if _, err := w.file.WriteAt(record, w.offset); err != nil {
+		// A fragment that grew the file holds the last of a full disk, which
+		// recovery needs. If it stays, the next write covers it all the same.
+		_ = w.file.Truncate(max(w.Size, w.offset))
 		return err
 	}
 	w.offset += int64(len(record))
