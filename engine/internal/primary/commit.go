@@ -159,13 +159,18 @@ func (c *committer) retryWrite(cause error) bool {
 	if !c.stalled {
 		c.stalled = true
 		c.refuse(errStalled)
+		c.upkeep.refuse(errStalled)
 		c.Log.Error().Err(cause).Msg("cannot write to the log; refusing requests until it works")
 	}
-	select {
-	case <-due:
-		return true
-	case <-c.stopping.Done():
-		return false
+	for {
+		select {
+		case request := <-c.upkeep.requests:
+			request <- errStalled
+		case <-due:
+			return true
+		case <-c.stopping.Done():
+			return false
+		}
 	}
 }
 

@@ -147,7 +147,13 @@ func (c *committer) endUpkeep() {
 	if u.cancelTidy != nil {
 		u.cancelTidy()
 	}
+	u.refuse(c.Health().Refusal)
+}
+
+// refuse answers every caller that waits for a checkpoint.
+func (u *upkeep) refuse(refusal error) {
 	for _, request := range append(u.served, u.asking...) {
-		request <- c.Health().Refusal
+		request <- refusal
 	}
+	u.served, u.asking = nil, nil
 }
