@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -67,8 +68,12 @@ func createDirectory(dir string, options Options) error {
 }
 
 func loadDirectory(dir string, options Options) (*directory, error) {
-	d := &directory{dir: dir, options: options}
-	return d, manifestFormat.Load(options.FS, filepath.Join(dir, manifestName), &d.manifest)
+	d, path := &directory{dir: dir, options: options}, filepath.Join(dir, manifestName)
+	err := manifestFormat.Load(options.FS, path, &d.manifest)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, &disk.DamageError{Path: path, Reason: "it is missing"}
+	}
+	return d, err
 }
 
 func (d *directory) path(id uint64) string { return filepath.Join(d.dir, segmentName(id)) }

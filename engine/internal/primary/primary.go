@@ -107,7 +107,7 @@ func (p *Primary) takeOver(found store.Recovery) error {
 
 	// This precedes the first sweep, which could otherwise expire a backlog.
 	p.decision.Begin(p.state, p.stamps.now())
-	p.decision.Takeover(identity, found.Tear != nil)
+	p.decision.Takeover(identity, found.LostTail)
 	p.apply()
 	p.committer.start(found.Skipped != nil)
 	if err := p.Transact(context.Background(), func(*state.Decision) error { return nil }); err != nil {

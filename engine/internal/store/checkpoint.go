@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 
 	"github.com/bobbin-queue/bobbin/engine/internal/consensus"
@@ -11,6 +12,7 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/wire"
 	"github.com/bobbin-queue/bobbin/snapshot"
 	"github.com/bobbin-queue/bobbin/wal"
+	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
 // checkpoint is the node's own part of a checkpoint file: a block for the
@@ -74,10 +76,19 @@ func (s *Store) readCheckpoint(f file, into *state.State) (*checkpoint, error) {
 	})
 	for _, source := range c.sources {
 		if err == nil && source.isPack() {
-			source.pack, err = snapshot.OpenPack(s.options.FS, s.path(file{source.packNumber, packSuffix}))
+			source.pack, err = s.openNeededPack(source.packNumber)
 		}
 	}
 	return c, err
+}
+
+func (s *Store) openNeededPack(number uint64) (*snapshot.Pack, error) {
+	path := s.path(file{number, packSuffix})
+	pack, err := snapshot.OpenPack(s.options.FS, path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, &disk.DamageError{Path: path, Reason: "a checkpoint needs it, but it is missing"}
+	}
+	return pack, err
 }
 
 func (s *Store) writeCheckpoint(ctx context.Context, c *checkpoint, image *state.Image) error {

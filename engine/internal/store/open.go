@@ -3,8 +3,9 @@ package store
 import (
 	"errors"
 	"fmt"
-	"io/fs"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/bobbin-queue/bobbin/engine/internal/consensus"
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
@@ -18,6 +19,9 @@ type Recovery struct {
 	State *state.State
 	// Tear is the unfinished write that was dropped, if any.
 	Tear *wal.Tear
+	// LostTail is set if no event has been logged since a write was dropped,
+	// by this Open or by one that was cut short.
+	LostTail bool
 	// Skipped says why newer checkpoints than the one used were passed over.
 	Skipped error
 }
@@ -42,7 +46,10 @@ func Open(dir string, options Options, caps state.Caps) (*Store, Recovery, error
 	if err != nil {
 		return nil, r, errors.Join(r.Skipped, err)
 	}
-	if err := s.checkSegmentsListed(); err != nil {
+	if err = s.checkSegmentsListed(); err == nil {
+		r.LostTail, err = s.tornSince(max(s.current.position.Segment, s.lastEventsIn))
+	}
+	if err != nil {
 		return nil, r, errors.Join(r.Skipped, err, s.log.Close())
 	}
 	r.Tear = s.log.Tear()
@@ -64,7 +71,7 @@ func (s *Store) loadNewest(r *Recovery, caps state.Caps) error {
 		}
 		r.State = state.New(caps)
 		s.current, err = s.readCheckpoint(f, r.State)
-		if _, damaged := errors.AsType[*disk.DamageError](err); !damaged && !errors.Is(err, fs.ErrNotExist) {
+		if _, damaged := errors.AsType[*disk.DamageError](err); !damaged {
 			return err
 		}
 		r.Skipped = errors.Join(r.Skipped, err)
@@ -91,6 +98,14 @@ func (s *Store) replay(into *state.State, at wal.Position, record []byte) error 
 		return err
 	}
 	return entry.EachEvent(into.Apply)
+}
+
+// tornSince goes by the copies that the log keeps of dropped writes. Each is
+// named for its segment, and is durable before the tear is mended.
+func (s *Store) tornSince(segment uint64) (bool, error) {
+	names, err := s.options.FS.List(s.dir)
+	first := filepath.Base(s.log.Path(segment))
+	return slices.ContainsFunc(names, func(name string) bool { return strings.HasSuffix(name, tornSuffix) && name > first }), err
 }
 
 func (s *Store) checkSegmentsListed() error {

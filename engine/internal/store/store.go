@@ -41,6 +41,8 @@ type Store struct {
 	// These belong to the goroutine that appends.
 	progress consensus.Progress
 	header   []byte
+	// lastEventsIn is the segment of the last entry that was not empty.
+	lastEventsIn uint64
 
 	// These belong to the goroutine that writes a checkpoint.
 	current  *checkpoint
@@ -129,6 +131,7 @@ func (s *Store) noteEntry(at consensus.Mark, data []byte, end wal.Position) (ent
 	if len(data) == 0 { // Raft opens each term with an empty entry.
 		return entry, nil
 	}
+	s.lastEventsIn = end.Segment
 	if entry, err = event.ParseEntry(data); len(entry.Payloads) > 0 {
 		s.payloads.add(end.Segment, block{first: entry.First, start: entry.Start, offset: uint32(end.Offset) - uint32(len(entry.Payloads))})
 	}
