@@ -81,8 +81,8 @@ func (c *call) do(ctx context.Context) error {
 		if again && sleep(ctx, max(pause/2+rand.N(pause), c.retryAfter())) {
 			continue
 		}
-		if again {
-			err = errors.Join(ctx.Err(), err)
+		if again && !errors.Is(err, ctx.Err()) {
+			err = fmt.Errorf("%w, after: %w", ctx.Err(), err)
 		}
 		if inDoubt {
 			return fmt.Errorf("%w: %w", ErrUnconfirmed, err)

@@ -114,8 +114,12 @@ func (m Pending) Wait(ctx context.Context) (id string, err error) {
 func (b *batch) wait(ctx context.Context) error {
 	select {
 	case <-b.done:
-		return nil
 	case <-ctx.Done():
+	}
+	select {
+	case <-b.done: // A known outcome outranks an ended context.
+		return nil
+	default:
 		return fmt.Errorf("%w: %w", ErrUnconfirmed, ctx.Err())
 	}
 }

@@ -34,9 +34,12 @@ func (c *Client) Receive(ctx context.Context, queue string, wait time.Duration) 
 	if err := call.do(ctx); err != nil || call.reply.StatusCode() == fasthttp.StatusNoContent {
 		return nil, err
 	}
-	m := call.replyMessage()
+	m, lease := call.replyMessage(), call.replyText("Spooler-Lease")
+	if lease == "" {
+		return nil, unreadable(errors.New("it has no lease"))
+	}
 	return &Delivery{
-		Lease: call.replyText("Spooler-Lease"), ID: m.ID, Payload: bytes.Clone(call.reply.Body()),
+		Lease: lease, ID: m.ID, Payload: bytes.Clone(call.reply.Body()),
 		Group: m.Group, Retries: m.Retries, LeaseExpiresAt: m.LeaseExpiresAt,
 	}, nil
 }
@@ -102,8 +105,8 @@ func (c *Client) Ack(ctx context.Context, lease string) error {
 func (c *Client) AckBatch(ctx context.Context, leases []string) (AckResult, error) {
 	call := c.newCall(fasthttp.MethodPost, "/ack-batch").header(fasthttp.HeaderContentType, "text/plain")
 	for _, lease := range leases {
-		if lease == "" { // The server would skip it, and count the places wrongly.
-			call.invalid = errors.New("a lease is empty")
+		if strings.TrimSpace(lease) == "" || strings.Contains(lease, "\n") { // The server would count the places wrongly.
+			call.invalid = errors.New("a lease is blank or has a line break")
 		}
 		call.body = append(append(call.body, lease...), '\n')
 	}

@@ -60,7 +60,10 @@ func (c *call) sendOne(ctx context.Context, m Message) (id string, err error) {
 	if err := c.envelope(m).header("Spooler-Dedup-String", m.DedupKey).do(ctx); err != nil {
 		return "", err
 	}
-	return c.replyText("Spooler-Message-Id"), nil
+	if id = c.replyText("Spooler-Message-Id"); id == "" {
+		return "", unreadable(errors.New("it has no message id"))
+	}
+	return id, nil
 }
 
 // SendBatch stores 1 to 1,000 messages, all or none, in a request of at most
@@ -103,7 +106,9 @@ func jsonBatch(messages []Message) any {
 	}
 	elements := make([]element, len(messages))
 	for i, m := range messages {
-		elements[i] = element{m.Payload, int64(math.Ceil(m.Delay.Seconds())), m.DedupKey, m.Group}
+		// Rounding away from zero leaves a negative delay for the server to refuse.
+		seconds := math.Copysign(math.Ceil(m.Delay.Abs().Seconds()), m.Delay.Seconds())
+		elements[i] = element{m.Payload, int64(seconds), m.DedupKey, m.Group}
 	}
 	return map[string][]element{"messages": elements}
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/engine/fault"
 )
 
 func (c *call) send() error {
@@ -38,6 +39,11 @@ func (c *call) ackAndSend() (err error) {
 	receipt, err := c.spool.AckAndSend(uninterrupted, engine.Lease(lease), c.queue, message)
 	if err == nil {
 		c.sent(receipt, wantsHandle)
+	} else if malformed := checkName("queue", c.queue); malformed != nil {
+		// A bad name outranks a bad lease, unless another API made such a queue.
+		if _, missing := c.spool.Queue(uninterrupted, c.queue); fault.KindOf(missing) == fault.QueueNotFound {
+			return malformed
+		}
 	}
 	return err
 }

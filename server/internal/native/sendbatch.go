@@ -103,16 +103,16 @@ func (c *call) eachLine(visit func([]byte) error) error {
 	if err != nil {
 		return invalid("the body is not text: %v", err)
 	}
-	if bytes.IndexByte(text, 0) >= 0 {
-		return invalid("the body has a NUL byte, so it is binary or UTF-16 and cannot be split into lines; save it as UTF-8, or send frames")
-	}
 	for line := range bytes.Lines(text) {
 		line = bytes.TrimSuffix(bytes.TrimSuffix(line, []byte("\n")), []byte("\r"))
 		if len(bytes.Trim(line, " \t\r")) == 0 {
 			continue
 		}
+		if bytes.IndexByte(line, 0) >= 0 {
+			return invalid("message at index %d: it has a NUL byte, so the body is binary or UTF-16 and cannot be split into lines; save it as UTF-8, or send frames", len(c.messages))
+		}
 		if bytes.IndexByte(line, '\r') >= 0 {
-			return invalid("the body has a bare CR, which may or may not end a line; end lines with LF or CRLF")
+			return invalid("message at index %d: it has a bare CR, which may or may not end a line; end lines with LF or CRLF", len(c.messages))
 		}
 		if err := visit(line); err != nil {
 			return err

@@ -56,7 +56,11 @@ func (c *call) ackBatch() error {
 	if err != nil {
 		return invalid("the body is not text: %v", err)
 	}
-	for lease := range strings.FieldsSeq(string(text)) {
+	for line := range strings.Lines(string(text)) {
+		lease := strings.TrimSpace(line)
+		if lease == "" {
+			continue
+		}
 		if len(c.leases) == maxBatchMessages {
 			return invalid("a batch holds 1 to %d leases (fixed bound, scope: request)", maxBatchMessages)
 		}

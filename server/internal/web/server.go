@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"net"
 	"runtime/debug"
+	"strings"
 	"syscall"
 	"time"
 
@@ -85,7 +86,17 @@ func connectionLimit() int {
 
 type debugLog struct{ log zerolog.Logger }
 
-func (l debugLog) Printf(format string, args ...any) { l.log.Debug().Msgf(format, args...) }
+// Printf cuts errors at their first quotation. Even with SecureErrorLogMessage,
+// fasthttp quotes a malformed header, and that may hold a token.
+func (l debugLog) Printf(format string, args ...any) {
+	for i, arg := range args {
+		if err, ok := arg.(error); ok {
+			unquoted, _, _ := strings.Cut(err.Error(), `"`)
+			args[i] = strings.TrimRight(unquoted, ": ")
+		}
+	}
+	l.log.Debug().Msgf(format, args...)
+}
 
 // Serve returns nil after Shutdown.
 func (s *Server) Serve(ln net.Listener) error {

@@ -1,0 +1,105 @@
+// Package servertest runs a real server on a loopback port, over a clock and a
+// disk that the test controls.
+package servertest
+
+import (
+	"cmp"
+	"context"
+	"net"
+	"net/http"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/engine/clock"
+	"github.com/bobbin-queue/bobbin/server"
+	"github.com/bobbin-queue/bobbin/wal/disk/disktest"
+)
+
+// patience turns a reply that never comes into a failure.
+const patience = 20 * time.Second
+
+// Epoch is where every Clock starts.
+var Epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// Options configure a Server. The zero value is ready to use.
+type Options struct {
+	Plan   engine.Plan
+	Server server.Options
+	// DiskCapacity is in bytes (default 256 MiB).
+	DiskCapacity int64
+}
+
+// Server is a running server. Crash replaces its Disk and Node.
+type Server struct {
+	// URL is "http://" and Addr.
+	URL, Addr string
+	Clock     *clock.Manual
+	Disk      *disktest.Disk
+	Node      *engine.Node
+
+	t       testing.TB
+	options Options
+	client  *http.Client
+	// socket holds the port across a crash, so that no other test can take it.
+	socket *os.File
+	stop   func()
+}
+
+// Start returns a server that stops when the test ends.
+func Start(t testing.TB, options Options) *Server {
+	t.Helper()
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	require.NoError(t, err)
+	defer listener.Close()
+	s := &Server{
+		URL: "http://" + listener.Addr().String(), Addr: listener.Addr().String(),
+		Clock: clock.NewManual(Epoch), Disk: disktest.New(), t: t, options: options,
+		client: &http.Client{Transport: &http.Transport{}, Timeout: patience},
+	}
+	s.socket, err = listener.File()
+	require.NoError(t, err)
+	s.Disk.SetCapacity(cmp.Or(options.DiskCapacity, 256<<20))
+	s.boot()
+	t.Cleanup(func() {
+		s.Shutdown()
+		_ = s.Node.Close() // The test may have broken the disk.
+	})
+	return s
+}
+
+func (s *Server) boot() {
+	s.t.Helper()
+	node, err := engine.Open("/data", engine.Options{FS: s.Disk, Clock: s.Clock, Plan: s.options.Plan, Logger: s.options.Server.Logger})
+	require.NoError(s.t, err)
+	listener, err := net.FileListener(s.socket)
+	require.NoError(s.t, err)
+	running, served := server.New(node, s.options.Server), make(chan error, 1)
+	go func() { served <- running.Serve(listener) }()
+	s.Node, s.stop = node, func() {
+		s.stop = func() {}
+		s.client.CloseIdleConnections()
+		ctx, cancel := context.WithTimeout(context.Background(), patience)
+		defer cancel()
+		require.NoError(s.t, running.Shutdown(ctx))
+		require.NoError(s.t, <-served)
+	}
+}
+
+// Shutdown stops the server gracefully and for good, and leaves the Node open.
+func (s *Server) Shutdown() {
+	_ = s.socket.Close() // A second call finds it closed.
+	s.stop()
+}
+
+// Crash loses every byte that was not synced, and serves again on the same address.
+func (s *Server) Crash() {
+	s.t.Helper()
+	s.Disk = s.Disk.PowerCut(nil)
+	s.stop()
+	_ = s.Node.Close() // Its disk has no power.
+	s.boot()
+}

@@ -1,0 +1,50 @@
+package web_test
+
+import (
+	"bytes"
+	"net"
+	"testing"
+
+	"github.com/rs/zerolog"
+	"github.com/stretchr/testify/require"
+	"github.com/valyala/fasthttp"
+
+	"github.com/bobbin-queue/bobbin/server/internal/servertest"
+	"github.com/bobbin-queue/bobbin/server/internal/web"
+)
+
+// faulty is a front end that panics in every call it can.
+type faulty struct{}
+
+func (faulty) BodyLimit(web.Head) web.BodyLimit { panic("no limit") }
+
+func (faulty) Serve(ctx *fasthttp.RequestCtx, _ web.Head) {
+	ctx.Response.Header.Set("Spooler-Message-Id", "1-1")
+	ctx.SetBodyString("half a reply")
+	panic("no reply")
+}
+
+func (faulty) Refuse(ctx *fasthttp.RequestCtx, status int, _ string) { ctx.SetStatusCode(status) }
+
+func TestPanicIsA500AndTheServerGoesOn(t *testing.T) {
+	var log bytes.Buffer
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	server := web.NewServer(web.NewPolls(), zerolog.New(zerolog.SyncWriter(&log)), func(web.Head) web.FrontEnd { return faulty{} })
+	served := make(chan error, 1)
+	go func() { served <- server.Serve(listener) }()
+
+	conn := servertest.Dial(t, listener.Addr().String())
+	for range 2 {
+		got := conn.Send(servertest.Head("POST /", "Spooler-Lease: a-secret")).Reply().Want(500)
+		require.Empty(t, got.Body)
+		require.Empty(t, got.Header.Get("Spooler-Message-Id"))
+	}
+	conn.Send(servertest.Head("POST /", "Content-Length: 65537")).Reply().Want(413)
+	require.NoError(t, conn.Close())
+
+	require.NoError(t, server.Shutdown(t.Context()))
+	require.NoError(t, <-served)
+	require.Regexp(t, "(?s)no reply.*no limit", log.String())
+	require.NotContains(t, log.String(), "a-secret")
+}
