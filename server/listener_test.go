@@ -1,7 +1,6 @@
 package server_test
 
 import (
-	"bytes"
 	"fmt"
 	"net"
 	"strings"
@@ -197,8 +196,8 @@ func TestServeAfterShutdownReturnsAtOnce(t *testing.T) {
 }
 
 func TestLogHoldsNoToken(t *testing.T) {
-	var log bytes.Buffer
-	logger := zerolog.New(zerolog.SyncWriter(&log)).Level(zerolog.TraceLevel)
+	var log servertest.Log
+	logger := zerolog.New(&log).Level(zerolog.TraceLevel)
 	r := newRigWith(t, servertest.Options{Server: server.Options{Logger: logger}}, "")
 	held := r.leased("a")
 	token := strings.Fields(held)[1]

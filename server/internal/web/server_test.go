@@ -1,7 +1,6 @@
 package web_test
 
 import (
-	"bytes"
 	"net"
 	"testing"
 
@@ -27,10 +26,10 @@ func (faulty) Serve(ctx *fasthttp.RequestCtx, _ web.Head) {
 func (faulty) Refuse(ctx *fasthttp.RequestCtx, status int, _ string) { ctx.SetStatusCode(status) }
 
 func TestPanicIsA500AndTheServerGoesOn(t *testing.T) {
-	var log bytes.Buffer
+	var log servertest.Log
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
-	server := web.NewServer(web.NewPolls(), zerolog.New(zerolog.SyncWriter(&log)), func(web.Head) web.FrontEnd { return faulty{} })
+	server := web.NewServer(web.NewPolls(), zerolog.New(&log), func(web.Head) web.FrontEnd { return faulty{} })
 	served := make(chan error, 1)
 	go func() { served <- server.Serve(listener) }()
 
