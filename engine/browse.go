@@ -43,6 +43,8 @@ type MessageInfo struct {
 	CreatedAt time.Time
 	// Each of these is zero where it does not apply.
 	VisibleAt, LeaseExpiresAt, ExpiresAt time.Time
+	// Details comes only with a payload, and is nil if there would be nothing in it.
+	Details *Details
 }
 
 func newMessageInfo(m *state.MessageView, handles *token.Codec) MessageInfo {
@@ -116,7 +118,10 @@ func (s *Spool) Inspect(ctx context.Context, handle Handle) (MessageInfo, []byte
 	}
 	var reading primary.Reading
 	if s.primary.Read([]state.MessageView{found}, &reading); reading.Err == nil {
-		return newMessageInfo(&found, s.tokens.Codec(token.Handle)), reading.Payloads[0], nil
+		info := newMessageInfo(&found, s.tokens.Codec(token.Handle))
+		payload, details := unpack(&found, reading.Payloads[0])
+		info.Details = details
+		return info, payload, nil
 	}
 	// The message may have gone in between, and its file with it.
 	if _, err = decide(ctx, s, find); err == nil {

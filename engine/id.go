@@ -7,8 +7,8 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/fault"
 )
 
-// ID names a message within its spool, and is never issued twice. Seq rises in
-// send order. Epoch rises after any loss of the end of the log.
+// ID names a message within its spool. Seq rises in send order. Epoch rises when
+// the end of the log is found torn, so that no id is issued twice.
 type ID struct {
 	Epoch uint32
 	Seq   uint64

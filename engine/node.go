@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -112,7 +113,8 @@ func (n *Node) openSpool(name, dir string) (*Spool, error) {
 	if err != nil {
 		return nil, fmt.Errorf("spool %s: %w", name, err)
 	}
-	return &Spool{name: name, primary: p, tokens: token.NewKey(p.Identity())}, nil
+	identity := p.Identity()
+	return &Spool{name: name, uid: hex.EncodeToString(identity.SpoolID[:]), primary: p, tokens: token.NewKey(identity)}, nil
 }
 
 // Spool returns the spool of a name.

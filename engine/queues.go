@@ -15,11 +15,13 @@ import (
 type QueueInfo struct {
 	Name string
 	// UID is new each time the name is created.
-	UID       string
-	CreatedAt time.Time
+	UID string
+	// ModifiedAt is when the settings or properties last changed.
+	CreatedAt, ModifiedAt time.Time
 	// Draining is set once the queue takes no more messages.
-	Draining bool
-	Settings Settings
+	Draining   bool
+	Settings   Settings
+	Properties Properties
 	// EffectiveRetention is the setting within the plan's cap, or 0 for ever.
 	EffectiveRetention time.Duration
 	Stats              Stats
@@ -31,7 +33,9 @@ func newQueueInfo(q state.QueueView) QueueInfo {
 		UID:                q.UID,
 		CreatedAt:          q.Stats.StartedAt.Time(),
 		Draining:           q.Draining,
-		Settings:           newSettings(q.Settings),
+		ModifiedAt:         q.ModifiedAt.Time(),
+		Settings:           newSettings(q.Config.Settings),
+		Properties:         Properties{q.Config.Properties},
 		EffectiveRetention: q.Retention,
 		Stats:              newStats(q.Stats),
 	}
@@ -39,10 +43,7 @@ func newQueueInfo(q state.QueueView) QueueInfo {
 
 // CreateQueue makes a queue. A name is 1 to 80 letters, digits and any of _:.-
 func (s *Spool) CreateQueue(ctx context.Context, name string, settings Settings) (QueueInfo, error) {
-	return decide(ctx, s, func(d *state.Decision) (QueueInfo, error) {
-		created, err := d.CreateQueue(name, settings.stored())
-		return newQueueInfo(created), err
-	})
+	return s.CreateConfigured(ctx, name, Config{Settings: settings}, 0)
 }
 
 // Queue describes a queue.
@@ -79,10 +80,29 @@ func (s *Spool) DrainQueue(ctx context.Context, name, uid string) (gone bool, er
 	return decide(ctx, s, func(d *state.Decision) (bool, error) { return d.DeleteQueue(name, uid, true) })
 }
 
+// PurgeOptions shape a purge. The zero value removes every message, and forgets
+// the dedup keys.
+type PurgeOptions struct {
+	// KeepPending spares the messages that receivers have, and the keys.
+	KeepPending bool
+	// CoolDown, of at most a minute, refuses as fault.TooSoon a purge that
+	// follows a full one so closely.
+	CoolDown time.Duration
+}
+
+// Purge removes a queue's messages. They count as discarded.
+func (s *Spool) Purge(ctx context.Context, queue string, options PurgeOptions) error {
+	return s.primary.Transact(ctx, func(d *state.Decision) error { return d.Purge(queue, options.KeepPending, options.CoolDown) })
+}
+
 // QueueQuery picks a page of queues.
 type QueueQuery struct {
 	// After is the last name of the page before.
 	After string
+	// Prefix is what the names start with.
+	Prefix string
+	// DeadLettersTo, if set, lists only the queues whose dead letters go there.
+	DeadLettersTo string
 	// Match, if set, picks the names to list.
 	Match func(name string) bool
 	// Limit is at most 1,000, and 100 by default.
@@ -93,13 +113,13 @@ type QueueQuery struct {
 // more follow.
 func (s *Spool) Queues(ctx context.Context, query QueueQuery) (page []QueueInfo, more bool, err error) {
 	limit, err := pageSize(query.Limit)
-	for after := query.After; err == nil && len(page) == 0; {
+	for err == nil && len(page) == 0 {
 		var names []string
-		if names, more, err = s.queueNames(ctx, after, query.Match, limit); len(names) == 0 {
+		if names, more, err = s.queueNames(ctx, query, limit); len(names) == 0 {
 			break
 		}
 		// If all of these have been deleted since, the next names take their place.
-		after = names[len(names)-1]
+		query.After = names[len(names)-1]
 		page, err = decide(ctx, s, func(d *state.Decision) (found []QueueInfo, _ error) {
 			for _, name := range names {
 				if q, err := d.Queue(name); err == nil {
@@ -112,9 +132,11 @@ func (s *Spool) Queues(ctx context.Context, query QueueQuery) (page []QueueInfo,
 	return page, more, err
 }
 
-// queueNames runs match outside the spool's turn, as it may be slow.
-func (s *Spool) queueNames(ctx context.Context, after string, match func(string) bool, limit int) (names []string, more bool, err error) {
-	all, err := decide(ctx, s, func(d *state.Decision) (iter.Seq[string], error) { return d.QueueNames(after), nil })
+// queueNames runs Match outside the spool's turn, as it may be slow.
+func (s *Spool) queueNames(ctx context.Context, query QueueQuery, limit int) (names []string, more bool, err error) {
+	all, err := decide(ctx, s, func(d *state.Decision) (iter.Seq[string], error) {
+		return d.QueueNames(query.After, query.Prefix, query.DeadLettersTo), nil
+	})
 	if err != nil {
 		return nil, false, err
 	}
@@ -122,7 +144,7 @@ func (s *Spool) queueNames(ctx context.Context, after string, match func(string)
 		switch {
 		case ctx.Err() != nil:
 			return nil, false, ctx.Err()
-		case match != nil && !match(name):
+		case query.Match != nil && !query.Match(name):
 		case len(names) == limit:
 			return names, true, nil
 		default:

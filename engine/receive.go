@@ -27,6 +27,8 @@ type ReceiveOptions struct {
 	Alive func() bool
 	// Buffer, if set, lends its memory to the result.
 	Buffer *Buffer
+	// Hold, if set, takes the messages as a hold in place of a lease.
+	Hold *Hold
 }
 
 // Buffer spares a busy receiver its allocations. Each receive into it
@@ -49,6 +51,8 @@ type Delivery struct {
 	CreatedAt time.Time
 	// LeaseExpiresAt is zero if the lease has no timeout.
 	LeaseExpiresAt time.Time
+	// Details is set for a hold, and nil if there would be nothing in it.
+	Details *Details
 }
 
 // Receive leases messages, oldest first within the order that groups impose.
@@ -62,13 +66,17 @@ func (s *Spool) Receive(ctx context.Context, queue string, options ReceiveOption
 	case options.Wait < 0 || options.Wait > state.MaxWait:
 		return nil, fault.New(fault.Invalid, "the wait must be 0 to %s (fixed bound, scope: request)", state.MaxWait)
 	}
+	hold, err := options.Hold.check()
+	if err != nil {
+		return nil, err
+	}
 	buffer := options.Buffer
 	if buffer == nil {
 		buffer = new(Buffer)
 	}
 	poll := primary.Poll{
 		Queue:   queue,
-		Receive: state.Receive{Max: cmp.Or(options.Max, 1), MaxBytes: cmp.Or(options.MaxBytes, state.MaxBatchBytes)},
+		Receive: state.Receive{Max: cmp.Or(options.Max, 1), MaxBytes: cmp.Or(options.MaxBytes, state.MaxBatchBytes), Hold: hold},
 		Wait:    options.Wait,
 		Alive:   options.Alive,
 		Buffer:  buffer.granted,
@@ -84,7 +92,7 @@ func (s *Spool) Receive(ctx context.Context, queue string, options ReceiveOption
 			return nil, err
 		}
 		if len(buffer.granted) > 0 {
-			return s.deliveries(buffer), nil
+			return s.deliveries(buffer, hold != nil), nil
 		}
 	}
 }
@@ -109,20 +117,30 @@ func (s *Spool) load(b *Buffer) error {
 	return nil
 }
 
-func (s *Spool) deliveries(b *Buffer) []Delivery {
-	codec := s.tokens.Codec(token.Lease)
+func (s *Spool) deliveries(b *Buffer, held bool) []Delivery {
+	kind := token.Lease
+	if held {
+		kind = token.Hold
+	}
+	codec := s.tokens.Codec(kind)
 	b.leases = slices.Grow(b.leases[:0], len(b.granted)*token.Length)
 	for i := range b.granted {
-		b.leases = codec.Append(b.leases, b.granted[i].Ref)
+		ref := b.granted[i].Ref
+		if held {
+			ref = b.granted[i].HoldRef()
+		}
+		b.leases = codec.Append(b.leases, ref)
 	}
 	leases := Lease(b.leases) // One string serves the whole batch.
 	b.deliveries = slices.Grow(b.deliveries[:0], len(b.granted))
 	for i := range b.granted {
 		m := &b.granted[i]
+		payload, details := unpack(m, b.reading.Payloads[i])
 		b.deliveries = append(b.deliveries, Delivery{
 			Lease:          leases[i*token.Length:][:token.Length],
 			ID:             ID(m.ID),
-			Payload:        b.reading.Payloads[i],
+			Payload:        payload,
+			Details:        details,
 			Group:          m.Group,
 			Retries:        int(m.Retries),
 			CreatedAt:      m.CreatedAt.Time(),

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"crypto/sha256"
 	"slices"
 	"time"
 
@@ -14,10 +13,19 @@ import (
 
 // Message is a message to send.
 type Message struct {
-	// Payload is at most 2 MiB, and may be empty.
+	// Payload may be empty. With Attributes it is at most 2 MiB.
 	Payload []byte
-	// Delay keeps the message from receivers for up to a week.
-	Delay time.Duration
+	// Attributes are stored beside the payload, and come back in Details.
+	Attributes []byte
+	// Delay keeps the message from receivers for up to a week. With 0 it gets
+	// the queue's delay, unless ExactDelay is set.
+	Delay      time.Duration
+	ExactDelay bool
+	// TTL, unless it is 0, is how long the message lives from now, in whole
+	// seconds and within the plan's cap. The queue's retention also applies.
+	TTL time.Duration
+	// Sender is any number that stands for who sent it, or 0.
+	Sender uint64
 	// Group is the order key on a FIFO queue, and the tenant on any other.
 	// Like DedupKey, it is up to 128 printable ASCII characters.
 	Group string
@@ -71,7 +79,7 @@ func (s *Spool) SendOnce(ctx context.Context, queue, key string, messages ...Mes
 	if err != nil {
 		return Receipt{}, err
 	}
-	send.IdempotencyKey = hashKey(key)
+	send.IdempotencyKey = new(event.KeyOf(key))
 	return s.send(ctx, &send, nil)
 }
 
@@ -132,12 +140,12 @@ func newSend(queue string, messages []Message) (state.Send, error) {
 		if err := m.check(); err != nil {
 			return state.Send{}, state.AtMessage(i, len(messages), err)
 		}
-		if bytes += len(m.Payload); bytes > state.MaxBatchBytes {
+		if bytes += len(m.Payload) + len(m.Attributes); bytes > state.MaxBatchBytes {
 			return state.Send{}, fault.New(fault.TooLarge, "a batch holds at most %d bytes of payload (fixed bound, scope: request)", state.MaxBatchBytes)
 		}
-		send.Messages[i] = event.Message{
-			Size: uint32(len(m.Payload)), Payload: m.Payload, Group: m.Group,
-			DelayMillis: uint32((m.Delay + time.Millisecond - 1) / time.Millisecond),
+		send.Messages[i], send.LongestTTL = m.stored(), max(send.LongestTTL, m.TTL)
+		if m.ExactDelay && m.Delay == 0 {
+			send.Undelayed = append(send.Undelayed, i)
 		}
 		if key := m.dedupKey(); key != nil {
 			if send.DedupKeys == nil {
@@ -149,8 +157,22 @@ func newSend(queue string, messages []Message) (state.Send, error) {
 	return send, nil
 }
 
+func (m *Message) stored() event.Message {
+	payload := m.Payload
+	if len(m.Attributes) > 0 {
+		payload = slices.Concat(payload, m.Attributes)
+	}
+	return event.Message{
+		Size: uint32(len(payload)), Payload: payload, AttributeBytes: uint32(len(m.Attributes)),
+		Group: m.Group, DelayMillis: state.WholeMillis(m.Delay), TTLSeconds: state.WholeSeconds(m.TTL), Sender: m.Sender,
+	}
+}
+
 func (m *Message) check() error {
 	err := state.CheckDelay(m.Delay)
+	if err == nil && m.TTL != 0 {
+		err = state.CheckSpan("time to live", m.TTL)
+	}
 	if err == nil && m.Group != "" {
 		err = state.CheckKey("group", "message", m.Group)
 	}
@@ -158,7 +180,7 @@ func (m *Message) check() error {
 		err = state.CheckKey("dedup key", "message", m.DedupKey)
 	}
 	switch {
-	case len(m.Payload) > state.MaxPayloadBytes:
+	case len(m.Payload)+len(m.Attributes) > state.MaxPayloadBytes:
 		return fault.New(fault.TooLarge, "a payload is at most %d bytes (fixed bound, scope: message)", state.MaxPayloadBytes)
 	case m.DedupKey != "" && m.DedupHash != nil:
 		return fault.New(fault.Invalid, "give a dedup key or its hash, not both")
@@ -168,12 +190,7 @@ func (m *Message) check() error {
 
 func (m *Message) dedupKey() *event.Key {
 	if m.DedupKey != "" {
-		return hashKey(m.DedupKey)
+		return new(event.KeyOf(m.DedupKey))
 	}
 	return (*event.Key)(m.DedupHash)
-}
-
-func hashKey(key string) *event.Key {
-	sum := sha256.Sum256([]byte(key))
-	return new(event.Key(sum[:16]))
 }

@@ -21,8 +21,13 @@ type Settings struct {
 	// Retention is how long a message is kept after it first became visible:
 	// at least a minute, or 0 to follow the plan.
 	Retention time.Duration
-	RateLimit RateLimit
-	Backoff   Backoff
+	// Delay is given to each message that is sent with none: up to a week.
+	Delay      time.Duration
+	RateLimit  RateLimit
+	Backoff    Backoff
+	DeadLetter DeadLetter
+	// DedupPerGroup makes a dedup key count only within its message's group.
+	DedupPerGroup bool
 	// FIFO delivers each group in order, one receiver at a time. Otherwise
 	// groups are tenants, served fairly. It is fixed when the queue is made.
 	FIFO bool
@@ -40,6 +45,19 @@ type RateLimit struct {
 // value is no delay.
 type Backoff struct{ Initial, Max time.Duration }
 
+// DeadLetter moves a message that has had MaxHolds holds to another queue, in
+// place of its next one. It keeps its id and its count. Ordinary leases neither
+// count nor move anything. The zero value is off.
+type DeadLetter struct {
+	Queue    string
+	MaxHolds int
+	// TTL, unless it is 0, becomes the message's, from the move.
+	TTL time.Duration
+	// Create makes the queue when it is needed. Otherwise, while it is missing,
+	// messages stay and are delivered.
+	Create bool
+}
+
 // Validate reports the first setting that is out of range under every plan.
 func (s Settings) Validate() error { return state.CheckSettings(s.stored()) }
 
@@ -54,18 +72,24 @@ func (s Settings) stored() event.Settings {
 		BackoffInitial: s.Backoff.Initial,
 		BackoffMax:     s.Backoff.Max,
 		FIFO:           s.FIFO,
+		Delay:          s.Delay,
+		DeadLetter:     event.DeadLetter(s.DeadLetter),
+		DedupPerGroup:  s.DedupPerGroup,
 	}
 }
 
 func newSettings(s event.Settings) Settings {
 	return Settings{
-		LeaseTimeout: s.LeaseTimeout,
-		MaxRetries:   s.MaxRetries,
-		DedupWindow:  s.DedupWindow,
-		Retention:    s.Retention,
-		RateLimit:    RateLimit{Interval: s.RateInterval, Burst: s.RateBurst},
-		Backoff:      Backoff{Initial: s.BackoffInitial, Max: s.BackoffMax},
-		FIFO:         s.FIFO,
+		LeaseTimeout:  s.LeaseTimeout,
+		MaxRetries:    s.MaxRetries,
+		DedupWindow:   s.DedupWindow,
+		Retention:     s.Retention,
+		RateLimit:     RateLimit{Interval: s.RateInterval, Burst: s.RateBurst},
+		Backoff:       Backoff{Initial: s.BackoffInitial, Max: s.BackoffMax},
+		FIFO:          s.FIFO,
+		Delay:         s.Delay,
+		DeadLetter:    DeadLetter(s.DeadLetter),
+		DedupPerGroup: s.DedupPerGroup,
 	}
 }
 

@@ -12,13 +12,16 @@ import (
 
 // Spool is a set of queues with one log: the unit of order and of atomicity.
 type Spool struct {
-	name    string
-	primary *primary.Primary
-	tokens  token.Key
+	name, uid string
+	primary   *primary.Primary
+	tokens    token.Key
 }
 
 // Name returns the spool's name.
 func (s *Spool) Name() string { return s.name }
+
+// UID returns 32 hex digits that set the spool apart from every other.
+func (s *Spool) UID() string { return s.uid }
 
 // SpoolInfo describes a spool.
 type SpoolInfo struct {

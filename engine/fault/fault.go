@@ -26,6 +26,7 @@ const (
 	NotFailed       Kind = "not failed"        // only a failed message can be recovered
 	DedupDisabled   Kind = "dedup disabled"    // the queue has no dedup window
 	DedupClaimed    Kind = "dedup claimed"     // Subject is the id of the key's holder
+	TooSoon         Kind = "too soon"          // the queue was deleted or purged within the cool-down
 	SpoolLimit      Kind = "spool limit"       // Max is the node's cap on spools
 	QueueLimit      Kind = "queue limit"       // Max is the spool's cap on queues
 	RetentionLimit  Kind = "retention limit"   // Max is the cap in seconds

@@ -6,6 +6,7 @@
 package event
 
 import (
+	"crypto/sha256"
 	"math"
 	"time"
 
@@ -18,8 +19,17 @@ type Seq uint64
 // QueueID numbers a spool's queues from 1. A name made again gets a new one.
 type QueueID uint64
 
+// ClaimID names a claim within its queue. It is never 0.
+type ClaimID uint64
+
 // Key is a dedup or idempotency key: the first half of its SHA-256.
 type Key [16]byte
+
+// KeyOf hashes a key.
+func KeyOf(text string) Key {
+	sum := sha256.Sum256([]byte(text))
+	return Key(sum[:len(Key{})])
+}
 
 // Instant is a stamp, in microseconds since 1970.
 type Instant int64
@@ -85,6 +95,10 @@ const (
 	ByTakeover
 	ByUnreadable
 	ByReadable
+	ByHoldChange
+	ByRedrive
+	ByPurge
+	ByDeadLetter
 	causeCount
 )
 
@@ -92,32 +106,6 @@ func (cause *Cause) code(c *wire.Codec) {
 	if wire.Uint(c, cause); c.Decoding() && (*cause == 0 || *cause >= causeCount) {
 		c.Unknown("cause", uint64(*cause))
 	}
-}
-
-// Settings are a queue's. Package engine documents each.
-type Settings struct {
-	LeaseTimeout   time.Duration
-	MaxRetries     int
-	DedupWindow    time.Duration
-	Retention      time.Duration
-	RateInterval   time.Duration
-	RateBurst      int
-	BackoffInitial time.Duration
-	BackoffMax     time.Duration
-	FIFO           bool
-}
-
-// Code codes the settings.
-func (s *Settings) Code(c *wire.Codec) {
-	c.Flags(&s.FIFO)
-	wire.Int(c, &s.LeaseTimeout)
-	wire.Int(c, &s.MaxRetries)
-	wire.Int(c, &s.DedupWindow)
-	wire.Int(c, &s.Retention)
-	wire.Int(c, &s.RateInterval)
-	wire.Int(c, &s.RateBurst)
-	wire.Int(c, &s.BackoffInitial)
-	wire.Int(c, &s.BackoffMax)
 }
 
 // Bucket is a receive rate limit's token bucket. The zero Bucket is full.
@@ -145,6 +133,22 @@ func (r *Run) Code(c *wire.Codec) {
 	c.Flags(&r.Duplicate)
 	wire.Uint(c, &r.First)
 	wire.Uint(c, &r.Count)
+}
+
+// Claim is the messages of one hold, under a name. A message belongs to it for
+// as long as that hold lasts.
+type Claim struct {
+	ID           ClaimID
+	Seqs         []Seq
+	Since, Until Instant
+}
+
+// Code codes the claim.
+func (claim *Claim) Code(c *wire.Codec) {
+	wire.Uint(c, &claim.ID)
+	codeSeqs(c, &claim.Seqs)
+	wire.Int(c, &claim.Since)
+	wire.Delta(c, &claim.Until, claim.Since)
 }
 
 // PayloadRef names a payload on every replica alike. Where it lies on a node's

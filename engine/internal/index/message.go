@@ -1,5 +1,5 @@
-// Package index holds the in-memory structures of one queue: its messages, its
-// groups and its remembered keys. They know order and look-up, and no rules.
+// Package index holds the in-memory structures of one queue: its messages, groups,
+// claims and remembered keys. They know order and look-up, and no rules.
 //
 // Nothing here is safe for concurrent use, but each structure has a Freeze,
 // whose result another goroutine can read while the original changes.
@@ -30,18 +30,44 @@ func (m *Message) FirstVisibleAt() event.Instant {
 	return m.CreatedAt + event.Instant(m.DelayMillis)*1000
 }
 
+// Extra is what only some messages have. It takes no memory in a leaf of the
+// tree whose messages have none.
+type Extra struct {
+	// ExpiresAt is 0 unless the message has a lifetime of its own. TTLSeconds is
+	// what was last asked for, as a claim can extend it.
+	ExpiresAt  event.Instant
+	TTLSeconds uint32
+	// AttributeBytes is how much of the payload's end is attributes.
+	AttributeBytes uint32
+	Sender         uint64
+
+	FirstHeldAt, HeldAt event.Instant
+	Claim               event.ClaimID
+	// Holds counts the holds. With HoldEra it names the latest, as Turn and Era name a lease.
+	Holds uint32
+	// Origin is, for a dead letter, one more than its place among its queue's origins.
+	Origin  uint32
+	HoldEra uint8
+	// Held is set if the latest delivery was a hold, even once that has ended.
+	Held bool
+	// Arrived is set from a dead letter's move to its next hold.
+	Arrived bool
+}
+
 // Summary answers every question about a set of messages that a search asks.
 // The times are the earliest of their kind, or Never.
 type Summary struct {
 	WakeAt         event.Instant // a delay or a lease ends
 	FirstVisibleAt event.Instant
 	VisibleSince   event.Instant
+	ExpiresAt      event.Instant // a message's own lifetime ends
+	sender         uint64        // 0 unless all have the same
 	states         uint8
 }
 
 const ungroupedVisible = 1 << event.StateCount
 
-var emptySummary = Summary{WakeAt: event.Never, FirstVisibleAt: event.Never, VisibleSince: event.Never}
+var emptySummary = Summary{WakeAt: event.Never, FirstVisibleAt: event.Never, VisibleSince: event.Never, ExpiresAt: event.Never}
 
 // Has reports whether some message is in the state.
 func (s Summary) Has(state event.State) bool { return s.states&(1<<state) != 0 }
@@ -49,7 +75,25 @@ func (s Summary) Has(state event.State) bool { return s.states&(1<<state) != 0 }
 // HasUngroupedVisible reports whether some visible message is in no group.
 func (s Summary) HasUngroupedVisible() bool { return s.states&ungroupedVisible != 0 }
 
-func (s Summary) with(m *Message) Summary {
+// AllFrom reports whether every message has the given sender, which is not 0.
+func (s Summary) AllFrom(sender uint64) bool { return sender != 0 && s.sender == sender }
+
+func (s *Summary) addExtra(x *Extra, first bool) {
+	if x.ExpiresAt != 0 {
+		s.ExpiresAt = min(s.ExpiresAt, x.ExpiresAt)
+	}
+	s.addSender(x.Sender, first)
+}
+
+func (s *Summary) addSender(sender uint64, first bool) {
+	if first {
+		s.sender = sender
+	} else if sender != s.sender {
+		s.sender = 0
+	}
+}
+
+func (s *Summary) add(m *Message) {
 	s.states |= 1 << m.State
 	s.FirstVisibleAt = min(s.FirstVisibleAt, m.FirstVisibleAt())
 	switch m.State {
@@ -61,14 +105,13 @@ func (s Summary) with(m *Message) Summary {
 	case event.Delayed, event.Pending:
 		s.WakeAt = min(s.WakeAt, m.At)
 	}
-	return s
 }
 
-func (s Summary) merged(other Summary) Summary {
-	return Summary{
-		WakeAt:         min(s.WakeAt, other.WakeAt),
-		FirstVisibleAt: min(s.FirstVisibleAt, other.FirstVisibleAt),
-		VisibleSince:   min(s.VisibleSince, other.VisibleSince),
-		states:         s.states | other.states,
-	}
+func (s *Summary) merge(other Summary) {
+	s.addSender(other.sender, s.states == 0)
+	s.WakeAt = min(s.WakeAt, other.WakeAt)
+	s.FirstVisibleAt = min(s.FirstVisibleAt, other.FirstVisibleAt)
+	s.VisibleSince = min(s.VisibleSince, other.VisibleSince)
+	s.ExpiresAt = min(s.ExpiresAt, other.ExpiresAt)
+	s.states |= other.states
 }

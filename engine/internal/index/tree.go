@@ -19,11 +19,13 @@ type Tree struct {
 	root *node
 	// Nodes of an earlier generation are shared with a frozen copy.
 	generation uint32
+	hasExtras  bool
 }
 
 // A node is a leaf if it has no children.
 type node struct {
 	messages   []Message
+	extras     []Extra // nil, or one for each message
 	children   []child
 	generation uint32
 	// Changes only mark their path stale, so a batch pays for one refresh.
@@ -43,6 +45,9 @@ func (n *node) fill() int { return len(n.messages)*(64/leafSize) + len(n.childre
 
 func (n *node) childFor(seq event.Seq) int {
 	low, high := 1, len(n.children)
+	if n.children[high-1].from <= seq { // Every send goes there.
+		return high - 1
+	}
 	for low < high {
 		if middle := (low + high) / 2; n.children[middle].from <= seq {
 			low = middle + 1
@@ -56,6 +61,9 @@ func (n *node) childFor(seq event.Seq) int {
 // search returns the place of the first message at or after seq.
 func (n *node) search(seq event.Seq) (at int, found bool) {
 	low, high := 0, len(n.messages)
+	if high == 0 || n.messages[high-1].Seq < seq {
+		return high, false
+	}
 	for low < high {
 		if middle := (low + high) / 2; n.messages[middle].Seq < seq {
 			low = middle + 1
@@ -63,42 +71,80 @@ func (n *node) search(seq event.Seq) (at int, found bool) {
 			high = middle
 		}
 	}
-	return low, low < len(n.messages) && n.messages[low].Seq == seq
+	return low, n.messages[low].Seq == seq
 }
 
 // writable returns the node in slot, stale and safe to change.
 func (t *Tree) writable(slot **node) *node {
 	n := *slot
 	if n.generation != t.generation {
-		n = &node{generation: t.generation, messages: slices.Clone(n.messages), children: slices.Clone(n.children)}
+		n = &node{generation: t.generation, messages: slices.Clone(n.messages), extras: slices.Clone(n.extras), children: slices.Clone(n.children)}
 		*slot = n
 	}
 	n.stale = true
 	return n
 }
 
+func (t *Tree) find(seq event.Seq) (leaf *node, at int, found bool) {
+	if leaf = t.root; leaf == nil {
+		return nil, 0, false
+	}
+	for !leaf.isLeaf() {
+		leaf = leaf.children[leaf.childFor(seq)].node
+	}
+	at, found = leaf.search(seq)
+	return leaf, at, found
+}
+
 // Get returns a message, which the caller must not change, or nil.
 func (t *Tree) Get(seq event.Seq) *Message {
-	n := t.root
-	if n == nil {
-		return nil
-	}
-	for !n.isLeaf() {
-		n = n.children[n.childFor(seq)].node
-	}
-	if at, found := n.search(seq); found {
-		return &n.messages[at]
+	if leaf, at, found := t.find(seq); found {
+		return &leaf.messages[at]
 	}
 	return nil
 }
 
+var noExtra Extra
+
+// Extra returns a message's, which the caller must not change. It is never nil.
+func (t *Tree) Extra(seq event.Seq) *Extra {
+	if t.hasExtras {
+		if leaf, at, found := t.find(seq); found && leaf.extras != nil {
+			return &leaf.extras[at]
+		}
+	}
+	return &noExtra
+}
+
+// HasExtras is false only if every Extra is zero.
+func (t *Tree) HasExtras() bool { return t.hasExtras }
+
 // Edit returns a message that must exist, to be changed before the next call.
 func (t *Tree) Edit(seq event.Seq) *Message {
+	leaf := t.writableLeaf(seq)
+	return &leaf.messages[leaf.mustFind(seq)]
+}
+
+// EditExtra is Edit for a message's Extra.
+func (t *Tree) EditExtra(seq event.Seq) *Extra {
+	leaf := t.writableLeaf(seq)
+	leaf.needExtras()
+	t.hasExtras = true
+	return &leaf.extras[leaf.mustFind(seq)]
+}
+
+func (n *node) needExtras() {
+	if n.extras == nil {
+		n.extras = make([]Extra, len(n.messages), cap(n.messages))
+	}
+}
+
+func (t *Tree) writableLeaf(seq event.Seq) *node {
 	n := t.writable(&t.root)
 	for !n.isLeaf() {
 		n = t.writable(&n.children[n.childFor(seq)].node)
 	}
-	return &n.messages[n.mustFind(seq)]
+	return n
 }
 
 func (n *node) mustFind(seq event.Seq) int {
@@ -109,13 +155,13 @@ func (n *node) mustFind(seq event.Seq) int {
 	return at
 }
 
-// Append adds a message that is later than all the tree has held.
-func (t *Tree) Append(m *Message) {
+// Insert adds a message, with no Extra, that the tree does not hold.
+func (t *Tree) Insert(m *Message) {
 	if t.root == nil {
 		t.root = &node{generation: t.generation}
 	}
-	if overflow := t.append(&t.root, m); overflow != nil {
-		t.root = t.newBranch(child{0, t.root}, child{m.Seq, overflow})
+	if overflow := t.insert(&t.root, m); overflow.node != nil {
+		t.root = t.newBranch(child{0, t.root}, overflow)
 	}
 }
 
@@ -123,25 +169,54 @@ func (t *Tree) newBranch(children ...child) *node {
 	return &node{generation: t.generation, stale: true, children: append(make([]child, 0, fanOut), children...)}
 }
 
-// append returns a new right sibling if the node is full. Starting an empty
-// sibling, instead of splitting, leaves a backlog's nodes full.
-func (t *Tree) append(slot **node, m *Message) (overflow *node) {
+// insert returns a new right sibling if the node is full. At the end of a node
+// that sibling starts empty, which leaves a backlog's nodes full.
+func (t *Tree) insert(slot **node, m *Message) (overflow child) {
 	n := t.writable(slot)
 	if n.isLeaf() {
-		if len(n.messages) == leafSize {
-			return &node{generation: t.generation, stale: true, messages: append(make([]Message, 0, leafSize), *m)}
+		return t.insertInLeaf(n, m)
+	}
+	at := n.childFor(m.Seq)
+	added := t.insert(&n.children[at].node, m)
+	if added.node == nil {
+		return child{}
+	}
+	if at+1 == fanOut {
+		return child{added.from, t.newBranch(added)}
+	}
+	if n.children = slices.Insert(n.children, at+1, added); len(n.children) > fanOut {
+		right := t.newBranch(n.children[fanOut/2:]...)
+		n.children = slices.Delete(n.children, fanOut/2, len(n.children))
+		return child{right.children[0].from, right}
+	}
+	return child{}
+}
+
+func (t *Tree) insertInLeaf(n *node, m *Message) (overflow child) {
+	at, _ := n.search(m.Seq)
+	if len(n.messages) == leafSize {
+		keep := leafSize / 2
+		if at == leafSize {
+			keep = leafSize
 		}
-		n.messages = append(n.messages, *m)
-		return nil
+		right := &node{generation: t.generation, stale: true, messages: append(make([]Message, 0, leafSize), n.messages[keep:]...)}
+		if n.messages = n.messages[:keep]; n.extras != nil {
+			right.extras, n.extras = append(make([]Extra, 0, leafSize), n.extras[keep:]...), n.extras[:keep]
+		}
+		if at >= keep {
+			n, at = right, at-keep
+		}
+		n.put(at, m)
+		return child{right.messages[0].Seq, right}
 	}
-	if overflow = t.append(&n.children[len(n.children)-1].node, m); overflow == nil {
-		return nil
+	n.put(at, m)
+	return child{}
+}
+
+func (n *node) put(at int, m *Message) {
+	if n.messages = slices.Insert(n.messages, at, *m); n.extras != nil {
+		n.extras = slices.Insert(n.extras, at, Extra{})
 	}
-	if len(n.children) == fanOut {
-		return t.newBranch(child{m.Seq, overflow})
-	}
-	n.children = append(n.children, child{m.Seq, overflow})
-	return nil
 }
 
 // Remove takes out a message that must exist, and returns it.
@@ -151,17 +226,22 @@ func (t *Tree) Remove(seq event.Seq) Message {
 		t.root = t.root.children[0].node
 	}
 	if t.root.fill() == 0 {
-		t.root = nil
+		t.Clear()
 	}
 	return removed
 }
+
+// Clear takes out every message.
+func (t *Tree) Clear() { t.root, t.hasExtras = nil, false }
 
 func (t *Tree) remove(slot **node, seq event.Seq) (removed Message) {
 	n := t.writable(slot)
 	if n.isLeaf() {
 		at := n.mustFind(seq)
 		removed = n.messages[at]
-		n.messages = slices.Delete(n.messages, at, at+1)
+		if n.messages = slices.Delete(n.messages, at, at+1); n.extras != nil {
+			n.extras = slices.Delete(n.extras, at, at+1)
+		}
 		return removed
 	}
 	at := n.childFor(seq)
@@ -186,92 +266,21 @@ func (t *Tree) mergeWithNext(parent *node, at int) (merged bool) {
 	}
 	n := t.writable(&parent.children[at].node)
 	if n.isLeaf() {
-		n.messages = append(n.messages, next.messages...)
+		n.absorb(next.node)
 	} else {
-		n.children = append(n.children, next.children...)
+		// A first child's own bound is never kept true, as no search reads it.
+		n.children = append(append(n.children, child{next.from, next.children[0].node}), next.children[1:]...)
 	}
 	parent.children = slices.Delete(parent.children, at+1, at+2)
 	return true
 }
 
-// Summary describes all the messages.
-func (t *Tree) Summary() Summary {
-	if t.root == nil {
-		return emptySummary
+func (n *node) absorb(next *node) {
+	if next.extras != nil {
+		n.needExtras()
+		n.extras = append(n.extras, next.extras...)
+	} else if n.extras != nil {
+		n.extras = append(n.extras, make([]Extra, len(next.messages))...)
 	}
-	return t.root.summarise()
-}
-
-func (n *node) summarise() Summary {
-	if n.stale {
-		n.refresh()
-	}
-	return n.summary
-}
-
-func (n *node) refresh() {
-	summary := emptySummary
-	for i := range n.messages {
-		summary = summary.with(&n.messages[i])
-	}
-	for _, c := range n.children {
-		summary = summary.merged(c.summarise())
-	}
-	n.summary, n.stale = summary, false
-}
-
-// Scan visits the messages after a given one whose own Summary is wanted, in
-// order, until visit returns false. Wanted must hold for a set of messages
-// whenever it holds for one of them: that is how whole subtrees are skipped.
-func (t *Tree) Scan(after event.Seq, wanted func(Summary) bool, visit func(*Message) bool) {
-	if t.root != nil && after+1 > after {
-		t.root.scan(after+1, wanted, visit)
-	}
-}
-
-func (n *node) scan(from event.Seq, wanted func(Summary) bool, visit func(*Message) bool) (more bool) {
-	if n.isLeaf() {
-		at, _ := n.search(from)
-		for ; at < len(n.messages); at++ {
-			if m := &n.messages[at]; wanted(emptySummary.with(m)) && !visit(m) {
-				return false
-			}
-		}
-		return true
-	}
-	for _, c := range n.children[n.childFor(from):] {
-		if wanted(c.summarise()) && !c.scan(from, wanted, visit) {
-			return false
-		}
-	}
-	return true
-}
-
-// FrozenTree is a Tree as it stood at one moment.
-type FrozenTree struct{ root *node }
-
-// Freeze takes O(1): the tree copies each node before it next changes it.
-func (t *Tree) Freeze() FrozenTree {
-	t.generation++
-	return FrozenTree{t.root}
-}
-
-// Runs yields all messages in order, a leaf at a time.
-func (f FrozenTree) Runs(yield func([]Message) bool) {
-	if f.root != nil {
-		f.root.runs(yield)
-	}
-}
-
-// runs leaves the summaries alone, as the live tree may be refreshing them.
-func (n *node) runs(yield func([]Message) bool) (more bool) {
-	if n.isLeaf() {
-		return yield(n.messages)
-	}
-	for _, c := range n.children {
-		if !c.runs(yield) {
-			return false
-		}
-	}
-	return true
+	n.messages = append(n.messages, next.messages...)
 }

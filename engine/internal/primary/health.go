@@ -29,7 +29,7 @@ func (p *Primary) Health() Health {
 		warn("the wall clock is off the spool's own by %s; leases, delays and retention keep to the spool's", skew.Round(time.Second))
 	}
 	if until := p.state.RetentionHeldUntil(); until > p.stamps.now() {
-		warn("the clock leapt forward across a restart, so retention expires nothing until %s", until.Time().Format(time.RFC3339))
+		warn("the clock leapt forward across a restart, so nothing expires until %s; to keep old messages, raise their retention before then", until.Time().Format(time.RFC3339))
 	}
 	if count := p.state.Gauges().ByState[event.Unavailable]; count > 0 {
 		warn("the payloads of %d messages cannot be read", count)

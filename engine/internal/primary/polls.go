@@ -61,12 +61,13 @@ func (p *Primary) Receive(ctx context.Context, request Poll) (state.Grant, error
 		return state.Grant{}, err
 	}
 	var grant state.Grant
-	queue, refusal := p.decision.QueueID(request.Queue)
+	logged := p.open.Size()
+	queue, refusal := p.decision.Admit(request.Queue, request.Receive)
 	if refusal == nil {
-		grant = p.decision.Receive(queue, request.Receive, request.Buffer)
+		grant = p.pick(queue, &request)
+		p.grant(grant)
 	}
-	changed := p.apply()
-	if refusal != nil || len(grant.Messages) > 0 || request.Wait <= 0 {
+	if changed := p.open.Size() > logged; refusal != nil || len(grant.Messages) > 0 || grant.Again || request.Wait <= 0 {
 		if err := p.leave().wait(changed); err != nil {
 			return state.Grant{}, err
 		}
@@ -77,6 +78,25 @@ func (p *Primary) Receive(ctx context.Context, request Poll) (state.Grant, error
 	defer cancel()
 	p.leave()
 	return p.await(ctx, parked)
+}
+
+// pick decides a receive, once it has cleared the dead letters from its way. If
+// those fill the open entry, the grant is empty and says Again.
+func (p *Primary) pick(queue event.QueueID, request *Poll) state.Grant {
+	for {
+		grant := p.decision.Receive(queue, request.Receive, request.Buffer)
+		if !grant.Again {
+			return grant
+		}
+		if p.apply(); p.open.Size() >= maxOpenBytes {
+			return grant
+		}
+	}
+}
+
+func (p *Primary) grant(picked state.Grant) {
+	p.apply()
+	p.decision.Granted(picked)
 }
 
 func (p *Primary) park(queue event.QueueID, request Poll, retryAt event.Instant) *poll {
@@ -153,13 +173,13 @@ func (p *Primary) serve(parked *poll, now event.Instant) (answered bool) {
 		return true
 	}
 	p.decision.Begin(p.state, now)
-	grant := p.decision.Receive(l.queue, parked.Receive, parked.Buffer)
-	if len(grant.Messages) == 0 {
+	grant := p.pick(l.queue, &parked.Poll)
+	if len(grant.Messages) == 0 && !grant.Again {
 		l.refill.setBy(grant.RetryAt)
 		return false
 	}
 	if parked.Alive == nil || parked.Alive() {
-		p.apply()
+		p.grant(grant)
 		parked.grant = grant
 	}
 	p.answer(parked, nil)

@@ -60,10 +60,15 @@ type Primary struct {
 	// it, until that is committed.
 	filling, syncing *ticket
 	// refusal is why commands are not taken, if they are not.
-	refusal error
-	polls   parkedPolls
-	sweeper alarm
-	prober  alarm
+	refusal  error
+	polls    parkedPolls
+	sweeper  alarm
+	prober   alarm
+	redriver alarm
+	// redriving is set during a step of a redrive, so that one runs at a time.
+	redriving bool
+	// reconfigured is the ticket of the last change to any queue's config.
+	reconfigured *ticket
 }
 
 // Open recovers the spool in config.Dir, and takes it over.
@@ -71,7 +76,7 @@ func Open(config Config) (*Primary, error) {
 	p := &Primary{Config: config, open: new(event.Builder), filling: newTicket()}
 	p.committer = newCommitter(p)
 	p.polls.lines = map[event.QueueID]*line{}
-	p.sweeper, p.prober = p.newAlarm(p.catchUp), p.newAlarm(p.probeUnavailable)
+	p.sweeper, p.prober, p.redriver = p.newAlarm(p.catchUp), p.newAlarm(p.probeUnavailable), p.newAlarm(p.stepRedrive)
 
 	// Segments shrink with the disk, so that a small one holds many.
 	segmentBytes := min(max(config.Space.Volume().Total/32, 64<<10), 32<<20)
@@ -148,6 +153,38 @@ func (p *Primary) Transact(ctx context.Context, command func(*state.Decision) er
 	return refusal
 }
 
+// TransactEach decides several commands in one turn, each seeing the one before.
+func (p *Primary) TransactEach(ctx context.Context, count int, command func(d *state.Decision, i int)) error {
+	defer crashOnPanic()
+	if err := p.enter(ctx); err != nil {
+		return err
+	}
+	changed := false
+	for i := range count {
+		command(&p.decision, i)
+		changed = p.apply() || changed
+	}
+	return p.leave().wait(changed)
+}
+
+// QueueConfig returns a queue's committed config. It waits for the disk only if
+// some config has just changed, so a request can ask on its way to a command.
+func (p *Primary) QueueConfig(ctx context.Context, name string) (config event.Config, revision state.Revision, err error) {
+	p.mu.Lock()
+	config, revision, found := p.state.Config(name)
+	changed := p.reconfigured
+	p.mu.Unlock()
+	if found && changed.wait(false) == nil {
+		return config, revision, nil
+	}
+	err = p.Transact(ctx, func(d *state.Decision) error {
+		config, revision, _ = p.state.Config(name)
+		_, err := d.Queue(name)
+		return err
+	})
+	return config, revision, err
+}
+
 // crashOnPanic moves a panic to a goroutine where no caller can recover from
 // it: the state may be half changed, and the mutex is held.
 func crashOnPanic() {
@@ -184,6 +221,9 @@ func (p *Primary) leave() *ticket {
 		p.servePolls(now)
 	}
 	p.sweeper.setBy(p.state.NextDue())
+	if !p.redriving {
+		p.redriver.setBy(p.state.NextRedrive())
+	}
 	if p.state.Gauges().ByState[event.Unavailable] > 0 {
 		p.prober.setBy(p.decision.Now().Add(probeEvery))
 	}
@@ -226,6 +266,10 @@ func (p *Primary) apply() (changed bool) {
 		p.open.Add(ev)
 		p.state.Apply(ev)
 		p.polls.stir(ev.Target())
+		switch ev.(type) {
+		case *event.QueueCreated, *event.QueueUpdated:
+			p.reconfigured = p.filling
+		}
 	}
 	p.decision.Begin(p.state, p.decision.Now())
 	return len(events) > 0
@@ -250,6 +294,7 @@ func (p *Primary) Close() error {
 	p.endPolls(nil)
 	p.sweeper.stop()
 	p.prober.stop()
+	p.redriver.stop()
 	p.mu.Unlock()
 	p.committer.stop()
 	return p.store.Close()

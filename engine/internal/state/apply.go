@@ -1,7 +1,10 @@
 package state
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
+	"time"
 
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
 	"github.com/bobbin-queue/bobbin/engine/internal/index"
@@ -25,7 +28,7 @@ func (s *State) Apply(ev event.Event) {
 	case *event.QueueCreated:
 		assert(e.QueueID > s.lastQueue && s.byName[e.Name] == nil, "a queue is created twice")
 		s.lastQueue = e.QueueID
-		s.addQueue(queueRecord{id: e.QueueID, name: e.Name, createdAt: s.now, settings: e.Settings})
+		s.addQueue(queueRecord{id: e.QueueID, name: e.Name, createdAt: s.now, modifiedAt: s.now, settings: e.Config})
 	default:
 		q := s.byID[ev.Target()]
 		assert(q != nil, "an event names an unknown queue")
@@ -48,16 +51,22 @@ func (s *State) applyToQueue(q *queue, ev event.Event) {
 	case *event.QueueDeleted:
 		s.removeQueue(q)
 		return
+	case *event.Purged:
+		s.applyPurged(q, e)
+	case *event.RedriveChanged:
+		s.applyRedrive(q, e.Redrive)
 	case *event.Sent:
 		s.applySent(q, e)
 	case *event.Leased:
+		s.applyLeased(q, e)
+	case *event.Claimed:
+		s.addClaim(q, e.Claim)
+	case *event.Extended:
 		for _, seq := range e.Seqs {
-			m := q.messages.Edit(seq)
-			assert(m.State == event.Visible, "a message is leased that is not visible")
-			s.takeTurn(q, m, event.Pending, e.Until)
+			s.setLifetime(q, q.messages.EditExtra(seq), e.TTLSeconds)
 		}
-		q.bucket = e.Bucket
-		s.wakeBy(q, e.Until)
+	case *event.DeadLettered:
+		s.applyDeadLettered(q, e)
 	case *event.Renewed:
 		q.messages.Edit(e.Seq).At = e.Until
 		s.wakeBy(q, e.Until)
@@ -77,50 +86,24 @@ func (s *State) applyToQueue(q *queue, ev event.Event) {
 		s.keys -= q.keyCount()
 		q.dedup.Forget(e.Through)
 		q.idempotency.Forget(e.Through)
+		q.claims.Forget(e.Through)
 		s.keys += q.keyCount()
 	default:
 		panic(fmt.Sprintf("state: no rule applies %T", ev))
 	}
-	if q.drained() {
-		s.wakeBy(q, s.now)
+	s.noticeIfEmpty(q)
+}
+
+func (s *State) noticeIfEmpty(q *queue) {
+	if q.gauges.Total == 0 {
+		if q.origins = nil; q.draining {
+			s.wakeBy(q, s.now)
+		}
 	}
 }
 
 func (q *queue) drained() bool { return q.draining && q.gauges.Total == 0 }
-func (q *queue) keyCount() int { return q.dedup.Len() + q.idempotency.Len() }
-
-func (s *State) addQueue(record queueRecord) *queue {
-	q := &queue{queueRecord: record, dueAt: event.Never}
-	s.byID[q.id], s.byName[q.name] = q, q
-	s.names.Insert(q.name)
-	s.timers.add(q)
-	return q
-}
-
-func (s *State) removeQueue(q *queue) {
-	delete(s.byID, q.id)
-	delete(s.byName, q.name)
-	s.names.Delete(q.name)
-	s.timers.remove(q)
-	s.keys -= q.keyCount()
-	s.gauges.Total -= q.gauges.Total
-	s.gauges.Bytes -= q.gauges.Bytes
-	for state, count := range q.gauges.ByState {
-		s.gauges.ByState[state] -= count
-	}
-}
-
-func (s *State) applyUpdated(q *queue, e *event.QueueUpdated) {
-	q.settings = e.Settings
-	if e.ForgetDedupKeys {
-		s.keys -= q.dedup.Len()
-		q.dedup = index.Keys{}
-	}
-	if e.RefillBucket {
-		q.bucket = event.Bucket{}
-	}
-	s.wakeBy(q, s.now) // Retention may have shrunk.
-}
+func (q *queue) keyCount() int { return q.dedup.Len() + q.idempotency.Len() + q.claims.Len() }
 
 func (s *State) applySent(q *queue, e *event.Sent) {
 	assert(e.First == s.lastSeq+1 && e.Start == s.nextStart, "a send does not follow the one before")
@@ -136,10 +119,21 @@ func (s *State) applySent(q *queue, e *event.Sent) {
 			s.wakeBy(q, m.At)
 		}
 		s.addMessage(q, &m, sent.Group)
+		if sent.AttributeBytes != 0 || sent.TTLSeconds != 0 || sent.Sender != 0 {
+			extra := q.messages.EditExtra(m.Seq)
+			extra.AttributeBytes, extra.Sender = sent.AttributeBytes, sent.Sender
+			s.setLifetime(q, extra, sent.TTLSeconds)
+		}
 	}
-	s.wakeBy(q, s.expiry(q, s.now))
-	q.counters.Added += int64(len(e.Messages))
-	s.counters.Added += int64(len(e.Messages))
+	s.wakeBy(q, s.expiry(q, s.now, event.Never))
+	s.countAdded(q, len(e.Messages))
+}
+
+func (s *State) setLifetime(q *queue, extra *index.Extra, seconds uint32) {
+	if seconds != 0 {
+		extra.TTLSeconds, extra.ExpiresAt = seconds, s.now.Add(time.Duration(seconds)*time.Second)
+		s.wakeBy(q, extra.ExpiresAt)
+	}
 }
 
 // addMessage gives a FIFO queue's ungrouped messages one group between them.
@@ -152,7 +146,7 @@ func (s *State) addMessage(q *queue, m *index.Message, group string) {
 		m.Group = q.groups.Intern(group)
 		q.groups.Move(m.Group, m.Seq, event.Absent, m.State)
 	}
-	q.messages.Append(m)
+	q.messages.Insert(m)
 	q.gauges.add(m, +1)
 	s.gauges.add(m, +1)
 }
@@ -180,6 +174,49 @@ func (s *State) takeTurn(q *queue, m *index.Message, to event.State, at event.In
 	m.At, m.Turn, m.Era = at, m.Turn+1, uint8(s.epoch())
 }
 
+func (s *State) applyLeased(q *queue, e *event.Leased) {
+	for _, seq := range e.Seqs {
+		m := q.messages.Edit(seq)
+		assert(m.State == event.Visible, "a message is leased that is not visible")
+		s.takeTurn(q, m, event.Pending, e.Until)
+		if e.Hold {
+			x := q.messages.EditExtra(seq)
+			x.Held, x.Arrived, x.Claim = true, false, e.Claim
+			x.Holds, x.HoldEra = x.Holds+1, uint8(s.epoch())
+			x.HeldAt, x.FirstHeldAt = s.now, cmp.Or(x.FirstHeldAt, s.now)
+		} else if q.messages.Extra(seq).Held {
+			x := q.messages.EditExtra(seq)
+			x.Held, x.Claim = false, 0
+		}
+	}
+	q.bucket = e.Bucket
+	s.wakeBy(q, e.Until)
+}
+
+func (s *State) applyDeadLettered(q *queue, e *event.DeadLettered) {
+	from := s.byID[e.From]
+	assert(from != nil && from != q, "dead letters come from no other queue")
+	if !slices.Contains(q.origins, from.name) {
+		q.origins = append(q.origins, from.name)
+	}
+	origin := uint32(1 + slices.Index(q.origins, from.name))
+	for _, seq := range e.Seqs {
+		x, group := *from.messages.Extra(seq), from.groups.Names().Of(from.messages.Get(seq).Group)
+		m := s.removeMessage(from, seq)
+		m.State, m.At, m.Turn, m.Era = event.Visible, s.now, m.Turn+1, uint8(s.epoch())
+		if e.Restamp {
+			m.CreatedAt, m.DelayMillis = s.now, 0
+		}
+		x.Held, x.Arrived, x.Claim, x.Origin = false, true, 0, origin
+		s.addMessage(q, &m, group)
+		*q.messages.EditExtra(seq) = x
+	}
+	s.wakeBy(q, s.now) // They may be past this queue's retention.
+	s.count(from, event.ByDeadLetter, event.Failed, int64(len(e.Seqs)))
+	s.countAdded(q, len(e.Seqs))
+	s.noticeIfEmpty(from)
+}
+
 func (s *State) applyChanged(q *queue, e *event.Changed) {
 	for _, seq := range e.Seqs {
 		m := q.messages.Edit(seq)
@@ -189,36 +226,50 @@ func (s *State) applyChanged(q *queue, e *event.Changed) {
 		} else if e.ResetRetries {
 			m.Retries = 0
 		}
+		if e.Cause == event.ByHoldChange {
+			q.messages.EditExtra(seq).Claim = 0
+		}
 	}
-	if e.To == event.Delayed {
+	if e.To == event.Delayed || e.To == event.Pending {
 		s.wakeBy(q, e.At)
 	}
-	q.counters.count(e.Cause, e.To, len(e.Seqs))
-	s.counters.count(e.Cause, e.To, len(e.Seqs))
+	s.count(q, e.Cause, e.To, int64(len(e.Seqs)))
 }
 
 func (s *State) applyRemoved(q *queue, e *event.Removed) {
 	for _, seq := range e.Seqs {
-		m := q.messages.Remove(seq)
-		if m.Group != index.NoGroup {
-			q.groups.Move(m.Group, seq, m.State, event.Absent)
-		}
-		q.gauges.add(&m, -1)
-		s.gauges.add(&m, -1)
+		s.removeMessage(q, seq)
 	}
-	if q.groups != nil && q.groups.Len() == 0 {
-		q.groups = nil
-	}
-	q.counters.count(e.Cause, event.Absent, len(e.Seqs))
-	s.counters.count(e.Cause, event.Absent, len(e.Seqs))
+	s.count(q, e.Cause, event.Absent, int64(len(e.Seqs)))
 }
 
-func (c *Counters) count(cause event.Cause, to event.State, messages int) {
-	n := int64(messages)
+func (s *State) removeMessage(q *queue, seq event.Seq) index.Message {
+	m := q.messages.Remove(seq)
+	if m.Group != index.NoGroup {
+		if q.groups.Move(m.Group, seq, m.State, event.Absent); q.groups.Len() == 0 {
+			q.groups = nil
+		}
+	}
+	q.gauges.add(&m, -1)
+	s.gauges.add(&m, -1)
+	return m
+}
+
+func (s *State) countAdded(q *queue, messages int) {
+	q.counters.Added += int64(messages)
+	s.counters.Added += int64(messages)
+}
+
+func (s *State) count(q *queue, cause event.Cause, to event.State, messages int64) {
+	q.counters.count(cause, to, messages)
+	s.counters.count(cause, to, messages)
+}
+
+func (c *Counters) count(cause event.Cause, to event.State, n int64) {
 	switch cause {
 	case event.ByAck:
 		c.Acked += n
-	case event.ByDiscard:
+	case event.ByDiscard, event.ByPurge, event.ByRedrive, event.ByDeadLetter:
 		c.Discarded += n
 	case event.ByRetention:
 		c.Expired += n
@@ -226,6 +277,10 @@ func (c *Counters) count(cause event.Cause, to event.State, messages int) {
 		c.Nacked += n
 	case event.ByRelease:
 		c.Released += n
+	case event.ByHoldChange:
+		if to == event.Visible {
+			c.Released += n
+		}
 	}
 	if to == event.Failed {
 		c.Failed += n
@@ -240,4 +295,11 @@ func (s *State) addKey(q *queue, idempotency bool, record index.KeyRecord) {
 	}
 	s.keys++
 	s.wakeBy(q, forgetAt(record.Until))
+}
+
+func (s *State) addClaim(q *queue, claim event.Claim) {
+	s.keys -= q.claims.Len()
+	q.claims.Set(claim)
+	s.keys += q.claims.Len()
+	s.wakeBy(q, forgetAt(claim.Until))
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // An encoded state is a series of items, each a tag and its fields: the spool,
-// then each queue followed by its messages and keys. It is cut into blocks
+// then each queue followed by its messages, keys and claims. It is cut into blocks
 // between items. Equal states have equal encodings.
 type tag uint8
 
@@ -21,6 +21,7 @@ const (
 	tagMessage
 	tagDedupKey
 	tagIdempotencyKey
+	tagClaim
 )
 
 const imageBlockBytes = 128 << 10
@@ -39,13 +40,14 @@ type frozenQueue struct {
 	messages           index.FrozenTree
 	groups             index.GroupNames
 	dedup, idempotency index.KeyLog
+	claims             index.FrozenClaims
 }
 
 // Freeze takes time in proportion to the queues and groups, not the messages.
 func (s *State) Freeze() *Image {
 	image := &Image{spool: s.spoolRecord, queues: make([]frozenQueue, len(s.timers)), StoredBytes: s.gauges.Bytes}
 	for i, q := range s.timers {
-		image.queues[i] = frozenQueue{q.queueRecord, q.messages.Freeze(), q.groups.Freeze(), q.dedup.Freeze(), q.idempotency.Freeze()}
+		image.queues[i] = frozenQueue{q.queueRecord, q.messages.Freeze(), q.groups.Freeze(), q.dedup.Freeze(), q.idempotency.Freeze(), q.claims.Freeze()}
 	}
 	return image
 }
@@ -98,15 +100,18 @@ func (w *imageWriter) flush() {
 
 func (w *imageWriter) writeQueue(q *frozenQueue) {
 	q.code(w.item(tagQueue))
-	previous := &index.Message{}
-	for run := range q.messages.Runs {
+	var previous storedMessage
+	for run, extras := range q.messages.Runs {
 		if w.err != nil {
 			return
 		}
 		for i := range run {
-			group := q.groups.Of(run[i].Group)
-			codeMessage(w.item(tagMessage), &run[i], &group, previous)
-			previous = &run[i]
+			m := storedMessage{Message: run[i], group: q.groups.Of(run[i].Group)}
+			if extras != nil {
+				m.extra = extras[i]
+			}
+			m.code(w.item(tagMessage), &previous)
+			previous = m
 		}
 	}
 	for record := range q.dedup.All {
@@ -115,13 +120,16 @@ func (w *imageWriter) writeQueue(q *frozenQueue) {
 	for record := range q.idempotency.All {
 		codeKey(w.item(tagIdempotencyKey), record)
 	}
+	for _, claim := range q.claims {
+		claim.Code(w.item(tagClaim))
+	}
 }
 
 // Loader rebuilds a state from the blocks of an Image.
 type Loader struct {
 	state    *State
 	queue    *queue
-	previous index.Message
+	previous storedMessage
 }
 
 // NewLoader fills s, which must be new.
@@ -135,17 +143,24 @@ func (l *Loader) Load(block []byte) error {
 		switch wire.Uint(&c, &t); {
 		case t == tagSpool:
 			l.state.code(&c)
+			for _, deleted := range l.state.tombstones {
+				l.state.deletedAt[deleted.name] = deleted.at
+			}
 		case t == tagQueue:
 			var record queueRecord
 			record.code(&c)
-			l.queue, l.previous = l.state.addQueue(record), index.Message{}
+			l.queue, l.previous = l.state.addQueue(record), storedMessage{}
 			l.state.wakeBy(l.queue, 0) // Due works out when.
-		case t > tagIdempotencyKey:
+		case t > tagClaim:
 			c.Unknown("checkpoint item", uint64(t))
 		case t == 0 || l.queue == nil:
 			c.Fail(wire.ErrMalformed)
 		case t == tagMessage:
 			l.loadMessage(&c)
+		case t == tagClaim:
+			var claim event.Claim
+			claim.Code(&c)
+			l.state.addClaim(l.queue, claim)
 		default:
 			var record index.KeyRecord
 			codeKey(&c, &record)
@@ -156,73 +171,12 @@ func (l *Loader) Load(block []byte) error {
 }
 
 func (l *Loader) loadMessage(c *wire.Codec) {
-	var m index.Message
-	var group string
-	if codeMessage(c, &m, &group, &l.previous); c.Err() == nil {
-		l.state.addMessage(l.queue, &m, group)
-		l.previous = m
+	var m storedMessage
+	if m.code(c, &l.previous); c.Err() != nil {
+		return
 	}
-}
-
-func (r *spoolRecord) code(c *wire.Codec) {
-	c.Flags()
-	r.identity.Code(c)
-	wire.Count(c, &r.epochs)
-	for i := range r.epochs {
-		wire.Uint(c, &r.epochs[i].number)
-		wire.Uint(c, &r.epochs[i].after)
+	if l.state.addMessage(l.queue, &m.Message, m.group); m.extra != (index.Extra{}) {
+		*l.queue.messages.EditExtra(m.Seq) = m.extra
 	}
-	wire.Int(c, &r.createdAt)
-	wire.Int(c, &r.now)
-	wire.Int(c, &r.heldUntil)
-	wire.Uint(c, &r.lastSeq)
-	wire.Uint(c, &r.nextStart)
-	wire.Uint(c, &r.lastQueue)
-	r.counters.code(c)
-}
-
-func (r *queueRecord) code(c *wire.Codec) {
-	c.Flags(&r.draining)
-	wire.Uint(c, &r.id)
-	c.String(&r.name)
-	wire.Int(c, &r.createdAt)
-	r.settings.Code(c)
-	r.bucket.Code(c)
-	r.counters.code(c)
-}
-
-func (n *Counters) code(c *wire.Codec) {
-	for _, counter := range []*int64{&n.Added, &n.Acked, &n.Nacked, &n.Released, &n.Failed, &n.Discarded, &n.Expired} {
-		wire.Int(c, counter)
-	}
-}
-
-// codeMessage spends a few bytes on a message that is still as it was sent,
-// which is nearly all of a backlog.
-func codeMessage(c *wire.Codec, m *index.Message, group *string, previous *index.Message) {
-	grouped, touched := *group != "", m.Turn != 0 || m.DelayMillis != 0 || m.Retries != 0 || m.State != event.Visible || m.At != m.CreatedAt
-	c.Flags(&grouped, &touched)
-	wire.Delta(c, &m.Seq, previous.Seq)
-	wire.Delta(c, &m.Start, previous.Start+previous.Size)
-	wire.Uint(c, &m.Size)
-	wire.Delta(c, &m.CreatedAt, previous.CreatedAt)
-	wire.Uint(c, &m.Era)
-	if grouped {
-		c.String(group)
-	}
-	if touched {
-		m.State.Code(c)
-		wire.Delta(c, &m.At, m.CreatedAt)
-		wire.Uint(c, &m.DelayMillis)
-		wire.Uint(c, &m.Turn)
-		wire.Uint(c, &m.Retries)
-	} else if c.Decoding() {
-		m.State, m.At = event.Visible, m.CreatedAt
-	}
-}
-
-func codeKey(c *wire.Codec, record *index.KeyRecord) {
-	c.Fixed(record.Key[:])
-	wire.Int(c, &record.Until)
-	record.Code(c)
+	l.previous = m
 }

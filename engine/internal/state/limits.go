@@ -21,12 +21,21 @@ const (
 	maxKeyLength      = 128
 	maxRememberedKeys = 20_000_000
 	idempotencyWindow = 300 * time.Second
+	maxProperties     = 1000
+	maxPropertyBytes  = 2 << 20
+	MaxCoolDown       = time.Minute
+
+	maxHoldExtension = 12 * time.Hour
+	attemptWindow    = 300 * time.Second
+	maxRedrives      = 100
+	keptRedrives     = 10
 
 	year            = 365 * 24 * time.Hour
 	maxLeaseTimeout = year
 	maxDedupWindow  = 300 * time.Second
 	minRetention    = time.Minute
 	maxRetention    = 100 * year
+	maxSpan         = maxRetention / 2 // so that a hold and its grace fit in 32 bits of seconds
 	minRateInterval = 10 * time.Millisecond
 	maxRateInterval = year
 	maxRateBurst    = math.MaxInt32
@@ -52,6 +61,10 @@ func CheckSettings(s event.Settings) error {
 		return fault.New(fault.Invalid, "the dedup window must be 0 to %d seconds"+scope, seconds(maxDedupWindow))
 	case s.Retention != 0 && s.Retention < minRetention:
 		return fault.New(fault.Invalid, "retention must be at least %d seconds"+scope, seconds(minRetention))
+	case outside(s.Delay, 0, maxDelay):
+		return fault.New(fault.Invalid, "the queue's delay must be 0 to %d seconds"+scope, seconds(maxDelay))
+	case s.DeadLetter != event.DeadLetter{} && (!validName(s.DeadLetter.Queue) || s.DeadLetter.MaxHolds < 1 || outside(s.DeadLetter.TTL, 0, maxSpan)):
+		return fault.New(fault.Invalid, "dead letters need the name of a queue, a maximum of 1 hold or more, and a lifetime of at most 50 years"+scope)
 	case limited && outside(s.RateInterval, minRateInterval, maxRateInterval):
 		return fault.New(fault.Invalid, "the receive rate limit's interval must be from %d microseconds, which is 100 messages a second, to a year"+scope,
 			minRateInterval.Microseconds())
@@ -61,6 +74,36 @@ func CheckSettings(s event.Settings) error {
 		return fault.New(fault.Invalid, "retry backoff needs an initial delay above 0, and a maximum from that to %d seconds"+scope, seconds(maxDelay))
 	}
 	return nil
+}
+
+func checkConfig(config event.Config) error {
+	if len(config.Properties) > maxProperties || sizeOf(config.Properties) > maxPropertyBytes {
+		return fault.New(fault.Invalid, "a queue has at most %d tags and other properties, of %d bytes together (fixed bound, scope: queue)", maxProperties, maxPropertyBytes)
+	}
+	return CheckSettings(config.Settings)
+}
+
+func sizeOf(properties map[string]string) (bytes int) {
+	for key, value := range properties {
+		bytes += len(key) + len(value)
+	}
+	return bytes
+}
+
+// CheckSpan refuses a lifetime, or the length of a hold, that is out of range.
+func CheckSpan(what string, span time.Duration) error {
+	if outside(span, 0, maxSpan) {
+		return fault.New(fault.Invalid, "the %s must be 0 to %d seconds, which is 50 years (fixed bound, scope: message)", what, seconds(maxSpan))
+	}
+	return nil
+}
+
+// WholeSeconds rounds up.
+func WholeSeconds(d time.Duration) uint32 { return uint32(seconds(d + time.Second - 1)) }
+
+// WholeMillis rounds up.
+func WholeMillis(d time.Duration) uint32 {
+	return uint32((d + time.Millisecond - 1) / time.Millisecond)
 }
 
 // CheckDelay refuses a delay that is out of range.

@@ -1,8 +1,10 @@
 package state
 
 import (
+	"maps"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/bobbin-queue/bobbin/engine/fault"
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
@@ -10,13 +12,15 @@ import (
 
 var queueName = regexp.MustCompile(`^[A-Za-z0-9_:.-]+$`)
 
-// CreateQueue makes a queue.
-func (d *Decision) CreateQueue(name string, settings event.Settings) (QueueView, error) {
+func validName(name string) bool { return len(name) <= maxQueueName && queueName.MatchString(name) }
+
+// CreateQueue makes a queue, unless one of the name was deleted within coolDown.
+func (d *Decision) CreateQueue(name string, config event.Config, coolDown time.Duration) (QueueView, error) {
 	s := d.state
-	if len(name) > maxQueueName || !queueName.MatchString(name) {
+	if !validName(name) {
 		return QueueView{}, fault.New(fault.Invalid, "a queue name must be 1 to %d characters matching %s (fixed bound, scope: name)", maxQueueName, queueName)
 	}
-	if err := CheckSettings(settings); err != nil {
+	if err := checkConfig(config); err != nil {
 		return QueueView{}, err
 	}
 	if q := s.byName[name]; q != nil {
@@ -25,26 +29,33 @@ func (d *Decision) CreateQueue(name string, settings event.Settings) (QueueView,
 		}
 		return QueueView{}, fault.New(fault.QueueExists, "queue %q exists already", name)
 	}
-	if err := d.checkRetentionCap(settings); err != nil {
+	if deletedAt, deleted := s.deletedAt[name]; deleted && d.within(coolDown, deletedAt) {
+		return QueueView{}, fault.New(fault.TooSoon, "queue %q was deleted less than %d seconds ago; wait, and create it again", name, seconds(coolDown))
+	}
+	if err := d.checkRetentionCap(config.Retention); err != nil {
 		return QueueView{}, err
 	}
 	if limit := s.caps.Queues; limit > 0 && len(s.byID) >= limit {
 		return QueueView{}, fault.New(fault.QueueLimit, "the spool has its maximum of %d queues (plan limit, scope: spool); delete one first", limit).WithMax(int64(limit))
 	}
-	created := &event.QueueCreated{QueueID: s.lastQueue + 1, Name: strings.Clone(name), Settings: settings}
+	created := &event.QueueCreated{QueueID: s.lastQueue + 1, Name: strings.Clone(name), Config: config}
 	d.record(created)
-	return d.viewQueue(&queue{queueRecord: queueRecord{id: created.QueueID, name: created.Name, createdAt: d.now, settings: settings}}), nil
+	return d.viewQueue(&queue{queueRecord: queueRecord{id: created.QueueID, name: created.Name, createdAt: d.now, modifiedAt: d.now, settings: config}}), nil
+}
+
+func (d *Decision) within(coolDown time.Duration, since event.Instant) bool {
+	return d.now < since.Add(min(coolDown, MaxCoolDown))
 }
 
 func draining(q *queue) error {
 	return fault.New(fault.QueueDraining, "queue %q is draining, and will be deleted once it is empty", q.name)
 }
 
-func (d *Decision) checkRetentionCap(settings event.Settings) error {
-	if limit := d.state.caps.Retention; limit > 0 && settings.Retention > limit {
+func (d *Decision) checkRetentionCap(retention time.Duration) error {
+	if limit := d.state.caps.Retention; limit > 0 && retention > limit {
 		return fault.New(fault.RetentionLimit, "retention is capped at %d seconds (plan limit, scope: queue)", seconds(limit)).WithMax(seconds(limit))
 	}
-	if settings.Retention > maxRetention {
+	if retention > maxRetention {
 		return fault.New(fault.Invalid, "retention must be at most %d seconds, which is 100 years (fixed bound, scope: queue)", seconds(maxRetention))
 	}
 	return nil
@@ -68,27 +79,67 @@ func (d *Decision) UpdateQueue(name, uid string, edit func(event.Settings) event
 	if err != nil {
 		return err
 	}
-	old, settings := q.settings, edit(q.settings)
-	if err := CheckSettings(settings); err != nil {
+	return d.update(q, event.Config{Settings: edit(q.settings.Settings), Properties: q.settings.Properties})
+}
+
+// Revision names a queue's config as it stands, within one run of the process.
+type Revision struct {
+	queue  event.QueueID
+	number uint64
+}
+
+// Config returns a queue's, if there is such a queue.
+func (s *State) Config(name string) (config event.Config, revision Revision, found bool) {
+	if q := s.byName[name]; q != nil {
+		return q.settings, Revision{q.id, q.revision}, true
+	}
+	return config, revision, false
+}
+
+// Reconfigure replaces a queue's config, if that is still the one it was made from.
+func (d *Decision) Reconfigure(name string, from Revision, config event.Config) (current bool, err error) {
+	q, err := d.queue(name)
+	if err != nil || from != (Revision{q.id, q.revision}) {
+		return false, err
+	}
+	return true, d.update(q, config)
+}
+
+func (d *Decision) update(q *queue, config event.Config) error {
+	old := q.settings
+	if err := checkConfig(config); err != nil {
 		return err
 	}
-	if settings.FIFO != old.FIFO {
+	if config.FIFO != old.FIFO {
 		return fault.New(fault.Invalid, "whether a queue is FIFO is fixed when it is created")
 	}
 	// A retention from a larger plan may stay, so that other settings can change.
-	if settings.Retention != old.Retention {
-		if err := d.checkRetentionCap(settings); err != nil {
+	if config.Retention != old.Retention {
+		if err := d.checkRetentionCap(config.Retention); err != nil {
 			return err
 		}
 	}
-	if settings != old {
+	if config.Settings != old.Settings || !maps.Equal(config.Properties, old.Properties) {
 		d.record(&event.QueueUpdated{
 			QueueID:         q.id,
-			Settings:        settings,
-			ForgetDedupKeys: settings.DedupWindow != old.DedupWindow,
-			RefillBucket:    settings.RateInterval != old.RateInterval || settings.RateBurst != old.RateBurst,
+			Config:          config,
+			ForgetDedupKeys: config.DedupWindow != old.DedupWindow,
+			RefillBucket:    config.RateInterval != old.RateInterval || config.RateBurst != old.RateBurst,
 		})
 	}
+	return nil
+}
+
+// Purge removes a queue's messages, unless all were removed within coolDown.
+func (d *Decision) Purge(name string, keepPending bool, coolDown time.Duration) error {
+	q, err := d.queue(name)
+	if err != nil {
+		return err
+	}
+	if q.purgedAt != 0 && d.within(coolDown, q.purgedAt) {
+		return fault.New(fault.TooSoon, "queue %q was purged less than %d seconds ago; wait, and purge it again", name, seconds(coolDown))
+	}
+	d.record(&event.Purged{QueueID: q.id, KeepPending: keepPending})
 	return nil
 }
 

@@ -13,6 +13,8 @@ type Receive struct {
 	Max int
 	// MaxBytes bounds the payloads together, but never excludes the first.
 	MaxBytes int
+	// Hold is nil for an ordinary lease.
+	Hold *Hold
 }
 
 // Grant is the answer to a Receive, and may be empty.
@@ -22,14 +24,20 @@ type Grant struct {
 	// RetryAt is when the rate limit will allow a delivery, if it is the reason
 	// that there is none, and Never otherwise.
 	RetryAt event.Instant
+	// Again is set if dead letters stood in the way. The caller applies their
+	// move, and asks again.
+	Again bool
 }
 
-// QueueID finds a queue, which a parked receive must keep to even if its name
-// passes to another.
-func (d *Decision) QueueID(name string) (event.QueueID, error) {
+// Admit finds the queue of a receive, which must keep to it while it is parked
+// even if the name passes to another.
+func (d *Decision) Admit(name string, receive Receive) (event.QueueID, error) {
 	q, err := d.queue(name)
 	if err != nil {
 		return 0, err
+	}
+	if receive.Hold != nil && receive.Hold.Claim != 0 && d.state.keys >= maxRememberedKeys {
+		return 0, errTooManyKeys
 	}
 	return q.id, nil
 }
@@ -38,9 +46,12 @@ func (d *Decision) QueueID(name string) (event.QueueID, error) {
 func (s *State) Has(id event.QueueID) bool { return s.byID[id] != nil }
 
 // Receive leases what an existing queue can deliver now. It fills buffer, which
-// may be nil.
+// may be nil. Once the events are applied, the grant must go through Granted.
 func (d *Decision) Receive(id event.QueueID, receive Receive, buffer []MessageView) Grant {
 	q, grant := d.state.byID[id], Grant{Queue: id, RetryAt: event.Never}
+	if grant.Messages = d.repeatAttempt(q, receive.Hold); len(grant.Messages) > 0 {
+		return grant
+	}
 	limit := int(min(int64(receive.Max), q.gauges.ByState[event.Visible]))
 	if limit == 0 {
 		return grant
@@ -61,18 +72,31 @@ func (d *Decision) Receive(id event.QueueID, receive Receive, buffer []MessageVi
 		if bytes += int(m.Size); bytes > receive.MaxBytes && len(leased.Seqs) > 0 {
 			return false
 		}
-		view := d.viewMessage(q, m)
-		view.State, view.At, view.Ref.Turn, view.Ref.Era = event.Pending, leased.Until, m.Turn+1, uint8(d.state.epoch())
-		grant.Messages, leased.Seqs = append(grant.Messages, view), append(leased.Seqs, m.Seq)
+		grant.Messages, leased.Seqs = append(grant.Messages, MessageView{Ref: q.ref(m)}), append(leased.Seqs, m.Seq)
 		return len(leased.Seqs) < limit
 	})
-	if len(leased.Seqs) > 0 {
-		if q.settings.RateInterval > 0 {
-			leased.Bucket.Tokens -= len(leased.Seqs)
-		}
+	if len(leased.Seqs) == 0 {
+		return grant
+	}
+	if q.settings.RateInterval > 0 {
+		leased.Bucket.Tokens -= len(leased.Seqs)
+	}
+	if receive.Hold == nil {
 		d.record(leased)
+	} else if grant.Again = d.moveDeadLetters(q, leased.Seqs); grant.Again {
+		grant.Messages = nil
+	} else {
+		d.recordHold(q, leased, receive.Hold)
 	}
 	return grant
+}
+
+// Granted describes the messages of a grant, as its events have left them.
+func (d *Decision) Granted(grant Grant) {
+	q := d.state.byID[grant.Queue]
+	for i := range grant.Messages {
+		grant.Messages[i] = d.viewMessage(q, q.messages.Get(grant.Messages[i].Ref.Seq))
+	}
 }
 
 func (d *Decision) leaseEnd(q *queue) event.Instant {
@@ -150,7 +174,11 @@ func (d *Decision) Withdraw(granted []MessageView, readable func(i int) bool) (d
 	deliver = make([]bool, len(granted))
 	blocked := map[index.GroupID]bool{}
 	for i, view := range granted {
-		switch q, m := d.find(view.Ref); {
+		q, m := d.find(view.Ref)
+		if m == nil && !readable(i) { // A hold of no length has ended already.
+			q, m = d.visible(view.Ref)
+		}
+		switch {
 		case m == nil:
 		case !readable(i):
 			blocked[m.Group] = q.settings.FIFO
@@ -162,6 +190,15 @@ func (d *Decision) Withdraw(granted []MessageView, readable func(i int) bool) (d
 		}
 	}
 	return deliver
+}
+
+func (d *Decision) visible(ref Ref) (*queue, *index.Message) {
+	if q := d.state.byID[ref.Queue]; q != nil {
+		if m := q.messages.Get(ref.Seq); m != nil && m.State == event.Visible {
+			return q, m
+		}
+	}
+	return nil, nil
 }
 
 // Reinstate makes unavailable messages visible, their payloads having been read.

@@ -1,6 +1,9 @@
 package state
 
 import (
+	"cmp"
+	"time"
+
 	"github.com/bobbin-queue/bobbin/engine/fault"
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
 	"github.com/bobbin-queue/bobbin/engine/internal/index"
@@ -13,6 +16,10 @@ type Send struct {
 	// DedupKeys is nil, or has an element for each message, nil if it has no key.
 	DedupKeys      []*event.Key
 	IdempotencyKey *event.Key
+	// Undelayed lists the messages that the queue's delay must leave at 0.
+	Undelayed []int
+	// LongestTTL is that of any message.
+	LongestTTL time.Duration
 	// DiskFull says that the node has no room for more payloads.
 	DiskFull bool
 }
@@ -83,6 +90,10 @@ func (d *Decision) planSend(q *queue, send *Send) (sendPlan, error) {
 	if q.draining {
 		return sendPlan{}, draining(q)
 	}
+	if err := d.checkRetentionCap(send.LongestTTL); err != nil {
+		return sendPlan{}, err
+	}
+	send.delayBy(q.settings.Delay)
 	next := d.state.lastSeq + 1
 	if send.DedupKeys == nil {
 		return sendPlan{fresh: send.Messages, runs: []event.Run{{First: next, Count: uint16(len(send.Messages))}}}, nil
@@ -94,6 +105,9 @@ func (d *Decision) planSend(q *queue, send *Send) (sendPlan, error) {
 			if q.settings.DedupWindow == 0 {
 				return sendPlan{}, AtMessage(i, len(send.Messages),
 					fault.New(fault.DedupDisabled, "queue %q takes no dedup key, because its dedup window is 0", q.name))
+			}
+			if q.settings.DedupPerGroup {
+				key = new(event.KeyOf(string(key[:]) + send.Messages[i].Group))
 			}
 			holder := inBatch[*key]
 			if holder == nil {
@@ -113,6 +127,19 @@ func (d *Decision) planSend(q *queue, send *Send) (sendPlan, error) {
 		next++
 	}
 	return plan, nil
+}
+
+// delayBy gives a queue's delay to the messages that have none of their own.
+func (send *Send) delayBy(delay time.Duration) {
+	if delay == 0 {
+		return
+	}
+	for i := range send.Messages {
+		send.Messages[i].DelayMillis = cmp.Or(send.Messages[i].DelayMillis, WholeMillis(delay))
+	}
+	for _, i := range send.Undelayed {
+		send.Messages[i].DelayMillis = 0
+	}
 }
 
 // AtMessage makes a refusal name the message at fault, if there are several.
@@ -157,10 +184,12 @@ func (d *Decision) checkRoom(send *Send, plan sendPlan, leaving *index.Message) 
 	case send.DiskFull:
 		return fault.New(fault.DiskFull, "the server's disk is nearly full (scope: node)"+advice).WithMax(s.gauges.Bytes)
 	case s.keys >= maxRememberedKeys && (len(plan.keys) > 0 || send.IdempotencyKey != nil):
-		return fault.New(fault.Unavailable, "the spool remembers its maximum of %d dedup and idempotency keys (fixed bound, scope: spool); retry as they run out", maxRememberedKeys)
+		return errTooManyKeys
 	}
 	return nil
 }
+
+var errTooManyKeys = fault.New(fault.Unavailable, "the spool remembers its maximum of %d keys and claims (fixed bound, scope: spool); retry as they run out", maxRememberedKeys)
 
 func (d *Decision) recordSend(q *queue, send *Send, plan sendPlan) Receipt {
 	s := d.state

@@ -34,9 +34,15 @@ type State struct {
 	byID   map[event.QueueID]*queue
 	byName map[string]*queue
 	names  btree.Set[string]
-	gauges Gauges
-	keys   int
-	timers timerHeap
+	// feeders has the name of each dead-letter queue, a NUL, and that of a queue which feeds it.
+	feeders   btree.Set[string]
+	deletedAt map[string]event.Instant // the tombstones, by name
+	redriving map[event.QueueID]*queue
+	timers    timerHeap
+
+	gauges        Gauges
+	keys          int // and claims
+	propertyBytes int
 }
 
 // spoolRecord is what a checkpoint stores of the spool itself.
@@ -50,6 +56,13 @@ type spoolRecord struct {
 	nextStart uint32
 	lastQueue event.QueueID
 	counters  Counters
+	// tombstones are the queues deleted lately, oldest first.
+	tombstones []tombstone
+}
+
+type tombstone struct {
+	name string
+	at   event.Instant
 }
 
 type epoch struct {
@@ -64,6 +77,9 @@ type queue struct {
 	groups      *index.Groups // nil while no message has a group
 	dedup       index.Keys
 	idempotency index.Keys
+	claims      index.Claims
+	// revision counts changes of config since the start of the process.
+	revision uint64
 
 	// dueAt is never later than the queue's next timer, but may be earlier:
 	// lowering it is cheap, and it is made exact only when it comes.
@@ -73,13 +89,17 @@ type queue struct {
 
 // queueRecord is what a checkpoint stores of a queue itself.
 type queueRecord struct {
-	id        event.QueueID
-	name      string
-	createdAt event.Instant
-	settings  event.Settings
-	draining  bool
-	bucket    event.Bucket
-	counters  Counters
+	id                              event.QueueID
+	name                            string
+	createdAt, modifiedAt, purgedAt event.Instant
+	settings                        event.Config
+	draining                        bool
+	bucket                          event.Bucket
+	counters                        Counters
+	// origins names the queues that its dead letters came from.
+	origins []string
+	// redrives is replaced, never changed, and has the latest first.
+	redrives []event.Redrive
 }
 
 // Gauges measure the messages that are stored now.
@@ -95,7 +115,10 @@ type Counters struct {
 
 // New returns the state before a spool's first event.
 func New(caps Caps) *State {
-	return &State{caps: caps, byID: map[event.QueueID]*queue{}, byName: map[string]*queue{}}
+	return &State{
+		caps: caps, byID: map[event.QueueID]*queue{}, byName: map[string]*queue{},
+		deletedAt: map[string]event.Instant{}, redriving: map[event.QueueID]*queue{},
+	}
 }
 
 // Now returns the latest stamp.
@@ -109,7 +132,7 @@ func (s *State) Gauges() Gauges { return s.gauges }
 
 // Weight estimates the bytes of the indexes, which is what a checkpoint costs.
 func (s *State) Weight() int64 {
-	return 64*(s.gauges.Total+int64(s.keys)) + 512*int64(len(s.byID))
+	return 64*(s.gauges.Total+int64(s.keys)) + 512*int64(len(s.byID)) + int64(s.propertyBytes)
 }
 
 // RetentionHeldUntil returns the end of the latest hold on retention.
@@ -164,10 +187,15 @@ func (s *State) retention(q *queue) time.Duration {
 	return s.caps.Retention
 }
 
-func (s *State) expiry(q *queue, firstVisibleAt event.Instant) event.Instant {
-	retention := s.retention(q)
-	if retention == 0 {
-		return event.Never
+// expiry is when a message leaves: by its queue's retention or by its own
+// lifetime, whichever ends first.
+func (s *State) expiry(q *queue, firstVisibleAt, own event.Instant) event.Instant {
+	if retention := s.retention(q); retention != 0 {
+		own = min(own, firstVisibleAt.Add(retention))
 	}
-	return max(firstVisibleAt.Add(retention), s.heldUntil)
+	return max(own, s.heldUntil)
+}
+
+func (s *State) firstExpiry(q *queue, of index.Summary) event.Instant {
+	return s.expiry(q, of.FirstVisibleAt, of.ExpiresAt)
 }

@@ -32,7 +32,7 @@ func (d *Decision) Takeover(offered event.Identity, lostTail bool) {
 	for _, id := range slices.Sorted(maps.Keys(s.byID)) {
 		q := s.byID[id]
 		d.releaseEndlessLeases(q)
-		wouldExpire = wouldExpire || s.expiry(q, q.messages.Summary().FirstVisibleAt) <= d.now
+		wouldExpire = wouldExpire || s.firstExpiry(q, q.messages.Summary()) <= d.now
 	}
 	// A long stop and a wrong clock look the same from here.
 	if wouldExpire && d.now > s.now.Add(LeapBound) {
@@ -44,14 +44,12 @@ func (d *Decision) Takeover(offered event.Identity, lostTail bool) {
 // that may have lost the answer to its receive.
 func (d *Decision) releaseEndlessLeases(q *queue) {
 	var endless []event.Seq
-	q.messages.Scan(0,
-		func(s index.Summary) bool { return s.Has(event.Pending) },
-		func(m *index.Message) bool {
-			if m.At == event.Never {
-				endless = append(endless, m.Seq)
-			}
-			return true
-		})
+	q.messages.Scan(0, hasPending, func(m *index.Message) bool {
+		if m.At == event.Never {
+			endless = append(endless, m.Seq)
+		}
+		return true
+	})
 	if len(endless) > 0 {
 		d.record(&event.Changed{QueueID: q.id, Seqs: endless, Cause: event.ByTakeover, To: event.Visible, At: d.now})
 	}

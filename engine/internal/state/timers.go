@@ -52,11 +52,11 @@ func (s *State) nextTimer(q *queue) event.Instant {
 		return s.now
 	}
 	summary := q.messages.Summary()
-	return min(summary.WakeAt, s.expiry(q, summary.FirstVisibleAt), q.forgetKeysAt())
+	return min(summary.WakeAt, s.firstExpiry(q, summary), q.forgetKeysAt())
 }
 
 func (q *queue) forgetKeysAt() event.Instant {
-	return forgetAt(min(q.dedup.FirstEnd(), q.idempotency.FirstEnd()))
+	return forgetAt(min(q.dedup.FirstEnd(), q.idempotency.FirstEnd(), q.claims.FirstEnd()))
 }
 
 func (s *State) wakeBy(q *queue, at event.Instant) {
@@ -73,7 +73,7 @@ func (d *Decision) Sweep() {
 		d.record(&event.QueueDeleted{QueueID: q.id})
 	case q.forgetKeysAt() <= d.now:
 		d.record(&event.KeysForgotten{QueueID: q.id, Through: d.now})
-	case d.state.expiry(q, q.messages.Summary().FirstVisibleAt) <= d.now:
+	case d.state.firstExpiry(q, q.messages.Summary()) <= d.now:
 		d.expire(q)
 	default:
 		d.wake(q)
@@ -83,7 +83,7 @@ func (d *Decision) Sweep() {
 func (d *Decision) expire(q *queue) {
 	var expired []event.Seq
 	q.messages.Scan(0,
-		func(s index.Summary) bool { return d.state.expiry(q, s.FirstVisibleAt) <= d.now },
+		func(s index.Summary) bool { return d.state.firstExpiry(q, s) <= d.now },
 		func(m *index.Message) bool {
 			expired = append(expired, m.Seq)
 			return len(expired) < sweepStep
@@ -96,9 +96,12 @@ func (d *Decision) wake(q *queue) {
 	q.messages.Scan(0,
 		func(s index.Summary) bool { return s.WakeAt <= d.now },
 		func(m *index.Message) bool {
-			if m.State == event.Delayed {
+			switch {
+			case m.State == event.Delayed:
 				matured = append(matured, m.Seq)
-			} else {
+			case q.messages.Extra(m.Seq).Held:
+				d.change(q, m, event.Changed{Cause: event.ByLeaseTimeout, To: event.Visible, At: m.At})
+			default:
 				d.retry(q, m, event.ByLeaseTimeout, m.At)
 			}
 			return len(matured)+len(d.events) < sweepStep

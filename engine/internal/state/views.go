@@ -1,7 +1,9 @@
 package state
 
 import (
+	"cmp"
 	"iter"
+	"strings"
 	"time"
 
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
@@ -18,11 +20,12 @@ type Stats struct {
 
 // QueueView is a copy of what is known of a queue.
 type QueueView struct {
-	Name, UID string
-	Draining  bool
-	Settings  event.Settings
-	Retention time.Duration
-	Stats     Stats
+	Name, UID  string
+	Draining   bool
+	Config     event.Config
+	ModifiedAt event.Instant
+	Retention  time.Duration
+	Stats      Stats
 }
 
 // MessageView is a copy of what is known of a message.
@@ -36,31 +39,56 @@ type MessageView struct {
 	ExpiresAt event.Instant
 	Retries   uint16
 	State     event.State
+	// Extra is nil if the message has none.
+	Extra *ExtraView
+}
+
+// ExtraView is a copy of a message's Extra.
+type ExtraView struct {
+	index.Extra
+	OriginName string
 }
 
 func (d *Decision) viewQueue(q *queue) QueueView {
 	return QueueView{
-		Name:      q.name,
-		UID:       d.state.uid(q),
-		Draining:  q.draining,
-		Settings:  q.settings,
-		Retention: d.state.retention(q),
-		Stats:     Stats{q.gauges, q.counters, q.createdAt, d.now, q.messages.Summary().VisibleSince},
+		Name:       q.name,
+		UID:        d.state.uid(q),
+		Draining:   q.draining,
+		Config:     q.settings,
+		ModifiedAt: q.modifiedAt,
+		Retention:  d.state.retention(q),
+		Stats:      Stats{q.gauges, q.counters, q.createdAt, d.now, q.messages.Summary().VisibleSince},
 	}
 }
 
 func (d *Decision) viewMessage(q *queue, m *index.Message) MessageView {
+	extra, lifeEnd := q.viewExtra(m.Seq), event.Never
+	if extra != nil {
+		lifeEnd = cmp.Or(extra.ExpiresAt, event.Never)
+	}
 	return MessageView{
+		Extra:     extra,
 		Ref:       q.ref(m),
 		ID:        d.state.IDOf(m.Seq),
 		Payload:   m.PayloadRef,
 		Group:     q.groups.Names().Of(m.Group),
 		CreatedAt: m.CreatedAt,
 		At:        m.At,
-		ExpiresAt: d.state.expiry(q, m.FirstVisibleAt()),
+		ExpiresAt: d.state.expiry(q, m.FirstVisibleAt(), lifeEnd),
 		Retries:   m.Retries,
 		State:     m.State,
 	}
+}
+
+func (q *queue) viewExtra(seq event.Seq) *ExtraView {
+	if !q.messages.HasExtras() {
+		return nil
+	}
+	view := &ExtraView{Extra: *q.messages.Extra(seq)}
+	if view.Origin != 0 {
+		view.OriginName = q.origins[view.Origin-1]
+	}
+	return view
 }
 
 // Spool describes the whole spool.
@@ -83,11 +111,20 @@ func (d *Decision) Queue(name string) (QueueView, error) {
 	return d.viewQueue(q), nil
 }
 
-// QueueNames yields the names after a given one as they stand now, in byte
-// order. It stays valid, on any goroutine, while the state changes.
-func (d *Decision) QueueNames(after string) iter.Seq[string] {
-	names := d.state.names.Copy()
-	return func(yield func(string) bool) { names.Ascend(after+"\x00", yield) }
+// QueueNames yields, in byte order, the names that follow after and start with
+// prefix. If feeding is not empty, they are only those whose dead letters go to
+// that queue. It stays valid, on any goroutine, while the state changes.
+func (d *Decision) QueueNames(after, prefix, feeding string) iter.Seq[string] {
+	keys, lead := &d.state.names, ""
+	if feeding != "" {
+		keys, lead = &d.state.feeders, feeding+"\x00"
+	}
+	keys = keys.Copy()
+	return func(yield func(string) bool) {
+		keys.Ascend(lead+max(after+"\x00", prefix), func(key string) bool {
+			return strings.HasPrefix(key, lead+prefix) && yield(key[len(lead):])
+		})
+	}
 }
 
 // Messages lists up to limit of a queue's messages after a given one, in send

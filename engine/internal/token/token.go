@@ -1,4 +1,4 @@
-// Package token spells a state.Ref as a lease or a handle that cannot be forged.
+// Package token spells a state.Ref as a lease, a handle or a hold that cannot be forged.
 //
 //	| kind | era | turn, u32 | queue, u64 | seq, u64 | MAC, 11 bytes |
 //
@@ -21,11 +21,12 @@ import (
 // Kind keeps one sort of token from passing for another.
 type Kind byte
 
-// The values are stored by clients. In base64 they begin with the letters L and
-// H, so that a token never looks like a command-line flag.
+// The values are stored by clients. In base64 they begin with the letters L, H
+// and R, so that a token never looks like a command-line flag.
 const (
 	Lease  Kind = 11 << 2
 	Handle Kind = 7 << 2
+	Hold   Kind = 17 << 2
 )
 
 const (

@@ -1,0 +1,111 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"time"
+
+	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/engine/internal/event"
+	"github.com/bobbin-queue/bobbin/engine/internal/state"
+	"github.com/bobbin-queue/bobbin/engine/internal/token"
+)
+
+// Hold is the way that SQS and Zaqar take messages. Like a lease it hides them
+// from other receivers, but the receiver chooses its length, and its end costs
+// no retry, so no message fails. Holds are counted instead, towards the queue's
+// DeadLetter rule. A Delivery's Lease is then for SettleHolds alone.
+type Hold struct {
+	// For is how long the messages stay hidden. It may be 0.
+	For time.Duration
+	// Attempt makes the receive safe to retry: for 5 minutes, another with the
+	// same Attempt gets the same deliveries and restarts their time, provided
+	// that all are still held and unchanged.
+	Attempt string
+}
+
+func (h *Hold) check() (*state.Hold, error) {
+	if h == nil {
+		return nil, nil
+	}
+	hold := &state.Hold{For: h.For, Attempt: h.Attempt != ""}
+	if hold.Attempt {
+		key := event.KeyOf(h.Attempt)
+		hold.Claim = event.ClaimID(binary.LittleEndian.Uint64(key[:]) | 1)
+	}
+	return hold, state.CheckSpan("length of a hold", h.For)
+}
+
+// Details is what a message can have beside its payload.
+type Details struct {
+	Attributes []byte
+	// Holds counts the message's holds, and FirstHeldAt is when the first began.
+	Holds       int
+	FirstHeldAt time.Time
+	// Origin is the queue that a dead letter came from.
+	Origin string
+	// TTL is the lifetime that it was last given, or 0.
+	TTL time.Duration
+}
+
+// unpack splits a payload as it is stored.
+func unpack(m *state.MessageView, stored []byte) (payload []byte, details *Details) {
+	x := m.Extra
+	if x == nil || *x == (state.ExtraView{}) {
+		return stored, nil
+	}
+	end := len(stored) - int(x.AttributeBytes)
+	return stored[:end:end], &Details{
+		Attributes:  stored[end:],
+		Holds:       int(x.Holds),
+		FirstHeldAt: cmp.Or(x.FirstHeldAt, event.Never).Time(),
+		Origin:      x.OriginName,
+		TTL:         time.Duration(x.TTLSeconds) * time.Second,
+	}
+}
+
+// Settlement is what to do with one hold.
+type Settlement struct {
+	Lease Lease
+	// Ack removes the message. Otherwise the hold ends after For, counted from
+	// now and within 12 hours of its start.
+	Ack bool
+	For time.Duration
+}
+
+// SettleHolds carries out up to 1,000 settlements in order, and returns nil or
+// a refusal for each.
+//
+// A hold that has ended can still be settled until its message is received
+// again, except on a FIFO queue. An ack that comes later than that, or finds
+// the message gone, does nothing; only FIFO refuses the first of those.
+func (s *Spool) SettleHolds(ctx context.Context, queue string, settlements ...Settlement) (refusals []error, err error) {
+	if len(settlements) > state.MaxBatchMessages {
+		return nil, fault.New(fault.Invalid, "a batch settles at most %d holds (fixed bound, scope: request)", state.MaxBatchMessages)
+	}
+	codec, refs := s.tokens.Codec(token.Hold), make([]state.Ref, len(settlements))
+	refusals = make([]error, len(settlements))
+	for i, settlement := range settlements {
+		var genuine bool
+		if refs[i], genuine = codec.Parse(string(settlement.Lease)); genuine {
+			refusals[i] = state.CheckSpan("length of a hold", settlement.For)
+		} else {
+			refusals[i] = fault.New(fault.InvalidToken, "that token is not from queue %.80q", queue)
+		}
+	}
+	var missing error
+	err = s.primary.TransactEach(ctx, len(settlements), func(d *state.Decision, i int) {
+		switch _, missing = d.Admit(queue, state.Receive{}); {
+		case refusals[i] != nil:
+		case settlements[i].Ack:
+			refusals[i] = d.AckHold(queue, refs[i])
+		default:
+			refusals[i] = d.ChangeHold(queue, refs[i], settlements[i].For)
+		}
+	})
+	if err := cmp.Or(err, missing); err != nil {
+		return nil, err
+	}
+	return refusals, nil
+}

@@ -1,0 +1,242 @@
+package event
+
+import "github.com/bobbin-queue/bobbin/engine/internal/wire"
+
+// Message is one message of a Sent event.
+type Message struct {
+	Size        uint32
+	DelayMillis uint32
+	Group       string
+	// AttributeBytes is how much of Size is attributes, which follow the body.
+	AttributeBytes uint32
+	TTLSeconds     uint32
+	Sender         uint64
+	// Payload goes to the entry's payload block, and is nil when decoded.
+	Payload []byte
+}
+
+// Sent stores messages under consecutive numbers.
+type Sent struct {
+	QueueID
+	// First and Start are those of the first message's PayloadRef.
+	First    Seq
+	Start    uint32
+	Messages []Message
+}
+
+func (*Sent) kind() kind { return kindSent }
+func (e *Sent) code(c *wire.Codec) {
+	var delays, groups, attributes, lifetimes, senders bool
+	for i := range e.Messages {
+		m := &e.Messages[i]
+		delays, groups = delays || m.DelayMillis != 0, groups || m.Group != ""
+		attributes, lifetimes, senders = attributes || m.AttributeBytes != 0, lifetimes || m.TTLSeconds != 0, senders || m.Sender != 0
+	}
+	c.Flags(&delays, &groups, &attributes, &lifetimes, &senders)
+	wire.Uint(c, &e.QueueID)
+	wire.Uint(c, &e.First)
+	wire.Uint(c, &e.Start)
+	wire.Count(c, &e.Messages)
+	var previousSender uint64
+	for i := range e.Messages {
+		m := &e.Messages[i]
+		wire.Uint(c, &m.Size)
+		if delays {
+			wire.Uint(c, &m.DelayMillis)
+		}
+		if groups {
+			c.String(&m.Group)
+		}
+		if attributes {
+			wire.Uint(c, &m.AttributeBytes)
+		}
+		if lifetimes {
+			wire.Uint(c, &m.TTLSeconds)
+		}
+		if senders {
+			wire.Delta(c, &m.Sender, previousSender)
+			previousSender = m.Sender
+		}
+	}
+}
+
+func codeSeqs(c *wire.Codec, seqs *[]Seq) {
+	wire.Count(c, seqs)
+	var previous Seq
+	for i := range *seqs {
+		wire.Delta(c, &(*seqs)[i], previous)
+		previous = (*seqs)[i]
+	}
+}
+
+// Leased hands visible messages to one receiver.
+type Leased struct {
+	QueueID
+	Seqs  []Seq
+	Until Instant
+	// Bucket is the queue's after this delivery, if it has a rate limit.
+	Bucket Bucket
+	// Hold makes it a hold: one that is counted, and whose end costs no retry.
+	Hold  bool
+	Claim ClaimID
+}
+
+func (*Leased) kind() kind { return kindLeased }
+func (e *Leased) code(c *wire.Codec) {
+	limited := e.Bucket != Bucket{}
+	c.Flags(&limited, &e.Hold)
+	wire.Uint(c, &e.QueueID)
+	codeSeqs(c, &e.Seqs)
+	wire.Int(c, &e.Until)
+	if limited {
+		e.Bucket.Code(c)
+	}
+	if e.Hold {
+		wire.Uint(c, &e.Claim)
+	}
+}
+
+// Renewed moves the end of a lease. Its tokens stay good.
+type Renewed struct {
+	QueueID
+	Seq   Seq
+	Until Instant
+}
+
+func (*Renewed) kind() kind { return kindRenewed }
+func (e *Renewed) code(c *wire.Codec) {
+	c.Flags()
+	wire.Uint(c, &e.QueueID)
+	wire.Uint(c, &e.Seq)
+	wire.Int(c, &e.Until)
+}
+
+// Claimed makes a claim, or replaces the one with its id.
+type Claimed struct {
+	QueueID
+	Claim Claim
+}
+
+func (*Claimed) kind() kind { return kindClaimed }
+func (e *Claimed) code(c *wire.Codec) {
+	c.Flags()
+	wire.Uint(c, &e.QueueID)
+	e.Claim.Code(c)
+}
+
+// Extended gives messages a new lifetime, from now.
+type Extended struct {
+	QueueID
+	Seqs       []Seq
+	TTLSeconds uint32
+}
+
+func (*Extended) kind() kind { return kindExtended }
+func (e *Extended) code(c *wire.Codec) {
+	c.Flags()
+	wire.Uint(c, &e.QueueID)
+	codeSeqs(c, &e.Seqs)
+	wire.Uint(c, &e.TTLSeconds)
+}
+
+// DeadLettered moves messages into the queue, visible and under the same numbers.
+type DeadLettered struct {
+	QueueID
+	From QueueID
+	Seqs []Seq
+	// Restamp has them count as sent now.
+	Restamp bool
+}
+
+func (*DeadLettered) kind() kind { return kindDeadLettered }
+func (e *DeadLettered) code(c *wire.Codec) {
+	c.Flags(&e.Restamp)
+	wire.Uint(c, &e.QueueID)
+	wire.Uint(c, &e.From)
+	codeSeqs(c, &e.Seqs)
+}
+
+// Matured makes messages visible whose delay is over. Their tokens stay good.
+type Matured struct {
+	QueueID
+	Seqs []Seq
+}
+
+func (*Matured) kind() kind { return kindMatured }
+func (e *Matured) code(c *wire.Codec) {
+	c.Flags()
+	wire.Uint(c, &e.QueueID)
+	codeSeqs(c, &e.Seqs)
+}
+
+// Changed puts messages in another state, and makes their tokens stale.
+type Changed struct {
+	QueueID
+	Seqs  []Seq
+	Cause Cause
+	To    State
+	// At is when the delay ends if To is Delayed, and else when the state began.
+	At           Instant
+	CountRetry   bool
+	ResetRetries bool
+}
+
+func (*Changed) kind() kind { return kindChanged }
+func (e *Changed) code(c *wire.Codec) {
+	c.Flags(&e.CountRetry, &e.ResetRetries)
+	wire.Uint(c, &e.QueueID)
+	codeSeqs(c, &e.Seqs)
+	e.Cause.code(c)
+	e.To.Code(c)
+	wire.Int(c, &e.At)
+}
+
+// Removed takes messages out for good: acked, discarded or expired.
+type Removed struct {
+	QueueID
+	Seqs  []Seq
+	Cause Cause
+}
+
+func (*Removed) kind() kind { return kindRemoved }
+func (e *Removed) code(c *wire.Codec) {
+	c.Flags()
+	wire.Uint(c, &e.QueueID)
+	codeSeqs(c, &e.Seqs)
+	e.Cause.code(c)
+}
+
+// KeyRemembered records what a send under a key was answered.
+type KeyRemembered struct {
+	QueueID
+	// Idempotency tells a whole request's key from one message's dedup key.
+	Idempotency bool
+	Key         Key
+	Until       Instant
+	Answer      []Run
+}
+
+func (*KeyRemembered) kind() kind { return kindKeyRemembered }
+func (e *KeyRemembered) code(c *wire.Codec) {
+	c.Flags(&e.Idempotency)
+	wire.Uint(c, &e.QueueID)
+	c.Fixed(e.Key[:])
+	wire.Int(c, &e.Until)
+	wire.Count(c, &e.Answer)
+	for i := range e.Answer {
+		e.Answer[i].Code(c)
+	}
+}
+
+// KeysForgotten drops a queue's keys and claims that ran out at or before Through.
+type KeysForgotten struct {
+	QueueID
+	Through Instant
+}
+
+func (*KeysForgotten) kind() kind { return kindKeysForgotten }
+func (e *KeysForgotten) code(c *wire.Codec) {
+	c.Flags()
+	wire.Uint(c, &e.QueueID)
+	wire.Int(c, &e.Through)
+}

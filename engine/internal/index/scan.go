@@ -1,0 +1,104 @@
+package index
+
+import "github.com/bobbin-queue/bobbin/engine/internal/event"
+
+// Summary describes all the messages.
+func (t *Tree) Summary() Summary {
+	if t.root == nil {
+		return emptySummary
+	}
+	return t.root.summarise()
+}
+
+func (n *node) summarise() Summary {
+	if n.stale {
+		n.refresh()
+	}
+	return n.summary
+}
+
+func (n *node) refresh() {
+	summary := emptySummary
+	for i := range n.messages {
+		summary.add(&n.messages[i])
+	}
+	for i := range n.extras {
+		summary.addExtra(&n.extras[i], i == 0)
+	}
+	for _, c := range n.children {
+		summary.merge(c.summarise())
+	}
+	n.summary, n.stale = summary, false
+}
+
+// Scan visits the messages after a given one whose own Summary is wanted, in
+// order, until visit returns false. Wanted must hold for a set of messages
+// whenever it holds for one of them: that is how whole subtrees are skipped.
+func (t *Tree) Scan(after event.Seq, wanted func(Summary) bool, visit func(*Message) bool) {
+	if t.root != nil && after+1 > after {
+		t.root.scan(after+1, wanted, visit)
+	}
+}
+
+func (n *node) scan(from event.Seq, wanted func(Summary) bool, visit func(*Message) bool) (more bool) {
+	if n.isLeaf() {
+		at, _ := n.search(from)
+		for ; at < len(n.messages); at++ {
+			m, own := &n.messages[at], emptySummary
+			if own.add(m); n.extras != nil {
+				own.addExtra(&n.extras[at], true)
+			}
+			if wanted(own) && !visit(m) {
+				return false
+			}
+		}
+		return true
+	}
+	for _, c := range n.children[n.childFor(from):] {
+		if wanted(c.summarise()) && !c.scan(from, wanted, visit) {
+			return false
+		}
+	}
+	return true
+}
+
+// Ends returns the first and the last message, or nil.
+func (t *Tree) Ends() (first, last *Message) {
+	if t.root == nil {
+		return nil, nil
+	}
+	left, right := t.root, t.root
+	for !left.isLeaf() { // All leaves are equally deep.
+		left, right = left.children[0].node, right.children[len(right.children)-1].node
+	}
+	return &left.messages[0], &right.messages[len(right.messages)-1]
+}
+
+// FrozenTree is a Tree as it stood at one moment.
+type FrozenTree struct{ root *node }
+
+// Freeze takes O(1): the tree copies each node before it next changes it.
+func (t *Tree) Freeze() FrozenTree {
+	t.generation++
+	return FrozenTree{t.root}
+}
+
+// Runs yields all messages in order, a leaf at a time, with nil or an Extra for each.
+func (f FrozenTree) Runs(yield func([]Message, []Extra) bool) {
+	if f.root != nil {
+		f.root.runs(yield)
+	}
+}
+
+// runs leaves the summaries alone, as the live tree may be refreshing them.
+func (n *node) runs(yield func([]Message, []Extra) bool) (more bool) {
+	if n.isLeaf() {
+		return yield(n.messages, n.extras)
+	}
+	for _, c := range n.children {
+		if !c.runs(yield) {
+			return false
+		}
+	}
+	return true
+}

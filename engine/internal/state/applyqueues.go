@@ -1,0 +1,116 @@
+package state
+
+import (
+	"github.com/bobbin-queue/bobbin/engine/internal/event"
+	"github.com/bobbin-queue/bobbin/engine/internal/index"
+)
+
+func (s *State) addQueue(record queueRecord) *queue {
+	q := &queue{queueRecord: record, dueAt: event.Never}
+	s.byID[q.id], s.byName[q.name] = q, q
+	s.names.Insert(q.name)
+	s.timers.add(q)
+	s.indexConfig(q)
+	s.indexRedrive(q)
+	return q
+}
+
+func (s *State) removeQueue(q *queue) {
+	delete(s.byID, q.id)
+	delete(s.byName, q.name)
+	delete(s.redriving, q.id)
+	s.names.Delete(q.name)
+	s.timers.remove(q)
+	s.unindexConfig(q)
+	s.keys -= q.keyCount()
+	s.dropMessages(q)
+
+	for len(s.tombstones) > 0 && s.tombstones[0].at.Add(MaxCoolDown) <= s.now {
+		if old := s.tombstones[0]; s.deletedAt[old.name] == old.at {
+			delete(s.deletedAt, old.name)
+		}
+		s.tombstones = s.tombstones[1:]
+	}
+	s.tombstones, s.deletedAt[q.name] = append(s.tombstones, tombstone{q.name, s.now}), s.now
+}
+
+// dropMessages takes O(1).
+func (s *State) dropMessages(q *queue) {
+	s.gauges.Total -= q.gauges.Total
+	s.gauges.Bytes -= q.gauges.Bytes
+	for state, count := range q.gauges.ByState {
+		s.gauges.ByState[state] -= count
+	}
+	q.gauges, q.groups = Gauges{}, nil
+	q.messages.Clear()
+}
+
+func (q *queue) feederKey() string { return q.settings.DeadLetter.Queue + "\x00" + q.name }
+
+func (s *State) indexConfig(q *queue) {
+	s.propertyBytes += sizeOf(q.settings.Properties)
+	if q.settings.DeadLetter.Queue != "" {
+		s.feeders.Insert(q.feederKey())
+	}
+}
+
+func (s *State) unindexConfig(q *queue) {
+	s.propertyBytes -= sizeOf(q.settings.Properties)
+	s.feeders.Delete(q.feederKey())
+}
+
+func (s *State) applyUpdated(q *queue, e *event.QueueUpdated) {
+	s.unindexConfig(q)
+	q.settings, q.modifiedAt, q.revision = e.Config, s.now, q.revision+1
+	s.indexConfig(q)
+	if e.ForgetDedupKeys {
+		s.forgetDedupKeys(q)
+	}
+	if e.RefillBucket {
+		q.bucket = event.Bucket{}
+	}
+	s.wakeBy(q, s.now) // Retention may have shrunk.
+}
+
+func (s *State) forgetDedupKeys(q *queue) {
+	s.keys -= q.dedup.Len()
+	q.dedup = index.Keys{}
+}
+
+// applyPurged takes time in proportion to what stays.
+func (s *State) applyPurged(q *queue, e *event.Purged) {
+	old, names, before := q.messages, q.groups.Names(), q.gauges.Total
+	s.dropMessages(q)
+	if e.KeepPending {
+		old.Scan(0, hasPending, func(kept *index.Message) bool {
+			s.addMessage(q, new(*kept), names.Of(kept.Group))
+			if old.HasExtras() {
+				*q.messages.EditExtra(kept.Seq) = *old.Extra(kept.Seq)
+			}
+			return true
+		})
+	} else {
+		s.forgetDedupKeys(q)
+		q.purgedAt = s.now
+	}
+	s.count(q, event.ByPurge, event.Absent, before-q.gauges.Total)
+}
+
+func hasPending(s index.Summary) bool { return s.Has(event.Pending) }
+
+func (s *State) applyRedrive(q *queue, task event.Redrive) {
+	earlier := q.redrives
+	if len(earlier) > 0 && earlier[0].StartedAt == task.StartedAt {
+		earlier = earlier[1:]
+	}
+	q.redrives = append([]event.Redrive{task}, earlier[:min(len(earlier), keptRedrives-1)]...)
+	s.indexRedrive(q)
+}
+
+func (s *State) indexRedrive(q *queue) {
+	if len(q.redrives) > 0 && q.redrives[0].Status == event.RedriveRunning {
+		s.redriving[q.id] = q
+	} else {
+		delete(s.redriving, q.id)
+	}
+}

@@ -1,0 +1,158 @@
+package state
+
+import (
+	"slices"
+	"time"
+
+	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/engine/internal/event"
+	"github.com/bobbin-queue/bobbin/engine/internal/index"
+)
+
+// Hold makes a Receive a hold. Package engine says how that differs from a lease.
+type Hold struct {
+	For time.Duration
+	// Claim, unless it is 0, names the messages together.
+	Claim event.ClaimID
+	// Attempt says that the claim is there to be repeated, and so lives for
+	// attemptWindow and not as long as the hold.
+	Attempt bool
+	Grace   time.Duration
+}
+
+func (d *Decision) recordHold(q *queue, leased *event.Leased, hold *Hold) {
+	leased.Hold, leased.Claim, leased.Until = true, hold.Claim, d.now.Add(hold.For)
+	d.record(leased)
+	if hold.Claim == 0 {
+		return
+	}
+	claim := event.Claim{ID: hold.Claim, Seqs: slices.Clone(leased.Seqs), Since: d.now, Until: leased.Until}
+	if hold.Attempt {
+		claim.Until = d.now.Add(attemptWindow)
+	} else {
+		d.outlast(q, claim.Seqs, hold.For, hold.Grace)
+	}
+	d.record(&event.Claimed{QueueID: q.id, Claim: claim})
+}
+
+// outlast extends the messages whose own lifetime would end within a claim.
+func (d *Decision) outlast(q *queue, seqs []event.Seq, length, grace time.Duration) {
+	short := slices.DeleteFunc(slices.Clone(seqs), func(seq event.Seq) bool {
+		end := q.messages.Extra(seq).ExpiresAt
+		return end == 0 || end > d.now.Add(length)
+	})
+	if len(short) > 0 {
+		d.record(&event.Extended{QueueID: q.id, Seqs: short, TTLSeconds: WholeSeconds(length + grace)})
+	}
+}
+
+// members returns the messages that a claim still holds.
+func (q *queue) members(claim event.Claim) []event.Seq {
+	return slices.DeleteFunc(slices.Clone(claim.Seqs), func(seq event.Seq) bool {
+		m := q.messages.Get(seq)
+		return m == nil || m.State != event.Pending || q.messages.Extra(seq).Claim != claim.ID
+	})
+}
+
+// repeatAttempt restarts the holds of an earlier attempt, if all are untouched.
+func (d *Decision) repeatAttempt(q *queue, hold *Hold) (repeated []MessageView) {
+	if hold == nil || !hold.Attempt {
+		return nil
+	}
+	claim, live := q.claims.Live(hold.Claim, d.now)
+	if !live || len(q.members(claim)) < len(claim.Seqs) {
+		return nil
+	}
+	for _, seq := range claim.Seqs {
+		d.record(&event.Renewed{QueueID: q.id, Seq: seq, Until: d.now.Add(hold.For)})
+		repeated = append(repeated, MessageView{Ref: Ref{Seq: seq}})
+	}
+	return repeated
+}
+
+// moveDeadLetters moves those of the given messages that have had their last
+// hold. With nowhere to go they stay, and are delivered as before.
+func (d *Decision) moveDeadLetters(q *queue, seqs []event.Seq) (moved bool) {
+	rule := q.settings.DeadLetter
+	if rule.MaxHolds == 0 || rule.Queue == q.name {
+		return false
+	}
+	var dead []event.Seq
+	for _, seq := range seqs {
+		// Sparing a new arrival keeps two queues from passing it to and fro for ever.
+		if x := q.messages.Extra(seq); int(x.Holds) >= rule.MaxHolds && !x.Arrived {
+			dead = append(dead, seq)
+		}
+	}
+	target := d.state.byName[rule.Queue]
+	if len(dead) == 0 || (target != nil && target.draining) {
+		return false
+	}
+	if target == nil {
+		if !rule.Create {
+			return false
+		}
+		_, err := d.CreateQueue(rule.Queue, event.Config{Settings: DefaultSettings}, 0)
+		return err == nil
+	}
+	d.record(&event.DeadLettered{QueueID: target.id, From: q.id, Seqs: dead, Restamp: target.settings.FIFO})
+	if rule.TTL > 0 {
+		d.record(&event.Extended{QueueID: target.id, Seqs: dead, TTLSeconds: WholeSeconds(rule.TTL)})
+	}
+	return true
+}
+
+// HoldRef is what the token of a message's latest hold says.
+func (view *MessageView) HoldRef() Ref {
+	return Ref{Queue: view.Ref.Queue, Seq: view.Ref.Seq, Turn: view.Extra.Holds, Era: view.Extra.HoldEra}
+}
+
+// held returns a hold's message, or nil if that has gone, and whether the hold
+// still speaks for it. Under FIFO only a running hold does, and otherwise the
+// latest, even if it has ended.
+func (d *Decision) held(name string, hold Ref) (q *queue, m *index.Message, good bool, err error) {
+	if q, err = d.queue(name); err != nil {
+		return nil, nil, false, err
+	}
+	if hold.Queue != q.id {
+		return nil, nil, false, fault.New(fault.InvalidToken, "that token is not from queue %q", name)
+	}
+	if m = q.messages.Get(hold.Seq); m == nil {
+		return q, nil, false, nil
+	}
+	x := q.messages.Extra(hold.Seq)
+	latest := x.Held && x.Holds == hold.Turn && x.HoldEra == hold.Era
+	return q, m, latest && (m.State == event.Pending || (m.State == event.Visible && !q.settings.FIFO)), nil
+}
+
+var errHoldEnded = fault.New(fault.StaleToken, "the delivery is over: its time ran out, or the message has been received again or removed")
+
+// AckHold removes a held message. If the message has gone it does nothing, as
+// it does if another receiver has it, except that FIFO refuses then.
+func (d *Decision) AckHold(queue string, hold Ref) error {
+	q, m, good, err := d.held(queue, hold)
+	if good {
+		d.remove(q, event.ByAck, m.Seq)
+	} else if m != nil && q.settings.FIFO {
+		return errHoldEnded
+	}
+	return err
+}
+
+// ChangeHold has a hold end after a given time from now.
+func (d *Decision) ChangeHold(queue string, hold Ref, length time.Duration) error {
+	q, m, good, err := d.held(queue, hold)
+	switch {
+	case err != nil:
+		return err
+	case !good:
+		return errHoldEnded
+	case length > 0 && d.now.Add(length) > q.messages.Extra(m.Seq).HeldAt.Add(maxHoldExtension):
+		return fault.New(fault.Invalid, "a message can be hidden for at most %d seconds from when it was received (fixed bound, scope: message)", seconds(maxHoldExtension))
+	case length > 0:
+		d.change(q, m, event.Changed{Cause: event.ByHoldChange, To: event.Pending, At: d.now.Add(length)})
+	case m.State == event.Pending:
+		d.change(q, m, event.Changed{Cause: event.ByHoldChange, To: event.Visible, At: d.now})
+	}
+	return nil
+}

@@ -1,0 +1,114 @@
+package state
+
+import (
+	"github.com/bobbin-queue/bobbin/engine/internal/event"
+	"github.com/bobbin-queue/bobbin/engine/internal/index"
+	"github.com/bobbin-queue/bobbin/engine/internal/wire"
+)
+
+// These are the layouts of the items in an Image.
+
+func (r *spoolRecord) code(c *wire.Codec) {
+	c.Flags()
+	r.identity.Code(c)
+	wire.Count(c, &r.epochs)
+	for i := range r.epochs {
+		wire.Uint(c, &r.epochs[i].number)
+		wire.Uint(c, &r.epochs[i].after)
+	}
+	wire.Int(c, &r.createdAt)
+	wire.Int(c, &r.now)
+	wire.Int(c, &r.heldUntil)
+	wire.Uint(c, &r.lastSeq)
+	wire.Uint(c, &r.nextStart)
+	wire.Uint(c, &r.lastQueue)
+	r.counters.code(c)
+	wire.Count(c, &r.tombstones)
+	for i := range r.tombstones {
+		c.String(&r.tombstones[i].name)
+		wire.Int(c, &r.tombstones[i].at)
+	}
+}
+
+func (r *queueRecord) code(c *wire.Codec) {
+	c.Flags(&r.draining)
+	wire.Uint(c, &r.id)
+	c.String(&r.name)
+	wire.Int(c, &r.createdAt)
+	wire.Delta(c, &r.modifiedAt, r.createdAt)
+	wire.Int(c, &r.purgedAt)
+	r.settings.Code(c)
+	r.bucket.Code(c)
+	r.counters.code(c)
+	wire.Count(c, &r.origins)
+	for i := range r.origins {
+		c.String(&r.origins[i])
+	}
+	wire.Count(c, &r.redrives)
+	for i := range r.redrives {
+		r.redrives[i].Code(c)
+	}
+}
+
+func (n *Counters) code(c *wire.Codec) {
+	for _, counter := range []*int64{&n.Added, &n.Acked, &n.Nacked, &n.Released, &n.Failed, &n.Discarded, &n.Expired} {
+		wire.Int(c, counter)
+	}
+}
+
+type storedMessage struct {
+	index.Message
+	extra index.Extra
+	group string
+}
+
+// code spends a few bytes on a message that is still as it was sent,
+// which is nearly all of a backlog.
+func (m *storedMessage) code(c *wire.Codec, previous *storedMessage) {
+	hasExtra := m.extra != index.Extra{}
+	grouped, touched := m.group != "", m.Turn != 0 || m.DelayMillis != 0 || m.Retries != 0 || m.State != event.Visible || m.At != m.CreatedAt
+	c.Flags(&grouped, &touched, &hasExtra)
+	wire.Delta(c, &m.Seq, previous.Seq)
+	wire.Delta(c, &m.Start, previous.Start+previous.Size)
+	wire.Uint(c, &m.Size)
+	wire.Delta(c, &m.CreatedAt, previous.CreatedAt)
+	wire.Uint(c, &m.Era)
+	if grouped {
+		c.String(&m.group)
+	}
+	if touched {
+		m.State.Code(c)
+		wire.Delta(c, &m.At, m.CreatedAt)
+		wire.Uint(c, &m.DelayMillis)
+		wire.Uint(c, &m.Turn)
+		wire.Uint(c, &m.Retries)
+	} else if c.Decoding() {
+		m.State, m.At = event.Visible, m.CreatedAt
+	}
+	if hasExtra {
+		codeExtra(c, &m.extra, &previous.extra)
+	}
+}
+
+func codeExtra(c *wire.Codec, x, previous *index.Extra) {
+	wasHeld := x.Holds != 0
+	c.Flags(&wasHeld, &x.Held, &x.Arrived)
+	wire.Delta(c, &x.ExpiresAt, previous.ExpiresAt)
+	wire.Uint(c, &x.TTLSeconds)
+	wire.Uint(c, &x.AttributeBytes)
+	wire.Delta(c, &x.Sender, previous.Sender)
+	if wasHeld {
+		wire.Uint(c, &x.Holds)
+		wire.Uint(c, &x.HoldEra)
+		wire.Int(c, &x.FirstHeldAt)
+		wire.Delta(c, &x.HeldAt, x.FirstHeldAt)
+		wire.Uint(c, &x.Claim)
+		wire.Uint(c, &x.Origin)
+	}
+}
+
+func codeKey(c *wire.Codec, record *index.KeyRecord) {
+	c.Fixed(record.Key[:])
+	wire.Int(c, &record.Until)
+	record.Code(c)
+}

@@ -1,0 +1,172 @@
+package state
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/engine/internal/event"
+	"github.com/bobbin-queue/bobbin/engine/internal/index"
+)
+
+// A redrive goes in steps, since payloads are read outside the spool's turn:
+// PlanRedrive picks messages, and StepRedrive moves those that are unchanged.
+const (
+	redriveStepBytes      = 4 << 20
+	redriveStepsPerSecond = 10
+	redrivePause          = time.Second
+)
+
+// StartRedrive starts sending a queue's visible messages to destination or, if
+// that is empty, back where they came from. With perSecond 0 it sets no pace.
+func (d *Decision) StartRedrive(name, destination string, perSecond int) (event.Redrive, error) {
+	q, err := d.queue(name)
+	if err == nil && destination != "" {
+		_, err = d.queue(destination)
+	}
+	switch {
+	case err != nil:
+		return event.Redrive{}, err
+	case destination == name || perSecond < 0:
+		return event.Redrive{}, fault.New(fault.Invalid, "messages must move to another queue, at a rate that is not negative")
+	case d.state.redriving[q.id] != nil:
+		return event.Redrive{}, fault.New(fault.Invalid, "the messages of queue %q are being moved already; wait, or cancel that task", name)
+	case len(d.state.redriving) >= maxRedrives:
+		return event.Redrive{}, fault.New(fault.Invalid, "at most %d tasks can move messages at once (fixed bound, scope: spool)", maxRedrives)
+	}
+	task := event.Redrive{StartedAt: d.now, Destination: destination, PerSecond: perSecond, Total: q.gauges.ByState[event.Visible], NextAt: d.now}
+	if len(q.redrives) > 0 {
+		task.StartedAt = max(task.StartedAt, q.redrives[0].StartedAt+1)
+	}
+	d.record(&event.RedriveChanged{QueueID: q.id, Redrive: task})
+	return task, nil
+}
+
+// Redrives lists a queue's latest tasks, newest first. The caller must not change them.
+func (d *Decision) Redrives(name string) ([]event.Redrive, error) {
+	q, err := d.queue(name)
+	if err != nil {
+		return nil, err
+	}
+	return q.redrives, nil
+}
+
+// CancelRedrive stops a running task.
+func (d *Decision) CancelRedrive(name string, startedAt event.Instant) (event.Redrive, error) {
+	q, err := d.queue(name)
+	if err != nil {
+		return event.Redrive{}, err
+	}
+	if d.state.redriving[q.id] == nil || q.redrives[0].StartedAt != startedAt {
+		return event.Redrive{}, fault.New(fault.StaleToken, "queue %q has no such task running", name)
+	}
+	task := q.redrives[0]
+	task.Status = event.RedriveCancelled
+	d.record(&event.RedriveChanged{QueueID: q.id, Redrive: task})
+	return task, nil
+}
+
+func (s *State) firstRedrive() (first *queue) {
+	for _, q := range s.redriving {
+		if first == nil || cmp.Or(cmp.Compare(q.redrives[0].NextAt, first.redrives[0].NextAt), cmp.Compare(q.id, first.id)) < 0 {
+			first = q
+		}
+	}
+	return first
+}
+
+// NextRedrive returns when a redrive has its next step.
+func (s *State) NextRedrive() event.Instant {
+	if len(s.redriving) == 0 {
+		return event.Never
+	}
+	return s.firstRedrive().redrives[0].NextAt
+}
+
+// RedriveStep is the messages that a task moves next.
+type RedriveStep struct {
+	queue    event.QueueID
+	task     event.Redrive
+	Messages []MessageView
+	Bytes    int64
+}
+
+// PlanRedrive returns a step that is due, or nil.
+func (d *Decision) PlanRedrive() *RedriveStep {
+	if d.state.NextRedrive() > d.now {
+		return nil
+	}
+	q := d.state.firstRedrive()
+	step := &RedriveStep{queue: q.id, task: q.redrives[0]}
+	limit := min(MaxBatchMessages, step.task.Total-step.task.Moved)
+	if rate := step.task.PerSecond; rate > 0 {
+		limit = min(limit, max(1, int64(rate/redriveStepsPerSecond)))
+	}
+	take := func(m *index.Message) bool {
+		if int64(len(step.Messages)) == limit || step.Bytes >= redriveStepBytes {
+			return false
+		}
+		step.Messages, step.Bytes = append(step.Messages, d.viewMessage(q, m)), step.Bytes+int64(m.Size)
+		return true
+	}
+	if q.settings.FIFO && q.groups != nil {
+		q.inFIFOOrder(take)
+	} else {
+		q.messages.Scan(0, func(s index.Summary) bool { return s.Has(event.Visible) }, take)
+	}
+	return step
+}
+
+// StepRedrive sends a step's messages anew and removes the originals. A nil
+// payload could not be read, and no payloads at all mean that the disk is full.
+func (d *Decision) StepRedrive(step *RedriveStep, payloads [][]byte) {
+	q, task := d.state.redriving[step.queue], step.task
+	if q == nil || q.redrives[0] != task {
+		return
+	}
+	switch {
+	case len(step.Messages) == 0:
+		task.Status = event.RedriveCompleted
+	case payloads == nil:
+		task.NextAt = d.now.Add(redrivePause)
+	default:
+		var moved int
+		moved, task.Status = d.resend(q, step, payloads)
+		if task.Moved, task.NextAt = task.Moved+int64(moved), d.now; task.PerSecond > 0 {
+			task.NextAt = d.now.Add(time.Duration(moved) * time.Second / time.Duration(task.PerSecond))
+		}
+		if task.Moved == task.Total {
+			task.Status = event.RedriveCompleted
+		}
+	}
+	d.record(&event.RedriveChanged{QueueID: q.id, Redrive: task})
+}
+
+// resend stops at the first message that cannot move, so that order is kept.
+func (d *Decision) resend(q *queue, step *RedriveStep, payloads [][]byte) (moved int, status event.RedriveStatus) {
+	seq, start := d.state.lastSeq+1, d.state.nextStart
+	for i, view := range step.Messages {
+		_, m := d.find(view.Ref)
+		if m == nil {
+			return i, event.RedriveRunning
+		}
+		if payloads[i] == nil {
+			d.change(q, m, event.Changed{Cause: event.ByUnreadable, To: event.Unavailable, At: d.now})
+			return i, event.RedriveRunning
+		}
+		x := cmp.Or(view.Extra, &ExtraView{})
+		name := cmp.Or(step.task.Destination, x.OriginName)
+		destination := d.state.byName[name]
+		if name == "" {
+			return i, event.RedriveUnknownOrigin
+		} else if destination == nil || destination.draining {
+			return i, event.RedriveLostDestination
+		}
+		d.remove(q, event.ByRedrive, m.Seq)
+		d.record(&event.Sent{QueueID: destination.id, First: seq, Start: start, Messages: []event.Message{{
+			Size: m.Size, Payload: payloads[i], Group: view.Group, AttributeBytes: x.AttributeBytes, TTLSeconds: x.TTLSeconds, Sender: x.Sender,
+		}}})
+		seq, start = seq+1, start+m.Size
+	}
+	return len(step.Messages), event.RedriveRunning
+}

@@ -1,0 +1,71 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/bobbin-queue/bobbin/engine/internal/event"
+	"github.com/bobbin-queue/bobbin/engine/internal/state"
+)
+
+// Redrive is a task that moves a queue's visible messages, oldest first, by
+// sending them as new ones. Each is in exactly one queue at all times, and the
+// task goes on after a restart.
+type Redrive struct {
+	// StartedAt also names the task within its queue.
+	StartedAt time.Time
+	// Destination is empty if dead letters go back where they came from.
+	Destination string
+	// PerSecond is 0 if the task sets no pace.
+	PerSecond int
+	Status    RedriveStatus
+	// Total is how many messages were visible at the start, and the most that it moves.
+	Moved, Total int64
+}
+
+// RedriveStatus is how far a Redrive has come.
+type RedriveStatus string
+
+// The statuses.
+const (
+	RedriveRunning         RedriveStatus = "running"
+	RedriveCompleted       RedriveStatus = "completed"
+	RedriveCancelled       RedriveStatus = "cancelled"
+	RedriveLostDestination RedriveStatus = "lost destination" // a message's is deleted or draining
+	RedriveUnknownOrigin   RedriveStatus = "unknown origin"   // a message is no dead letter
+)
+
+func newRedrive(task event.Redrive) Redrive {
+	statuses := [...]RedriveStatus{
+		event.RedriveRunning: RedriveRunning, event.RedriveCompleted: RedriveCompleted, event.RedriveCancelled: RedriveCancelled,
+		event.RedriveLostDestination: RedriveLostDestination, event.RedriveUnknownOrigin: RedriveUnknownOrigin,
+	}
+	return Redrive{task.StartedAt.Time(), task.Destination, task.PerSecond, statuses[task.Status], task.Moved, task.Total}
+}
+
+// StartRedrive starts a task. A queue runs one at a time, and a spool 100.
+func (s *Spool) StartRedrive(ctx context.Context, queue, destination string, perSecond int) (Redrive, error) {
+	return decide(ctx, s, func(d *state.Decision) (Redrive, error) {
+		task, err := d.StartRedrive(queue, destination, perSecond)
+		return newRedrive(task), err
+	})
+}
+
+// Redrives lists a queue's last 10 tasks, newest first.
+func (s *Spool) Redrives(ctx context.Context, queue string) ([]Redrive, error) {
+	return decide(ctx, s, func(d *state.Decision) (list []Redrive, err error) {
+		tasks, err := d.Redrives(queue)
+		for _, task := range tasks {
+			list = append(list, newRedrive(task))
+		}
+		return list, err
+	})
+}
+
+// CancelRedrive stops a task. If it is not running, the error is fault.StaleToken.
+func (s *Spool) CancelRedrive(ctx context.Context, queue string, startedAt time.Time) (Redrive, error) {
+	return decide(ctx, s, func(d *state.Decision) (Redrive, error) {
+		task, err := d.CancelRedrive(queue, event.Instant(startedAt.UnixMicro()))
+		return newRedrive(task), err
+	})
+}
