@@ -20,7 +20,8 @@ func startServer(t testing.TB) (url string, node *engine.Node) {
 	require.NoError(t, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
-	s := server.New(node, server.Options{})
+	s, err := server.New(node, server.Options{})
+	require.NoError(t, err)
 	go func() { _ = s.Serve(listener) }()
 	t.Cleanup(func() {
 		require.NoError(t, s.Shutdown(context.Background()))

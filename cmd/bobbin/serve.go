@@ -21,6 +21,7 @@ const shutdownGrace = 5 * time.Second
 type serveFlags struct {
 	data, listen, plan string
 	spools             []string
+	sqs                server.SQSOptions
 }
 
 func serveCommand() *cobra.Command {
@@ -36,6 +37,10 @@ func serveCommand() *cobra.Command {
 	command.Flags().StringVar(&flags.listen, "listen", "127.0.0.1:9324", "`host:port` to serve on")
 	command.Flags().StringVar(&flags.plan, "plan", "unlimited", "caps on each spool: starter, pro, business or unlimited")
 	command.Flags().StringArrayVar(&flags.spools, "spool", nil, "`name` of a spool to make beside default, if it is missing; may be repeated")
+	command.Flags().StringVar(&flags.sqs.Region, "sqs-region", "us-east-1", "`region` in the ARNs of queues")
+	command.Flags().StringVar(&flags.sqs.Account, "sqs-account", "000000000000", "12 `digits` in the URLs and ARNs of queues")
+	command.Flags().StringVar(&flags.sqs.BaseURL, "sqs-base-url", "", "`URL` that starts each queue's, such as a proxy's (default: the Host of the request)")
+	command.Flags().BoolVar(&flags.sqs.NoCoolDowns, "sqs-no-cooldowns", false, "let a queue be purged twice, or deleted and created, within a minute")
 	return command
 }
 
@@ -60,6 +65,10 @@ func serve(ctx context.Context, flags serveFlags) (err error) {
 			return err
 		}
 	}
+	s, err := server.New(node, server.Options{Logger: log, SQS: flags.sqs})
+	if err != nil {
+		return err
+	}
 	listener, err := net.Listen("tcp", flags.listen)
 	if err != nil {
 		return err
@@ -68,7 +77,7 @@ func serve(ctx context.Context, flags serveFlags) (err error) {
 		log.Warn().Msg("the server asks for no key, so whoever can reach its address can read and delete every message")
 	}
 	log.Info().Stringer("address", listener.Addr()).Str("data", flags.data).Str("plan", flags.plan).Msg("serving")
-	return serveUntilDone(ctx, server.New(node, server.Options{Logger: log}), listener, log)
+	return serveUntilDone(ctx, s, listener, log)
 }
 
 func serveUntilDone(ctx context.Context, s *server.Server, listener net.Listener, log zerolog.Logger) error {

@@ -44,7 +44,8 @@ func startServer() (serverURL string, stop func()) {
 	check(err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	check(err)
-	s := server.New(node, server.Options{})
+	s, err := server.New(node, server.Options{})
+	check(err)
 	go func() { check(s.Serve(listener)) }()
 	return "http://" + listener.Addr().String(), func() {
 		check(s.Shutdown(context.Background()))

@@ -77,7 +77,9 @@ func (s *Server) boot() {
 	require.NoError(s.t, err)
 	listener, err := net.FileListener(s.socket)
 	require.NoError(s.t, err)
-	running, served := server.New(node, s.options.Server), make(chan error, 1)
+	running, err := server.New(node, s.options.Server)
+	require.NoError(s.t, err)
+	served := make(chan error, 1)
 	go func() { served <- running.Serve(listener) }()
 	s.Node, s.stop = node, func() {
 		s.stop = func() {}

@@ -1,0 +1,115 @@
+package sqs
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/server/internal/web"
+)
+
+const (
+	maxReceiveCount   = 1000
+	maxAllowedSources = 10
+)
+
+func (c *call) redrivePolicy(q *engine.QueueInfo) string {
+	rule := q.Settings.DeadLetter
+	if rule.Queue == "" {
+		return ""
+	}
+	// An ARN has nothing that JSON and Go would quote differently.
+	return fmt.Sprintf(`{"deadLetterTargetArn":%q,"maxReceiveCount":%d}`, c.arn(rule.Queue), rule.MaxHolds)
+}
+
+func readPolicy(given string, into any) error {
+	if len(given) > maxPolicyBytes {
+		return invalidParameter.with("it is at most %d bytes", maxPolicyBytes)
+	}
+	if err := json.Unmarshal([]byte(given), into, json.RejectUnknownMembers(true)); err != nil {
+		return invalidParameter.with("%s", web.DescribeJSONError(err))
+	}
+	return nil
+}
+
+func (ch *change) setRedrivePolicy() error {
+	if ch.config.DeadLetter = (engine.DeadLetter{}); ch.value == "" {
+		return nil
+	}
+	var policy struct {
+		Target string         `json:"deadLetterTargetArn"`
+		Count  jsontext.Value `json:"maxReceiveCount"`
+	}
+	if err := readPolicy(ch.value, &policy); err != nil {
+		return err
+	}
+	count, err := strconv.Atoi(strings.Trim(string(policy.Count), `"`))
+	if err != nil || count < 1 || count > maxReceiveCount {
+		return invalidParameter.with("it needs a maxReceiveCount from 1 to %d", maxReceiveCount)
+	}
+	name := ch.queueOfARN(policy.Target)
+	target, err := ch.spool.Config(uninterrupted, name)
+	switch {
+	case fault.KindOf(err) == fault.QueueNotFound || name == ch.queue:
+		return invalidParameter.with("its deadLetterTargetArn must be another queue that exists, as %s", ch.arn("NAME"))
+	case err != nil:
+		return err
+	case target.FIFO != ch.config.FIFO:
+		return invalidParameter.with("a queue and its dead-letter queue must both be FIFO, or both standard")
+	case !allows(redriveAllowPolicy.in(target.Properties), ch.arn(ch.queue)):
+		return invalidParameter.with("the RedriveAllowPolicy of queue %q does not let this one in", name)
+	}
+	ch.config.DeadLetter = engine.DeadLetter{Queue: name, MaxHolds: count}
+	return nil
+}
+
+type allowPolicy struct {
+	Permission string   `json:"redrivePermission"`
+	Sources    []string `json:"sourceQueueArns"`
+}
+
+func checkAllowPolicy(given string) (string, error) {
+	if given == "" {
+		return "", nil
+	}
+	var policy allowPolicy
+	switch err := readPolicy(given, &policy); {
+	case err != nil:
+		return "", err
+	case !slices.Contains([]string{"allowAll", "denyAll", "byQueue"}, policy.Permission):
+		return "", invalidParameter.with("its redrivePermission must be allowAll, denyAll or byQueue")
+	case (policy.Permission == "byQueue") != (len(policy.Sources) > 0) || len(policy.Sources) > maxAllowedSources:
+		return "", invalidParameter.with("byQueue, and nothing else, takes 1 to %d sourceQueueArns", maxAllowedSources)
+	}
+	return given, nil
+}
+
+func allows(stored, source string) bool {
+	var policy allowPolicy
+	return stored == "" || (readPolicy(stored, &policy) == nil && (policy.Permission == "allowAll" || slices.Contains(policy.Sources, source)))
+}
+
+type listSourcesInput struct {
+	onQueue
+	paging
+}
+
+type listSourcesOutput struct {
+	URLs      []string `json:"queueUrls" xml:"QueueUrl"`
+	NextToken string   `json:",omitzero" xml:",omitempty"`
+}
+
+func (c *call) listDeadLetterSources(in *listSourcesInput) (listSourcesOutput, error) {
+	name, _, err := c.configOf(in.onQueue)
+	if err != nil {
+		return listSourcesOutput{}, err
+	}
+	page, err := c.list(engine.QueueQuery{DeadLettersTo: name}, in.paging)
+	return listSourcesOutput(page), err
+}

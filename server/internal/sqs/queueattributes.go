@@ -1,0 +1,288 @@
+package sqs
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/bobbin-queue/bobbin/engine"
+)
+
+const (
+	maxMessageBytes   = 1 << 20
+	maxVisibility     = 43_200
+	maxRetention      = 1_209_600
+	maxDelay          = 900
+	maxWait           = 20
+	dedupWindow       = 5 * time.Minute
+	maxKMSKeyIDLength = 2048
+)
+
+func defaultConfig(fifo bool) engine.Config {
+	config := engine.Config{Settings: engine.DefaultSettings()}
+	config.LeaseTimeout, config.Retention, config.FIFO = 30*time.Second, 4*24*time.Hour, fifo
+	if fifo {
+		config.DedupWindow = dedupWindow
+	}
+	return config
+}
+
+// kept is an attribute that no setting of the engine stands for. It is stored
+// among the queue's properties, unless it has its default.
+type kept struct{ key, otherwise string }
+
+var (
+	maximumMessageSize = kept{"sqs.MaximumMessageSize", strconv.Itoa(maxMessageBytes)}
+	receiveWait        = kept{"sqs.ReceiveMessageWaitTimeSeconds", "0"}
+	contentBasedDedup  = kept{"sqs.ContentBasedDeduplication", "false"}
+	throughputLimit    = kept{"sqs.FifoThroughputLimit", "perQueue"}
+	accessPolicy       = kept{"sqs.Policy", ""}
+	redriveAllowPolicy = kept{"sqs.RedriveAllowPolicy", ""}
+	managedEncryption  = kept{"sqs.SqsManagedSseEnabled", "false"}
+	kmsKey             = kept{"sqs.KmsMasterKeyId", ""}
+	kmsReusePeriod     = kept{"sqs.KmsDataKeyReusePeriodSeconds", "300"}
+)
+
+func (k kept) in(properties engine.Properties) string {
+	return cmp.Or(properties.Get(k.key), k.otherwise)
+}
+
+func (k kept) number(properties engine.Properties) int {
+	number, _ := strconv.Atoi(k.in(properties)) // It was checked when it was set.
+	return number
+}
+
+func (k kept) store(config *engine.Config, value string) {
+	config.Properties = config.Properties.Edit(func(values map[string]string) {
+		if values[k.key] = value; value == "" || value == k.otherwise {
+			delete(values, k.key)
+		}
+	})
+}
+
+func (k kept) get(_ *call, q *engine.QueueInfo) string { return k.in(q.Properties) }
+
+// setter stores a value once check has put it in its usual form.
+func (k kept) setter(check func(string) (string, error)) func(*change) error {
+	return func(ch *change) error {
+		value, err := check(ch.value)
+		k.store(ch.config, value)
+		return err
+	}
+}
+
+// change is one attribute being set.
+type change struct {
+	*call
+	queue, value string
+	config       *engine.Config
+}
+
+type queueAttribute struct {
+	name string
+	// get returns "" for an attribute that is absent.
+	get func(*call, *engine.QueueInfo) string
+	// set is nil for one that is read-only.
+	set      func(*change) error
+	fifoOnly bool
+}
+
+// queueAttributes are set in this order.
+var queueAttributes = []queueAttribute{
+	{name: "VisibilityTimeout",
+		get: counting(func(q *engine.QueueInfo) int64 { return int64(seconds(q.Settings.LeaseTimeout, maxVisibility)) }),
+		set: func(ch *change) error { return ch.setSeconds(&ch.config.LeaseTimeout, 0, maxVisibility) }},
+	{name: "MessageRetentionPeriod",
+		get: counting(func(q *engine.QueueInfo) int64 {
+			return int64(cmp.Or(seconds(q.EffectiveRetention, maxRetention), maxRetention))
+		}),
+		set: func(ch *change) error { return ch.setSeconds(&ch.config.Retention, 60, maxRetention) }},
+	{name: "DelaySeconds",
+		get: counting(func(q *engine.QueueInfo) int64 { return int64(seconds(q.Settings.Delay, maxDelay)) }),
+		set: func(ch *change) error { return ch.setSeconds(&ch.config.Delay, 0, maxDelay) }},
+	{name: "MaximumMessageSize", get: maximumMessageSize.get, set: maximumMessageSize.setter(numberIn(1024, maxMessageBytes))},
+	{name: "ReceiveMessageWaitTimeSeconds", get: receiveWait.get, set: receiveWait.setter(numberIn(0, maxWait))},
+	{name: "Policy", get: accessPolicy.get, set: accessPolicy.setter(checkPolicy)},
+	{name: "RedrivePolicy", get: (*call).redrivePolicy, set: (*change).setRedrivePolicy},
+	{name: "RedriveAllowPolicy", get: redriveAllowPolicy.get, set: redriveAllowPolicy.setter(checkAllowPolicy)},
+
+	{name: "SqsManagedSseEnabled", get: managedEncryption.get, set: (*change).setManagedEncryption},
+	{name: "KmsDataKeyReusePeriodSeconds", set: kmsReusePeriod.setter(numberIn(60, 86_400)), get: func(_ *call, q *engine.QueueInfo) string {
+		if kmsKey.in(q.Properties) == "" {
+			return ""
+		}
+		return kmsReusePeriod.in(q.Properties)
+	}},
+	{name: "KmsMasterKeyId", get: kmsKey.get, set: (*change).setKMSKey},
+
+	{name: "FifoQueue", fifoOnly: true, get: func(_ *call, q *engine.QueueInfo) string { return strconv.FormatBool(q.Settings.FIFO) }, set: func(ch *change) error {
+		if !strings.EqualFold(ch.value, "true") {
+			return invalidAttributeValue.with("it is fixed when the queue is created")
+		}
+		return nil
+	}},
+	{name: "ContentBasedDeduplication", fifoOnly: true, get: contentBasedDedup.get, set: contentBasedDedup.setter(boolean)},
+	{name: "FifoThroughputLimit", fifoOnly: true, get: throughputLimit.get, set: throughputLimit.setter(either("perQueue", "perMessageGroupId"))},
+	{name: "DeduplicationScope", fifoOnly: true, get: func(_ *call, q *engine.QueueInfo) string {
+		if q.Settings.DedupPerGroup {
+			return "messageGroup"
+		}
+		return "queue"
+	}, set: func(ch *change) error {
+		scope, err := either("queue", "messageGroup")(ch.value)
+		ch.config.DedupPerGroup = scope == "messageGroup"
+		return err
+	}},
+
+	{name: "QueueArn", get: func(c *call, q *engine.QueueInfo) string { return c.arn(q.Name) }},
+	{name: "CreatedTimestamp", get: counting(func(q *engine.QueueInfo) int64 { return q.CreatedAt.Unix() })},
+	{name: "LastModifiedTimestamp", get: counting(func(q *engine.QueueInfo) int64 { return q.ModifiedAt.Unix() })},
+	{name: "ApproximateNumberOfMessages", get: counting(func(q *engine.QueueInfo) int64 { return q.Stats.Visible })},
+	{name: "ApproximateNumberOfMessagesNotVisible", get: counting(func(q *engine.QueueInfo) int64 { return q.Stats.Pending })},
+	{name: "ApproximateNumberOfMessagesDelayed", get: counting(func(q *engine.QueueInfo) int64 { return q.Stats.Delayed })},
+}
+
+func counting(count func(*engine.QueueInfo) int64) func(*call, *engine.QueueInfo) string {
+	return func(_ *call, q *engine.QueueInfo) string { return strconv.FormatInt(count(q), 10) }
+}
+
+// seconds brings a setting that another API chose into SQS's range.
+func seconds(d time.Duration, limit int) int { return min(limit, int((d+time.Second-1)/time.Second)) }
+
+func parseNumber(value string, low, high int) (int, error) {
+	number, err := strconv.Atoi(value)
+	if err != nil || number < low || number > high {
+		return 0, invalidAttributeValue.with("it must be a whole number from %d to %d, not %.40q", low, high, value)
+	}
+	return number, nil
+}
+
+func numberIn(low, high int) func(string) (string, error) {
+	return func(value string) (string, error) {
+		number, err := parseNumber(value, low, high)
+		return strconv.Itoa(number), err
+	}
+}
+
+func either(one, other string) func(string) (string, error) {
+	return func(value string) (string, error) {
+		if value != one && value != other {
+			return "", invalidAttributeValue.with("it must be %s or %s, not %.40q", one, other, value)
+		}
+		return value, nil
+	}
+}
+
+func boolean(value string) (string, error) { return either("true", "false")(strings.ToLower(value)) }
+
+func (ch *change) setSeconds(setting *time.Duration, low, high int) error {
+	number, err := parseNumber(ch.value, low, high)
+	*setting = time.Duration(number) * time.Second
+	return err
+}
+
+func (ch *change) setManagedEncryption() error {
+	enabled, err := boolean(ch.value)
+	if managedEncryption.store(ch.config, enabled); enabled == "true" {
+		kmsKey.store(ch.config, "")
+	}
+	return err
+}
+
+func (ch *change) setKMSKey() error {
+	if len(ch.value) > maxKMSKeyIDLength {
+		return invalidAttributeValue.with("it is at most %d bytes", maxKMSKeyIDLength)
+	}
+	if kmsKey.store(ch.config, ch.value); ch.value == "" {
+		kmsReusePeriod.store(ch.config, "")
+	} else {
+		managedEncryption.store(ch.config, "")
+	}
+	return nil
+}
+
+func attributeNamed(name string) *queueAttribute {
+	if at := slices.IndexFunc(queueAttributes, func(a queueAttribute) bool { return a.name == name }); at >= 0 {
+		return &queueAttributes[at]
+	}
+	return nil
+}
+
+// setAttributes may leave config half changed when it refuses.
+func (c *call) setAttributes(queue string, config *engine.Config, given map[string]text) error {
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		switch a := attributeNamed(name); {
+		case a == nil || a.set == nil:
+			return invalidAttributeName.with("a queue has no attribute %.80q that can be set", name)
+		case a.fifoOnly && !config.FIFO:
+			return invalidAttributeName.with("only a FIFO queue has the attribute %s", name)
+		case !carriable(string(given[name])):
+			return invalidAttributeValue.with("the attribute %s %s", name, characterRule)
+		}
+	}
+	if given["KmsMasterKeyId"] != "" && strings.EqualFold(string(given["SqsManagedSseEnabled"]), "true") {
+		return invalidAttributeName.with("give KmsMasterKeyId or SqsManagedSseEnabled=true, not both")
+	}
+	for _, a := range queueAttributes {
+		if value, isGiven := given[a.name]; isGiven {
+			if err := a.set(&change{c, queue, string(value), config}); err != nil {
+				return c.refusalFor(err).with("the attribute %s is refused: %v", a.name, err)
+			}
+		}
+	}
+	if throughputLimit.in(config.Properties) == "perMessageGroupId" && !config.DedupPerGroup {
+		return invalidAttributeValue.with("FifoThroughputLimit=perMessageGroupId needs DeduplicationScope=messageGroup")
+	}
+	return nil
+}
+
+type setQueueAttributesInput struct {
+	onQueue
+	Attributes map[string]text `query:"Attribute"`
+}
+
+func (c *call) setQueueAttributes(in *setQueueAttributesInput) error {
+	if len(in.Attributes) == 0 {
+		return required("Attributes")
+	}
+	return c.configure(in.onQueue, func(name string, config *engine.Config) error { return c.setAttributes(name, config, in.Attributes) })
+}
+
+type getQueueAttributesInput struct {
+	onQueue
+	AttributeNames []string `query:"AttributeName"`
+}
+
+type getQueueAttributesOutput struct {
+	Attributes pairs[string] `json:",omitempty" xml:"Attribute"`
+}
+
+func (c *call) getQueueAttributes(in *getQueueAttributesInput) (out getQueueAttributesOutput, err error) {
+	name, err := c.queue(in.onQueue)
+	if err != nil {
+		return out, err
+	}
+	queue, err := c.spool.Queue(uninterrupted, name)
+	if err != nil {
+		return out, err
+	}
+	for _, asked := range in.AttributeNames {
+		if asked != "All" && attributeNamed(asked) == nil {
+			return out, invalidAttributeName.with("a queue has no attribute %.80q", asked)
+		}
+	}
+	out.Attributes = pairs[string]{}
+	for _, a := range queueAttributes {
+		if value := a.get(c, &queue); value != "" && (queue.Settings.FIFO || !a.fifoOnly) && asks(in.AttributeNames, a.name) {
+			out.Attributes[a.name] = value
+		}
+	}
+	return out, nil
+}
+
+func asks(names []string, name string) bool {
+	return slices.Contains(names, "All") || slices.Contains(names, name)
+}

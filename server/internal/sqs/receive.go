@@ -1,0 +1,98 @@
+package sqs
+
+import (
+	"cmp"
+	"encoding/base64"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/bobbin-queue/bobbin/engine"
+)
+
+const (
+	// A payload that SQS cannot carry is delivered as a data URL, with this
+	// system attribute to tell it from one that was sent so.
+	encodedPrefix     = "data:application/octet-stream;base64,"
+	encodingAttribute = "BobbinBodyEncoding"
+
+	maxAskedNames = 100
+)
+
+type receiveInput struct {
+	onQueue
+	MaxNumberOfMessages, VisibilityTimeout, WaitTimeSeconds *int
+
+	OlderSystemNames []string `json:"AttributeNames" query:"AttributeName,AttributeNames"`
+	SystemNames      []string `json:"MessageSystemAttributeNames" query:"MessageSystemAttributeName,MessageSystemAttributeNames"`
+	AttributeNames   []string `json:"MessageAttributeNames" query:"MessageAttributeName,MessageAttributeNames"`
+	Attempt          *string  `json:"ReceiveRequestAttemptId"`
+}
+
+type message struct {
+	MessageID              string `json:"MessageId" xml:"MessageId"`
+	ReceiptHandle          engine.Lease
+	MD5OfBody, Body        string
+	Attributes             pairs[string]          `json:",omitempty" xml:"Attribute"`
+	MD5OfMessageAttributes string                 `json:",omitzero" xml:",omitempty"`
+	MessageAttributes      pairs[attributeOutput] `json:",omitempty" xml:"MessageAttribute"`
+}
+
+type receiveOutput struct {
+	Messages []message `json:",omitempty" xml:"Message"`
+}
+
+func (c *call) receiveMessage(in *receiveInput) (out receiveOutput, err error) {
+	name, config, err := c.configOf(in.onQueue)
+	count, countErr := within("MaxNumberOfMessages", in.MaxNumberOfMessages, 1, maxEntries, 1)
+	wait, waitErr := within("WaitTimeSeconds", in.WaitTimeSeconds, 0, maxWait, receiveWait.number(config.Properties))
+	timeout, timeoutErr := within("VisibilityTimeout", in.VisibilityTimeout, 0, maxVisibility, seconds(config.LeaseTimeout, maxVisibility))
+	if err := cmp.Or(err, countErr, waitErr, timeoutErr, checkID("ReceiveRequestAttemptId", in.Attempt)); err != nil {
+		return out, err
+	}
+	if in.SystemNames = slices.Concat(in.SystemNames, in.OlderSystemNames); max(len(in.SystemNames), len(in.AttributeNames)) > maxAskedNames {
+		return out, invalidParameter.with("a receive asks for at most %d attribute names of each kind", maxAskedNames)
+	}
+	hold := &engine.Hold{For: time.Duration(timeout) * time.Second}
+	if in.Attempt != nil && config.FIFO {
+		hold.Attempt = *in.Attempt
+	}
+	deliveries, err := c.polls.Receive(c.ctx, c.spool, name, engine.ReceiveOptions{Max: count, Wait: time.Duration(wait) * time.Second, Hold: hold})
+	for i := range deliveries {
+		out.Messages = append(out.Messages, c.show(&deliveries[i], in, config.FIFO))
+	}
+	return out, err
+}
+
+func (c *call) show(d *engine.Delivery, in *receiveInput, fifo bool) message {
+	m := message{MessageID: c.messageID(d.ID), ReceiptHandle: d.Lease, Body: string(d.Payload), Attributes: pairs[string]{}}
+	if m.Body == "" || !carriable(m.Body) {
+		m.Body, m.Attributes[encodingAttribute] = encodedPrefix+base64.StdEncoding.EncodeToString(d.Payload), "data-url"
+	}
+	m.MD5OfBody = digest([]byte(m.Body))
+
+	e := decodeEnvelope(d.Details.Attributes)
+	asked := e.attributes.matching(in.AttributeNames)
+	m.MessageAttributes, m.MD5OfMessageAttributes = asked.output(), asked.digest()
+
+	offer := func(name, value string) {
+		if value != "" && asks(in.SystemNames, name) {
+			m.Attributes[name] = value
+		}
+	}
+	offer("SenderId", c.account)
+	offer("SentTimestamp", strconv.FormatInt(d.CreatedAt.UnixMilli(), 10))
+	offer("ApproximateFirstReceiveTimestamp", strconv.FormatInt(d.Details.FirstHeldAt.UnixMilli(), 10))
+	offer("ApproximateReceiveCount", strconv.Itoa(d.Details.Holds))
+	offer("MessageGroupId", d.Group)
+	offer(traceAttribute, e.trace)
+	if d.Details.Origin != "" {
+		offer("DeadLetterQueueSourceArn", c.arn(d.Details.Origin))
+		e.dedupID = m.MessageID
+	}
+	if fifo {
+		offer("MessageDeduplicationId", e.dedupID)
+		offer("SequenceNumber", sequenceNumber(d.ID))
+	}
+	return m
+}

@@ -1,0 +1,106 @@
+package sqs
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/bobbin-queue/bobbin/engine"
+)
+
+type settleEntry struct {
+	entry
+	ReceiptHandle engine.Lease
+	// VisibilityTimeout is 0 where a batch leaves it out, as SDKs do with a 0.
+	VisibilityTimeout *int
+}
+
+func (e settleEntry) settlement(ack bool) (engine.Settlement, error) {
+	if e.ReceiptHandle == "" {
+		return engine.Settlement{}, required("ReceiptHandle")
+	}
+	if ack {
+		return engine.Settlement{Lease: e.ReceiptHandle, Ack: true}, nil
+	}
+	timeout, err := within("VisibilityTimeout", e.VisibilityTimeout, 0, maxVisibility, 0)
+	return engine.Settlement{Lease: e.ReceiptHandle, For: time.Duration(timeout) * time.Second}, err
+}
+
+// settle returns nil or a refusal for each entry.
+func (c *call) settle(in onQueue, ack bool, entries ...settleEntry) (refusals []error, err error) {
+	name, err := c.queue(in)
+	if err != nil {
+		return nil, err
+	}
+	settlements, malformed := make([]engine.Settlement, len(entries)), make([]error, len(entries))
+	for i, e := range entries {
+		if settlements[i], malformed[i] = e.settlement(ack); malformed[i] != nil {
+			settlements[i] = engine.Settlement{} // This keeps its place, and is refused.
+		}
+	}
+	refusals, err = c.spool.SettleHolds(uninterrupted, name, settlements...)
+	for i := range refusals {
+		refusals[i] = cmp.Or(malformed[i], refusals[i])
+	}
+	return refusals, err
+}
+
+type settleInput struct {
+	onQueue
+	settleEntry
+}
+
+func (c *call) settleOne(in *settleInput, ack bool) error {
+	refusals, err := c.settle(in.onQueue, ack, in.settleEntry)
+	return cmp.Or(append(refusals, err)...)
+}
+
+func (c *call) deleteMessage(in *settleInput) error { return c.settleOne(in, true) }
+
+func (c *call) changeVisibility(in *settleInput) error {
+	if in.VisibilityTimeout == nil {
+		return required("VisibilityTimeout")
+	}
+	return c.settleOne(in, false)
+}
+
+type settleBatchInput struct {
+	onQueue
+	Entries []settleEntry `query:"DeleteMessageBatchRequestEntry,ChangeMessageVisibilityBatchRequestEntry"`
+}
+
+type deleteBatchOutput struct {
+	Successful []entry       `xml:"DeleteMessageBatchResultEntry"`
+	Failed     []failedEntry `xml:"BatchResultErrorEntry"`
+}
+
+type changeBatchOutput struct {
+	Successful []entry       `xml:"ChangeMessageVisibilityBatchResultEntry"`
+	Failed     []failedEntry `xml:"BatchResultErrorEntry"`
+}
+
+func (c *call) settleBatch(in *settleBatchInput, ack bool) (out deleteBatchOutput, err error) {
+	if _, _, err := c.configOf(in.onQueue); err != nil {
+		return out, err
+	}
+	if err := checkEntries(in.Entries); err != nil {
+		return out, err
+	}
+	refusals, err := c.settle(in.onQueue, ack, in.Entries...)
+	for i, refusal := range refusals {
+		if refusal == nil {
+			out.Successful = append(out.Successful, in.Entries[i].entry)
+		} else {
+			out.Failed = append(out.Failed, c.failed(in.Entries[i].entry, refusal))
+		}
+	}
+	return out, err
+}
+
+func (c *call) deleteMessageBatch(in *settleBatchInput) (deleteBatchOutput, error) {
+	return c.settleBatch(in, true)
+}
+
+func (c *call) changeVisibilityBatch(in *settleBatchInput) (changeBatchOutput, error) {
+	out, err := c.settleBatch(in, false)
+	return changeBatchOutput(out), err
+}
