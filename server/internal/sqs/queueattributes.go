@@ -211,13 +211,20 @@ func attributeNamed(name string) *queueAttribute {
 	return nil
 }
 
-// setAttributes may leave config half changed when it refuses.
-func (c *call) setAttributes(queue string, config *engine.Config, given map[string]text) error {
+func (a queueAttribute) apply(ch *change) error {
+	if err := a.set(ch); err != nil {
+		return ch.refusalFor(err).with("the attribute %s is refused: %v", a.name, err)
+	}
+	return nil
+}
+
+// checkSettable refuses what is wrong whatever the queue's other attributes are.
+func checkSettable(given map[string]text, fifo bool) error {
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		switch a := attributeNamed(name); {
 		case a == nil || a.set == nil:
 			return invalidAttributeName.with("a queue has no attribute %.80q that can be set", name)
-		case a.fifoOnly && !config.FIFO:
+		case a.fifoOnly && !fifo:
 			return invalidAttributeName.with("only a FIFO queue has the attribute %s", name)
 		case !carriable(string(given[name])):
 			return invalidAttributeValue.with("the attribute %s %s", name, characterRule)
@@ -226,10 +233,18 @@ func (c *call) setAttributes(queue string, config *engine.Config, given map[stri
 	if given["KmsMasterKeyId"] != "" && strings.EqualFold(string(given["SqsManagedSseEnabled"]), "true") {
 		return invalidAttributeName.with("give KmsMasterKeyId or SqsManagedSseEnabled=true, not both")
 	}
+	return nil
+}
+
+// setAttributes may leave config half changed when it refuses.
+func (c *call) setAttributes(queue string, config *engine.Config, given map[string]text) error {
+	if err := checkSettable(given, config.FIFO); err != nil {
+		return err
+	}
 	for _, a := range queueAttributes {
 		if value, isGiven := given[a.name]; isGiven {
-			if err := a.set(&change{c, queue, string(value), config}); err != nil {
-				return c.refusalFor(err).with("the attribute %s is refused: %v", a.name, err)
+			if err := a.apply(&change{c, queue, string(value), config}); err != nil {
+				return err
 			}
 		}
 	}

@@ -29,25 +29,52 @@ func (c *call) createQueue(in *createQueueInput) (onQueueOutput, error) {
 		return onQueueOutput{}, invalidParameter.with("a name that ends in .fifo and the attribute FifoQueue=true need each other")
 	}
 	config := defaultConfig(fifo)
-	if err := cmp.Or(c.setAttributes(name, &config, in.Attributes), setTags(&config, in.Tags)); err != nil {
+	if err := cmp.Or(checkSettable(in.Attributes, fifo), setTags(&config, in.Tags)); err != nil {
 		return onQueueOutput{}, err
 	}
-	_, err := c.spool.CreateConfigured(uninterrupted, name, config, c.coolDown)
-	if fault.KindOf(err) == fault.QueueExists {
-		err = c.checkSameAttributes(name, config, in.Attributes)
+	existing, err := c.spool.Queue(uninterrupted, name)
+	if fault.KindOf(err) == fault.QueueNotFound {
+		if err = c.createNew(name, config, in.Attributes); fault.KindOf(err) != fault.QueueExists {
+			return onQueueOutput{c.url(name)}, recast(err, fault.QueueDraining, deletedRecently)
+		}
+		existing, err = c.spool.Queue(uninterrupted, name) // Another request has just made it.
 	}
-	return onQueueOutput{c.url(name)}, recast(err, fault.QueueDraining, deletedRecently)
+	if err == nil {
+		err = c.checkSameAttributes(&existing, in.Attributes)
+	}
+	return onQueueOutput{c.url(name)}, recast(err, fault.QueueNotFound, deletedRecently)
 }
 
-func (c *call) checkSameAttributes(name string, wanted engine.Config, given map[string]text) error {
-	existing, err := c.spool.Queue(uninterrupted, name)
-	if err != nil {
-		return recast(err, fault.QueueNotFound, deletedRecently)
+func (c *call) createNew(name string, config engine.Config, given map[string]text) error {
+	if err := c.setAttributes(name, &config, given); err != nil {
+		return err
 	}
-	asked := engine.QueueInfo{Settings: wanted.Settings, Properties: wanted.Properties, EffectiveRetention: wanted.Retention}
+	_, err := c.spool.CreateConfigured(uninterrupted, name, config, c.coolDown)
+	if fault.KindOf(err) == fault.RetentionLimit && given["MessageRetentionPeriod"] == "" {
+		config.Retention = 0 // Nobody asked for the default, so it gives way to the plan.
+		_, err = c.spool.CreateConfigured(uninterrupted, name, config, c.coolDown)
+	}
+	return err
+}
+
+// checkSameAttributes tries each attribute on the queue as it stands, since what
+// one means can depend on others that were not given.
+func (c *call) checkSameAttributes(existing *engine.QueueInfo, given map[string]text) error {
+	if existing.Draining {
+		return deletedRecently.with("queue %q is draining, and will be deleted once it is empty", existing.Name)
+	}
 	for _, a := range queueAttributes {
-		if _, isGiven := given[a.name]; isGiven && a.get(c, &existing) != a.get(c, &asked) {
-			return queueNameExists.with("queue %q exists already, with another %s", name, a.name)
+		value, isGiven := given[a.name]
+		current := a.get(c, existing)
+		if !isGiven || string(value) == current {
+			continue
+		}
+		trial := engine.Config{Settings: existing.Settings, Properties: existing.Properties}
+		if err := a.apply(&change{c, existing.Name, string(value), &trial}); err != nil {
+			return err
+		}
+		if a.get(c, &engine.QueueInfo{Settings: trial.Settings, Properties: trial.Properties, EffectiveRetention: trial.Retention}) != current {
+			return queueNameExists.with("queue %q exists already, with another %s", existing.Name, a.name)
 		}
 	}
 	return nil
