@@ -68,28 +68,39 @@ func newMessageInfo(m *state.MessageView, handles *token.Codec) MessageInfo {
 
 // MessageQuery picks a page of a queue's messages.
 type MessageQuery struct {
-	// State, if set, lists only the messages in it.
-	State State
+	// States, if any, lists only the messages in one of them.
+	States []State
+	// NotFrom, unless it is 0, leaves out the messages with that Sender.
+	NotFrom uint64
 	// After is the last id of the page before. That message may have gone.
 	After ID
 	// Limit is at most 1,000, and 100 by default.
 	Limit int
 }
 
+func (query MessageQuery) filter() (filter state.Filter, err error) {
+	filter = state.Filter{NotFrom: query.NotFrom, After: event.Seq(query.After.Seq)}
+	for _, name := range query.States {
+		wanted := slices.Index(states, name)
+		if wanted <= 0 {
+			return filter, fault.New(fault.Invalid, "the state must be one of %v, not %.64q", states[1:], name)
+		}
+		filter.States = append(filter.States, event.State(wanted))
+	}
+	filter.Limit, err = pageSize(query.Limit)
+	return filter, err
+}
+
 // Messages lists messages in send order, without leasing them, and reports
 // whether more follow.
 func (s *Spool) Messages(ctx context.Context, queue string, query MessageQuery) (page []MessageInfo, more bool, err error) {
-	limit, err := pageSize(query.Limit)
+	filter, err := query.filter()
 	if err != nil {
 		return nil, false, err
 	}
-	wanted := slices.Index(states, query.State)
-	if wanted < 0 {
-		return nil, false, fault.New(fault.Invalid, "the state must be one of %v, not %.64q", states[1:], query.State)
-	}
-	found, err := decide(ctx, s, func(d *state.Decision) ([]state.MessageView, error) {
-		return d.Messages(queue, event.State(wanted), event.Seq(query.After.Seq), limit+1)
-	})
+	limit := filter.Limit
+	filter.Limit++
+	found, err := decide(ctx, s, func(d *state.Decision) ([]state.MessageView, error) { return d.Messages(queue, filter) })
 	handles := s.tokens.Codec(token.Handle)
 	for i := range min(limit, len(found)) {
 		page = append(page, newMessageInfo(&found[i], handles))

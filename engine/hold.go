@@ -47,6 +47,8 @@ type Details struct {
 	Origin string
 	// TTL is the lifetime that it was last given, or 0.
 	TTL time.Duration
+	// Claim is the one that holds it now, or 0.
+	Claim ClaimID
 }
 
 // unpack splits a payload as it is stored.
@@ -56,13 +58,17 @@ func unpack(m *state.MessageView, stored []byte) (payload []byte, details *Detai
 		return stored, nil
 	}
 	end := len(stored) - int(x.AttributeBytes)
-	return stored[:end:end], &Details{
+	details = &Details{
 		Attributes:  stored[end:],
 		Holds:       int(x.Holds),
 		FirstHeldAt: cmp.Or(x.FirstHeldAt, event.Never).Time(),
 		Origin:      x.OriginName,
 		TTL:         time.Duration(x.TTLSeconds) * time.Second,
 	}
+	if m.State == event.Pending {
+		details.Claim = ClaimID(x.Claim)
+	}
+	return stored[:end:end], details
 }
 
 // Settlement is what to do with one hold.

@@ -59,7 +59,7 @@ func TestARequestOutOfBoundsChangesNothing(t *testing.T) {
 	requireKind(t, fault.TooLarge, send(slices.Repeat([]engine.Message{largest}, 8)...))
 	for name, err := range map[string]error{
 		"no messages":       errOf(r.Send(ctx, "q")),
-		"1,001 messages":    send(make([]engine.Message, 1000)...),
+		"50,001 messages":   send(make([]engine.Message, 50_000)...),
 		"negative delay":    send(engine.Message{Delay: -1}),
 		"delay over a week": send(engine.Message{Delay: 7*day + 1}),
 		"long group":        send(engine.Message{Group: strings.Repeat("g", 129)}),

@@ -6,12 +6,15 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/rs/zerolog"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/bobbin-queue/bobbin/engine/clock"
 	"github.com/bobbin-queue/bobbin/engine/fault"
@@ -26,7 +29,13 @@ import (
 // DefaultSpool is the name of the spool that every node has.
 const DefaultSpool = "default"
 
-const maxSpools = 10_000
+// maxSpools keeps spools, which each have a file or two open, to their share of
+// the process's files.
+func maxSpools() int {
+	files := syscall.Rlimit{Cur: math.MaxInt32}
+	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) // Without it, the fixed bound stands.
+	return int(min(10_000, files.Cur/8))
+}
 
 var spoolName = regexp.MustCompile(`^[A-Za-z0-9_:-]{1,64}$`)
 
@@ -90,12 +99,19 @@ func (n *Node) recover(dir string) (err error) {
 	for _, unlisted := range n.roster.Unlisted {
 		n.options.Logger.Warn().Str("dir", unlisted).Msg("a directory belongs to no spool, and is left alone")
 	}
+	var opening errgroup.Group
+	opening.SetLimit(8) // Most of a small spool's recovery is waiting for syncs.
 	for _, entry := range n.roster.Spools {
-		spool, err := n.openSpool(entry.Name, n.roster.Dir(entry))
-		if err != nil {
+		opening.Go(func() error {
+			spool, err := n.openSpool(entry.Name, n.roster.Dir(entry))
+			if err == nil {
+				n.add(spool)
+			}
 			return err
-		}
-		n.spools[entry.Name] = spool
+		})
+	}
+	if err := opening.Wait(); err != nil {
+		return err
 	}
 	if n.spools[DefaultSpool] == nil {
 		if _, err := n.CreateSpool(DefaultSpool); err != nil {
@@ -135,19 +151,24 @@ func (n *Node) Spools() []*Spool {
 }
 
 // CreateSpool makes a spool with no queues. A name is 1 to 64 letters, digits,
-// underscores, colons and hyphens, and a node holds at most 10,000 spools.
+// underscores, colons and hyphens, and a node holds at most 10,000 spools, or
+// an eighth of its limit on open files.
 func (n *Node) CreateSpool(name string) (*Spool, error) {
 	n.changing.Lock()
 	defer n.changing.Unlock()
-	switch {
+	switch planned := n.options.Plan.Spools; {
 	case n.roster == nil:
 		return nil, fault.New(fault.Unavailable, "the node is closed")
 	case !spoolName.MatchString(name):
 		return nil, fault.New(fault.Invalid, "a spool name must match %s (fixed bound, scope: name)", spoolName)
 	case n.spools[name] != nil:
 		return nil, fault.New(fault.SpoolExists, "spool %q exists already", name)
-	case len(n.spools) >= maxSpools:
-		return nil, fault.New(fault.SpoolLimit, "the node has its maximum of %d spools (fixed bound, scope: node)", maxSpools).WithMax(maxSpools)
+	case len(n.spools) >= maxSpools():
+		return nil, fault.New(fault.SpoolLimit, "the node has its maximum of %d spools (fixed bound, scope: node)", maxSpools()).WithMax(int64(maxSpools()))
+	case planned > 0 && len(n.spools) >= planned:
+		return nil, fault.New(fault.SpoolLimit, "the plan allows %d spools, counting the default one (plan limit, scope: node)", planned).WithMax(int64(planned))
+	case name != DefaultSpool && n.space.Low(0):
+		return nil, fault.New(fault.DiskFull, "the server's disk is too full for another spool (scope: node)")
 	}
 	name = strings.Clone(name)
 	var spool *Spool
@@ -163,10 +184,14 @@ func (n *Node) CreateSpool(name string) (*Spool, error) {
 		}
 		return nil, fault.New(fault.Unconfirmed, "spool %q may or may not have been made: %v", name, err)
 	}
+	n.add(spool)
+	return spool, nil
+}
+
+func (n *Node) add(spool *Spool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.spools[name] = spool
-	return spool, nil
+	n.spools[spool.name] = spool
 }
 
 // Health is a node's account of itself.

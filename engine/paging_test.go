@@ -29,10 +29,10 @@ func TestMessagesPageInSendOrder(t *testing.T) {
 	requirePage(engine.MessageQuery{After: sent.IDs[99], Limit: 5}, sent.IDs[100:], false)
 	requirePage(engine.MessageQuery{After: sent.IDs[104]}, nil, false)
 	r.take(2)
-	requirePage(engine.MessageQuery{State: engine.Pending}, sent.IDs[:2], false)
-	requirePage(engine.MessageQuery{State: engine.Visible, Limit: 1}, sent.IDs[2:3], true)
+	requirePage(engine.MessageQuery{States: []engine.State{engine.Pending}}, sent.IDs[:2], false)
+	requirePage(engine.MessageQuery{States: []engine.State{engine.Visible}, Limit: 1}, sent.IDs[2:3], true)
 
-	for _, query := range []engine.MessageQuery{{Limit: -1}, {Limit: 1001}, {State: "lost"}} {
+	for _, query := range []engine.MessageQuery{{Limit: -1}, {Limit: 1001}, {States: []engine.State{"lost"}}} {
 		_, _, err := r.Messages(ctx, "q", query)
 		requireKind(t, fault.Invalid, err)
 	}

@@ -10,6 +10,8 @@ import (
 // Plan caps what each spool may hold. A zero field is no cap, so the zero Plan
 // is the one named "unlimited".
 type Plan struct {
+	// Spools caps the node, and counts the default one.
+	Spools int
 	Queues int
 	// Messages and StoredBytes count the messages in every state, and their payloads.
 	Messages    int64
@@ -24,11 +26,11 @@ func PlanNamed(name string) (Plan, error) {
 	const gib, day = 1 << 30, 24 * time.Hour
 	switch name {
 	case "starter":
-		return Plan{Queues: 1_000, Messages: 50_000, StoredBytes: 15 * gib / 10, Retention: 7 * day}, nil
+		return Plan{Spools: 1, Queues: 1_000, Messages: 50_000, StoredBytes: 15 * gib / 10, Retention: 7 * day}, nil
 	case "pro":
-		return Plan{Queues: 10_000, Messages: 100_000, StoredBytes: 31 * gib / 10, Retention: 14 * day}, nil
+		return Plan{Spools: 5, Queues: 10_000, Messages: 100_000, StoredBytes: 31 * gib / 10, Retention: 14 * day}, nil
 	case "business":
-		return Plan{Queues: 100_000, Messages: 150_000, StoredBytes: 46 * gib / 10, Retention: 30 * day}, nil
+		return Plan{Spools: 5, Queues: 100_000, Messages: 150_000, StoredBytes: 46 * gib / 10, Retention: 30 * day}, nil
 	case "unlimited":
 		return Plan{}, nil
 	}

@@ -55,12 +55,14 @@ type Delivery struct {
 	Details *Details
 }
 
+var errReceiveCount = fault.New(fault.Invalid, "a receive takes 1 to %d messages (fixed bound, scope: request)", state.MaxBatchMessages)
+
 // Receive leases messages, oldest first within the order that groups impose.
 // It returns as soon as there is one, or with none when the wait is over.
 func (s *Spool) Receive(ctx context.Context, queue string, options ReceiveOptions) ([]Delivery, error) {
 	switch {
 	case options.Max < 0 || options.Max > state.MaxBatchMessages:
-		return nil, fault.New(fault.Invalid, "a receive takes 1 to %d messages (fixed bound, scope: request)", state.MaxBatchMessages)
+		return nil, errReceiveCount
 	case options.MaxBytes < 0 || options.MaxBytes > state.MaxBatchBytes:
 		return nil, fault.New(fault.Invalid, "a receive takes at most %d bytes (fixed bound, scope: request)", state.MaxBatchBytes)
 	case options.Wait < 0 || options.Wait > state.MaxWait:
@@ -81,18 +83,22 @@ func (s *Spool) Receive(ctx context.Context, queue string, options ReceiveOption
 		Alive:   options.Alive,
 		Buffer:  buffer.granted,
 	}
-	// It goes round again only if no payload of a grant could be read.
-	for deadline := s.primary.Clock.Elapsed() + options.Wait; ; poll.Wait = deadline - s.primary.Clock.Elapsed() {
+	if leased, err := s.lease(ctx, poll, buffer); !leased {
+		return nil, err
+	}
+	return s.deliveries(buffer, hold != nil), nil
+}
+
+// lease fills a buffer. It goes round again only if no payload of a grant could be read.
+func (s *Spool) lease(ctx context.Context, poll primary.Poll, buffer *Buffer) (leased bool, err error) {
+	for deadline := s.primary.Clock.Elapsed() + poll.Wait; ; poll.Wait = deadline - s.primary.Clock.Elapsed() {
 		grant, err := s.primary.Receive(ctx, poll)
 		if err != nil || len(grant.Messages) == 0 {
-			return nil, err
+			return false, err
 		}
 		buffer.granted = grant.Messages
-		if err := s.load(buffer); err != nil {
-			return nil, err
-		}
-		if len(buffer.granted) > 0 {
-			return s.deliveries(buffer, hold != nil), nil
+		if err := s.load(buffer); err != nil || len(buffer.granted) > 0 {
+			return err == nil, err
 		}
 	}
 }

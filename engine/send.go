@@ -59,7 +59,7 @@ func (r Receipt) Handle(place int) Handle {
 	return Handle(r.tokens.Codec(token.Handle).Format(r.fresh))
 }
 
-// Send stores 1 to 1,000 messages, of at most 16 MiB together, all or none.
+// Send stores 1 to 50,000 messages, of at most 16 MiB together, all or none.
 func (s *Spool) Send(ctx context.Context, queue string, messages ...Message) (Receipt, error) {
 	send, err := newSend(queue, messages)
 	if err != nil {
@@ -131,8 +131,8 @@ func (s *Spool) send(ctx context.Context, send *state.Send, acked *state.Ref) (R
 
 // newSend checks and hashes, so that the spool's turn is not spent on it.
 func newSend(queue string, messages []Message) (state.Send, error) {
-	if len(messages) == 0 || len(messages) > state.MaxBatchMessages {
-		return state.Send{}, fault.New(fault.Invalid, "a batch holds 1 to %d messages, not %d (fixed bound, scope: request)", state.MaxBatchMessages, len(messages))
+	if len(messages) == 0 || len(messages) > state.MaxSendMessages {
+		return state.Send{}, fault.New(fault.Invalid, "a batch holds 1 to %d messages, not %d (fixed bound, scope: request)", state.MaxSendMessages, len(messages))
 	}
 	send, bytes := state.Send{Queue: queue, Messages: make([]event.Message, len(messages))}, 0
 	for i := range messages {

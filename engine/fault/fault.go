@@ -24,6 +24,7 @@ const (
 	QueueDraining   Kind = "queue draining"    // the queue takes no more messages
 	QueueReplaced   Kind = "queue replaced"    // Subject is the current queue's UID
 	NotFailed       Kind = "not failed"        // only a failed message can be recovered
+	Held            Kind = "held"              // another receiver has the message
 	DedupDisabled   Kind = "dedup disabled"    // the queue has no dedup window
 	DedupClaimed    Kind = "dedup claimed"     // Subject is the id of the key's holder
 	TooSoon         Kind = "too soon"          // the queue was deleted or purged within the cool-down

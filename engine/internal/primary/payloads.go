@@ -68,7 +68,7 @@ func (p *Primary) probePage(queue string, after event.Seq) (last event.Seq, more
 	const pageSize = 16
 	var page []state.MessageView
 	err := p.Transact(context.Background(), func(d *state.Decision) (err error) {
-		page, err = d.Messages(queue, event.Unavailable, after, pageSize)
+		page, err = d.Messages(queue, state.Filter{States: []event.State{event.Unavailable}, After: after, Limit: pageSize})
 		return err
 	})
 	if err != nil || len(page) == 0 {

@@ -13,6 +13,7 @@ import (
 const (
 	MaxPayloadBytes   = 2 << 20
 	MaxBatchMessages  = 1000
+	MaxSendMessages   = 50_000 // Zaqar bounds a post by its size alone.
 	MaxBatchBytes     = 16 << 20
 	MaxPageSize       = 1000
 	MaxWait           = 20 * time.Second

@@ -42,6 +42,18 @@ func (d *Decision) DiscardByHandle(handle Ref) error {
 	return err
 }
 
+// DiscardBySeq removes those of the given messages that a queue has, in any state.
+func (d *Decision) DiscardBySeq(name string, seqs []event.Seq) error {
+	q, err := d.queue(name)
+	if err != nil {
+		return err
+	}
+	if present := q.present(seqs); len(present) > 0 {
+		d.remove(q, event.ByDiscard, present...)
+	}
+	return nil
+}
+
 // AckBatch acks the leases that hold, and returns the places of the others. A
 // lease that is given twice is stale the second time.
 func (d *Decision) AckBatch(leases []Ref) (stale []int) {

@@ -3,6 +3,7 @@ package state
 import (
 	"cmp"
 	"iter"
+	"slices"
 	"strings"
 	"time"
 
@@ -127,20 +128,58 @@ func (d *Decision) QueueNames(after, prefix, feeding string) iter.Seq[string] {
 	}
 }
 
-// Messages lists up to limit of a queue's messages after a given one, in send
-// order. With Absent for a state it lists them all.
-func (d *Decision) Messages(name string, state event.State, after event.Seq, limit int) (page []MessageView, err error) {
+// Filter picks messages.
+type Filter struct {
+	// States is empty for all of them.
+	States []event.State
+	// NotFrom, unless it is 0, leaves out that sender's.
+	NotFrom uint64
+	After   event.Seq
+	Limit   int
+}
+
+// Messages lists a queue's messages in send order.
+func (d *Decision) Messages(name string, filter Filter) (page []MessageView, err error) {
 	q, err := d.queue(name)
 	if err != nil {
 		return nil, err
 	}
-	q.messages.Scan(after,
-		func(s index.Summary) bool { return state == event.Absent || s.Has(state) },
+	q.messages.Scan(filter.After,
+		func(s index.Summary) bool {
+			return (len(filter.States) == 0 || slices.ContainsFunc(filter.States, s.Has)) && !s.AllFrom(filter.NotFrom)
+		},
 		func(m *index.Message) bool {
 			page = append(page, d.viewMessage(q, m))
-			return len(page) < limit
+			return len(page) < filter.Limit
 		})
 	return page, nil
+}
+
+// present returns those of the messages that the queue has, in order and once each.
+func (q *queue) present(seqs []event.Seq) []event.Seq {
+	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(seqs))), func(seq event.Seq) bool { return q.messages.Get(seq) == nil })
+}
+
+// Lookup describes those of the given messages that a queue has.
+func (d *Decision) Lookup(name string, seqs []event.Seq) (found []MessageView, err error) {
+	q, err := d.queue(name)
+	if err != nil {
+		return nil, err
+	}
+	for _, seq := range q.present(seqs) {
+		found = append(found, d.viewMessage(q, q.messages.Get(seq)))
+	}
+	return found, nil
+}
+
+// Ends describes a queue's first and last message, if it has any.
+func (d *Decision) Ends(name string) ([]MessageView, error) {
+	q, err := d.queue(name)
+	if err != nil || q.gauges.Total == 0 {
+		return nil, err
+	}
+	first, last := q.messages.Ends()
+	return []MessageView{d.viewMessage(q, first), d.viewMessage(q, last)}, nil
 }
 
 // Inspect describes the message of a handle.
@@ -164,3 +203,11 @@ func (d *Decision) QueuesWithUnavailable() (names []string) {
 
 // IDOf returns the id of a message in a Receipt.
 func (d *Decision) IDOf(seq event.Seq) ID { return d.state.IDOf(seq) }
+
+// SeqOf returns 0, which is no message's, for an id that was never issued.
+func (d *Decision) SeqOf(id ID) event.Seq {
+	if seq := event.Seq(id.Seq); seq != 0 && d.IDOf(seq) == id {
+		return seq
+	}
+	return 0
+}

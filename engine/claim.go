@@ -1,0 +1,120 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/binary"
+	"time"
+
+	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/engine/internal/event"
+	"github.com/bobbin-queue/bobbin/engine/internal/primary"
+	"github.com/bobbin-queue/bobbin/engine/internal/state"
+)
+
+// ClaimID names a claim. It is random, never 0, and a credential.
+type ClaimID uint64
+
+// Claim is a Hold on several messages, under one id. It lives for its length
+// even when all of them have been removed.
+type Claim struct {
+	ID ClaimID
+	// Age and Length count from when it was made or last renewed.
+	Age, Length time.Duration
+	Messages    []Stored
+}
+
+// ClaimTerms say how long a claim lasts. A message whose own TTL would end
+// within Length is given Length and Grace to live instead.
+type ClaimTerms struct{ Length, Grace time.Duration }
+
+func (t ClaimTerms) check() error {
+	if t.Length <= 0 {
+		return fault.New(fault.Invalid, "the length of a claim must be above 0")
+	}
+	return cmp.Or(state.CheckSpan("length of a claim", t.Length), state.CheckSpan("grace", t.Grace))
+}
+
+// Claim holds 1 to 1,000 messages, in the order of Receive and without waiting.
+// If there are none it makes no claim, and returns the zero Claim.
+func (s *Spool) Claim(ctx context.Context, queue string, count int, terms ClaimTerms) (Claim, error) {
+	if err := terms.check(); err != nil {
+		return Claim{}, err
+	}
+	var random [8]byte
+	_, _ = rand.Read(random[:]) // It never fails.
+	id := event.ClaimID(binary.LittleEndian.Uint64(random[:]) | 1)
+	_, messages, err := s.hold(ctx, queue, count, state.Hold{For: terms.Length, Claim: id, Grace: terms.Grace})
+	if len(messages) == 0 {
+		return Claim{}, err
+	}
+	return Claim{ID: ClaimID(id), Length: terms.Length, Messages: messages}, nil
+}
+
+func (s *Spool) hold(ctx context.Context, queue string, count int, hold state.Hold) ([]state.MessageView, []Stored, error) {
+	if count < 1 || count > state.MaxBatchMessages {
+		return nil, nil, errReceiveCount
+	}
+	var buffer Buffer
+	poll := primary.Poll{Queue: queue, Receive: state.Receive{Max: count, MaxBytes: state.MaxBatchBytes, Hold: &hold}}
+	if leased, err := s.lease(ctx, poll, &buffer); !leased {
+		return nil, nil, err
+	}
+	return buffer.granted, s.withPayloads(sighting{buffer.granted, buffer.granted[0].Extra.HeldAt}, buffer.reading.Payloads), nil
+}
+
+// Pop removes and returns 1 to 1,000 messages. It holds them while it reads
+// their payloads, so if it fails they come back within a minute.
+func (s *Spool) Pop(ctx context.Context, queue string, count int) ([]Stored, error) {
+	held, messages, err := s.hold(ctx, queue, count, state.Hold{For: time.Minute})
+	if len(held) == 0 {
+		return nil, err
+	}
+	leases := make([]state.Ref, len(held))
+	for i := range held {
+		leases[i] = held[i].Ref
+	}
+	if _, err := decide(context.WithoutCancel(ctx), s, func(d *state.Decision) ([]int, error) { return d.AckBatch(leases), nil }); err != nil {
+		return nil, fault.New(fault.Unconfirmed, "messages were held, and may or may not have been removed: %v", err)
+	}
+	return messages, nil
+}
+
+// FindClaim returns a claim with the messages that it still holds. Here and
+// below, one that is unknown or has ended is fault.StaleToken.
+func (s *Spool) FindClaim(ctx context.Context, queue string, id ClaimID) (Claim, error) {
+	var found event.Claim
+	seen, err := s.sight(ctx, func(d *state.Decision) (held []state.MessageView, err error) {
+		found, held, err = d.Claim(queue, event.ClaimID(id))
+		return held, err
+	})
+	if err != nil {
+		return Claim{}, err
+	}
+	return Claim{ID: id, Age: seen.at.Sub(found.Since), Length: found.Until.Sub(found.Since), Messages: s.read(seen)}, nil
+}
+
+// RenewClaim starts a claim's time again, on new terms.
+func (s *Spool) RenewClaim(ctx context.Context, queue string, id ClaimID, terms ClaimTerms) error {
+	if err := terms.check(); err != nil {
+		return err
+	}
+	return s.primary.Transact(ctx, func(d *state.Decision) error {
+		return d.RenewClaim(queue, event.ClaimID(id), terms.Length, terms.Grace)
+	})
+}
+
+// ReleaseClaim ends a claim, and makes its messages visible in their old places.
+func (s *Spool) ReleaseClaim(ctx context.Context, queue string, id ClaimID) error {
+	return s.primary.Transact(ctx, func(d *state.Decision) error { return d.ReleaseClaim(queue, event.ClaimID(id)) })
+}
+
+// AckClaimed removes a message that the claim holds or, with a claim of 0, one
+// that nobody does. If another receiver has it, the error is fault.Held. If the
+// queue has no such message, nothing happens.
+func (s *Spool) AckClaimed(ctx context.Context, queue string, id ID, claim ClaimID) error {
+	return s.primary.Transact(ctx, func(d *state.Decision) error {
+		return d.RemoveClaimed(queue, d.SeqOf(state.ID(id)), event.ClaimID(claim))
+	})
+}

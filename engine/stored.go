@@ -1,0 +1,123 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/engine/internal/event"
+	"github.com/bobbin-queue/bobbin/engine/internal/primary"
+	"github.com/bobbin-queue/bobbin/engine/internal/state"
+	"github.com/bobbin-queue/bobbin/engine/internal/token"
+)
+
+// Stored is a message with its payload.
+type Stored struct {
+	MessageInfo
+	Payload []byte
+	// Age is the time since it was sent, by the spool's clock.
+	Age time.Duration
+}
+
+// sighting is some messages as they stood at one time.
+type sighting struct {
+	messages []state.MessageView
+	at       event.Instant
+}
+
+func (s *Spool) sight(ctx context.Context, find func(*state.Decision) ([]state.MessageView, error)) (sighting, error) {
+	return decide(ctx, s, func(d *state.Decision) (sighting, error) {
+		messages, err := find(d)
+		return sighting{messages, d.Now()}, err
+	})
+}
+
+// read leaves out a message whose payload cannot be read, or has gone with it.
+func (s *Spool) read(seen sighting) []Stored {
+	var reading primary.Reading
+	s.primary.Read(seen.messages, &reading)
+	return s.withPayloads(seen, reading.Payloads)
+}
+
+func (s *Spool) withPayloads(seen sighting, payloads [][]byte) []Stored {
+	handles, all := s.tokens.Codec(token.Handle), make([]Stored, 0, len(seen.messages))
+	for i := range seen.messages {
+		if m := &seen.messages[i]; payloads[i] != nil {
+			stored := Stored{MessageInfo: newMessageInfo(m, handles), Age: seen.at.Sub(m.CreatedAt)}
+			stored.Payload, stored.Details = unpack(m, payloads[i])
+			all = append(all, stored)
+		}
+	}
+	return all
+}
+
+// Read is Messages with payloads. A page ends early once it holds 16 MiB, and
+// only the last is empty.
+func (s *Spool) Read(ctx context.Context, queue string, query MessageQuery) (page []Stored, err error) {
+	filter, err := query.filter()
+	for err == nil && len(page) == 0 {
+		var seen sighting
+		seen, err = s.sight(ctx, func(d *state.Decision) ([]state.MessageView, error) { return d.Messages(queue, filter) })
+		if len(seen.messages) == 0 {
+			break
+		}
+		count := 0
+		for bytes := 0; count < len(seen.messages) && bytes < state.MaxBatchBytes; count++ {
+			bytes += int(seen.messages[count].Payload.Size)
+		}
+		seen.messages, filter.After = seen.messages[:count], seen.messages[count-1].Ref.Seq
+		page = s.read(seen)
+	}
+	return page, err
+}
+
+func seqsOf(d *state.Decision, ids []ID) ([]event.Seq, error) {
+	if len(ids) > state.MaxBatchMessages {
+		return nil, fault.New(fault.Invalid, "a call takes at most %d ids (fixed bound, scope: request)", state.MaxBatchMessages)
+	}
+	seqs := make([]event.Seq, len(ids))
+	for i, id := range ids {
+		seqs[i] = d.SeqOf(state.ID(id))
+	}
+	return seqs, nil
+}
+
+// Lookup returns those of up to 1,000 messages that a queue has, in send order.
+func (s *Spool) Lookup(ctx context.Context, queue string, ids ...ID) ([]Stored, error) {
+	seen, err := s.sight(ctx, func(d *state.Decision) ([]state.MessageView, error) {
+		seqs, err := seqsOf(d, ids)
+		if err != nil {
+			return nil, err
+		}
+		return d.Lookup(queue, seqs)
+	})
+	return s.read(seen), err
+}
+
+// DiscardByID removes those of up to 1,000 messages that a queue has, whoever holds them.
+func (s *Spool) DiscardByID(ctx context.Context, queue string, ids ...ID) error {
+	return s.primary.Transact(ctx, func(d *state.Decision) error {
+		seqs, err := seqsOf(d, ids)
+		if err != nil {
+			return err
+		}
+		return d.DiscardBySeq(queue, seqs)
+	})
+}
+
+// Ends returns a queue's stats and, from the same moment, its first and its last
+// message, unless it is empty.
+func (s *Spool) Ends(ctx context.Context, queue string) (stats Stats, ends []MessageInfo, err error) {
+	seen, err := s.sight(ctx, func(d *state.Decision) ([]state.MessageView, error) {
+		found, _ := d.Queue(queue) // Ends has the same error.
+		stats = newStats(found.Stats)
+		return d.Ends(queue)
+	})
+	if err != nil {
+		return Stats{}, nil, err
+	}
+	for i := range seen.messages {
+		ends = append(ends, newMessageInfo(&seen.messages[i], s.tokens.Codec(token.Handle)))
+	}
+	return stats, ends, nil
+}
