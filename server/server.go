@@ -16,6 +16,7 @@ import (
 	"github.com/bobbin-queue/bobbin/server/internal/native"
 	"github.com/bobbin-queue/bobbin/server/internal/sqs"
 	"github.com/bobbin-queue/bobbin/server/internal/web"
+	"github.com/bobbin-queue/bobbin/server/internal/zaqar"
 )
 
 // Options configure a Server. The zero value is ready to use.
@@ -23,6 +24,7 @@ type Options struct {
 	// Logger hears of the server's own faults, never of a client's (default: silent).
 	Logger zerolog.Logger
 	SQS    SQSOptions
+	Zaqar  ZaqarLimits
 }
 
 // SQSOptions configure the SQS API.
@@ -48,12 +50,20 @@ func New(node *engine.Node, options Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	zaqarAPI, err := zaqar.New(node, options.Logger, zaqar.Limits(options.Zaqar))
+	if err != nil {
+		return nil, err
+	}
 	return &Server{http: web.NewServer(polls, options.Logger, func(request web.Head) web.FrontEnd {
 		switch {
 		case strings.HasPrefix(request.Path, "/v1/spools"):
 			return nativeAPI
 		case request.Path == "/healthz":
 			return healthAPI
+		case zaqar.Serves(request.Path):
+			return zaqarAPI
+		case request.Path == "/": // Without an action it is Zaqar's list of versions.
+			return cmp.Or[web.FrontEnd](sqsAPI.FrontEnd(request), zaqarAPI)
 		}
 		return cmp.Or[web.FrontEnd](sqsAPI.FrontEnd(request), nativeAPI)
 	})}, nil

@@ -3,8 +3,10 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -21,6 +23,8 @@ const shutdownGrace = 5 * time.Second
 type serveFlags struct {
 	data, listen, plan string
 	spools             []string
+	marconiConf        string
+	zaqarLimits        []string
 	sqs                server.SQSOptions
 }
 
@@ -41,6 +45,8 @@ func serveCommand() *cobra.Command {
 	command.Flags().StringVar(&flags.sqs.Account, "sqs-account", "000000000000", "12 `digits` in the URLs and ARNs of queues")
 	command.Flags().StringVar(&flags.sqs.BaseURL, "sqs-base-url", "", "`URL` that starts each queue's, such as a proxy's (default: the Host of the request)")
 	command.Flags().BoolVar(&flags.sqs.NoCoolDowns, "sqs-no-cooldowns", false, "let a queue be purged twice, or deleted and created, within a minute")
+	command.Flags().StringVar(&flags.marconiConf, "marconi-conf", "", "a marconi.conf `file` whose [limits:transport] sets the limits of the Zaqar API")
+	command.Flags().StringArrayVar(&flags.zaqarLimits, "zaqar-limit", nil, "one of those limits, as `name=value`, over the file; may be repeated")
 	return command
 }
 
@@ -55,6 +61,11 @@ func serve(ctx context.Context, flags serveFlags) (err error) {
 	zerolog.TimeFieldFormat = "2006-01-02T15:04:05.000Z07:00"
 	log := zerolog.New(os.Stderr).Level(zerolog.InfoLevel).With().Timestamp().Logger()
 
+	limits, err := flags.readZaqarLimits(log)
+	if err != nil {
+		return err
+	}
+
 	node, err := engine.Open(flags.data, engine.Options{Plan: plan, Logger: log})
 	if err != nil {
 		return err
@@ -65,7 +76,7 @@ func serve(ctx context.Context, flags serveFlags) (err error) {
 			return err
 		}
 	}
-	s, err := server.New(node, server.Options{Logger: log, SQS: flags.sqs})
+	s, err := server.New(node, server.Options{Logger: log, SQS: flags.sqs, Zaqar: limits})
 	if err != nil {
 		return err
 	}
@@ -78,6 +89,28 @@ func serve(ctx context.Context, flags serveFlags) (err error) {
 	}
 	log.Info().Stringer("address", listener.Addr()).Str("data", flags.data).Str("plan", flags.plan).Msg("serving")
 	return serveUntilDone(ctx, s, listener, log)
+}
+
+func (flags serveFlags) readZaqarLimits(log zerolog.Logger) (limits server.ZaqarLimits, err error) {
+	if flags.marconiConf != "" {
+		conf, err := os.Open(flags.marconiConf)
+		if err != nil {
+			return limits, err
+		}
+		defer conf.Close()
+		if found, err := limits.ReadMarconiConf(conf); err != nil {
+			return limits, fmt.Errorf("%s: %w", flags.marconiConf, err)
+		} else if !found {
+			log.Warn().Str("file", flags.marconiConf).Msg("the file has no section [limits:transport], so it sets no limit")
+		}
+	}
+	for _, setting := range flags.zaqarLimits {
+		name, value, _ := strings.Cut(setting, "=")
+		if err := limits.Set(name, value); err != nil {
+			return limits, fmt.Errorf("--zaqar-limit: %w", err)
+		}
+	}
+	return limits, nil
 }
 
 func serveUntilDone(ctx context.Context, s *server.Server, listener net.Listener, log zerolog.Logger) error {

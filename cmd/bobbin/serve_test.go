@@ -61,10 +61,10 @@ func TestASecondServerOnTheSameDataExits(t *testing.T) {
 }
 
 func TestPlanAndSpoolFlags(t *testing.T) {
-	c := startServer(t, t.TempDir(), "--plan", "starter", "--spool", "eu").client(t, client.Options{Spool: "eu"})
+	c := startServer(t, t.TempDir(), "--plan", "pro", "--spool", "eu").client(t, client.Options{Spool: "eu"})
 	queue, err := c.CreateQueue(t.Context(), "q", client.Settings{})
 	require.NoError(t, err)
-	require.Equal(t, 7*24*3600, queue.Settings.EffectiveRetentionSeconds)
+	require.Equal(t, 14*24*3600, queue.Settings.EffectiveRetentionSeconds)
 }
 
 func TestBadFlagsNameTheirCause(t *testing.T) {

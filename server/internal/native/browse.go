@@ -41,7 +41,9 @@ func (c *call) readMessageQuery() (query engine.MessageQuery, err error) {
 	}
 	state, stateErr := c.queryText("state")
 	limit, limitErr := c.queryCount("limit", defaultPageSize)
-	query.State, query.Limit = engine.State(state), limit
+	if query.Limit = limit; state != "" {
+		query.States = []engine.State{engine.State(state)}
+	}
 	return query, firstError(err, stateErr, limitErr)
 }
 

@@ -20,6 +20,9 @@ func (c *call) sendBatch() error {
 	if err == nil {
 		err = c.readBatch(envelope)
 	}
+	if err == nil && len(c.messages) == 0 {
+		err = invalid("a batch holds 1 to %d messages, not 0 (fixed bound, scope: request)", maxBatchMessages)
+	}
 	if err != nil {
 		return err
 	}

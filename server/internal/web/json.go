@@ -18,7 +18,8 @@ import (
 const TimeLayout = "2006-01-02T15:04:05.000Z07:00"
 
 var replyOptions = json.JoinOptions(
-	jsontext.AllowInvalidUTF8(true), // An error may quote a client's bytes.
+	jsontext.AllowInvalidUTF8(true),    // An error may quote a client's bytes.
+	jsontext.AllowDuplicateNames(true), // A stored message may have them.
 	json.Deterministic(true),
 	json.WithMarshalers(json.MarshalToFunc(func(e *jsontext.Encoder, t time.Time) error {
 		return e.WriteValue(t.AppendFormat(e.AvailableBuffer(), `"`+TimeLayout+`"`))

@@ -1,0 +1,191 @@
+package zaqar
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"mime"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/server/internal/web"
+)
+
+const (
+	defaultPageSize = 10
+	maxProjectID    = 256
+)
+
+// call is one request.
+type call struct {
+	*API
+	target
+	ctx       *fasthttp.RequestCtx
+	spoolName string
+	// client stands for the Client-ID, and is 0 if there is none.
+	client uint64
+}
+
+func (c *call) header(name string) (value string, given bool) {
+	values := c.ctx.Request.Header.PeekAll(name)
+	if len(values) == 0 {
+		return "", false
+	}
+	return string(values[0]), true
+}
+
+func (c *call) mediaType() string {
+	mediaType, _, _ := strings.Cut(string(c.ctx.Request.Header.ContentType()), ";")
+	return strings.ToLower(strings.TrimSpace(mediaType))
+}
+
+func (c *call) readHeaders() error {
+	if accept, _ := c.header(fasthttp.HeaderAccept); accept != "" && !slices.ContainsFunc(strings.Split(accept, ","), c.acceptable) {
+		return refuse(fasthttp.StatusNotAcceptable, "replies are application/json, which the Accept header rules out")
+	}
+	if c.mediaType() == "application/x-www-form-urlencoded" {
+		return invalid("the body must be JSON, not a form; send Content-Type: application/json")
+	}
+	return cmp.Or(c.readClient(), c.readProject())
+}
+
+func (c *call) acceptable(mediaRange string) bool {
+	name, parameters, _ := mime.ParseMediaType(mediaRange) // A bad range has no name.
+	quality, err := strconv.ParseFloat(parameters["q"], 64)
+	matches := name == "application/json" || name == "application/*" || name == "*/*" || (name == homeType && c.pattern == "")
+	return matches && (err != nil || quality > 0)
+}
+
+func (c *call) readClient() error {
+	text, given := c.header("Client-ID")
+	if !given && c.version == v1 {
+		return nil
+	}
+	id, err := hex.DecodeString(strings.ReplaceAll(text, "-", ""))
+	if err != nil || len(id) != 16 {
+		return errNoClient
+	}
+	sum := sha256.Sum256(id)
+	c.client = binary.LittleEndian.Uint64(sum[:]) | 1
+	return nil
+}
+
+var errNoClient = invalid("the header Client-ID must be a UUID")
+
+var spoolName = regexp.MustCompile(`^[A-Za-z0-9_:-]{1,64}$`)
+
+func (c *call) readProject() error {
+	project, given := c.header("X-Project-Id")
+	_, hasToken := c.header("X-Auth-Token")
+	switch {
+	case !given && (c.version == v1 || hasToken):
+		c.spoolName = engine.DefaultSpool
+	case project == "" || utf8.RuneCountInString(project) > maxProjectID:
+		return invalid("the header X-Project-Id must have 1 to %d characters; the project of the other APIs is %q", maxProjectID, engine.DefaultSpool)
+	case spoolName.MatchString(project):
+		c.spoolName = project
+	default:
+		sum := sha256.Sum256([]byte(project))
+		c.spoolName = "project:" + hex.EncodeToString(sum[:16])
+	}
+	return nil
+}
+
+var queueName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,64}$`)
+
+// checkQueueName lets pass a queue that another API has made under wider rules.
+func (c *call) checkQueueName() error {
+	if !strings.HasPrefix(c.pattern, "/queues/") || queueName.MatchString(c.queue) {
+		return nil
+	}
+	if _, err := c.config(); !missing(err) {
+		return err
+	}
+	return invalid("a queue name must be 1 to 64 letters, digits, underscores, hyphens and dots, not %.80q", c.queue)
+}
+
+// ask puts a question to the project's spool, if it has one yet.
+func ask[T any](c *call, question func(*engine.Spool) (T, error)) (answer T, err error) {
+	spool, err := c.node.Spool(c.spoolName)
+	if err != nil {
+		return answer, fault.New(fault.QueueNotFound, "there is no queue %.80q; create it first", c.queue)
+	}
+	return question(spool)
+}
+
+// tell is ask for a command with no answer. It makes the reply a 204.
+func (c *call) tell(command func(*engine.Spool) error) error {
+	c.ctx.SetStatusCode(fasthttp.StatusNoContent)
+	_, err := ask(c, func(spool *engine.Spool) (struct{}, error) { return struct{}{}, command(spool) })
+	return err
+}
+
+func (c *call) config() (engine.Config, error) {
+	return ask(c, func(spool *engine.Spool) (engine.Config, error) { return spool.Config(uninterrupted, c.queue) })
+}
+
+func (c *call) reply(status int, body any) error {
+	web.WriteJSON(c.ctx, status, body)
+	return nil
+}
+
+func (c *call) noContent() error {
+	c.ctx.SetStatusCode(fasthttp.StatusNoContent)
+	return nil
+}
+
+// parameter returns "" for one that is absent, which an empty one counts as.
+func (c *call) parameter(name string) string { return string(c.ctx.QueryArgs().Peek(name)) }
+
+func (c *call) flag(name string) (bool, error) {
+	switch value := c.parameter(name); value {
+	case "true", "True", "1":
+		return true, nil
+	case "false", "False", "0", "":
+		return false, nil
+	default:
+		return false, invalid("%s must be true or false, not %.40q", name, value)
+	}
+}
+
+// count reads the size of a page, a claim or a pop.
+func (c *call) count(name string, setting limit) (int, error) {
+	value := c.parameter(name)
+	if value == "" {
+		return c.capped(setting, defaultPageSize), nil
+	}
+	count, err := strconv.Atoi(value)
+	if err != nil {
+		return 0, invalid("%s must be a whole number within %s, not %.40q", name, setting.name, value)
+	}
+	return count, c.within(setting, name, count)
+}
+
+func (c *call) queuePath(queue string) string { return versionRoots[c.version] + "/queues/" + queue }
+
+// here is the request's own path, with a query.
+func (c *call) here(query []byte) string {
+	return (&url.URL{Path: string(c.ctx.Path()), RawQuery: string(query)}).RequestURI()
+}
+
+type link struct {
+	Rel  string `json:"rel"`
+	Href string `json:"href"`
+}
+
+// next repeats the request with another marker.
+func (c *call) next(marker string) []link {
+	var query fasthttp.Args
+	c.ctx.QueryArgs().CopyTo(&query)
+	query.Set("marker", marker)
+	return []link{{"next", c.here(query.QueryString())}}
+}

@@ -1,0 +1,187 @@
+package zaqar
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/valyala/fasthttp"
+
+	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/engine/fault"
+)
+
+func (c *call) createQueue() error {
+	config := engine.Config{Settings: engine.DefaultSettings()}
+	if c.version > v1 {
+		given, err := c.readMetadata(false)
+		if err := cmp.Or(err, c.storeMetadata(&config, given)); err != nil {
+			return err
+		}
+	}
+	created, err := c.ensureQueue(config)
+	c.ctx.Response.Header.Set(fasthttp.HeaderLocation, c.queuePath(c.queue))
+	if c.ctx.SetStatusCode(fasthttp.StatusNoContent); created {
+		c.ctx.SetStatusCode(fasthttp.StatusCreated)
+	}
+	return err
+}
+
+// ensureQueue makes the queue, and the project's spool, where they are missing.
+func (c *call) ensureQueue(config engine.Config) (created bool, err error) {
+	if _, err := c.node.Spool(c.spoolName); err != nil {
+		if _, err := c.node.CreateSpool(c.spoolName); err != nil && fault.KindOf(err) != fault.SpoolExists {
+			return false, err
+		}
+	}
+	_, err = ask(c, func(spool *engine.Spool) (engine.QueueInfo, error) {
+		return spool.CreateConfigured(uninterrupted, c.queue, config, 0)
+	})
+	if fault.KindOf(err) == fault.QueueExists {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+func (c *call) deleteQueue() error {
+	return unlessMissing(c.tell(func(spool *engine.Spool) error { return spool.DeleteQueue(uninterrupted, c.queue, "") }))
+}
+
+func (c *call) getQueue() error {
+	config, err := c.config()
+	if c.version == v1 {
+		return cmp.Or(err, c.noContent())
+	}
+	if missing(err) {
+		return c.reply(fasthttp.StatusOK, c.shown(metadata{}))
+	}
+	return cmp.Or(err, c.reply(fasthttp.StatusOK, c.shown(metadataOf(config.Properties))))
+}
+
+type listedQueue struct {
+	Name     string   `json:"name"`
+	Href     string   `json:"href"`
+	Metadata metadata `json:"metadata,omitzero"`
+}
+
+type queueListing struct {
+	Queues []listedQueue `json:"queues"`
+	Links  []link        `json:"links"`
+	Count  int           `json:"count,omitzero"`
+}
+
+func (c *call) listQueues() error {
+	limit, limitErr := c.count("limit", queuePaging)
+	detailed, detailedErr := c.flag("detailed")
+	if err := cmp.Or(limitErr, detailedErr); err != nil {
+		return err
+	}
+	var listing queueListing
+	queues, err := ask(c, func(spool *engine.Spool) (page []engine.QueueInfo, err error) {
+		page, _, err = spool.Queues(uninterrupted, engine.QueueQuery{After: c.parameter("marker"), Limit: limit, Match: c.queueFilter(spool)})
+		return page, err
+	})
+	if err := cmp.Or(unlessMissing(err), c.countQueues(&listing)); err != nil {
+		return err
+	}
+	for _, queue := range queues {
+		listed := listedQueue{Name: queue.Name, Href: c.queuePath(queue.Name)}
+		if detailed {
+			listed.Metadata = c.shown(metadataOf(queue.Properties))
+		}
+		listing.Queues = append(listing.Queues, listed)
+	}
+	if len(queues) > 0 {
+		listing.Links = c.next(queues[len(queues)-1].Name)
+	} else if c.version == v1 {
+		c.ctx.Response.Header.Del("Content-Location")
+		return c.noContent()
+	}
+	return c.reply(fasthttp.StatusOK, listing)
+}
+
+func (c *call) countQueues(listing *queueListing) error {
+	if wanted, err := c.flag("with_count"); c.version < v2 || (!wanted && err == nil) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	spool, err := ask(c, func(spool *engine.Spool) (engine.SpoolInfo, error) { return spool.Describe(uninterrupted) })
+	listing.Count = spool.Queues
+	return unlessMissing(err)
+}
+
+// queueFilter takes every parameter that v2 gives no other meaning for a metadata key.
+func (c *call) queueFilter(spool *engine.Spool) func(string) bool {
+	if c.version < v2 {
+		return nil
+	}
+	part, wanted := c.parameter("name"), map[string]string{}
+	for key, value := range c.ctx.QueryArgs().All() {
+		if len(value) > 0 && !slices.Contains([]string{"marker", "limit", "detailed", "with_count", "name"}, string(key)) {
+			wanted[string(key)] = string(value)
+		}
+	}
+	return func(name string) bool {
+		if !strings.Contains(name, part) || len(wanted) == 0 {
+			return strings.Contains(name, part)
+		}
+		config, _ := spool.Config(uninterrupted, name) // One that has just gone has no metadata.
+		return metadataOf(config.Properties).has(wanted)
+	}
+}
+
+type end struct {
+	Href    string `json:"href"`
+	Age     int    `json:"age"`
+	Created string `json:"created"`
+}
+
+func (c *call) stats() error {
+	var ends []engine.MessageInfo
+	stats, err := ask(c, func(spool *engine.Spool) (stats engine.Stats, err error) {
+		stats, ends, err = spool.Ends(uninterrupted, c.queue)
+		return stats, err
+	})
+	if err != nil && (c.version == v1 || !missing(err)) {
+		return err
+	}
+	free := stats.Visible + stats.Delayed
+	counts := object{"free": free, "claimed": stats.Pending, "total": free + stats.Pending}
+	for i, name := range []string{"oldest", "newest"} {
+		if free+stats.Pending > 0 {
+			counts[name] = end{c.messagePath(ends[i].ID), seconds(stats.SampledAt.Sub(ends[i].CreatedAt)), ends[i].CreatedAt.Format(time.RFC3339)}
+		}
+	}
+	return c.reply(fasthttp.StatusOK, object{"messages": counts})
+}
+
+func seconds(d time.Duration) int { return int(d / time.Second) }
+
+func duration(seconds int) time.Duration {
+	return time.Duration(min(max(seconds, 0), fiftyYears)) * time.Second
+}
+
+func (c *call) purge() error {
+	body, err := c.body(jsontext.KindBeginObject, 0)
+	var asked struct {
+		Types *[]string `json:"resource_types"`
+	}
+	if body == nil {
+		asked.Types = &[]string{"messages"}
+	}
+	if err := cmp.Or(err, decode(body, &asked)); err != nil {
+		return err
+	}
+	if asked.Types == nil || slices.ContainsFunc(*asked.Types, func(kind string) bool { return kind != "messages" && kind != "subscriptions" }) {
+		return invalid("resource_types must be a list drawn from messages and subscriptions")
+	}
+	if !slices.Contains(*asked.Types, "messages") {
+		return c.noContent()
+	}
+	return unlessMissing(c.tell(func(spool *engine.Spool) error {
+		return spool.Purge(uninterrupted, c.queue, engine.PurgeOptions{KeepPending: true})
+	}))
+}

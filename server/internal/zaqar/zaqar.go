@@ -1,0 +1,155 @@
+// Package zaqar is the front end for OpenStack's queue API: Marconi's v1, and
+// Zaqar's v1.1 and v2. docs/zaqar.md is its reference.
+//
+// Each route is written once, and asks the call's version where they differ.
+package zaqar
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/rs/zerolog"
+	"github.com/valyala/fasthttp"
+
+	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/server/internal/web"
+)
+
+type version int
+
+const (
+	v1 version = iota + 1
+	v11
+	v2
+)
+
+var versionRoots = [...]string{v1: "/v1", v11: "/v1.1", v2: "/v2"}
+
+// route is served by the versions from first to last.
+type route struct {
+	first, last version
+	serve       func(*call) error
+}
+
+// routes are keyed by the path after the version, with a * for each name or id.
+var routes = map[string]map[string]route{
+	"":        {"GET": {v1, v2, (*call).home}},
+	"/health": {"GET": {v1, v1, (*call).ping}, "HEAD": {v1, v1, (*call).ping}},
+	"/ping":   {"GET": {v11, v2, (*call).ping}, "HEAD": {v11, v2, (*call).ping}},
+	"/queues": {"GET": {v1, v2, (*call).listQueues}},
+	"/queues/*": {
+		"PUT": {v1, v2, (*call).createQueue}, "DELETE": {v1, v2, (*call).deleteQueue}, "PATCH": {v2, v2, (*call).patchMetadata},
+		"GET": {v1, v2, (*call).getQueue}, "HEAD": {v1, v1, (*call).getQueue},
+	},
+	"/queues/*/metadata":   {"GET": {v1, v1, (*call).getMetadata}, "PUT": {v1, v1, (*call).putMetadata}},
+	"/queues/*/stats":      {"GET": {v1, v2, (*call).stats}},
+	"/queues/*/purge":      {"POST": {v2, v2, (*call).purge}},
+	"/queues/*/messages":   {"POST": {v1, v2, (*call).post}, "GET": {v1, v2, (*call).getMessages}, "DELETE": {v1, v2, (*call).deleteMessages}},
+	"/queues/*/messages/*": {"GET": {v1, v2, (*call).getMessage}, "DELETE": {v1, v2, (*call).deleteMessage}},
+	"/queues/*/claims":     {"POST": {v1, v2, (*call).claim}, "PATCH": {v1, v1, (*call).renewNoClaim}},
+	"/queues/*/claims/*":   {"GET": {v1, v2, (*call).getClaim}, "PATCH": {v1, v2, (*call).renewClaim}, "DELETE": {v1, v2, (*call).releaseClaim}},
+}
+
+// target is a path, taken apart. Its version is 0 if it is not Zaqar's.
+type target struct {
+	version        version
+	pattern        string
+	queue, subject string
+}
+
+func parsePath(path string) (t target) {
+	root, rest := web.CutSegment(path)
+	t.version = version(max(0, slices.Index(versionRoots[:], "/"+root)))
+	rest = strings.TrimSuffix(rest, "/")
+	for _, name := range []*string{&t.queue, &t.subject} {
+		var kind string
+		if rest != "" {
+			kind, rest = web.CutSegment(rest)
+			t.pattern += "/" + strings.ReplaceAll(kind, "/", "%2F")
+		}
+		if rest != "" {
+			*name, rest = web.CutSegment(rest)
+			t.pattern += "/*"
+		}
+	}
+	t.pattern += rest
+	return t
+}
+
+func (t target) route(method string) (found route, served bool) {
+	found = routes[t.pattern][method]
+	return found, found.first <= t.version && t.version <= found.last
+}
+
+// API implements web.FrontEnd.
+type API struct {
+	Limits
+	node *engine.Node
+	log  zerolog.Logger
+}
+
+// New returns the Zaqar API of a node.
+func New(node *engine.Node, log zerolog.Logger, limits Limits) (*API, error) {
+	return &API{Limits: limits.withDefaults(), node: node, log: log}, limits.withDefaults().check()
+}
+
+// Serves reports whether a path lies under one of the versions.
+func Serves(path string) bool {
+	root, _ := web.CutSegment(path)
+	return slices.Contains(versionRoots[:], "/"+root)
+}
+
+// BodyLimit implements web.FrontEnd.
+func (api *API) BodyLimit(head web.Head) web.BodyLimit {
+	if t := parsePath(head.Path); t.pattern == "/queues/*/messages" {
+		return api.postLimit(t.version)
+	}
+	return api.metadataLimit()
+}
+
+// Serve implements web.FrontEnd.
+func (api *API) Serve(ctx *fasthttp.RequestCtx, head web.Head) {
+	c := &call{API: api, ctx: ctx, target: parsePath(head.Path)}
+	if err := c.run(head.Path); err != nil {
+		api.fail(ctx, err)
+	}
+}
+
+func (c *call) run(path string) error {
+	if path == "/" && c.ctx.IsGet() {
+		return c.versions()
+	}
+	chosen, served := c.route(string(c.ctx.Method()))
+	if !served {
+		return c.noRoute()
+	}
+	if c.pattern != "/health" {
+		if err := c.readHeaders(); err != nil {
+			return err
+		}
+	}
+	if err := c.checkQueueName(); err != nil {
+		return err
+	}
+	if c.version == v1 && (c.ctx.IsGet() || c.ctx.IsHead()) && strings.HasPrefix(c.pattern, "/queues") {
+		c.ctx.Response.Header.Set("Content-Location", c.here(c.ctx.URI().QueryString()))
+	}
+	return chosen.serve(c)
+}
+
+func (c *call) noRoute() error {
+	allowed := slices.DeleteFunc(slices.Sorted(maps.Keys(routes[c.pattern])), func(method string) bool {
+		_, served := c.route(method)
+		return !served
+	})
+	if len(allowed) == 0 {
+		return refuse(fasthttp.StatusNotFound, "there is no such route; Bobbin serves queues, messages and claims, and no pools, flavors, subscriptions, topics or signed URLs")
+	}
+	return &refusal{fasthttp.StatusMethodNotAllowed, "this route takes " + strings.Join(allowed, ", "), strings.Join(allowed, ", ")}
+}
+
+// uninterrupted is the context of every call: a request that has been read is
+// carried through, at shutdown too.
+var uninterrupted = context.Background()

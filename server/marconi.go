@@ -1,0 +1,73 @@
+package server
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"strings"
+
+	"gopkg.in/ini.v1"
+
+	"github.com/bobbin-queue/bobbin/server/internal/web"
+	"github.com/bobbin-queue/bobbin/server/internal/zaqar"
+)
+
+// ZaqarLimits are the seven limits of Marconi's [limits:transport]. A field of 0
+// takes Marconi's default. docs/zaqar.md gives the ranges.
+type ZaqarLimits struct {
+	// QueuePaging and MessagePaging are queue_paging_uplimit and message_paging_uplimit.
+	QueuePaging, MessagePaging int
+	// These are message_ttl_max, claim_ttl_max and claim_grace_max, in seconds.
+	MessageTTL, ClaimTTL, ClaimGrace int
+	// These are metadata_size_uplimit and message_size_uplimit.
+	MetadataBytes, MessageBytes int
+}
+
+// Set changes the limit that has the given name in marconi.conf.
+func (l *ZaqarLimits) Set(name, value string) error { return (*zaqar.Limits)(l).Set(name, value) }
+
+const (
+	limitsSection  = "limits:transport"
+	maxMarconiConf = 1 << 20
+)
+
+// ReadMarconiConf sets the limits that a marconi.conf sets, and reports whether
+// it has a section for them. Its other sections are ignored.
+func (l *ZaqarLimits) ReadMarconiConf(conf io.Reader) (found bool, err error) {
+	text, err := io.ReadAll(io.LimitReader(conf, maxMarconiConf+1))
+	if err != nil {
+		return false, err
+	} else if len(text) > maxMarconiConf {
+		return false, fmt.Errorf("it is over the limit of %d bytes", maxMarconiConf)
+	}
+	if text, err = web.Text(text); err != nil || bytes.IndexByte(text, 0) >= 0 {
+		return false, fmt.Errorf("it is not text; save it as UTF-8")
+	}
+	// A line with no value counts as a key, so that in our section it is refused.
+	file, err := ini.LoadSources(ini.LoadOptions{Insensitive: true, AllowBooleanKeys: true, IgnoreContinuation: true}, ownSection(string(text)))
+	if err != nil {
+		return false, fmt.Errorf("[%s]: %w", limitsSection, err)
+	}
+	for _, key := range file.Section(limitsSection).Keys() {
+		if err := l.Set(key.Name(), key.Value()); err != nil {
+			return false, fmt.Errorf("[%s]: %w", limitsSection, err)
+		}
+	}
+	return len(ownSection(string(text))) > 0, nil
+}
+
+// ownSection keeps the other sections from the parser. They hold passwords, which
+// its errors would quote, and quotes that it would take to span lines.
+func ownSection(conf string) (kept []byte) {
+	inside := false
+	for line := range strings.FieldsFuncSeq(conf, func(r rune) bool { return r == '\n' || r == '\r' }) {
+		if header, isHeader := strings.CutPrefix(strings.TrimSpace(line), "["); isHeader {
+			name, _, _ := strings.Cut(header, "]")
+			inside, line = strings.EqualFold(strings.TrimSpace(name), limitsSection), "["+limitsSection+"]"
+		}
+		if inside {
+			kept = append(append(kept, line...), '\n')
+		}
+	}
+	return kept
+}
