@@ -18,13 +18,20 @@ func benchCommand() *cobra.Command {
 starts a server of its own on loopback. Payloads are 256 bytes.
 
 Workloads:
-  send1     64 connections, one message a request
-  send100   8 connections, 100 messages a request
-  cycle1    32 producers and 32 workers that send, receive and ack singly
-  cycle100  4 producers and 4 workers, in batches of 100
-  latency   one connection, one message a request
-  backlog   memory, disk and restart time with 1,000,000 messages (not with --url)
-  churn     disk use as 10,000,000 pass one that stays (only if named; not with --url)`,
+  send1         64 connections, one message a request
+  send100       8 connections, 100 messages a request
+  cycle1        32 producers and 32 workers that send, receive and ack singly
+  cycle100      4 producers and 4 workers, in batches of 100
+  latency       one connection, one message a request
+  sqs-send1     SendMessage, on 64 connections
+  sqs-send10    SendMessageBatch of 10, on 64 connections
+  sqs-cycle10   32 producers and 32 workers, in SQS batches of 10
+  fifo-send1, fifo-send10, fifo-cycle10
+                the same on a FIFO queue with 1,000 groups
+  zaqar-post20  Zaqar v2 posts of 20, on 64 connections
+  backlog       memory, disk and restart time with 1,000,000 messages (not with --url)
+  churn         disk use as 10,000,000 pass one that stays (only if named; not with --url)
+  spools        the cost of 1,000 idle spools (only if named; not with --url)`,
 		Example: "  bobbin bench\n  bobbin bench send100 cycle100 --duration 10s --runs 3\n  bobbin bench --url http://127.0.0.1:9324",
 		RunE: func(command *cobra.Command, workloads []string) (err error) {
 			options.Workloads, options.Progress = workloads, command.ErrOrStderr()

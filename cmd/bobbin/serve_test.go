@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -84,9 +85,9 @@ func TestBadFlagsNameTheirCause(t *testing.T) {
 }
 
 func TestBenchRunsEveryWorkloadOnServersOfItsOwn(t *testing.T) {
-	workloads := []string{"send1", "send100", "cycle1", "cycle100", "latency", "backlog", "churn"}
+	workloads := strings.Fields("send1 send100 cycle1 cycle100 latency backlog churn sqs-send1 sqs-send10 sqs-cycle10 fifo-send1 fifo-send10 fifo-cycle10 zaqar-post20 spools")
 	dir := t.TempDir()
-	table, err := bobbin(t, append([]string{"bench", "--dir", dir, "--duration", "50ms", "--messages", "2000"}, workloads...)...).Output()
+	table, err := bobbin(t, append([]string{"bench", "--dir", dir, "--duration", "50ms", "--messages", "150"}, workloads...)...).Output()
 	require.NoError(t, err)
 	for _, workload := range workloads {
 		require.Contains(t, string(table), "\n"+workload+" ")

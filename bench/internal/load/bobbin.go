@@ -3,28 +3,30 @@ package load
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/bobbin-queue/bobbin/server/client"
 )
 
 // Bobbin is a server that the harness starts, with default settings.
 func Bobbin(binary string) System {
-	return System{
-		Name: "bobbin",
-		Command: func(dir string, port int) []string {
-			return []string{binary, "serve", "--data", dir, "--listen", fmt.Sprintf("127.0.0.1:%d", port)}
-		},
-		Connect: func(ctx context.Context, port int, queue string) (Queue, error) {
-			return connectNative(ctx, fmt.Sprintf("http://127.0.0.1:%d", port), queue)
-		},
+	system := System{Name: "bobbin", url: func(port int) string { return fmt.Sprintf("http://127.0.0.1:%d", port) }}
+	system.Command = func(dir string, port int) []string {
+		return []string{binary, "serve", "--data", dir, "--listen", fmt.Sprintf("127.0.0.1:%d", port)}
 	}
+	return system.speaking(connectNative)
 }
 
 // BobbinAt is a server that is running already.
 func BobbinAt(url string) System {
-	return System{Name: "bobbin", Connect: func(ctx context.Context, _ int, queue string) (Queue, error) {
-		return connectNative(ctx, url, queue)
-	}}
+	return System{Name: "bobbin", url: func(int) string { return strings.TrimSuffix(url, "/") }}.speaking(connectNative)
+}
+
+func (s System) speaking(connect dialect) System {
+	s.Connect = func(ctx context.Context, port int, queue string) (Queue, error) {
+		return connect(ctx, s.url(port), queue)
+	}
+	return s
 }
 
 type nativeQueue struct {

@@ -12,7 +12,7 @@ import (
 
 // Config is a race. Package bench documents its fields.
 type Config struct {
-	// Systems take turns within each run, so that all meet the same noise.
+	// Systems and workloads take turns within each run, so that all meet the same noise.
 	Systems   []System
 	Dir       string
 	Workloads []string
@@ -40,8 +40,8 @@ func Race(ctx context.Context, report io.Writer, config Config) error {
 		return err
 	}
 	results, step, steps := newTable(config.Systems), 0, len(chosen)*config.Runs*len(config.Systems)
-	for _, w := range chosen {
-		for range config.Runs {
+	for range config.Runs {
+		for _, w := range chosen {
 			for place, system := range config.Systems {
 				step++
 				fmt.Fprintf(config.Progress, "[%d/%d] %s on %s ", step, steps, w.name, system.Name)
@@ -75,7 +75,11 @@ func (config Config) check() (chosen []workload, err error) {
 		if named && !possible {
 			return nil, fmt.Errorf("the workload %s needs a server of its own, not a URL", w.name)
 		}
-		if named || (len(config.Workloads) == 0 && possible && !w.onRequest) {
+		shared := w.dialect == nil || !slices.ContainsFunc(config.Systems, func(s System) bool { return s.url == nil })
+		if named && !shared {
+			return nil, fmt.Errorf("the workload %s is for Bobbin alone; run it with bobbin bench", w.name)
+		}
+		if named || (len(config.Workloads) == 0 && possible && shared && !w.onRequest) {
 			chosen = append(chosen, w)
 		}
 	}
@@ -88,6 +92,9 @@ func (config Config) check() (chosen []workload, err error) {
 }
 
 func runTrial(ctx context.Context, w workload, system System, config Config) ([]figure, error) {
+	if w.dialect != nil {
+		system = system.speaking(w.dialect)
+	}
 	s, err := startServer(ctx, system, config.Dir)
 	if err != nil {
 		return nil, err

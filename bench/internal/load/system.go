@@ -25,6 +25,8 @@ type System struct {
 	// Connect opens a queue, and makes it if need be. It fails at once while
 	// the server is not ready.
 	Connect func(ctx context.Context, port int, queue string) (Queue, error)
+	// url is where a Bobbin server has its other APIs, and nil for a peer.
+	url func(port int) string
 }
 
 // Queue is one queue of a System, and is safe for concurrent use.

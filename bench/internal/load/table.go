@@ -41,9 +41,15 @@ func (t *table) write(report io.Writer) error {
 	for _, peer := range t.systems[1:] {
 		fmt.Fprintf(w, "\t%s / %s", t.systems[0].Name, peer.Name)
 	}
+	// With no peer to compare with, the rates are set against the first one's.
+	base := t.rows[0]
+	relative := len(t.systems) == 1 && base.unit == rateUnit
+	if relative {
+		fmt.Fprint(w, "\t/ ", base.workload)
+	}
 	fmt.Fprintln(w)
 	for _, r := range t.rows {
-		if median(r.values[0]) == 0 { // It could not be measured here.
+		if median(r.values[0]) == 0 && r.unit == cpuUnit { // The server is not ours to look at.
 			continue
 		}
 		fmt.Fprint(w, r.workload, "\t", r.unit)
@@ -54,6 +60,11 @@ func (t *table) write(report io.Writer) error {
 		}
 		for _, runs := range r.values[1:] {
 			fmt.Fprintf(w, "\t%.2f", median(r.values[0])/median(runs))
+		}
+		if relative && r.unit == rateUnit {
+			fmt.Fprintf(w, "\t%.2f", median(r.values[0])/median(base.values[0]))
+		} else if relative {
+			fmt.Fprint(w, "\t")
 		}
 		fmt.Fprintln(w)
 	}

@@ -101,6 +101,9 @@ func (t *traffic) consume(ctx context.Context, batch int, going func() bool, pro
 
 // drain takes back all that is left, and fails unless every message came back once.
 func (t *traffic) drain(ctx context.Context) error {
+	if foreign, ok := t.queue.(interface{ inBulk() Queue }); ok {
+		t.queue = foreign.inBulk()
+	}
 	if err := t.flow(ctx, shape{consumers: 2, batch: 1000}); err != nil {
 		return err
 	}

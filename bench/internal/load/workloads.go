@@ -20,6 +20,8 @@ type workload struct {
 	ownServer bool
 	// onRequest keeps a slow one out of the default set.
 	onRequest bool
+	// dialect is nil for one that any system can run.
+	dialect dialect
 }
 
 var workloads = []workload{
@@ -30,6 +32,15 @@ var workloads = []workload{
 	{name: "latency", run: timed(shape{producers: 1, batch: 1})},
 	{name: "backlog", run: backlog, ownServer: true},
 	{name: "churn", run: churn, ownServer: true, onRequest: true},
+
+	{name: "sqs-send1", run: timed(shape{producers: 64, batch: 1}), dialect: sqsDialect(false)},
+	{name: "fifo-send1", run: timed(shape{producers: 64, batch: 1}), dialect: sqsDialect(true)},
+	{name: "sqs-send10", run: timed(shape{producers: 64, batch: 10}), dialect: sqsDialect(false)},
+	{name: "fifo-send10", run: timed(shape{producers: 64, batch: 10}), dialect: sqsDialect(true)},
+	{name: "sqs-cycle10", run: timed(shape{producers: 32, consumers: 32, batch: 10}), dialect: sqsDialect(false)},
+	{name: "fifo-cycle10", run: timed(shape{producers: 32, consumers: 32, batch: 10}), dialect: sqsDialect(true)},
+	{name: "zaqar-post20", run: timed(shape{producers: 64, batch: 20}), dialect: zaqarDialect},
+	{name: "spools", run: idleSpools, dialect: zaqarDialect, ownServer: true, onRequest: true},
 }
 
 // trial is one run of one workload on one server.
@@ -39,7 +50,11 @@ type trial struct {
 	config Config
 }
 
-const megabyte = 1e6
+const (
+	megabyte = 1e6
+	rateUnit = "messages/s"
+	cpuUnit  = "server CPU, µs a message"
+)
 
 // timed counts acked messages if there are consumers, and else sent ones.
 func timed(s shape) func(context.Context, *trial) ([]figure, error) {
@@ -54,7 +69,7 @@ func timed(s shape) func(context.Context, *trial) ([]figure, error) {
 			count, elapsed := float64(counter.Load()), time.Since(start)
 			cpu, _ := t.server.usage()
 			t.stopped.Store(true)
-			measured <- []figure{{"messages/s", count / elapsed.Seconds()}, {"server CPU, µs a message", (cpu - cpuBefore).Seconds() * 1e6 / max(count, 1)}}
+			measured <- []figure{{rateUnit, count / elapsed.Seconds()}, {cpuUnit, (cpu - cpuBefore).Seconds() * 1e6 / max(count, 1)}}
 		}).Stop()
 		if err := cmp.Or(t.flow(ctx, s), ctx.Err()); err != nil {
 			return nil, err
@@ -114,16 +129,20 @@ func churn(ctx context.Context, t *trial) ([]figure, error) {
 	if err := t.queue.Delete(ctx); err != nil {
 		return nil, err
 	}
-	select {
-	case <-time.After(t.config.Duration):
-	case <-ctx.Done():
-	}
+	t.idle(ctx)
 	return []figure{
 		{"disk MB, at the end", after / megabyte},
 		{"disk MB, at most", peak / megabyte},
 		{"disk MB, refilled", full / megabyte},
 		{"disk MB, deleted and idle", t.server.diskBytes() / megabyte},
 	}, ctx.Err()
+}
+
+func (t *trial) idle(ctx context.Context) {
+	select {
+	case <-time.After(t.config.Duration):
+	case <-ctx.Done():
+	}
 }
 
 func (t *trial) pinOldMessage(ctx context.Context) error {

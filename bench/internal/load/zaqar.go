@@ -1,0 +1,65 @@
+package load
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/valyala/fasthttp"
+)
+
+// zaqarQueue posts through v2.
+type zaqarQueue struct {
+	foreignQueue
+	project string
+}
+
+func zaqarDialect(_ context.Context, url, queue string) (Queue, error) {
+	foreign, err := newForeignQueue(url, queue)
+	if err != nil {
+		return nil, err
+	}
+	q := zaqarQueue{foreign, "default"}
+	return q, q.call(fasthttp.MethodPut, "", func(body []byte) []byte { return body })
+}
+
+func (q zaqarQueue) call(method, path string, write func([]byte) []byte) error {
+	return q.exchange(method, "/v2/queues/"+q.name+path, write, nil,
+		"Client-ID", "b0bb1b0b-b1b0-4bb1-b0bb-1b0bb1b0bb1b", "X-Project-Id", q.project, "Content-Type", "application/json")
+}
+
+func (q zaqarQueue) Send(_ context.Context, payloads [][]byte) error {
+	return q.call(fasthttp.MethodPost, "/messages", func(body []byte) []byte {
+		return append(appendList(append(body, `{"messages":`...), payloads, func(body []byte, _ int, payload []byte) []byte {
+			return append(appendPayload(append(body, `{"ttl":3600,"body":`...), payload), '}')
+		}), '}')
+	})
+}
+
+// idleSpools posts one message in each of many projects, and measures the
+// server while nothing more happens.
+func idleSpools(ctx context.Context, t *trial) ([]figure, error) {
+	q := t.queue.(zaqarQueue)
+	for number := range min(cmp.Or(t.config.Messages, 1000), 1000) {
+		q.project = fmt.Sprint("project-", number)
+		if err := cmp.Or(ctx.Err(), q.Send(ctx, [][]byte{noiseFor(0)})); err != nil {
+			return nil, err
+		}
+	}
+	busy, _ := t.server.usage()
+	start := time.Now()
+	t.idle(ctx)
+	cpu, resident := t.server.usage()
+	share, disk := (cpu-busy).Seconds()/time.Since(start).Seconds(), t.server.diskBytes()
+
+	t.server.kill()
+	start = time.Now()
+	err := t.server.launch(ctx)
+	return []figure{
+		{"resident MB", resident / megabyte},
+		{"disk MB", disk / megabyte},
+		{"% of a core", 100 * share},
+		{"restart, ms", time.Since(start).Seconds() * 1e3},
+	}, err
+}
