@@ -7,7 +7,10 @@ linters:
   settings:
     errcheck:
       # Closing what was only read, and printing progress, have nothing to report.
-      exclude-functions: [(io.Closer).Close, (net.Conn).Close, fmt.Fprint, fmt.Fprintf, fmt.Fprintln, os.RemoveAll]
+      exclude-functions: [(io.Closer).Close, (net.Conn).Close, (net.Listener).Close, fmt.Fprint, fmt.Fprintf, fmt.Fprintln, os.RemoveAll]
+  exclusions:
+    rules:
+      - {linters: [errcheck], path: _test\.go, source: '^\s*defer .*\.Close\(\)$'}
 formatters:
   enable: [gofmt]
 issues:

@@ -47,12 +47,12 @@ func (r *rig) refusal() error {
 	return err
 }
 
-func requireDamage(t *testing.T, path string, err error) *disk.DamageError {
+func requireDamage(t *testing.T, path string, err error) (offset int64) {
 	t.Helper()
 	damage, ok := errors.AsType[*disk.DamageError](err)
 	require.True(t, ok, "not damage: %v", err)
 	require.Equal(t, path, damage.Path, "error: %v", err)
-	return damage
+	return damage.Offset
 }
 
 // tornRig has lost its last entry, whose id and lease a client had been given.
@@ -121,7 +121,7 @@ func TestDamageInTheLogIsRefusedUntilRepaired(t *testing.T) {
 			test.stop(r)
 			path, offset := r.locate(".seg", test.victim)
 			r.flip(path, offset)
-			recordAt := int(requireDamage(t, path, r.refusal()).Offset)
+			recordAt := int(requireDamage(t, path, r.refusal()))
 			require.True(t, offset-64 < recordAt && recordAt < offset, "offset %d is not the record of byte %d", recordAt, offset)
 
 			r.flip(path, offset)

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"os"
 	"slices"
-	"syscall"
 	"testing"
 	"time"
 
@@ -22,7 +21,7 @@ func TestAFailedSyncStopsTheSpoolUntilARestart(t *testing.T) {
 		r.put(text("confirmed"))
 		lease := r.takeOne().Lease
 		answer := r.park(engine.ReceiveOptions{})
-		r.failWhen(syncsLog, syscall.EIO)
+		r.failWhen(syncsLog)
 		requireKind(t, fault.Unconfirmed, errOf(r.Send(ctx, "q", engine.Message{Payload: []byte("in doubt"), Delay: time.Hour})))
 		requireKind(t, fault.Unavailable, (<-answer).err)
 

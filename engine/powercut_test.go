@@ -5,7 +5,6 @@ import (
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"testing"
 	"time"
 
@@ -196,7 +195,7 @@ func TestAnErrorAtAnyStepThenARestartThenAPowerCutLosesNothing(t *testing.T) {
 		inBubble(t, func(t *testing.T) {
 			r, live := rigOn(t, start.Durable()), maps.Clone(backlog)
 			var seen atomic.Int64
-			r.failWhen(func(op disktest.Op) bool { return changesDisk(op) && seen.Add(1) == step }, syscall.EIO)
+			r.failWhen(func(op disktest.Op) bool { return changesDisk(op) && seen.Add(1) == step })
 			opened := r.open() == nil
 			for i := 0; opened && i < 3; i++ {
 				if receipt, err := r.Send(ctx, "q", text("meanwhile")); err == nil {
@@ -219,7 +218,7 @@ func TestAnErrorAtAnyStepThenARestartThenAPowerCutLosesNothing(t *testing.T) {
 
 func TestASpoolFoundAfterAnUnconfirmedCreateSurvivesAPowerCut(t *testing.T) {
 	r := newRig(t, engine.Plan{})
-	r.failWhen(func(op disktest.Op) bool { return op == disktest.Op{Name: "syncdir", Path: dataDir} }, syscall.EIO)
+	r.failWhen(func(op disktest.Op) bool { return op == disktest.Op{Name: "syncdir", Path: dataDir} })
 	requireKind(t, fault.Unconfirmed, errOf(r.node.CreateSpool("second")))
 	r.disk.Intercept(nil)
 	r.restart()

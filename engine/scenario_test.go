@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -165,10 +166,10 @@ func (r *rig) count(chosen func(disktest.Op) bool) *atomic.Int64 {
 }
 
 // failWhen makes the chosen disk operations fail from now on.
-func (r *rig) failWhen(chosen func(disktest.Op) bool, failure error) {
+func (r *rig) failWhen(chosen func(disktest.Op) bool) {
 	r.disk.Intercept(func(op disktest.Op) error {
 		if chosen(op) {
-			return failure
+			return syscall.EIO
 		}
 		return nil
 	})

@@ -2,7 +2,6 @@ package engine_test
 
 import (
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -50,7 +49,7 @@ func TestAFailedSyncStopsOnlyItsOwnSpool(t *testing.T) {
 	r := withQueue(t, nil)
 	failing := r.Spool
 	r.addSpool("sound")
-	r.failWhen(func(op disktest.Op) bool { return syncsLog(op) && strings.HasPrefix(op.Path, spoolDir) }, syscall.EIO)
+	r.failWhen(func(op disktest.Op) bool { return syncsLog(op) && strings.HasPrefix(op.Path, spoolDir) })
 	requireKind(t, fault.Unconfirmed, errOf(failing.Send(ctx, "q", text("in doubt"))))
 	r.put(text("stored"))
 	require.Equal(t, []string{"stored"}, payloads(r.take(10)))

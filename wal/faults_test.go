@@ -26,7 +26,7 @@ func contents(t *testing.T, fs *disktest.Disk) map[string]string {
 	return files
 }
 
-func requireRefusedUntouched(t *testing.T, fs *disktest.Disk, path string) *disk.DamageError {
+func requireRefusedUntouched(t *testing.T, fs *disktest.Disk, path string) (offset int64) {
 	t.Helper()
 	before := contents(t, fs)
 	_, _, err := tryOpen(fs, wal.Position{})
@@ -34,7 +34,7 @@ func requireRefusedUntouched(t *testing.T, fs *disktest.Disk, path string) *disk
 	require.True(t, isDamage, "got %v", err)
 	require.Equal(t, path, damage.Path)
 	require.Equal(t, before, contents(t, fs))
-	return damage
+	return damage.Offset
 }
 
 func TestATornLastWriteIsDroppedWholeAtEveryOffset(t *testing.T) {
@@ -116,7 +116,7 @@ func TestDamageBeforeALaterSyncIsRefusedAtEveryOffset(t *testing.T) {
 	for offset := at.Offset - headerBytes; offset < at.Offset+1100; offset += 1 + max(0, offset-at.Offset)/8 {
 		fs := original.Durable()
 		flip(fs, log.Path(at.Segment), offset)
-		require.Equal(t, at.Offset-headerBytes, requireRefusedUntouched(t, fs, log.Path(at.Segment)).Offset)
+		require.Equal(t, at.Offset-headerBytes, requireRefusedUntouched(t, fs, log.Path(at.Segment)))
 	}
 }
 

@@ -11,6 +11,7 @@ package wal
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
@@ -110,7 +111,7 @@ func (l *Log) Append(parts ...[]byte) (Position, error) {
 	if l.failure != nil {
 		return Position{}, l.failure
 	}
-	record := append(l.scratch[:0], make([]byte, recordHeaderSize)...)
+	record := slices.Grow(l.scratch[:0], recordHeaderSize)[:recordHeaderSize]
 	for _, part := range parts {
 		record = append(record, part...)
 	}

@@ -97,7 +97,7 @@ func (flags serveFlags) readZaqarLimits(log zerolog.Logger) (limits server.Zaqar
 		if err != nil {
 			return limits, err
 		}
-		defer conf.Close()
+		defer func() { _ = conf.Close() }()
 		if found, err := limits.ReadMarconiConf(conf); err != nil {
 			return limits, fmt.Errorf("%s: %w", flags.marconiConf, err)
 		} else if !found {

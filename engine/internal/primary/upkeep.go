@@ -142,7 +142,9 @@ func (c *committer) endUpkeep() {
 	u := &c.upkeep
 	c.cancel()
 	if u.running != nil {
-		<-u.running
+		if err := <-u.running; err != nil && !errors.Is(err, context.Canceled) {
+			c.Log.Warn().Err(err).Msg("the last checkpoint failed")
+		}
 	}
 	if u.cancelTidy != nil {
 		u.cancelTidy()

@@ -41,12 +41,12 @@ func (s *Store) compact(ctx context.Context, cut *Cut, closed int, budget int64,
 	}
 	for _, o := range occupied {
 		if o.job != nil && o == o.job.from[0] {
-			packed, err := s.writePack(ctx, o.job)
-			if errors.Is(err, errUnreadable) {
+			switch packed, err := s.writePack(ctx, o.job); {
+			case errors.Is(err, errUnreadable):
 				o.job.cancel()
-			} else if err != nil {
+			case err != nil:
 				return nil, 0, err
-			} else {
+			default:
 				kept = append(kept, packed)
 			}
 		}
@@ -111,7 +111,7 @@ func (s *Store) planPacks(occupied []*occupancy, budget int64, thorough bool) (p
 		if job.live+o.live > s.options.SegmentBytes {
 			finish()
 		}
-		if o.damaged || !(due || small) || job.live+o.live > budget {
+		if o.damaged || (!due && !small) || job.live+o.live > budget {
 			finish()
 			continue
 		}

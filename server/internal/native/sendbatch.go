@@ -82,7 +82,8 @@ func (c *call) add(message engine.Message) error {
 }
 
 func (c *call) readFrames(message engine.Message) error {
-	for rest, whole := c.ctx.PostBody(), true; len(rest) > 0; {
+	for rest := c.ctx.PostBody(); len(rest) > 0; {
+		var whole bool
 		if message.Payload, rest, whole = frames.Cut(rest); !whole {
 			return invalid("message at index %d: the body ends within its frame", len(c.messages))
 		}

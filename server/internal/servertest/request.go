@@ -34,7 +34,7 @@ func (s *Server) Go(line, body string, headers ...string) (wait func() *Reply) {
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		response, err = s.client.Do(request)
+		response, err = s.client.Do(request) //nolint:bodyclose // newReply closes it.
 		done <- err
 	}()
 	return func() *Reply {
