@@ -19,6 +19,7 @@ require (
 	golang.org/x/sync v0.25.0
 	golang.org/x/sys v0.50.0
 	golang.org/x/text v0.45.0
+	golang.org/x/time v0.16.0
 	gopkg.in/ini.v1 v1.68.0
 )
 

@@ -138,7 +138,7 @@ func TestAMissingOrShortenedFileIsRefused(t *testing.T) {
 		source.restart()
 	}
 	source.shutDown()
-	for _, path := range append(files(t, source.disk, ".seg"), spoolDir+"/manifest", dataDir+"/node") {
+	for _, path := range append(files(t, source.disk, ".seg"), spoolDir+"/manifest", dataDir+"/catalog/manifest") {
 		t.Run(path, func(t *testing.T) {
 			r := rigOn(t, source.disk.Durable())
 			r.disk.Rot(path, func(data []byte) []byte { return data[:40] })
@@ -263,7 +263,7 @@ func TestARottedPackCostsOnlyItsMessagesUntilRepaired(t *testing.T) {
 
 func TestAnUnknownFormatVersionIsRefused(t *testing.T) {
 	source, _ := packedRig(t)
-	paths := map[string]string{"node": dataDir + "/node", "manifest": spoolDir + "/manifest"}
+	paths := map[string]string{"catalog": dataDir + "/catalog/manifest", "manifest": spoolDir + "/manifest"}
 	for _, suffix := range []string{".seg", ".checkpoint", ".pack"} {
 		paths[suffix] = slices.Max(files(t, source.disk, suffix))
 	}

@@ -1,7 +1,7 @@
 // Package engine is Bobbin without the network: durable queues in a directory,
 // for the server and for any Go program that wants to embed them.
 //
-// [Open] returns a [Node], which holds spools. A [Spool] is a set of queues
+// [Open] returns a [Node], which holds spools, by [Account]. A [Spool] is a set of queues
 // that share one log. Send puts messages in a queue, Receive leases them, and
 // Ack removes them; a message that is not acked in time is delivered again.
 //

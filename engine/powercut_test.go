@@ -3,6 +3,7 @@ package engine_test
 import (
 	"maps"
 	"math/rand/v2"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -218,7 +219,7 @@ func TestAnErrorAtAnyStepThenARestartThenAPowerCutLosesNothing(t *testing.T) {
 
 func TestASpoolFoundAfterAnUnconfirmedCreateSurvivesAPowerCut(t *testing.T) {
 	r := newRig(t, engine.Plan{})
-	r.failWhen(func(op disktest.Op) bool { return op == disktest.Op{Name: "syncdir", Path: dataDir} })
+	r.failWhen(func(op disktest.Op) bool { return syncsLog(op) && strings.HasPrefix(op.Path, dataDir+"/catalog") })
 	requireKind(t, fault.Unconfirmed, errOf(r.node.CreateSpool("second")))
 	r.disk.Intercept(nil)
 	r.restart()

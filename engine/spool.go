@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/bobbin-queue/bobbin/engine/internal/catalog"
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
 	"github.com/bobbin-queue/bobbin/engine/internal/primary"
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
@@ -12,13 +13,14 @@ import (
 
 // Spool is a set of queues with one log: the unit of order and of atomicity.
 type Spool struct {
-	name, uid string
-	primary   *primary.Primary
-	tokens    token.Key
+	record  catalog.Spool
+	uid     string
+	primary *primary.Primary
+	tokens  token.Key
 }
 
 // Name returns the spool's name.
-func (s *Spool) Name() string { return s.name }
+func (s *Spool) Name() string { return s.record.Name }
 
 // UID returns 32 hex digits that set the spool apart from every other.
 func (s *Spool) UID() string { return s.uid }
@@ -35,7 +37,7 @@ type SpoolInfo struct {
 func (s *Spool) Describe(ctx context.Context) (SpoolInfo, error) {
 	return decide(ctx, s, func(d *state.Decision) (SpoolInfo, error) {
 		stats, queues := d.Spool()
-		return SpoolInfo{Name: s.name, Queues: queues, Stats: newStats(stats)}, nil
+		return SpoolInfo{Name: s.Name(), Queues: queues, Stats: newStats(stats)}, nil
 	})
 }
 

@@ -40,6 +40,7 @@ type recovery struct {
 	unproven []extent
 	stopped  *disk.DamageError // where the records ran out, should more follow
 	tear     *Tear
+	strays   []string
 }
 
 // extent is a run of valid records that no later record shows to be synced.
@@ -48,7 +49,7 @@ type extent struct {
 	from, to int64
 }
 
-func recoverLog(files *directory, from Position, visit func(Position, []byte) error) (*Tear, error) {
+func readLog(files *directory, from Position, visit func(Position, []byte) error) (*recovery, error) {
 	m := files.manifest
 	if from.Segment < m.WholeFrom || from.Segment >= m.NextID {
 		return nil, &disk.DamageError{
@@ -66,11 +67,10 @@ func recoverLog(files *directory, from Position, visit func(Position, []byte) er
 			return nil, err
 		}
 	}
-	strays, err := r.findStrays()
-	if err != nil {
-		return nil, err
-	}
-	return r.tear, r.repair(strays)
+	var err error
+	r.input, r.body = nil, nil // Thousands of logs may wait for their repair.
+	r.strays, err = r.findStrays()
+	return r, err
 }
 
 func (r *recovery) damage(s segment, offset int64, reason string) *disk.DamageError {
@@ -241,15 +241,15 @@ func (r *recovery) checkUnused(id uint64, file disk.File) error {
 }
 
 // repair closes every segment where its valid records end.
-func (r *recovery) repair(strays []string) error {
+func (r *recovery) repair() error {
 	fs := r.files.options.FS
-	if len(strays) > 0 {
+	if len(r.strays) > 0 {
 		// The manifest that unlisted them may not have reached the disk yet.
 		if err := fs.SyncDir(r.files.dir); err != nil {
 			return err
 		}
 	}
-	for _, path := range strays {
+	for _, path := range r.strays {
 		if err := fs.Remove(path); err != nil {
 			return err
 		}

@@ -86,19 +86,34 @@ func Create(dir string, options Options) error {
 // A torn last write is dropped, and described by Tear. Other damage is a
 // *disk.DamageError, and like an error from visit it leaves the files untouched.
 func Open(dir string, options Options, from Position, visit func(Position, []byte) error) (*Log, error) {
+	resume, err := Replay(dir, options, from, visit)
+	if err != nil {
+		return nil, err
+	}
+	return resume()
+}
+
+// Replay is the half of Open that only reads, and returns the other half. With
+// it a program can find all its logs sound before it changes any.
+func Replay(dir string, options Options, from Position, visit func(Position, []byte) error) (resume func() (*Log, error), err error) {
 	files, err := loadDirectory(dir, options.withDefaults())
 	if err != nil {
 		return nil, err
 	}
-	tear, err := recoverLog(files, from, visit)
+	found, err := readLog(files, from, visit)
 	if err != nil {
 		return nil, err
 	}
-	active, err := files.prepare(minSegmentBytes)
-	if err != nil {
-		return nil, err
-	}
-	return &Log{files: files, readers: newReaders(files), tear: tear, active: active}, nil
+	return func() (*Log, error) {
+		if err := found.repair(); err != nil {
+			return nil, err
+		}
+		active, err := files.prepare(minSegmentBytes)
+		if err != nil {
+			return nil, err
+		}
+		return &Log{files: files, readers: newReaders(files), tear: found.tear, active: active}, nil
+	}, nil
 }
 
 // Tear returns what Open dropped from the end of the log, or nil.

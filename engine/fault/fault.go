@@ -17,6 +17,14 @@ const (
 	TooLarge        Kind = "too large"         // a payload or batch is over its limit
 	InvalidToken    Kind = "invalid token"     // not a lease, or not a handle, of this spool
 	StaleToken      Kind = "stale token"       // the lease or handle no longer applies
+	Unauthenticated Kind = "unauthenticated"   // the key is missing, wrong or revoked
+	Forbidden       Kind = "forbidden"         // the key may not do that
+	Suspended       Kind = "suspended"         // the account is
+	Blocked         Kind = "blocked"           // the account is
+	RateLimited     Kind = "rate limited"      // Max is the seconds to wait
+	AccountNotFound Kind = "account not found" // no account has the name
+	AccountExists   Kind = "account exists"    // an account has the name or number already
+	KeyNotFound     Kind = "key not found"     // the account has no key with the id
 	SpoolNotFound   Kind = "spool not found"   // no spool has the name
 	SpoolExists     Kind = "spool exists"      // a spool has the name already
 	QueueNotFound   Kind = "queue not found"   // Subject is the queue's name
@@ -28,7 +36,7 @@ const (
 	DedupDisabled   Kind = "dedup disabled"    // the queue has no dedup window
 	DedupClaimed    Kind = "dedup claimed"     // Subject is the id of the key's holder
 	TooSoon         Kind = "too soon"          // the queue was deleted or purged within the cool-down
-	SpoolLimit      Kind = "spool limit"       // Max is the node's cap on spools
+	SpoolLimit      Kind = "spool limit"       // Max is the account's or the node's cap on spools
 	QueueLimit      Kind = "queue limit"       // Max is the spool's cap on queues
 	RetentionLimit  Kind = "retention limit"   // Max is the cap in seconds
 	MessageLimit    Kind = "message limit"     // Max is the spool's cap on stored messages

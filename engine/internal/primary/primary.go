@@ -71,8 +71,14 @@ type Primary struct {
 	reconfigured *ticket
 }
 
-// Open recovers the spool in config.Dir, and takes it over.
-func Open(config Config) (*Primary, error) {
+// Loaded is a spool whose files have been read, and not yet touched.
+type Loaded struct {
+	*store.Recovery
+	primary *Primary
+}
+
+// Load reads the spool in config.Dir.
+func Load(config Config) (Loaded, error) {
 	p := &Primary{Config: config, open: new(event.Builder), filling: newTicket()}
 	p.committer = newCommitter(p)
 	p.polls.lines = map[event.QueueID]*line{}
@@ -80,11 +86,18 @@ func Open(config Config) (*Primary, error) {
 
 	// Segments shrink with the disk, so that a small one holds many.
 	segmentBytes := min(max(config.Space.Volume().Total/32, 64<<10), 32<<20)
-	opened, found, err := store.Open(config.Dir, store.Options{FS: config.FS, SegmentBytes: segmentBytes, RetryWrite: p.committer.retryWrite}, config.Caps)
+	found, err := store.Recover(config.Dir, store.Options{FS: config.FS, SegmentBytes: segmentBytes, RetryWrite: p.committer.retryWrite}, config.Caps)
+	return Loaded{found, p}, err
+}
+
+// Start takes the spool over.
+func (l Loaded) Start() (*Primary, error) {
+	p, found := l.primary, l.Recovery
+	opened, err := found.Resume()
 	if err != nil {
 		return nil, err
 	}
-	p.store, p.state, p.stamps = opened, found.State, newStamper(config.Clock, found.State.Now())
+	p.store, p.state, p.stamps = opened, found.State, newStamper(p.Clock, found.State.Now())
 	p.report(found)
 	if p.committer.group, err = consensus.Lead(opened, opened.Progress()); err != nil {
 		return nil, errors.Join(err, opened.Close())
@@ -95,7 +108,7 @@ func Open(config Config) (*Primary, error) {
 	return p, nil
 }
 
-func (p *Primary) report(found store.Recovery) {
+func (p *Primary) report(found *store.Recovery) {
 	if found.Skipped != nil {
 		p.Log.Warn().Err(found.Skipped).Msg("passed over a damaged checkpoint, and replayed the log in its place")
 	}
@@ -105,7 +118,7 @@ func (p *Primary) report(found store.Recovery) {
 	}
 }
 
-func (p *Primary) takeOver(found store.Recovery) error {
+func (p *Primary) takeOver(found *store.Recovery) error {
 	var identity event.Identity
 	_, _ = rand.Read(identity.SpoolID[:]) // It never fails.
 	_, _ = rand.Read(identity.TokenKey[:])
@@ -273,6 +286,14 @@ func (p *Primary) apply() (changed bool) {
 	}
 	p.decision.Begin(p.state, p.decision.Now())
 	return len(events) > 0
+}
+
+// SetCaps puts the spool on another plan.
+func (p *Primary) SetCaps(caps state.Caps) {
+	p.mu.Lock()
+	p.state.SetCaps(caps)
+	p.mu.Unlock()
+	p.catchUp()
 }
 
 // catchUp lets timers act when no command does.

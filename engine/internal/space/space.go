@@ -35,8 +35,7 @@ type Guard struct {
 	hasBallast bool
 }
 
-// NewGuard watches the volume that holds dir. It writes nothing yet, but on a
-// disk that is nearly full it removes the ballast, so that recovery has room.
+// NewGuard watches the volume that holds dir. It changes nothing yet.
 func NewGuard(fs disk.FS, dir string, c clock.Clock) (*Guard, error) {
 	g := &Guard{fs: fs, dir: dir, clock: c}
 	var err error
@@ -47,10 +46,14 @@ func NewGuard(fs disk.FS, dir string, c clock.Clock) (*Guard, error) {
 		g.hasBallast = true
 		_ = file.Close() // Nothing was written through it.
 	}
-	if g.volume.Free < g.ballastBytes() {
+	return g, nil
+}
+
+// MakeRoom removes the ballast from a disk that is too full for recovery.
+func (g *Guard) MakeRoom() {
+	if g.Volume().Free < g.ballastBytes() {
 		g.DropBallast()
 	}
-	return g, nil
 }
 
 func (g *Guard) ballastPath() string { return filepath.Join(g.dir, "ballast") }

@@ -121,6 +121,14 @@ func New(caps Caps) *State {
 	}
 }
 
+// SetCaps changes the caps from the next decision on.
+func (s *State) SetCaps(caps Caps) {
+	s.caps = caps
+	for _, q := range s.byID {
+		s.wakeBy(q, s.now) // Retention may have shrunk.
+	}
+}
+
 // Now returns the latest stamp.
 func (s *State) Now() event.Instant { return s.now }
 

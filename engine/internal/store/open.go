@@ -14,48 +14,59 @@ import (
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
-// Recovery is what Open found.
+// Recovery is what Recover found. Resume adds Tear and LostTail.
 type Recovery struct {
 	State *state.State
 	// Tear is the unfinished write that was dropped, if any.
 	Tear *wal.Tear
 	// LostTail is set if no event has been logged since a write was dropped,
-	// by this Open or by one that was cut short.
+	// by this recovery or by one that was cut short.
 	LostTail bool
 	// Skipped says why newer checkpoints than the one used were passed over.
 	Skipped error
+
+	store     *Store
+	resumeLog func() (*wal.Log, error)
 }
 
-// Open rebuilds a spool's state from its newest sound checkpoint and the log
-// after it. If it finds damage that it cannot get round, or a format that it
-// does not know, it changes nothing.
-func Open(dir string, options Options, caps state.Caps) (*Store, Recovery, error) {
+// Recover rebuilds a spool's state from its newest sound checkpoint and the log
+// after it, and changes nothing.
+func Recover(dir string, options Options, caps state.Caps) (*Recovery, error) {
 	s := &Store{dir: dir, options: options}
-	var r Recovery
-	if err := s.loadNewest(&r, caps); err != nil {
-		return nil, r, err
+	r := &Recovery{store: s}
+	if err := s.loadNewest(r, caps); err != nil {
+		return nil, err
 	}
 	s.progress, s.payloads.sources = s.current.progress, s.current.sources
 	s.current.sources = s.payloads.freeze()
 	s.usage.liveAtCut.Store(r.State.Gauges().Bytes)
 
 	var err error
-	s.log, err = wal.Open(dir, options.forLog(), s.current.position, func(at wal.Position, record []byte) error {
+	r.resumeLog, err = wal.Replay(dir, options.forLog(), s.current.position, func(at wal.Position, record []byte) error {
 		return s.replay(r.State, at, record)
 	})
 	if err != nil {
-		return nil, r, errors.Join(r.Skipped, err)
+		return nil, errors.Join(r.Skipped, err)
+	}
+	return r, nil
+}
+
+// Resume repairs the end of the log, and opens it for writing.
+func (r *Recovery) Resume() (s *Store, err error) {
+	s = r.store
+	if s.log, err = r.resumeLog(); err != nil {
+		return nil, err
 	}
 	if err = s.checkSegmentsListed(); err == nil {
 		r.LostTail, err = s.tornSince(max(s.current.position.Segment, s.lastEventsIn))
 	}
 	if err != nil {
-		return nil, r, errors.Join(r.Skipped, err, s.log.Close())
+		return nil, errors.Join(r.Skipped, err, s.log.Close())
 	}
 	r.Tear = s.log.Tear()
 	s.usage.reclaimable.Store(s.unneededBytes())
 	s.usage.shrunkAt = s.usage.logged.Load()
-	return s, r, nil
+	return s, nil
 }
 
 // loadNewest ends with the empty state, which the log can follow only if none

@@ -1,0 +1,248 @@
+package engine
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"regexp"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/engine/internal/catalog"
+)
+
+// AccountStatus says whether an account's requests are admitted.
+type AccountStatus string
+
+// The statuses. The last two differ only in the error that clients get, and keep all data.
+const (
+	AccountActive    AccountStatus = "active"
+	AccountSuspended AccountStatus = "suspended"
+	AccountBlocked   AccountStatus = "blocked"
+)
+
+// AccountInfo describes an account.
+type AccountInfo struct {
+	// Name is 1 to 64 letters, digits, underscores, colons and hyphens, and never changes.
+	Name string
+	// Number is the 12 digits that SQS knows it by (default: random).
+	Number string
+	// Plan is a plan's name, or empty for the node's Options.Plan.
+	Plan string
+	// Status is AccountActive by default.
+	Status AccountStatus
+}
+
+// Account is a tenant, with spools, keys and a plan.
+type Account struct {
+	node   *Node
+	terms  atomic.Pointer[terms]
+	spools map[string]*Spool // guarded by the node
+}
+
+// terms are replaced whole, so that a request reads them without a lock.
+type terms struct {
+	catalog.Account
+	plan    Plan
+	limiter *rate.Limiter // nil with no cap
+}
+
+var (
+	namePattern   = regexp.MustCompile(`^[A-Za-z0-9_:-]{1,64}$`)
+	numberPattern = regexp.MustCompile(`^[0-9]{12}$`)
+)
+
+func (n *Node) newAccount() *Account { return &Account{node: n, spools: map[string]*Spool{}} }
+
+func (a *Account) install(record catalog.Account, plan Plan) {
+	next := &terms{Account: record, plan: plan}
+	if plan.RequestRate > 0 {
+		next.limiter = rate.NewLimiter(rate.Limit(plan.RequestRate), plan.RequestRate)
+	}
+	a.node.publish(func() {
+		if old := a.terms.Load(); old != nil {
+			if delete(a.node.byNumber, old.Number); old.plan == plan {
+				next.limiter = old.limiter
+			}
+		}
+		a.terms.Store(next)
+		a.node.accounts[record.Name], a.node.byNumber[record.Number] = a, a
+	})
+}
+
+// Account returns the account of a name.
+func (n *Node) Account(name string) (*Account, error) { return n.findAccount(n.accounts, name) }
+
+// AccountNumbered returns the account that has the given 12 digits.
+func (n *Node) AccountNumbered(number string) (*Account, error) {
+	return n.findAccount(n.byNumber, number)
+}
+
+func (n *Node) findAccount(index map[string]*Account, key string) (*Account, error) {
+	n.mu.RLock()
+	defer n.mu.RUnlock()
+	if account := index[key]; account != nil {
+		return account, nil
+	}
+	return nil, fault.New(fault.AccountNotFound, "there is no account %.64q", key)
+}
+
+// Accounts returns all accounts, ordered by name.
+func (n *Node) Accounts() []*Account {
+	n.mu.RLock()
+	defer n.mu.RUnlock()
+	return sortedValues(n.accounts)
+}
+
+// CreateAccount makes an account, with its default spool.
+func (n *Node) CreateAccount(info AccountInfo) (*Account, error) {
+	account := n.newAccount()
+	err := n.change(func() error {
+		switch {
+		case !namePattern.MatchString(info.Name):
+			return fault.New(fault.Invalid, "an account name must match %s (fixed bound, scope: name)", namePattern)
+		case n.accounts[info.Name] != nil:
+			return fault.New(fault.AccountExists, "account %q exists already", info.Name)
+		}
+		for info.Number == "" {
+			if number := fmt.Sprint(1e11 + rand.Int64N(9e11)); n.byNumber[number] == nil {
+				info.Number = number
+			}
+		}
+		if info.Name != DefaultAccount {
+			if err := n.checkRoomForSpool(); err != nil {
+				return err
+			}
+		}
+		if err := account.store(info); err != nil {
+			return err
+		}
+		_, err := account.createSpool(DefaultSpool)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return account, nil
+}
+
+func (a *Account) store(info AccountInfo) error {
+	info.Status = cmp.Or(info.Status, AccountActive)
+	plan, err := a.node.planNamed(info.Plan)
+	switch holder := a.node.byNumber[info.Number]; {
+	case err != nil:
+		return err
+	case !numberPattern.MatchString(info.Number):
+		return fault.New(fault.Invalid, "an account's number must be 12 digits, not %.40q", info.Number)
+	case holder != nil && holder != a:
+		return fault.New(fault.AccountExists, "another account has the number %s", info.Number)
+	case info.Status != AccountActive && info.Status != AccountSuspended && info.Status != AccountBlocked:
+		return fault.New(fault.Invalid, "an account's status must be active, suspended or blocked, not %.40q", info.Status)
+	}
+	record := catalog.Account{Name: info.Name, Number: info.Number, Plan: info.Plan, Status: string(info.Status)}
+	if err := a.node.catalog.Put(record); err != nil {
+		return err
+	}
+	a.install(record, plan)
+	return nil
+}
+
+// Info describes the account as it is now.
+func (a *Account) Info() AccountInfo {
+	t := a.terms.Load()
+	return AccountInfo{Name: t.Name, Number: t.Number, Plan: t.Plan, Status: AccountStatus(t.Status)}
+}
+
+// Plan returns the caps that are in force.
+func (a *Account) Plan() Plan { return a.terms.Load().plan }
+
+// change runs one change, unless the account has been deleted.
+func (a *Account) change(run func() error) error {
+	return a.node.change(func() error {
+		if t := a.terms.Load(); t.Deleted {
+			return fault.New(fault.AccountNotFound, "account %q has been deleted", t.Name)
+		}
+		return run()
+	})
+}
+
+// Update changes the account's number, plan or status. What is over a new plan's
+// caps stays, except for messages that are older than its retention.
+func (a *Account) Update(edit func(*AccountInfo)) error {
+	return a.change(func() error {
+		info, old := a.Info(), a.terms.Load()
+		if edit(&info); info.Name != old.Name {
+			return fault.New(fault.Invalid, "an account cannot be renamed")
+		}
+		if err := a.store(info); err != nil || a.Plan() == old.plan {
+			return err
+		}
+		for _, spool := range a.spools {
+			spool.primary.SetCaps(a.Plan().caps())
+		}
+		return nil
+	})
+}
+
+// Delete revokes the account's keys, and removes it with all its messages.
+func (a *Account) Delete() error {
+	return a.change(func() error {
+		record := a.terms.Load().Account
+		if record.Name == DefaultAccount {
+			return fault.New(fault.Invalid, "the default account cannot be deleted")
+		}
+		record.Deleted, record.Status = true, string(AccountBlocked)
+		if err := a.node.catalog.Put(record); err != nil {
+			return err
+		}
+		a.install(record, Plan{})
+		if err := a.dismantle(); err != nil {
+			return fault.New(fault.Unconfirmed, "account %q is blocked, and the next start will finish deleting it: %v", record.Name, err)
+		}
+		return nil
+	})
+}
+
+func (a *Account) dismantle() (err error) {
+	for _, key := range a.Keys() {
+		err = cmp.Or(err, a.revokeKey(key.ID))
+	}
+	for _, spool := range a.Spools() {
+		err = cmp.Or(err, a.deleteSpool(spool))
+	}
+	record := a.terms.Load().Account
+	if err == nil {
+		err = a.node.catalog.Delete(record)
+	}
+	if err == nil {
+		a.node.publish(func() {
+			delete(a.node.accounts, record.Name)
+			delete(a.node.byNumber, record.Number)
+		})
+	}
+	return err
+}
+
+// Admit counts one request against the plan's rate, unless it refuses it. The
+// engine's own calls do not ask: that is for whoever serves the account's clients.
+func (a *Account) Admit() error {
+	t := a.terms.Load()
+	switch {
+	case t.Status == string(AccountSuspended):
+		return fault.New(fault.Suspended, "account %q is suspended", t.Name)
+	case t.Status == string(AccountBlocked):
+		return fault.New(fault.Blocked, "account %q is blocked", t.Name)
+	case t.limiter == nil:
+		return nil
+	}
+	now := time.Unix(0, 0).Add(a.node.options.Clock.Elapsed())
+	if t.limiter.AllowN(now, 1) {
+		return nil
+	}
+	wait := max(1, math.Ceil((1-t.limiter.TokensAt(now))/float64(t.plan.RequestRate)))
+	return fault.New(fault.RateLimited, "the account may make %d requests a second (plan limit, scope: account)", t.plan.RequestRate).WithMax(int64(wait))
+}
