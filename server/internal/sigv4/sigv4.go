@@ -1,0 +1,84 @@
+// Package sigv4 verifies AWS Signature Version 4 on requests to SQS, whether it
+// comes in the Authorization header or in a presigned URL.
+package sigv4
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"sync"
+	"time"
+
+	"github.com/valyala/fasthttp"
+)
+
+// KeyID returns the access key that a request claims, from its head alone, or "".
+func KeyID(header *fasthttp.RequestHeader) string {
+	_, query, _ := splitTarget(header) // Saying what is wrong is left to Verify.
+	c, _ := readClaim(header, query)
+	return c.keyID
+}
+
+// Verifier checks signatures. Its zero value is ready, and safe for concurrent use.
+type Verifier struct{ cache keyCache }
+
+// Verify returns the access key id, or an *Error.
+func (v *Verifier) Verify(request *fasthttp.Request, now time.Time, secretOf func(keyID string) (secret string, known bool)) (keyID string, err error) {
+	path, query, err := splitTarget(&request.Header)
+	if err != nil {
+		return "", err
+	}
+	c, err := readClaim(&request.Header, query)
+	if err != nil {
+		return "", err
+	}
+	if err := c.check(&request.Header, now); err != nil {
+		return "", err
+	}
+	secret, known := secretOf(c.keyID)
+	if !known {
+		return "", unknownKey()
+	}
+	if c.presigned {
+		query.Del("X-Amz-Signature")
+	}
+
+	s := scratches.Get().(*scratch)
+	defer s.release()
+	s.text = appendCanonicalRequest(s.text[:0], request, path, query, c.signedHeaders)
+	s.text = appendStringToSign(s.text[:0], &c, sha256.Sum256(s.text))
+
+	from := derivation{secret: secret, scope: c.scope}
+	key, cached := v.cache.find(from)
+	if !cached {
+		key = from.derive()
+	}
+	if !s.isSignedBy(key, c.signature) {
+		return "", mismatch("the signature is not that of this request: the secret key is wrong, or the method, path, query, signed headers or body changed after signing")
+	}
+	if !cached { // Only now, so that strangers can neither fill the cache nor flush it.
+		v.cache.keep(from, key)
+	}
+	return c.keyID, nil
+}
+
+const maxPooledText = 16 << 10
+
+type scratch struct {
+	text []byte
+	mac  [sha256.Size]byte
+}
+
+var scratches = sync.Pool{New: func() any { return new(scratch) }}
+
+func (s *scratch) isSignedBy(key *signingKey, signature []byte) bool {
+	var expected [2 * sha256.Size]byte
+	hex.Encode(expected[:], key.appendSignature(s.mac[:0], s.text))
+	return hmac.Equal(expected[:], signature)
+}
+
+func (s *scratch) release() {
+	if cap(s.text) <= maxPooledText {
+		scratches.Put(s)
+	}
+}
