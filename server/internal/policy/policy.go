@@ -1,0 +1,64 @@
+// Package policy evaluates SQS queue policies. It fails closed: a statement it
+// does not wholly understand never allows, and denies wherever it might apply.
+package policy
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Policy is immutable, and safe for concurrent use.
+type Policy struct {
+	allows, denies []statement
+	unsupported    []string
+}
+
+// Request is what a policy is asked about.
+type Request struct {
+	Action         string // Such as SendMessage. A batch goes by its single action.
+	Resource       string // The queue's ARN.
+	Account, KeyID string // The caller's 12 digits, and its access key id.
+	SourceIP       netip.Addr
+	Secure         bool
+	Now            time.Time
+	UserAgent      string
+}
+
+// Verdict is a policy's answer.
+type Verdict int
+
+// Silent means that no statement applies.
+const (
+	Silent Verdict = iota
+	Allow
+	Deny
+)
+
+// A test is false only if it rules the request out for certain.
+type test func(*Request) bool
+
+// A statement applies unless one of its tests rules the request out.
+type statement []test
+
+func (s statement) appliesTo(r *Request) bool {
+	return !slices.ContainsFunc(s, func(passes test) bool { return !passes(r) })
+}
+
+// Evaluate lets a Deny win over any Allow.
+func (p *Policy) Evaluate(r Request) Verdict {
+	r.Action = "sqs:" + strings.ToLower(r.Action) // The form of the patterns.
+	r.SourceIP = r.SourceIP.Unmap().WithZone("")
+	applies := func(s statement) bool { return s.appliesTo(&r) }
+	switch {
+	case slices.ContainsFunc(p.denies, applies):
+		return Deny
+	case slices.ContainsFunc(p.allows, applies):
+		return Allow
+	}
+	return Silent
+}
+
+// Unsupported lists, in words for an operator, what Evaluate cannot understand.
+func (p *Policy) Unsupported() []string { return slices.Clone(p.unsupported) }
