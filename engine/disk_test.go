@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/bobbin-queue/bobbin/engine"
 	"github.com/bobbin-queue/bobbin/engine/fault"
 	"github.com/bobbin-queue/bobbin/wal/disk"
+	"github.com/bobbin-queue/bobbin/wal/disk/disktest"
 )
 
 func TestAFailedSyncStopsTheSpoolUntilARestart(t *testing.T) {
@@ -25,7 +27,7 @@ func TestAFailedSyncStopsTheSpoolUntilARestart(t *testing.T) {
 		requireKind(t, fault.Unconfirmed, errOf(r.Send(ctx, "q", engine.Message{Payload: []byte("in doubt"), Delay: time.Hour})))
 		requireKind(t, fault.Unavailable, (<-answer).err)
 
-		changes := r.count(changesDisk)
+		changes := r.count(func(op disktest.Op) bool { return changesDisk(op) && strings.HasPrefix(op.Path, spoolDir) })
 		r.idle()
 		requireKind(t, fault.Unavailable, errOf(r.Send(ctx, "q", text("refused"))))
 		requireKind(t, fault.Unavailable, r.Ack(ctx, lease))

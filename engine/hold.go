@@ -21,7 +21,7 @@ type Hold struct {
 	For time.Duration
 	// Attempt makes the receive safe to retry: for 5 minutes, another with the
 	// same Attempt gets the same deliveries and restarts their time, provided
-	// that all are still held and unchanged.
+	// that none has been settled or received again.
 	Attempt string
 }
 

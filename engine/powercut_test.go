@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -222,7 +223,8 @@ func TestASpoolFoundAfterAnUnconfirmedCreateSurvivesAPowerCut(t *testing.T) {
 	r.failWhen(func(op disktest.Op) bool { return syncsLog(op) && strings.HasPrefix(op.Path, dataDir+"/catalog") })
 	requireKind(t, fault.Unconfirmed, errOf(r.node.CreateSpool("second")))
 	r.disk.Intercept(nil)
-	r.restart()
+	require.ErrorIs(t, r.node.Close(), syscall.EIO)
+	require.NoError(t, r.open())
 	r.use("second")
 	r.create("q", nil)
 	r.put(text("acknowledged"))

@@ -99,6 +99,7 @@ const (
 	ByRedrive
 	ByPurge
 	ByDeadLetter
+	ByRepeatedAttempt
 	causeCount
 )
 

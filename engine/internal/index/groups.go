@@ -51,6 +51,8 @@ type member struct {
 	seq     event.Seq
 	group   GroupID
 	visible bool
+	// late marks a dead letter, which can land ahead of messages in flight.
+	late bool
 }
 
 // Rank is a ready group's place in the order of delivery.
@@ -128,6 +130,14 @@ func (g *Groups) Move(id GroupID, seq event.Seq, from, to event.State) {
 	}
 }
 
+// MarkLate makes a visible message wait until its FIFO group has none in flight.
+func (g *Groups) MarkLate(id GroupID, seq event.Seq) {
+	if g.fifo {
+		g.lines.Set(member{seq: seq, group: id, visible: true, late: true})
+		g.rerank(id)
+	}
+}
+
 func count(yes bool) int {
 	if yes {
 		return 1
@@ -159,10 +169,10 @@ func (g *Groups) rerank(id GroupID) {
 	}
 }
 
-// Next returns the message that follows after in a group's line, if it is visible.
+// Next returns the message that follows after in a group's line, if it can be delivered.
 func (g *Groups) Next(id GroupID, after event.Seq) (next event.Seq, visible bool) {
 	g.lines.Ascend(member{seq: after + 1, group: id}, func(m member) bool {
-		next, visible = m.seq, m.group == id && m.visible
+		next, visible = m.seq, m.group == id && m.visible && (!m.late || g.groups[id].inFlight == 0)
 		return false
 	})
 	return next, visible

@@ -50,7 +50,7 @@ type Extra struct {
 	HoldEra uint8
 	// Held is set if the latest delivery was a hold, even once that has ended.
 	Held bool
-	// Arrived is set from a dead letter's move to its next hold.
+	// Arrived is set from a dead letter's move to its next delivery.
 	Arrived bool
 }
 

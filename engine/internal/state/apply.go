@@ -184,13 +184,20 @@ func (s *State) applyLeased(q *queue, e *event.Leased) {
 			x.Held, x.Arrived, x.Claim = true, false, e.Claim
 			x.Holds, x.HoldEra = x.Holds+1, uint8(s.epoch())
 			x.HeldAt, x.FirstHeldAt = s.now, cmp.Or(x.FirstHeldAt, s.now)
-		} else if q.messages.Extra(seq).Held {
-			x := q.messages.EditExtra(seq)
-			x.Held, x.Claim = false, 0
+		} else if x := q.messages.Extra(seq); x.Held || x.Arrived {
+			x = q.messages.EditExtra(seq)
+			x.Held, x.Arrived, x.Claim = false, false, 0
 		}
 	}
 	q.bucket = e.Bucket
 	s.wakeBy(q, e.Until)
+}
+
+// setExtra completes a message that has just been added.
+func (q *queue) setExtra(m *index.Message, x index.Extra) {
+	if *q.messages.EditExtra(m.Seq) = x; x.Arrived && m.Group != index.NoGroup && m.State == event.Visible {
+		q.groups.MarkLate(m.Group, m.Seq)
+	}
 }
 
 func (s *State) applyDeadLettered(q *queue, e *event.DeadLettered) {
@@ -209,7 +216,7 @@ func (s *State) applyDeadLettered(q *queue, e *event.DeadLettered) {
 		}
 		x.Held, x.Arrived, x.Claim, x.Origin = false, true, 0, origin
 		s.addMessage(q, &m, group)
-		*q.messages.EditExtra(seq) = x
+		q.setExtra(&m, x)
 	}
 	s.wakeBy(q, s.now) // They may be past this queue's retention.
 	s.count(from, event.ByDeadLetter, event.Failed, int64(len(e.Seqs)))

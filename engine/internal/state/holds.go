@@ -54,17 +54,21 @@ func (q *queue) members(claim event.Claim) []event.Seq {
 	})
 }
 
-// repeatAttempt restarts the holds of an earlier attempt, if all are untouched.
+// repeatAttempt restarts the holds of an earlier attempt, ended or not, if all are untouched.
 func (d *Decision) repeatAttempt(q *queue, hold *Hold) (repeated []MessageView) {
 	if hold == nil || !hold.Attempt {
 		return nil
 	}
 	claim, live := q.claims.Live(hold.Claim, d.now)
-	if !live || len(q.members(claim)) < len(claim.Seqs) {
+	touched := func(seq event.Seq) bool {
+		m := q.messages.Get(seq)
+		return m == nil || q.messages.Extra(seq).Claim != claim.ID || (m.State != event.Pending && m.State != event.Visible)
+	}
+	if !live || slices.ContainsFunc(claim.Seqs, touched) {
 		return nil
 	}
+	d.record(&event.Changed{QueueID: q.id, Seqs: claim.Seqs, Cause: event.ByRepeatedAttempt, To: event.Pending, At: d.now.Add(hold.For)})
 	for _, seq := range claim.Seqs {
-		d.record(&event.Renewed{QueueID: q.id, Seq: seq, Until: d.now.Add(hold.For)})
 		repeated = append(repeated, MessageView{Ref: Ref{Seq: seq}})
 	}
 	return repeated

@@ -176,7 +176,7 @@ func (l *Loader) loadMessage(c *wire.Codec) {
 		return
 	}
 	if l.state.addMessage(l.queue, &m.Message, m.group); m.extra != (index.Extra{}) {
-		*l.queue.messages.EditExtra(m.Seq) = m.extra
+		l.queue.setExtra(&m.Message, m.extra)
 	}
 	l.previous = m
 }
