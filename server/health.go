@@ -4,6 +4,8 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/server/internal/access"
+	"github.com/bobbin-queue/bobbin/server/internal/native"
 	"github.com/bobbin-queue/bobbin/server/internal/web"
 )
 
@@ -11,6 +13,7 @@ import (
 type health struct {
 	web.FrontEnd
 	node *engine.Node
+	gate *access.Gate
 }
 
 // Serve answers 200 on a disk that is nearly full: a balancer or supervisor that
@@ -27,6 +30,10 @@ func (h health) Serve(ctx *fasthttp.RequestCtx, _ web.Head) {
 		code, status = fasthttp.StatusServiceUnavailable, "unavailable"
 	} else if len(report.Problems) > 0 {
 		status = "degraded"
+	}
+	// The problems name the spools of every account.
+	if caller, _ := h.gate.IdentifyBearer(ctx, native.Bearer(&ctx.Request.Header)); !caller.IsOperator() {
+		report.Problems = nil
 	}
 	web.WriteJSON(ctx, code, struct {
 		Status   string   `json:"status"`

@@ -13,6 +13,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/server/internal/access"
 	"github.com/bobbin-queue/bobbin/server/internal/native"
 	"github.com/bobbin-queue/bobbin/server/internal/sqs"
 	"github.com/bobbin-queue/bobbin/server/internal/web"
@@ -23,40 +24,61 @@ import (
 type Options struct {
 	// Logger hears of the server's own faults, never of a client's (default: silent).
 	Logger zerolog.Logger
-	SQS    SQSOptions
-	Zaqar  ZaqarLimits
+
+	// PublicURL is where clients reach the server, such as a load balancer's. It
+	// starts the URLs of SQS queues (default: the request's scheme and Host).
+	PublicURL string
+	// AllowedHosts are the names that the server answers to, or "*" for any,
+	// beside addresses, localhost and that of PublicURL. With none, a node that
+	// has keys answers to any, and one that has not to those outside public DNS.
+	AllowedHosts []string
+	// TrustedProxies are the addresses and networks whose X-Forwarded-For and
+	// X-Forwarded-Proto are believed.
+	TrustedProxies []string
+	// MaxConnections is from 2 to 20,000, which is the default, and is lowered to
+	// half the limit on open files. Half of them may wait in a receive.
+	MaxConnections int
+
+	SQS   SQSOptions
+	Zaqar ZaqarLimits
 }
 
 // SQSOptions configure the SQS API.
 type SQSOptions struct {
-	// Region and Account go into ARNs (default us-east-1 and 000000000000).
-	Region, Account string
-	// BaseURL starts each queue's URL (default: http:// and the request's Host).
-	BaseURL string
+	// Region goes into ARNs (default us-east-1).
+	Region string
 	// NoCoolDowns lets a queue be purged twice, or deleted and created, within a minute.
 	NoCoolDowns bool
 }
 
-// Server is an HTTP server over one node.
+// Validate reports the first option that New would refuse.
+func (o Options) Validate() error {
+	_, err := o.site()
+	return cmp.Or(err, web.CheckConnections(o.MaxConnections), sqs.Options(o.SQS).Check(), zaqar.Limits(o.Zaqar).Check())
+}
+
+func (o Options) site() (access.Site, error) {
+	return access.NewSite(o.PublicURL, o.AllowedHosts, o.TrustedProxies)
+}
+
+// Server is an HTTP server over one node. It asks for a key once the node has any.
 type Server struct{ http *web.Server }
 
 // New returns a server, unless an option is invalid. The caller still owns the
 // node, and closes it after Shutdown.
 func New(node *engine.Node, options Options) (*Server, error) {
-	polls := web.NewPolls()
-	nativeAPI := native.New(node, polls, options.Logger)
-	healthAPI := health{FrontEnd: nativeAPI, node: node}
-	sqsAPI, err := sqs.New(node, polls, options.Logger, sqs.Options(options.SQS))
-	if err != nil {
+	site, err := options.site()
+	if err := cmp.Or(err, options.Validate()); err != nil {
 		return nil, err
 	}
-	zaqarAPI, err := zaqar.New(node, options.Logger, zaqar.Limits(options.Zaqar))
-	if err != nil {
-		return nil, err
-	}
+	gate, polls := access.NewGate(node, site), web.NewPolls(options.MaxConnections)
+	nativeAPI := native.New(node, gate, polls, options.Logger)
+	sqsAPI := sqs.New(node, gate, polls, options.Logger, sqs.Options(options.SQS))
+	zaqarAPI := zaqar.New(node, gate, options.Logger, zaqar.Limits(options.Zaqar))
+	healthAPI := health{FrontEnd: nativeAPI, node: node, gate: gate}
 	return &Server{http: web.NewServer(polls, options.Logger, func(request web.Head) web.FrontEnd {
 		switch {
-		case strings.HasPrefix(request.Path, "/v1/spools"):
+		case strings.HasPrefix(request.Path, "/v1/spools") || strings.HasPrefix(request.Path, "/admin/"):
 			return nativeAPI
 		case request.Path == "/healthz":
 			return healthAPI
@@ -70,6 +92,7 @@ func New(node *engine.Node, options Options) (*Server, error) {
 }
 
 // Serve takes connections from listener until Shutdown, and then returns nil.
+// For HTTPS, give it one from tls.NewListener that does not offer HTTP/2.
 func (s *Server) Serve(listener net.Listener) error { return s.http.Serve(listener) }
 
 // Shutdown closes the listeners, answers waiting receives with nothing, and

@@ -21,11 +21,12 @@ import (
 const shutdownGrace = 5 * time.Second
 
 type serveFlags struct {
-	data, listen, plan string
-	spools             []string
-	marconiConf        string
-	zaqarLimits        []string
-	sqs                server.SQSOptions
+	data, listen, plan    string
+	spools                []string
+	sqsAccount, publicURL string
+	marconiConf           string
+	zaqarLimits           []string
+	sqs                   server.SQSOptions
 }
 
 func serveCommand() *cobra.Command {
@@ -42,8 +43,8 @@ func serveCommand() *cobra.Command {
 	command.Flags().StringVar(&flags.plan, "plan", "unlimited", "caps on each spool: starter, pro, business or unlimited")
 	command.Flags().StringArrayVar(&flags.spools, "spool", nil, "`name` of a spool to make beside default, if it is missing; may be repeated")
 	command.Flags().StringVar(&flags.sqs.Region, "sqs-region", "us-east-1", "`region` in the ARNs of queues")
-	command.Flags().StringVar(&flags.sqs.Account, "sqs-account", "000000000000", "12 `digits` in the URLs and ARNs of queues")
-	command.Flags().StringVar(&flags.sqs.BaseURL, "sqs-base-url", "", "`URL` that starts each queue's, such as a proxy's (default: the Host of the request)")
+	command.Flags().StringVar(&flags.sqsAccount, "sqs-account", "", "12 `digits` that SQS knows the default account by (at first 000000000000)")
+	command.Flags().StringVar(&flags.publicURL, "public-url", "", "`URL` that starts each queue's, such as a proxy's (default: the Host of the request)")
 	command.Flags().BoolVar(&flags.sqs.NoCoolDowns, "sqs-no-cooldowns", false, "let a queue be purged twice, or deleted and created, within a minute")
 	command.Flags().StringVar(&flags.marconiConf, "marconi-conf", "", "a marconi.conf `file` whose [limits:transport] sets the limits of the Zaqar API")
 	command.Flags().StringArrayVar(&flags.zaqarLimits, "zaqar-limit", nil, "one of those limits, as `name=value`, over the file; may be repeated")
@@ -71,12 +72,17 @@ func serve(ctx context.Context, flags serveFlags) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, node.Close()) }()
+	if account, _ := node.Account(engine.DefaultAccount); flags.sqsAccount != "" {
+		if err := account.Update(func(info *engine.AccountInfo) { info.Number = flags.sqsAccount }); err != nil {
+			return err
+		}
+	}
 	for _, name := range flags.spools {
 		if _, err := node.CreateSpool(name); err != nil && fault.KindOf(err) != fault.SpoolExists {
 			return err
 		}
 	}
-	s, err := server.New(node, server.Options{Logger: log, SQS: flags.sqs, Zaqar: limits})
+	s, err := server.New(node, server.Options{Logger: log, PublicURL: flags.publicURL, SQS: flags.sqs, Zaqar: limits})
 	if err != nil {
 		return err
 	}

@@ -28,12 +28,16 @@ var calls = sync.Pool{New: func() any { return new(call) }}
 
 // newCall takes the path in pieces, which must be escaped already.
 func (c *Client) newCall(method string, path ...string) *call {
+	return c.newCallUnder(c.prefix, method, path...)
+}
+
+func (c *Client) newCallUnder(prefix, method string, path ...string) *call {
 	call := calls.Get().(*call)
 	call.Client, call.method, call.unsafe, call.invalid = c, method, false, nil
 	call.head, call.body = call.head[:0], call.body[:0]
-	call.write(method, " ", c.prefix)
+	call.write(method, " ", prefix)
 	call.write(path...)
-	call.write(" HTTP/1.1\r\nHost: ", c.pool.host, "\r\n")
+	call.write(" HTTP/1.1\r\nHost: ", c.pool.host, "\r\n", c.authorization)
 	return call
 }
 

@@ -12,6 +12,7 @@ package client
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -35,6 +36,10 @@ const (
 type Options struct {
 	// Spool is the spool to address (default "default").
 	Spool string
+	// Key is a key's secret, which a server that has keys needs.
+	Key string
+	// TLS is for an https URL (default: trust the system's roots).
+	TLS *tls.Config
 	// Attempts is how often a call is tried (default 8, which spans about 10
 	// seconds). With 1, Send needs no idempotency key and sends none.
 	Attempts int
@@ -43,9 +48,12 @@ type Options struct {
 // Client calls one spool of one server. It is safe for concurrent use, and
 // keeps a connection for each call that runs at once.
 type Client struct {
-	pool     *pool
-	prefix   string
-	attempts int
+	pool *pool
+	// root is the path of the server, and prefix that of the spool.
+	root, prefix string
+	// authorization is a whole header line, or empty.
+	authorization string
+	attempts      int
 }
 
 // New returns a client for a server such as "http://127.0.0.1:9324". It does not connect yet.
@@ -54,11 +62,14 @@ func New(serverURL string, options Options) (*Client, error) {
 	if err != nil || (server.Scheme != "http" && server.Scheme != "https") || server.Hostname() == "" {
 		return nil, errors.New("the server's URL must look like http://127.0.0.1:9324")
 	}
-	return &Client{
-		pool:     newPool(server),
-		prefix:   strings.TrimSuffix(server.EscapedPath(), "/") + "/v1/spools/" + url.PathEscape(cmp.Or(options.Spool, "default")),
-		attempts: max(1, cmp.Or(options.Attempts, 8)),
-	}, nil
+	c := &Client{pool: newPool(server, options.TLS), root: strings.TrimSuffix(server.EscapedPath(), "/"), attempts: max(1, cmp.Or(options.Attempts, 8))}
+	c.prefix = c.root + "/v1/spools/" + url.PathEscape(cmp.Or(options.Spool, "default"))
+	if strings.ContainsFunc(options.Key, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return nil, errors.New("the key must be ASCII, with no space or line end")
+	} else if options.Key != "" {
+		c.authorization = "Authorization: Bearer " + options.Key + "\r\n"
+	}
+	return c, nil
 }
 
 // Close closes the connections. Calls under way finish first.

@@ -39,11 +39,11 @@ type conn struct {
 	lastUsed, deadline time.Time
 }
 
-func newPool(server *url.URL) *pool {
+func newPool(server *url.URL, secure *tls.Config) *pool {
 	plain := &net.Dialer{Timeout: 10 * time.Second}
 	dial, port := plain.DialContext, "80"
 	if server.Scheme == "https" {
-		dial, port = (&tls.Dialer{NetDialer: plain}).DialContext, "443"
+		dial, port = (&tls.Dialer{NetDialer: plain, Config: secure}).DialContext, "443"
 	}
 	address := net.JoinHostPort(server.Hostname(), cmp.Or(server.Port(), port))
 	return &pool{host: server.Host, dial: func(ctx context.Context) (net.Conn, error) { return dial(ctx, "tcp", address) }}

@@ -13,15 +13,17 @@ import (
 
 	"github.com/bobbin-queue/bobbin/engine"
 	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/server/internal/access"
 	"github.com/bobbin-queue/bobbin/server/internal/web"
 )
 
 // call is one request.
 type call struct {
-	api     *API
-	ctx     *fasthttp.RequestCtx
-	spool   *engine.Spool
-	queue   string
+	api    *API
+	ctx    *fasthttp.RequestCtx
+	spool  *engine.Spool
+	caller access.Caller
+	target
 	headers [headerCount][]byte // nil where absent
 	scratch
 }
@@ -36,9 +38,9 @@ type scratch struct {
 
 var calls = sync.Pool{New: func() any { return new(call) }}
 
-func newCall(api *API, ctx *fasthttp.RequestCtx, queue string) *call {
+func newCall(api *API, ctx *fasthttp.RequestCtx, t target) *call {
 	c := calls.Get().(*call)
-	c.api, c.ctx, c.queue = api, ctx, queue
+	c.api, c.ctx, c.target = api, ctx, t
 	return c
 }
 
@@ -50,7 +52,7 @@ func (c *call) recycle() {
 	clear(c.messages)
 	clear(c.leases)
 	c.messages, c.leases = c.messages[:0], c.leases[:0]
-	c.api, c.ctx, c.spool, c.headers = nil, nil, nil, [headerCount][]byte{}
+	*c = call{scratch: c.scratch}
 	calls.Put(c)
 }
 

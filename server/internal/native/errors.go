@@ -19,10 +19,19 @@ var wireErrors = map[fault.Kind]struct {
 	fault.Invalid:         {400, "invalid_request"},
 	fault.InvalidToken:    {400, "invalid_token"},
 	fault.DedupDisabled:   {400, "dedup_disabled"},
+	fault.Unauthenticated: {401, "unauthenticated"},
+	fault.Suspended:       {402, "account_suspended"},
+	fault.Blocked:         {403, "account_blocked"},
+	fault.Forbidden:       {403, "forbidden"},
+	fault.SpoolLimit:      {403, "spool_limit"},
 	fault.QueueLimit:      {403, "queue_limit"},
 	fault.RetentionLimit:  {403, "retention_limit"},
+	fault.AccountNotFound: {404, "account_not_found"},
+	fault.KeyNotFound:     {404, "key_not_found"},
 	fault.SpoolNotFound:   {404, "spool_not_found"},
 	fault.QueueNotFound:   {404, "queue_not_found"},
+	fault.AccountExists:   {409, "account_exists"},
+	fault.SpoolExists:     {409, "spool_exists"},
 	fault.QueueExists:     {409, "queue_exists"},
 	fault.QueueDraining:   {409, "queue_deleting"},
 	fault.NotFailed:       {409, "not_failed"},
@@ -30,6 +39,7 @@ var wireErrors = map[fault.Kind]struct {
 	fault.StaleToken:      {410, "stale_token"},
 	fault.QueueReplaced:   {412, "queue_replaced"},
 	fault.TooLarge:        {413, "payload_too_large"},
+	fault.RateLimited:     {429, "rate_limited"},
 	fault.Unconfirmed:     {500, "operation_unconfirmed"},
 	fault.Unavailable:     {503, ""},
 	fault.MessageLimit:    {507, "spool_full"},
@@ -39,13 +49,13 @@ var wireErrors = map[fault.Kind]struct {
 
 // listenerKinds name the refusals that come before any route.
 var listenerKinds = map[int]string{
-	400: "invalid_request", 404: "not_found", 405: "method_not_allowed", 408: "invalid_request",
+	400: "invalid_request", 401: "unauthenticated", 404: "not_found", 405: "method_not_allowed", 408: "invalid_request",
 	413: "payload_too_large", 431: "invalid_request", 500: "operation_unconfirmed",
 }
 
 func details(refusal *fault.Error) map[string]any {
 	switch refusal.Kind {
-	case fault.QueueLimit:
+	case fault.QueueLimit, fault.SpoolLimit:
 		return map[string]any{"max": refusal.Max}
 	case fault.RetentionLimit:
 		return map[string]any{"maxSeconds": refusal.Max}
@@ -85,6 +95,9 @@ func (api *API) fail(ctx *fasthttp.RequestCtx, err error) {
 		api.Refuse(ctx, fasthttp.StatusInternalServerError, "the request may or may not have taken effect; see the server's log")
 		return
 	}
+	if refusal.Kind == fault.RateLimited {
+		ctx.Response.Header.Set(fasthttp.HeaderRetryAfter, fmt.Sprint(refusal.Max))
+	}
 	writeError(ctx, &client.Error{Status: wire.status, Kind: wire.kind, Message: refusal.Message, Details: details(refusal)})
 }
 
@@ -94,8 +107,11 @@ func (*API) Refuse(ctx *fasthttp.RequestCtx, status int, message string) {
 }
 
 func writeError(ctx *fasthttp.RequestCtx, reply *client.Error) {
-	if reply.Status == fasthttp.StatusServiceUnavailable {
+	switch reply.Status {
+	case fasthttp.StatusServiceUnavailable:
 		ctx.Response.Header.Set(fasthttp.HeaderRetryAfter, "1")
+	case fasthttp.StatusUnauthorized:
+		ctx.Response.Header.Set(fasthttp.HeaderWWWAuthenticate, "Bearer")
 	}
 	web.WriteJSON(ctx, reply.Status, reply)
 }

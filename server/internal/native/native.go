@@ -5,6 +5,8 @@
 package native
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -15,6 +17,7 @@ import (
 
 	"github.com/bobbin-queue/bobbin/engine"
 	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/server/internal/access"
 	"github.com/bobbin-queue/bobbin/server/internal/web"
 )
 
@@ -32,6 +35,7 @@ var (
 
 type route struct {
 	serve func(*call) error
+	needs access.Right
 	// headers are the Spooler-* ones that it takes; any other is refused.
 	headers headerSet
 	limit   *web.BodyLimit
@@ -39,99 +43,138 @@ type route struct {
 
 type methods map[string]route
 
-func post(serve func(*call) error, headers headerSet, limit *web.BodyLimit) methods {
-	return methods{fasthttp.MethodPost: {serve, headers, limit}}
+func post(serve func(*call) error, needs access.Right, headers headerSet, limit *web.BodyLimit) methods {
+	return methods{fasthttp.MethodPost: {serve, needs, headers, limit}}
 }
 
 // Routes are keyed by what follows /v1/spools/{spool}, or /queues/{queue} after that.
 var (
 	spoolRoutes = map[string]methods{
-		"":              {fasthttp.MethodGet: {serve: (*call).describeSpool}},
-		"/queues":       {fasthttp.MethodGet: {serve: (*call).listQueues}},
-		"/ack":          post(settleBy((*engine.Spool).Ack), withLease, nil),
-		"/nack":         post(settleBy((*engine.Spool).Nack), withLease, nil),
-		"/fail":         post(settleBy((*engine.Spool).Fail), withLease, nil),
-		"/release":      post((*call).release, withLease|withDelay, nil),
-		"/renew":        post((*call).renew, withLease, nil),
-		"/ack-batch":    post((*call).ackBatch, 0, &batchLimit),
-		"/ack-and-send": post((*call).ackAndSend, withLease|withQueue|withDelay|withDedup, &payloadLimit),
-		"/inspect":      post((*call).inspect, withHandle, nil),
-		"/recover":      post((*call).recover, withHandle|withDelay, nil),
-		"/discard":      post((*call).discard, withLease|withHandle, nil),
+		"":              {fasthttp.MethodGet: {serve: (*call).describeSpool, needs: access.Describe}},
+		"/queues":       {fasthttp.MethodGet: {serve: (*call).listQueues, needs: access.Describe}},
+		"/ack":          post(settleBy((*engine.Spool).Ack), access.Receive, withLease, nil),
+		"/nack":         post(settleBy((*engine.Spool).Nack), access.Receive, withLease, nil),
+		"/fail":         post(settleBy((*engine.Spool).Fail), access.Receive, withLease, nil),
+		"/release":      post((*call).release, access.Receive, withLease|withDelay, nil),
+		"/renew":        post((*call).renew, access.Receive, withLease, nil),
+		"/ack-batch":    post((*call).ackBatch, access.Receive, 0, &batchLimit),
+		"/ack-and-send": post((*call).ackAndSend, access.Receive|access.Send, withLease|withQueue|withDelay|withDedup, &payloadLimit),
+		"/inspect":      post((*call).inspect, access.Read, withHandle, nil),
+		"/recover":      post((*call).recover, access.Manage, withHandle|withDelay, nil),
+		"/discard":      post((*call).discard, access.Receive, withLease|withHandle, nil),
 	}
 	queueRoutes = map[string]methods{
 		"": {
-			fasthttp.MethodGet:    {serve: (*call).describeQueue},
-			fasthttp.MethodPut:    {serve: (*call).createQueue},
-			fasthttp.MethodPatch:  {serve: (*call).updateQueue},
-			fasthttp.MethodDelete: {serve: (*call).deleteQueue},
+			fasthttp.MethodGet:    {serve: (*call).describeQueue, needs: access.Describe},
+			fasthttp.MethodPut:    {serve: (*call).createQueue, needs: access.Manage},
+			fasthttp.MethodPatch:  {serve: (*call).updateQueue, needs: access.Manage},
+			fasthttp.MethodDelete: {serve: (*call).deleteQueue, needs: access.Manage},
 		},
-		"/messages":   {fasthttp.MethodGet: {serve: (*call).listMessages}},
-		"/send":       post((*call).send, withDelay|withDedup, &payloadLimit),
-		"/send-batch": post((*call).sendBatch, withDelay, &batchLimit),
-		"/recv":       post((*call).receive, 0, nil),
-		"/recv-batch": post((*call).receiveBatch, 0, nil),
+		"/messages":   {fasthttp.MethodGet: {serve: (*call).listMessages, needs: access.Read}},
+		"/send":       post((*call).send, access.Send, withDelay|withDedup, &payloadLimit),
+		"/send-batch": post((*call).sendBatch, access.Send, withDelay, &batchLimit),
+		"/recv":       post((*call).receive, access.Receive, 0, nil),
+		"/recv-batch": post((*call).receiveBatch, access.Receive, 0, nil),
 	}
 )
 
-// resolve returns nil methods for an unknown path.
-func resolve(path string) (spool, queue string, found methods) {
-	rest, ok := strings.CutPrefix(path, "/v1/spools/")
-	if !ok {
-		return "", "", nil
+// Routes lists them all, as "METHOD /path" with a * for each name.
+func Routes() (all []string) {
+	for prefix, table := range map[string]map[string]methods{"/v1/spools/*": spoolRoutes, "/v1/spools/*/queues/*": queueRoutes, AdminPrefix: adminRoutes} {
+		for path, served := range table {
+			for method := range served {
+				all = append(all, method+" "+prefix+path)
+			}
+		}
 	}
-	spool, rest = web.CutSegment("/" + rest)
-	if !strings.HasPrefix(rest, "/queues/") {
-		return spool, "", spoolRoutes[rest]
+	return all
+}
+
+// target is a path, taken apart. It has no methods if the path is unknown.
+type target struct {
+	methods          methods
+	spoolName, queue string
+	// These are for the admin routes. An item is a spool or a key.
+	account, item string
+}
+
+func resolve(path string) (t target) {
+	if rest, isAdmin := strings.CutPrefix(path, AdminPrefix); isAdmin {
+		return resolveAdmin(rest)
 	}
-	queue, rest = web.CutSegment(rest[len("/queues"):])
-	return spool, queue, queueRoutes[rest]
+	if !strings.HasPrefix(path, "/v1/spools/") {
+		return t
+	}
+	t.spoolName, path = web.CutSegment(path[len("/v1/spools"):])
+	if t.methods = spoolRoutes[path]; strings.HasPrefix(path, "/queues/") {
+		t.queue, path = web.CutSegment(path[len("/queues"):])
+		t.methods = queueRoutes[path]
+	}
+	return t
 }
 
 // API implements web.FrontEnd.
 type API struct {
 	node  *engine.Node
+	gate  *access.Gate
 	polls *web.Polls
 	log   zerolog.Logger
 }
 
 // New returns the native API of a node.
-func New(node *engine.Node, polls *web.Polls, log zerolog.Logger) *API {
-	return &API{node: node, polls: polls, log: log}
+func New(node *engine.Node, gate *access.Gate, polls *web.Polls, log zerolog.Logger) *API {
+	return &API{node: node, gate: gate, polls: polls, log: log}
+}
+
+// Bearer returns the secret that a request shows, or nil.
+func Bearer(header *fasthttp.RequestHeader) []byte {
+	scheme, secret, _ := bytes.Cut(header.Peek(fasthttp.HeaderAuthorization), []byte(" "))
+	if !bytes.EqualFold(scheme, []byte("Bearer")) {
+		return nil
+	}
+	return bytes.TrimSpace(secret)
 }
 
 // BodyLimit implements web.FrontEnd.
-func (*API) BodyLimit(head web.Head) web.BodyLimit {
-	_, _, found := resolve(head.Path)
-	if limit := found[string(head.Header.Method())].limit; limit != nil {
-		return *limit
+func (api *API) BodyLimit(head web.Head) web.BodyLimit {
+	if !api.gate.Knows(Bearer(head.Header)) {
+		return web.Stranger
 	}
-	return otherLimit
+	return *cmp.Or(resolve(head.Path).methods[string(head.Header.Method())].limit, &otherLimit)
 }
 
 // Serve implements web.FrontEnd.
 func (api *API) Serve(ctx *fasthttp.RequestCtx, head web.Head) {
-	spool, queue, found := resolve(head.Path)
-	chosen, allowed := found[string(ctx.Method())]
+	t := resolve(head.Path)
+	chosen, allowed := t.methods[string(ctx.Method())]
 	switch {
-	case found == nil:
+	case t.methods == nil:
 		api.Refuse(ctx, fasthttp.StatusNotFound, "there is no such route; the API is under /v1/spools/{spool}")
 	case !allowed:
-		allow := strings.Join(slices.Sorted(maps.Keys(found)), ", ")
+		allow := strings.Join(slices.Sorted(maps.Keys(t.methods)), ", ")
 		ctx.Response.Header.Set(fasthttp.HeaderAllow, allow)
 		api.Refuse(ctx, fasthttp.StatusMethodNotAllowed, "this route takes "+allow)
 	default:
-		c := newCall(api, ctx, queue)
+		c := newCall(api, ctx, t)
 		defer c.recycle()
-		if err := c.run(spool, chosen); err != nil {
+		if err := c.run(chosen); err != nil {
 			api.fail(ctx, err)
 		}
 	}
 }
 
-func (c *call) run(spool string, chosen route) (err error) {
-	if c.spool, err = c.api.node.Spool(spool); err != nil {
-		return firstError(checkName("spool", spool), err)
+func (c *call) run(chosen route) (err error) {
+	if chosen.needs == access.Administer {
+		return c.runAdmin(chosen)
+	}
+	if c.caller, err = c.api.gate.Enter(c.ctx, Bearer(&c.ctx.Request.Header)); err != nil {
+		return err
+	}
+	if err := c.caller.Needs(chosen.needs); err != nil {
+		return err
+	}
+	if c.spool, err = c.caller.Spool(c.spoolName); err != nil {
+		return firstError(checkName("spool", c.spoolName), err)
 	}
 	if err := c.readHeaders(chosen.headers); err != nil {
 		return err

@@ -20,11 +20,14 @@ const (
 	maxMatchTime    = 5 * time.Second
 )
 
+func spoolShape(spool *engine.Spool) (client.Spool, error) {
+	info, err := spool.Describe(uninterrupted)
+	return client.Spool{Name: info.Name, QueueCount: info.Queues, Stats: client.Stats(info.Stats)}, err
+}
+
 func (c *call) describeSpool() error {
-	spool, err := c.spool.Describe(uninterrupted)
-	if err == nil {
-		web.WriteJSON(c.ctx, fasthttp.StatusOK, client.Spool{Name: spool.Name, QueueCount: spool.Queues, Stats: client.Stats(spool.Stats)})
-	}
+	shape, err := spoolShape(c.spool)
+	web.WriteJSON(c.ctx, fasthttp.StatusOK, shape)
 	return err
 }
 

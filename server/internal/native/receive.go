@@ -29,7 +29,9 @@ func (c *call) poll(count, bytes int) ([]engine.Delivery, error) {
 	if err != nil {
 		return nil, err
 	}
-	deliveries, err := c.api.polls.Receive(c.ctx, c.spool, c.queue, engine.ReceiveOptions{Max: count, MaxBytes: bytes, Wait: wait, Buffer: &c.received})
+	deliveries, err := c.api.polls.Receive(c.ctx, c.spool, c.queue, engine.ReceiveOptions{
+		Max: count, MaxBytes: bytes, Wait: wait, Buffer: &c.received, Alive: c.api.gate.Still(c.caller),
+	})
 	if len(deliveries) == 0 {
 		return nil, c.done(err)
 	}

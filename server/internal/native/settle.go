@@ -8,6 +8,7 @@ import (
 
 	"github.com/bobbin-queue/bobbin/engine"
 	"github.com/bobbin-queue/bobbin/server/client"
+	"github.com/bobbin-queue/bobbin/server/internal/access"
 	"github.com/bobbin-queue/bobbin/server/internal/web"
 )
 
@@ -46,6 +47,8 @@ func (c *call) discard() error {
 		return invalid("give exactly one of the headers Spooler-Lease and Spooler-Handle")
 	case lease != nil:
 		return c.done(c.spool.Discard(uninterrupted, engine.Lease(lease)))
+	case c.caller.Needs(access.Manage) != nil: // A handle shows no right to its message.
+		return c.caller.Needs(access.Manage)
 	default:
 		return c.done(c.spool.DiscardByHandle(uninterrupted, engine.Handle(handle)))
 	}

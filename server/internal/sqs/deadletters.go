@@ -106,7 +106,7 @@ type listSourcesOutput struct {
 }
 
 func (c *call) listDeadLetterSources(in *listSourcesInput) (listSourcesOutput, error) {
-	name, _, err := c.configOf(in.onQueue)
+	name, _, err := c.queue(in.onQueue)
 	if err != nil {
 		return listSourcesOutput{}, err
 	}

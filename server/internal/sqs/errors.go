@@ -39,6 +39,9 @@ var (
 	invalidAttributeName  = plainKind("InvalidAttributeName", 400)
 	invalidAttributeValue = plainKind("InvalidAttributeValue", 400)
 	invalidContents       = plainKind("InvalidMessageContents", 400)
+	accessDenied          = plainKind("AccessDenied", 403)
+	unknownKey            = plainKind("InvalidClientTokenId", 403)
+	throttled             = plainKind("RequestThrottled", 403)
 	overLimit             = plainKind("OverLimit", 403)
 	invalidAddress        = plainKind("InvalidAddress", 404)
 	invalidReceipt        = plainKind("ReceiptHandleIsInvalid", 404)
@@ -63,6 +66,12 @@ var engineKinds = map[fault.Kind]errorKind{
 	fault.MessageLimit:    overLimit,
 	fault.StoredByteLimit: overLimit,
 	fault.DiskFull:        overLimit,
+	fault.Unauthenticated: unknownKey,
+	fault.Forbidden:       accessDenied,
+	fault.Suspended:       accessDenied,
+	fault.Blocked:         accessDenied,
+	fault.SpoolNotFound:   accessDenied,
+	fault.RateLimited:     throttled,
 	fault.Unavailable:     serviceUnavailable,
 	fault.Unconfirmed:     internalFailure,
 }

@@ -151,22 +151,24 @@ func (all attributes) output() pairs[attributeOutput] {
 // envelope is all that SQS keeps of a message and the engine has no field for.
 // It is stored as the message's attributes:
 //
-//	| "sqs1" | dedup id | trace header | name | type | value | name ...
+//	| "sqs1" | dedup id | trace header | visitor | name | type | value | name ...
 //
 // Each part after the first is a frame.
 type envelope struct {
 	dedupID, trace string
-	attributes     attributes
+	// visitor is the sender's account, unless that owns the queue.
+	visitor    string
+	attributes attributes
 }
 
 const envelopeFormat = "sqs1"
 
 func (e envelope) encode() []byte {
-	if e.dedupID == "" && e.trace == "" && len(e.attributes) == 0 {
+	if e.dedupID == "" && e.trace == "" && e.visitor == "" && len(e.attributes) == 0 {
 		return nil
 	}
 	stored := append(make([]byte, 0, 128), envelopeFormat...)
-	stored = frames.Append(frames.Append(stored, []byte(e.dedupID)), []byte(e.trace))
+	stored = frames.Append(frames.Append(frames.Append(stored, []byte(e.dedupID)), []byte(e.trace)), []byte(e.visitor))
 	for _, a := range e.attributes {
 		stored = frames.Append(frames.Append(frames.Append(stored, []byte(a.name)), []byte(a.dataType)), []byte(a.value))
 	}
@@ -181,7 +183,7 @@ func decodeEnvelope(stored []byte) (e envelope) {
 		rest, whole = after, whole && found
 		return string(part)
 	}
-	for e.dedupID, e.trace = next(), next(); whole && len(rest) > 0; {
+	for e.dedupID, e.trace, e.visitor = next(), next(), next(); whole && len(rest) > 0; {
 		e.attributes = append(e.attributes, attribute{next(), next(), next()})
 	}
 	if !whole {

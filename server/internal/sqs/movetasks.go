@@ -26,7 +26,7 @@ func (c *call) resource(parameter, arn string) (name string, config engine.Confi
 		return "", config, required(parameter)
 	}
 	name = c.queueOfARN(arn)
-	if config, err = c.spool.Config(uninterrupted, name); fault.KindOf(err) == fault.QueueNotFound {
+	if config, err = c.open(name); fault.KindOf(err) == fault.QueueNotFound {
 		err = resourceNotFound.with("%s must be a queue that exists, as %s", parameter, c.arn("NAME"))
 	}
 	return name, config, err
@@ -126,6 +126,9 @@ func (c *call) cancelMoveTask(in *cancelMoveTaskInput) (out cancelMoveTaskOutput
 	handle, err := base64.RawURLEncoding.DecodeString(in.TaskHandle)
 	if _, scanErr := fmt.Sscanf(string(handle), taskHandleForm, &queue, &startedAt); err != nil || scanErr != nil {
 		return out, invalidParameter.with("TaskHandle is not one that StartMessageMoveTask gave")
+	}
+	if _, _, err := c.resource("TaskHandle", c.arn(queue)); err != nil {
+		return out, err
 	}
 	task, err := c.spool.CancelRedrive(uninterrupted, queue, time.UnixMicro(startedAt))
 	return cancelMoveTaskOutput{task.Moved}, recast(recast(err, fault.QueueNotFound, resourceNotFound), fault.StaleToken, resourceNotFound)

@@ -2,6 +2,7 @@ package sqs
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 
 	"github.com/go-json-experiment/json"
@@ -10,6 +11,8 @@ import (
 	"github.com/bobbin-queue/bobbin/engine"
 	"github.com/bobbin-queue/bobbin/server/internal/web"
 )
+
+var accountPattern = regexp.MustCompile(`^[0-9]{12}$`)
 
 const (
 	maxPolicyBytes = 8192
@@ -67,14 +70,14 @@ func checkPolicy(given string) (string, error) {
 	if len(given) > maxPolicyBytes {
 		return "", overLimit.with("a policy is at most %d bytes", maxPolicyBytes)
 	}
-	var policy struct{ Statement oneOrMany[statement] }
-	if err := json.Unmarshal([]byte(given), &policy); err != nil {
+	var document struct{ Statement oneOrMany[statement] }
+	if err := json.Unmarshal([]byte(given), &document); err != nil {
 		return "", invalidAttributeValue.with("it is not a policy: %s", web.DescribeJSONError(err))
-	} else if policy.Statement == nil {
+	} else if document.Statement == nil {
 		return "", invalidAttributeValue.with("a policy must have a Statement")
 	}
 	named := 0
-	for _, s := range policy.Statement {
+	for _, s := range document.Statement {
 		named += count(s.Principal) + count(s.NotPrincipal)
 		conditions := 0
 		for _, keys := range s.Condition {
@@ -87,7 +90,7 @@ func checkPolicy(given string) (string, error) {
 			return "", overLimit.with("a statement has at most %d conditions and %d actions", maxConditions, maxActions)
 		}
 	}
-	if len(policy.Statement) > maxStatements || named > maxPrincipals {
+	if len(document.Statement) > maxStatements || named > maxPrincipals {
 		return "", overLimit.with("a policy has at most %d statements and %d principals", maxStatements, maxPrincipals)
 	}
 	return given, nil
@@ -151,7 +154,7 @@ func (c *call) addPermission(in *addPermissionInput) error {
 		added.Principal["AWS"] = append(added.Principal["AWS"], "arn:aws:iam::"+account+":root")
 	}
 	for _, name := range in.Actions {
-		if name != "*" && actions[name] == nil {
+		if _, known := actions[name]; !known && name != "*" {
 			return invalidParameter.with("SQS has no action %.80q to permit", name)
 		}
 		added.Action = append(added.Action, "SQS:"+name)

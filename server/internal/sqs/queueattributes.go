@@ -276,7 +276,7 @@ type getQueueAttributesOutput struct {
 }
 
 func (c *call) getQueueAttributes(in *getQueueAttributesInput) (out getQueueAttributesOutput, err error) {
-	name, err := c.queue(in.onQueue)
+	name, _, err := c.queue(in.onQueue)
 	if err != nil {
 		return out, err
 	}

@@ -93,8 +93,11 @@ func (c *call) getQueueURL(in *getQueueURLInput) (onQueueOutput, error) {
 	if in.QueueName == "" {
 		return onQueueOutput{}, required("QueueName")
 	}
-	_, err := c.spool.Config(uninterrupted, in.QueueName)
-	return onQueueOutput{c.url(in.QueueName)}, cmp.Or(c.checkAccount(cmp.Or(in.Owner, c.account)), err)
+	if err := c.visit(cmp.Or(in.Owner, c.account)); err != nil {
+		return onQueueOutput{}, err
+	}
+	_, err := c.open(in.QueueName)
+	return onQueueOutput{c.url(in.QueueName)}, err
 }
 
 type paging struct {
@@ -137,7 +140,7 @@ func (c *call) list(query engine.QueueQuery, page paging) (out listQueuesOutput,
 }
 
 func (c *call) deleteQueue(in *onQueue) error {
-	name, err := c.queue(*in)
+	name, _, err := c.queue(*in)
 	if err != nil {
 		return err
 	}
@@ -145,7 +148,7 @@ func (c *call) deleteQueue(in *onQueue) error {
 }
 
 func (c *call) purgeQueue(in *onQueue) error {
-	name, err := c.queue(*in)
+	name, _, err := c.queue(*in)
 	if err != nil {
 		return err
 	}

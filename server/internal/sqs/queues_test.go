@@ -87,13 +87,14 @@ func TestQueueURLs(t *testing.T) {
 }
 
 func TestConfiguredAddresses(t *testing.T) {
-	r := newRigWith(t, servertest.Options{Server: server.Options{SQS: server.SQSOptions{Region: "eu-west-1", Account: "123456789012", BaseURL: "https://queue.test:9324/"}}})
+	r := newRigWith(t, servertest.Options{Server: server.Options{PublicURL: "https://queue.test:9324/", SQS: server.SQSOptions{Region: "eu-west-1"}}})
+	require.NoError(t, r.Node.Accounts()[0].Update(func(info *engine.AccountInfo) { info.Number = "123456789012" }))
 	q := queue{rig: r, url: do(r, r.sdk.CreateQueue, sqs.CreateQueueInput{QueueName: new("q")}).QueueUrl}
 	require.Equal(t, "https://queue.test:9324/123456789012/q", *q.url)
 	require.Equal(t, "arn:aws:sqs:eu-west-1:123456789012:q", q.attributes()["QueueArn"])
 	r.tryCreate(invalid, "source", deadLettersTo("q", 1))
-	for _, bad := range []server.SQSOptions{{Account: "1"}, {Region: "a:b"}, {BaseURL: "queue.test"}, {BaseURL: "http://queue.test/path"}} {
-		_, err := server.New(r.Node, server.Options{SQS: bad})
+	for _, bad := range []server.Options{{SQS: server.SQSOptions{Region: "a:b"}}, {PublicURL: "queue.test"}, {PublicURL: "http://queue.test/path"}} {
+		_, err := server.New(r.Node, bad)
 		require.Error(t, err, bad)
 	}
 }

@@ -43,7 +43,7 @@ type receiveOutput struct {
 }
 
 func (c *call) receiveMessage(in *receiveInput) (out receiveOutput, err error) {
-	name, config, err := c.configOf(in.onQueue)
+	name, config, err := c.queue(in.onQueue)
 	count, countErr := within("MaxNumberOfMessages", in.MaxNumberOfMessages, 1, maxEntries, 1)
 	wait, waitErr := within("WaitTimeSeconds", in.WaitTimeSeconds, 0, maxWait, receiveWait.number(config.Properties))
 	timeout, timeoutErr := within("VisibilityTimeout", in.VisibilityTimeout, 0, maxVisibility, seconds(config.LeaseTimeout, maxVisibility))
@@ -57,7 +57,9 @@ func (c *call) receiveMessage(in *receiveInput) (out receiveOutput, err error) {
 	if in.Attempt != nil && config.FIFO {
 		hold.Attempt = *in.Attempt
 	}
-	deliveries, err := c.polls.Receive(c.ctx, c.spool, name, engine.ReceiveOptions{Max: count, Wait: time.Duration(wait) * time.Second, Hold: hold})
+	deliveries, err := c.polls.Receive(c.ctx, c.spool, name, engine.ReceiveOptions{
+		Max: count, Wait: time.Duration(wait) * time.Second, Hold: hold, Alive: c.gate.Still(c.caller),
+	})
 	for i := range deliveries {
 		out.Messages = append(out.Messages, c.show(&deliveries[i], in, config.FIFO))
 	}
@@ -80,7 +82,7 @@ func (c *call) show(d *engine.Delivery, in *receiveInput, fifo bool) message {
 			m.Attributes[name] = value
 		}
 	}
-	offer("SenderId", c.account)
+	offer("SenderId", cmp.Or(e.visitor, c.account))
 	offer("SentTimestamp", strconv.FormatInt(d.CreatedAt.UnixMilli(), 10))
 	offer("ApproximateFirstReceiveTimestamp", strconv.FormatInt(d.Details.FirstHeldAt.UnixMilli(), 10))
 	offer("ApproximateReceiveCount", strconv.Itoa(d.Details.Holds))

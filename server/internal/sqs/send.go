@@ -87,6 +87,9 @@ func (c *call) translate(in *messageInput, config *engine.Config) (engine.Messag
 	if header := string(c.ctx.Request.Header.Peek("X-Amzn-Trace-Id")); e.trace == "" && carriable(header) {
 		e.trace = header
 	}
+	if c.owner != c.caller.Account {
+		e.visitor = c.caller.Account.Info().Number
+	}
 	if in.Group != nil {
 		m.Group = *in.Group
 	}
@@ -130,7 +133,7 @@ type sendMessageInput struct {
 }
 
 func (c *call) sendMessage(in *sendMessageInput) (sentOutput, error) {
-	name, config, err := c.configOf(in.onQueue)
+	name, config, err := c.queue(in.onQueue)
 	if err := cmp.Or(err, in.check(&config), in.checkFIFO(&config)); err != nil {
 		return sentOutput{}, err
 	}
@@ -163,7 +166,7 @@ type sendBatchOutput struct {
 }
 
 func (c *call) sendMessageBatch(in *sendBatchInput) (out sendBatchOutput, err error) {
-	name, config, err := c.configOf(in.onQueue)
+	name, config, err := c.queue(in.onQueue)
 	if err := cmp.Or(err, checkEntries(in.Entries), in.checkAsAWhole(&config)); err != nil {
 		return out, err
 	}

@@ -26,11 +26,7 @@ func (e settleEntry) settlement(ack bool) (engine.Settlement, error) {
 }
 
 // settle returns nil or a refusal for each entry.
-func (c *call) settle(in onQueue, ack bool, entries ...settleEntry) (refusals []error, err error) {
-	name, err := c.queue(in)
-	if err != nil {
-		return nil, err
-	}
+func (c *call) settle(name string, ack bool, entries ...settleEntry) (refusals []error, err error) {
 	settlements, malformed := make([]engine.Settlement, len(entries)), make([]error, len(entries))
 	for i, e := range entries {
 		if settlements[i], malformed[i] = e.settlement(ack); malformed[i] != nil {
@@ -50,7 +46,11 @@ type settleInput struct {
 }
 
 func (c *call) settleOne(in *settleInput, ack bool) error {
-	refusals, err := c.settle(in.onQueue, ack, in.settleEntry)
+	name, _, err := c.queue(in.onQueue)
+	if err != nil {
+		return err
+	}
+	refusals, err := c.settle(name, ack, in.settleEntry)
 	return cmp.Or(append(refusals, err)...)
 }
 
@@ -79,13 +79,11 @@ type changeBatchOutput struct {
 }
 
 func (c *call) settleBatch(in *settleBatchInput, ack bool) (out deleteBatchOutput, err error) {
-	if _, _, err := c.configOf(in.onQueue); err != nil {
+	name, _, err := c.queue(in.onQueue)
+	if err := cmp.Or(err, checkEntries(in.Entries)); err != nil {
 		return out, err
 	}
-	if err := checkEntries(in.Entries); err != nil {
-		return out, err
-	}
-	refusals, err := c.settle(in.onQueue, ack, in.Entries...)
+	refusals, err := c.settle(name, ack, in.Entries...)
 	for i, refusal := range refusals {
 		if refusal == nil {
 			out.Successful = append(out.Successful, in.Entries[i].entry)

@@ -7,7 +7,12 @@ package sqs
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -15,6 +20,8 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/server/internal/access"
+	"github.com/bobbin-queue/bobbin/server/internal/sigv4"
 	"github.com/bobbin-queue/bobbin/server/internal/web"
 )
 
@@ -25,33 +32,42 @@ var bodyLimit = web.BodyLimit{Bytes: 8 << 20, Refusal: "a request is at most 838
 
 // Options are documented as server.SQSOptions.
 type Options struct {
-	Region, Account, BaseURL string
-	NoCoolDowns              bool
+	Region      string
+	NoCoolDowns bool
+}
+
+var regionPattern = regexp.MustCompile(`^[a-z0-9-]{0,32}$`)
+
+// Check refuses a region that an ARN cannot hold.
+func (o Options) Check() error {
+	if !regionPattern.MatchString(o.Region) {
+		return fmt.Errorf("the SQS region must look like us-east-1, not %q", o.Region)
+	}
+	return nil
 }
 
 // API is what both protocols share.
 type API struct {
-	addresses
+	region   string
 	coolDown time.Duration
-	spool    *engine.Spool
+	node     *engine.Node
+	gate     *access.Gate
 	polls    *web.Polls
 	log      zerolog.Logger
 
+	signatures  sigv4.Verifier
+	policies    policies
 	json, query web.FrontEnd
 }
 
-// New returns the SQS API of a node's default spool.
-func New(node *engine.Node, polls *web.Polls, log zerolog.Logger, options Options) (*API, error) {
-	api := &API{polls: polls, log: log}
+// New returns the SQS API of a node.
+func New(node *engine.Node, gate *access.Gate, polls *web.Polls, log zerolog.Logger, options Options) *API {
+	api := &API{region: cmp.Or(options.Region, "us-east-1"), node: node, gate: gate, polls: polls, log: log}
 	if !options.NoCoolDowns {
 		api.coolDown = time.Minute
 	}
 	api.json, api.query = frontEnd{api, jsonProtocol{}}, frontEnd{api, queryProtocol{}}
-	var err error
-	if api.addresses, err = newAddresses(options); err == nil {
-		api.spool, err = node.Spool(engine.DefaultSpool)
-	}
-	return api, err
+	return api
 }
 
 // FrontEnd returns the protocol that a request speaks, or nil if it is not SQS.
@@ -80,26 +96,45 @@ type frontEnd struct {
 	protocol
 }
 
-func (frontEnd) BodyLimit(web.Head) web.BodyLimit { return bodyLimit }
+func (f frontEnd) BodyLimit(head web.Head) web.BodyLimit {
+	if !f.claimsKnownKey(head.Header) {
+		return web.Stranger
+	}
+	return bodyLimit
+}
 
 func (f frontEnd) Serve(ctx *fasthttp.RequestCtx, head web.Head) {
-	name, read, err := f.open(ctx)
-	var output any
-	if act := actions[name]; err == nil && act == nil {
-		err = invalidAction.with("SQS has no action %.80q", name)
-	} else if err == nil {
-		output, err = act(&call{API: f.API, ctx: ctx, path: head.Path}, read)
-	}
-	if err != nil {
+	c := &call{API: f.API, ctx: ctx, path: head.Path}
+	if output, err := c.run(f.protocol); err != nil {
 		f.writeError(ctx, newRequestID(ctx), f.refusalFor(err))
 	} else {
-		f.writeOutput(ctx, newRequestID(ctx), name, output)
+		f.writeOutput(ctx, newRequestID(ctx), c.action, output)
 	}
+}
+
+func (c *call) run(spoken protocol) (output any, err error) {
+	if err := c.enter(); err != nil {
+		return nil, err
+	}
+	name, read, err := spoken.open(c.ctx)
+	if err != nil {
+		return nil, err
+	}
+	act, known := actions[name]
+	if c.action = name; !known {
+		return nil, invalidAction.with("SQS has no action %.80q", name)
+	}
+	if err := c.caller.Needs(act.needs); err != nil {
+		return nil, err
+	}
+	return act.serve(c, read)
 }
 
 func (f frontEnd) Refuse(ctx *fasthttp.RequestCtx, status int, message string) {
 	kind := invalidParameter
 	switch status {
+	case fasthttp.StatusUnauthorized:
+		kind = unknownKey
 	case fasthttp.StatusInternalServerError:
 		kind = internalFailure
 	case fasthttp.StatusServiceUnavailable:
@@ -117,61 +152,72 @@ func newRequestID(ctx *fasthttp.RequestCtx) string {
 // call is one request.
 type call struct {
 	*API
-	ctx  *fasthttp.RequestCtx
-	path string
+	ctx          *fasthttp.RequestCtx
+	path, action string
+	caller       access.Caller
+	// The queues are those of a spool, whose owner has the number in account.
+	spool   *engine.Spool
+	owner   *engine.Account
+	account string
 }
 
 // uninterrupted is the context of every call but a poll: a request that has
 // been read is carried through, at shutdown too.
 var uninterrupted = context.Background()
 
-type action func(c *call, read func(input any) error) (output any, err error)
+type action struct {
+	needs access.Right
+	serve func(c *call, read func(input any) error) (output any, err error)
+}
 
-func returning[In, Out any](serve func(*call, *In) (Out, error)) action {
-	return func(c *call, read func(any) error) (any, error) {
+func returning[In, Out any](needs access.Right, serve func(*call, *In) (Out, error)) action {
+	return action{needs, func(c *call, read func(any) error) (any, error) {
 		input := new(In)
 		if err := read(input); err != nil {
 			return nil, err
 		}
 		output, err := serve(c, input)
 		return &output, err
-	}
+	}}
 }
 
 // noOutput is that of an action which has no output members at all.
 type noOutput struct{}
 
-func doing[In any](serve func(*call, *In) error) action {
-	return returning(func(c *call, input *In) (noOutput, error) { return noOutput{}, serve(c, input) })
+func doing[In any](needs access.Right, serve func(*call, *In) error) action {
+	return returning(needs, func(c *call, input *In) (noOutput, error) { return noOutput{}, serve(c, input) })
 }
 
 var actions map[string]action
 
+// Actions lists them all.
+func Actions() []string { return slices.Sorted(maps.Keys(actions)) }
+
 // AddPermission looks actions up, so a declaration would be a cycle.
 func init() {
 	actions = map[string]action{
-		"CreateQueue":                  returning((*call).createQueue),
-		"GetQueueUrl":                  returning((*call).getQueueURL),
-		"ListQueues":                   returning((*call).listQueues),
-		"DeleteQueue":                  doing((*call).deleteQueue),
-		"PurgeQueue":                   doing((*call).purgeQueue),
-		"GetQueueAttributes":           returning((*call).getQueueAttributes),
-		"SetQueueAttributes":           doing((*call).setQueueAttributes),
-		"TagQueue":                     doing((*call).tagQueue),
-		"UntagQueue":                   doing((*call).untagQueue),
-		"ListQueueTags":                returning((*call).listQueueTags),
-		"AddPermission":                doing((*call).addPermission),
-		"RemovePermission":             doing((*call).removePermission),
-		"SendMessage":                  returning((*call).sendMessage),
-		"SendMessageBatch":             returning((*call).sendMessageBatch),
-		"ReceiveMessage":               returning((*call).receiveMessage),
-		"DeleteMessage":                doing((*call).deleteMessage),
-		"DeleteMessageBatch":           returning((*call).deleteMessageBatch),
-		"ChangeMessageVisibility":      doing((*call).changeVisibility),
-		"ChangeMessageVisibilityBatch": returning((*call).changeVisibilityBatch),
-		"ListDeadLetterSourceQueues":   returning((*call).listDeadLetterSources),
-		"StartMessageMoveTask":         returning((*call).startMoveTask),
-		"ListMessageMoveTasks":         returning((*call).listMoveTasks),
-		"CancelMessageMoveTask":        returning((*call).cancelMoveTask),
+		"CreateQueue":                  returning(access.Manage, (*call).createQueue),
+		"GetQueueUrl":                  returning(access.Describe, (*call).getQueueURL),
+		"ListQueues":                   returning(access.Describe, (*call).listQueues),
+		"DeleteQueue":                  doing(access.Manage, (*call).deleteQueue),
+		"PurgeQueue":                   doing(access.Manage, (*call).purgeQueue),
+		"GetQueueAttributes":           returning(access.Describe, (*call).getQueueAttributes),
+		"SetQueueAttributes":           doing(access.Manage, (*call).setQueueAttributes),
+		"TagQueue":                     doing(access.Manage, (*call).tagQueue),
+		"UntagQueue":                   doing(access.Manage, (*call).untagQueue),
+		"ListQueueTags":                returning(access.Describe, (*call).listQueueTags),
+		"AddPermission":                doing(access.Manage, (*call).addPermission),
+		"RemovePermission":             doing(access.Manage, (*call).removePermission),
+		"SendMessage":                  returning(access.Send, (*call).sendMessage),
+		"SendMessageBatch":             returning(access.Send, (*call).sendMessageBatch),
+		"ReceiveMessage":               returning(access.Receive, (*call).receiveMessage),
+		"DeleteMessage":                doing(access.Receive, (*call).deleteMessage),
+		"DeleteMessageBatch":           returning(access.Receive, (*call).deleteMessageBatch),
+		"ChangeMessageVisibility":      doing(access.Receive, (*call).changeVisibility),
+		"ChangeMessageVisibilityBatch": returning(access.Receive, (*call).changeVisibilityBatch),
+		"ListDeadLetterSourceQueues":   returning(access.Describe, (*call).listDeadLetterSources),
+		"StartMessageMoveTask":         returning(access.Manage, (*call).startMoveTask),
+		"ListMessageMoveTasks":         returning(access.Describe, (*call).listMoveTasks),
+		"CancelMessageMoveTask":        returning(access.Manage, (*call).cancelMoveTask),
 	}
 }

@@ -65,7 +65,7 @@ type listQueueTagsOutput struct {
 }
 
 func (c *call) listQueueTags(in *onQueue) (listQueueTagsOutput, error) {
-	_, config, err := c.configOf(*in)
+	_, config, err := c.queue(*in)
 	tags := pairs[string]{}
 	for name, value := range config.Properties.All() {
 		if key, isTag := strings.CutPrefix(name, tagPrefix); isTag {

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"crypto/tls"
 	"errors"
 	"io"
 	"net"
@@ -20,27 +21,31 @@ const (
 	lingerBytes = 64 << 20
 )
 
-type listener struct{ net.Listener }
-
-// Accept outlasts a shortage of files, which would end fasthttp's loop.
-func (l listener) Accept() (net.Conn, error) {
-	for {
-		accepted, err := l.Listener.Accept()
-		if errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) {
-			time.Sleep(50 * time.Millisecond)
-			continue
-		}
-		if err != nil {
-			return nil, err
-		}
-		return &conn{Conn: accepted}, nil
-	}
-}
-
 type conn struct {
 	net.Conn
 	linger       atomic.Bool
 	readDeadline time.Time
+	crowd        *crowd
+	// waitingSince is when the server began to wait for the client, or 0 while it serves it.
+	waitingSince atomic.Int64
+}
+
+var processStart = time.Now()
+
+func (c *conn) await() { c.waitingSince.Store(1 + int64(time.Since(processStart))) }
+
+// socket is what lies under TLS.
+func (c *conn) socket() net.Conn {
+	if secure, ok := c.Conn.(*tls.Conn); ok {
+		return secure.NetConn()
+	}
+	return c.Conn
+}
+
+// OverTLS reports whether a request came to this server encrypted.
+func OverTLS(ctx *fasthttp.RequestCtx) bool {
+	_, secure := ctx.Conn().(*conn).Conn.(*tls.Conn)
+	return secure
 }
 
 // SetReadDeadline moves both deadlines, at most once a second. Moving them four
@@ -61,6 +66,7 @@ func (*conn) SetWriteDeadline(time.Time) error { return nil }
 func lingerOnClose(ctx *fasthttp.RequestCtx) { ctx.Conn().(*conn).linger.Store(true) }
 
 func (c *conn) Close() error {
+	defer c.crowd.leave(c)
 	if half, ok := c.Conn.(interface{ CloseWrite() error }); ok && c.linger.Swap(false) {
 		if half.CloseWrite() == nil && c.Conn.SetReadDeadline(time.Now().Add(lingerFor)) == nil {
 			_, _ = io.CopyN(io.Discard, c.Conn, lingerBytes) // However it ends, the client has had its chance.
@@ -72,7 +78,7 @@ func (c *conn) Close() error {
 // connected asks the socket, since fasthttp does not notice a client leaving.
 // When it cannot tell it says yes, and a wasted lease simply times out.
 func (c *conn) connected() bool {
-	socket, ok := c.Conn.(syscall.Conn)
+	socket, ok := c.socket().(syscall.Conn)
 	if !ok {
 		return true
 	}

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync/atomic"
@@ -14,20 +15,24 @@ import (
 // Polls bounds the receives that wait, so that they cannot take all the
 // connections from the senders they wait for, and ends them at shutdown.
 type Polls struct {
-	open    context.Context
-	end     context.CancelFunc
-	waiting atomic.Int64
-	limit   int64
+	open        context.Context
+	end         context.CancelFunc
+	waiting     atomic.Int64
+	limit       int64
+	connections int
 }
 
-// NewPolls returns the Polls of one server.
-func NewPolls() *Polls {
-	p := &Polls{limit: int64(connectionLimit() / 2)}
+// NewPolls returns the Polls of a server with room for a number of connections,
+// or with 0 for as many as it can.
+func NewPolls(connections int) *Polls {
+	p := &Polls{connections: min(cmp.Or(connections, maxConnections), connectionLimit())}
+	p.limit = int64(p.connections / 2)
 	p.open, p.end = context.WithCancel(context.Background())
 	return p
 }
 
-// Receive leases messages to the client of ctx, unless it hangs up first.
+// Receive leases messages to the client of ctx, unless it hangs up first or
+// options.Alive says no.
 func (p *Polls) Receive(ctx *fasthttp.RequestCtx, spool *engine.Spool, queue string, options engine.ReceiveOptions) ([]engine.Delivery, error) {
 	if options.Wait == 0 {
 		return spool.Receive(context.Background(), queue, options)
@@ -37,7 +42,8 @@ func (p *Polls) Receive(ctx *fasthttp.RequestCtx, spool *engine.Spool, queue str
 	if crowded {
 		options.Wait = 0
 	}
-	options.Alive = ctx.Conn().(*conn).connected
+	client, allowed := ctx.Conn().(*conn), options.Alive
+	options.Alive = func() bool { return (allowed == nil || allowed()) && client.connected() }
 	deliveries, err := spool.Receive(p.open, queue, options)
 	switch {
 	case errors.Is(err, context.Canceled):

@@ -21,6 +21,8 @@ import (
 
 const (
 	maxConnections = 20_000
+	// evictionSlack is room for connections that are closed, and yet to notice.
+	evictionSlack  = 256
 	maxHeaderBytes = 16 << 10
 	// readTimeout bounds the wait for a request, and then the time it takes to
 	// arrive. It outlasts the 90 s for which Go's clients keep a connection.
@@ -44,13 +46,14 @@ type Server struct {
 	choose  func(Head) FrontEnd
 	uploads uploads
 	polls   *Polls
+	crowd   *crowd
 	log     zerolog.Logger
 }
 
 // NewServer returns a server that has choose pick each request's front end. One
 // that cannot be parsed has the zero Head.
 func NewServer(polls *Polls, log zerolog.Logger, choose func(Head) FrontEnd) *Server {
-	s := &Server{choose: choose, polls: polls, log: log}
+	s := &Server{choose: choose, polls: polls, log: log, crowd: &crowd{limit: polls.connections, open: map[*conn]struct{}{}}}
 	s.http = &fasthttp.Server{
 		Handler:        s.serve,
 		HeaderReceived: s.admit,
@@ -58,7 +61,7 @@ func NewServer(polls *Polls, log zerolog.Logger, choose func(Head) FrontEnd) *Se
 		ErrorHandler:   s.refuseUnread,
 		Logger:         debugLog{log},
 
-		Concurrency:        connectionLimit(),
+		Concurrency:        polls.connections + evictionSlack,
 		ReadBufferSize:     maxHeaderBytes,
 		MaxRequestBodySize: SmallBody,
 		ReadTimeout:        readTimeout,
@@ -74,6 +77,14 @@ func NewServer(polls *Polls, log zerolog.Logger, choose func(Head) FrontEnd) *Se
 }
 
 func init() { fasthttp.SetBodySizePoolLimit(maxKeptBody, maxKeptBody) }
+
+// CheckConnections refuses a limit that NewPolls cannot take.
+func CheckConnections(limit int) error {
+	if limit != 0 && (limit < 2 || limit > maxConnections) {
+		return fmt.Errorf("the limit on connections must be from 2 to %d, not %d", maxConnections, limit)
+	}
+	return nil
+}
 
 // connectionLimit leaves half of the process's files to the log.
 func connectionLimit() int {
@@ -102,7 +113,7 @@ func (l debugLog) Printf(format string, args ...any) {
 func (s *Server) Serve(ln net.Listener) error {
 	// fasthttp ignores a Shutdown that comes before it has the listener.
 	defer context.AfterFunc(s.polls.open, func() { _ = ln.Close() })()
-	return s.http.Serve(listener{ln})
+	return s.http.Serve(listener{ln, s.crowd})
 }
 
 // Shutdown ends parked polls, and waits for all requests to have their replies.
@@ -116,6 +127,9 @@ func (s *Server) Shutdown(ctx context.Context) error {
 
 func (s *Server) serve(ctx *fasthttp.RequestCtx) {
 	defer s.uploads.finish(&ctx.Request.Header)
+	client := ctx.Conn().(*conn)
+	client.waitingSince.Store(0)
+	defer client.await()
 	head := headOf(&ctx.Request.Header)
 	front := s.choose(head)
 	defer s.recoverAs500(ctx, front)

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -21,7 +22,12 @@ const (
 type BodyLimit struct {
 	Bytes   int
 	Refusal string
+	// Status is that of the refusal, 413 by default.
+	Status int
 }
+
+// Stranger is the limit of a request with no good key, which must not take memory from the others.
+var Stranger = BodyLimit{SmallBody, "the request needs a key that this server knows and has not revoked", fasthttp.StatusUnauthorized}
 
 // upload is a request whose body may not be small.
 type upload struct {
@@ -83,7 +89,7 @@ func (u upload) refuse(ctx *fasthttp.RequestCtx) {
 	if u.overBudget {
 		u.front.Refuse(ctx, fasthttp.StatusServiceUnavailable, "the server is taking in its maximum of 512 MiB of large bodies (fixed bound, scope: node); try again")
 	} else {
-		u.front.Refuse(ctx, fasthttp.StatusRequestEntityTooLarge, u.limit.Refusal)
+		u.front.Refuse(ctx, cmp.Or(u.limit.Status, fasthttp.StatusRequestEntityTooLarge), u.limit.Refusal)
 	}
 }
 

@@ -17,12 +17,14 @@ import (
 
 	"github.com/bobbin-queue/bobbin/engine"
 	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/server/internal/access"
 	"github.com/bobbin-queue/bobbin/server/internal/web"
 )
 
 const (
 	defaultPageSize = 10
 	maxProjectID    = 256
+	tokenHeader     = "X-Auth-Token"
 )
 
 // call is one request.
@@ -30,6 +32,7 @@ type call struct {
 	*API
 	target
 	ctx       *fasthttp.RequestCtx
+	caller    access.Caller
 	spoolName string
 	// client stands for the Client-ID, and is 0 if there is none.
 	client uint64
@@ -85,8 +88,10 @@ var spoolName = regexp.MustCompile(`^[A-Za-z0-9_:-]{1,64}$`)
 
 func (c *call) readProject() error {
 	project, given := c.header("X-Project-Id")
-	_, hasToken := c.header("X-Auth-Token")
+	_, hasToken := c.header(tokenHeader)
 	switch {
+	case c.caller.BoundTo() != "":
+		c.spoolName = c.caller.BoundTo()
 	case !given && (c.version == v1 || hasToken):
 		c.spoolName = engine.DefaultSpool
 	case project == "" || utf8.RuneCountInString(project) > maxProjectID:
@@ -115,7 +120,7 @@ func (c *call) checkQueueName() error {
 
 // ask puts a question to the project's spool, if it has one yet.
 func ask[T any](c *call, question func(*engine.Spool) (T, error)) (answer T, err error) {
-	spool, err := c.node.Spool(c.spoolName)
+	spool, err := c.caller.Spool(c.spoolName)
 	if err != nil {
 		return answer, fault.New(fault.QueueNotFound, "there is no queue %.80q; create it first", c.queue)
 	}

@@ -10,12 +10,17 @@ import (
 	"github.com/bobbin-queue/bobbin/server/internal/web"
 )
 
-// statuses is the one place where the engine's kinds meet Zaqar's. It has no 413
-// or 507, which the Python client would take for success.
+// statuses is the one place where the engine's kinds meet Zaqar's. It has no 413,
+// 429 or 507, which the Python client would take for success.
 var statuses = map[fault.Kind]int{
 	fault.Invalid:         400,
 	fault.TooLarge:        400,
 	fault.StaleToken:      400,
+	fault.Unauthenticated: 401,
+	fault.Forbidden:       403,
+	fault.Suspended:       403,
+	fault.Blocked:         403,
+	fault.AccountNotFound: 403,
 	fault.Held:            403,
 	fault.SpoolLimit:      403,
 	fault.QueueLimit:      403,
@@ -24,6 +29,7 @@ var statuses = map[fault.Kind]int{
 	fault.QueueNotFound:   404,
 	fault.QueueDraining:   409,
 	fault.Unconfirmed:     500,
+	fault.RateLimited:     503,
 	fault.Unavailable:     503,
 	fault.MessageLimit:    503,
 	fault.StoredByteLimit: 503,
@@ -79,6 +85,9 @@ func (api *API) fail(ctx *fasthttp.RequestCtx, err error) {
 func (*API) Refuse(ctx *fasthttp.RequestCtx, status int, message string) {
 	if status == fasthttp.StatusRequestEntityTooLarge || status == fasthttp.StatusRequestTimeout {
 		status = fasthttp.StatusBadRequest
+	}
+	if status == fasthttp.StatusServiceUnavailable {
+		ctx.Response.Header.Set(fasthttp.HeaderRetryAfter, "1")
 	}
 	web.WriteJSON(ctx, status, map[string]string{"title": fasthttp.StatusMessage(status), "description": message})
 }

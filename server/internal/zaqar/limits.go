@@ -45,7 +45,9 @@ func (l Limits) withDefaults() Limits {
 	return l
 }
 
-func (l Limits) check() (err error) {
+// Check refuses a limit that is out of its range.
+func (l Limits) Check() (err error) {
+	l = l.withDefaults()
 	for _, setting := range allLimits {
 		err = cmp.Or(err, l.Set(setting.name, strconv.Itoa(*setting.field(&l))))
 	}

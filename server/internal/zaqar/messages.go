@@ -10,6 +10,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/server/internal/access"
 )
 
 // message has no other keys, as the Python client fails on one that it does not know.
@@ -179,6 +180,8 @@ func (c *call) deleteMessage() error {
 	var claim engine.ClaimID
 	if text := c.parameter("claim_id"); text != "" {
 		claim = parseClaimID(text)
+	} else if err := c.caller.Needs(access.Manage); err != nil {
+		return err
 	}
 	return unlessMissing(c.tell(func(spool *engine.Spool) error {
 		return spool.AckClaimed(uninterrupted, c.queue, parseID(c.subject), claim)
@@ -194,6 +197,8 @@ func (c *call) deleteMessages() error {
 		return invalid("give the ids of the messages to delete or, from v1.1 on, how many to pop, but not both")
 	case popping:
 		return c.pop()
+	case c.caller.Needs(access.Manage) != nil: // This ignores claims.
+		return c.caller.Needs(access.Manage)
 	}
 	return unlessMissing(c.tell(func(spool *engine.Spool) error { return spool.DiscardByID(uninterrupted, c.queue, ids...) }))
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/bobbin-queue/bobbin/engine"
 	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/server/internal/access"
 )
 
 func (c *call) createQueue() error {
@@ -31,8 +32,14 @@ func (c *call) createQueue() error {
 
 // ensureQueue makes the queue, and the project's spool, where they are missing.
 func (c *call) ensureQueue(config engine.Config) (created bool, err error) {
-	if _, err := c.node.Spool(c.spoolName); err != nil {
-		if _, err := c.node.CreateSpool(c.spoolName); err != nil && fault.KindOf(err) != fault.SpoolExists {
+	if _, err := c.config(); !missing(err) {
+		return false, err
+	}
+	if err := c.caller.Needs(access.Manage); err != nil {
+		return false, refuse(fasthttp.StatusForbidden, "there is no queue %.80q, and the key may not make one", c.queue)
+	}
+	if _, err := c.caller.Spool(c.spoolName); err != nil && c.caller.BoundTo() == "" {
+		if _, err := c.caller.Account.CreateSpool(c.spoolName); err != nil && fault.KindOf(err) != fault.SpoolExists {
 			return false, err
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/server/internal/access"
 	"github.com/bobbin-queue/bobbin/server/internal/web"
 )
 
@@ -30,26 +31,53 @@ var versionRoots = [...]string{v1: "/v1", v11: "/v1.1", v2: "/v2"}
 // route is served by the versions from first to last.
 type route struct {
 	first, last version
+	needs       access.Right
 	serve       func(*call) error
 }
 
 // routes are keyed by the path after the version, with a * for each name or id.
 var routes = map[string]map[string]route{
-	"":        {"GET": {v1, v2, (*call).home}},
-	"/health": {"GET": {v1, v1, (*call).ping}, "HEAD": {v1, v1, (*call).ping}},
-	"/ping":   {"GET": {v11, v2, (*call).ping}, "HEAD": {v11, v2, (*call).ping}},
-	"/queues": {"GET": {v1, v2, (*call).listQueues}},
+	"":        {"GET": {v1, v2, access.Describe, (*call).home}},
+	"/health": {"GET": {v1, v1, keyless, (*call).ping}, "HEAD": {v1, v1, keyless, (*call).ping}},
+	"/ping":   {"GET": {v11, v2, keyless, (*call).ping}, "HEAD": {v11, v2, keyless, (*call).ping}},
+	"/queues": {"GET": {v1, v2, access.Describe, (*call).listQueues}},
 	"/queues/*": {
-		"PUT": {v1, v2, (*call).createQueue}, "DELETE": {v1, v2, (*call).deleteQueue}, "PATCH": {v2, v2, (*call).patchMetadata},
-		"GET": {v1, v2, (*call).getQueue}, "HEAD": {v1, v1, (*call).getQueue},
+		"GET":    {v1, v2, access.Describe, (*call).getQueue},
+		"HEAD":   {v1, v1, access.Describe, (*call).getQueue},
+		"PUT":    {v1, v2, access.Describe, (*call).createQueue}, // Clients put a queue before each use; making one needs more.
+		"PATCH":  {v2, v2, access.Manage, (*call).patchMetadata},
+		"DELETE": {v1, v2, access.Manage, (*call).deleteQueue},
 	},
-	"/queues/*/metadata":   {"GET": {v1, v1, (*call).getMetadata}, "PUT": {v1, v1, (*call).putMetadata}},
-	"/queues/*/stats":      {"GET": {v1, v2, (*call).stats}},
-	"/queues/*/purge":      {"POST": {v2, v2, (*call).purge}},
-	"/queues/*/messages":   {"POST": {v1, v2, (*call).post}, "GET": {v1, v2, (*call).getMessages}, "DELETE": {v1, v2, (*call).deleteMessages}},
-	"/queues/*/messages/*": {"GET": {v1, v2, (*call).getMessage}, "DELETE": {v1, v2, (*call).deleteMessage}},
-	"/queues/*/claims":     {"POST": {v1, v2, (*call).claim}, "PATCH": {v1, v1, (*call).renewNoClaim}},
-	"/queues/*/claims/*":   {"GET": {v1, v2, (*call).getClaim}, "PATCH": {v1, v2, (*call).renewClaim}, "DELETE": {v1, v2, (*call).releaseClaim}},
+	"/queues/*/metadata": {"GET": {v1, v1, access.Describe, (*call).getMetadata}, "PUT": {v1, v1, access.Manage, (*call).putMetadata}},
+	"/queues/*/stats":    {"GET": {v1, v2, access.Describe, (*call).stats}},
+	"/queues/*/purge":    {"POST": {v2, v2, access.Manage, (*call).purge}},
+	"/queues/*/messages": {
+		"POST":   {v1, v2, access.Send, (*call).post},
+		"GET":    {v1, v2, access.Read, (*call).getMessages},
+		"DELETE": {v1, v2, access.Receive, (*call).deleteMessages},
+	},
+	"/queues/*/messages/*": {"GET": {v1, v2, access.Read, (*call).getMessage}, "DELETE": {v1, v2, access.Receive, (*call).deleteMessage}},
+	"/queues/*/claims":     {"POST": {v1, v2, access.Receive, (*call).claim}, "PATCH": {v1, v1, access.Receive, (*call).renewNoClaim}},
+	"/queues/*/claims/*": {
+		"GET":    {v1, v2, access.Receive, (*call).getClaim},
+		"PATCH":  {v1, v2, access.Receive, (*call).renewClaim},
+		"DELETE": {v1, v2, access.Receive, (*call).releaseClaim},
+	},
+}
+
+// keyless marks the health probes.
+const keyless = ^access.Right(0)
+
+// Routes lists them all, as "METHOD /path" with a * for each name or id.
+func Routes() (all []string) {
+	for pattern, served := range routes {
+		for method, r := range served {
+			for _, root := range versionRoots[r.first : r.last+1] {
+				all = append(all, method+" "+root+pattern)
+			}
+		}
+	}
+	return all
 }
 
 // target is a path, taken apart. Its version is 0 if it is not Zaqar's.
@@ -87,12 +115,13 @@ func (t target) route(method string) (found route, served bool) {
 type API struct {
 	Limits
 	node *engine.Node
+	gate *access.Gate
 	log  zerolog.Logger
 }
 
 // New returns the Zaqar API of a node.
-func New(node *engine.Node, log zerolog.Logger, limits Limits) (*API, error) {
-	return &API{Limits: limits.withDefaults(), node: node, log: log}, limits.withDefaults().check()
+func New(node *engine.Node, gate *access.Gate, log zerolog.Logger, limits Limits) *API {
+	return &API{Limits: limits.withDefaults(), node: node, gate: gate, log: log}
 }
 
 // Serves reports whether a path lies under one of the versions.
@@ -103,6 +132,9 @@ func Serves(path string) bool {
 
 // BodyLimit implements web.FrontEnd.
 func (api *API) BodyLimit(head web.Head) web.BodyLimit {
+	if !api.gate.Knows(head.Header.Peek(tokenHeader)) {
+		return web.Stranger
+	}
 	if t := parsePath(head.Path); t.pattern == "/queues/*/messages" {
 		return api.postLimit(t.version)
 	}
@@ -125,6 +157,9 @@ func (c *call) run(path string) error {
 	if !served {
 		return c.noRoute()
 	}
+	if err := c.enter(chosen.needs); err != nil {
+		return err
+	}
 	if c.pattern != "/health" {
 		if err := c.readHeaders(); err != nil {
 			return err
@@ -137,6 +172,16 @@ func (c *call) run(path string) error {
 		c.ctx.Response.Header.Set("Content-Location", c.here(c.ctx.URI().QueryString()))
 	}
 	return chosen.serve(c)
+}
+
+func (c *call) enter(needs access.Right) (err error) {
+	if needs == keyless {
+		return nil
+	}
+	if c.caller, err = c.gate.Enter(c.ctx, c.ctx.Request.Header.Peek(tokenHeader)); err != nil {
+		return err
+	}
+	return c.caller.Needs(needs)
 }
 
 func (c *call) noRoute() error {

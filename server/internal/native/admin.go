@@ -1,0 +1,227 @@
+package native
+
+import (
+	"cmp"
+	"sort"
+	"strings"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/server/client"
+	"github.com/bobbin-queue/bobbin/server/internal/access"
+	"github.com/bobbin-queue/bobbin/server/internal/web"
+)
+
+// AdminPrefix starts the path of every route that manages the catalog.
+const AdminPrefix = "/admin/v1/accounts"
+
+// adminRoutes are keyed by what follows AdminPrefix, with a * for each name.
+var adminRoutes = map[string]methods{
+	"": {fasthttp.MethodGet: admin((*call).listAccounts)},
+	"/*": {
+		fasthttp.MethodGet:    onAccount((*call).describeAccount),
+		fasthttp.MethodPut:    admin((*call).createAccount),
+		fasthttp.MethodPatch:  onAccount((*call).updateAccount),
+		fasthttp.MethodDelete: onAccount((*call).deleteAccount),
+	},
+	"/*/spools":   {fasthttp.MethodGet: onAccount((*call).listSpools)},
+	"/*/spools/*": {fasthttp.MethodPut: onAccount((*call).createSpool), fasthttp.MethodDelete: onAccount((*call).deleteSpool)},
+	"/*/keys":     {fasthttp.MethodGet: onAccount((*call).listKeys), fasthttp.MethodPost: onAccount((*call).createKey)},
+	"/*/keys/*":   {fasthttp.MethodDelete: onAccount((*call).revokeKey)},
+}
+
+func resolveAdmin(rest string) (t target) {
+	pattern := ""
+	if strings.HasPrefix(rest, "/") {
+		t.account, rest = web.CutSegment(rest)
+		pattern = "/*"
+	}
+	for _, kind := range []string{"/spools", "/keys"} {
+		if item, found := strings.CutPrefix(rest, kind+"/"); found && pattern == "/*" {
+			t.item, rest = web.CutSegment("/" + item)
+			pattern += kind + "/*"
+		}
+	}
+	t.methods = adminRoutes[pattern+rest]
+	return t
+}
+
+func admin(serve func(*call) error) route { return route{serve: serve, needs: access.Administer} }
+
+// onAccount lets only the operator name another account, or learn that it exists.
+func onAccount(serve func(*call, *engine.Account) error) route {
+	return admin(func(c *call) error {
+		if c.account != c.caller.Account.Info().Name && !c.caller.IsOperator() {
+			return errNotOperator
+		}
+		account, err := c.api.node.Account(c.account)
+		if err != nil {
+			return err
+		}
+		return serve(c, account)
+	})
+}
+
+var errNotOperator = fault.New(fault.Forbidden, "only an admin key of the account %q may do this", engine.DefaultAccount)
+
+// runAdmin neither counts nor bars the operator, who must be able to undo a cap or a block.
+func (c *call) runAdmin(chosen route) (err error) {
+	if c.caller, err = c.api.gate.IdentifyBearer(c.ctx, Bearer(&c.ctx.Request.Header)); err == nil && !c.caller.IsOperator() {
+		err = c.caller.Account.Admit()
+	}
+	if err != nil {
+		return err
+	}
+	if err := c.caller.Needs(chosen.needs); err != nil {
+		return err
+	}
+	return chosen.serve(c)
+}
+
+// writePage answers with a page of items that are ordered by name.
+func writePage[Item, Shape any](c *call, items []Item, name func(Item) string, shape func(Item) (Shape, error)) error {
+	limit, err := c.queryCount("limit", defaultPageSize)
+	if err != nil {
+		return err
+	}
+	var page client.Page[Shape]
+	after := string(c.query("after"))
+	if items = items[sort.Search(len(items), func(i int) bool { return name(items[i]) > after }):]; len(items) > limit {
+		items, page.Next = items[:limit], name(items[limit-1])
+	}
+	for _, item := range items {
+		shown, err := shape(item)
+		if err != nil {
+			return err
+		}
+		page.Items = append(page.Items, shown)
+	}
+	web.WriteJSON(c.ctx, fasthttp.StatusOK, page)
+	return nil
+}
+
+func accountShape(account *engine.Account) client.Account {
+	info, plan := account.Info(), account.Plan()
+	return client.Account{Name: info.Name, Number: info.Number, Plan: info.Plan, Status: string(info.Status), Caps: client.Caps{
+		Spools: plan.Spools, Queues: plan.Queues, Messages: plan.Messages, DataBytes: plan.StoredBytes,
+		RetentionSeconds: int(plan.Retention.Seconds()), RequestsPerSecond: plan.RequestRate,
+	}}
+}
+
+func (c *call) listAccounts() error {
+	accounts := []*engine.Account{c.caller.Account}
+	if c.caller.IsOperator() {
+		accounts = c.api.node.Accounts()
+	}
+	return writePage(c, accounts, func(a *engine.Account) string { return a.Info().Name },
+		func(a *engine.Account) (client.Account, error) { return accountShape(a), nil })
+}
+
+func (c *call) describeAccount(account *engine.Account) error {
+	web.WriteJSON(c.ctx, fasthttp.StatusOK, accountShape(account))
+	return nil
+}
+
+func (c *call) readAccountChange() (edit func(*engine.AccountInfo), err error) {
+	if !c.caller.IsOperator() {
+		return nil, errNotOperator
+	}
+	var change client.AccountChange
+	return func(info *engine.AccountInfo) {
+		info.Number, info.Plan = *cmp.Or(change.Number, &info.Number), *cmp.Or(change.Plan, &info.Plan)
+		info.Status = *cmp.Or((*engine.AccountStatus)(change.Status), &info.Status)
+	}, c.readJSON(&change)
+}
+
+func (c *call) createAccount() error {
+	edit, err := c.readAccountChange()
+	if err != nil {
+		return err
+	}
+	info := engine.AccountInfo{Name: c.account}
+	edit(&info)
+	account, err := c.api.node.CreateAccount(info)
+	if err == nil {
+		web.WriteJSON(c.ctx, fasthttp.StatusCreated, accountShape(account))
+	}
+	return err
+}
+
+func (c *call) updateAccount(account *engine.Account) error {
+	edit, err := c.readAccountChange()
+	if err == nil {
+		err = account.Update(edit)
+	}
+	return firstError(err, c.describeAccount(account))
+}
+
+// checkForced keeps a slip from destroying messages.
+func (c *call) checkForced() error {
+	if string(c.query("mode")) != "force" {
+		return invalid("give mode=force, as this drops every queue and message in it")
+	}
+	return nil
+}
+
+func (c *call) deleteAccount(account *engine.Account) error {
+	if !c.caller.IsOperator() {
+		return errNotOperator
+	}
+	if err := c.checkForced(); err != nil {
+		return err
+	}
+	return c.done(account.Delete())
+}
+
+func (c *call) listSpools(account *engine.Account) error {
+	return writePage(c, account.Spools(), (*engine.Spool).Name, spoolShape)
+}
+
+func (c *call) createSpool(account *engine.Account) error {
+	spool, err := account.CreateSpool(c.item)
+	if err != nil {
+		return err
+	}
+	shape, err := spoolShape(spool)
+	web.WriteJSON(c.ctx, fasthttp.StatusCreated, shape)
+	return err
+}
+
+func (c *call) deleteSpool(account *engine.Account) error {
+	if err := c.checkForced(); err != nil {
+		return err
+	}
+	return c.done(account.DeleteSpool(c.item))
+}
+
+func keyShape(key engine.KeyInfo) client.Key {
+	return client.Key{ID: key.ID, KeyTerms: client.KeyTerms{Role: string(key.Role), Spool: key.Spool, Label: key.Label}, CreatedAt: key.CreatedAt, Revoked: key.Revoked}
+}
+
+func (c *call) listKeys(account *engine.Account) error {
+	return writePage(c, account.Keys(), func(key engine.KeyInfo) string { return key.ID },
+		func(key engine.KeyInfo) (client.Key, error) { return keyShape(key), nil })
+}
+
+func (c *call) createKey(account *engine.Account) error {
+	var terms client.KeyTerms
+	if err := c.readJSON(&terms); err != nil {
+		return err
+	}
+	if c.caller.Key == nil && (c.account != engine.DefaultAccount || terms.Role != string(engine.RoleAdmin)) {
+		return invalid("the first key locks the server, so it must be an admin key of the account %q", engine.DefaultAccount)
+	}
+	key, secret, err := account.CreateKey(engine.KeyInfo{Role: engine.Role(terms.Role), Spool: terms.Spool, Label: terms.Label})
+	if err != nil {
+		return err
+	}
+	shape := keyShape(key)
+	shape.Secret = secret
+	c.ctx.Response.Header.Set(fasthttp.HeaderCacheControl, "no-store")
+	web.WriteJSON(c.ctx, fasthttp.StatusCreated, shape)
+	return nil
+}
+
+func (c *call) revokeKey(account *engine.Account) error { return c.done(account.RevokeKey(c.item)) }
