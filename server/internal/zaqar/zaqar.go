@@ -107,8 +107,8 @@ func parsePath(path string) (t target) {
 }
 
 func (t target) route(method string) (found route, served bool) {
-	found = routes[t.pattern][method]
-	return found, found.first <= t.version && t.version <= found.last
+	found, known := routes[t.pattern][method]
+	return found, known && found.first <= t.version && t.version <= found.last
 }
 
 // API implements web.FrontEnd.
@@ -150,7 +150,10 @@ func (api *API) Serve(ctx *fasthttp.RequestCtx, head web.Head) {
 }
 
 func (c *call) run(path string) error {
-	if path == "/" && c.ctx.IsGet() {
+	if path == "/" {
+		if !c.ctx.IsGet() {
+			return takesOnly(fasthttp.MethodGet)
+		}
 		return c.versions()
 	}
 	chosen, served := c.route(string(c.ctx.Method()))
@@ -192,7 +195,11 @@ func (c *call) noRoute() error {
 	if len(allowed) == 0 {
 		return refuse(fasthttp.StatusNotFound, "there is no such route; Bobbin serves queues, messages and claims, and no pools, flavors, subscriptions, topics or signed URLs")
 	}
-	return &refusal{fasthttp.StatusMethodNotAllowed, "this route takes " + strings.Join(allowed, ", "), strings.Join(allowed, ", ")}
+	return takesOnly(strings.Join(allowed, ", "))
+}
+
+func takesOnly(methods string) error {
+	return &refusal{fasthttp.StatusMethodNotAllowed, "this route takes " + methods, methods}
 }
 
 // uninterrupted is the context of every call: a request that has been read is
