@@ -1,6 +1,7 @@
 package zaqar
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
@@ -8,7 +9,6 @@ import (
 	"mime"
 	"net/url"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -52,7 +52,7 @@ func (c *call) mediaType() string {
 }
 
 func (c *call) readHeaders() error {
-	if accept, _ := c.header(fasthttp.HeaderAccept); accept != "" && !slices.ContainsFunc(strings.Split(accept, ","), c.acceptable) {
+	if accept := string(bytes.Join(c.ctx.Request.Header.PeekAll(fasthttp.HeaderAccept), []byte(","))); accept != "" && !c.acceptable(accept) {
 		return refuse(fasthttp.StatusNotAcceptable, "replies are application/json, which the Accept header rules out")
 	}
 	if c.mediaType() == "application/x-www-form-urlencoded" {
@@ -61,11 +61,23 @@ func (c *call) readHeaders() error {
 	return cmp.Or(c.readClient(), c.readProject())
 }
 
-func (c *call) acceptable(mediaRange string) bool {
-	name, parameters, _ := mime.ParseMediaType(mediaRange) // A bad range has no name.
-	quality, err := strconv.ParseFloat(parameters["q"], 64)
-	matches := name == "application/json" || name == "application/*" || name == "*/*" || (name == homeType && c.pattern == "")
-	return matches && (err != nil || quality > 0)
+// acceptable lets the narrowest range that matches decide.
+func (c *call) acceptable(accept string) bool {
+	wanted := map[string]bool{}
+	for mediaRange := range strings.SplitSeq(accept, ",") {
+		name, parameters, _ := mime.ParseMediaType(mediaRange) // A bad range has no name.
+		quality, err := strconv.ParseFloat(parameters["q"], 64)
+		wanted[name] = err != nil || quality > 0
+	}
+	if c.pattern == "" && wanted[homeType] {
+		return true
+	}
+	for _, name := range []string{"application/json", "application/*", "*/*"} {
+		if verdict, named := wanted[name]; named {
+			return verdict
+		}
+	}
+	return false
 }
 
 func (c *call) readClient() error {
