@@ -1,7 +1,6 @@
 package zaqar
 
 import (
-	"bytes"
 	"cmp"
 	"strings"
 	"unicode/utf8"
@@ -58,12 +57,18 @@ const encodingKey = "bobbin_encoding"
 // bodyOf also wraps JSON from another API that could be taken for a wrapper.
 func bodyOf(payload []byte, posted bool) any {
 	switch {
-	case checkJSON(payload, 0) == nil && (posted || !bytes.Contains(payload, []byte(encodingKey))):
+	case checkJSON(payload, 0) == nil && (posted || !looksWrapped(payload)):
 		return jsontext.Value(payload)
 	case utf8.Valid(payload):
 		return object{encodingKey: "text", "data": string(payload)}
 	}
 	return object{encodingKey: "base64", "data": payload}
+}
+
+// looksWrapped parses the payload, as an escape can spell the key too.
+func looksWrapped(payload jsontext.Value) bool {
+	var members map[string]jsontext.Value
+	return payload.Kind() == jsontext.KindBeginObject && decode(payload, &members) == nil && members[encodingKey] != nil
 }
 
 // replyMessages wraps them as the version does.
