@@ -8,6 +8,7 @@ require (
 	github.com/aws/smithy-go v1.28.11
 	github.com/go-json-experiment/json v1.27.2
 	github.com/google/uuid v1.6.0
+	github.com/gophercloud/gophercloud/v2 v2.16.0
 	github.com/klauspost/compress v1.20.5
 	github.com/prometheus/procfs v0.23.0
 	github.com/rs/zerolog v1.35.1
