@@ -40,6 +40,7 @@ func (h *Hold) check() (*state.Hold, error) {
 // Details is what a message can have beside its payload.
 type Details struct {
 	Attributes []byte
+	Sender     uint64
 	// Holds counts the message's holds, and FirstHeldAt is when the first began.
 	Holds       int
 	FirstHeldAt time.Time
@@ -60,6 +61,7 @@ func unpack(m *state.MessageView, stored []byte) (payload []byte, details *Detai
 	end := len(stored) - int(x.AttributeBytes)
 	details = &Details{
 		Attributes:  stored[end:],
+		Sender:      x.Sender,
 		Holds:       int(x.Holds),
 		FirstHeldAt: cmp.Or(x.FirstHeldAt, event.Never).Time(),
 		Origin:      x.OriginName,

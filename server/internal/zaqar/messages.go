@@ -34,7 +34,7 @@ func (c *call) show(stored []engine.Stored, inClaim bool) []message {
 	shown := make([]message, len(stored))
 	for i := range stored {
 		s, details := &stored[i], cmp.Or(stored[i].Details, &engine.Details{})
-		m := message{Href: c.messagePath(s.ID), TTL: seconds(details.TTL), Age: seconds(s.Age), Body: bodyOf(s.Payload, details.TTL != 0)}
+		m := message{Href: c.messagePath(s.ID), TTL: seconds(details.TTL), Age: seconds(s.Age), Body: bodyOf(s.Payload, details.Sender != 0)}
 		if m.TTL == 0 { // Another API sent it.
 			if m.TTL = c.MessageTTL; !s.ExpiresAt.IsZero() {
 				m.TTL = seconds(s.ExpiresAt.Sub(s.CreatedAt))

@@ -102,7 +102,7 @@ func (c *call) shown(stored metadata) metadata {
 func (c *call) checkReserved(key string, value jsontext.Value) (err error) {
 	switch unset := isNull(value); {
 	case key == defaultTTLKey || (key == deadLetterTTLKey && !unset):
-		_, err = c.limited(key, value, messageTTL, required)
+		_, err = c.readTTL(key, value, required)
 	case key == postSizeKey:
 		_, err = c.limited(key, value, messageSize, required)
 	case key == defaultDelayKey:

@@ -111,11 +111,20 @@ func (c *call) postedList(rules posting) (jsontext.Value, error) {
 	return envelope.Messages, wantKind("messages", envelope.Messages, jsontext.KindBeginArray)
 }
 
+// readTTL refuses early what the engine would, so that no queue is made in vain.
+func (c *call) readTTL(name string, value jsontext.Value, otherwise int) (int, error) {
+	ttl, err := c.limited(name, value, messageTTL, otherwise)
+	if limit := seconds(c.caller.Account.Plan().Retention); err == nil && limit > 0 && ttl > limit {
+		err = refuse(fasthttp.StatusForbidden, "%s is over the retention cap of %d seconds (plan limit, scope: queue)", name, limit)
+	}
+	return ttl, err
+}
+
 func (c *call) readMessage(posted *postedMessage, rules posting) (engine.Message, error) {
 	if posted.Body == nil || compact(&posted.Body) != nil {
 		return engine.Message{}, invalid("it needs a body")
 	}
-	ttl, err := c.limited("ttl", posted.TTL, messageTTL, rules.ttl)
+	ttl, err := c.readTTL("ttl", posted.TTL, rules.ttl)
 	delay := rules.delay
 	if err == nil && delay > 0 && posted.Delay != nil { // Zaqar delays only on a queue that has a default.
 		delay, err = readDelay("delay", posted.Delay)
