@@ -196,10 +196,13 @@ func (a *Account) Delete() error {
 			return fault.New(fault.Invalid, "the default account cannot be deleted")
 		}
 		record.Deleted, record.Status = true, string(AccountBlocked)
-		if err := a.node.catalog.Put(record); err != nil {
+		err := a.node.catalog.Put(record)
+		if err == nil || fault.KindOf(err) == fault.Unconfirmed { // A message taken in doubt could be gone after a restart.
+			a.install(record, Plan{})
+		}
+		if err != nil {
 			return err
 		}
-		a.install(record, Plan{})
 		if err := a.dismantle(); err != nil {
 			return fault.New(fault.Unconfirmed, "account %q is blocked, and the next start will finish deleting it: %v", record.Name, err)
 		}
@@ -209,7 +212,9 @@ func (a *Account) Delete() error {
 
 func (a *Account) dismantle() (err error) {
 	for _, key := range a.Keys() {
-		err = cmp.Or(err, a.revokeKey(key.ID))
+		// It leaves the account, so that a later one of this name does not list it.
+		record := a.node.keys[key.ID].record
+		err = cmp.Or(err, a.node.endKey(catalog.Key{ID: record.ID, CreatedAt: record.CreatedAt, Digest: record.Digest}))
 	}
 	for _, spool := range a.Spools() {
 		err = cmp.Or(err, a.deleteSpool(spool))

@@ -1,5 +1,11 @@
 package engine
 
-import "github.com/bobbin-queue/bobbin/engine/internal/state"
+import (
+	"context"
+
+	"github.com/bobbin-queue/bobbin/engine/internal/state"
+)
 
 func (s *Spool) Image() *state.Image { return s.primary.Image() }
+
+func (n *Node) CheckpointCatalog(ctx context.Context) error { return n.catalog.Checkpoint(ctx) }

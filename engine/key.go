@@ -195,18 +195,21 @@ func (a *Account) RevokeKey(id string) error {
 	return a.change(func() error { return a.revokeKey(id) })
 }
 
-// revokeKey stops taking the key even if the disk fails, and tries the disk
-// again each time that it is asked to.
 func (a *Account) revokeKey(id string) error {
 	key := a.node.keys[id]
 	if key == nil || key.record.Account != a.Info().Name {
 		return fault.New(fault.KeyNotFound, "the account has no key with that id")
 	}
-	record := key.record
+	return a.node.endKey(key.record)
+}
+
+// endKey stops taking the key even if the disk fails, and tries the disk again
+// each time that it is asked to.
+func (n *Node) endKey(record catalog.Key) error {
 	record.Secret = ""
-	a.node.installKey(record)
-	if err := a.node.catalog.Put(record); err != nil {
-		return fault.New(fault.Unconfirmed, "key %s is refused from now on, but may return after a restart; revoke it again: %v", id, err)
+	n.installKey(record)
+	if err := n.catalog.Put(record); err != nil {
+		return fault.New(fault.Unconfirmed, "key %s is refused from now on, but may return after a restart; revoke it again: %v", record.ID, err)
 	}
 	return nil
 }

@@ -57,6 +57,13 @@ func (n *Node) recover() (err error) {
 	if n.catalog, err = contents.Start(); err != nil {
 		return err
 	}
+	for _, record := range contents.Spools {
+		if account := n.accounts[record.Account]; record.Deleted && account != nil {
+			if err := account.revokeKeysOf(record.Name); err != nil {
+				return err
+			}
+		}
+	}
 	if err := inParallel(len(starts), func(i int) error { return starts[i]() }); err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -88,6 +89,9 @@ func (n *Node) checkRoomForSpool() error {
 // createSpool lists a spool only once its files are whole, and serves it only once it is listed.
 func (a *Account) createSpool(name string) (spool *Spool, err error) {
 	n := a.node
+	if refusal := n.catalog.Health().Refusal; refusal != nil { // Each try would leave a directory behind.
+		return nil, refusal
+	}
 	n.lastSpool++
 	record := catalog.Spool{Account: a.Info().Name, Name: name, Number: n.lastSpool}
 	var loaded primary.Loaded
@@ -140,11 +144,6 @@ func (a *Account) DeleteSpool(name string) error {
 		if name == DefaultSpool {
 			err = fault.New(fault.Invalid, "an account's default spool cannot be deleted")
 		}
-		for _, key := range a.Keys() {
-			if err == nil && key.Spool == name {
-				err = a.revokeKey(key.ID)
-			}
-		}
 		if err != nil {
 			return err
 		}
@@ -153,7 +152,8 @@ func (a *Account) DeleteSpool(name string) error {
 }
 
 // deleteSpool stops serving a spool whose deletion is in doubt, as a message that
-// it took then could be gone after a restart.
+// it took then could be gone after a restart. Its first event decides the matter:
+// the next start finishes the rest.
 func (a *Account) deleteSpool(spool *Spool) error {
 	record := spool.record
 	record.Deleted = true
@@ -165,6 +165,7 @@ func (a *Account) deleteSpool(spool *Spool) error {
 		delete(a.spools, record.Name)
 		a.node.spoolCount--
 	})
+	err = cmp.Or(err, a.revokeKeysOf(record.Name))
 	if _ = spool.primary.Close(); err != nil { // What its log holds no longer matters.
 		return err
 	}
@@ -172,6 +173,15 @@ func (a *Account) deleteSpool(spool *Spool) error {
 		a.node.options.Logger.Warn().Err(err).Str("spool", titleOf(record)).Msg("the files of a deleted spool stay until the next start")
 	}
 	return nil
+}
+
+func (a *Account) revokeKeysOf(spool string) (err error) {
+	for _, key := range a.Keys() {
+		if key.Spool == spool && !key.Revoked {
+			err = cmp.Or(err, a.revokeKey(key.ID))
+		}
+	}
+	return err
 }
 
 func (n *Node) removeSpoolFiles(record catalog.Spool) error {

@@ -22,7 +22,8 @@ type Account struct {
 }
 
 // Key keeps its secret in the clear, as checking a signature needs it. A revoked
-// key keeps only its digest, so that it can never be declared again.
+// key keeps only its digest, so that it can never be declared again. It has
+// no Account once that is deleted.
 type Key struct {
 	ID        string    `json:"id"`
 	Account   string    `json:"account"`
