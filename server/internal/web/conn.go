@@ -48,6 +48,15 @@ func OverTLS(ctx *fasthttp.RequestCtx) bool {
 	return secure
 }
 
+// Write refuses to speak first over TLS. fasthttp turns a surplus connection away
+// from its accept loop, which the handshake would hold for as long as the client liked.
+func (c *conn) Write(data []byte) (int, error) {
+	if _, secure := c.Conn.(*tls.Conn); secure && c.readDeadline.IsZero() {
+		return 0, net.ErrClosed
+	}
+	return c.Conn.Write(data)
+}
+
 // SetReadDeadline moves both deadlines, at most once a second. Moving them four
 // times a request, as fasthttp does, cost 4% of the server's time.
 func (c *conn) SetReadDeadline(deadline time.Time) error {
