@@ -8,9 +8,11 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
+const sourceIPKey = "aws:sourceip"
+
 // conditionKeys go by their names in lower case. An empty value is an absent key.
 var conditionKeys = map[string]func(*Request) string{
-	"aws:sourceip":         sourceIP,
+	sourceIPKey:            sourceIP,
 	"aws:securetransport":  func(r *Request) string { return strconv.FormatBool(r.Secure) },
 	"aws:currenttime":      func(r *Request) string { return r.Now.UTC().Format(time.RFC3339) },
 	"aws:epochtime":        func(r *Request) string { return strconv.FormatInt(r.Now.Unix(), 10) },
@@ -67,10 +69,23 @@ func (r *reader) conditions(raw jsontext.Value) (tests []test) {
 				r.doubt("the condition key %.80q is unknown", key)
 				continue
 			}
-			tests = append(tests, op.test(valueOf, readChoices(r, name+" "+key, keys[key], op.compile)))
+			holds := op.test(valueOf, readChoices(r, name+" "+key, keys[key], op.compile))
+			if strings.ToLower(key) == sourceIPKey {
+				holds = whenSourceUnknown(!r.allows, holds)
+			}
+			tests = append(tests, holds)
 		}
 	}
 	return tests
+}
+
+func whenSourceUnknown(answer bool, otherwise test) test {
+	return func(r *Request) bool {
+		if r.SourceUnknown {
+			return answer
+		}
+		return otherwise(r)
+	}
 }
 
 // operator is a comparison with its prefix and suffix. No key has several

@@ -75,6 +75,7 @@ func Parse(text string) *Policy {
 type reader struct {
 	place  string
 	doubts []string
+	allows bool
 }
 
 func (r *reader) doubt(format string, args ...any) {
@@ -104,13 +105,14 @@ func (r *reader) statement(raw jsontext.Value) (s statement, allows bool) {
 	if effect != "Allow" && effect != "Deny" {
 		r.doubt("the Effect must be Allow or Deny")
 	}
+	r.allows = effect == "Allow"
 	for _, e := range elements {
 		s = append(s, r.element(members, e)...)
 	}
 	if block, given := members["Condition"]; given {
 		s = append(s, r.conditions(block)...)
 	}
-	return s, effect == "Allow"
+	return s, r.allows
 }
 
 // A compiler turns a value of a policy into a matcher, if it is well formed.

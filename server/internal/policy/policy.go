@@ -24,6 +24,8 @@ type Request struct {
 	Secure         bool
 	Now            time.Time
 	UserAgent      string
+	// SourceUnknown means that there is an address, and that it could be any.
+	SourceUnknown bool
 }
 
 // Verdict is a policy's answer.

@@ -70,6 +70,12 @@ func (c *call) visit(number string) (err error) {
 	return nil
 }
 
+// stillWelcome is Gate.Still, and holds a visitor to the owner's status as well.
+func (c *call) stillWelcome() func() bool {
+	admitted, owner := c.gate.Still(c.caller), c.owner
+	return func() bool { return admitted() && owner.Info().Status == engine.AccountActive }
+}
+
 // open returns the config of a queue that the caller may do the action to.
 func (c *call) open(queue string) (engine.Config, error) {
 	config, err := c.spool.Config(uninterrupted, queue)
@@ -107,9 +113,10 @@ func (c *call) verdict(queue string, config *engine.Config) policy.Verdict {
 	if text == "" {
 		return policy.Silent
 	}
+	source := c.gate.ClientAddress(c.ctx)
 	return c.parsed(text).Evaluate(policy.Request{
 		Action: c.policyAction(), Resource: c.arn(queue), Account: c.caller.Account.Info().Number, KeyID: c.caller.Key.Info().ID,
-		SourceIP: c.gate.ClientAddress(c.ctx), Secure: c.gate.Secure(c.ctx), Now: c.node.Clock().Wall(), UserAgent: string(c.ctx.UserAgent()),
+		SourceIP: source, SourceUnknown: !source.IsValid(), Secure: c.gate.Secure(c.ctx), Now: c.node.Clock().Wall(), UserAgent: string(c.ctx.UserAgent()),
 	})
 }
 

@@ -9,6 +9,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"regexp"
@@ -20,6 +21,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/engine/fault"
 	"github.com/bobbin-queue/bobbin/server/internal/access"
 	"github.com/bobbin-queue/bobbin/server/internal/sigv4"
 	"github.com/bobbin-queue/bobbin/server/internal/web"
@@ -107,6 +109,9 @@ func (f frontEnd) Serve(ctx *fasthttp.RequestCtx, head web.Head) {
 	c := &call{API: f.API, ctx: ctx, path: head.Path}
 	if output, err := c.run(f.protocol); err != nil {
 		f.writeError(ctx, newRequestID(ctx), f.refusalFor(err))
+		if capped, ok := errors.AsType[*fault.Error](err); ok && capped.Kind == fault.RateLimited {
+			ctx.Response.Header.Set(fasthttp.HeaderRetryAfter, fmt.Sprint(capped.Max))
+		}
 	} else {
 		f.writeOutput(ctx, newRequestID(ctx), c.action, output)
 	}
