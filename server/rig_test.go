@@ -35,7 +35,7 @@ func newRig(t *testing.T, settings string) rig { return newRigWith(t, servertest
 func newRigWith(t *testing.T, options servertest.Options, settings string) rig {
 	t.Parallel()
 	r := rig{servertest.Start(t, options), t}
-	r.call("PUT /queues/q", settings).Want(201)
+	r.call("PUT /queues/q", settings, hangUp).Want(201)
 	return r
 }
 

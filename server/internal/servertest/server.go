@@ -31,6 +31,8 @@ type Options struct {
 	Server server.Options
 	// DiskCapacity is in bytes (default 256 MiB).
 	DiskCapacity int64
+	// Dir is a real directory to use in place of Disk. Crash does not apply to it.
+	Dir string
 }
 
 // Server is a running server. Crash replaces its Disk and Node.
@@ -73,7 +75,11 @@ func Start(t testing.TB, options Options) *Server {
 
 func (s *Server) boot() {
 	s.t.Helper()
-	node, err := engine.Open("/data", engine.Options{FS: s.Disk, Clock: s.Clock, Plan: s.options.Plan, Logger: s.options.Server.Logger})
+	options := engine.Options{Clock: s.Clock, Plan: s.options.Plan, Logger: s.options.Server.Logger}
+	if s.options.Dir == "" {
+		options.FS = s.Disk
+	}
+	node, err := engine.Open(cmp.Or(s.options.Dir, "/data"), options)
 	require.NoError(s.t, err)
 	listener, err := net.FileListener(s.socket)
 	require.NoError(s.t, err)

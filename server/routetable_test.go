@@ -1,0 +1,133 @@
+package server_test
+
+// Who may use a route, as letters: admin, full, send-only, receive-only and
+// read-only ("l", for looking) in the account, and the operator.
+const (
+	anyRole   = "afsrl"
+	managers  = "af"
+	senders   = "afs"
+	receivers = "afr"
+	readers   = "afl"
+	admins    = "ao"
+	operator  = "o"
+	strangers = "anyone"
+)
+
+// routeUse is a request that succeeds for those who may make it. In its route a *
+// comes before each name, and {braces} stand for what belongs to the account acme.
+type routeUse struct{ route, who, body, header string }
+
+const (
+	ownSpool = "/v1/spools/*default"
+	ownQueue = ownSpool + "/queues/*q"
+	accounts = "/admin/v1/accounts"
+
+	byLease, byHandle = "Spooler-Lease: {lease}", "Spooler-Handle: {handle}"
+)
+
+var nativeUses = []routeUse{
+	{"GET " + ownSpool, anyRole, "", ""},
+	{"GET " + ownSpool + "/queues", anyRole, "", ""},
+	{"POST " + ownSpool + "/ack", receivers, "", byLease},
+	{"POST " + ownSpool + "/nack", receivers, "", byLease},
+	{"POST " + ownSpool + "/fail", receivers, "", byLease},
+	{"POST " + ownSpool + "/release", receivers, "", byLease},
+	{"POST " + ownSpool + "/renew", receivers, "", byLease},
+	{"POST " + ownSpool + "/ack-batch", receivers, "{lease}", ""},
+	{"POST " + ownSpool + "/ack-and-send", managers, "a", byLease + "\nSpooler-Queue: q"},
+	{"POST " + ownSpool + "/inspect", readers, "", byHandle},
+	{"POST " + ownSpool + "/recover", managers, "", byHandle},
+	{"POST " + ownSpool + "/discard", receivers, "", byLease},
+	{"POST " + ownSpool + "/discard", managers, "", byHandle},
+	{"GET " + ownQueue, anyRole, "", ""},
+	{"PUT " + ownSpool + "/queues/*new", managers, "", ""},
+	{"PATCH " + ownQueue, managers, `{"maxRetries":1}`, ""},
+	{"DELETE " + ownQueue + "?mode=force", managers, "", ""},
+	{"GET " + ownQueue + "/messages", readers, "", ""},
+	{"POST " + ownQueue + "/send", senders, "a", ""},
+	{"POST " + ownQueue + "/send-batch", senders, "a\nb", asLines},
+	{"POST " + ownQueue + "/recv?waitSeconds=0", receivers, "", ""},
+	{"POST " + ownQueue + "/recv-batch?waitSeconds=0", receivers, "", ""},
+
+	{"GET " + accounts, admins, "", ""},
+	{"GET " + accounts + "/*{acme}", admins, "", ""},
+	{"PUT " + accounts + "/*{acme}2", operator, "", ""},
+	{"PATCH " + accounts + "/*{acme}", operator, `{"plan":"business"}`, ""},
+	{"DELETE " + accounts + "/*{acme}?mode=force", operator, "", ""},
+	{"GET " + accounts + "/*{acme}/spools", admins, "", ""},
+	{"PUT " + accounts + "/*{acme}/spools/*new", admins, "", ""},
+	{"DELETE " + accounts + "/*{acme}/spools/*side?mode=force", admins, "", ""},
+	{"GET " + accounts + "/*{acme}/keys", admins, "", ""},
+	{"POST " + accounts + "/*{acme}/keys", admins, `{"role":"admin"}`, ""},
+	{"DELETE " + accounts + "/*{acme}/keys/*{key}", admins, "", ""},
+}
+
+// zaqarUses hold for every version that has the route, unless they name one.
+var zaqarUses = []routeUse{
+	{"GET ", anyRole, "", ""},
+	{"GET /health", strangers, "", ""},
+	{"HEAD /health", strangers, "", ""},
+	{"GET /ping", strangers, "", ""},
+	{"HEAD /ping", strangers, "", ""},
+	{"GET /queues", anyRole, "", ""},
+	{"GET /queues/*q", anyRole, "", ""},
+	{"HEAD /queues/*q", anyRole, "", ""},
+	{"PUT /queues/*q", anyRole, "", ""},
+	{"PUT /queues/*new", managers, "", ""},
+	{"PATCH /queues/*q", managers, `[{"op":"add","path":"/metadata/a","value":1}]`, "Content-Type: application/openstack-messaging-v2.0-json-patch"},
+	{"DELETE /queues/*q", managers, "", ""},
+	{"GET /queues/*q/metadata", anyRole, "", ""},
+	{"PUT /queues/*q/metadata", managers, `{"a":1}`, ""},
+	{"GET /queues/*q/stats", anyRole, "", ""},
+	{"POST /queues/*q/purge", managers, "", ""},
+	{"POST /v1/queues/*q/messages", senders, `[{"ttl":60,"body":1}]`, ""},
+	{"POST /v1.1/queues/*q/messages", senders, zaqarPost, ""},
+	{"POST /v2/queues/*q/messages", senders, zaqarPost, ""},
+	{"POST /v2/queues/*new/messages", managers, zaqarPost, ""},
+	{"GET /queues/*q/messages", readers, "", ""},
+	{"DELETE /queues/*q/messages?ids={free}", managers, "", ""},
+	{"DELETE /v2/queues/*q/messages?pop=1", receivers, "", ""},
+	{"GET /queues/*q/messages/*{free}", readers, "", ""},
+	{"DELETE /queues/*q/messages/*{free}", managers, "", ""},
+	{"DELETE /queues/*q/messages/*{claimed}?claim_id={claim}", receivers, "", ""},
+	{"POST /queues/*q/claims", receivers, `{"ttl":60,"grace":60}`, ""},
+	{noClaimNamed, receivers, `{"ttl":60}`, ""},
+	{"GET /queues/*q/claims/*{claim}", receivers, "", ""},
+	{"PATCH /queues/*q/claims/*{claim}", receivers, `{"ttl":90}`, ""},
+	{"DELETE /queues/*q/claims/*{claim}", receivers, "", ""},
+}
+
+// noClaimNamed is the one route that can only tell its caller off.
+const noClaimNamed = "PATCH /queues/*q/claims"
+
+const (
+	byURL     = `"QueueUrl":"http://bobbin.test/{number}/q"`
+	byReceipt = `"ReceiptHandle":"{receipt}","VisibilityTimeout":5`
+	arnPrefix = `"arn:aws:sqs:us-east-1:{number}:`
+)
+
+var sqsUses = []routeUse{
+	{"CreateQueue", managers, `"QueueName":"new"`, ""},
+	{"GetQueueUrl", anyRole, `"QueueName":"q","QueueOwnerAWSAccountId":"{number}"`, ""},
+	{"ListQueues", anyRole, "", ""},
+	{"DeleteQueue", managers, byURL, ""},
+	{"PurgeQueue", managers, byURL, ""},
+	{"GetQueueAttributes", anyRole, byURL + `,"AttributeNames":["All"]`, ""},
+	{"SetQueueAttributes", managers, byURL + `,"Attributes":{"DelaySeconds":"1"}`, ""},
+	{"TagQueue", managers, byURL + `,"Tags":{"a":"b"}`, ""},
+	{"UntagQueue", managers, byURL + `,"TagKeys":["a"]`, ""},
+	{"ListQueueTags", anyRole, byURL, ""},
+	{"AddPermission", managers, byURL + `,"Label":"new","AWSAccountIds":["` + rivalNumber + `"],"Actions":["*"]`, ""},
+	{"RemovePermission", managers, byURL + `,"Label":"third"`, ""},
+	{"SendMessage", senders, byURL + `,"MessageBody":"a"`, ""},
+	{"SendMessageBatch", senders, byURL + `,"Entries":[{"Id":"a","MessageBody":"a"}]`, ""},
+	{"ReceiveMessage", receivers, byURL, ""},
+	{"DeleteMessage", receivers, byURL + "," + byReceipt, ""},
+	{"DeleteMessageBatch", receivers, byURL + `,"Entries":[{"Id":"a",` + byReceipt + `}]`, ""},
+	{"ChangeMessageVisibility", receivers, byURL + "," + byReceipt, ""},
+	{"ChangeMessageVisibilityBatch", receivers, byURL + `,"Entries":[{"Id":"a",` + byReceipt + `}]`, ""},
+	{"ListDeadLetterSourceQueues", anyRole, byURL, ""},
+	{"StartMessageMoveTask", managers, `"SourceArn":` + arnPrefix + `q","DestinationArn":` + arnPrefix + `private"`, ""},
+	{"ListMessageMoveTasks", anyRole, `"SourceArn":` + arnPrefix + `q"`, ""},
+	{"CancelMessageMoveTask", managers, `"TaskHandle":"{task}"`, ""},
+}
