@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"regexp"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -42,6 +43,9 @@ type Account struct {
 	node   *Node
 	terms  atomic.Pointer[terms]
 	spools map[string]*Spool // guarded by the node
+	// admitting gives the limiter its times in order. It would count the span
+	// back to an earlier one twice.
+	admitting sync.Mutex
 }
 
 // terms are replaced whole, so that a request reads them without a lock.
@@ -244,6 +248,8 @@ func (a *Account) Admit() error {
 	case t.limiter == nil:
 		return nil
 	}
+	a.admitting.Lock()
+	defer a.admitting.Unlock()
 	now := time.Unix(0, 0).Add(a.node.options.Clock.Elapsed())
 	if t.limiter.AllowN(now, 1) {
 		return nil
