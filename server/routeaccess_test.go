@@ -174,3 +174,27 @@ func (r rig) stock(owner tenant, word string) []string {
 		"{claim}", fmt.Sprintf("%016x", uint64(claim.ID)), "{claimed}", sent.IDs[3].String(), "{free}", sent.IDs[7].String(),
 	}
 }
+
+func TestReceiverCannotDeleteWithAClaimThatDoesNotHoldTheMessage(t *testing.T) {
+	r := newRig(t, "")
+	fill := strings.NewReplacer(r.stock(r.tenant("acme", acmeNumber, ""), "private")...)
+	u, before := r.user("acme", engine.RoleReceiveOnly, ""), r.holdings()
+	for _, target := range []string{"/{free}?claim_id={claim}", "/{free}?claim_id=0", "/{free}?claim_id=x", "/{claimed}?claim_id=2", "?ids={free}&claim_id={claim}"} {
+		require.Contains(t, []int{400, 403}, u.zaqar("DELETE /v2/queues/q/messages"+fill.Replace(target), "").Status, target)
+	}
+	require.Equal(t, before, r.holdings())
+}
+
+func TestBoundKeyIgnoresTheProject(t *testing.T) {
+	r := newRig(t, "")
+	acme := r.tenant("acme", acmeNumber, "")
+	side := sure(acme.CreateSpool("side"))(t)
+	u := r.user("acme", engine.RoleFull, "side")
+	for _, project := range []string{"default", "new"} {
+		u.zaqar("POST /v2/queues/q/messages", zaqarPost, "X-Project-Id: "+project).Want(201)
+	}
+	u.sendEverywhere("403 forbidden", "ok", "ok")
+	require.EqualValues(t, 4, sure(side.Describe(t.Context()))(t).Stats.Visible)
+	require.Zero(t, sure(acme.home.Describe(t.Context()))(t).Stats.Visible)
+	require.Len(t, acme.Spools(), 2)
+}

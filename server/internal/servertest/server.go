@@ -56,7 +56,7 @@ func Start(t testing.TB, options Options) *Server {
 	t.Helper()
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	require.NoError(t, err)
-	defer listener.Close()
+	defer func() { _ = listener.Close() }() // The socket outlives it.
 	s := &Server{
 		URL: "http://" + listener.Addr().String(), Addr: listener.Addr().String(),
 		Clock: clock.NewManual(Epoch), Disk: disktest.New(), t: t, options: options,

@@ -32,9 +32,9 @@ func (q queue) move(in moving) (handle *string) {
 	return do(q.rig, q.sdk.StartMessageMoveTask, in).TaskHandle
 }
 
-func (q queue) tasks(max *int32) []moveTask {
+func (q queue) tasks(limit *int32) []moveTask {
 	q.t.Helper()
-	return do(q.rig, q.sdk.ListMessageMoveTasks, sqs.ListMessageMoveTasksInput{SourceArn: q.arn, MaxResults: max}).Results
+	return do(q.rig, q.sdk.ListMessageMoveTasks, sqs.ListMessageMoveTasksInput{SourceArn: q.arn, MaxResults: limit}).Results
 }
 
 // taskReaches asks until the latest task is as given, as no call waits for one.

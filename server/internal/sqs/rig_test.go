@@ -282,10 +282,10 @@ func (q queue) receive(in asking) []message {
 	return do(q.rig, q.sdk.ReceiveMessage, q.everything(in)).Messages
 }
 
-// gives receives up to max messages, which must have the bodies.
-func (q queue) gives(max int32, want ...string) []message {
+// gives receives up to limit messages, which must have the bodies.
+func (q queue) gives(limit int32, want ...string) []message {
 	q.t.Helper()
-	got := q.receive(asking{MaxNumberOfMessages: max})
+	got := q.receive(asking{MaxNumberOfMessages: limit})
 	require.Equal(q.t, want, bodies(got), "from "+q.name)
 	return got
 }
