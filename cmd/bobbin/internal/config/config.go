@@ -1,0 +1,134 @@
+// Package config gathers a server's settings from flags, variables and a file,
+// and makes what that file declares. docs/configuration.md is its reference.
+package config
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/rs/zerolog"
+	"github.com/spf13/pflag"
+
+	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/textfile"
+	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/server"
+)
+
+// Config has passed every check that needs no stored data.
+type Config struct {
+	Data, Listen, Plan string
+	Insecure           bool
+	TLSCert, TLSKey    string
+	// Certificate is nil without TLS.
+	Certificate *tls.Certificate
+	LogLevel    zerolog.Level
+	Engine      engine.Options
+	Server      server.Options
+	// Warnings are of what is allowed, but probably not meant.
+	Warnings []Warning
+
+	requestRate             *int
+	sqsAccount, marconiConf string
+	spools, zaqarLimits     []string
+	// inForce is by the settings' keys.
+	inForce map[string]given
+
+	plans    []plan
+	accounts []*account // the default one is first
+	queues   []queue
+	keys     []key
+}
+
+// Warning is about the file or the variable that Subject names.
+type Warning struct{ Kind, Subject, Message string }
+
+// Load reads the flags of AddFlags, the environment, and the files that they name.
+func Load(flags *pflag.FlagSet) (*Config, error) {
+	path := os.Getenv(fileVariable)
+	if flag := flags.Lookup(fileFlag); flag.Changed {
+		path = flag.Value.String()
+	}
+	file, err := readDocument(path)
+	if err != nil {
+		return nil, err
+	}
+	c := &Config{inForce: map[string]given{}}
+	file.allow(append(settingKeys(), "plans", "accounts", "queues", "keys")...)
+	if err := cmp.Or(file.err, c.readSettings(file, flags)); err != nil {
+		return nil, err
+	}
+	for _, step := range []func(table) error{c.readPlans, c.readAccounts, c.readQueues, c.readKeys} {
+		if err := step(file); file.err != nil || err != nil {
+			return nil, cmp.Or(file.err, err)
+		}
+	}
+	if err := cmp.Or(c.checkCaps(), c.readZaqarLimits(), c.readTLS()); err != nil {
+		return nil, err
+	}
+	c.warnOfStrayVariables()
+	return c, nil
+}
+
+func (c *Config) readZaqarLimits() error {
+	if c.marconiConf != "" {
+		conf, err := os.Open(c.marconiConf)
+		if err != nil {
+			return c.Blame("marconi_conf", err)
+		}
+		defer func() { _ = conf.Close() }()
+		if found, err := c.Server.Zaqar.ReadMarconiConf(conf); err != nil {
+			return c.Blame("marconi_conf", fmt.Errorf("%s: %w", c.marconiConf, err))
+		} else if !found {
+			c.Warnings = append(c.Warnings, Warning{"file", c.marconiConf, "the file has no section [limits:transport], so it sets no limit"})
+		}
+	}
+	return setZaqarLimits(&c.Server.Zaqar, c.zaqarLimits)
+}
+
+func (c *Config) readTLS() (err error) {
+	switch {
+	case c.TLSCert != "" && c.TLSKey != "":
+		c.Certificate, err = c.ReadCertificate()
+	case c.TLSCert != "":
+		err = c.Blame("tls_cert", errors.New("it needs its private key; give --tls-key too"))
+	case c.TLSKey != "":
+		err = c.Blame("tls_key", errors.New("it needs its certificate; give --tls-cert too"))
+	}
+	return err
+}
+
+// ReadCertificate reads the pair of files as they are now.
+func (c *Config) ReadCertificate() (*tls.Certificate, error) {
+	chain, err := textfile.Read(c.TLSCert)
+	if err != nil {
+		return nil, c.Blame("tls_cert", err)
+	}
+	private, err := textfile.Read(c.TLSKey)
+	if err != nil {
+		return nil, c.Blame("tls_key", err)
+	}
+	certificate, err := tls.X509KeyPair(chain, private)
+	if err != nil {
+		return nil, fmt.Errorf("%s and %s: %w", c.origin("tls_cert"), c.origin("tls_key"), err)
+	}
+	return &certificate, nil
+}
+
+// warnOfStrayVariables does not refuse them, as Kubernetes sets some of its own
+// for a service named bobbin.
+func (c *Config) warnOfStrayVariables() {
+	known := append(Variables(), "BOBBIN_URL", "BOBBIN_KEY", "BOBBIN_CA_FILE")
+	for _, k := range c.keys {
+		known = append(known, k.variable)
+	}
+	for _, pair := range os.Environ() {
+		if name, _, _ := strings.Cut(pair, "="); strings.HasPrefix(name, variablePrefix) && !slices.Contains(known, name) {
+			c.Warnings = append(c.Warnings, Warning{"variable", name, "the variable is no setting, and is ignored"})
+		}
+	}
+}

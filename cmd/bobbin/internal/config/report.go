@@ -1,0 +1,85 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+)
+
+// Report prints the settings in force and the declarations, each with its source, and no secret.
+func (c *Config) Report(output io.Writer) error {
+	columns := tabwriter.NewWriter(output, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(columns, "SETTING\tVALUE\tFROM")
+	for _, s := range c.settings() {
+		value := c.inForce[s.key()]
+		fmt.Fprintf(columns, "%s\t%s\t%s\n", s.key(), s.show(value.values), cmp.Or(value.source, "default"))
+	}
+	fmt.Fprintln(columns)
+	for _, p := range c.plans {
+		caps := c.Engine.Plans[p.name]
+		fmt.Fprintf(columns, "plan %s (%s): spools=%d queues=%d messages=%d data_bytes=%d retention_seconds=%d request_rate=%d\n",
+			p.name, p.place, caps.Spools, caps.Queues, caps.Messages, caps.StoredBytes, caps.Retention/time.Second, caps.RequestRate)
+	}
+	for _, a := range c.accounts {
+		if a.place != "" {
+			fmt.Fprintf(columns, "account %s (%s):%s\n", a.name, a.place, a.show())
+		}
+	}
+	for _, q := range c.queues {
+		fmt.Fprintf(columns, "queue %s/%s/%s (%s):%s\n", q.account, q.spool, q.name, q.entry.place(""), q.show())
+	}
+	for _, k := range c.keys {
+		fmt.Fprintf(columns, "key %s (%s): account=%s role=%s%s\n", k.ID, k.entry.place(""), k.account, k.Role, k.entry.show("spool", "label", "secret_env", "secret_file"))
+	}
+	return columns.Flush()
+}
+
+func (s setting) show(values []string) string {
+	switch {
+	case len(values) == 0:
+		return "-"
+	case s.isList():
+		return fmt.Sprintf("%q", values)
+	case s.kind == numberKind || s.kind == switchKind:
+		return values[0]
+	}
+	return strconv.Quote(values[0])
+}
+
+func (a *account) show() (shown string) {
+	if a.number != "" {
+		shown += " number=" + a.number
+	}
+	if a.plan != nil {
+		shown += fmt.Sprintf(" plan=%q", *a.plan)
+	}
+	names := make([]string, len(a.spools))
+	for i, s := range a.spools {
+		names[i] = s.name
+	}
+	return shown + " spools=" + strings.Join(names, ",")
+}
+
+func (q queue) show() (shown string) {
+	for _, field := range queueFields {
+		shown += q.entry.show(field.key)
+	}
+	return cmp.Or(shown, " no settings")
+}
+
+func (t table) show(keys ...string) (shown string) {
+	for _, key := range keys {
+		switch value := t.values[key].(type) {
+		case nil:
+		case string:
+			shown += fmt.Sprintf(" %s=%q", key, value)
+		default:
+			shown += fmt.Sprintf(" %s=%s", key, strings.TrimPrefix(fmt.Sprint(value), "map"))
+		}
+	}
+	return shown
+}

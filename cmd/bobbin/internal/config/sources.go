@@ -1,0 +1,161 @@
+package config
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+)
+
+type kind int
+
+const (
+	textKind kind = iota
+	pathKind
+	numberKind
+	switchKind
+	listKind
+	// repeatedKind is a list whose flag takes one item at a time.
+	repeatedKind
+)
+
+// setting can come from a flag, a variable or the file.
+type setting struct {
+	name, usage, otherwise string
+	kind                   kind
+	set                    setter
+}
+
+func (s setting) key() string      { return strings.ReplaceAll(s.name, "-", "_") }
+func (s setting) variable() string { return variablePrefix + strings.ToUpper(s.key()) }
+func (s setting) isList() bool     { return s.kind == listKind || s.kind == repeatedKind }
+
+const (
+	variablePrefix = "BOBBIN_"
+	fileFlag       = "config"
+	fileVariable   = "BOBBIN_CONFIG"
+)
+
+// AddFlags declares the flags that Load reads.
+func AddFlags(flags *pflag.FlagSet) {
+	flags.String(fileFlag, "", "TOML `file` of settings, plans, accounts, queues and keys")
+	for _, s := range new(Config).settings() {
+		switch {
+		case s.isList():
+			flags.StringArray(s.name, nil, s.usage)
+		case s.kind == switchKind:
+			flags.Bool(s.name, false, s.usage)
+		default:
+			flags.String(s.name, s.otherwise, s.usage)
+		}
+	}
+}
+
+// Variables names all that configure a server.
+func Variables() []string {
+	names := []string{fileVariable}
+	for _, s := range new(Config).settings() {
+		names = append(names, s.variable())
+	}
+	return names
+}
+
+// given is what one source says of a setting.
+type given struct {
+	values []string
+	source string
+	inFile bool
+}
+
+// sources lists those that give the setting, weakest first.
+func (s setting) sources(file table, flags *pflag.FlagSet) (all []given) {
+	if s.otherwise != "" {
+		all = append(all, given{values: []string{s.otherwise}, source: "default"})
+	}
+	if file.has(s.key()) {
+		all = append(all, given{values: s.valuesIn(file), source: file.place(s.key()), inFile: true})
+	}
+	if value := os.Getenv(s.variable()); value != "" {
+		values := []string{value}
+		if s.isList() {
+			values = splitAtCommas(value)
+		}
+		all = append(all, given{values: values, source: s.variable()})
+	}
+	if flag := flags.Lookup(s.name); flag.Changed {
+		all = append(all, given{values: s.valuesOf(flag), source: "--" + s.name})
+	}
+	return all
+}
+
+func (s setting) valuesIn(file table) []string {
+	switch s.kind {
+	case listKind, repeatedKind:
+		return file.texts(s.key())
+	case numberKind:
+		return []string{strconv.FormatInt(file.number(s.key(), math.MaxInt32), 10)}
+	case switchKind:
+		return []string{strconv.FormatBool(file.boolean(s.key()))}
+	case pathKind:
+		return []string{file.resolve(file.text(s.key()))}
+	}
+	return []string{file.text(s.key())}
+}
+
+func (s setting) valuesOf(flag *pflag.Flag) []string {
+	switch s.kind {
+	case listKind:
+		return splitAtCommas(strings.Join(flag.Value.(pflag.SliceValue).GetSlice(), ","))
+	case repeatedKind:
+		return flag.Value.(pflag.SliceValue).GetSlice()
+	}
+	return []string{flag.Value.String()}
+}
+
+func splitAtCommas(text string) (items []string) {
+	for item := range strings.SplitSeq(text, ",") {
+		if item = strings.TrimSpace(item); item != "" {
+			items = append(items, item)
+		}
+	}
+	return items
+}
+
+// readSettings also checks the values that are overridden, which would
+// otherwise fail only on the day that the override is dropped.
+func (c *Config) readSettings(file table, flags *pflag.FlagSet) error {
+	for _, s := range c.settings() {
+		for _, value := range s.sources(file, flags) {
+			if c.inForce[s.key()] = value; file.err != nil {
+				return file.err
+			}
+			err := s.set(value.values)
+			if err == nil {
+				err = c.Server.Validate()
+			}
+			if err != nil {
+				return c.Blame(s.key(), err)
+			}
+		}
+	}
+	return nil
+}
+
+// Blame starts an error with where the setting that has the given key came from.
+func (c *Config) Blame(key string, err error) error {
+	return fmt.Errorf("%s: %w", c.origin(key), err)
+}
+
+func (c *Config) origin(key string) string {
+	switch value := c.inForce[key]; {
+	case value.inFile:
+		return value.source + ": " + key
+	case value.source == "default":
+		return "the default " + key
+	default:
+		return value.source
+	}
+}

@@ -1,0 +1,50 @@
+// Package textfile reads the small files that people write by hand.
+package textfile
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// MaxBytes is the size of the largest file that Read takes.
+const MaxBytes = 1 << 20
+
+// Read returns a file's text, as its byte order mark says to decode it. Errors
+// leave out the path, in case a secret was given in its place.
+func Read(path string) (text []byte, err error) {
+	defer func() {
+		if withPath, ok := errors.AsType[*fs.PathError](err); ok {
+			err = fmt.Errorf("the file cannot be read: %w", withPath.Err)
+		}
+	}()
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	raw, err := io.ReadAll(io.LimitReader(file, MaxBytes+1))
+	if err != nil {
+		return nil, err
+	} else if len(raw) > MaxBytes {
+		return nil, fmt.Errorf("the file is over the limit of %d bytes", MaxBytes)
+	}
+	text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
+	return text, err
+}
+
+// ReadSecret drops the white space around a file's text, which no secret has.
+func ReadSecret(path string) (string, error) {
+	text, err := Read(path)
+	secret := strings.TrimSpace(string(text))
+	if err == nil && secret == "" {
+		err = errors.New("the file is empty")
+	}
+	return secret, err
+}
