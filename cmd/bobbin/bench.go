@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bobbin-queue/bobbin/bench"
+	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/config"
 )
 
 func benchCommand() *cobra.Command {
@@ -36,6 +37,12 @@ Workloads:
 		RunE: func(command *cobra.Command, workloads []string) (err error) {
 			options.Workloads, options.Progress = workloads, command.ErrOrStderr()
 			if options.URL == "" {
+				// The servers that it starts must not take on the settings of a real one.
+				for _, name := range config.Variables() {
+					if err := os.Unsetenv(name); err != nil {
+						return err
+					}
+				}
 				if options.Binary, err = os.Executable(); err != nil {
 					return err
 				}

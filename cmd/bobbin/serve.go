@@ -2,121 +2,99 @@ package main
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
+	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/config"
 	"github.com/bobbin-queue/bobbin/engine"
-	"github.com/bobbin-queue/bobbin/engine/fault"
 	"github.com/bobbin-queue/bobbin/server"
 )
 
 // shutdownGrace is how long a client that has stalled can hold up a stop.
 const shutdownGrace = 5 * time.Second
 
-type serveFlags struct {
-	data, listen, plan    string
-	spools                []string
-	sqsAccount, publicURL string
-	marconiConf           string
-	zaqarLimits           []string
-	sqs                   server.SQSOptions
-}
-
 func serveCommand() *cobra.Command {
-	var flags serveFlags
-	command := &cobra.Command{
+	return configured(&cobra.Command{
 		Use:   "serve",
 		Short: "Run the server",
-		Long:  "Run the server until SIGTERM or SIGINT. It logs JSON lines to standard error.",
-		Args:  cobra.NoArgs,
-		RunE:  func(command *cobra.Command, _ []string) error { return serve(command.Context(), flags) },
-	}
-	command.Flags().StringVar(&flags.data, "data", "./bobbin-data", "`directory` that holds the queues")
-	command.Flags().StringVar(&flags.listen, "listen", "127.0.0.1:9324", "`host:port` to serve on")
-	command.Flags().StringVar(&flags.plan, "plan", "unlimited", "caps on each spool: starter, pro, business or unlimited")
-	command.Flags().StringArrayVar(&flags.spools, "spool", nil, "`name` of a spool to make beside default, if it is missing; may be repeated")
-	command.Flags().StringVar(&flags.sqs.Region, "sqs-region", "us-east-1", "`region` in the ARNs of queues")
-	command.Flags().StringVar(&flags.sqsAccount, "sqs-account", "", "12 `digits` that SQS knows the default account by (at first 000000000000)")
-	command.Flags().StringVar(&flags.publicURL, "public-url", "", "`URL` that starts each queue's, such as a proxy's (default: the Host of the request)")
-	command.Flags().BoolVar(&flags.sqs.NoCoolDowns, "sqs-no-cooldowns", false, "let a queue be purged twice, or deleted and created, within a minute")
-	command.Flags().StringVar(&flags.marconiConf, "marconi-conf", "", "a marconi.conf `file` whose [limits:transport] sets the limits of the Zaqar API")
-	command.Flags().StringArrayVar(&flags.zaqarLimits, "zaqar-limit", nil, "one of those limits, as `name=value`, over the file; may be repeated")
-	return command
+		Long: `Run the server until SIGTERM or SIGINT. It logs JSON lines to standard error.
+
+Each flag is also a variable and a key of the file: --public-url,
+BOBBIN_PUBLIC_URL and public_url. Flags win, then variables.`,
+	}, func(command *cobra.Command, settings *config.Config) error { return serve(command.Context(), settings) })
 }
 
-func serve(ctx context.Context, flags serveFlags) (err error) {
-	plan, err := engine.PlanNamed(flags.plan)
-	if err != nil {
-		return err
-	}
-	if flags.data == "" || flags.listen == "" {
-		return errors.New("--data and --listen cannot be empty")
-	}
+func serve(ctx context.Context, settings *config.Config) (err error) {
 	zerolog.TimeFieldFormat = "2006-01-02T15:04:05.000Z07:00"
-	log := zerolog.New(os.Stderr).Level(zerolog.InfoLevel).With().Timestamp().Logger()
-
-	limits, err := flags.readZaqarLimits(log)
+	log := zerolog.New(os.Stderr).Level(settings.LogLevel).With().Timestamp().Logger()
+	settings.Engine.Logger, settings.Server.Logger = log, log
+	for _, warning := range settings.Warnings {
+		log.Warn().Str(warning.Kind, warning.Subject).Msg(warning.Message)
+	}
+	secure := reloadingTLS(ctx, settings, log)
+	// It is resolved once, so that the address which is judged is the one which is bound.
+	address, err := net.ResolveTCPAddr("tcp", settings.Listen)
 	if err != nil {
-		return err
+		return settings.Blame("listen", err)
 	}
 
-	node, err := engine.Open(flags.data, engine.Options{Plan: plan, Logger: log})
+	node, err := engine.Open(settings.Data, settings.Engine)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, node.Close()) }()
-	if account, _ := node.Account(engine.DefaultAccount); flags.sqsAccount != "" {
-		if err := account.Update(func(info *engine.AccountInfo) { info.Number = flags.sqsAccount }); err != nil {
-			return err
-		}
+	if err := settings.Declare(context.WithoutCancel(ctx), node, log); err != nil {
+		return err
 	}
-	for _, name := range flags.spools {
-		if _, err := node.CreateSpool(name); err != nil && fault.KindOf(err) != fault.SpoolExists {
-			return err
-		}
+	if warning, err := (exposure{address: address, keys: node.HasKeys(), tls: secure != nil, insecure: settings.Insecure}).judge(); err != nil {
+		return err
+	} else if warning != "" {
+		log.Warn().Msg(warning)
 	}
-	s, err := server.New(node, server.Options{Logger: log, PublicURL: flags.publicURL, SQS: flags.sqs, Zaqar: limits})
+	if !config.HasOperator(node) {
+		log.Warn().Msg("the default account has no admin key, so nobody can manage accounts; declare one in the configuration file")
+	}
+
+	s, err := server.New(node, settings.Server)
 	if err != nil {
 		return err
 	}
-	listener, err := net.Listen("tcp", flags.listen)
+	listener, err := net.Listen("tcp", address.String())
 	if err != nil {
 		return err
 	}
-	if !listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
-		log.Warn().Msg("the server asks for no key, so whoever can reach its address can read and delete every message")
+	if secure != nil {
+		listener = tls.NewListener(listener, secure)
 	}
-	log.Info().Stringer("address", listener.Addr()).Str("data", flags.data).Str("plan", flags.plan).Msg("serving")
+	log.Info().Stringer("address", listener.Addr()).Str("data", settings.Data).Str("plan", settings.Plan).
+		Bool("tls", secure != nil).Bool("keys", node.HasKeys()).Msg("serving")
 	return serveUntilDone(ctx, s, listener, log)
 }
 
-func (flags serveFlags) readZaqarLimits(log zerolog.Logger) (limits server.ZaqarLimits, err error) {
-	if flags.marconiConf != "" {
-		conf, err := os.Open(flags.marconiConf)
-		if err != nil {
-			return limits, err
-		}
-		defer func() { _ = conf.Close() }()
-		if found, err := limits.ReadMarconiConf(conf); err != nil {
-			return limits, fmt.Errorf("%s: %w", flags.marconiConf, err)
-		} else if !found {
-			log.Warn().Str("file", flags.marconiConf).Msg("the file has no section [limits:transport], so it sets no limit")
-		}
+// exposure is who could reach the server, and what would stand in their way.
+type exposure struct {
+	address             *net.TCPAddr
+	keys, tls, insecure bool
+}
+
+func (e exposure) judge() (warning string, refusal error) {
+	switch {
+	case e.address.IP.IsLoopback() || (e.keys && e.tls):
+		return "", nil
+	case e.keys:
+		return "keys and messages cross the network in the clear; give --tls-cert and --tls-key, unless a proxy ends TLS", nil
+	case e.insecure:
+		return "the server asks for no key, so whoever can reach its address can read and delete every message", nil
 	}
-	for _, setting := range flags.zaqarLimits {
-		name, value, _ := strings.Cut(setting, "=")
-		if err := limits.Set(name, value); err != nil {
-			return limits, fmt.Errorf("--zaqar-limit: %w", err)
-		}
-	}
-	return limits, nil
+	return "", fmt.Errorf("%s is not a loopback address and the server has no key, so whoever reached it could read and delete every message. "+
+		"Serve on 127.0.0.1 and run `bobbin key create --role admin`, or declare a key in the file of --config, or give --insecure", e.address)
 }
 
 func serveUntilDone(ctx context.Context, s *server.Server, listener net.Listener, log zerolog.Logger) error {
