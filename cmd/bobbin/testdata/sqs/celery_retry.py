@@ -9,12 +9,13 @@ from pathlib import Path
 import boto3
 import celery
 
+scheme, address = os.environ["BOBBIN_URL"].split("://")
 app = celery.Celery(
     "celery_retry",
-    broker=os.environ["BOBBIN_URL"].replace("http://", "sqs://any:any@"),
+    broker=f"sqs://{os.environ['AWS_ACCESS_KEY_ID']}:{os.environ['AWS_SECRET_ACCESS_KEY']}@{address}",
     backend=Path.home().as_uri(),
 )
-app.conf.broker_transport_options = {"region": "us-east-1", "is_secure": False}
+app.conf.broker_transport_options = {"region": "us-east-1", "is_secure": scheme == "https"}
 app.conf.task_acks_late = True
 
 
