@@ -8,6 +8,11 @@ from pathlib import Path
 
 import boto3
 import celery
+from kombu.asynchronous.aws import connection as polling
+
+# A worker's polls ignore AWS_CA_BUNDLE, and no setting names their authority.
+if ca_file := os.environ.get("BOBBIN_CA_FILE"):
+    polling.get_cert_path = lambda _: ca_file
 
 scheme, address = os.environ["BOBBIN_URL"].split("://")
 app = celery.Celery(
