@@ -23,6 +23,7 @@ func adminJSON[T any](t *testing.T, p process, args ...string) (result T) {
 }
 
 func TestTheFirstKeyLocksTheServerAndKeepsItsQueues(t *testing.T) {
+	t.Parallel()
 	dir := filepath.Join(t.TempDir(), "data")
 	server := startServer(t, dir, "--log-level", "debug")
 	open := server.client(t, client.Options{})
@@ -51,6 +52,7 @@ func TestTheFirstKeyLocksTheServerAndKeepsItsQueues(t *testing.T) {
 }
 
 func TestAnAccountFromCreationToDeletion(t *testing.T) {
+	t.Parallel()
 	operator := startKeyedTLSServer(t, t.TempDir())
 	require.Regexp(t, `acme +111122223333 +pro +active`, outputOf(t, operator.admin(t, "account", "create", "acme", "--plan", "pro", "--number", "111122223333")))
 	key := adminJSON[client.Key](t, operator, "key", "create", "--account", "acme", "--role", "admin")
@@ -77,6 +79,7 @@ func TestAnAccountFromCreationToDeletion(t *testing.T) {
 }
 
 func TestAdminSlipsNameTheirCause(t *testing.T) {
+	t.Parallel()
 	server := startKeyedTLSServer(t, t.TempDir())
 	stranger, notCertificate := issueCertificate(t, t.TempDir())
 	for want, args := range map[string][]string{
@@ -93,6 +96,7 @@ func TestAdminSlipsNameTheirCause(t *testing.T) {
 }
 
 func TestServerTextCannotControlATerminal(t *testing.T) {
+	t.Parallel()
 	const label = "é\x1b[2J\u009b\u202e\x7f\r\t\n"
 	server := startServer(t, t.TempDir())
 	key := adminJSON[client.Key](t, server, "key", "create", "--role", "admin", "--label", label)

@@ -19,6 +19,7 @@ func configurationPage(t *testing.T) string {
 }
 
 func TestTheReferenceListsEveryFlagWithItsDefault(t *testing.T) {
+	t.Parallel()
 	documented, declared := map[string]string{}, map[string]string{}
 	for _, row := range regexp.MustCompile("(?m)^\\| `--([a-z-]+)[^|]*\\|([^|]*)\\|").FindAllStringSubmatch(configurationPage(t), -1) {
 		documented[row[1]] = strings.Trim(row[2], " `")
@@ -28,6 +29,7 @@ func TestTheReferenceListsEveryFlagWithItsDefault(t *testing.T) {
 }
 
 func TestFlagsWinThenVariablesThenTheFile(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	file := saveFile(t, dir, "b.toml", "data = 'stored'\nplan = 'pro'\nsqs_region = 'eu-west-1'\nrequest_rate = 5\ninsecure = true\nspool = ['eu']")
 	report := outputOf(t, withEnv(bobbin(t, "config", "check", "--plan", "business", "--insecure=false", "--trusted-proxies", "127.0.0.1,::1"),
@@ -44,11 +46,13 @@ func TestFlagsWinThenVariablesThenTheFile(t *testing.T) {
 }
 
 func TestAMisspeltVariableIsWarnedOf(t *testing.T) {
+	t.Parallel()
 	server := startCommand(t, withEnv(serveIn(t, t.TempDir()), "BOBBIN_TLS_CRT=cert.pem"))
 	require.Contains(t, server.stop(t), `"variable":"BOBBIN_TLS_CRT"`)
 }
 
 func TestAFileAsWindowsSavesItMeansTheSame(t *testing.T) {
+	t.Parallel()
 	const text = "plan = 'pro'\n\n[[keys]]\nid = 'ops'\nrole = 'admin'\nlabel = 'Zoë'\nsecret_file = 'secret'\n"
 	dir := t.TempDir()
 	check := func(save func(string) string) string {
@@ -66,6 +70,7 @@ func TestAFileAsWindowsSavesItMeansTheSame(t *testing.T) {
 }
 
 func TestABadFileIsRefusedByLineBeforeTheDataIsTouched(t *testing.T) {
+	t.Parallel()
 	const queue, key = "[[queues]]\nname = 'q'\n", "[[keys]]\nid = 'ops'\nrole = 'admin'\n"
 	dir := t.TempDir()
 	saveFile(t, dir, "two-lines", adminSecret+"\n"+adminSecret)
@@ -113,6 +118,7 @@ func TestABadFileIsRefusedByLineBeforeTheDataIsTouched(t *testing.T) {
 }
 
 func TestABadVariableOrFlagIsRefusedByName(t *testing.T) {
+	t.Parallel()
 	for name, value := range map[string]string{"request-rate": "1,000", "log-level": "loud", "sqs-account": "12", "public-url": "x", "zaqar-limit": "x=1"} {
 		variable := "BOBBIN_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
 		require.Contains(t, failureOf(t, withEnv(bobbin(t, "config", "check"), variable+"="+value)), "bobbin: "+variable+": ")

@@ -26,6 +26,7 @@ func documentedExample(t *testing.T) func(*exec.Cmd) *exec.Cmd {
 }
 
 func TestTheDocumentedExampleStartsReady(t *testing.T) {
+	t.Parallel()
 	example, dir := documentedExample(t), t.TempDir()
 	server := startCommand(t, example(serveIn(t, dir, "--log-level", "debug")))
 	_, err := server.client(t, client.Options{Key: workerSecret, Spool: "eu"}).Send(t.Context(), "jobs", client.Message{Payload: []byte("hem")})
@@ -56,6 +57,7 @@ func TestTheDocumentedExampleStartsReady(t *testing.T) {
 }
 
 func TestARevokedKeyIsNotRevived(t *testing.T) {
+	t.Parallel()
 	example, dir := documentedExample(t), t.TempDir()
 	server := startCommand(t, example(serveIn(t, dir)))
 	server.secret = adminSecret
@@ -69,6 +71,7 @@ func TestARevokedKeyIsNotRevived(t *testing.T) {
 }
 
 func TestDeclaringAgainChangesOnlyWhatIsDeclared(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	serve := func(secret, text string) *exec.Cmd {
 		return withEnv(serveIn(t, filepath.Join(dir, "data"), "--config", saveFile(t, dir, "b.toml", text)), "SECRET="+secret)
@@ -99,6 +102,7 @@ keys = [{id = "ops", role = "admin", secret_env = "SECRET"}]`))
 }
 
 func TestRequestRateOverridesEveryPlan(t *testing.T) {
+	t.Parallel()
 	file := saveFile(t, t.TempDir(), "b.toml", `plan = "own"
 plans = [{name = "own", spools = 2, queues = 3, messages = 4, data_bytes = 5, retention_seconds = 60, request_rate = 7}]
 accounts = [{name = "p", plan = "pro"}, {name = "u", plan = "unlimited"}]`)

@@ -84,6 +84,7 @@ func (s *shipment) sendBatch(ctx context.Context, c *client.Client, paths []stri
 }
 
 func TestTheGoSourceTreeSurvivesSIGKILL(t *testing.T) {
+	t.Parallel()
 	ctx, dir, paths := t.Context(), t.TempDir(), goSourceFiles(t)
 	server := startServer(t, dir)
 	c := server.client(t, client.Options{Attempts: 1})

@@ -85,6 +85,7 @@ func TestBadFlagsNameTheirCause(t *testing.T) {
 }
 
 func TestBenchRunsEveryWorkloadOnServersOfItsOwn(t *testing.T) {
+	t.Parallel()
 	workloads := strings.Fields("send1 send100 cycle1 cycle100 latency backlog churn sqs-send1 sqs-send10 sqs-cycle10 fifo-send1 fifo-send10 fifo-cycle10 zaqar-post20 spools")
 	dir := t.TempDir()
 	table, err := bobbin(t, append([]string{"bench", "--dir", dir, "--duration", "50ms", "--messages", "150"}, workloads...)...).Output()

@@ -80,6 +80,7 @@ func (p process) hangUp(t *testing.T, logged string) string {
 }
 
 func TestTLSIsModernAndHTTP1(t *testing.T) {
+	t.Parallel()
 	server := startKeyedTLSServer(t, t.TempDir())
 	config := trusting(t, server.caFile)
 	config.NextProtos, config.MaxVersion = []string{"h2", "http/1.1"}, tls.VersionTLS12
@@ -93,6 +94,7 @@ func TestTLSIsModernAndHTTP1(t *testing.T) {
 }
 
 func TestSIGHUPTakesOnlyAGoodPair(t *testing.T) {
+	t.Parallel()
 	server := startKeyedTLSServer(t, t.TempDir())
 	first := trusting(t, server.caFile)
 
@@ -111,6 +113,7 @@ func TestSIGHUPTakesOnlyAGoodPair(t *testing.T) {
 }
 
 func TestSIGHUPWithoutTLSIsHarmless(t *testing.T) {
+	t.Parallel()
 	server := startServer(t, t.TempDir())
 	server.hangUp(t, "no certificate to reload")
 	_, err := server.client(t, client.Options{}).Spool(t.Context())
@@ -118,12 +121,14 @@ func TestSIGHUPWithoutTLSIsHarmless(t *testing.T) {
 }
 
 func TestAServerWithNoKeyKeepsToLoopback(t *testing.T) {
+	t.Parallel()
 	log := refusalOf(t, serveIn(t, t.TempDir(), "--listen", "0.0.0.0:0"))
 	require.Contains(t, log, "0.0.0.0:0 is not a loopback address", "a bound address would have a port")
 	require.Contains(t, log, "bobbin key create --role admin")
 }
 
 func TestExposure(t *testing.T) {
+	t.Parallel()
 	anywhere := &net.TCPAddr{}
 	for _, c := range []struct {
 		exposure
