@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"runtime"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -32,6 +33,7 @@ BOBBIN_PUBLIC_URL and public_url. Flags win, then variables.`,
 }
 
 func serve(ctx context.Context, settings *config.Config) (err error) {
+	defer runtime.KeepAlive(tuneRuntime())
 	zerolog.TimeFieldFormat = "2006-01-02T15:04:05.000Z07:00"
 	log := zerolog.New(os.Stderr).Level(settings.LogLevel).With().Timestamp().Logger()
 	settings.Engine.Logger, settings.Server.Logger = log, log

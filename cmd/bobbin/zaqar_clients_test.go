@@ -9,6 +9,14 @@ import (
 )
 
 func TestClientZaqar(t *testing.T) {
-	output := startServer(t, t.TempDir()).runClient(t, debianPython, "testdata/zaqar/tour.py")
-	require.Equal(t, "passed v1\npassed v1.1\npassed v2\n", output)
+	openAndKeyed(t, func(t *testing.T, start serverStarter) {
+		server := start(t, t.TempDir())
+		require.Equal(t, "passed v1\npassed v1.1\npassed v2\n", server.runClient(t, debianPython, "testdata/zaqar/tour.py"))
+		if server.secret != "" {
+			server.secret += "x"
+			_, complaints, err := server.tryClient(t, debianPython, "testdata/zaqar/tour.py")
+			require.Error(t, err)
+			require.Contains(t, complaints, "UnauthorizedError")
+		}
+	})
 }

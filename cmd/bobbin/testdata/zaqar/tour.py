@@ -10,6 +10,8 @@ from zaqarclient.transport import errors
 
 def connect(version: float) -> Any:
     auth = {"backend": "noauth", "options": {"os_project_id": f"tour {version}"}}
+    if "BOBBIN_KEY" in os.environ:
+        auth = {"backend": "keystone", "options": {"os_auth_token": os.environ["BOBBIN_KEY"], "os_project_id": f"tour {version}", "os_cacert": os.environ["BOBBIN_CA_FILE"]}}
     return client.Client(os.environ["BOBBIN_URL"], version, {"auth_opts": auth})
 
 
