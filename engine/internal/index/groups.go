@@ -24,11 +24,7 @@ type Groups struct {
 	names  GroupNames
 	groups []group
 	unused []GroupID
-
-	// lines holds each group's messages in order: under FIFO all but the
-	// failed ones, which block nothing, and otherwise the visible ones.
-	lines *btree.BTreeG[member]
-	ready *btree.BTreeG[Rank]
+	ready  *btree.BTreeG[Rank]
 }
 
 // GroupNames gives the name of each GroupID.
@@ -45,11 +41,12 @@ func (n GroupNames) Of(id GroupID) string {
 type group struct {
 	messages, inFlight int
 	rank               Rank // zero unless the group is ready
+	// line holds its messages in order: under FIFO all but the failed ones,
+	// which block nothing, and otherwise the visible ones.
+	line btree.Map[event.Seq, member]
 }
 
 type member struct {
-	seq     event.Seq
-	group   GroupID
 	visible bool
 	// late marks a dead letter, which can land ahead of messages in flight.
 	late bool
@@ -69,16 +66,12 @@ func (r Rank) Before(other Rank) bool {
 
 // NewGroups returns an empty index.
 func NewGroups(fifo bool) *Groups {
-	options := btree.Options{NoLocks: true}
 	return &Groups{
 		fifo:   fifo,
 		ids:    map[string]GroupID{},
 		names:  make(GroupNames, 1),
 		groups: make([]group, 1),
-		lines: btree.NewBTreeGOptions(func(a, b member) bool {
-			return a.group < b.group || (a.group == b.group && a.seq < b.seq)
-		}, options),
-		ready: btree.NewBTreeGOptions(Rank.Before, options),
+		ready:  btree.NewBTreeGOptions(Rank.Before, btree.Options{NoLocks: true}),
 	}
 }
 
@@ -118,10 +111,13 @@ func (g *Groups) Move(id GroupID, seq event.Seq, from, to event.State) {
 	gr := &g.groups[id]
 	gr.messages += count(from == event.Absent) - count(to == event.Absent)
 	gr.inFlight += count(to == event.Pending) - count(from == event.Pending)
-	if g.inLine(to) {
-		g.lines.Set(member{seq: seq, group: id, visible: to == event.Visible})
-	} else if g.inLine(from) {
-		g.lines.Delete(member{seq: seq, group: id})
+	switch m := (member{visible: to == event.Visible}); {
+	case g.inLine(to) && from == event.Absent:
+		gr.line.Load(seq, m) // This is Set, but quicker at the end of the line.
+	case g.inLine(to):
+		gr.line.Set(seq, m)
+	case g.inLine(from):
+		gr.line.Delete(seq)
 	}
 	g.rerank(id)
 	if gr.messages == 0 {
@@ -133,7 +129,7 @@ func (g *Groups) Move(id GroupID, seq event.Seq, from, to event.State) {
 // MarkLate makes a visible message wait until its FIFO group has none in flight.
 func (g *Groups) MarkLate(id GroupID, seq event.Seq) {
 	if g.fifo {
-		g.lines.Set(member{seq: seq, group: id, visible: true, late: true})
+		g.groups[id].line.Set(seq, member{visible: true, late: true})
 		g.rerank(id)
 	}
 }
@@ -152,7 +148,7 @@ func (g *Groups) inLine(state event.State) bool {
 func (g *Groups) rerank(id GroupID) {
 	gr := &g.groups[id]
 	var rank Rank
-	if next, ready := g.Next(id, 0); ready {
+	if next, first, found := gr.line.Min(); found && gr.delivers(first) {
 		rank = Rank{Next: next, Group: id}
 		if !g.fifo {
 			rank.InFlight = gr.inFlight
@@ -171,12 +167,15 @@ func (g *Groups) rerank(id GroupID) {
 
 // Next returns the message that follows after in a group's line, if it can be delivered.
 func (g *Groups) Next(id GroupID, after event.Seq) (next event.Seq, visible bool) {
-	g.lines.Ascend(member{seq: after + 1, group: id}, func(m member) bool {
-		next, visible = m.seq, m.group == id && m.visible && (!m.late || g.groups[id].inFlight == 0)
+	gr := &g.groups[id]
+	gr.line.Ascend(after+1, func(seq event.Seq, m member) bool {
+		next, visible = seq, gr.delivers(m)
 		return false
 	})
 	return next, visible
 }
+
+func (gr *group) delivers(m member) bool { return m.visible && (!m.late || gr.inFlight == 0) }
 
 // Ready yields the ready groups, best first.
 func (g *Groups) Ready(yield func(Rank) bool) { g.ready.Scan(yield) }

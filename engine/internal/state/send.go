@@ -82,7 +82,7 @@ func (d *Decision) AckAndSend(lease Ref, send *Send) (Receipt, error) {
 
 type sendPlan struct {
 	fresh []event.Message
-	keys  []*event.KeyRemembered
+	keys  []event.KeyRemembered
 	runs  []event.Run
 }
 
@@ -98,8 +98,9 @@ func (d *Decision) planSend(q *queue, send *Send) (sendPlan, error) {
 	if send.DedupKeys == nil {
 		return sendPlan{fresh: send.Messages, runs: []event.Run{{First: next, Count: uint16(len(send.Messages))}}}, nil
 	}
-	var plan sendPlan
-	inBatch := map[event.Key][]event.Run{}
+	count := len(send.Messages)
+	plan := sendPlan{fresh: make([]event.Message, 0, count), keys: make([]event.KeyRemembered, 0, count)}
+	inBatch, answers := make(map[event.Key][]event.Run, count), make([]event.Run, count)
 	for i, key := range send.DedupKeys {
 		if key != nil {
 			if q.settings.DedupWindow == 0 {
@@ -117,9 +118,9 @@ func (d *Decision) planSend(q *queue, send *Send) (sendPlan, error) {
 				plan.answer(holder[0].First, true)
 				continue
 			}
-			inBatch[*key] = []event.Run{{First: next, Count: 1}}
-			plan.keys = append(plan.keys, &event.KeyRemembered{
-				QueueID: q.id, Key: *key, Until: d.now.Add(q.settings.DedupWindow), Answer: inBatch[*key],
+			answers[i], inBatch[*key] = event.Run{First: next, Count: 1}, answers[i:i+1]
+			plan.keys = append(plan.keys, event.KeyRemembered{
+				QueueID: q.id, Key: *key, Until: d.now.Add(q.settings.DedupWindow), Answer: answers[i : i+1],
 			})
 		}
 		plan.fresh = append(plan.fresh, send.Messages[i])
@@ -197,8 +198,8 @@ func (d *Decision) recordSend(q *queue, send *Send, plan sendPlan) Receipt {
 		d.sent = event.Sent{QueueID: q.id, First: s.lastSeq + 1, Start: s.nextStart, Messages: plan.fresh}
 		d.record(&d.sent)
 	}
-	for _, remembered := range plan.keys {
-		d.record(remembered)
+	for i := range plan.keys {
+		d.record(&plan.keys[i])
 	}
 	if send.IdempotencyKey != nil {
 		d.record(&event.KeyRemembered{

@@ -237,16 +237,11 @@ func (c *call) setHeader(name string, value []byte) {
 	c.ctx.Response.Header.SetCanonical([]byte(name), value)
 }
 
-func (c *call) setID(id engine.ID) { c.setHeader("Spooler-Message-Id", appendID(c.text, id)) }
+func (c *call) setID(id engine.ID) { c.setHeader("Spooler-Message-Id", web.AppendID(c.text, id)) }
 
 // setTime leaves out a time that does not apply.
 func (c *call) setTime(name string, t time.Time) {
 	if !t.IsZero() {
 		c.setHeader(name, t.AppendFormat(c.text, web.TimeLayout))
 	}
-}
-
-func appendID(dst []byte, id engine.ID) []byte {
-	dst, _ = id.AppendText(dst) // It never fails.
-	return dst
 }

@@ -83,7 +83,7 @@ func (c *call) writeFramedDeliveries(deliveries []engine.Delivery) {
 	web.AppendBody(c.ctx, func(body []byte) []byte {
 		for i := range deliveries {
 			d := &deliveries[i]
-			words := appendID(append(append(c.text, d.Lease...), ' '), d.ID)
+			words := web.AppendID(append(append(c.text, d.Lease...), ' '), d.ID)
 			words = strconv.AppendInt(append(words, ' '), int64(d.Retries), 10)
 			if d.Group != "" {
 				words = append(append(words, " group="...), url.QueryEscape(d.Group)...)

@@ -42,7 +42,7 @@ func (c *call) sendBatch() error {
 func appendReceipt(body []byte, receipt engine.Receipt) []byte {
 	separator := `{"ids":["`
 	for _, id := range receipt.IDs {
-		body, separator = appendID(append(body, separator...), id), `","`
+		body, separator = web.AppendID(append(body, separator...), id), `","`
 	}
 	body, separator = append(body, '"'), `],"duplicates":[`
 	for _, place := range receipt.Duplicates {

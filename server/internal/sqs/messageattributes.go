@@ -24,12 +24,12 @@ const (
 
 // carriable reports whether XML, and so SQS, can carry the text.
 func carriable(s string) bool {
-	for _, r := range s {
-		if (r < ' ' && r != '\t' && r != '\n' && r != '\r') || r == 0xFFFE || r == 0xFFFF {
+	for i := range len(s) {
+		if b := s[i]; b < ' ' && b != '\t' && b != '\n' && b != '\r' {
 			return false
 		}
 	}
-	return utf8.ValidString(s)
+	return utf8.ValidString(s) && !strings.Contains(s, "\uFFFE") && !strings.Contains(s, "\uFFFF")
 }
 
 type attributeInput struct {
@@ -54,6 +54,9 @@ var (
 )
 
 func newAttributes(given map[string]attributeInput) (all attributes) {
+	if len(given) == 0 {
+		return nil
+	}
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		in := given[name]
 		all = append(all, attribute{name, string(in.DataType), string(in.StringValue) + string(in.BinaryValue)})
@@ -62,6 +65,9 @@ func newAttributes(given map[string]attributeInput) (all attributes) {
 }
 
 func checkAttributes(given map[string]attributeInput) error {
+	if len(given) == 0 {
+		return nil
+	}
 	if len(given) > maxMessageAttributes {
 		return invalidParameter.with("a message has at most %d attributes, not %d", maxMessageAttributes, len(given))
 	}
@@ -167,7 +173,7 @@ func (e envelope) encode() []byte {
 	if e.dedupID == "" && e.trace == "" && e.visitor == "" && len(e.attributes) == 0 {
 		return nil
 	}
-	stored := append(make([]byte, 0, 128), envelopeFormat...)
+	stored := append(make([]byte, 0, 16+len(e.dedupID)+len(e.trace)), envelopeFormat...)
 	stored = frames.Append(frames.Append(frames.Append(stored, []byte(e.dedupID)), []byte(e.trace)), []byte(e.visitor))
 	for _, a := range e.attributes {
 		stored = frames.Append(frames.Append(frames.Append(stored, []byte(a.name)), []byte(a.dataType)), []byte(a.value))

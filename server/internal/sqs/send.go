@@ -3,11 +3,13 @@ package sqs
 import (
 	"cmp"
 	"crypto/sha256"
+	"encoding/binary"
 	"encoding/hex"
-	"fmt"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/google/uuid"
 
 	"github.com/bobbin-queue/bobbin/engine"
 )
@@ -121,7 +123,10 @@ func (c *call) identify(out *sentOutput, id engine.ID, fifo bool) {
 // messageID spells the id 1-17 as SSSSSSSS-0000-4001-8000-000000000011. The S
 // are from the spool's UID, as consumers keep these ids to tell repeats by.
 func (c *call) messageID(id engine.ID) string {
-	return fmt.Sprintf("%.8s-%04x-40%02x-8%03x-%012x", c.spool.UID(), uint16(id.Epoch>>8), uint8(id.Epoch), id.Seq>>48&0xfff, id.Seq&(1<<48-1))
+	var spelled uuid.UUID
+	binary.BigEndian.PutUint32(spelled[4:], id.Epoch>>8<<16|0x4000|id.Epoch&0xff)
+	binary.BigEndian.PutUint64(spelled[8:], 1<<63|id.Seq)
+	return c.spool.UID()[:8] + spelled.String()[8:]
 }
 
 // sequenceNumber always has 20 digits, so it also sorts as text.

@@ -12,6 +12,8 @@ import (
 	"github.com/valyala/fasthttp"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/bobbin-queue/bobbin/engine"
 )
 
 // TimeLayout is RFC 3339 with milliseconds, as workers time renewals by it.
@@ -39,6 +41,12 @@ func WriteJSON(ctx *fasthttp.RequestCtx, status int, value any) {
 // AppendBody builds a reply in place, in the connection's own buffer.
 func AppendBody(ctx *fasthttp.RequestCtx, build func(body []byte) []byte) {
 	ctx.Response.SwapBody(build(ctx.Response.SwapBody(nil)))
+}
+
+// AppendID adds a message's id to dst.
+func AppendID(dst []byte, id engine.ID) []byte {
+	dst, _ = id.AppendText(dst) // It never fails.
+	return dst
 }
 
 // Text decodes a body that may be a file saved with a byte order mark.

@@ -21,7 +21,7 @@ var lenient = jsontext.AllowDuplicateNames(true)
 // checkJSON refuses all but one JSON value that a client can read back, as
 // nested in the given number of levels of envelope.
 func checkJSON(text []byte, envelope int) error {
-	d := jsontext.NewDecoder(bytes.NewBuffer(text), lenient)
+	d := newDecoder(text)
 	for {
 		token, err := d.ReadToken()
 		if err != nil {
@@ -95,8 +95,10 @@ func decode(value jsontext.Value, into any) error {
 
 // eachObject decodes an array's elements one at a time, so that visit can
 // refuse a long one early.
-func eachObject[T any](what string, array jsontext.Value, visit func(*T) error) error {
-	d := jsontext.NewDecoder(bytes.NewBuffer(array), lenient)
+func eachObject[T any](what string, d *jsontext.Decoder, visit func(*T) error) error {
+	if d.PeekKind() != '[' {
+		return invalid("the %ss must be a JSON array", what)
+	}
 	_, err := d.ReadToken()
 	for index := 0; err == nil && d.PeekKind() != ']'; index++ {
 		var element T
@@ -110,7 +112,27 @@ func eachObject[T any](what string, array jsontext.Value, visit func(*T) error) 
 			return refuse(refused.status, "the %s at index %d: %v", what, index, refused)
 		}
 	}
+	if err == nil {
+		_, err = d.ReadToken()
+	}
 	return err
+}
+
+// eachMember has read take each value of an object that has the given name.
+func eachMember(d *jsontext.Decoder, name string, read func() error) error {
+	_, err := d.ReadToken()
+	for err == nil && d.PeekKind() == '"' {
+		if token, _ := d.ReadToken(); token.String() == name { // An error shows in the next read.
+			err = read()
+		} else {
+			err = d.SkipValue()
+		}
+	}
+	return err
+}
+
+func newDecoder(text []byte) *jsontext.Decoder {
+	return jsontext.NewDecoder(bytes.NewBuffer(text), lenient)
 }
 
 // compact rewrites a value with no white space and no needless escape, which is

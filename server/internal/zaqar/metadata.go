@@ -241,7 +241,7 @@ func (c *call) patchMetadata() error {
 	}
 	body, err := c.requiredBody(jsontext.KindBeginArray, 1)
 	if err == nil {
-		err = eachObject("step", body, (*patchStep).check)
+		err = eachObject("step", newDecoder(body), (*patchStep).check)
 	}
 	if err != nil {
 		return err
@@ -250,7 +250,7 @@ func (c *call) patchMetadata() error {
 	reserved := c.reservedDefaults()
 	err = c.configure(func(config *engine.Config) error {
 		patched = metadataOf(config.Properties)
-		if err := eachObject("step", body, func(step *patchStep) error { return step.apply(patched, reserved) }); err != nil {
+		if err := eachObject("step", newDecoder(body), func(step *patchStep) error { return step.apply(patched, reserved) }); err != nil {
 			return err
 		}
 		return c.storeMetadata(config, patched)

@@ -2,12 +2,12 @@ package zaqar
 
 import (
 	"cmp"
-	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/valyala/fasthttp"
 
 	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/server/internal/web"
 )
 
 // maxLocationIDs keeps the Location header within what clients will read.
@@ -51,21 +51,27 @@ func (c *call) post() error {
 	return c.posted(receipt.IDs)
 }
 
+// posted needs no encoder: names and ids have nothing to escape.
 func (c *call) posted(ids []engine.ID) error {
-	reply := struct {
-		Resources []string `json:"resources"`
-		Partial   *bool    `json:"partial,omitzero"`
-	}{Resources: make([]string, len(ids))}
-	if c.version == v1 {
-		reply.Partial = new(false)
+	path := c.queuePath(c.queue) + "/messages"
+	location := []byte(path + "?ids=")
+	for _, id := range ids[:min(len(ids), maxLocationIDs)] {
+		location = append(web.AppendID(location, id), ',')
 	}
-	names, path := make([]string, len(ids)), c.queuePath(c.queue)+"/messages"
-	for i, id := range ids {
-		names[i] = id.String()
-		reply.Resources[i] = path + "/" + names[i]
-	}
-	c.ctx.Response.Header.Set(fasthttp.HeaderLocation, path+"?ids="+strings.Join(names[:min(len(names), maxLocationIDs)], ","))
-	return c.reply(fasthttp.StatusCreated, reply)
+	c.ctx.Response.Header.SetBytesV(fasthttp.HeaderLocation, location[:len(location)-1])
+	c.ctx.SetStatusCode(fasthttp.StatusCreated)
+	c.ctx.SetContentType("application/json")
+	web.AppendBody(c.ctx, func(body []byte) []byte {
+		separator := `{"resources":["`
+		for _, id := range ids {
+			body, separator = web.AppendID(append(append(append(body, separator...), path...), '/'), id), `","`
+		}
+		if c.version == v1 {
+			return append(body, `"],"partial":false}`...)
+		}
+		return append(body, `"]}`...)
+	})
+	return nil
 }
 
 type postedMessage struct {
@@ -75,40 +81,42 @@ type postedMessage struct {
 }
 
 func (c *call) readPost(rules posting) (messages []engine.Message, err error) {
-	list, err := c.postedList(rules)
+	body, err := c.postBody(rules)
 	if err != nil {
 		return nil, err
 	}
-	err = eachObject("message", list, func(posted *postedMessage) error {
-		message, err := c.readMessage(posted, rules)
-		if messages = append(messages, message); err == nil && c.version == v1 {
-			return c.within(messagePaging, "the number of messages in a post", len(messages))
-		}
-		return err
-	})
+	d := newDecoder(body)
+	readList := func() error {
+		messages = make([]engine.Message, 0, messagePaging.otherwise)
+		return eachObject("message", d, func(posted *postedMessage) error {
+			message, err := c.readMessage(posted, rules)
+			if messages = append(messages, message); err == nil && c.version == v1 {
+				return c.within(messagePaging, "the number of messages in a post", len(messages))
+			}
+			return err
+		})
+	}
+	if c.version == v1 {
+		err = readList()
+	} else {
+		err = eachMember(d, "messages", readList)
+	}
 	if err == nil && len(messages) == 0 {
-		err = invalid("a post must have at least one message")
+		err = invalid("a post must have a JSON array of messages, with at least one message")
 	}
 	return messages, err
 }
 
-func (c *call) postedList(rules posting) (jsontext.Value, error) {
-	if c.version == v1 {
+func (c *call) postBody(rules posting) (jsontext.Value, error) {
+	switch size := len(c.ctx.PostBody()); {
+	case c.version == v1:
 		return c.requiredBody(jsontext.KindBeginArray, 2)
-	}
-	if size := len(c.ctx.PostBody()); size > c.MessageBytes {
+	case size > c.MessageBytes:
 		return nil, c.within(messageSize, "the size of the request", size)
-	} else if size > rules.requestBytes {
+	case size > rules.requestBytes:
 		return nil, invalid("the size of the request must be at most %d (the queue's %s), not %d", rules.requestBytes, postSizeKey, size)
 	}
-	var envelope struct {
-		Messages jsontext.Value `json:"messages"`
-	}
-	body, err := c.requiredBody(jsontext.KindBeginObject, 3)
-	if err := cmp.Or(err, decode(body, &envelope)); err != nil {
-		return nil, err
-	}
-	return envelope.Messages, wantKind("messages", envelope.Messages, jsontext.KindBeginArray)
+	return c.requiredBody(jsontext.KindBeginObject, 3)
 }
 
 // readTTL refuses early what the engine would, so that no queue is made in vain.
