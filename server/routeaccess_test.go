@@ -74,7 +74,7 @@ func (door frontDoor) walk(t *testing.T, use routeUse, line string) {
 		_ = acme.DeleteSpool("new") // Only one route makes it.
 		_, _ = acme.CreateSpool("side")
 		names := append(r.stock(acme, "private"), "{key}", revoked.id)
-		if strings.Contains(use.body, "{task}") {
+		if strings.Contains(use.body, "{task}") || use.route == stopRedrive {
 			task := roles['a'].sqs("StartMessageMoveTask", strings.NewReplacer(names...).Replace(
 				`"MaxNumberOfMessagesPerSecond":1,"SourceArn":`+arnPrefix+`q","DestinationArn":`+arnPrefix+`private"`))
 			names = append(names, "{task}", task.Want(200).Text("TaskHandle"))

@@ -23,6 +23,9 @@ const (
 	accounts = "/admin/v1/accounts"
 
 	byLease, byHandle = "Spooler-Lease: {lease}", "Spooler-Handle: {handle}"
+
+	// stopRedrive needs a task to be running.
+	stopRedrive = "DELETE " + ownQueue + "/redrive"
 )
 
 var nativeUses = []routeUse{
@@ -48,6 +51,15 @@ var nativeUses = []routeUse{
 	{"POST " + ownQueue + "/send-batch", senders, "a\nb", asLines},
 	{"POST " + ownQueue + "/recv?waitSeconds=0", receivers, "", ""},
 	{"POST " + ownQueue + "/recv-batch?waitSeconds=0", receivers, "", ""},
+	{"GET " + ownQueue + "/messages/*{free}", readers, "", ""},
+	{"POST " + ownQueue + "/search", readers, "", ""},
+	{"POST " + ownQueue + "/purge", managers, "", ""},
+	{"POST " + ownQueue + "/recover-failed", managers, "", ""},
+	{"POST " + ownQueue + "/discard-failed", managers, "", ""},
+	{"GET " + ownQueue + "/redrive", anyRole, "", ""},
+	{"POST " + ownQueue + "/redrive", managers, "", ""},
+	{stopRedrive, managers, "", ""},
+	{"GET /v1/whoami", anyRole, "", ""},
 
 	{"GET " + accounts, admins, "", ""},
 	{"GET " + accounts + "/*{acme}", admins, "", ""},

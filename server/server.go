@@ -78,7 +78,7 @@ func New(node *engine.Node, options Options) (*Server, error) {
 	healthAPI := health{FrontEnd: nativeAPI, node: node, gate: gate}
 	return &Server{http: web.NewServer(polls, options.Logger, func(request web.Head) web.FrontEnd {
 		switch {
-		case strings.HasPrefix(request.Path, "/v1/spools") || strings.HasPrefix(request.Path, "/admin/"):
+		case strings.HasPrefix(request.Path, "/v1/spools") || strings.HasPrefix(request.Path, "/admin/") || request.Path == native.WhoAmIPath:
 			return nativeAPI
 		case request.Path == "/healthz":
 			return healthAPI

@@ -25,12 +25,18 @@ type QueueQuery struct {
 	After string
 	// Match is an RE2 expression that a name must contain.
 	Match string
+	// DeadLettersTo, if set, lists only the queues whose dead letters go there.
+	DeadLettersTo string
+	// Order, if set, gives one page of the queues that have the most "visible",
+	// "failed" or "total" messages, or the greatest "age" of a visible one.
+	Order string
 	Limit int
 }
 
-// Queues lists queues by name.
+// Queues lists queues, by name unless the query has an order.
 func (c *Client) Queues(ctx context.Context, query QueueQuery) (Page[Queue], error) {
-	path := "/queues" + queryString("after", query.After, "match", query.Match, "limit", unlessZero(query.Limit))
+	path := "/queues" + queryString("after", query.After, "match", query.Match,
+		"deadLettersTo", query.DeadLettersTo, "order", query.Order, "limit", unlessZero(query.Limit))
 	return fetchJSON[Page[Queue]](ctx, c.newCall(fasthttp.MethodGet, path))
 }
 

@@ -19,6 +19,8 @@ type Queue struct {
 	State    string   `json:"state"`
 	Settings Settings `json:"settings"`
 	Stats    Stats    `json:"stats"`
+	// DeadLetter is zero unless SQS, Zaqar or the configuration has set one.
+	DeadLetter DeadLetter `json:"deadLetter,omitzero"`
 }
 
 // Settings are a queue's. A nil field takes its default in CreateQueue, and

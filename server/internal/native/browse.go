@@ -8,6 +8,13 @@ import (
 	"github.com/bobbin-queue/bobbin/server/internal/web"
 )
 
+func messageShape(m engine.MessageInfo) client.MessageInfo {
+	return client.MessageInfo{
+		ID: m.ID.String(), State: string(m.State), Retries: m.Retries, Group: m.Group, Handle: string(m.Handle),
+		CreatedAt: m.CreatedAt, VisibleAt: m.VisibleAt, LeaseExpiresAt: m.LeaseExpiresAt, ExpiresAt: m.ExpiresAt,
+	}
+}
+
 func (c *call) listMessages() error {
 	query, queryErr := c.readMessageQuery()
 	wantsHandles, handleErr := c.queryBool("handle")
@@ -23,10 +30,7 @@ func (c *call) listMessages() error {
 		if !wantsHandles {
 			m.Handle = ""
 		}
-		page.Items = append(page.Items, client.MessageInfo{
-			ID: m.ID.String(), State: string(m.State), Retries: m.Retries, Group: m.Group, Handle: string(m.Handle),
-			CreatedAt: m.CreatedAt, VisibleAt: m.VisibleAt, LeaseExpiresAt: m.LeaseExpiresAt, ExpiresAt: m.ExpiresAt,
-		})
+		page.Items = append(page.Items, messageShape(m))
 	}
 	if more {
 		page.Next = page.Items[len(page.Items)-1].ID

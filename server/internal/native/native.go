@@ -39,12 +39,14 @@ type route struct {
 	// headers are the Spooler-* ones that it takes; any other is refused.
 	headers headerSet
 	limit   *web.BodyLimit
+	// inNoSpool is set if the path names none.
+	inNoSpool bool
 }
 
 type methods map[string]route
 
 func post(serve func(*call) error, needs access.Right, headers headerSet, limit *web.BodyLimit) methods {
-	return methods{fasthttp.MethodPost: {serve, needs, headers, limit}}
+	return methods{fasthttp.MethodPost: {serve: serve, needs: needs, headers: headers, limit: limit}}
 }
 
 // Routes are keyed by what follows /v1/spools/{spool}, or /queues/{queue} after that.
@@ -75,11 +77,23 @@ var (
 		"/send-batch": post((*call).sendBatch, access.Send, withDelay, &batchLimit),
 		"/recv":       post((*call).receive, access.Receive, 0, nil),
 		"/recv-batch": post((*call).receiveBatch, access.Receive, 0, nil),
+
+		"/messages/*":     {fasthttp.MethodGet: {serve: (*call).describeMessage, needs: access.Read}},
+		"/search":         post((*call).search, access.Read, 0, nil),
+		"/purge":          post((*call).purge, access.Manage, 0, nil),
+		"/recover-failed": post(onFailed((*engine.Spool).RecoverFailed), access.Manage, 0, nil),
+		"/discard-failed": post(onFailed((*engine.Spool).DiscardFailed), access.Manage, 0, nil),
+		"/redrive": {
+			fasthttp.MethodGet:    {serve: (*call).listRedrives, needs: access.Describe},
+			fasthttp.MethodPost:   {serve: (*call).startRedrive, needs: access.Manage},
+			fasthttp.MethodDelete: {serve: (*call).cancelRedrive, needs: access.Manage},
+		},
 	}
 )
 
 // Routes lists them all, as "METHOD /path" with a * for each name.
-func Routes() (all []string) {
+func Routes() []string {
+	all := []string{"GET " + WhoAmIPath}
 	for prefix, table := range map[string]map[string]methods{"/v1/spools/*": spoolRoutes, "/v1/spools/*/queues/*": queueRoutes, AdminPrefix: adminRoutes} {
 		for path, served := range table {
 			for method := range served {
@@ -94,7 +108,7 @@ func Routes() (all []string) {
 type target struct {
 	methods          methods
 	spoolName, queue string
-	// These are for the admin routes. An item is a spool or a key.
+	// An account is named by the admin routes. An item is a spool, a key or a message.
 	account, item string
 }
 
@@ -102,12 +116,19 @@ func resolve(path string) (t target) {
 	if rest, isAdmin := strings.CutPrefix(path, AdminPrefix); isAdmin {
 		return resolveAdmin(rest)
 	}
+	if path == WhoAmIPath {
+		return target{methods: whoAmIRoute}
+	}
 	if !strings.HasPrefix(path, "/v1/spools/") {
 		return t
 	}
 	t.spoolName, path = web.CutSegment(path[len("/v1/spools"):])
 	if t.methods = spoolRoutes[path]; strings.HasPrefix(path, "/queues/") {
 		t.queue, path = web.CutSegment(path[len("/queues"):])
+		if strings.HasPrefix(path, "/messages/") {
+			t.item, path = web.CutSegment(path[len("/messages"):])
+			path = "/messages/*" + path
+		}
 		t.methods = queueRoutes[path]
 	}
 	return t
@@ -172,6 +193,9 @@ func (c *call) run(chosen route) (err error) {
 	}
 	if err := c.caller.Needs(chosen.needs); err != nil {
 		return err
+	}
+	if chosen.inNoSpool {
+		return chosen.serve(c)
 	}
 	if c.spool, err = c.caller.Spool(c.spoolName); err != nil {
 		return firstError(checkName("spool", c.spoolName), err)

@@ -36,6 +36,7 @@ func queueShape(q engine.QueueInfo) client.Queue {
 	if q.Draining {
 		shape.State = "draining"
 	}
+	shape.DeadLetter = client.DeadLetter{Queue: q.Settings.DeadLetter.Queue, MaxHolds: q.Settings.DeadLetter.MaxHolds}
 	return shape
 }
 
@@ -50,12 +51,14 @@ func (c *call) describeQueue() error {
 func (c *call) listQueues() error {
 	limit, limitErr := c.queryCount("limit", defaultPageSize)
 	match, matchErr := matcher(c.query("match"))
-	if err := firstError(limitErr, matchErr); err != nil {
+	order, orderErr := c.queryText("order")
+	target, targetErr := c.queryText("deadLettersTo")
+	if err := firstError(limitErr, matchErr, orderErr, targetErr); err != nil {
 		return err
 	}
 	bounded, cancel := context.WithTimeout(uninterrupted, maxMatchTime)
 	defer cancel()
-	queues, more, err := c.spool.Queues(bounded, engine.QueueQuery{After: string(c.query("after")), Match: match, Limit: limit})
+	queues, more, err := c.findQueues(bounded, order, engine.QueueQuery{After: string(c.query("after")), DeadLettersTo: target, Match: match, Limit: limit})
 	if errors.Is(err, context.DeadlineExceeded) {
 		return fault.New(fault.Unavailable, "the listing took over %s (fixed bound, scope: request); use a simpler match, or try again", maxMatchTime)
 	} else if err != nil {
@@ -72,7 +75,20 @@ func (c *call) listQueues() error {
 	return nil
 }
 
+func (c *call) findQueues(ctx context.Context, order string, query engine.QueueQuery) (queues []engine.QueueInfo, more bool, err error) {
+	if order == "" {
+		return c.spool.Queues(ctx, query)
+	} else if query.After != "" {
+		return nil, false, invalid("a listing with an order has one page, so it takes no after; raise limit, or narrow it with match")
+	}
+	queues, err = c.spool.TopQueues(ctx, engine.Order(order), query)
+	return queues, false, err
+}
+
 func matcher(expression []byte) (func(string) bool, error) {
+	if len(expression) == 0 {
+		return nil, nil
+	}
 	if len(expression) > maxMatchBytes {
 		return nil, invalid("match is at most %d bytes (fixed bound, scope: request)", maxMatchBytes)
 	}

@@ -1,0 +1,32 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/engine/internal/state"
+)
+
+// RecoverFailed recovers each of a queue's failed messages once, and counts
+// them. It goes in steps, so an error after the first is fault.Unconfirmed.
+func (s *Spool) RecoverFailed(ctx context.Context, queue string) (int, error) {
+	return s.passFailed(ctx, queue, &state.FailedPass{})
+}
+
+// DiscardFailed is RecoverFailed, but removes the messages.
+func (s *Spool) DiscardFailed(ctx context.Context, queue string) (int, error) {
+	return s.passFailed(ctx, queue, &state.FailedPass{Discard: true})
+}
+
+func (s *Spool) passFailed(ctx context.Context, queue string, pass *state.FailedPass) (total int, _ error) {
+	for !pass.Done {
+		count, err := decide(ctx, s, func(d *state.Decision) (int, error) { return d.StepFailed(queue, pass) })
+		if err != nil && total > 0 {
+			return total, fault.New(fault.Unconfirmed, "stopped after %d failed messages; try again for the rest: %v", total, err)
+		} else if err != nil {
+			return 0, err
+		}
+		total += count
+	}
+	return total, nil
+}

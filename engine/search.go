@@ -1,0 +1,139 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"unicode/utf8"
+
+	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/engine/internal/state"
+	"github.com/bobbin-queue/bobbin/engine/internal/token"
+)
+
+const (
+	maxSearchText = 1024
+	// One call of Search stops at whichever of these it reaches first.
+	maxSearchMessages = 20_000
+	maxSearchBytes    = 16 << 20
+
+	excerptBytes = 256
+	// excerptLead is how much of an excerpt comes before the text that was found.
+	excerptLead = 48
+)
+
+// Hit is a message that Search found. Its Details have no Attributes.
+type Hit struct {
+	MessageInfo
+	// Size is the payload's, and Excerpt up to 256 bytes of it, from Offset on.
+	Size, Offset int
+	Excerpt      []byte
+}
+
+// SearchResult is one step of a search.
+type SearchResult struct {
+	Hits []Hit
+	// Searched counts the messages that the step looked at.
+	Searched int
+	// Next is the After of the following step, or zero at the end of the queue.
+	Next ID
+}
+
+// Search lists, in send order, the messages whose payload contains a text of up
+// to 1,024 bytes, in either case of its ASCII letters. It leases none. A call
+// looks at no more than 20,000 messages or about 16 MiB, so it may find nothing
+// and still have a Next. The empty text finds all, unreadable ones too.
+func (s *Spool) Search(ctx context.Context, queue, text string, query MessageQuery) (result SearchResult, err error) {
+	filter, err := query.filter()
+	if err != nil {
+		return result, err
+	} else if len(text) > maxSearchText {
+		return result, fault.New(fault.Invalid, "the text to find is at most %d bytes (fixed bound, scope: request)", maxSearchText)
+	}
+	limit, finder, bytesLeft := filter.Limit, finder{text: appendLower(nil, []byte(text))}, maxSearchBytes
+	if text != "" {
+		filter.Limit = state.MaxPageSize
+	}
+	size := filter.Limit
+	filter.Limit++ // One more tells whether the queue goes on.
+	for {
+		seen, err := s.sight(ctx, func(d *state.Decision) ([]state.MessageView, error) { return d.Messages(queue, filter) })
+		if err != nil {
+			return SearchResult{}, err
+		}
+		listed, count := seen.messages, 0
+		for ; count < min(size, len(listed)) && bytesLeft > 0; count++ {
+			bytesLeft -= int(listed[count].Payload.Size)
+		}
+		seen.messages = listed[:count]
+		var looked int
+		result.Hits, looked = s.appendHits(result.Hits, seen, &finder, limit)
+		if result.Searched += looked; looked == len(listed) {
+			return result, nil
+		}
+		last := &listed[looked-1]
+		if len(result.Hits) == limit || bytesLeft <= 0 || result.Searched >= maxSearchMessages {
+			result.Next = ID(last.ID)
+			return result, nil
+		}
+		filter.After = last.Ref.Seq
+	}
+}
+
+// appendHits stops once there are limit hits, and says how many messages it looked at.
+func (s *Spool) appendHits(hits []Hit, seen sighting, f *finder, limit int) (_ []Hit, looked int) {
+	readable := s.read(seen)
+	for ; looked < len(seen.messages) && len(hits) < limit; looked++ {
+		var m Stored
+		if view := &seen.messages[looked]; len(readable) > 0 && readable[0].ID == ID(view.ID) {
+			m, readable = readable[0], readable[1:]
+		} else {
+			m.MessageInfo = newMessageInfo(view, s.tokens.Codec(token.Handle))
+		}
+		if at := f.index(m.Payload); at >= 0 {
+			hits = append(hits, newHit(m, at))
+		}
+	}
+	return hits, looked
+}
+
+// newHit copies the excerpt, so that it does not keep all that was read alive.
+func newHit(m Stored, at int) Hit {
+	start := 0
+	if at > 2*excerptLead {
+		start = runeStart(m.Payload, at-excerptLead)
+	}
+	end := runeStart(m.Payload, min(start+excerptBytes, len(m.Payload)))
+	if m.Details != nil {
+		m.Details.Attributes = nil
+	}
+	return Hit{MessageInfo: m.MessageInfo, Size: len(m.Payload), Offset: start, Excerpt: bytes.Clone(m.Payload[start:end])}
+}
+
+// runeStart moves a cut back, so that an excerpt of text is text.
+func runeStart(payload []byte, at int) int {
+	for limit := at - utf8.UTFMax + 1; at > limit && at < len(payload) && !utf8.RuneStart(payload[at]); {
+		at--
+	}
+	return at
+}
+
+type finder struct{ text, lowered []byte }
+
+func (f *finder) index(payload []byte) int {
+	if len(f.text) == 0 {
+		return 0
+	}
+	f.lowered = appendLower(f.lowered[:0], payload)
+	return bytes.Index(f.lowered, f.text)
+}
+
+// appendLower keeps every offset, which bytes.ToLower does not.
+func appendLower(dst, src []byte) []byte {
+	for _, b := range src {
+		if 'A' <= b && b <= 'Z' {
+			b += 'a' - 'A'
+		}
+		dst = append(dst, b)
+	}
+	return dst
+}

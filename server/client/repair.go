@@ -1,0 +1,86 @@
+package client
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"github.com/valyala/fasthttp"
+)
+
+// onceCall is not repeated if its reply is lost, as a second attempt could meet
+// messages that the caller did not mean.
+func (c *Client) onceCall(method, queue, path string) *call {
+	call := c.newCall(method, queuePath(queue), path)
+	call.unsafe = true
+	return call
+}
+
+// PurgeOptions shape a purge. The zero value removes every message.
+type PurgeOptions struct {
+	// KeepPending spares the messages that receivers hold, and the dedup keys.
+	KeepPending bool
+}
+
+// Purge removes a queue's messages.
+func (c *Client) Purge(ctx context.Context, queue string, options PurgeOptions) error {
+	return c.onceCall(fasthttp.MethodPost, queue, "/purge?keepPending="+strconv.FormatBool(options.KeepPending)).finish(ctx)
+}
+
+// RecoverFailed recovers each of a queue's failed messages once, and counts them.
+func (c *Client) RecoverFailed(ctx context.Context, queue string) (int, error) {
+	return fetchCount(ctx, c.onceCall(fasthttp.MethodPost, queue, "/recover-failed"))
+}
+
+// DiscardFailed removes a queue's failed messages, and counts them.
+func (c *Client) DiscardFailed(ctx context.Context, queue string) (int, error) {
+	return fetchCount(ctx, c.onceCall(fasthttp.MethodPost, queue, "/discard-failed"))
+}
+
+func fetchCount(ctx context.Context, c *call) (int, error) {
+	reply, err := fetchJSON[struct {
+		Count int `json:"count"`
+	}](ctx, c)
+	return reply.Count, err
+}
+
+// DeadLetter says that a message moves to Queue after MaxHolds deliveries
+// through SQS or Zaqar.
+type DeadLetter struct {
+	Queue    string `json:"queue"`
+	MaxHolds int    `json:"maxHolds"`
+}
+
+// RedriveTerms shape a redrive. The zero value sends dead letters back where
+// they came from, as fast as it can.
+type RedriveTerms struct {
+	Destination string `json:"destination,omitzero"`
+	PerSecond   int    `json:"perSecond,omitzero"`
+}
+
+// Redrive is a task that moves a queue's visible messages by sending them anew.
+type Redrive struct {
+	RedriveTerms
+	StartedAt time.Time `json:"startedAt"`
+	// Status is "running", "completed", "cancelled", "lost_destination" or "unknown_origin".
+	Status string `json:"status"`
+	Moved  int64  `json:"moved"`
+	// Total is how many messages were visible at the start, and the most that it moves.
+	Total int64 `json:"total"`
+}
+
+// StartRedrive starts a task. A queue runs one at a time.
+func (c *Client) StartRedrive(ctx context.Context, queue string, terms RedriveTerms) (Redrive, error) {
+	return fetchJSON[Redrive](ctx, c.onceCall(fasthttp.MethodPost, queue, "/redrive").jsonBody(terms))
+}
+
+// Redrives lists a queue's last 10 tasks, newest first.
+func (c *Client) Redrives(ctx context.Context, queue string) ([]Redrive, error) {
+	page, err := fetchJSON[Page[Redrive]](ctx, c.newCall(fasthttp.MethodGet, queuePath(queue), "/redrive"))
+	return page.Items, err
+}
+
+// CancelRedrive stops the running task. If there is none, the error's kind is "no_redrive".
+func (c *Client) CancelRedrive(ctx context.Context, queue string) (Redrive, error) {
+	return fetchJSON[Redrive](ctx, c.onceCall(fasthttp.MethodDelete, queue, "/redrive"))
+}

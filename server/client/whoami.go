@@ -1,0 +1,24 @@
+package client
+
+import (
+	"context"
+
+	"github.com/valyala/fasthttp"
+)
+
+// Identity is who the server takes a client for.
+type Identity struct {
+	Account Account `json:"account"`
+	// KeyID is empty on a server that has no keys, where the Role is "admin".
+	KeyID string `json:"keyId,omitzero"`
+	Role  string `json:"role"`
+	// Rights are some of "describe", "read", "send", "receive", "manage" and "administer".
+	Rights []string `json:"rights"`
+	// Spools names those that the key may use.
+	Spools []string `json:"spools"`
+}
+
+// WhoAmI describes the client's key and its account.
+func (c *Client) WhoAmI(ctx context.Context) (Identity, error) {
+	return fetchJSON[Identity](ctx, c.newCallUnder(c.root, fasthttp.MethodGet, "/v1/whoami"))
+}

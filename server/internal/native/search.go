@@ -1,0 +1,73 @@
+package native
+
+import (
+	"fmt"
+	"unicode/utf8"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/server/client"
+	"github.com/bobbin-queue/bobbin/server/internal/web"
+)
+
+func storedShape(m engine.MessageInfo, size, offset int, part []byte) client.StoredMessage {
+	shape := client.StoredMessage{MessageInfo: messageShape(m), Size: size, Offset: offset}
+	if utf8.Valid(part) {
+		shape.Body = new(string(part))
+	} else {
+		shape.BodyBase64 = part
+	}
+	if m.Details != nil {
+		shape.Holds, shape.Origin = m.Details.Holds, m.Details.Origin
+	}
+	return shape
+}
+
+func (c *call) describeMessage() error {
+	id, err := engine.ParseID(c.item)
+	if err != nil {
+		return err
+	}
+	found, err := c.spool.Lookup(uninterrupted, c.queue, id)
+	if err != nil {
+		return err
+	} else if len(found) == 0 {
+		return &client.Error{
+			Status: fasthttp.StatusNotFound, Kind: "message_not_found",
+			Message: fmt.Sprintf("queue %q has no message %s, or cannot read its payload", c.queue, id),
+		}
+	}
+	web.WriteJSON(c.ctx, fasthttp.StatusOK, storedShape(found[0].MessageInfo, len(found[0].Payload), 0, found[0].Payload))
+	return nil
+}
+
+// search takes its text in the body, since proxies log URLs and payloads can be private.
+func (c *call) search() (err error) {
+	var asked client.SearchQuery
+	if err := c.readJSON(&asked); err != nil {
+		return err
+	}
+	query := engine.MessageQuery{Limit: asked.Limit}
+	if asked.State != "" {
+		query.States = []engine.State{engine.State(asked.State)}
+	}
+	if asked.After != "" {
+		if query.After, err = engine.ParseID(asked.After); err != nil {
+			return err
+		}
+	}
+	result, err := c.spool.Search(uninterrupted, c.queue, asked.Text, query)
+	if err != nil {
+		return err
+	}
+	page := client.SearchPage{Searched: result.Searched}
+	for _, hit := range result.Hits {
+		page.Items = append(page.Items, storedShape(hit.MessageInfo, hit.Size, hit.Offset, hit.Excerpt))
+	}
+	if result.Next != (engine.ID{}) {
+		page.Next = result.Next.String()
+	}
+	web.WriteJSON(c.ctx, fasthttp.StatusOK, page)
+	return nil
+}
