@@ -20,7 +20,8 @@ require (
 	github.com/valyala/fasthttp v1.80.0
 	go.etcd.io/raft/v3 v3.7.0
 	golang.org/x/sync v0.25.0
-	golang.org/x/sys v0.50.0
+	golang.org/x/sys v0.51.0
+	golang.org/x/term v0.49.0
 	golang.org/x/text v0.45.0
 	golang.org/x/time v0.16.0
 	gopkg.in/ini.v1 v1.68.0

@@ -70,7 +70,7 @@ func TestAnAccountFromCreationToDeletion(t *testing.T) {
 	updated := adminJSON[client.Account](t, operator, "account", "update", "acme", "--status", "suspended")
 	require.Equal(t, []string{"pro", "suspended"}, []string{updated.Plan, updated.Status})
 	require.Empty(t, adminJSON[client.Account](t, operator, "account", "update", "acme", "--status", "active", "--plan", "").Plan)
-	outputOf(t, operator.admin(t, "key", "revoke", key.ID, "--account", "acme"))
+	outputOf(t, operator.admin(t, "key", "revoke", "--yes", key.ID, "--account", "acme"))
 	require.Contains(t, failureOf(t, tenant.admin(t, "spool", "list")), "401")
 
 	require.Contains(t, failureOf(t, operator.admin(t, "account", "delete", "acme")), "--yes")

@@ -61,7 +61,7 @@ func TestARevokedKeyIsNotRevived(t *testing.T) {
 	example, dir := documentedExample(t), t.TempDir()
 	server := startCommand(t, example(serveIn(t, dir)))
 	server.secret = adminSecret
-	outputOf(t, server.admin(t, "key", "revoke", "acme-worker", "--account", "acme"))
+	outputOf(t, server.admin(t, "key", "revoke", "--yes", "acme-worker", "--account", "acme"))
 	server.stop(t)
 
 	server = startCommand(t, example(serveIn(t, dir)))

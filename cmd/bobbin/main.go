@@ -3,7 +3,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
@@ -11,22 +10,18 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/admin"
+	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/cli"
 )
 
 func main() {
 	root := &cobra.Command{
-		Use:           "bobbin",
-		Short:         "A durable message queue that you run yourself",
-		SilenceUsage:  true,
-		SilenceErrors: true,
+		Use:   "bobbin",
+		Short: "A durable message queue that you run yourself",
 	}
 	root.AddCommand(serveCommand(), configCommand(), benchCommand())
 	root.AddCommand(admin.Commands()...)
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
-	if err := root.ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, "bobbin:", err)
-		os.Exit(1)
-	}
+	os.Exit(cli.Execute(ctx, root))
 }

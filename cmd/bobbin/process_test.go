@@ -53,7 +53,7 @@ func outputOf(t *testing.T, command *exec.Cmd) string {
 func failureOf(t *testing.T, command *exec.Cmd) string {
 	t.Helper()
 	output, err := command.CombinedOutput()
-	require.EqualError(t, err, "exit status 1", "%s\n%s", command.Args, output)
+	require.Regexp(t, "^exit status [12]$", err, "%s\n%s", command.Args, output)
 	return string(output)
 }
 

@@ -3,28 +3,30 @@ package admin
 import (
 	"cmp"
 	"context"
-	"errors"
 
 	"github.com/spf13/cobra"
 
+	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/cli"
 	"github.com/bobbin-queue/bobbin/server/client"
 )
 
 func accountCommand() *cobra.Command {
 	s := new(session)
-	show := view[client.Account]{s, "NAME NUMBER PLAN STATUS", func(a client.Account) []any {
+	show := cli.NewTable(&s.Session, "NAME NUMBER PLAN STATUS", func(a client.Account) []any {
 		return []any{a.Name, a.Number, cmp.Or(a.Plan, "(server's)"), a.Status}
-	}}
-	var change client.AccountChange
-	list := s.command("list", "List the accounts", func(ctx context.Context, _ string) error { return show.all(s.Accounts(ctx)) })
-	create := s.command("create NAME", "Make an account, with its default spool and no key", func(ctx context.Context, name string) error {
-		return show.one(s.CreateAccount(ctx, name, change))
 	})
-	update := s.command("update NAME", "Change an account's plan, number or status", func(ctx context.Context, name string) error {
+	var change client.AccountChange
+	list := s.command("list", "List the accounts", "bobbin account list", func(ctx context.Context, _ string) error {
+		return show.All(s.Admin().Accounts(ctx))
+	})
+	create := s.command("create NAME", "Make an account, with its default spool and no key", "bobbin account create acme --plan pro", func(ctx context.Context, name string) error {
+		return show.One(s.Admin().CreateAccount(ctx, name, change))
+	})
+	update := s.command("update NAME", "Change an account's plan, number or status", "bobbin account update acme --status suspended", func(ctx context.Context, name string) error {
 		if change == (client.AccountChange{}) {
-			return errors.New("give --plan, --number or --status")
+			return cli.Misuse("give --plan, --number or --status")
 		}
-		return show.one(s.UpdateAccount(ctx, name, change))
+		return show.One(s.Admin().UpdateAccount(ctx, name, change))
 	})
 	for _, command := range []*cobra.Command{create, update} {
 		optional := func(into **string, name, usage string) {
@@ -37,8 +39,9 @@ func accountCommand() *cobra.Command {
 		optional(&change.Number, "number", "12 `digits` that SQS knows it by (at first random)")
 		optional(&change.Status, "status", "`status`: active, suspended or blocked")
 	}
-	remove := s.deletion("Revoke an account's keys, and remove it with all its messages", func(ctx context.Context, name string) error {
-		return s.DeleteAccount(ctx, name)
-	})
-	return s.group("account", "Manage a server's accounts", list, create, update, remove)
+	remove := s.command("delete NAME", "Revoke an account's keys, and remove it with all its messages", "bobbin account delete acme --yes",
+		s.forGood("drops every key, queue and message of account %s", "deleted", func(ctx context.Context, name string) error {
+			return s.Admin().DeleteAccount(ctx, name)
+		}))
+	return group("account", "Manage a server's accounts", list, create, update, s.Destructive(remove))
 }

@@ -2,12 +2,11 @@ package admin
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/cli"
 	"github.com/bobbin-queue/bobbin/server/client"
 )
 
@@ -22,22 +21,24 @@ It is shown only this once. To use it:
 
 func keyCommand() *cobra.Command {
 	s := new(session)
-	show := view[client.Key]{s, "ID ROLE SPOOL CREATED STATUS LABEL", func(key client.Key) []any {
+	show := cli.NewTable(&s.Session, "ID ROLE SPOOL CREATED STATUS LABEL", func(key client.Key) []any {
 		status := "active"
 		if key.Revoked {
 			status = "revoked"
 		}
-		return []any{key.ID, key.Role, key.Spool, key.CreatedAt.UTC().Format(time.RFC3339), status, key.Label}
-	}}
-	list := s.command("list", "List the keys, without their secrets", func(ctx context.Context, _ string) error { return show.all(s.Keys(ctx, s.account)) })
+		return []any{key.ID, key.Role, key.Spool, key.CreatedAt, status, key.Label}
+	})
+	list := s.inAccount("list", "List the keys, without their secrets", "bobbin key list", func(ctx context.Context, _ string) error {
+		return show.All(s.Admin().Keys(ctx, s.account))
+	})
 
 	var terms client.KeyTerms
-	create := s.command("create", "Make a key, and print its secret once", func(ctx context.Context, _ string) error {
-		key, err := s.CreateKey(ctx, s.account, terms)
-		if err := show.one(key, err); err != nil || s.json {
+	create := s.inAccount("create", "Make a key, and print its secret once", "bobbin key create --role send-only --label shop", func(ctx context.Context, _ string) error {
+		key, err := s.Admin().CreateKey(ctx, s.account, terms)
+		if err := show.One(key, err); err != nil || s.JSON {
 			return err
 		}
-		_, err = fmt.Fprintf(s.output, secretNotice, printable(key.Secret), printable(key.ID))
+		_, err = fmt.Fprintf(s.Out, secretNotice, cli.Printable(key.Secret), cli.Printable(key.ID))
 		return err
 	})
 	create.Flags().StringVar(&terms.Role, "role", "", "`role`: admin, full, send-only, receive-only or read-only (required)")
@@ -45,16 +46,12 @@ func keyCommand() *cobra.Command {
 	create.Flags().StringVar(&terms.Label, "label", "", "`text` that tells people what it is for")
 	create.PreRunE = func(*cobra.Command, []string) error {
 		if terms.Role == "" {
-			return errors.New("give --role: admin, full, send-only, receive-only or read-only; a server's first key must be admin")
+			return cli.Misuse("give --role: admin, full, send-only, receive-only or read-only; a server's first key must be admin")
 		}
 		return nil
 	}
 
-	revoke := s.command("revoke ID", "End a key at once and for good", func(ctx context.Context, id string) error {
-		if err := s.RevokeKey(ctx, s.account, id); err != nil {
-			return err
-		}
-		return s.confirm("revoked", id)
-	})
-	return s.groupInAccount("key", "Manage an account's keys", list, create, revoke)
+	revoke := s.inAccount("revoke ID", "End a key at once and for good", "bobbin key revoke acme-worker --yes",
+		s.forGood("ends key %s", "revoked", func(ctx context.Context, id string) error { return s.Admin().RevokeKey(ctx, s.account, id) }))
+	return group("key", "Manage an account's keys", list, create, s.Destructive(revoke))
 }

@@ -1,0 +1,43 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+// Destructive gives --yes to a command that calls Confirm.
+func (s *Session) Destructive(command *cobra.Command) *cobra.Command {
+	command.Flags().BoolVarP(&s.yes, "yes", "y", false, "go ahead without asking; it cannot be undone")
+	return command
+}
+
+// Confirm returns nil if --yes was given, or if a person agrees to the
+// consequence, which follows the word "this".
+func (s *Session) Confirm(ctx context.Context, format string, args ...any) error {
+	consequence := Printable(fmt.Sprintf(format, args...))
+	if s.yes {
+		return nil
+	} else if !IsTerminal(s.In) {
+		return Misuse("this %s; give --yes to go ahead", consequence)
+	}
+	fmt.Fprintf(s.Err, "This %s. Go ahead? [y/N] ", consequence)
+	answers := make(chan string, 1)
+	go func() { // A signal does not end a read.
+		line, _ := bufio.NewReader(s.In).ReadString('\n')
+		answers <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case answer := <-answers:
+		if answer == "y" || answer == "yes" {
+			return nil
+		}
+	case <-ctx.Done():
+		fmt.Fprintln(s.Err)
+	}
+	return errors.New("nothing was changed")
+}

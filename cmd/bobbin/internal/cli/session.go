@@ -1,0 +1,129 @@
+// Package cli has what the commands that call a running server share: the
+// connection, output, confirmation, durations and exit codes.
+//
+// Invariant: text that goes through this package cannot control a terminal.
+package cli
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/textfile"
+	"github.com/bobbin-queue/bobbin/server/client"
+)
+
+// Session is one run of a command. Its fields are set by the time that the command runs.
+type Session struct {
+	// Client gives up at once on a server that is away, as a person would want.
+	*client.Client
+	// Patient rides out a restart or a rate limit, for work that is under way.
+	Patient *client.Client
+	JSON    bool
+	In      io.Reader
+	// Out is for results, and Err for questions, progress and hints.
+	Out, Err io.Writer
+
+	url, keyFile, caFile, spool string
+	yes                         bool
+}
+
+// Run is the body of a command.
+type Run func(ctx context.Context, args []string) error
+
+// Command gives a command the connection flags and --json, and checks its
+// arguments against its Use: NAME is one, [NAME] is optional and NAME... repeats.
+func (s *Session) Command(command *cobra.Command, run Run) *cobra.Command {
+	flags := command.Flags()
+	flags.StringVar(&s.url, "url", "", "the server's `URL` (default: BOBBIN_URL, or http://127.0.0.1:9324)")
+	flags.StringVar(&s.keyFile, "key-file", "", "`file` that holds a key's secret (default: the secret in BOBBIN_KEY)")
+	flags.StringVar(&s.caFile, "ca-file", "", "PEM `file` of the authorities to trust (default: BOBBIN_CA_FILE, or the system's)")
+	flags.BoolVar(&s.JSON, "json", false, "print JSON")
+	command.Args, command.ValidArgsFunction = checkArguments, cobra.NoFileCompletions
+	command.RunE = func(command *cobra.Command, args []string) error {
+		s.In, s.Out, s.Err = command.InOrStdin(), command.OutOrStdout(), command.ErrOrStderr()
+		if err := s.connect(); err != nil {
+			return err
+		}
+		defer s.disconnect()
+		return explain(run(command.Context(), args))
+	}
+	return command
+}
+
+// SpoolCommand is a Command that takes --spool. If its first argument is QUEUE,
+// a shell completes that from the server.
+func (s *Session) SpoolCommand(command *cobra.Command, run Run) *cobra.Command {
+	s.Command(command, run).Flags().StringVar(&s.spool, "spool", "default", "the spool's `name`")
+	if words := strings.Fields(command.Use); len(words) > 1 && strings.Trim(words[1], "[].") == "QUEUE" {
+		command.ValidArgsFunction = s.completeQueue
+	}
+	return command
+}
+
+// Group is a command that only holds others.
+func Group(name, short string, commands ...*cobra.Command) *cobra.Command {
+	group := &cobra.Command{
+		Use: name, Short: short, Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
+	}
+	group.AddCommand(commands...)
+	return group
+}
+
+func checkArguments(command *cobra.Command, args []string) error {
+	var required, allowed int
+	for _, word := range strings.Fields(command.Use)[1:] {
+		if word == "--" || word == "[flags]" {
+			continue
+		}
+		if allowed++; strings.Contains(word, "...") {
+			allowed += len(args)
+		}
+		if word[0] != '[' {
+			required++
+		}
+	}
+	if len(args) < required || len(args) > allowed || (len(args) > 0 && args[0] == "") {
+		return Misuse("usage: %s", command.UseLine())
+	}
+	return nil
+}
+
+func (s *Session) connect() (err error) {
+	options := client.Options{Spool: s.spool, Key: strings.TrimSpace(os.Getenv("BOBBIN_KEY"))}
+	if s.keyFile != "" {
+		if options.Key, err = textfile.ReadSecret(s.keyFile); err != nil {
+			return fmt.Errorf("--key-file: %w", err)
+		}
+	}
+	if path := cmp.Or(s.caFile, os.Getenv("BOBBIN_CA_FILE")); path != "" {
+		authorities, err := textfile.Read(path)
+		if err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+		options.TLS = &tls.Config{RootCAs: x509.NewCertPool()}
+		if !options.TLS.RootCAs.AppendCertsFromPEM(authorities) {
+			return fmt.Errorf("%s: the file holds no PEM certificate", path)
+		}
+	}
+	url := cmp.Or(s.url, os.Getenv("BOBBIN_URL"), "http://127.0.0.1:9324")
+	if s.Patient, err = client.New(url, options); err != nil {
+		return err
+	}
+	options.Attempts = 2
+	s.Client, err = client.New(url, options)
+	return err
+}
+
+func (s *Session) disconnect() {
+	s.Close()
+	s.Patient.Close()
+}
