@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"runtime"
 	"time"
 
@@ -25,7 +24,7 @@ func serveCommand() *cobra.Command {
 	return configured(&cobra.Command{
 		Use:   "serve",
 		Short: "Run the server",
-		Long: `Run the server until SIGTERM or SIGINT. It logs JSON lines to standard error.
+		Long: `Run the server until SIGTERM or SIGINT. It logs to standard error.
 
 Each flag is also a variable and a key of the file: --public-url,
 BOBBIN_PUBLIC_URL and public_url. Flags win, then variables.`,
@@ -34,8 +33,7 @@ BOBBIN_PUBLIC_URL and public_url. Flags win, then variables.`,
 
 func serve(ctx context.Context, settings *config.Config) (err error) {
 	defer runtime.KeepAlive(tuneRuntime())
-	zerolog.TimeFieldFormat = "2006-01-02T15:04:05.000Z07:00"
-	log := zerolog.New(os.Stderr).Level(settings.LogLevel).With().Timestamp().Logger()
+	log := newLogger(settings)
 	settings.Engine.Logger, settings.Server.Logger = log, log
 	for _, warning := range settings.Warnings {
 		log.Warn().Str(warning.Kind, warning.Subject).Msg(warning.Message)

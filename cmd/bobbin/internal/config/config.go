@@ -27,6 +27,7 @@ type Config struct {
 	// Certificate is nil without TLS.
 	Certificate *tls.Certificate
 	LogLevel    zerolog.Level
+	LogFormat   string
 	Engine      engine.Options
 	Server      server.Options
 	// Warnings are of what is allowed, but probably not meant.

@@ -30,6 +30,7 @@ func (c *Config) settings() []setting {
 		{name: "request-rate", kind: numberKind, usage: "`requests` a second for each account under every plan, or 0 for no cap (default: each plan's own)", set: c.setRequestRate},
 		{name: "spool", kind: repeatedKind, usage: "`name` of a spool to make beside default, if it is missing; may be repeated", set: list(&c.spools, spoolName.check)},
 		{name: "log-level", otherwise: "info", usage: "least `level` to log: debug, info, warn or error", set: c.setLogLevel},
+		{name: "log-format", otherwise: "auto", usage: "`format` of the log: json, text, or auto for text on a terminal", set: text(&c.LogFormat, checkLogFormat)},
 		{name: "sqs-region", otherwise: "us-east-1", usage: "`region` in the ARNs of queues", set: text(&options.SQS.Region)},
 		{name: "sqs-account", usage: "12 `digits` that SQS knows the default account by (at first 000000000000)", set: text(&c.sqsAccount, checkOptionalNumber)},
 		{name: "sqs-no-cooldowns", kind: switchKind, otherwise: "false", usage: "let a queue be purged twice, or deleted and created, within a minute", set: boolean(&options.SQS.NoCoolDowns)},
