@@ -11,15 +11,23 @@ import (
 
 	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/admin"
 	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/cli"
+	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/queues"
 )
 
 func main() {
 	root := &cobra.Command{
 		Use:   "bobbin",
 		Short: "A durable message queue that you run yourself",
+		Example: `  bobbin serve
+  bobbin queue create jobs
+  bobbin send jobs hello
+  bobbin receive jobs --ack`,
+		Version: thisBuild().String(),
 	}
 	root.AddCommand(serveCommand(), configCommand(), benchCommand())
 	root.AddCommand(admin.Commands()...)
+	root.AddCommand(versionCommand())
+	queues.AddTo(root)
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.

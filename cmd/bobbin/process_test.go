@@ -34,7 +34,7 @@ func TestMain(m *testing.M) {
 func bobbin(t *testing.T, args ...string) *exec.Cmd {
 	command := exec.CommandContext(t.Context(), os.Args[0], args...)
 	command.Env = slices.DeleteFunc(os.Environ(), func(pair string) bool { return strings.HasPrefix(pair, "BOBBIN_") })
-	return withEnv(command, asBobbin+"=1")
+	return withEnv(command, asBobbin+"=1", "GORACE=atexit_sleep_ms=0") // The detector would add a second to each run.
 }
 
 func withEnv(command *exec.Cmd, pairs ...string) *exec.Cmd {

@@ -61,7 +61,12 @@ func (s *Session) Command(command *cobra.Command, run Run) *cobra.Command {
 // SpoolCommand is a Command that takes --spool. If its first argument is QUEUE,
 // a shell completes that from the server.
 func (s *Session) SpoolCommand(command *cobra.Command, run Run) *cobra.Command {
-	s.Command(command, run).Flags().StringVar(&s.spool, "spool", "default", "the spool's `name`")
+	s.Command(command, func(ctx context.Context, args []string) error {
+		if s.spool == "" { // An unset shell variable must not aim a purge at the default.
+			return Misuse("--spool is empty")
+		}
+		return run(ctx, args)
+	}).Flags().StringVar(&s.spool, "spool", "default", "the spool's `name`")
 	if words := strings.Fields(command.Use); len(words) > 1 && strings.Trim(words[1], "[].") == "QUEUE" {
 		command.ValidArgsFunction = s.completeQueue
 	}

@@ -1,0 +1,210 @@
+// Package queues has the commands of daily use: those on a running server's
+// queues and their messages. docs/cli.md is its reference.
+package queues
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/cli"
+	"github.com/bobbin-queue/bobbin/server/client"
+)
+
+// These are the server's own.
+const (
+	maxPayloadBytes = 64 << 10
+	maxPageItems    = 1000
+)
+
+// AddTo adds the commands, under a heading of their own in the help.
+func AddTo(root *cobra.Command) {
+	heading := &cobra.Group{ID: "queues", Title: "Queues and messages:"}
+	root.AddGroup(heading)
+	for _, command := range commands() {
+		command.GroupID = heading.ID
+		root.AddCommand(command)
+	}
+}
+
+func commands() []*cobra.Command {
+	return append([]*cobra.Command{
+		cli.Group("queue", "Create, list, describe, update, purge and delete queues",
+			createCommand(), listCommand(), describeCommand(), updateCommand(), purgeCommand(), deleteCommand()),
+		sendCommand(), receiveCommand(), workCommand(), statsCommand(),
+		browseCommand(), inspectCommand(), recoverCommand(), discardCommand(),
+	}, settleCommands()...)
+}
+
+func createCommand() *cobra.Command {
+	s, settings := new(cli.Session), new(settingFlags)
+	var existOK bool
+	command := s.SpoolCommand(&cobra.Command{
+		Use: "create NAME", Short: "Make a queue",
+		Example: "  bobbin queue create jobs\n  bobbin queue create mail --lease-timeout 90s --max-retries 3 --backoff 5s,10m --retention 7d",
+	}, func(ctx context.Context, args []string) error {
+		verb := "created"
+		queue, err := s.CreateQueue(ctx, args[0], settings.Settings)
+		if existOK && client.KindOf(err) == "queue_exists" {
+			verb = "kept"
+			queue, err = s.Queue(ctx, args[0])
+		}
+		if err != nil {
+			return err
+		} else if s.JSON {
+			return s.PrintJSON(queue)
+		}
+		return s.Done(verb, queue.Name)
+	})
+	settings.declare(command.Flags())
+	settings.FIFO = command.Flags().Bool("fifo", false, "deliver each group in order; it cannot be changed later")
+	command.Flags().BoolVar(&existOK, "if-missing", false, "succeed, and change nothing, if the queue exists")
+	return command
+}
+
+func listCommand() *cobra.Command {
+	s := new(cli.Session)
+	query := client.QueueQuery{Limit: maxPageItems}
+	show := cli.NewTable(s, "NAME VISIBLE PENDING DELAYED FAILED OLDEST STATE", func(q client.Queue) []any {
+		return []any{q.Name, q.Stats.Visible, q.Stats.Pending, q.Stats.Delayed, q.Stats.Failed, oldestAge(q.Stats), q.State}
+	})
+	command := s.SpoolCommand(&cobra.Command{
+		Use: "list", Short: "List the queues by name",
+		Example: "  bobbin queue list\n  bobbin queue list --match '^mail-' --json",
+	}, func(ctx context.Context, _ []string) error {
+		var all []client.Queue
+		for {
+			page, err := s.Queues(ctx, query)
+			if all, query.After = append(all, page.Items...), page.Next; err != nil || page.Next == "" {
+				return show.All(all, err)
+			}
+		}
+	})
+	command.Flags().StringVar(&query.Match, "match", "", "RE2 `expression` that a name must contain")
+	return command
+}
+
+// oldestAge is blank if no message is visible.
+func oldestAge(stats client.Stats) string {
+	if stats.OldestVisibleAt.IsZero() {
+		return ""
+	}
+	return cli.FormatDuration(max(0, stats.SampledAt.Sub(stats.OldestVisibleAt)).Truncate(time.Second))
+}
+
+func describeCommand() *cobra.Command {
+	s := new(cli.Session)
+	return s.SpoolCommand(&cobra.Command{
+		Use: "describe QUEUE", Short: "Show a queue's settings and counts", Example: "  bobbin queue describe jobs",
+	}, func(ctx context.Context, args []string) error { return describe(ctx, s, args[0]) })
+}
+
+func describe(ctx context.Context, s *cli.Session, name string) error {
+	q, err := s.Queue(ctx, name)
+	if err != nil {
+		return err
+	} else if s.JSON {
+		return s.PrintJSON(q)
+	}
+	field, n := cli.NewField, q.Stats
+	fields := append([]cli.Field{field("Name", q.Name), field("State", q.State), field("Created", q.CreatedAt)}, settingFields(q)...)
+	return s.PrintFields(append(fields,
+		field("Stored", cli.Count(n.Total, "message")+", "+cli.Count(n.DataBytes, "byte")),
+		field("Now", fmt.Sprintf("%d visible, %d pending, %d delayed, %d failed, %d unavailable", n.Visible, n.Pending, n.Delayed, n.Failed, n.Unavailable)),
+		field("Oldest visible", oldestAge(n)),
+		field("So far", fmt.Sprintf("%d added, %d acked, %d nacked, %d released, %d failed, %d discarded, %d expired",
+			n.AddedTotal, n.AckedTotal, n.NackedTotal, n.ReleasedTotal, n.FailedTotal, n.DiscardedTotal, n.ExpiredTotal)),
+	)...)
+}
+
+func updateCommand() *cobra.Command {
+	s, change := new(cli.Session), new(settingFlags)
+	command := s.SpoolCommand(&cobra.Command{
+		Use: "update QUEUE", Short: "Change the settings that are given, and keep the rest",
+		Example: "  bobbin queue update jobs --max-retries 3\n  bobbin queue update jobs --rate-limit 20ms,10 --backoff off",
+	}, func(ctx context.Context, args []string) error {
+		if change.Settings == (client.Settings{}) {
+			return cli.Misuse("give at least one setting to change")
+		}
+		q, err := s.Queue(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		next, now := change.RetentionSeconds, q.Settings.EffectiveRetentionSeconds
+		if next != nil && q.Stats.Total > 0 && (now == 0 || *next < now) {
+			if err := s.Confirm(ctx, "drops the messages of queue %s that are older than %s", q.Name, secondsText(*next)); err != nil {
+				return err
+			}
+		}
+		if err := s.UpdateQueue(ctx, q.Name, q.UID, change.Settings); err != nil {
+			return err
+		}
+		return describe(ctx, s, q.Name)
+	})
+	change.declare(command.Flags())
+	return s.Destructive(command)
+}
+
+func purgeCommand() *cobra.Command {
+	s := new(cli.Session)
+	var options client.PurgeOptions
+	command := s.SpoolCommand(&cobra.Command{
+		Use: "purge QUEUE", Short: "Remove a queue's messages, and keep the queue",
+		Example: "  bobbin queue purge jobs\n  bobbin queue purge jobs --keep-pending --yes",
+	}, func(ctx context.Context, args []string) error {
+		q, err := s.Queue(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		if options.KeepPending {
+			q.Stats.Total -= q.Stats.Pending
+		}
+		if err := s.Confirm(ctx, "drops %s of queue %s", cli.Count(q.Stats.Total, "message"), q.Name); err != nil {
+			return err
+		}
+		if err := s.Purge(ctx, q.Name, options); err != nil {
+			return err
+		}
+		return s.Done("purged", q.Name)
+	})
+	command.Flags().BoolVar(&options.KeepPending, "keep-pending", false, "spare the messages that receivers hold")
+	return s.Destructive(command)
+}
+
+func deleteCommand() *cobra.Command {
+	s := new(cli.Session)
+	var drain bool
+	command := s.SpoolCommand(&cobra.Command{
+		Use: "delete QUEUE", Short: "Remove a queue with its messages, or once it is empty",
+		Example: "  bobbin queue delete jobs\n  bobbin queue delete jobs --drain --yes",
+	}, func(ctx context.Context, args []string) error {
+		q, err := s.Queue(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		consequence := "deletes queue %s with %s"
+		if drain {
+			consequence = "closes queue %s to sends, and deletes it once it is rid of %s"
+		}
+		if err := s.Confirm(ctx, consequence, q.Name, cli.Count(q.Stats.Total, "message")); err != nil {
+			return err
+		}
+		// The uid spares a queue that has taken the name since the question.
+		gone := true
+		if drain {
+			gone, err = s.DrainQueue(ctx, q.Name, q.UID)
+		} else {
+			err = s.DeleteQueue(ctx, q.Name, q.UID)
+		}
+		if err != nil {
+			return err
+		} else if !gone {
+			return s.Done("draining", q.Name)
+		}
+		return s.Done("deleted", q.Name)
+	})
+	command.Flags().BoolVar(&drain, "drain", false, "refuse sends, and keep the queue until it is empty")
+	return s.Destructive(command)
+}

@@ -1,0 +1,146 @@
+package queues
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/cli"
+	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/server/client"
+)
+
+func recoverCommand() *cobra.Command {
+	s := new(cli.Session)
+	var failed bool
+	var delay time.Duration
+	command := s.SpoolCommand(&cobra.Command{
+		Use: "recover QUEUE [ID...]", Short: "Send failed messages again, with their retries back",
+		Example: "  bobbin recover jobs 1-17 1-20 --delay 5m\n  bobbin recover jobs --failed",
+	}, func(ctx context.Context, args []string) error {
+		queue, ids := args[0], args[1:]
+		if failed == (len(ids) > 0) {
+			return cli.Misuse("give the ids of messages, or --failed for all that failed")
+		} else if failed {
+			count, err := s.RecoverFailed(ctx, queue)
+			if err != nil {
+				return err
+			}
+			return printCount(s, "recovered", count)
+		}
+		messages, err := findAll(ctx, s, queue, ids)
+		if err != nil {
+			return err
+		}
+		for _, m := range messages {
+			if m.State != "failed" {
+				return fmt.Errorf("message %s is %s, not failed; nothing was recovered", m.ID, m.State)
+			}
+		}
+		return changeEach(s, messages, "recovered", func(handle string) error { return s.Patient.Recover(ctx, handle, delay) })
+	})
+	command.Flags().BoolVar(&failed, "failed", false, "every failed message of the queue")
+	cli.DurationVar(command.Flags(), &delay, "delay", "keep the named messages from receivers for so long, up to 7d")
+	command.MarkFlagsMutuallyExclusive("failed", "delay")
+	return command
+}
+
+type discarder struct {
+	cli.Session
+	failed bool
+	lease  string
+}
+
+func discardCommand() *cobra.Command {
+	d := new(discarder)
+	command := d.SpoolCommand(&cobra.Command{
+		Use: "discard [QUEUE] [ID...]", Short: "Remove messages as unwanted: by id, by lease, or all that failed",
+		Example: "  bobbin discard jobs 1-17\n  bobbin discard jobs --failed --yes\n" + `  bobbin discard --lease "$lease" --yes`,
+	}, func(ctx context.Context, args []string) error {
+		switch {
+		case d.lease != "" && len(args) == 0 && !d.failed:
+			return d.byLease(ctx)
+		case d.lease == "" && len(args) == 1 && d.failed:
+			return d.allFailed(ctx, args[0])
+		case d.lease == "" && len(args) > 1 && !d.failed:
+			return d.byID(ctx, args[0], args[1:])
+		}
+		return cli.Misuse("give a queue and the ids of messages, or a queue and --failed, or only --lease")
+	})
+	command.Flags().BoolVar(&d.failed, "failed", false, "every failed message of the queue")
+	command.Flags().StringVar(&d.lease, "lease", "", "the message that this `lease` holds")
+	return d.Destructive(command)
+}
+
+func (d *discarder) byLease(ctx context.Context) error {
+	if err := d.Confirm(ctx, "drops the leased message"); err != nil {
+		return err
+	}
+	if err := d.Discard(ctx, d.lease); err != nil {
+		return err
+	}
+	return printCount(&d.Session, "discarded", 1)
+}
+
+func (d *discarder) allFailed(ctx context.Context, queue string) error {
+	q, err := d.Queue(ctx, queue)
+	if err != nil {
+		return err
+	}
+	if err := d.Confirm(ctx, "drops %s of queue %s", cli.Count(q.Stats.Failed, "failed message"), queue); err != nil {
+		return err
+	}
+	count, err := d.DiscardFailed(ctx, queue)
+	if err != nil {
+		return err
+	}
+	return printCount(&d.Session, "discarded", count)
+}
+
+func (d *discarder) byID(ctx context.Context, queue string, ids []string) error {
+	messages, err := findAll(ctx, &d.Session, queue, ids)
+	if err != nil {
+		return err
+	}
+	if err := d.Confirm(ctx, "drops %s of queue %s", cli.Count(len(messages), "message"), queue); err != nil {
+		return err
+	}
+	return changeEach(&d.Session, messages, "discarded", func(handle string) error { return d.Patient.DiscardByHandle(ctx, handle) })
+}
+
+// findAll looks every id up before anything changes. It goes by the listing,
+// which also has the messages whose payloads cannot be read.
+func findAll(ctx context.Context, s *cli.Session, queue string, ids []string) (messages []client.MessageInfo, err error) {
+	if len(ids) > maxPageItems {
+		return nil, cli.Misuse("give at most %d ids", maxPageItems)
+	}
+	for _, text := range ids {
+		id, err := engine.ParseID(text)
+		if err != nil {
+			return nil, cli.Misuse("%v", err)
+		}
+		before := engine.ID{Epoch: id.Epoch, Seq: max(id.Seq, 1) - 1}
+		page, err := s.Messages(ctx, queue, client.MessageQuery{After: before.String(), Limit: 1})
+		if err != nil {
+			return nil, err
+		} else if len(page.Items) == 0 || page.Items[0].ID != id.String() {
+			return nil, fmt.Errorf("queue %q has no message %s; nothing was changed", queue, id)
+		}
+		if !slices.ContainsFunc(messages, func(m client.MessageInfo) bool { return m.ID == page.Items[0].ID }) {
+			messages = append(messages, page.Items[0])
+		}
+	}
+	return messages, nil
+}
+
+func changeEach(s *cli.Session, messages []client.MessageInfo, done string, change func(handle string) error) error {
+	for i, m := range messages {
+		if err := change(m.Handle); err != nil {
+			return fmt.Errorf("message %s: %w; %s before it: %s", m.ID, err, done, cli.Count(i, "message"))
+		}
+	}
+	return printCount(s, done, len(messages))
+}
