@@ -14,6 +14,7 @@ import (
 
 	"github.com/bobbin-queue/bobbin/engine"
 	"github.com/bobbin-queue/bobbin/server/internal/access"
+	"github.com/bobbin-queue/bobbin/server/internal/console"
 	"github.com/bobbin-queue/bobbin/server/internal/native"
 	"github.com/bobbin-queue/bobbin/server/internal/sqs"
 	"github.com/bobbin-queue/bobbin/server/internal/web"
@@ -82,6 +83,8 @@ func New(node *engine.Node, options Options) (*Server, error) {
 			return nativeAPI
 		case request.Path == "/healthz":
 			return healthAPI
+		case console.Serves(request):
+			return console.Files{FrontEnd: nativeAPI}
 		case zaqar.Serves(request.Path):
 			return zaqarAPI
 		case request.Path == "/": // Without an action it is Zaqar's list of versions.

@@ -1,0 +1,158 @@
+//go:build clients
+
+package console_test
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/cdproto/network"
+	"github.com/chromedp/chromedp"
+	"github.com/stretchr/testify/require"
+
+	"github.com/bobbin-queue/bobbin/server/internal/servertest"
+)
+
+var screenshots = flag.String("screenshots", "", "a directory in which to save a picture of each page")
+
+const patience = 30 * time.Second
+
+// browser is a headless Chromium. Its test fails if the page throws, breaks
+// its own security policy, or asks anything of another server.
+type browser struct {
+	t    *testing.T
+	ctx  context.Context
+	base string
+	// urls has every one that the page has requested.
+	urls *servertest.Log
+}
+
+func newBrowser(t *testing.T, serverURL string) *browser {
+	program, err := exec.LookPath("chromium")
+	require.NoError(t, err, "run .ci/install-clients")
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(program), chromedp.DisableGPU,
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
+	allocator, quit := chromedp.NewExecAllocator(context.Background(), options...)
+	ctx, closeTab := chromedp.NewContext(allocator)
+	b := &browser{t: t, ctx: ctx, base: serverURL + "/console/", urls: new(servertest.Log)}
+
+	faults, messages, requests := new(servertest.Log), chromedp.Console(ctx), chromedp.Events(ctx, network.RequestWillBeSent)
+	go func() {
+		for m, err := range messages {
+			if err == nil && m.Source != "network" && (m.Type == chromedp.ConsoleException || m.Type == "error") {
+				fmt.Fprintln(faults, m.URL, m.Line+1, m.Text)
+			}
+		}
+	}()
+	go func() {
+		for sent, err := range requests {
+			if err == nil {
+				fmt.Fprintln(b.urls, sent.Request.URL)
+			}
+		}
+	}()
+	t.Cleanup(func() {
+		closeTab()
+		quit()
+		require.Empty(t, faults.String())
+		for url := range strings.Lines(b.urls.String()) {
+			require.True(t, strings.HasPrefix(url, serverURL+"/"), url)
+		}
+	})
+	b.resize(1280, 800)
+	return b
+}
+
+func (b *browser) do(steps ...chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
+	ctx, cancel := context.WithTimeout(b.ctx, 2*patience)
+	defer cancel()
+	require.NoError(b.t, chromedp.Do(ctx, steps...))
+}
+
+func (b *browser) resize(width, height int64) { b.do(chromedp.EmulateViewport(width, height)) }
+
+// open loads the console afresh, at the address that follows the #.
+func (b *browser) open(place string) {
+	b.do(chromedp.Navigate("about:blank"), chromedp.Navigate(b.base+"#"+place))
+}
+
+// visit goes to an address within the console that is loaded.
+func (b *browser) visit(place string) { b.eval(fmt.Sprintf("location.hash = %q", place)) }
+
+func (b *browser) eval(expression string) string {
+	b.t.Helper()
+	return must(chromedp.Run(b.ctx, chromedp.Evaluate[string]("String("+expression+")")))(b.t)
+}
+
+// until waits for a function of the page to return something, and shows the page if it never does.
+func until[T any](b *browser, function string, args ...any) T {
+	b.t.Helper()
+	result, err := chromedp.Run(b.ctx, chromedp.PollFunction[T](function, chromedp.WithPollingArgs(args...), chromedp.WithPollingTimeout(patience)))
+	if err != nil {
+		b.t.Fatalf("waiting for %q: %v; the page says:\n%.3000s", args, err, b.eval("document.body.innerText"))
+	}
+	return result
+}
+
+// see waits until an element that the selector picks shows the text.
+func (b *browser) see(selector, text string) {
+	b.t.Helper()
+	until[bool](b, `(selector, text) => !document.querySelector("main[aria-busy=true]") &&
+		[...document.querySelectorAll(selector)].some((e) => e.checkVisibility() && e.innerText.includes(text))`, selector, text)
+}
+
+// expect waits until the elements that the selector picks have exactly these texts.
+func (b *browser) expect(selector string, texts ...string) {
+	b.t.Helper()
+	until[bool](b, `(selector, texts) => [...document.querySelectorAll(selector)].map((e) => e.textContent).join("|") === texts`, selector, strings.Join(texts, "|"))
+}
+
+// click uses the mouse on the first control whose name starts with the label.
+func (b *browser) click(label string) {
+	b.t.Helper()
+	at := until[[2]float64](b, `(label) => {
+		const controls = (document.querySelector("dialog") ?? document).querySelectorAll("a, button, summary, label, input");
+		const found = [...controls].find((e) => e.checkVisibility() && (e.ariaLabel ?? e.textContent).startsWith(label));
+		found?.scrollIntoView({block: "nearest"});
+		const box = found?.getBoundingClientRect();
+		return box && [box.x + box.width / 2, box.y + box.height / 2];
+	}`, label)
+	b.do(chromedp.MouseClickXY(at[0], at[1]))
+}
+
+// press sends a character along with its key, as a keyboard does. chromedp
+// would send it apart, and so type it even after a shortcut has taken the key.
+func (b *browser) press(keys string) {
+	for _, key := range keys {
+		if text := string(key); ' ' <= key && key <= '~' {
+			must(chromedp.Call(b.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: "keyDown", Key: text, Text: text}))(b.t)
+		} else {
+			b.do(chromedp.KeyEvent(text))
+		}
+	}
+}
+
+// fillIn replaces what a labelled field holds.
+func (b *browser) fillIn(label, text string) {
+	b.t.Helper()
+	b.click(label)
+	b.eval("document.activeElement.select()")
+	b.press(text)
+}
+
+func (b *browser) capture(name string) {
+	if *screenshots != "" {
+		picture := must(chromedp.Run(b.ctx, chromedp.CaptureScreenshot()))(b.t)
+		require.NoError(b.t, os.WriteFile(filepath.Join(*screenshots, name+".png"), picture, 0o600))
+	}
+}

@@ -1,0 +1,93 @@
+//go:build clients
+
+package console_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/chromedp/chromedp/kb"
+	"github.com/stretchr/testify/require"
+
+	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/server/internal/servertest"
+)
+
+const home = "/spools/default"
+
+// shop is a server, and a browser that has yet to open its console.
+type shop struct {
+	*browser
+	server  *servertest.Server
+	account *engine.Account
+	spool   *engine.Spool
+}
+
+func newShop(t *testing.T, options servertest.Options) shop {
+	server := servertest.Start(t, options)
+	account := must(server.Node.Account(engine.DefaultAccount))(t)
+	return shop{newBrowser(t, server.URL), server, account, must(account.Spool(engine.DefaultSpool))(t)}
+}
+
+// newTroubledShop has a backlog in "payments", where the 3 orders in XTS have
+// failed, and 2 dead letters from "emails".
+func newTroubledShop(t *testing.T, options servertest.Options) shop {
+	s := newShop(t, options)
+	s.create("audit", engine.DefaultSettings())
+	s.create("payments", engine.Settings{MaxRetries: 2})
+	s.create("emails-dead", engine.DefaultSettings())
+	s.create("emails", engine.Settings{DeadLetter: engine.DeadLetter{Queue: "emails-dead", MaxHolds: 1}})
+	s.send("emails", `{"to":"ada@"}`, `{"to":"@example.com"}`)
+	for range 2 {
+		must(s.spool.Receive(t.Context(), "emails", engine.ReceiveOptions{Max: 2, Hold: &engine.Hold{}}))(t)
+	}
+	s.server.Clock.Advance(20 * time.Minute)
+	for i := range 120 {
+		currency := "EUR"
+		if i < 3 {
+			currency = "XTS"
+		}
+		s.send("payments", fmt.Sprintf(`{"order":%d,"amount":%d.50,"currency":%q,"card":{"id":90071992547409931,"tags":[]}}`, 7000+i, 10+i*7%90, currency))
+	}
+	for range 3 {
+		for _, delivery := range must(s.spool.Receive(t.Context(), "payments", engine.ReceiveOptions{Max: 3}))(t) {
+			require.NoError(t, s.spool.Nack(t.Context(), delivery.Lease))
+		}
+	}
+	s.server.Clock.Advance(12 * time.Minute)
+	return s
+}
+
+func (s shop) create(queue string, settings engine.Settings) {
+	must(s.spool.CreateQueue(s.t.Context(), queue, settings))(s.t)
+}
+
+func (s shop) send(queue string, payloads ...string) {
+	for _, payload := range payloads {
+		must(s.spool.Send(s.t.Context(), queue, engine.Message{Payload: []byte(payload)}))(s.t)
+	}
+}
+
+func (s shop) queue(name string) engine.QueueInfo {
+	return must(s.spool.Queue(s.t.Context(), name))(s.t)
+}
+
+// messages has their handles, which change if one is so much as leased.
+func (s shop) messages(queue string) []engine.MessageInfo {
+	all, _, err := s.spool.Messages(s.t.Context(), queue, engine.MessageQuery{Limit: 1000})
+	require.NoError(s.t, err)
+	return all
+}
+
+func (s shop) newKey(role engine.Role) (id, secret string) {
+	key, secret, err := s.account.CreateKey(engine.KeyInfo{Role: role})
+	require.NoError(s.t, err)
+	return key.ID, secret
+}
+
+func (s shop) signIn(secret string) {
+	s.t.Helper()
+	s.see("h1", "Sign in")
+	s.press(secret + kb.Enter)
+}

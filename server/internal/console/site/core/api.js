@@ -1,0 +1,81 @@
+// Calls the native API. The key goes only into a header, and lasts only as long as the tab.
+
+const keyItem = "bobbin.key";
+const readTimeoutMillis = 15_000;
+
+export const storedKey = {
+  get: () => sessionStorage.getItem(keyItem) ?? "",
+  set: (/** @type {string} */ key) => sessionStorage.setItem(keyItem, key),
+  forget: () => sessionStorage.removeItem(keyItem),
+};
+
+/** An error from the server or, with status 0, the lack of an answer. */
+export class Refusal extends Error {
+  /**
+   * @param {number} status
+   * @param {string} kind
+   * @param {string} message
+   */
+  constructor(status, kind, message) {
+    super(message);
+    this.status = status;
+    this.kind = kind;
+  }
+}
+
+/**
+ * @typedef {object} Options
+ * @property {Record<string, string | number | boolean | undefined>} [query] Empty values are left out.
+ * @property {unknown} [json]
+ * @property {string} [handle]
+ * @property {string} [key] Stands in for the stored one.
+ * @property {AbortSignal} [signal] Given only by calls that change nothing.
+ */
+
+/**
+ * Returns the reply's JSON, or throws a Refusal.
+ * @param {string} method
+ * @param {string} path
+ * @param {Options} options
+ * @returns {Promise<any>}
+ */
+export async function call(method, path, { query = {}, json, handle, key = storedKey.get(), signal } = {}) {
+  const url = new URL(".." + path, location.href);
+  for (const [name, value] of Object.entries(query)) {
+    if (value) url.searchParams.set(name, String(value));
+  }
+  const headers = new Headers();
+  if (key) headers.set("Authorization", `Bearer ${key}`);
+  if (handle) headers.set("Spooler-Handle", handle);
+  if (json) headers.set("Content-Type", "application/json");
+  let reply, text;
+  try {
+    reply = await fetch(url, {
+      method,
+      headers,
+      body: JSON.stringify(json),
+      cache: "no-store",
+      signal: signal && AbortSignal.any([signal, AbortSignal.timeout(readTimeoutMillis)]),
+    });
+    text = await reply.text();
+  } catch {
+    signal?.throwIfAborted();
+    throw new Refusal(0, "", signal ? "The server does not answer." : "The server did not answer, so this may or may not have happened.");
+  }
+  const body = text && reply.headers.get("Content-Type") === "application/json" ? JSON.parse(text) : null;
+  if (!reply.ok) {
+    throw new Refusal(reply.status, body?.kind ?? "", sentence(body?.message ?? `the server answered with status ${reply.status}`));
+  }
+  return body;
+}
+
+/** @param {string} text */
+function sentence(text) {
+  return `${text.charAt(0).toUpperCase()}${text.slice(1)}.`;
+}
+
+/** @param {string} spool */
+export const spoolPath = (spool) => `/v1/spools/${encodeURIComponent(spool)}`;
+
+/** @param {{spool: string, queue: string}} place */
+export const queuePath = ({ spool, queue }) => `${spoolPath(spool)}/queues/${encodeURIComponent(queue)}`;

@@ -1,0 +1,80 @@
+// The JSON of the native API, as far as the console reads it.
+
+/** @typedef {"delayed" | "visible" | "pending" | "failed" | "unavailable"} State */
+/** @typedef {"describe" | "read" | "send" | "receive" | "manage" | "administer"} Right */
+
+/**
+ * @template T
+ * @typedef {{items: T[], next?: string}} Page
+ */
+
+/**
+ * @typedef {Record<State | "total" | "dataBytes" | "addedTotal" | "ackedTotal" | "nackedTotal", number>
+ *   & {sampledAt: string, oldestVisibleAt?: string}} Stats
+ */
+
+/** @typedef {{name: string, queueCount: number, stats: Stats}} Spool */
+
+/**
+ * @typedef {object} Settings
+ * @property {number} leaseTimeoutSeconds
+ * @property {number} maxRetries
+ * @property {number} dedupWindowSeconds
+ * @property {number} retentionSeconds
+ * @property {{intervalMicros: number, burst: number}} recvRateLimit
+ * @property {{initialSeconds: number, maxSeconds: number}} retryBackoff
+ * @property {boolean} fifo
+ */
+
+/**
+ * @typedef {object} Queue
+ * @property {string} name
+ * @property {string} uid
+ * @property {"active" | "draining"} state
+ * @property {Settings} settings
+ * @property {Stats} stats
+ * @property {{queue: string, maxHolds: number}} [deadLetter]
+ */
+
+/**
+ * @typedef {object} Message
+ * @property {string} id
+ * @property {string} handle
+ * @property {State} state
+ * @property {number} retries
+ * @property {number} size
+ * @property {string} createdAt
+ * @property {number} [offset]
+ * @property {string} [body]
+ * @property {string} [bodyBase64]
+ * @property {string} [group]
+ * @property {string} [visibleAt]
+ * @property {string} [leaseExpiresAt]
+ * @property {string} [expiresAt]
+ * @property {number} [holds]
+ * @property {string} [origin]
+ */
+
+/** @typedef {Page<Message> & {searched: number}} SearchPage */
+
+/**
+ * @typedef {object} Redrive
+ * @property {string} startedAt
+ * @property {string} [destination]
+ * @property {"running" | "completed" | "cancelled" | "lost_destination" | "unknown_origin"} status
+ * @property {number} moved
+ * @property {number} total
+ */
+
+/** @typedef {Record<"spools" | "queues" | "messages" | "dataBytes" | "retentionSeconds" | "requestsPerSecond", number>} Caps */
+
+/**
+ * @typedef {object} Identity
+ * @property {{name: string, plan: string, caps: Caps}} account
+ * @property {string} [keyId]
+ * @property {string} role
+ * @property {Right[]} rights
+ * @property {string[]} spools
+ */
+
+export {};

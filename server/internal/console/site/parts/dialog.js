@@ -1,0 +1,87 @@
+// Forms in a modal dialog.
+
+import { box, button, el, span } from "../core/dom.js";
+import { notify } from "./notices.js";
+
+/** @import { Child } from "../core/dom.js" */
+
+/**
+ * @typedef {object} Form
+ * @property {string} title
+ * @property {Child[]} content
+ * @property {string} [verb] Names the button that submits. With none, the dialog only informs.
+ * @property {boolean} [destroys]
+ * @property {() => Promise<string>} [submit] Returns what to tell the user. If it throws, the dialog stays and shows why.
+ */
+
+/**
+ * Resolves when the dialog closes, to whether anything may have changed.
+ * @param {Form} form
+ * @returns {Promise<boolean>}
+ */
+export function ask({ title, content, verb, destroys, submit }) {
+  const problem = el("p", { className: "problem", role: "alert" });
+  const cancel = button(verb ? "Cancel" : "Close", () => dialog.close());
+  const confirm = el("button", { type: "submit", className: destroys ? "danger solid" : "primary" }, verb);
+  const form = el("form", {}, el("h2", {}, title), ...content, problem, box("actions", cancel, !!verb && confirm));
+  const dialog = el("dialog", { ariaLabel: title }, form);
+  /** @type {Promise<void> | undefined} */
+  let attempt;
+
+  async function run() {
+    form.ariaBusy = "true";
+    problem.textContent = "";
+    try {
+      if (submit) notify(await submit());
+      dialog.close();
+    } catch (error) {
+      problem.textContent = error instanceof Error ? error.message : String(error);
+      if (!dialog.open) notify(problem.textContent);
+    }
+    form.ariaBusy = "false";
+  }
+  form.onsubmit = (event) => {
+    event.preventDefault();
+    if (form.ariaBusy !== "true") attempt = run();
+  };
+
+  document.body.append(dialog);
+  dialog.showModal();
+  // A stray Enter must not destroy anything.
+  if (!form.querySelector("input:enabled, textarea")) (destroys || !verb ? cancel : confirm).focus();
+  return new Promise((resolve) => {
+    dialog.onclose = async () => {
+      dialog.remove();
+      await attempt;
+      resolve(attempt !== undefined);
+    };
+  });
+}
+
+/**
+ * @param {string} label
+ * @param {HTMLElement} control
+ */
+export const field = (label, control, hint = "") => el("label", { className: "field" }, span("label", label), control, !!hint && span("hint", hint));
+
+/**
+ * @param {string} label
+ * @param {HTMLInputElement} control
+ */
+export const option = (label, control) => el("label", { className: "option" }, control, label);
+
+/**
+ * @param {string} name
+ * @param {Partial<HTMLInputElement>} properties
+ */
+export const input = (name, properties = {}) => el("input", { name, autocomplete: "off", spellcheck: false, ...properties });
+
+/**
+ * A field that keeps its form from being submitted until it holds the name.
+ * @param {string} name
+ */
+export function typedName(name) {
+  const typed = input("confirm", { required: true });
+  typed.oninput = () => typed.setCustomValidity(typed.value.trim() === name ? "" : `Type ${name} to go on.`);
+  return field(`Type ${name} to confirm`, typed);
+}

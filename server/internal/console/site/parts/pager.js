@@ -1,0 +1,21 @@
+// Previous and Next, over a listing that can only go forwards.
+
+import { box, button } from "../core/dom.js";
+
+/**
+ * @param {string[]} cursors Where each page so far began, the current one last. The pager changes it.
+ * @param {string | undefined} next
+ * @param {() => unknown} load
+ */
+export function pager(cursors, next, load) {
+  const turn = (/** @type {string} */ label, /** @type {boolean} */ disabled, /** @type {() => unknown} */ move) => {
+    const control = button(label, () => {
+      if (cursors.length !== depth) return; // The last press has yet to load.
+      move();
+      load();
+    });
+    return Object.assign(control, { disabled, value: `${depth} ${next}` });
+  };
+  const depth = cursors.length;
+  return (depth > 0 || !!next) && box("actions", turn("Previous", depth === 0, () => cursors.pop()), turn("Next", !next, () => cursors.push(next ?? "")));
+}

@@ -1,0 +1,125 @@
+// What can be done to a whole queue.
+
+import { call, queuePath } from "../core/api.js";
+import { box, el } from "../core/dom.js";
+import { counted } from "../core/format.js";
+import { toQueues } from "../core/places.js";
+import { ask, field, input, option, typedName } from "./dialog.js";
+import { editSettings } from "./settings.js";
+
+/** @import { Queue, Right } from "../core/shapes.js" */
+
+/** @typedef {(place: {spool: string, queue: string}, queue: Queue) => Promise<boolean>} Action Resolves to whether anything may have changed. */
+
+/** @type {Action} */
+function send(place, queue) {
+  const body = el("textarea", { name: "payload", rows: 8, spellcheck: false });
+  const [delay, group, dedupKey] = [input("delay", { type: "number", min: "0", placeholder: "0" }), input("group"), input("dedupKey")];
+  return ask({
+    title: `Send to ${queue.name}`,
+    content: [
+      field("Payload", body, "Sent as UTF-8, up to 64 KiB"),
+      box("fields", field("Delay, in seconds", delay), field("Group", group), queue.settings.dedupWindowSeconds > 0 && field("Dedup key", dedupKey)),
+    ],
+    verb: "Send",
+    async submit() {
+      const message = { body: body.value, delaySeconds: Number(delay.value), group: group.value || undefined, dedupKey: dedupKey.value || undefined };
+      const { ids, duplicates } = await call("POST", `${queuePath(place)}/send-batch`, { json: { messages: [message] } });
+      return duplicates ? `Nothing was sent: message ${ids[0]} has that dedup key.` : `Sent message ${ids[0]}.`;
+    },
+  });
+}
+
+/** @type {Action} */
+export function redrive(place, queue) {
+  const destination = input("destination", { placeholder: "the queue that each came from" });
+  const rate = input("rate", { type: "number", min: "1", placeholder: "as fast as possible" });
+  return ask({
+    title: `Redrive ${queue.name}`,
+    content: [
+      el("p", {}, `Moves ${counted(queue.stats.visible, "visible message")}, oldest first. Each is sent anew, and gets a new id.`),
+      box("fields", field("To queue", destination, "Needed unless they are dead letters"), field("Messages a second", rate)),
+    ],
+    verb: "Start",
+    async submit() {
+      const { total } = await call("POST", `${queuePath(place)}/redrive`, { json: { destination: destination.value.trim(), perSecond: Number(rate.value) } });
+      return `Moving ${counted(total, "message")}.`;
+    },
+  });
+}
+
+/** @type {Action} */
+export const cancelRedrive = (place) =>
+  ask({
+    title: "Stop the redrive?",
+    content: [el("p", {}, "What has moved stays moved, and the rest stays here.")],
+    verb: "Stop",
+    submit: async () => `Stopped after ${counted((await call("DELETE", `${queuePath(place)}/redrive`)).moved, "message")}.`,
+  });
+
+/** @type {Action} */
+export const recoverFailed = (place, queue) =>
+  ask({
+    title: `Recover ${counted(queue.stats.failed, "failed message")}?`,
+    content: [el("p", {}, `Every failed message in ${queue.name} gets its retries back, and is delivered again.`)],
+    verb: "Recover",
+    submit: async () => `Recovered ${counted((await call("POST", `${queuePath(place)}/recover-failed`)).count, "message")}.`,
+  });
+
+/** @type {Action} */
+export const discardFailed = (place, queue) =>
+  ask({
+    title: `Discard ${counted(queue.stats.failed, "failed message")}?`,
+    content: [el("p", {}, `Every failed message in ${queue.name} is removed, whether or not a search shows it.`)],
+    verb: "Discard",
+    destroys: true,
+    submit: async () => `Discarded ${counted((await call("POST", `${queuePath(place)}/discard-failed`)).count, "message")}.`,
+  });
+
+/** @type {Action} */
+function purge(place, queue) {
+  const keepPending = input("keepPending", { type: "checkbox" });
+  return ask({
+    title: `Purge ${queue.name}?`,
+    content: [
+      el("p", {}, `This removes ${counted(queue.stats.total, "message")}, and any that arrive before you confirm. The queue stays.`),
+      typedName(queue.name),
+      option("Spare the messages that workers hold", keepPending),
+    ],
+    verb: "Purge",
+    destroys: true,
+    async submit() {
+      await call("POST", `${queuePath(place)}/purge`, { query: { keepPending: keepPending.checked } });
+      return `Purged ${queue.name}.`;
+    },
+  });
+}
+
+/** @type {Action} */
+function remove(place, queue) {
+  const drain = input("drain", { type: "checkbox" });
+  return ask({
+    title: `Delete ${queue.name}?`,
+    content: [
+      el("p", {}, `This removes the queue, with its settings and ${counted(queue.stats.total, "message")}.`),
+      typedName(queue.name),
+      option("Drain it: refuse sends, and delete it only once it is empty", drain),
+    ],
+    verb: "Delete",
+    destroys: true,
+    async submit() {
+      await call("DELETE", queuePath(place), { query: { mode: drain.checked ? "drain" : "force", uid: queue.uid } });
+      location.hash = toQueues(place.spool);
+      return drain.checked ? `${queue.name} will be deleted once it is empty.` : `Deleted ${queue.name}.`;
+    },
+  });
+}
+
+/** @type {{label: string, needs: Right, run: Action, style?: string}[]} The buttons at the top of a queue's page. */
+export const queueActions = [
+  { label: "Send", needs: "send", run: send },
+  { label: "Redrive", needs: "manage", run: redrive },
+  { label: "Settings", needs: "describe", run: editSettings },
+  { label: "Purge", needs: "manage", run: purge, style: "danger" },
+  { label: "Delete", needs: "manage", run: remove, style: "danger" },
+];

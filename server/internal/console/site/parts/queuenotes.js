@@ -1,0 +1,85 @@
+// What deserves attention in a queue, each with the way to deal with it.
+
+import { el, link } from "../core/dom.js";
+import { count, counted, duration, oldestAge, relative, secondsBetween } from "../core/format.js";
+import { toQueue } from "../core/places.js";
+import { callout } from "./notices.js";
+import { cancelRedrive, discardFailed, recoverFailed, redrive } from "./queueactions.js";
+
+/** @import { Child } from "../core/dom.js" */
+/** @import { Sample } from "../core/samples.js" */
+/** @import { Queue, Redrive } from "../core/shapes.js" */
+/** @import { Action } from "./queueactions.js" */
+
+/**
+ * @typedef {object} Situation
+ * @property {string} spool
+ * @property {Queue} queue
+ * @property {Sample[]} samples
+ * @property {Queue[]} feeders Some of the queues whose dead letters come here.
+ * @property {Redrive} [task] The latest.
+ * @property {(label: string, action: Action, style?: string) => Child} offer Gives nothing to a key that may not manage.
+ */
+
+const stalledSeconds = 10;
+const finishedTaskSeconds = 600;
+
+/** @param {string} text */
+const strong = (text) => el("strong", {}, text);
+
+/** @param {Situation} situation */
+function failures({ queue: { stats }, offer }) {
+  return (
+    stats.failed > 0 &&
+    callout(
+      "bad",
+      [strong(`${counted(stats.failed, "message has", "messages have")} failed.`), " A failed message is not delivered again until it is recovered."],
+      offer("Recover all", recoverFailed, "primary"),
+      offer("Discard all", discardFailed, "danger"),
+    )
+  );
+}
+
+/** @param {Situation} situation */
+function stall({ queue: { stats }, samples, feeders }) {
+  const quiet = samples.slice(
+    samples.findLastIndex(({ stats: past }) => past.pending > 0 || past.visible === 0 || past.ackedTotal !== stats.ackedTotal || past.nackedTotal !== stats.nackedTotal) + 1,
+  );
+  const seconds = Math.min(quiet.length && secondsBetween(quiet[0].stats.sampledAt, stats.sampledAt), oldestAge(stats));
+  return (
+    seconds >= stalledSeconds &&
+    feeders.length === 0 &&
+    callout("warn", [strong("No worker seems to be receiving."), ` Messages are waiting, but none is pending, and none was acked or nacked in the last ${duration(seconds)}.`])
+  );
+}
+
+/** @param {Situation} situation */
+function deadLetters({ spool, queue, feeders, task, offer }) {
+  const sources = feeders.flatMap(({ name }, i) => [i > 0 && ", ", link(toQueue({ spool, queue: name }), name)]);
+  const waiting = queue.stats.visible > 0 && task?.status !== "running";
+  return feeders.length > 0 && callout(waiting ? "warn" : "plain", ["Dead letters come here from ", ...sources, "."], waiting && offer("Send them back", redrive, "primary"));
+}
+
+const endings = {
+  running: "is under way",
+  completed: "is complete",
+  cancelled: "was stopped",
+  lost_destination: "stopped, as a destination is gone or draining",
+  unknown_origin: "stopped at a message that is no dead letter; start another, and name a queue",
+};
+
+/** @param {Situation} situation */
+function progress({ queue, task, offer }) {
+  const now = queue.stats.sampledAt;
+  if (!task || (task.status !== "running" && secondsBetween(task.startedAt, now) > finishedTaskSeconds)) return false;
+  const running = task.status === "running";
+  return callout(
+    task.status === "lost_destination" || task.status === "unknown_origin" ? "bad" : "plain",
+    [strong(`The redrive ${endings[task.status]}.`), ` It began ${relative(task.startedAt, now)}, and has moved ${count(task.moved)} of ${count(task.total)}.`],
+    running && el("progress", { max: Math.max(task.total, 1), value: task.moved, ariaLabel: "Messages moved" }),
+    running && offer("Stop", cancelRedrive),
+  );
+}
+
+/** Each note has a place of its own on the page, so that one can change without redrawing another. */
+export const queueNotes = [failures, deadLetters, progress, stall];
