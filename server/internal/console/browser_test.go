@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	chrome "github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/chromedp"
@@ -65,7 +66,7 @@ func newBrowser(t *testing.T, serverURL string) *browser {
 		quit()
 		require.Empty(t, faults.String())
 		for url := range strings.Lines(b.urls.String()) {
-			require.True(t, strings.HasPrefix(url, serverURL+"/"), url)
+			require.True(t, strings.HasPrefix(strings.TrimPrefix(url, "blob:"), serverURL+"/"), url)
 		}
 	})
 	b.resize(1280, 800)
@@ -148,6 +149,19 @@ func (b *browser) fillIn(label, text string) {
 	b.click(label)
 	b.eval("document.activeElement.select()")
 	b.press(text)
+}
+
+// download clicks a control, and returns what the browser saves under the name.
+func (b *browser) download(label, name string) string {
+	dir := b.t.TempDir()
+	must(chromedp.CallBrowser(b.ctx, chrome.SetDownloadBehavior, chrome.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: dir}))(b.t)
+	b.click(label)
+	var saved []byte
+	require.Eventually(b.t, func() bool {
+		saved, _ = os.ReadFile(filepath.Join(dir, name)) // It appears once it is whole.
+		return len(saved) > 0
+	}, patience, 10*time.Millisecond)
+	return string(saved)
 }
 
 func (b *browser) capture(name string) {

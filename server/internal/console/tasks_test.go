@@ -3,6 +3,7 @@
 package console_test
 
 import (
+	"crypto/rand"
 	"strings"
 	"testing"
 	"time"
@@ -84,6 +85,7 @@ func TestClientMarkupStaysText(t *testing.T) {
 	inert()
 	s.visit(home + "/queues/q/messages/1-3")
 	s.see("pre", "0000  ff 00 3c 62 3e")
+	require.Equal(t, "\xff\x00<b>", s.download("Download", "1-3.bin"))
 	s.visit(home + "/queues/%3Cb%3Ebold")
 	s.see(".empty", "<b>bold")
 	inert()
@@ -98,7 +100,7 @@ func TestClientRolesAreHonoured(t *testing.T) {
 	s.open(home + "/queues/payments?state=failed")
 	s.signIn(reader)
 	s.expect("tbody a.open", "1-3", "1-4", "1-5")
-	s.expect(".title button, .callout button, tbody input", "Settings")
+	s.expect(".title button, .callout button, tbody input", "Settings", "Show them")
 	s.click("Settings")
 	s.expect("dialog button, dialog input:enabled", "Close")
 	s.click("Close")
@@ -144,7 +146,10 @@ func TestClientAQueuesWholeLife(t *testing.T) {
 	for _, delivery := range must(s.spool.Receive(t.Context(), "jobs", engine.ReceiveOptions{Max: 4}))(t) {
 		require.NoError(t, s.spool.Fail(t.Context(), delivery.Lease))
 	}
-	s.click("Refresh")
+	s.click("Show them")
+	s.expect("tbody a.open", "1-1", "1-2", "1-3", "1-4")
+	s.click("all")
+	s.see("tbody", "fifth")
 	s.click("Select message 1-2")
 	s.click("Recover 1")
 	s.click("Recover")
@@ -161,7 +166,7 @@ func TestClientAQueuesWholeLife(t *testing.T) {
 
 	s.click("Purge")
 	s.press("job" + kb.Enter)
-	require.Equal(t, "false", s.eval(`document.querySelector("dialog form").ariaBusy === "true"`))
+	require.Contains(t, s.eval("document.activeElement.validationMessage"), "Type jobs")
 	require.EqualValues(t, 2, s.queue("jobs").Stats.Total)
 	s.press("s" + kb.Enter)
 	s.see(".empty", "The queue is empty")
@@ -193,10 +198,27 @@ func TestClientChartsFollowTheServer(t *testing.T) {
 	s.send("payments", strings.Fields(strings.Repeat("more ", 40))...)
 	s.server.Clock.Advance(20 * time.Second)
 	s.expect(".reading strong", "157", "0", "0", "3", "2", "0", "0", "12m 20s")
-	require.Equal(t, "333,415 1000,215 1000,215", s.eval(`document.querySelector("polyline.visible").getAttribute("points")`))
+	require.Equal(t, "333,415 1000,215", s.eval(`document.querySelector("polyline.visible").getAttribute("points")`))
 	s.see(".callout", "No worker seems to be receiving")
 
 	s.server.Shutdown()
 	s.see(".troubles", "The server does not answer")
 	s.see(".reading", "157")
+}
+
+func TestClientANearlyFullDiskIsExplained(t *testing.T) {
+	s := newShop(t, servertest.Options{DiskCapacity: 16 << 20})
+	s.create("q", engine.DefaultSettings())
+	payload := make([]byte, 32<<10)
+	_, err := rand.Read(payload) // It must not compress.
+	for err == nil {
+		_, err = s.spool.Send(t.Context(), "q", engine.Message{Payload: payload})
+	}
+	s.open(home + "/queues/q")
+	s.see(".troubles", "The server is degraded")
+	s.click("Send")
+	s.click("Payload")
+	s.eval(`document.activeElement.value = "x".repeat(65536)`)
+	s.click("Send")
+	s.see("dialog .problem", "disk")
 }

@@ -84,7 +84,7 @@ async function show() {
   main.ariaBusy = "false";
   document.title = `${main.querySelector("h1")?.textContent} · Bobbin`;
   scrollTo(0, 0);
-  (main.querySelector("input[autofocus]") ? main.getElementsByTagName("input")[0] : main).focus({ preventScroll: true });
+  ([...main.querySelectorAll("input")].find((input) => input.autofocus) ?? main).focus({ preventScroll: true });
 }
 
 document.body.append(topBar, troubles, main, notices);

@@ -3,7 +3,7 @@
 /** @typedef {Node | string | false | null | undefined} Child */
 
 /** @param {Child[]} children */
-export const present = (children) => children.filter((child) => typeof child === "string" || child instanceof Node);
+const present = (children) => children.filter((child) => typeof child === "string" || child instanceof Node);
 
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
@@ -43,22 +43,40 @@ export const link = (href, label, className = "") => el("a", { href, className }
 export const button = (label, onclick, className = "") => el("button", { type: "button", className, onclick }, label);
 
 /**
- * Replaces a parent's children unless they would look the same, so that a
- * refresh keeps the user's focus and selection.
+ * Makes a parent's children look and act like new ones. It keeps the nodes that
+ * it can, so that a refresh loses no focus, selection or half-made click.
  * @param {Element} parent
- * @param {Child[]} children
+ * @param {Child[]} children With no handler but onclick.
  */
 export function fill(parent, ...children) {
-  const next = el("div", {}, ...children).childNodes;
-  if (next.length !== parent.childNodes.length || [...next].some((node, i) => !node.isEqualNode(parent.childNodes[i]))) {
-    const focused = controls(parent).findIndex((control) => control === document.activeElement);
-    parent.replaceChildren(...next);
-    controls(parent)[focused]?.focus({ preventScroll: true });
-  }
+  const wanted = [...el("div", {}, ...children).childNodes];
+  wanted.forEach((next, i) => {
+    const old = parent.childNodes[i];
+    if (!old) {
+      parent.append(next);
+    } else if (old instanceof HTMLElement && next instanceof HTMLElement && old.tagName === next.tagName && old.className === next.className) {
+      patch(old, next);
+    } else if (!old.isEqualNode(next)) {
+      old.replaceWith(next);
+    }
+  });
+  while (parent.childNodes.length > wanted.length) parent.lastChild?.remove();
 }
 
-/** @param {Element} parent */
-const controls = (parent) => [...parent.querySelectorAll("a, button")].filter((control) => control instanceof HTMLElement);
+/**
+ * @param {HTMLElement} old
+ * @param {HTMLElement} next
+ */
+function patch(old, next) {
+  for (const name of new Set([...old.getAttributeNames(), ...next.getAttributeNames()])) {
+    const value = next.getAttribute(name);
+    if (value === null) old.removeAttribute(name);
+    else if (name === "style") old.style.cssText = value; // The security policy refuses it as an attribute.
+    else if (value !== old.getAttribute(name)) old.setAttribute(name, value);
+  }
+  old.onclick = next.onclick;
+  fill(old, ...next.childNodes);
+}
 
 /**
  * @param {string} label
@@ -68,9 +86,7 @@ const controls = (parent) => [...parent.querySelectorAll("a, button")].filter((c
 export const table = (label, headings, body) =>
   box("scrolls", el("table", { ariaLabel: label }, el("thead", {}, el("tr", {}, ...headings)), body));
 
-/**
- * @param {Child} content
- */
+/** @param {Child} content */
 export const heading = (content, className = "") => el("th", { scope: "col", className }, content);
 
 /**

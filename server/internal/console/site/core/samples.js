@@ -13,7 +13,7 @@ import { oldestAge } from "./format.js";
  * @property {{sent: number, acked: number, nacked: number}} [rates] Absent after a gap.
  */
 
-export const keptSeconds = 15 * 60;
+const keptSeconds = 15 * 60;
 const keptSubjects = 200;
 const gapSeconds = 45;
 

@@ -68,7 +68,7 @@ export async function queuePage(place, signal) {
     const samples = record(queue.uid, queue.stats);
     charts.show(samples);
     fill(traits, ...traitsOf(spool, queue));
-    queueNotes.forEach((note, i) => fill(notes[i], note({ spool, queue, samples, feeders: feeders.items, task, offer })));
+    queueNotes.forEach((note, i) => fill(notes[i], note({ spool, queue, samples, feeders: feeders.items, task, offer, showFailed: messages?.showFailed })));
     messages?.update();
     if (wasMoving && task?.status !== "running") messages?.load();
   });

@@ -126,6 +126,7 @@ export async function queuesPage({ spool, choices }, signal) {
     const [whole, page] = await Promise.all([call("GET", spoolPath(spool), { signal }), call("GET", `${spoolPath(spool)}/queues`, { query, signal })]);
     const ranks = page.items.length === pageSize && columns.find((column) => column.order === order)?.ranks;
     charts.show(record(spoolPath(spool), whole.stats));
+    charts.element.hidden = whole.queueCount === 0;
     showRows(page.items);
     listing.hidden = page.items.length === 0;
     headings.forEach((th, i) => (th.ariaSort = columns[i].order !== order ? null : order === "name" ? "ascending" : "descending"));

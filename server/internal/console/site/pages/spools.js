@@ -43,13 +43,13 @@ const rowOf = ({ name, queueCount, stats }, caps) =>
 
 /** @param {Identity} identity */
 function planOf({ account: { name, plan, caps } }) {
-  const capped = (/** @type {number} */ cap, format = count) => (cap ? format(cap) : "no cap");
+  const capped = (/** @type {number} */ cap, format = count) => (cap ? format(cap) : "none");
   const terms = [
     ["account", name],
     ["plan", plan || "server's default"],
-    ["spools", capped(caps.spools)],
-    ["requests a second", capped(caps.requestsPerSecond)],
-    ["retention", capped(caps.retentionSeconds, duration)],
+    ["cap on spools", capped(caps.spools)],
+    ["cap on requests a second", capped(caps.requestsPerSecond)],
+    ["cap on retention", capped(caps.retentionSeconds, duration)],
   ];
   return terms.map(([label, value]) => box("reading", el("strong", {}, value), span("hint", label)));
 }

@@ -84,13 +84,13 @@ function chartView({ title, series, format, ceiling }) {
     const x = (/** @type {Sample} */ sample) => Math.round(side * (1 - (latest.at - sample.at) / seconds));
     const shown = samples.find((sample) => pointer !== undefined && x(sample) >= pointer * side) ?? latest;
     const lines = series.toReversed().flatMap(({ tone, value }) =>
-      unbrokenRuns(samples).map((run) => {
+      unbrokenRuns(samples).flatMap((run) => {
         const points = run.flatMap((sample) => {
           const height = value(sample);
           return height === undefined ? [] : `${x(sample)},${Math.round(side * (1 - height / top))}`;
         });
-        // The repeated point makes a dot of a lone sample.
-        return shape("polyline", { class: tone, points: [...points, ...points.slice(-1)].join(" ") });
+        const end = points.slice(-1);
+        return [shape("polyline", { class: tone, points: points.join(" ") }), shape("polyline", { class: `dot ${tone}`, points: [...end, ...end].join(" ") })];
       }),
     );
     const guides = `M0 0H${side}M0 ${side / 2}H${side}M0 ${side}H${side}${shown === latest ? "" : `M${x(shown)} 0V${side}`}`;

@@ -83,5 +83,5 @@ export const input = (name, properties = {}) => el("input", { name, autocomplete
 export function typedName(name) {
   const typed = input("confirm", { required: true });
   typed.oninput = () => typed.setCustomValidity(typed.value.trim() === name ? "" : `Type ${name} to go on.`);
-  return field(`Type ${name} to confirm`, typed);
+  return field(`Type “${name}” to confirm`, typed);
 }

@@ -72,7 +72,6 @@ export function messageList(place, signal, stats, onchange) {
     const offer = (/** @type {string} */ verb, /** @type {typeof recover} */ action, /** @type {Message[]} */ messages, /** @type {string} */ style) =>
       messages.length > 0 && button(`${verb} ${messages.length}`, async () => (await action(place.spool, messages)) && onchange(), style);
     tickAll.checked = chosen.length > 0 && chosen.length === rows.length;
-    selection.replaceChildren(); // The old buttons may look the same, and yet be for other messages.
     fill(selection, offer("Recover", recover, failed, "primary"), offer("Discard", discard, chosen, "danger"));
   }
   tickAll.onchange = () => {
@@ -129,8 +128,7 @@ export function messageList(place, signal, stats, onchange) {
         listing.hidden = rows.length === 0;
         showSelection();
         if (next && rows.length < pageSize) {
-          if (searched === page.searched) footer.replaceChildren(span(""), box("actions", button("Stop", () => own.abort())));
-          footer.firstChild?.replaceWith(span("", `Searching: ${counted(searched, "message")} so far`));
+          fill(footer, span("", `Searching: ${counted(searched, "message")} so far`), box("actions", button("Stop", () => own.abort())));
         }
       } while (next && rows.length < pageSize);
     } catch (error) {
@@ -149,6 +147,11 @@ export function messageList(place, signal, stats, onchange) {
   return {
     element,
     load,
+    showFailed() {
+      finder.value = "";
+      restart("failed", "");
+      element.scrollIntoView({ block: "nearest" });
+    },
     /** Follows the queue's counts, and fills a list that was empty. */
     update() {
       showCounts();

@@ -8,14 +8,15 @@ import { box, button } from "../core/dom.js";
  * @param {() => unknown} load
  */
 export function pager(cursors, next, load) {
+  const depth = cursors.length;
   const turn = (/** @type {string} */ label, /** @type {boolean} */ disabled, /** @type {() => unknown} */ move) => {
     const control = button(label, () => {
       if (cursors.length !== depth) return; // The last press has yet to load.
       move();
       load();
+      document.querySelector(".scrolls")?.parentElement?.scrollIntoView();
     });
-    return Object.assign(control, { disabled, value: `${depth} ${next}` });
+    return Object.assign(control, { disabled });
   };
-  const depth = cursors.length;
   return (depth > 0 || !!next) && box("actions", turn("Previous", depth === 0, () => cursors.pop()), turn("Next", !next, () => cursors.push(next ?? "")));
 }

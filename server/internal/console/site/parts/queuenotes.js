@@ -1,6 +1,6 @@
 // What deserves attention in a queue, each with the way to deal with it.
 
-import { el, link } from "../core/dom.js";
+import { button, el, link } from "../core/dom.js";
 import { count, counted, duration, oldestAge, relative, secondsBetween } from "../core/format.js";
 import { toQueue } from "../core/places.js";
 import { callout } from "./notices.js";
@@ -19,6 +19,7 @@ import { cancelRedrive, discardFailed, recoverFailed, redrive } from "./queueact
  * @property {Queue[]} feeders Some of the queues whose dead letters come here.
  * @property {Redrive} [task] The latest.
  * @property {(label: string, action: Action, style?: string) => Child} offer Gives nothing to a key that may not manage.
+ * @property {() => void} [showFailed] Absent if the key may not read messages.
  */
 
 const stalledSeconds = 10;
@@ -28,12 +29,13 @@ const finishedTaskSeconds = 600;
 const strong = (text) => el("strong", {}, text);
 
 /** @param {Situation} situation */
-function failures({ queue: { stats }, offer }) {
+function failures({ queue: { stats }, offer, showFailed }) {
   return (
     stats.failed > 0 &&
     callout(
       "bad",
       [strong(`${counted(stats.failed, "message has", "messages have")} failed.`), " A failed message is not delivered again until it is recovered."],
+      showFailed && button("Show them", showFailed),
       offer("Recover all", recoverFailed, "primary"),
       offer("Discard all", discardFailed, "danger"),
     )
@@ -42,9 +44,10 @@ function failures({ queue: { stats }, offer }) {
 
 /** @param {Situation} situation */
 function stall({ queue: { stats }, samples, feeders }) {
-  const quiet = samples.slice(
-    samples.findLastIndex(({ stats: past }) => past.pending > 0 || past.visible === 0 || past.ackedTotal !== stats.ackedTotal || past.nackedTotal !== stats.nackedTotal) + 1,
+  const lastSignOfLife = samples.findLastIndex(
+    ({ stats: past }) => past.pending > 0 || past.visible === 0 || past.ackedTotal !== stats.ackedTotal || past.nackedTotal !== stats.nackedTotal,
   );
+  const quiet = samples.slice(lastSignOfLife + 1);
   const seconds = Math.min(quiet.length && secondsBetween(quiet[0].stats.sampledAt, stats.sampledAt), oldestAge(stats));
   return (
     seconds >= stalledSeconds &&
@@ -81,5 +84,5 @@ function progress({ queue, task, offer }) {
   );
 }
 
-/** Each note has a place of its own on the page, so that one can change without redrawing another. */
+/** Each has a place of its own on the page, so that a button of one never turns into that of another. */
 export const queueNotes = [failures, deadLetters, progress, stall];

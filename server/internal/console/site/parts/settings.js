@@ -2,7 +2,6 @@
 
 import { call, queuePath } from "../core/api.js";
 import { box, el } from "../core/dom.js";
-import { duration } from "../core/format.js";
 import { toQueue } from "../core/places.js";
 import { may } from "../core/session.js";
 import { ask, field, input, option } from "./dialog.js";
@@ -41,11 +40,11 @@ function settingsFields(settings) {
   return {
     element: box(
       "fields",
-      field("Lease timeout, in seconds", lease, "How long a worker has. With 0 there is no limit."),
+      field("Lease timeout, in seconds", lease, "With 0 a lease has no time limit"),
       field("Retries", retries, "Redeliveries before a message fails"),
       field("First backoff, in seconds", firstBackoff, "The delay before a retry, which doubles"),
       field("Longest backoff, in seconds", longestBackoff, "With both 0 a retry is immediate"),
-      field("Retention, in seconds", retention, settings?.retentionSeconds ? `Now ${duration(settings.retentionSeconds)}. Older messages are removed.` : "Older messages are removed"),
+      field("Retention, in seconds", retention, "Older messages are removed at once"),
       field("Dedup window, in seconds", dedup, "With 0 dedup keys are refused"),
       field("Milliseconds between deliveries", interval, "A rate limit that all workers share"),
       field("Burst", burst, "With both 0 there is no limit"),

@@ -58,7 +58,7 @@ export function showBar(place, reload) {
     box(
       "end",
       span("who", account.name, span("badge", keyId ? role : "no keys")),
-      button("Shortcuts", showShortcuts, "quiet"),
+      button("Shortcuts", showShortcuts, "quiet shortcuts"),
       theme,
       !!keyId && button("Sign out", leave, "quiet"),
     ),
