@@ -1,0 +1,28 @@
+# From the root of a clone: goreleaser release --config cmd/bobbin/goreleaser.yaml --snapshot --clean
+version: 2
+project_name: bobbin
+
+builds:
+  - main: ./cmd/bobbin
+    env: [CGO_ENABLED=0]
+    goos: [linux, darwin]
+    goarch: [amd64, arm64]
+    flags: [-trimpath, -buildvcs=true]
+    ldflags: ["-s -w -X main.version=v{{ .Version }}"]
+    mod_timestamp: "{{ .CommitTimestamp }}"
+
+archives:
+  - formats: [tar.gz]
+    name_template: "bobbin_{{ .Version }}_{{ .Os }}_{{ .Arch }}"
+    wrap_in_directory: true
+    files:
+      - README.md
+      - docs/**
+      - {src: cmd/bobbin/bobbin.service, strip_parent: true}
+
+checksum:
+  name_template: checksums.txt
+
+# It only writes to dist/, so it needs no forge and no token.
+release:
+  disable: true

@@ -1,0 +1,107 @@
+//go:build clients
+
+package main
+
+import (
+	"debug/buildinfo"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+const (
+	modulePath = "github.com/bobbin-queue/bobbin"
+	releaseTag = "v0.0.1"
+)
+
+// toolIn runs a program with none of the developer's settings for bobbin or git.
+// Git is kept to local repositories.
+func toolIn(t *testing.T, dir, program string, args ...string) *exec.Cmd {
+	command := exec.CommandContext(t.Context(), program, args...)
+	command.Dir, command.Env = dir, slices.DeleteFunc(os.Environ(), func(pair string) bool {
+		return strings.HasPrefix(pair, "BOBBIN_") || strings.HasPrefix(pair, "GIT_")
+	})
+	return withEnv(command, "GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_ALLOW_PROTOCOL=file")
+}
+
+// releaseRepository commits and tags the files as they are now, and returns its URL.
+func releaseRepository(t *testing.T) string {
+	repository := t.TempDir()
+	outputOf(t, toolIn(t, repository, "git", "init", "--bare"))
+	for _, args := range [][]string{{"add", "--all"}, {"commit", "--message", "Release"}, {"tag", releaseTag}} {
+		common := []string{"--git-dir", repository, "--work-tree", ".", "-c", "user.name=Test", "-c", "user.email=test@example.test"}
+		outputOf(t, toolIn(t, "../..", "git", append(common, args...)...))
+	}
+	return "file://" + repository
+}
+
+func cloneOf(t *testing.T, url string) string {
+	clone := t.TempDir()
+	outputOf(t, toolIn(t, clone, "git", "clone", url, "."))
+	return clone
+}
+
+// requireMainJob has a binary, in an empty directory, keep messages through a crash and work them off.
+func requireMainJob(t *testing.T, binary string) {
+	dir := t.TempDir()
+	require.Contains(t, outputOf(t, toolIn(t, dir, binary, "version")), "bobbin "+releaseTag+" ")
+	var server process
+	start := func() { server = startCommand(t, toolIn(t, dir, binary, "serve", "--listen", "127.0.0.1:0")) }
+	run := func(line string) string {
+		return outputOf(t, withEnv(toolIn(t, dir, binary, strings.Fields(line)...), "BOBBIN_URL="+server.url()))
+	}
+	start()
+	run("queue create jobs")
+	run("send jobs hem seam")
+	server.kill(t)
+	start()
+	require.Equal(t, "hemseam", run("work jobs --until-empty -- cat"))
+	requireAcked(t, server, 2)
+	server.stop(t)
+}
+
+func TestClientGoReleaserBuildsArchivesThatRun(t *testing.T) {
+	clone, unpacked := cloneOf(t, releaseRepository(t)), t.TempDir()
+	outputOf(t, toolIn(t, clone, condaProgram(t, "goreleaser"), "release", "--config", "cmd/bobbin/goreleaser.yaml"))
+	name := func(system, processor string) string {
+		return fmt.Sprintf("bobbin_%s_%s_%s", releaseTag[1:], system, processor)
+	}
+	for _, system := range []string{"linux", "darwin"} {
+		for _, processor := range []string{"amd64", "arm64"} {
+			outputOf(t, toolIn(t, unpacked, "tar", "-xzf", filepath.Join(clone, "dist", name(system, processor)+".tar.gz")))
+			info, err := buildinfo.ReadFile(filepath.Join(unpacked, name(system, processor), "bobbin"))
+			require.NoError(t, err)
+			require.Regexp(t, "(?s)CGO_ENABLED=0.*GOARCH="+processor+".*GOOS="+system, info.String())
+		}
+	}
+	require.NoError(t, os.RemoveAll(clone))
+	ours := filepath.Join(unpacked, name(runtime.GOOS, runtime.GOARCH))
+	require.FileExists(t, ours+"/docs/cli.md")
+	requireMainJob(t, ours+"/bobbin")
+
+	unit, err := os.ReadFile(ours + "/bobbin.service")
+	require.NoError(t, err)
+	installed := saveFile(t, t.TempDir(), "bobbin.service", strings.ReplaceAll(string(unit), "/usr/local/bin", ours))
+	complaints, err := toolIn(t, unpacked, "systemd-analyze", "verify", installed).CombinedOutput()
+	require.NoError(t, err, "%s", complaints)
+	require.NotContains(t, string(complaints), "bobbin.service")
+}
+
+func TestClientGoInstallFromAGitURL(t *testing.T) {
+	bin := t.TempDir()
+	goEnv := func(name string) string { return strings.TrimSpace(outputOf(t, toolIn(t, ".", "go", "env", name))) }
+	// A module cache of its own keeps this made-up release out of the real one,
+	// which supplies the dependencies. -trimpath lets it share compiled packages.
+	outputOf(t, withEnv(toolIn(t, bin, "go", "install", "-trimpath", "-modcacherw", modulePath+"/cmd/bobbin@"+releaseTag),
+		"GOBIN="+bin, "CGO_ENABLED=0", "GOMODCACHE="+t.TempDir(), "GOPRIVATE="+modulePath, "GONOSUMDB=*",
+		"GOPROXY=file://"+goEnv("GOMODCACHE")+"/cache/download,"+goEnv("GOPROXY"),
+		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url."+releaseRepository(t)+".insteadOf", "GIT_CONFIG_VALUE_0=https://"+modulePath))
+	requireMainJob(t, bin+"/bobbin")
+}
