@@ -60,11 +60,19 @@ export async function call(method, path, { query = {}, json, handle, key = store
     text = await reply.text();
   } catch {
     signal?.throwIfAborted();
-    throw new Refusal(0, "", signal ? "The server does not answer." : "The server did not answer, so this may or may not have happened.");
+    throw new Refusal(
+      0,
+      "",
+      signal ? "The server does not answer." : "The server did not answer, so this may or may not have happened.",
+    );
   }
   const body = text && reply.headers.get("Content-Type") === "application/json" ? JSON.parse(text) : null;
   if (!reply.ok) {
-    throw new Refusal(reply.status, body?.kind ?? "", sentence(body?.message ?? `the server answered with status ${reply.status}`));
+    throw new Refusal(
+      reply.status,
+      body?.kind ?? "",
+      sentence(body?.message ?? `the server answered with status ${reply.status}`),
+    );
   }
   return body;
 }

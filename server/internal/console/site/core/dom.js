@@ -54,7 +54,12 @@ export function fill(parent, ...children) {
     const old = parent.childNodes[i];
     if (!old) {
       parent.append(next);
-    } else if (old instanceof HTMLElement && next instanceof HTMLElement && old.tagName === next.tagName && old.className === next.className) {
+    } else if (
+      old instanceof HTMLElement &&
+      next instanceof HTMLElement &&
+      old.tagName === next.tagName &&
+      old.className === next.className
+    ) {
       patch(old, next);
     } else if (!old.isEqualNode(next)) {
       old.replaceWith(next);
@@ -71,7 +76,8 @@ function patch(old, next) {
   for (const name of new Set([...old.getAttributeNames(), ...next.getAttributeNames()])) {
     const value = next.getAttribute(name);
     if (value === null) old.removeAttribute(name);
-    else if (name === "style") old.style.cssText = value; // The security policy refuses it as an attribute.
+    else if (name === "style")
+      old.style.cssText = value; // The security policy refuses it as an attribute.
     else if (value !== old.getAttribute(name)) old.setAttribute(name, value);
   }
   old.onclick = next.onclick;
@@ -112,7 +118,14 @@ export const crumbs = (...links) => el("nav", { className: "crumbs", ariaLabel: 
  * @param {(text: string) => void} onchange
  */
 export function searchBox(label, value, onchange) {
-  const input = el("input", { type: "search", ariaLabel: label, placeholder: `${label}  ( / )`, value, maxLength: 200, spellcheck: false });
+  const input = el("input", {
+    type: "search",
+    ariaLabel: label,
+    placeholder: `${label}  ( / )`,
+    value,
+    maxLength: 200,
+    spellcheck: false,
+  });
   let timer = 0;
   input.oninput = () => {
     clearTimeout(timer);

@@ -25,7 +25,12 @@ export function bytes(n) {
 }
 
 /** @type {[string, number][]} */
-const timeUnits = [["d", 86400], ["h", 3600], ["m", 60], ["s", 1]];
+const timeUnits = [
+  ["d", 86400],
+  ["h", 3600],
+  ["m", 60],
+  ["s", 1],
+];
 
 /**
  * Gives the two largest units, such as "3h 5m".

@@ -36,7 +36,10 @@ export async function keepFresh(signal, load) {
       if (!current.aborted) report(error, freshAt);
     }
     if (!current.aborted) {
-      timer = setTimeout(refresh, Math.min(Math.max(intervalMillis, restFactor * (performance.now() - start)), maxIntervalMillis));
+      timer = setTimeout(
+        refresh,
+        Math.min(Math.max(intervalMillis, restFactor * (performance.now() - start)), maxIntervalMillis),
+      );
     }
   }
 
@@ -54,6 +57,9 @@ function report(error, freshAt) {
   if (error instanceof Refusal && (error.status === 401 || error.status === 404)) {
     dispatchEvent(new Event("pagegone"));
   } else {
-    showTrouble("page", `${error instanceof Error ? error.message : error} What you see is from ${freshAt.toLocaleTimeString()}; trying again.`);
+    showTrouble(
+      "page",
+      `${error instanceof Error ? error.message : error} What you see is from ${freshAt.toLocaleTimeString()}; trying again.`,
+    );
   }
 }

@@ -42,7 +42,8 @@ function address(path, choices) {
 export const toQueues = (spool, choices = {}) => address(`#/spools/${encodeURIComponent(spool)}`, choices);
 
 /** @param {{spool: string, queue: string}} place */
-export const toQueue = ({ spool, queue }, state = "") => address(`${toQueues(spool)}/queues/${encodeURIComponent(queue)}`, { state });
+export const toQueue = ({ spool, queue }, state = "") =>
+  address(`${toQueues(spool)}/queues/${encodeURIComponent(queue)}`, { state });
 
 /**
  * @param {{spool: string, queue: string}} place

@@ -20,15 +20,33 @@ import { payloadView } from "../parts/payload.js";
 function standing(message, { settings }) {
   const say = (/** @type {"bad" | "warn" | "plain"} */ tone, /** @type {string} */ what, /** @type {string} */ why) =>
     callout(tone, [el("strong", {}, what), " ", why]);
-  if (!message) return say("plain", "It is not in this queue.", "It was acked, discarded, moved or expired, unless its payload cannot be read at present.");
+  if (!message)
+    return say(
+      "plain",
+      "It is not in this queue.",
+      "It was acked, discarded, moved or expired, unless its payload cannot be read at present.",
+    );
   const { state, retries, origin, holds = 0 } = message;
   if (state === "failed" && retries < settings.maxRetries) {
-    return say("bad", "A worker failed it.", `It gave up on attempt ${count(retries + 1)}, with ${counted(settings.maxRetries - retries, "retry", "retries")} left.`);
+    return say(
+      "bad",
+      "A worker failed it.",
+      `It gave up on attempt ${count(retries + 1)}, with ${counted(settings.maxRetries - retries, "retry", "retries")} left.`,
+    );
   }
   if (state === "failed") {
-    return say("bad", "It has no retries left.", `It was tried ${counted(retries + 1, "time")}, and each time a worker refused it or let its lease run out.`);
+    return say(
+      "bad",
+      "It has no retries left.",
+      `It was tried ${counted(retries + 1, "time")}, and each time a worker refused it or let its lease run out.`,
+    );
   }
-  if (origin) return say("warn", "It is a dead letter.", `It came from ${origin}, and has been received ${counted(holds, "time")} without being deleted.`);
+  if (origin)
+    return say(
+      "warn",
+      "It is a dead letter.",
+      `It came from ${origin}, and has been received ${counted(holds, "time")} without being deleted.`,
+    );
   return retries > 0 && say("warn", "It is being retried.", `${counted(retries, "attempt")} ended in a nack or a timeout.`);
 }
 
@@ -38,7 +56,8 @@ function standing(message, { settings }) {
  * @param {Queue} queue
  */
 function details(spool, message, { settings, stats }) {
-  const time = (/** @type {string | undefined} */ at) => at && span("", utc(at), span("hint below", relative(at, stats.sampledAt)));
+  const time = (/** @type {string | undefined} */ at) =>
+    at && span("", utc(at), span("hint below", relative(at, stats.sampledAt)));
   return facts([
     ["State", span(`key ${message.state}`, message.state)],
     ["Retries", `${count(message.retries)} of ${count(settings.maxRetries)}`],
@@ -102,7 +121,11 @@ export async function messagePage(place, signal) {
     message = found;
     if (message && !payload.hasChildNodes()) payload.append(payloadView(message));
     fill(note, standing(message, queue));
-    fill(side, message && el("section", { className: "card" }, box("toolbar", el("h2", {}, "Details")), details(place.spool, message, queue)));
+    fill(
+      side,
+      message &&
+        el("section", { className: "card" }, box("toolbar", el("h2", {}, "Details")), details(place.spool, message, queue)),
+    );
     fill(
       actions,
       button(`Next ${state || "message"}`, next, "next-message"),

@@ -27,7 +27,12 @@ const traitsOf = (spool, { state, settings, deadLetter }) => [
   settings.fifo && span("badge", "FIFO"),
   state === "draining" && span("badge", "draining"),
   deadLetter &&
-    span("hint", "dead letters go to ", link(toQueue({ spool, queue: deadLetter.queue }), deadLetter.queue), ` after ${counted(deadLetter.maxHolds, "receive")}`),
+    span(
+      "hint",
+      "dead letters go to ",
+      link(toQueue({ spool, queue: deadLetter.queue }), deadLetter.queue),
+      ` after ${counted(deadLetter.maxHolds, "receive")}`,
+    ),
 ];
 
 /**
@@ -68,7 +73,9 @@ export async function queuePage(place, signal) {
     const samples = record(queue.uid, queue.stats);
     charts.show(samples);
     fill(traits, ...traitsOf(spool, queue));
-    queueNotes.forEach((note, i) => fill(notes[i], note({ spool, queue, samples, feeders: feeders.items, task, offer, showFailed: messages?.showFailed })));
+    queueNotes.forEach((note, i) =>
+      fill(notes[i], note({ spool, queue, samples, feeders: feeders.items, task, offer, showFailed: messages?.showFailed })),
+    );
     messages?.update();
     if (wasMoving && task?.status !== "running") messages?.load();
   });
@@ -80,6 +87,7 @@ export async function queuePage(place, signal) {
     box("title", el("h1", {}, place.queue), traits, box("actions", ...actions)),
     ...notes,
     charts.element,
-    messages?.element ?? box("card", emptyState("Messages are hidden", `A ${me().role} key may see a queue's counts, but not its messages.`)),
+    messages?.element ??
+      box("card", emptyState("Messages are hidden", `A ${me().role} key may see a queue's counts, but not its messages.`)),
   ];
 }

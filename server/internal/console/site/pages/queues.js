@@ -56,9 +56,17 @@ function depthBar(stats, deepest) {
 function cellsOf(spool, { name, uid, state, settings, stats }, deepest) {
   const place = { spool, queue: name };
   const rates = record(uid, stats).at(-1)?.rates;
-  const number = (/** @type {number | undefined} */ value, format = count) => cell(value ? "number" : "number zero", value === undefined ? "–" : format(value));
-  const title = box("name", link(toQueue(place), name, "open"), settings.fifo && span("badge", "FIFO"), state === "draining" && span("badge", "draining"));
-  const failed = Object.assign(link(toQueue(place, "failed"), count(stats.failed), "tally failed"), { ariaLabel: `${count(stats.failed)} failed in ${name}` });
+  const number = (/** @type {number | undefined} */ value, format = count) =>
+    cell(value ? "number" : "number zero", value === undefined ? "–" : format(value));
+  const title = box(
+    "name",
+    link(toQueue(place), name, "open"),
+    settings.fifo && span("badge", "FIFO"),
+    state === "draining" && span("badge", "draining"),
+  );
+  const failed = Object.assign(link(toQueue(place, "failed"), count(stats.failed), "tally failed"), {
+    ariaLabel: `${count(stats.failed)} failed in ${name}`,
+  });
   return [
     cell("rest", box("queue", title, depthBar(stats, deepest))),
     ...[stats.total, stats.visible, stats.pending, stats.delayed].map((value) => number(value)),
@@ -86,7 +94,9 @@ export async function queuesPage({ spool, choices }, signal) {
   let heldUntil = 0;
 
   const [charts, size, outcome, footer, body] = [trendCharts(), span("hint"), box(""), box("footer"), el("tbody")];
-  const headings = columns.map(({ label, order: by }) => heading(by ? button(label, () => choose(by, filter), `choose-${by}`) : label, by === "name" ? "rest" : "number"));
+  const headings = columns.map(({ label, order: by }) =>
+    heading(by ? button(label, () => choose(by, filter), `choose-${by}`) : label, by === "name" ? "rest" : "number"),
+  );
   const listing = table("Queues", headings, body);
   const newQueue = () => may("manage") && button("New queue", () => createQueue(spool), "primary");
   body.onpointermove = () => (heldUntil = performance.now() + holdMillis);
@@ -107,7 +117,8 @@ export async function queuesPage({ spool, choices }, signal) {
     const next = new Map(queues.map(({ name }) => [name, rows.get(name) ?? el("tr")]));
     for (const queue of queues) fill(next.get(queue.name) ?? body, ...cellsOf(spool, queue, deepest));
     const ordered = [...next.values()];
-    if (performance.now() < heldUntil || (ordered.length === body.rows.length && ordered.every((row, i) => row === body.rows[i]))) return;
+    if (performance.now() < heldUntil || (ordered.length === body.rows.length && ordered.every((row, i) => row === body.rows[i])))
+      return;
     const focused = document.activeElement;
     rows = next;
     body.replaceChildren(...ordered);
@@ -123,22 +134,42 @@ export async function queuesPage({ spool, choices }, signal) {
   const refresh = await keepFresh(signal, async (signal) => {
     const query = { limit: pageSize, match: containing(filter), order: order !== "name" && order, after: cursors.at(-1) };
     /** @type {[Spool, Page<Queue>]} */
-    const [whole, page] = await Promise.all([call("GET", spoolPath(spool), { signal }), call("GET", `${spoolPath(spool)}/queues`, { query, signal })]);
+    const [whole, page] = await Promise.all([
+      call("GET", spoolPath(spool), { signal }),
+      call("GET", `${spoolPath(spool)}/queues`, { query, signal }),
+    ]);
     const ranks = page.items.length === pageSize && columns.find((column) => column.order === order)?.ranks;
     charts.show(record(spoolPath(spool), whole.stats));
     charts.element.hidden = whole.queueCount === 0;
     showRows(page.items);
     listing.hidden = page.items.length === 0;
-    headings.forEach((th, i) => (th.ariaSort = columns[i].order !== order ? null : order === "name" ? "ascending" : "descending"));
+    headings.forEach(
+      (th, i) => (th.ariaSort = columns[i].order !== order ? null : order === "name" ? "ascending" : "descending"),
+    );
     fill(size, counted(whole.queueCount, "queue"));
     fill(outcome, listing.hidden && nothingFound());
-    fill(footer, ranks && `These are the ${pageSize} queues with ${ranks}. To see others, filter them or sort by name.`, pager(cursors, page.next, () => refresh()));
+    fill(
+      footer,
+      ranks && `These are the ${pageSize} queues with ${ranks}. To see others, filter them or sort by name.`,
+      pager(cursors, page.next, () => refresh()),
+    );
   });
 
   return [
     crumbs(link("#/spools", "Spools")),
     box("title", el("h1", {}, spool), size, box("actions", newQueue())),
     charts.element,
-    el("section", { className: "card" }, box("toolbar", el("h2", {}, "Queues"), searchBox("Filter by name", filter, (text) => choose(order, text))), listing, outcome, footer),
+    el(
+      "section",
+      { className: "card" },
+      box(
+        "toolbar",
+        el("h2", {}, "Queues"),
+        searchBox("Filter by name", filter, (text) => choose(order, text)),
+      ),
+      listing,
+      outcome,
+      footer,
+    ),
   ];
 }

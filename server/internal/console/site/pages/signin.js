@@ -13,7 +13,9 @@ export function signInPage(reason, onsuccess) {
   // With no name, the field could not reach a URL even if the form were submitted.
   const key = input("", { type: "password", required: true, autofocus: true, autocomplete: "current-password" });
   const problem = el("p", { className: "problem", role: "alert" }, reason || null);
-  const clear = !isSecureContext && el("p", { className: "problem" }, "This connection has no TLS, so the key will cross the network in the clear.");
+  const clear =
+    !isSecureContext &&
+    el("p", { className: "problem" }, "This connection has no TLS, so the key will cross the network in the clear.");
   const form = el(
     "form",
     { className: "card signin" },
@@ -31,7 +33,11 @@ export function signInPage(reason, onsuccess) {
       onsuccess();
     } catch (error) {
       const unknown = error instanceof Refusal && error.status === 401;
-      problem.textContent = unknown ? "The server does not know that key, or it has been revoked." : error instanceof Error ? error.message : String(error);
+      problem.textContent = unknown
+        ? "The server does not know that key, or it has been revoked."
+        : error instanceof Error
+          ? error.message
+          : String(error);
       key.select();
     }
   };

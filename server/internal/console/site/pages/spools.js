@@ -21,7 +21,12 @@ const nearlyFull = 0.8;
  */
 function usage(used, cap, format = count) {
   if (!cap) return cell("usage", format(used));
-  const meter = el("progress", { max: cap, value: used, className: used >= cap ? "failed" : used >= nearlyFull * cap ? "pending" : "", ariaLabel: "Share of the cap" });
+  const meter = el("progress", {
+    max: cap,
+    value: used,
+    className: used >= cap ? "failed" : used >= nearlyFull * cap ? "pending" : "",
+    ariaLabel: "Share of the cap",
+  });
   return cell("usage", format(used), span("hint", ` of ${format(cap)}`), meter);
 }
 
@@ -37,7 +42,9 @@ const rowOf = ({ name, queueCount, stats }, caps) =>
     usage(queueCount, caps.queues),
     usage(stats.total, caps.messages),
     usage(stats.dataBytes, caps.dataBytes, bytes),
-    stats.failed ? cell("number", link(toQueues(name, { order: "failed" }), count(stats.failed), "tally failed")) : cell("number zero", "0"),
+    stats.failed
+      ? cell("number", link(toQueues(name, { order: "failed" }), count(stats.failed), "tally failed"))
+      : cell("number zero", "0"),
     stats.visible ? cell("number", link(toQueues(name, { order: "age" }), duration(oldestAge(stats)))) : cell("number zero", "–"),
   );
 
@@ -61,7 +68,9 @@ function planOf({ account: { name, plan, caps } }) {
  * @returns {Promise<Spool | never[]>}
  */
 const describe = (name, signal) =>
-  call("GET", spoolPath(name), { signal }).catch((error) => (error instanceof Refusal && error.status === 404 ? [] : Promise.reject(error)));
+  call("GET", spoolPath(name), { signal }).catch((error) =>
+    error instanceof Refusal && error.status === 404 ? [] : Promise.reject(error),
+  );
 
 /** @param {AbortSignal} signal */
 export async function spoolsPage(signal) {
@@ -69,7 +78,14 @@ export async function spoolsPage(signal) {
   /** @type {string[]} */
   const cursors = [];
   const [plan, outcome, footer, body] = [box("card legend plan"), box(""), box("footer"), el("tbody")];
-  const headings = [heading("Spool", "rest"), heading("Queues"), heading("Messages"), heading("Payloads"), heading("Failed", "number"), heading("Oldest", "number")];
+  const headings = [
+    heading("Spool", "rest"),
+    heading("Queues"),
+    heading("Messages"),
+    heading("Payloads"),
+    heading("Failed", "number"),
+    heading("Oldest", "number"),
+  ];
   const listing = table("Spools", headings, body);
 
   const refresh = await keepFresh(signal, async (signal) => {
@@ -80,7 +96,10 @@ export async function spoolsPage(signal) {
     fill(plan, ...planOf(identity));
     fill(body, ...spools.map((spool) => rowOf(spool, identity.account.caps)));
     fill(outcome, listing.hidden && emptyState("No match", "This key may use no spool with that text in its name."));
-    fill(footer, pager(cursors, names.length > pageSize ? names[pageSize - 1] : undefined, () => refresh()));
+    fill(
+      footer,
+      pager(cursors, names.length > pageSize ? names[pageSize - 1] : undefined, () => refresh()),
+    );
   });
   const finder = searchBox("Filter by name", "", (text) => {
     [filter, cursors.length] = [text.trim().toLowerCase(), 0];

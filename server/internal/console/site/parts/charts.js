@@ -90,7 +90,10 @@ function chartView({ title, series, format, ceiling }) {
           return height === undefined ? [] : `${x(sample)},${Math.round(side * (1 - height / top))}`;
         });
         const end = points.slice(-1);
-        return [shape("polyline", { class: tone, points: points.join(" ") }), shape("polyline", { class: `dot ${tone}`, points: [...end, ...end].join(" ") })];
+        return [
+          shape("polyline", { class: tone, points: points.join(" ") }),
+          shape("polyline", { class: `dot ${tone}`, points: [...end, ...end].join(" ") }),
+        ];
       }),
     );
     const guides = `M0 0H${side}M0 ${side / 2}H${side}M0 ${side}H${side}${shown === latest ? "" : `M${x(shown)} 0V${side}`}`;

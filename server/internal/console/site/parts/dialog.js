@@ -62,7 +62,8 @@ export function ask({ title, content, verb, destroys, submit }) {
  * @param {string} label
  * @param {HTMLElement} control
  */
-export const field = (label, control, hint = "") => el("label", { className: "field" }, span("label", label), control, !!hint && span("hint", hint));
+export const field = (label, control, hint = "") =>
+  el("label", { className: "field" }, span("label", label), control, !!hint && span("hint", hint));
 
 /**
  * @param {string} label

@@ -22,7 +22,8 @@ export const showShortcuts = () =>
 
 /** @param {HTMLElement} main */
 export function listenForShortcuts(main) {
-  const all = (/** @type {string} */ selector) => [...main.querySelectorAll(selector)].filter((found) => found instanceof HTMLElement);
+  const all = (/** @type {string} */ selector) =>
+    [...main.querySelectorAll(selector)].filter((found) => found instanceof HTMLElement);
   const step = (/** @type {number} */ by) => {
     const rows = all("tbody a.open");
     const at = rows.findIndex((row) => row.closest("tr")?.contains(document.activeElement));

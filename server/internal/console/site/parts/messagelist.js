@@ -37,10 +37,24 @@ export function messageList(place, signal, stats, onchange) {
 
   const [tabs, selection, outcome, footer, body] = [box("tabs"), box("actions"), box(""), box("footer"), el("tbody")];
   const tickAll = el("input", { type: "checkbox", ariaLabel: "Select all on this page" });
-  const headings = [heading("Id"), heading("State"), heading("Retries", "number"), heading("Sent", "number"), heading("Size", "number"), heading("Payload", "rest")];
+  const headings = [
+    heading("Id"),
+    heading("State"),
+    heading("Retries", "number"),
+    heading("Sent", "number"),
+    heading("Size", "number"),
+    heading("Payload", "rest"),
+  ];
   const listing = table("Messages", may("manage") ? [heading(tickAll), ...headings] : headings, body);
   const finder = searchBox("Search payloads", view.text, (text) => restart(state, text));
-  const element = el("section", { className: "card" }, box("toolbar", tabs, box("actions", selection, finder, button("Refresh", load))), listing, outcome, footer);
+  const element = el(
+    "section",
+    { className: "card" },
+    box("toolbar", tabs, box("actions", selection, finder, button("Refresh", load))),
+    listing,
+    outcome,
+    footer,
+  );
 
   /**
    * @param {State | ""} chosen
@@ -59,7 +73,12 @@ export function messageList(place, signal, stats, onchange) {
     const tab = (/** @type {State | ""} */ name) =>
       el(
         "button",
-        { type: "button", className: `choose-${name || "all"}`, ariaPressed: String(name === state), onclick: () => restart(name, view.text) },
+        {
+          type: "button",
+          className: `choose-${name || "all"}`,
+          ariaPressed: String(name === state),
+          onclick: () => restart(name, view.text),
+        },
         name || "all",
         span(name === "failed" && stats().failed ? "tally failed" : "tally", count(stats()[name || "total"])),
       );
@@ -69,8 +88,14 @@ export function messageList(place, signal, stats, onchange) {
   function showSelection() {
     const chosen = rows.filter(({ tick }) => tick.checked).map(({ message }) => message);
     const failed = chosen.filter((message) => message.state === "failed");
-    const offer = (/** @type {string} */ verb, /** @type {typeof recover} */ action, /** @type {Message[]} */ messages, /** @type {string} */ style) =>
-      messages.length > 0 && button(`${verb} ${messages.length}`, async () => (await action(place.spool, messages)) && onchange(), style);
+    const offer = (
+      /** @type {string} */ verb,
+      /** @type {typeof recover} */ action,
+      /** @type {Message[]} */ messages,
+      /** @type {string} */ style,
+    ) =>
+      messages.length > 0 &&
+      button(`${verb} ${messages.length}`, async () => (await action(place.spool, messages)) && onchange(), style);
     tickAll.checked = chosen.length > 0 && chosen.length === rows.length;
     fill(selection, offer("Recover", recover, failed, "primary"), offer("Discard", discard, chosen, "danger"));
   }
@@ -103,7 +128,10 @@ export function messageList(place, signal, stats, onchange) {
     if (view.cursors.length) return emptyState("Nothing further", `No ${kind} follows those of the page before.`);
     if (view.text) return emptyState("No match", `No ${kind} contains that text.${state ? " Try the other states." : ""}`);
     if (state) return emptyState(`No ${kind}s`, "Choose another state to see the rest of the queue.");
-    return emptyState("The queue is empty", "Messages show here from their send until they are acked. Looking at one does not lease it.");
+    return emptyState(
+      "The queue is empty",
+      "Messages show here from their send until they are acked. Looking at one does not lease it.",
+    );
   }
 
   /** The server searches a bounded stretch at a time, so this goes on until the page is full. */
@@ -128,7 +156,14 @@ export function messageList(place, signal, stats, onchange) {
         listing.hidden = rows.length === 0;
         showSelection();
         if (next && rows.length < pageSize) {
-          fill(footer, span("", `Searching: ${counted(searched, "message")} so far`), box("actions", button("Stop", () => own.abort())));
+          fill(
+            footer,
+            span("", `Searching: ${counted(searched, "message")} so far`),
+            box(
+              "actions",
+              button("Stop", () => own.abort()),
+            ),
+          );
         }
       } while (next && rows.length < pageSize);
     } catch (error) {
@@ -136,11 +171,22 @@ export function messageList(place, signal, stats, onchange) {
       if (searched === 0) clear();
       if (!own.signal.aborted) problem = error instanceof Error ? error.message : String(error);
     }
-    const summary = view.text ? `${counted(rows.length, "match", "matches")} in ${counted(searched, "message")} searched` : `${counted(rows.length, "message")}, oldest first`;
+    const summary = view.text
+      ? `${counted(rows.length, "match", "matches")} in ${counted(searched, "message")} searched`
+      : `${counted(rows.length, "message")}, oldest first`;
     listing.hidden = rows.length === 0;
     showSelection();
-    fill(outcome, problem ? emptyState("The messages could not be listed", problem, button("Try again", load)) : !rows.length && !next && nothingFound());
-    fill(footer, (rows.length > 0 || searched > 0 || view.cursors.length > 0) && span("", summary), pager(view.cursors, next, load));
+    fill(
+      outcome,
+      problem
+        ? emptyState("The messages could not be listed", problem, button("Try again", load))
+        : !rows.length && !next && nothingFound(),
+    );
+    fill(
+      footer,
+      (rows.length > 0 || searched > 0 || view.cursors.length > 0) && span("", summary),
+      pager(view.cursors, next, load),
+    );
     element.ariaBusy = "false";
   }
 
@@ -155,7 +201,8 @@ export function messageList(place, signal, stats, onchange) {
     /** Follows the queue's counts, and fills a list that was empty. */
     update() {
       showCounts();
-      if (element.ariaBusy === "false" && !rows.length && !view.text && !view.cursors.length && stats()[state || "total"] > 0) load();
+      if (element.ariaBusy === "false" && !rows.length && !view.text && !view.cursors.length && stats()[state || "total"] > 0)
+        load();
     },
   };
 }

@@ -18,5 +18,12 @@ export function pager(cursors, next, load) {
     });
     return Object.assign(control, { disabled });
   };
-  return (depth > 0 || !!next) && box("actions", turn("Previous", depth === 0, () => cursors.pop()), turn("Next", !next, () => cursors.push(next ?? "")));
+  return (
+    (depth > 0 || !!next) &&
+    box(
+      "actions",
+      turn("Previous", depth === 0, () => cursors.pop()),
+      turn("Next", !next, () => cursors.push(next ?? "")),
+    )
+  );
 }

@@ -109,10 +109,23 @@ export function payloadView(message) {
       for (const tab of tabs) tab.ariaPressed = String(tab.textContent === name);
       content.replaceChildren();
       for (const part of draw()) content.append(part);
-      fill(note, size === 0 ? "The payload is empty." : length > shownLength && "Only the start is shown. Download it to see the rest.");
+      fill(
+        note,
+        size === 0 ? "The payload is empty." : length > shownLength && "Only the start is shown. Download it to see the rest.",
+      );
     }),
   );
   tabs[0].click();
-  const tools = box("actions", box("tabs", ...tabs), button("Download", () => download(message)));
-  return el("section", { className: "card" }, box("toolbar", el("h2", {}, "Payload ", span("hint", bytes(size))), tools), content, note);
+  const tools = box(
+    "actions",
+    box("tabs", ...tabs),
+    button("Download", () => download(message)),
+  );
+  return el(
+    "section",
+    { className: "card" },
+    box("toolbar", el("h2", {}, "Payload ", span("hint", bytes(size))), tools),
+    content,
+    note,
+  );
 }

@@ -14,16 +14,30 @@ import { editSettings } from "./settings.js";
 /** @type {Action} */
 function send(place, queue) {
   const body = el("textarea", { name: "payload", rows: 8, spellcheck: false });
-  const [delay, group, dedupKey] = [input("delay", { type: "number", min: "0", placeholder: "0" }), input("group"), input("dedupKey")];
+  const [delay, group, dedupKey] = [
+    input("delay", { type: "number", min: "0", placeholder: "0" }),
+    input("group"),
+    input("dedupKey"),
+  ];
   return ask({
     title: `Send to ${queue.name}`,
     content: [
       field("Payload", body, "Sent as UTF-8, up to 64 KiB"),
-      box("fields", field("Delay, in seconds", delay), field("Group", group), queue.settings.dedupWindowSeconds > 0 && field("Dedup key", dedupKey)),
+      box(
+        "fields",
+        field("Delay, in seconds", delay),
+        field("Group", group),
+        queue.settings.dedupWindowSeconds > 0 && field("Dedup key", dedupKey),
+      ),
     ],
     verb: "Send",
     async submit() {
-      const message = { body: body.value, delaySeconds: Number(delay.value), group: group.value || undefined, dedupKey: dedupKey.value || undefined };
+      const message = {
+        body: body.value,
+        delaySeconds: Number(delay.value),
+        group: group.value || undefined,
+        dedupKey: dedupKey.value || undefined,
+      };
       const { ids, duplicates } = await call("POST", `${queuePath(place)}/send-batch`, { json: { messages: [message] } });
       return duplicates ? `Nothing was sent: message ${ids[0]} has that dedup key.` : `Sent message ${ids[0]}.`;
     },
@@ -37,12 +51,18 @@ export function redrive(place, queue) {
   return ask({
     title: `Redrive ${queue.name}`,
     content: [
-      el("p", {}, `Moves ${counted(queue.stats.visible, "visible message")}, oldest first. Each is sent anew, and gets a new id.`),
+      el(
+        "p",
+        {},
+        `Moves ${counted(queue.stats.visible, "visible message")}, oldest first. Each is sent anew, and gets a new id.`,
+      ),
       box("fields", field("To queue", destination, "Needed unless they are dead letters"), field("Messages a second", rate)),
     ],
     verb: "Start",
     async submit() {
-      const { total } = await call("POST", `${queuePath(place)}/redrive`, { json: { destination: destination.value.trim(), perSecond: Number(rate.value) } });
+      const { total } = await call("POST", `${queuePath(place)}/redrive`, {
+        json: { destination: destination.value.trim(), perSecond: Number(rate.value) },
+      });
       return `Moving ${counted(total, "message")}.`;
     },
   });
@@ -82,7 +102,11 @@ function purge(place, queue) {
   return ask({
     title: `Purge ${queue.name}?`,
     content: [
-      el("p", {}, `This removes ${counted(queue.stats.total, "message")}, and any that arrive before you confirm. The queue stays.`),
+      el(
+        "p",
+        {},
+        `This removes ${counted(queue.stats.total, "message")}, and any that arrive before you confirm. The queue stays.`,
+      ),
       typedName(queue.name),
       option("Spare the messages that workers hold", keepPending),
     ],

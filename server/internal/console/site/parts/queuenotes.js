@@ -34,7 +34,10 @@ function failures({ queue: { stats }, offer, showFailed }) {
     stats.failed > 0 &&
     callout(
       "bad",
-      [strong(`${counted(stats.failed, "message has", "messages have")} failed.`), " A failed message is not delivered again until it is recovered."],
+      [
+        strong(`${counted(stats.failed, "message has", "messages have")} failed.`),
+        " A failed message is not delivered again until it is recovered.",
+      ],
       showFailed && button("Show them", showFailed),
       offer("Recover all", recoverFailed, "primary"),
       offer("Discard all", discardFailed, "danger"),
@@ -45,14 +48,18 @@ function failures({ queue: { stats }, offer, showFailed }) {
 /** @param {Situation} situation */
 function stall({ queue: { stats }, samples, feeders }) {
   const lastSignOfLife = samples.findLastIndex(
-    ({ stats: past }) => past.pending > 0 || past.visible === 0 || past.ackedTotal !== stats.ackedTotal || past.nackedTotal !== stats.nackedTotal,
+    ({ stats: past }) =>
+      past.pending > 0 || past.visible === 0 || past.ackedTotal !== stats.ackedTotal || past.nackedTotal !== stats.nackedTotal,
   );
   const quiet = samples.slice(lastSignOfLife + 1);
   const seconds = Math.min(quiet.length && secondsBetween(quiet[0].stats.sampledAt, stats.sampledAt), oldestAge(stats));
   return (
     seconds >= stalledSeconds &&
     feeders.length === 0 &&
-    callout("warn", [strong("No worker seems to be receiving."), ` Messages are waiting, but none is pending, and none was acked or nacked in the last ${duration(seconds)}.`])
+    callout("warn", [
+      strong("No worker seems to be receiving."),
+      ` Messages are waiting, but none is pending, and none was acked or nacked in the last ${duration(seconds)}.`,
+    ])
   );
 }
 
@@ -60,7 +67,14 @@ function stall({ queue: { stats }, samples, feeders }) {
 function deadLetters({ spool, queue, feeders, task, offer }) {
   const sources = feeders.flatMap(({ name }, i) => [i > 0 && ", ", link(toQueue({ spool, queue: name }), name)]);
   const waiting = queue.stats.visible > 0 && task?.status !== "running";
-  return feeders.length > 0 && callout(waiting ? "warn" : "plain", ["Dead letters come here from ", ...sources, "."], waiting && offer("Send them back", redrive, "primary"));
+  return (
+    feeders.length > 0 &&
+    callout(
+      waiting ? "warn" : "plain",
+      ["Dead letters come here from ", ...sources, "."],
+      waiting && offer("Send them back", redrive, "primary"),
+    )
+  );
 }
 
 const endings = {
@@ -78,7 +92,10 @@ function progress({ queue, task, offer }) {
   const running = task.status === "running";
   return callout(
     task.status === "lost_destination" || task.status === "unknown_origin" ? "bad" : "plain",
-    [strong(`The redrive ${endings[task.status]}.`), ` It began ${relative(task.startedAt, now)}, and has moved ${count(task.moved)} of ${count(task.total)}.`],
+    [
+      strong(`The redrive ${endings[task.status]}.`),
+      ` It began ${relative(task.startedAt, now)}, and has moved ${count(task.moved)} of ${count(task.total)}.`,
+    ],
     running && el("progress", { max: Math.max(task.total, 1), value: task.moved, ariaLabel: "Messages moved" }),
     running && offer("Stop", cancelRedrive),
   );

@@ -19,7 +19,15 @@ function settingsFields(settings) {
    * @param {Partial<HTMLInputElement>} more
    */
   const number = (name, value, more = {}) =>
-    input(name, { type: "number", min: "0", defaultValue: String(value ?? ""), required: value !== undefined, placeholder: "default", disabled: !may("manage"), ...more });
+    input(name, {
+      type: "number",
+      min: "0",
+      defaultValue: String(value ?? ""),
+      required: value !== undefined,
+      placeholder: "default",
+      disabled: !may("manage"),
+      ...more,
+    });
   const lease = number("lease", settings?.leaseTimeoutSeconds);
   const retries = number("retries", settings?.maxRetries);
   const retention = number("retention", settings?.retentionSeconds || undefined, { placeholder: "as long as the plan allows" });
@@ -36,7 +44,9 @@ function settingsFields(settings) {
    * @param {(...values: number[]) => T} build
    */
   const edited = (controls, build) =>
-    controls.some(({ value, defaultValue }) => value !== defaultValue) ? build(...controls.map(({ value }) => Number(value))) : undefined;
+    controls.some(({ value, defaultValue }) => value !== defaultValue)
+      ? build(...controls.map(({ value }) => Number(value)))
+      : undefined;
   return {
     element: box(
       "fields",

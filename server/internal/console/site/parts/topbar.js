@@ -69,7 +69,11 @@ export function showBar(place, reload) {
 export async function watchHealth(signal) {
   try {
     // This is no call of the API: a 503 has the body that is wanted.
-    const reply = await fetch("../healthz", { signal, cache: "no-store", headers: { Authorization: `Bearer ${storedKey.get()}` } });
+    const reply = await fetch("../healthz", {
+      signal,
+      cache: "no-store",
+      headers: { Authorization: `Bearer ${storedKey.get()}` },
+    });
     /** @type {{status: string, problems?: string[]}} */
     const { status, problems } = await reply.json();
     if (status === "ok") clearTrouble("health");
