@@ -53,6 +53,7 @@ type terms struct {
 	catalog.Account
 	plan    Plan
 	limiter *rate.Limiter // nil with no cap
+	deleted bool
 }
 
 var (
@@ -60,22 +61,28 @@ var (
 	numberPattern = regexp.MustCompile(`^[0-9]{12}$`)
 )
 
-func (n *Node) newAccount() *Account { return &Account{node: n, spools: map[string]*Spool{}} }
+// nobody is an account that owns nothing, and can be given nothing.
+func (n *Node) nobody() *Account {
+	a := &Account{node: n, spools: map[string]*Spool{}}
+	a.terms.Store(&terms{Account: catalog.Account{Status: string(AccountBlocked)}, deleted: true})
+	return a
+}
 
-func (a *Account) install(record catalog.Account, plan Plan) {
-	next := &terms{Account: record, plan: plan}
-	if plan.RequestRate > 0 {
+func (a *Account) setTerms(record catalog.Account, deleted bool) {
+	plan, err := a.node.planNamed(record.Plan)
+	if err != nil { // Caps that are too low would expire messages.
+		a.node.options.Logger.Error().Err(err).Str("account", record.Name).Msg("this node does not know an account's plan, and sets it no caps")
+	}
+	next := &terms{Account: record, plan: plan, deleted: deleted}
+	if deleted {
+		next.Status = string(AccountBlocked)
+	}
+	if old := a.terms.Load(); old != nil && old.plan == plan {
+		next.limiter = old.limiter
+	} else if plan.RequestRate > 0 {
 		next.limiter = rate.NewLimiter(rate.Limit(plan.RequestRate), plan.RequestRate)
 	}
-	a.node.publish(func() {
-		if old := a.terms.Load(); old != nil {
-			if delete(a.node.byNumber, old.Number); old.plan == plan {
-				next.limiter = old.limiter
-			}
-		}
-		a.terms.Store(next)
-		a.node.accounts[record.Name], a.node.byNumber[record.Number] = a, a
-	})
+	a.terms.Store(next)
 }
 
 // Account returns the account of a name.
@@ -104,8 +111,7 @@ func (n *Node) Accounts() []*Account {
 
 // CreateAccount makes an account, with its default spool.
 func (n *Node) CreateAccount(info AccountInfo) (*Account, error) {
-	account := n.newAccount()
-	err := n.change(func() error {
+	err := n.change(func(change *catalog.Change) error {
 		switch {
 		case !namePattern.MatchString(info.Name):
 			return fault.New(fault.Invalid, "an account name must match %s (fixed bound, scope: name)", namePattern)
@@ -117,42 +123,43 @@ func (n *Node) CreateAccount(info AccountInfo) (*Account, error) {
 				info.Number = number
 			}
 		}
-		if info.Name != DefaultAccount {
-			if err := n.checkRoomForSpool(); err != nil {
-				return err
-			}
+		plan, err := n.putAccount(change, info)
+		if err == nil && info.Name != DefaultAccount {
+			err = n.checkRoomForSpool()
 		}
-		if err := account.store(info); err != nil {
+		if err != nil {
 			return err
 		}
-		_, err := account.createSpool(DefaultSpool)
-		return err
+		return n.addSpool(change, info.Name, plan, DefaultSpool, Replication{})
 	})
+	if err != nil {
+		return nil, err
+	}
+	account, err := n.Account(info.Name)
+	if err == nil {
+		_, err = account.awaitSpool(DefaultSpool)
+	}
 	if err != nil {
 		return nil, err
 	}
 	return account, nil
 }
 
-func (a *Account) store(info AccountInfo) error {
+func (n *Node) putAccount(change *catalog.Change, info AccountInfo) (Plan, error) {
 	info.Status = cmp.Or(info.Status, AccountActive)
-	plan, err := a.node.planNamed(info.Plan)
-	switch holder := a.node.byNumber[info.Number]; {
+	plan, err := n.planNamed(info.Plan)
+	switch holder := n.byNumber[info.Number]; {
 	case err != nil:
-		return err
 	case !numberPattern.MatchString(info.Number):
-		return fault.New(fault.Invalid, "an account's number must be 12 digits, not %.40q", info.Number)
-	case holder != nil && holder != a:
-		return fault.New(fault.AccountExists, "another account has the number %s", info.Number)
+		err = fault.New(fault.Invalid, "an account's number must be 12 digits, not %.40q", info.Number)
+	case holder != nil && holder != n.accounts[info.Name]:
+		err = fault.New(fault.AccountExists, "another account has the number %s", info.Number)
 	case info.Status != AccountActive && info.Status != AccountSuspended && info.Status != AccountBlocked:
-		return fault.New(fault.Invalid, "an account's status must be active, suspended or blocked, not %.40q", info.Status)
+		err = fault.New(fault.Invalid, "an account's status must be active, suspended or blocked, not %.40q", info.Status)
+	default:
+		change.Put(catalog.Account{Name: info.Name, Number: info.Number, Plan: info.Plan, Status: string(info.Status)})
 	}
-	record := catalog.Account{Name: info.Name, Number: info.Number, Plan: info.Plan, Status: string(info.Status)}
-	if err := a.node.catalog.Put(record); err != nil {
-		return err
-	}
-	a.install(record, plan)
-	return nil
+	return plan, err
 }
 
 // Info describes the account as it is now.
@@ -164,76 +171,48 @@ func (a *Account) Info() AccountInfo {
 // Plan returns the caps that are in force.
 func (a *Account) Plan() Plan { return a.terms.Load().plan }
 
-// change runs one change, unless the account has been deleted.
-func (a *Account) change(run func() error) error {
-	return a.node.change(func() error {
-		if t := a.terms.Load(); t.Deleted {
+// change makes one to the catalog, unless the account has been deleted.
+func (a *Account) change(build func(*catalog.Change) error) error {
+	return a.node.change(func(change *catalog.Change) error {
+		if t := a.terms.Load(); t.deleted {
 			return fault.New(fault.AccountNotFound, "account %q has been deleted", t.Name)
 		}
-		return run()
+		return build(change)
 	})
 }
 
 // Update changes the account's number, plan or status. What is over a new plan's
-// caps stays, except for messages that are older than its retention.
+// caps stays, except for messages that are older than its retention, and replicas.
+// Edit runs again if another change comes between.
 func (a *Account) Update(edit func(*AccountInfo)) error {
-	return a.change(func() error {
-		info, old := a.Info(), a.terms.Load()
-		if edit(&info); info.Name != old.Name {
+	return a.change(func(change *catalog.Change) error {
+		info := a.Info()
+		if edit(&info); info.Name != a.Info().Name {
 			return fault.New(fault.Invalid, "an account cannot be renamed")
 		}
-		if err := a.store(info); err != nil || a.Plan() == old.plan {
-			return err
-		}
-		for _, spool := range a.spools {
-			spool.primary.SetCaps(a.Plan().caps())
-		}
-		return nil
+		plan, err := a.node.putAccount(change, info)
+		a.node.replan(change, a.node.members, false, map[*Account]Plan{a: plan})
+		return err
 	})
 }
 
 // Delete revokes the account's keys, and removes it with all its messages.
 func (a *Account) Delete() error {
-	return a.change(func() error {
-		record := a.terms.Load().Account
-		if record.Name == DefaultAccount {
+	return a.change(func(change *catalog.Change) error {
+		if a.Info().Name == DefaultAccount {
 			return fault.New(fault.Invalid, "the default account cannot be deleted")
 		}
-		record.Deleted, record.Status = true, string(AccountBlocked)
-		err := a.node.catalog.Put(record)
-		if err == nil || fault.KindOf(err) == fault.Unconfirmed { // A message taken in doubt could be gone after a restart.
-			a.install(record, Plan{})
+		change.Remove(a.terms.Load().Account)
+		for _, key := range a.Keys() {
+			// It leaves the account, so that a later one of this name does not list it.
+			record := a.node.keys[key.ID].record
+			change.Revoke(catalog.Key{ID: record.ID, CreatedAt: record.CreatedAt, Digest: record.Digest})
 		}
-		if err != nil {
-			return err
-		}
-		if err := a.dismantle(); err != nil {
-			return fault.New(fault.Unconfirmed, "account %q is blocked, and the next start will finish deleting it: %v", record.Name, err)
+		for _, spool := range a.spools {
+			change.Remove(*spool.record.Load())
 		}
 		return nil
 	})
-}
-
-func (a *Account) dismantle() (err error) {
-	for _, key := range a.Keys() {
-		// It leaves the account, so that a later one of this name does not list it.
-		record := a.node.keys[key.ID].record
-		err = cmp.Or(err, a.node.endKey(catalog.Key{ID: record.ID, CreatedAt: record.CreatedAt, Digest: record.Digest}))
-	}
-	for _, spool := range a.Spools() {
-		err = cmp.Or(err, a.deleteSpool(spool))
-	}
-	record := a.terms.Load().Account
-	if err == nil {
-		err = a.node.catalog.Delete(record)
-	}
-	if err == nil {
-		a.node.publish(func() {
-			delete(a.node.accounts, record.Name)
-			delete(a.node.byNumber, record.Number)
-		})
-	}
-	return err
 }
 
 // Admit counts one request against the plan's rate, unless it refuses it. The

@@ -7,7 +7,7 @@ import (
 
 	"github.com/bobbin-queue/bobbin/engine/fault"
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
-	"github.com/bobbin-queue/bobbin/engine/internal/primary"
+	"github.com/bobbin-queue/bobbin/engine/internal/replica"
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
 	"github.com/bobbin-queue/bobbin/engine/internal/token"
 )
@@ -127,8 +127,8 @@ func (s *Spool) Inspect(ctx context.Context, handle Handle) (MessageInfo, []byte
 	if err != nil {
 		return MessageInfo{}, nil, err
 	}
-	var reading primary.Reading
-	if s.primary.Read([]state.MessageView{found}, &reading); reading.Err == nil {
+	var reading replica.Reading
+	if s.fetch([]state.MessageView{found}, &reading); reading.Err == nil {
 		info := newMessageInfo(&found, s.tokens.Codec(token.Handle))
 		payload, details := unpack(&found, reading.Payloads[0])
 		info.Details = details
@@ -136,7 +136,7 @@ func (s *Spool) Inspect(ctx context.Context, handle Handle) (MessageInfo, []byte
 	}
 	// The message may have gone in between, and its file with it.
 	if _, err = decide(ctx, s, find); err == nil {
-		s.primary.Log.Error().Err(reading.Err).Msg("cannot read a payload")
+		s.node.options.Logger.Error().Str("spool", s.title()).Err(reading.Err).Msg("cannot read a payload")
 		err = fault.New(fault.Unavailable, "the payload of message %s cannot be read; see the server's log", found.ID)
 	}
 	return MessageInfo{}, nil, err
@@ -152,7 +152,7 @@ func (s *Spool) Recover(ctx context.Context, handle Handle, delay time.Duration)
 	if err != nil {
 		return err
 	}
-	return s.primary.Transact(ctx, func(d *state.Decision) error { return d.Recover(ref, delay) })
+	return s.transact(ctx, func(d *state.Decision) error { return d.Recover(ref, delay) })
 }
 
 // DiscardByHandle removes a message in any state. Its lease, if any, goes stale.
@@ -161,5 +161,5 @@ func (s *Spool) DiscardByHandle(ctx context.Context, handle Handle) error {
 	if err != nil {
 		return err
 	}
-	return s.primary.Transact(ctx, func(d *state.Decision) error { return d.DiscardByHandle(ref) })
+	return s.transact(ctx, func(d *state.Decision) error { return d.DiscardByHandle(ref) })
 }

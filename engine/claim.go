@@ -9,7 +9,7 @@ import (
 
 	"github.com/bobbin-queue/bobbin/engine/fault"
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
-	"github.com/bobbin-queue/bobbin/engine/internal/primary"
+	"github.com/bobbin-queue/bobbin/engine/internal/replica"
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
 )
 
@@ -57,7 +57,7 @@ func (s *Spool) hold(ctx context.Context, queue string, count int, hold state.Ho
 		return nil, nil, errReceiveCount
 	}
 	var buffer Buffer
-	poll := primary.Poll{Queue: queue, Receive: state.Receive{Max: count, MaxBytes: state.MaxBatchBytes, Hold: &hold}}
+	poll := replica.Poll{Queue: queue, Receive: state.Receive{Max: count, MaxBytes: state.MaxBatchBytes, Hold: &hold}}
 	if leased, err := s.lease(ctx, poll, &buffer); !leased {
 		return nil, nil, err
 	}
@@ -100,21 +100,21 @@ func (s *Spool) RenewClaim(ctx context.Context, queue string, id ClaimID, terms 
 	if err := terms.check(); err != nil {
 		return err
 	}
-	return s.primary.Transact(ctx, func(d *state.Decision) error {
+	return s.transact(ctx, func(d *state.Decision) error {
 		return d.RenewClaim(queue, event.ClaimID(id), terms.Length, terms.Grace)
 	})
 }
 
 // ReleaseClaim ends a claim, and makes its messages visible in their old places.
 func (s *Spool) ReleaseClaim(ctx context.Context, queue string, id ClaimID) error {
-	return s.primary.Transact(ctx, func(d *state.Decision) error { return d.ReleaseClaim(queue, event.ClaimID(id)) })
+	return s.transact(ctx, func(d *state.Decision) error { return d.ReleaseClaim(queue, event.ClaimID(id)) })
 }
 
 // AckClaimed removes a message that the claim holds or, with a claim of 0, one
 // that nobody does. If another receiver has it, the error is fault.Held. If the
 // queue has no such message, nothing happens.
 func (s *Spool) AckClaimed(ctx context.Context, queue string, id ID, claim ClaimID) error {
-	return s.primary.Transact(ctx, func(d *state.Decision) error {
+	return s.transact(ctx, func(d *state.Decision) error {
 		return d.RemoveClaimed(queue, d.SeqOf(state.ID(id)), event.ClaimID(claim))
 	})
 }

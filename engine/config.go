@@ -54,15 +54,23 @@ func (s *Spool) CreateConfigured(ctx context.Context, name string, config Config
 // Config returns a queue's. Unlike Queue it rarely waits for the disk, so it is
 // cheap enough to call ahead of every send.
 func (s *Spool) Config(ctx context.Context, queue string) (Config, error) {
-	stored, _, err := s.primary.QueueConfig(ctx, queue)
+	stored, _, err := s.queueConfig(ctx, queue)
 	return newConfig(stored), err
+}
+
+func (s *Spool) queueConfig(ctx context.Context, queue string) (event.Config, state.Revision, error) {
+	r, err := s.local()
+	if err != nil {
+		return event.Config{}, state.Revision{}, err
+	}
+	return r.QueueConfig(ctx, queue)
 }
 
 // Configure changes a queue's config atomically, unless edit returns an error.
 // Edit may call the spool, and runs again if the config has changed meanwhile.
 func (s *Spool) Configure(ctx context.Context, queue string, edit func(*Config) error) error {
 	for {
-		stored, revision, err := s.primary.QueueConfig(ctx, queue)
+		stored, revision, err := s.queueConfig(ctx, queue)
 		if err != nil {
 			return err
 		}

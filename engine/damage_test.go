@@ -292,8 +292,8 @@ func TestAnEntryFromALaterReleaseIsRefused(t *testing.T) {
 				return nil
 			})
 			require.NoError(t, err)
-			const term = 2
-			_, err = log.Append(binary.AppendUvarint([]byte{entryRecord, 0}, index+1), []byte{term}, entry)
+			const term, committed = 2, 0
+			_, err = log.Append(binary.AppendUvarint([]byte{entryRecord, 0}, index+1), []byte{term, committed}, entry)
 			require.NoError(t, errors.Join(err, log.Close()))
 
 			err = r.refusal()

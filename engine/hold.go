@@ -102,8 +102,12 @@ func (s *Spool) SettleHolds(ctx context.Context, queue string, settlements ...Se
 			refusals[i] = fault.New(fault.InvalidToken, "that token is not from queue %.80q", queue)
 		}
 	}
+	r, err := s.local()
+	if err != nil {
+		return nil, err
+	}
 	var missing error
-	err = s.primary.TransactEach(ctx, len(settlements), func(d *state.Decision, i int) {
+	err = r.TransactEach(ctx, len(settlements), func(d *state.Decision, i int) {
 		switch _, missing = d.Admit(queue, state.Receive{}); {
 		case refusals[i] != nil:
 		case settlements[i].Ack:

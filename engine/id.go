@@ -8,7 +8,7 @@ import (
 )
 
 // ID names a message within its spool. Seq rises in send order. Epoch rises when
-// the end of the log is found torn, so that no id is issued twice.
+// the end of the log is lost, by a tear or a rescue, so that no id is issued twice.
 type ID struct {
 	Epoch uint32
 	Seq   uint64

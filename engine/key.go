@@ -96,20 +96,6 @@ func findKey[K comparable](n *Node, index map[K]*Key, by K) *Key {
 	return nil
 }
 
-func (n *Node) installKey(record catalog.Key) *Key {
-	key := &Key{record: record, account: n.accounts[record.Account]}
-	key.ended.Store(record.Secret == "" || key.account == nil)
-	n.publish(func() {
-		if old := n.keys[record.ID]; old != nil {
-			old.ended.Store(true)
-			delete(n.keysBySecret, old.record.Digest)
-		}
-		n.keys[record.ID], n.keysBySecret[record.Digest] = key, key
-		n.hasKeys.Store(true)
-	})
-	return key
-}
-
 // Keys lists the account's, revoked ones too, ordered by id.
 func (a *Account) Keys() (all []KeyInfo) {
 	name := a.Info().Name
@@ -138,7 +124,7 @@ func (a *Account) CreateKey(info KeyInfo) (created KeyInfo, secret string, err e
 // id up to date. A secret is 20 to 128 ASCII characters, without spaces. If the
 // id or the secret has ever been revoked, nothing changes and the result says Revoked.
 func (a *Account) DeclareKey(info KeyInfo, secret string) (declared KeyInfo, err error) {
-	err = a.change(func() error {
+	err = a.change(func(change *catalog.Change) error {
 		record := catalog.Key{
 			ID: info.ID, Account: a.Info().Name, Spool: info.Spool, Role: string(info.Role), Label: info.Label,
 			CreatedAt: a.node.options.Clock.Wall().UTC(), Secret: secret, Digest: sha256.Sum256([]byte(secret)),
@@ -158,13 +144,14 @@ func (a *Account) DeclareKey(info KeyInfo, secret string) (declared KeyInfo, err
 				return nil
 			}
 		}
-		if err := a.node.catalog.Put(record); err != nil {
-			return err
-		}
-		declared = a.node.installKey(record).Info()
+		change.Put(record)
+		declared = (&Key{record: record}).Info()
 		return nil
 	})
-	return declared, err
+	if err != nil {
+		return KeyInfo{}, err
+	}
+	return declared, nil
 }
 
 func (a *Account) checkKey(info KeyInfo, secret string, sameID, sameSecret *Key) error {
@@ -190,26 +177,23 @@ func (a *Account) checkKey(info KeyInfo, secret string, sameID, sameSecret *Key)
 	return err
 }
 
-// RevokeKey ends a key at once and for good. Revoking it again does nothing.
+// RevokeKey ends a key at once and for good, on every node that can be reached.
+// Revoking it again does nothing. If that cannot be stored, this node stops
+// taking the key all the same.
 func (a *Account) RevokeKey(id string) error {
-	return a.change(func() error { return a.revokeKey(id) })
-}
-
-func (a *Account) revokeKey(id string) error {
-	key := a.node.keys[id]
-	if key == nil || key.record.Account != a.Info().Name {
-		return fault.New(fault.KeyNotFound, "the account has no key with that id")
+	err := a.change(func(change *catalog.Change) error {
+		key := a.node.keys[id]
+		if key == nil || key.record.Account != a.Info().Name {
+			return fault.New(fault.KeyNotFound, "the account has no key with that id")
+		}
+		change.Revoke(key.record)
+		return nil
+	})
+	if kind := fault.KindOf(err); kind != fault.Unavailable && kind != fault.Unconfirmed {
+		return err
 	}
-	return a.node.endKey(key.record)
-}
-
-// endKey stops taking the key even if the disk fails, and tries the disk again
-// each time that it is asked to.
-func (n *Node) endKey(record catalog.Key) error {
-	record.Secret = ""
-	n.installKey(record)
-	if err := n.catalog.Put(record); err != nil {
-		return fault.New(fault.Unconfirmed, "key %s is refused from now on, but may return after a restart; revoke it again: %v", record.ID, err)
+	if key := a.node.KeyWithID(id); key != nil && key.account == a {
+		key.ended.Store(true)
 	}
-	return nil
+	return fault.New(fault.Unconfirmed, "this node refuses key %.64s from now on, but may take it after a restart; revoke it again: %v", id, err)
 }

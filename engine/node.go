@@ -1,18 +1,15 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"io"
-	"maps"
-	"slices"
-	"sync"
 	"sync/atomic"
 
 	"github.com/rs/zerolog"
 
 	"github.com/bobbin-queue/bobbin/engine/clock"
-	"github.com/bobbin-queue/bobbin/engine/fault"
-	"github.com/bobbin-queue/bobbin/engine/internal/catalog"
+	"github.com/bobbin-queue/bobbin/engine/internal/mesh"
 	"github.com/bobbin-queue/bobbin/engine/internal/space"
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
@@ -36,7 +33,11 @@ type Options struct {
 	Clock clock.Clock
 	// FS holds the files (default disk.OS).
 	FS disk.FS
+	// Cluster is nil for a lone node.
+	Cluster *ClusterOptions
 }
+
+func (o Options) files() disk.FS { return cmp.Or(o.FS, disk.OS()) }
 
 // Node is an open data directory.
 type Node struct {
@@ -44,70 +45,22 @@ type Node struct {
 	dir     string
 	lock    io.Closer
 	space   *space.Guard
-	catalog *catalog.Catalog
+	self    *mesh.SelfFile
+	mesh    *mesh.Mesh
+	relay   *Relay
+	keeper  keeper
 
-	// changing is held for the whole of a change to the catalog. Whoever holds
-	// it may read what mu guards without mu.
-	changing  sync.Mutex
-	closed    bool
-	lastSpool uint64
-
-	mu           sync.RWMutex
-	accounts     map[string]*Account
-	byNumber     map[string]*Account
-	spoolCount   int
-	keys         map[string]*Key
-	keysBySecret map[[32]byte]*Key
-	hasKeys      atomic.Bool
-}
-
-// Open recovers the accounts and spools in dir, making it and the default ones
-// if need be. If another process has dir open, the error wraps disk.ErrLocked.
-// If stored data is damaged it is a *disk.DamageError, which names the file and offset.
-func Open(dir string, options Options) (*Node, error) {
-	if options.Clock == nil {
-		options.Clock = clock.System()
-	}
-	if options.FS == nil {
-		options.FS = disk.OS()
-	}
-	options.Plans = maps.Clone(options.Plans)
-	if err := options.FS.MakeDir(dir); err != nil {
-		return nil, err
-	}
-	lock, err := options.FS.Lock(dir)
-	if err != nil {
-		return nil, err
-	}
-	n := &Node{
-		options: options, dir: dir, lock: lock,
-		accounts: map[string]*Account{}, byNumber: map[string]*Account{}, keys: map[string]*Key{}, keysBySecret: map[[32]byte]*Key{},
-	}
-	if err := n.recover(); err != nil {
-		return nil, errors.Join(err, n.Close())
-	}
-	return n, nil
+	*view
+	catalog *Spool
+	// strays are the directories that the catalog knows nothing of.
+	strays []uint64
+	// changing holds a value for the whole of a change to the catalog.
+	changing       chan struct{}
+	joined, closed atomic.Bool
 }
 
 // Clock returns the clock that the node goes by.
 func (n *Node) Clock() clock.Clock { return n.options.Clock }
-
-// change runs one change to the catalog.
-func (n *Node) change(run func() error) error {
-	n.changing.Lock()
-	defer n.changing.Unlock()
-	if n.closed {
-		return fault.New(fault.Unavailable, "the node is closed")
-	}
-	return run()
-}
-
-// publish lets readers see a change.
-func (n *Node) publish(update func()) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	update()
-}
 
 // Spool returns a spool of the default account.
 func (n *Node) Spool(name string) (*Spool, error) { return n.defaultAccount().Spool(name) }
@@ -118,50 +71,38 @@ func (n *Node) Spools() []*Spool { return n.defaultAccount().Spools() }
 // CreateSpool makes a spool in the default account.
 func (n *Node) CreateSpool(name string) (*Spool, error) { return n.defaultAccount().CreateSpool(name) }
 
+// defaultAccount cannot be deleted. Before a node has joined, an empty one stands in.
 func (n *Node) defaultAccount() *Account {
-	account, _ := n.Account(DefaultAccount) // It cannot be deleted.
-	return account
-}
-
-func (n *Node) allSpools() (all []*Spool) {
-	for _, account := range n.Accounts() {
-		all = append(all, account.Spools()...)
-	}
-	return all
-}
-
-func sortedValues[V any](m map[string]V) []V {
-	values := make([]V, 0, len(m))
-	for _, key := range slices.Sorted(maps.Keys(m)) {
-		values = append(values, m[key])
-	}
-	return values
+	account, _ := n.Account(DefaultAccount)
+	return cmp.Or(account, n.nobody())
 }
 
 // Health is a node's account of itself.
 type Health struct {
-	// Serving is false while any spool refuses every call.
+	// Serving is false while any of its replicas of a spool has stopped or stalled.
 	Serving bool
 	// Problems are for an operator to read. A node can have some and still serve.
 	Problems []string
 }
 
-// Health reports on the disk, the clock, the catalog and every spool.
+// Health reports on the disk, the clock, the peers, the catalog and every spool.
 func (n *Node) Health() Health {
 	health := Health{Serving: true}
 	var checkpointRoom int64
-	for _, spool := range n.allSpools() {
-		report := spool.primary.Health()
-		if report.Refusal != nil {
-			health.Serving, report.Warnings = false, append(report.Warnings, report.Refusal.Error())
+	for _, spool := range n.everyGroup() {
+		report := spool.health()
+		if report.Trouble != nil {
+			health.Serving, report.Warnings = health.Serving && spool == n.catalog, append(report.Warnings, report.Trouble.Error())
 		}
 		for _, warning := range report.Warnings {
-			health.Problems = append(health.Problems, "spool "+titleOf(spool.record)+": "+warning)
+			health.Problems = append(health.Problems, spool.blame(errors.New(warning)).Error())
 		}
 		checkpointRoom = max(checkpointRoom, report.CheckpointRoom)
 	}
-	if refusal := n.catalog.Health().Refusal; refusal != nil {
-		health.Problems = append(health.Problems, "catalog: "+refusal.Error())
+	for _, name := range n.memberNames() {
+		if !n.mesh.Sight(name).Up {
+			health.Problems = append(health.Problems, "node "+name+" cannot be reached")
+		}
 	}
 	if n.space.Low(checkpointRoom) {
 		health.Problems = append(health.Problems, "the disk is nearly full; sends are refused when they would eat into its reserve")
@@ -171,18 +112,19 @@ func (n *Node) Health() Health {
 
 // Close answers waiting receives with nothing, finishes pending commits and
 // releases the directory. Later calls on its spools fail as fault.Unavailable.
+// In a cluster it does not wait for other nodes: call Drain first.
 func (n *Node) Close() (err error) {
-	n.changing.Lock()
-	defer n.changing.Unlock()
-	if n.closed {
+	if n.closed.Swap(true) {
 		return nil
 	}
-	n.closed = true
-	for _, spool := range n.allSpools() {
-		err = errors.Join(err, spool.primary.Close())
+	n.keeper.stop()
+	for _, spool := range n.everyGroup() {
+		if r := spool.running.Load(); r != nil {
+			err = errors.Join(err, r.Close())
+		}
 	}
-	if n.catalog != nil {
-		err = errors.Join(err, n.catalog.Close())
+	if n.mesh.Close(); n.relay != nil {
+		n.relay.close()
 	}
 	return errors.Join(err, n.lock.Close())
 }

@@ -12,7 +12,9 @@ import (
 type Plan struct {
 	// Spools counts the default one.
 	Spools int
-	Queues int
+	// Replicas is for each spool.
+	Replicas int
+	Queues   int
 	// Messages and StoredBytes count the messages in every state, and their payloads.
 	Messages    int64
 	StoredBytes int64
@@ -28,11 +30,11 @@ func PlanNamed(name string) (Plan, error) {
 	const gib, day = 1 << 30, 24 * time.Hour
 	switch name {
 	case "starter":
-		return Plan{Spools: 1, Queues: 1_000, Messages: 50_000, StoredBytes: 15 * gib / 10, Retention: 7 * day, RequestRate: 1000}, nil
+		return Plan{Spools: 1, Replicas: 1, Queues: 1_000, Messages: 50_000, StoredBytes: 15 * gib / 10, Retention: 7 * day, RequestRate: 1000}, nil
 	case "pro":
-		return Plan{Spools: 5, Queues: 10_000, Messages: 100_000, StoredBytes: 31 * gib / 10, Retention: 14 * day, RequestRate: 1000}, nil
+		return Plan{Spools: 5, Replicas: 2, Queues: 10_000, Messages: 100_000, StoredBytes: 31 * gib / 10, Retention: 14 * day, RequestRate: 1000}, nil
 	case "business":
-		return Plan{Spools: 5, Queues: 100_000, Messages: 150_000, StoredBytes: 46 * gib / 10, Retention: 30 * day, RequestRate: 1000}, nil
+		return Plan{Spools: 5, Replicas: 3, Queues: 100_000, Messages: 150_000, StoredBytes: 46 * gib / 10, Retention: 30 * day, RequestRate: 1000}, nil
 	case "unlimited":
 		return Plan{}, nil
 	}

@@ -159,7 +159,7 @@ func (s *simulation) requireDiskGivesLiveState() {
 		if saved := files(s.t, copied, ".checkpoint"); dropNewest && len(saved) > 0 {
 			require.NoError(s.t, copied.Remove(saved[len(saved)-1]))
 		}
-		found, err := store.Recover(spoolDir, store.Options{FS: copied}, state.Caps{})
+		found, err := store.Recover(spoolDir, store.Options{FS: copied})
 		require.NoError(s.t, err)
 		require.Equal(s.t, live, encode(s.t, found.State.Freeze()))
 	}

@@ -58,7 +58,7 @@ func (s *Spool) Queue(ctx context.Context, name string) (QueueInfo, error) {
 // must be the queue's. The spool waits while edit runs, so edit must be quick
 // and must not call the spool.
 func (s *Spool) UpdateQueue(ctx context.Context, name, uid string, edit func(*Settings)) error {
-	return s.primary.Transact(ctx, func(d *state.Decision) error {
+	return s.transact(ctx, func(d *state.Decision) error {
 		return d.UpdateQueue(name, uid, func(stored event.Settings) event.Settings {
 			settings := newSettings(stored)
 			edit(&settings)
@@ -92,7 +92,7 @@ type PurgeOptions struct {
 
 // Purge removes a queue's messages. They count as discarded.
 func (s *Spool) Purge(ctx context.Context, queue string, options PurgeOptions) error {
-	return s.primary.Transact(ctx, func(d *state.Decision) error { return d.Purge(queue, options.KeepPending, options.CoolDown) })
+	return s.transact(ctx, func(d *state.Decision) error { return d.Purge(queue, options.KeepPending, options.CoolDown) })
 }
 
 // QueueQuery picks a page of queues.

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/bobbin-queue/bobbin/engine/fault"
-	"github.com/bobbin-queue/bobbin/engine/internal/primary"
+	"github.com/bobbin-queue/bobbin/engine/internal/replica"
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
 	"github.com/bobbin-queue/bobbin/engine/internal/token"
 )
@@ -36,7 +36,7 @@ type ReceiveOptions struct {
 // goroutine at a time. The zero Buffer is ready to use.
 type Buffer struct {
 	granted    []state.MessageView
-	reading    primary.Reading
+	reading    replica.Reading
 	leases     []byte
 	deliveries []Delivery
 }
@@ -76,7 +76,7 @@ func (s *Spool) Receive(ctx context.Context, queue string, options ReceiveOption
 	if buffer == nil {
 		buffer = new(Buffer)
 	}
-	poll := primary.Poll{
+	poll := replica.Poll{
 		Queue:   queue,
 		Receive: state.Receive{Max: cmp.Or(options.Max, 1), MaxBytes: cmp.Or(options.MaxBytes, state.MaxBatchBytes), Hold: hold},
 		Wait:    options.Wait,
@@ -90,25 +90,29 @@ func (s *Spool) Receive(ctx context.Context, queue string, options ReceiveOption
 }
 
 // lease fills a buffer. It goes round again only if no payload of a grant could be read.
-func (s *Spool) lease(ctx context.Context, poll primary.Poll, buffer *Buffer) (leased bool, err error) {
-	for deadline := s.primary.Clock.Elapsed() + poll.Wait; ; poll.Wait = deadline - s.primary.Clock.Elapsed() {
-		grant, err := s.primary.Receive(ctx, poll)
+func (s *Spool) lease(ctx context.Context, poll replica.Poll, buffer *Buffer) (leased bool, err error) {
+	r, err := s.local()
+	if err != nil {
+		return false, err
+	}
+	for deadline := s.node.options.Clock.Elapsed() + poll.Wait; ; poll.Wait = deadline - s.node.options.Clock.Elapsed() {
+		grant, err := r.Receive(ctx, poll)
 		if err != nil || len(grant.Messages) == 0 {
 			return false, err
 		}
 		buffer.granted = grant.Messages
-		if err := s.load(buffer); err != nil || len(buffer.granted) > 0 {
+		if err := buffer.load(r); err != nil || len(buffer.granted) > 0 {
 			return err == nil, err
 		}
 	}
 }
 
 // load reads the payloads of a grant, and takes out what cannot be delivered.
-func (s *Spool) load(b *Buffer) error {
-	if s.primary.Read(b.granted, &b.reading); b.reading.Err == nil {
+func (b *Buffer) load(r *replica.Replica) error {
+	if r.Read(b.granted, &b.reading); b.reading.Err == nil {
 		return nil
 	}
-	deliver, err := s.primary.Withdraw(b.granted, &b.reading)
+	deliver, err := r.Withdraw(b.granted, &b.reading)
 	if err != nil {
 		return fault.New(fault.Unconfirmed, "messages were leased, but could not be read: %v", err)
 	}

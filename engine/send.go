@@ -105,8 +105,12 @@ func (s *Spool) send(ctx context.Context, send *state.Send, acked *state.Ref) (R
 	for i := range send.Messages {
 		bytes += messageOverhead + int64(send.Messages[i].Size) + int64(len(send.Messages[i].Group))
 	}
-	if send.DiskFull = !s.primary.ClaimSpace(bytes); !send.DiskFull {
-		defer s.primary.Space.Settle(bytes)
+	r, err := s.local()
+	if err != nil {
+		return Receipt{}, err
+	}
+	if send.DiskFull = !r.ClaimSpace(bytes); !send.DiskFull {
+		defer s.node.space.Settle(bytes)
 	}
 	ids := make([]ID, 0, len(send.Messages))
 	return decide(ctx, s, func(d *state.Decision) (_ Receipt, err error) {

@@ -31,7 +31,7 @@ func (s *Spool) settle(ctx context.Context, lease Lease, command func(*state.Dec
 	if err != nil {
 		return err
 	}
-	return s.primary.Transact(ctx, func(d *state.Decision) error { return command(d, ref) })
+	return s.transact(ctx, func(d *state.Decision) error { return command(d, ref) })
 }
 
 // Ack removes a message as done.

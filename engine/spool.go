@@ -2,28 +2,93 @@ package engine
 
 import (
 	"context"
+	"encoding/hex"
+	"strings"
+	"sync/atomic"
 	"time"
 
+	"github.com/bobbin-queue/bobbin/engine/fault"
 	"github.com/bobbin-queue/bobbin/engine/internal/catalog"
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
-	"github.com/bobbin-queue/bobbin/engine/internal/primary"
+	"github.com/bobbin-queue/bobbin/engine/internal/replica"
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
 	"github.com/bobbin-queue/bobbin/engine/internal/token"
 )
 
-// Spool is a set of queues with one log: the unit of order and of atomicity.
+// Spool is a set of queues with one log: the unit of order, of atomicity and of replication.
 type Spool struct {
-	record  catalog.Spool
+	node    *Node
+	account *Account
+	number  uint64
+	record  atomic.Pointer[catalog.Spool]
 	uid     string
-	primary *primary.Primary
 	tokens  token.Key
+	// notPrimary carries the number, for Relay.Follow.
+	notPrimary error
+	hosting
+}
+
+var errNotRunning = fault.New(fault.Unavailable, "the spool is not running on this node; see the server's log")
+
+func (n *Node) newSpool(record catalog.Spool) *Spool {
+	s := &Spool{
+		node: n, account: n.accounts[record.Account], number: record.Number, notPrimary: errNotRunning,
+		uid: hex.EncodeToString(record.ID[:]), tokens: token.NewKey(event.Identity{SpoolID: record.ID, TokenKey: record.TokenKey}),
+	}
+	if s.record.Store(&record); s.account == nil {
+		s.account = n.nobody()
+	}
+	if n.clustered() {
+		s.notPrimary = fault.New(fault.NotPrimary, "this node is not the spool's primary").WithMax(int64(record.Number))
+	}
+	return s
 }
 
 // Name returns the spool's name.
-func (s *Spool) Name() string { return s.record.Name }
+func (s *Spool) Name() string { return s.record.Load().Name }
 
 // UID returns 32 hex digits that set the spool apart from every other.
 func (s *Spool) UID() string { return s.uid }
+
+// title names a spool for an operator.
+func (s *Spool) title() string {
+	record := s.record.Load()
+	return strings.TrimPrefix(strings.TrimPrefix(record.Account+"/", DefaultAccount+"/"), "/") + record.Name
+}
+
+// local returns this node's replica, which refuses commands unless it is the primary.
+func (s *Spool) local() (*replica.Replica, error) {
+	if r := s.running.Load(); r != nil {
+		return r, nil
+	}
+	return nil, s.notPrimary
+}
+
+func (s *Spool) transact(ctx context.Context, command func(*state.Decision) error) error {
+	r, err := s.local()
+	if err != nil {
+		return err
+	}
+	return r.Transact(ctx, command)
+}
+
+// fetch reads the payloads of messages that a command has returned.
+func (s *Spool) fetch(messages []state.MessageView, into *replica.Reading) {
+	if r, err := s.local(); err == nil {
+		r.Read(messages, into)
+	} else {
+		into.Payloads, into.Err = make([][]byte, len(messages)), err
+	}
+}
+
+func (s *Spool) health() replica.Health {
+	if r := s.running.Load(); r != nil {
+		return r.Health()
+	} else if s.failure.Load() != nil {
+		return replica.Health{Trouble: errNotRunning}
+	}
+	return replica.Health{}
+}
 
 // SpoolInfo describes a spool.
 type SpoolInfo struct {
@@ -33,22 +98,32 @@ type SpoolInfo struct {
 	Stats Stats
 }
 
-// Describe returns the spool as it is now.
+// Describe returns the spool as it is now, from any node.
 func (s *Spool) Describe(ctx context.Context) (SpoolInfo, error) {
+	return describeSpool.onPrimary(ctx, s, struct{}{})
+}
+
+var describeSpool = newCall("describe", false, func(ctx context.Context, s *Spool, _ struct{}) (SpoolInfo, error) {
 	return decide(ctx, s, func(d *state.Decision) (SpoolInfo, error) {
 		stats, queues := d.Spool()
 		return SpoolInfo{Name: s.Name(), Queues: queues, Stats: newStats(stats)}, nil
 	})
-}
+})
 
-// Checkpoint saves the spool's indexes now, so that the next Open has less log
+// Checkpoint saves this node's indexes of the spool now, so that the next Open has less log
 // to replay. The spool also does this by itself, whenever it pays.
-func (s *Spool) Checkpoint(ctx context.Context) error { return s.primary.Checkpoint(ctx) }
+func (s *Spool) Checkpoint(ctx context.Context) error {
+	r, err := s.local()
+	if err != nil {
+		return err
+	}
+	return r.Checkpoint(ctx)
+}
 
 // decide runs a command, and returns its result only once that is committed.
 func decide[T any](ctx context.Context, s *Spool, command func(*state.Decision) (T, error)) (T, error) {
 	var result, nothing T
-	err := s.primary.Transact(ctx, func(d *state.Decision) (err error) {
+	err := s.transact(ctx, func(d *state.Decision) (err error) {
 		result, err = command(d)
 		return err
 	})

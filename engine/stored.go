@@ -6,7 +6,7 @@ import (
 
 	"github.com/bobbin-queue/bobbin/engine/fault"
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
-	"github.com/bobbin-queue/bobbin/engine/internal/primary"
+	"github.com/bobbin-queue/bobbin/engine/internal/replica"
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
 	"github.com/bobbin-queue/bobbin/engine/internal/token"
 )
@@ -34,8 +34,8 @@ func (s *Spool) sight(ctx context.Context, find func(*state.Decision) ([]state.M
 
 // read leaves out a message whose payload cannot be read, or has gone with it.
 func (s *Spool) read(seen sighting) []Stored {
-	var reading primary.Reading
-	s.primary.Read(seen.messages, &reading)
+	var reading replica.Reading
+	s.fetch(seen.messages, &reading)
 	return s.withPayloads(seen, reading.Payloads)
 }
 
@@ -96,7 +96,7 @@ func (s *Spool) Lookup(ctx context.Context, queue string, ids ...ID) ([]Stored, 
 
 // DiscardByID removes those of up to 1,000 messages that a queue has, whoever holds them.
 func (s *Spool) DiscardByID(ctx context.Context, queue string, ids ...ID) error {
-	return s.primary.Transact(ctx, func(d *state.Decision) error {
+	return s.transact(ctx, func(d *state.Decision) error {
 		seqs, err := seqsOf(d, ids)
 		if err != nil {
 			return err

@@ -79,7 +79,7 @@ func (w *blockWriter) write(plain []byte) error {
 }
 
 type blockReader struct {
-	file          disk.File
+	fill          func(p []byte, offset int64) error
 	path          string
 	size          int64
 	stored, plain []byte
@@ -92,18 +92,22 @@ func readBlocks(fs disk.FS, path string, format disk.Format, use func(*blockRead
 		return err
 	}
 	defer file.Close()
-	r := &blockReader{file: file, path: path}
+	r := &blockReader{path: path, fill: func(p []byte, offset int64) error { return disk.ReadFull(file, path, p, offset) }}
 	if r.size, err = file.Size(); err != nil {
 		return err
 	}
-	head := make([]byte, disk.FormatSize)
-	if err := disk.ReadFull(file, path, head, 0); err != nil {
-		return err
-	}
-	if err := format.Check(path, head); err != nil {
+	if err := r.checkFormat(format); err != nil {
 		return err
 	}
 	return use(r)
+}
+
+func (r *blockReader) checkFormat(format disk.Format) error {
+	head := make([]byte, disk.FormatSize)
+	if err := r.fill(head, 0); err != nil {
+		return err
+	}
+	return format.Check(r.path, head)
 }
 
 func (r *blockReader) damage(offset int64, reason string) error {
@@ -113,7 +117,7 @@ func (r *blockReader) damage(offset int64, reason string) error {
 // read returns the block at offset, valid until the next call, and the offset after it.
 func (r *blockReader) read(offset int64) (plain []byte, next int64, err error) {
 	header := make([]byte, blockHeaderSize)
-	if err := disk.ReadFull(r.file, r.path, header, offset); err != nil {
+	if err := r.fill(header, offset); err != nil {
 		return nil, 0, err
 	}
 	storedSize, plainSize := int(binary.LittleEndian.Uint32(header[4:])), int(binary.LittleEndian.Uint32(header[8:]))
@@ -122,7 +126,7 @@ func (r *blockReader) read(offset int64) (plain []byte, next int64, err error) {
 		return nil, 0, r.damage(offset, "a block has an impossible length")
 	}
 	r.stored = slices.Grow(r.stored[:0], storedSize)[:storedSize]
-	if err := disk.ReadFull(r.file, r.path, r.stored, offset+blockHeaderSize); err != nil {
+	if err := r.fill(r.stored, offset+blockHeaderSize); err != nil {
 		return nil, 0, err
 	}
 	if disk.Checksum(disk.Checksum(uint32(offset), header[4:]), r.stored) != binary.LittleEndian.Uint32(header) {

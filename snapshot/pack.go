@@ -96,7 +96,7 @@ func OpenPack(fs disk.FS, path string) (*Pack, error) {
 	p := &Pack{fs: fs, path: path}
 	return p, readBlocks(fs, path, packFormat, func(r *blockReader) error {
 		footer, footerAt := make([]byte, 8), r.size-8
-		if err := disk.ReadFull(r.file, path, footer, footerAt); err != nil {
+		if err := r.fill(footer, footerAt); err != nil {
 			return err
 		}
 		indexAt := binary.LittleEndian.Uint64(footer)

@@ -42,6 +42,9 @@ const (
 	MessageLimit    Kind = "message limit"     // Max is the spool's cap on stored messages
 	StoredByteLimit Kind = "stored byte limit" // Max is the spool's cap on payload bytes
 	DiskFull        Kind = "disk full"         // Max is the payload bytes that the spool holds
+	ReplicaLimit    Kind = "replica limit"     // Max is the plan's cap on a spool's replicas
+	NodeNotFound    Kind = "node not found"    // the cluster has no node of the name
+	NotPrimary      Kind = "not primary"       // another node serves the spool, or none does yet
 	Unavailable     Kind = "unavailable"       // try again later
 	Unconfirmed     Kind = "unconfirmed"       // the change may or may not be durable
 )

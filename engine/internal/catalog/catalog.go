@@ -1,74 +1,35 @@
-// Package catalog keeps a node's accounts, keys and spools.
+// Package catalog keeps a cluster's accounts, keys, spools and nodes.
 //
 // It is a spool of its own, in which each record is a property of an empty
-// queue. So every change is an event in a log, with the checkpoints, recovery
-// and Raft group that any spool has.
+// queue. So every change is an entry in a log, with the checkpoints, recovery
+// and Raft group that any spool has. Every node has a replica of it.
 package catalog
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
-	"strings"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/bobbin-queue/bobbin/engine/fault"
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
-	"github.com/bobbin-queue/bobbin/engine/internal/primary"
+	"github.com/bobbin-queue/bobbin/engine/internal/replica"
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
-	"github.com/bobbin-queue/bobbin/engine/internal/store"
-	"github.com/bobbin-queue/bobbin/wal/disk"
 )
+
+// Number stands for the catalog among the numbers of spools.
+const Number = 0
 
 const recordProperty = "record"
 
-// Catalog is an open catalog. Its caller makes one change at a time.
-type Catalog struct{ *primary.Primary }
-
-// Loaded is a catalog that has been read, and not yet touched.
-type Loaded struct {
-	Contents
-	spool primary.Loaded
-}
-
-// Load reads the catalog in config.Dir. It makes a missing one only if mayCreate
-// is set, since a node with spools and no catalog is damaged.
-func Load(config primary.Config, mayCreate bool) (loaded Loaded, err error) {
-	names, err := config.FS.List(config.Dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		err = nil
-	}
-	if err == nil && mayCreate && !slices.ContainsFunc(names, func(name string) bool { return !strings.HasSuffix(name, disk.TempSuffix) }) {
-		err = store.Create(config.Dir, store.Options{FS: config.FS})
-	}
-	if err == nil {
-		loaded.spool, err = primary.Load(config)
-	}
-	if err != nil {
-		return loaded, fmt.Errorf("catalog: %w", err)
-	}
-	var reading state.Decision
-	reading.Begin(loaded.spool.State, 0)
-	for name := range reading.QueueNames("", "", "") {
-		record, _, _ := loaded.spool.State.Config(name)
-		kind, _, _ := strings.Cut(name, ".")
-		if loaded.add(kind, []byte(record.Properties[recordProperty])) != nil {
-			return loaded, fmt.Errorf("%s: %w: a record of kind %q; run the release that wrote it", config.Dir, disk.ErrUnknownFormat, kind)
-		}
-	}
-	return loaded, nil
-}
-
-// Start opens the catalog for changes.
-func (l Loaded) Start() (*Catalog, error) {
-	running, err := l.spool.Start()
-	if err != nil {
-		return nil, fmt.Errorf("catalog: %w", err)
-	}
-	return &Catalog{running}, nil
+// Change is records to store and remove, all or none. Any node can make one
+// from its own copy, as the primary takes it only if no other has come between.
+type Change struct {
+	Counter Counter
+	// Writes has each record's JSON by its name, or nothing to remove it.
+	Writes map[string]string
+	// Removed is what a node stops serving even if the change is in doubt.
+	Removed []Record `json:"-"`
+	err     error
 }
 
 func nameOf(record Record) string {
@@ -77,28 +38,69 @@ func nameOf(record Record) string {
 }
 
 // Put stores a record, in place of any with the same identity.
-func (c *Catalog) Put(record Record) error {
-	text, err := json.Marshal(record)
+func (c *Change) Put(record Record) {
+	text, err := encode(record)
 	if err != nil {
-		return fault.New(fault.Invalid, "text must be valid UTF-8")
+		c.err = fault.New(fault.Invalid, "text must be valid UTF-8")
 	}
-	name, config := nameOf(record), event.Config{Properties: map[string]string{recordProperty: string(text)}}
-	_, revision, err := c.QueueConfig(context.Background(), name)
-	exists := err == nil
-	return c.Transact(context.Background(), func(d *state.Decision) (err error) {
-		if exists {
-			_, err = d.Reconfigure(name, revision, config)
-		} else {
-			_, err = d.CreateQueue(name, config, 0)
-		}
-		return err
-	})
+	c.write(record, text)
 }
 
-// Delete removes a record.
-func (c *Catalog) Delete(record Record) error {
-	return c.Transact(context.Background(), func(d *state.Decision) error {
-		_, err := d.DeleteQueue(nameOf(record), "", false)
-		return err
+// Revoke stores a key without its secret.
+func (c *Change) Revoke(key Key) {
+	key.Secret = ""
+	c.Put(key)
+	c.Removed = append(c.Removed, key)
+}
+
+// Remove deletes a record.
+func (c *Change) Remove(record Record) {
+	c.write(record, "")
+	c.Removed = append(c.Removed, record)
+}
+
+func (c *Change) write(record Record, text string) {
+	if c.Writes == nil {
+		c.Writes = map[string]string{}
+	}
+	c.Writes[nameOf(record)] = text
+}
+
+// NextNumber returns one that no spool or generation has had, and that is not among the strays.
+func (c *Change) NextNumber(strays []uint64) uint64 {
+	for c.Counter.Last++; slices.Contains(strays, c.Counter.Last); c.Counter.Last++ {
+		c.Counter.Skipped = append(slices.Clip(c.Counter.Skipped), c.Counter.Last)
+	}
+	return c.Counter.Last
+}
+
+// Finish gives the change the next version.
+func (c *Change) Finish() error {
+	c.Counter.Version++
+	c.Put(c.Counter)
+	return c.err
+}
+
+// Version returns the latest.
+func Version(d *state.Decision) uint64 {
+	stored, _ := d.Queue(nameOf(Counter{})) // Before the first change there is none.
+	record, _ := decode(stored.Config.Properties[recordProperty])
+	counter, _ := record.(Counter)
+	return counter.Version
+}
+
+// Commit makes a change on the primary, as one entry, unless another has taken its version.
+func Commit(ctx context.Context, primary *replica.Replica, change Change) (taken bool, err error) {
+	names := sortedNames(change.Writes)
+	err = primary.TransactEach(ctx, len(names), func(d *state.Decision, i int) {
+		if i == 0 {
+			taken = Version(d)+1 == change.Counter.Version
+		}
+		if text := change.Writes[names[i]]; taken && text == "" {
+			_, _ = d.DeleteQueue(names[i], "", false) // It can only be gone already.
+		} else if taken {
+			d.PutRecord(names[i], map[string]string{recordProperty: text})
+		}
 	})
+	return taken, err
 }

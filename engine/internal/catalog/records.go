@@ -5,10 +5,12 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+
+	"github.com/bobbin-queue/bobbin/engine/internal/consensus"
 )
 
-// Record is an Account, a Key or a Spool. Their JSON is stored, and a release
-// refuses a kind or a member that it does not know.
+// Record is an Account, a Key, a Spool, a Node or the Counter. Their JSON is
+// stored, and a release refuses a kind or a member that it does not know.
 type Record interface{ identity() (kind, id string) }
 
 // Account is a tenant.
@@ -17,8 +19,6 @@ type Account struct {
 	Number string `json:"number"`
 	Plan   string `json:"plan"`
 	Status string `json:"status"`
-	// Deleted is set until its keys are revoked and its spools are gone.
-	Deleted bool `json:"deleted,omitzero"`
 }
 
 // Key keeps its secret in the clear, as checking a signature needs it. A revoked
@@ -41,36 +41,71 @@ type Spool struct {
 	Account string `json:"account"`
 	Name    string `json:"name"`
 	Number  uint64 `json:"number"`
-	// Deleted is set until its files are gone.
-	Deleted bool `json:"deleted,omitzero"`
+	// ID and TokenKey are here so that a node with no replica knows them too.
+	ID       [16]byte `json:"id"`
+	TokenKey [16]byte `json:"tokenKey"`
+
+	// Replicas is 0 for as many as the plan and the nodes allow.
+	Replicas  int                 `json:"replicas,omitzero"`
+	Placement consensus.Placement `json:"placement,omitzero"`
+	// Founders are the first members of its group. Their generation is Number,
+	// unless the spool has been recovered from one survivor.
+	Founders consensus.Roster `json:"founders"`
+}
+
+// Node is a member of the cluster. A lone node has no record.
+type Node struct {
+	Name    string `json:"name"`
+	Address string `json:"address"`
+	// Leaving is set while its replicas move elsewhere.
+	Leaving bool `json:"leaving,omitzero"`
+}
+
+// Counter is part of every change.
+type Counter struct {
+	Version uint64 `json:"version"`
+	// Last is the last number given to a spool or a generation. One that has no
+	// spool belongs to a deleted one, unless it was Skipped for a stray directory.
+	Last    uint64   `json:"last"`
+	Skipped []uint64 `json:"skipped,omitzero"`
 }
 
 func (a Account) identity() (kind, id string) { return "account", a.Name }
 func (k Key) identity() (kind, id string)     { return "key", k.ID }
 func (s Spool) identity() (kind, id string)   { return "spool", s.Account + "/" + s.Name }
+func (n Node) identity() (kind, id string)    { return "node", n.Name }
+func (Counter) identity() (kind, id string)   { return "counter", "" }
 
-// Contents is all that a catalog holds.
-type Contents struct {
-	Accounts []Account
-	Keys     []Key
-	Spools   []Spool
+// A record is stored as an object with one member, which is named for its kind.
+type tagged struct {
+	Account *Account `json:"account,omitzero"`
+	Key     *Key     `json:"key,omitzero"`
+	Spool   *Spool   `json:"spool,omitzero"`
+	Node    *Node    `json:"node,omitzero"`
+	Counter *Counter `json:"counter,omitzero"`
 }
 
-func (c *Contents) add(kind string, text []byte) error {
-	switch kind {
-	case "account":
-		return decodeInto(&c.Accounts, text)
-	case "key":
-		return decodeInto(&c.Keys, text)
-	case "spool":
-		return decodeInto(&c.Spools, text)
+func encode(record Record) (string, error) {
+	kind, _ := record.identity()
+	text, err := json.Marshal(map[string]Record{kind: record})
+	return string(text), err
+}
+
+func decode(text string) (Record, error) {
+	var t tagged
+	switch err := json.Unmarshal([]byte(text), &t, json.RejectUnknownMembers(true)); {
+	case err != nil:
+		return nil, errors.ErrUnsupported // The error could quote a secret.
+	case t.Account != nil:
+		return *t.Account, nil
+	case t.Key != nil:
+		return *t.Key, nil
+	case t.Spool != nil:
+		return *t.Spool, nil
+	case t.Node != nil:
+		return *t.Node, nil
+	case t.Counter != nil:
+		return *t.Counter, nil
 	}
-	return errors.ErrUnsupported
-}
-
-func decodeInto[R Record](list *[]R, text []byte) error {
-	var record R
-	err := json.Unmarshal(text, &record, json.RejectUnknownMembers(true))
-	*list = append(*list, record)
-	return err
+	return nil, errors.ErrUnsupported
 }

@@ -1,170 +1,302 @@
 // Package consensus commits a spool's entries through a Raft group.
 //
-// The group has one voter, so an entry is committed once this node has synced
-// it. Going through Raft all the same gives every entry an index and a term,
-// and leaves one write path and one format for any number of replicas.
+// Raft itself is go.etcd.io/raft. This package gives it our log, and adds what
+// it leaves to its user: witnesses, sleep, and steering the members to where the
+// catalog wants them. A lone node runs a group of one, by the same path.
+//
+// A Group has no goroutine, clock or socket. Its owner feeds it packets, ticks
+// and proposals, and then calls Advance.
 package consensus
 
 import (
+	"encoding/binary"
 	"fmt"
 	"io"
 	"log"
-	"math"
 
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
 )
 
-// voterID is this node's name within the group.
-const voterID = 1
+// Host is a Group's owner. It is only called from within the Group's methods.
+type Host interface {
+	// Apply gets each committed entry in turn. It must keep no hold on the data.
+	Apply(Entry) error
+	// Deposed comes before any entry of another leader is stored or applied.
+	Deposed()
+	// SendSnapshot starts on its way a snapshot, which SnapshotSent must follow.
+	SendSnapshot(to Member, term uint64)
+	// Install makes durable the snapshot that Restore was given.
+	Install() error
 
-// Mark names an entry.
-type Mark struct{ Index, Term uint64 }
-
-// Vote is the promise that a voter must not forget.
-type Vote struct{ Term, For uint64 }
-
-// Progress is what a voter needs from its disk to resume.
-type Progress struct {
-	Last Mark
-	Vote Vote
+	Send(node string, packet Packet)
+	Broadcast(Packet)
+	// Standing says whether a node can be reached, and if so whether it means to stay.
+	Standing(node string) (up, staying bool)
 }
 
-// Origin is the Progress of an empty log. Raft wants the first membership to
-// come from a snapshot, which takes up index 1.
-var Origin = Progress{Last: Mark{Index: 1, Term: 1}, Vote: Vote{Term: 1}}
-
-// Log is a voter's disk.
-type Log interface {
-	AppendEntry(at Mark, data []byte) error
-	AppendVote(Vote) error
-	Sync() error
+// Config is what a Group needs.
+type Config struct {
+	Self Member
+	Log  Log
+	Host Host
+	// Eager has each commit told to the followers, and synced, before it is applied.
+	Eager bool
 }
 
-// Group is a Raft group as its primary sees it. One goroutine owns it.
+// Group is one member's part in a Raft group. After an error it is of no more use.
 type Group struct {
-	node *raft.RawNode
-	// unapplied holds entries between their sync and their commit.
-	unapplied *raft.MemoryStorage
-	log       Log
-	vote      Vote
-	applied   Mark
-	// proposed is the data of the entry on its way through Raft. Raft would
-	// copy it, and has nobody to send it to, so it goes round.
-	proposed []byte
+	Config
+	node    *raft.RawNode
+	storage storage
+
+	roster Roster
+	// nodes has the roster's, and those of members that are newer than it.
+	nodes     map[uint64]string
+	placement Placement
+
+	vote                   Vote
+	committed, savedCommit uint64
+	applied                Mark
+	leader                 uint64
+	// arriving is the roster of the snapshot that is being restored.
+	arriving Roster
+	// proposed is the data of a lone member's entry on its way through Raft.
+	// Raft would copy it, and has nobody to send it to, so it goes round.
+	proposed        []byte
+	reads, answered uint64
+
+	pulse
+	leadership
 }
 
-// Lead resumes a group whose entries have all been applied, and returns once
-// this node is its primary and has committed an entry in its own term.
-func Lead(disk Log, from Progress) (*Group, error) {
-	g := &Group{unapplied: raft.NewMemoryStorage(), log: disk, vote: from.Vote, applied: from.Last}
-	err := g.unapplied.ApplySnapshot(&pb.Snapshot{Metadata: &pb.SnapshotMetadata{
-		Index: new(from.Last.Index), Term: new(from.Last.Term), ConfState: &pb.ConfState{Voters: []uint64{voterID}},
-	}})
-	if err == nil {
-		err = g.unapplied.SetHardState(&pb.HardState{Term: new(from.Vote.Term), Vote: new(from.Vote.For), Commit: new(from.Last.Index)})
-	}
-	if err == nil {
-		g.node, err = raft.NewRawNode(g.config())
-	}
-	if err == nil {
-		err = g.node.Campaign()
-	}
-	if err == nil {
-		err = g.settle()
-	}
-	if err != nil {
-		return nil, err
-	}
-	if status := g.node.BasicStatus(); status.RaftState != raft.StateLeader || g.applied.Term != status.GetTerm() {
-		return nil, fmt.Errorf("consensus: the only voter is a %s after its election", status.RaftState)
-	}
-	return g, nil
-}
-
-func (g *Group) config() *raft.Config {
-	return &raft.Config{
-		ID:                        voterID,
-		Storage:                   g.unapplied,
+// Resume returns a member that has applied the log as far as from says.
+func Resume(config Config, from Progress, placement Placement) (g *Group, err error) {
+	defer catchUnreadable(&err)
+	g = &Group{Config: config, placement: placement, vote: from.Vote, applied: from.Applied, committed: from.Applied.Index, savedCommit: from.Applied.Index}
+	g.storage.Group = g
+	g.adopt(from.Roster)
+	g.node, err = raft.NewRawNode(&raft.Config{
+		ID:                        g.Self.ID,
+		Storage:                   &g.storage,
 		Applied:                   g.applied.Index,
-		ElectionTick:              10,
+		ElectionTick:              electionTicks,
 		HeartbeatTick:             1,
-		MaxSizePerMsg:             math.MaxUint64,
+		MaxSizePerMsg:             1 << 20,
+		MaxCommittedSizePerReady:  8 << 20,
 		MaxInflightMsgs:           256,
+		MaxInflightBytes:          16 << 20,
 		AsyncStorageWrites:        true,
 		PreVote:                   true,
 		CheckQuorum:               true,
 		StepDownOnRemoval:         true,
 		DisableProposalForwarding: true,
 		Logger:                    &raft.DefaultLogger{Logger: log.New(io.Discard, "", 0)},
+	})
+	if err == nil {
+		g.begin()
 	}
+	return g, err
 }
 
-// Commit returns once data is a committed entry, and keeps no hold on it. After
-// an error the Group is of no more use.
-func (g *Group) Commit(data []byte) error {
-	want := Mark{Index: g.applied.Index + 1, Term: g.applied.Term}
-	g.proposed = data
-	defer func() { g.proposed = nil }()
-	if err := g.node.Propose(nil); err != nil {
-		return err
+// adopt goes by this node's present name, which it did not have before it joined a cluster.
+func (g *Group) adopt(roster Roster) {
+	if self, found := roster.Find(g.Self.ID); found && self.Node != g.Self.Node {
+		self.Node = g.Self.Node
+		roster = roster.with(self)
 	}
-	if err := g.settle(); err != nil {
-		return err
+	g.roster, g.nodes = roster, map[uint64]string{}
+	for _, m := range roster.Members {
+		g.nodes[m.ID] = m.Node
 	}
-	if g.applied != want {
-		return fmt.Errorf("consensus: entry %v was proposed, but %v is the last committed", want, g.applied)
-	}
-	return nil
+	g.trackFollowers()
 }
 
-// settle does what Raft asks for until it asks for nothing.
-func (g *Group) settle() error {
+// Roster returns the members as of the last applied entry.
+func (g *Group) Roster() Roster { return g.roster }
+
+// Term returns the latest that this member knows of.
+func (g *Group) Term() uint64 { return g.vote.Term }
+
+func (g *Group) last() uint64 {
+	_, last := g.Log.Span()
+	return last
+}
+
+// Propose makes data the leader's next entry, after calling placed with its
+// index. It keeps no hold on data.
+func (g *Group) Propose(data []byte, placed func(index uint64)) error {
+	g.Wake()
+	placed(g.last() + 1)
+	if len(g.roster.Members) == 1 {
+		g.proposed, data = data, nil
+		defer func() { g.proposed = nil }()
+	}
+	if err := g.propose(data); err != nil {
+		return err
+	}
+	return g.Advance()
+}
+
+func (g *Group) propose(data []byte) (err error) {
+	defer catchUnreadable(&err)
+	return g.node.Propose(data)
+}
+
+// Confirm asks the voters whether this member still leads. They have said yes
+// once Confirmed has reached the result.
+func (g *Group) Confirm() uint64 {
+	g.Wake()
+	g.reads++
+	g.node.ReadIndex(binary.LittleEndian.AppendUint64(nil, g.reads))
+	return g.reads
+}
+
+// Confirmed returns the last Confirm that has been answered.
+func (g *Group) Confirmed() uint64 { return g.answered }
+
+// Restore offers Raft a snapshot that a leader has sent, and has Host install
+// it unless it has come too late.
+func (g *Group) Restore(leader Member, term uint64, at Mark, roster Roster) error {
+	if roster.Generation != g.roster.Generation {
+		return nil
+	}
+	g.arriving = roster
+	message := &pb.Message{Type: pb.MsgSnap.Enum(), From: &leader.ID, To: &g.Self.ID, Term: &term, Snapshot: snapshotAt(at, roster)}
+	if err := g.stepRaft(leader.Node, message, false); err != nil {
+		return err
+	}
+	return g.Advance()
+}
+
+// Advance does what Raft asks for until it asks for nothing. Entries leave for
+// the followers before they are written here, so the syncs overlap.
+func (g *Group) Advance() (err error) {
+	defer catchUnreadable(&err)
+	if !g.node.HasReady() {
+		g.releaseToWitness()
+		return nil
+	}
 	for g.node.HasReady() {
-		for _, request := range g.node.Ready().Messages {
-			if err := g.serve(request); err != nil {
+		ready := g.node.Ready()
+		g.noteRole(&ready)
+		g.readProgress()
+		for _, state := range ready.ReadStates {
+			g.answered = max(g.answered, binary.LittleEndian.Uint64(state.RequestCtx))
+		}
+		for _, m := range ready.Messages {
+			if err := g.serve(m); err != nil {
 				return err
 			}
-			for _, response := range request.GetResponses() {
-				if err := g.node.Step(response); err != nil {
-					return err
-				}
+		}
+	}
+	g.releaseToWitness()
+	for _, f := range g.followers {
+		f.probed = false
+	}
+	g.storage.forget(g.NeededFrom())
+	return nil
+}
+
+func (g *Group) serve(m *pb.Message) (err error) {
+	switch m.GetType() {
+	case pb.MsgStorageAppend:
+		err = g.store(m)
+	case pb.MsgStorageApply:
+		err = g.apply(m.GetEntries())
+	default:
+		g.send(m)
+	}
+	for _, response := range m.GetResponses() {
+		if err == nil && response.GetTo() == g.Self.ID {
+			_ = g.node.Step(response) // It refuses only the answers of a member that has left.
+		} else if err == nil {
+			g.send(response)
+		}
+	}
+	return err
+}
+
+func (g *Group) entryOf(e *pb.Entry) Entry {
+	entry := entryOf(e)
+	if g.proposed != nil {
+		entry.Data = g.proposed
+	}
+	return entry
+}
+
+// store syncs before anything is answered. A commit alone is not worth a write.
+func (g *Group) store(m *pb.Message) error {
+	vote := g.vote
+	if m.Term != nil {
+		vote, g.committed = Vote{Term: m.GetTerm(), For: m.GetVote()}, m.GetCommit()
+	}
+	if vote != g.vote {
+		g.vote = vote
+		if err := g.Log.SaveVote(vote, g.savedCommit); err != nil {
+			return err
+		}
+	}
+	if snapshot := m.GetSnapshot().GetMetadata(); snapshot.GetIndex() != 0 {
+		if err := g.Host.Install(); err != nil {
+			return fmt.Errorf("installing a snapshot: %w", err)
+		}
+		g.applied, g.savedCommit = Mark{Index: snapshot.GetIndex(), Term: snapshot.GetTerm()}, snapshot.GetIndex()
+		g.storage.recent, g.storage.recentBytes = nil, 0
+		g.adopt(g.arriving)
+	}
+	for _, e := range m.GetEntries() {
+		g.savedCommit = min(g.committed, e.GetIndex())
+		if g.Leading() && g.roster.Voters() == 1 { // What the only voter has on disk is committed.
+			g.savedCommit = e.GetIndex()
+		}
+		if err := g.Log.Append(g.entryOf(e), g.savedCommit); err != nil {
+			return err
+		}
+	}
+	if len(m.GetEntries()) > 0 {
+		g.storage.remember(m.GetEntries())
+	}
+	return g.Log.Sync()
+}
+
+func (g *Group) apply(entries []*pb.Entry) error {
+	for _, e := range entries {
+		entry := g.entryOf(e)
+		// After a restart a member must not go by an older roster than it has acted on.
+		if entry.Index > g.savedCommit && (entry.ChangesRoster || g.Eager) {
+			if err := g.saveCommit(entries[len(entries)-1].GetIndex()); err != nil {
+				return err
 			}
+		}
+		if entry.ChangesRoster {
+			change, result, err := parseChange(entry.Data)
+			if err != nil {
+				return err
+			}
+			g.node.ApplyConfChange(change)
+			g.adopt(result)
+		}
+		g.applied = entry.Mark
+		if err := g.Host.Apply(entry); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func (g *Group) serve(request *pb.Message) error {
-	switch entries := request.GetEntries(); request.GetType() {
-	case pb.MsgStorageAppend:
-		return g.store(entries, Vote{Term: request.GetTerm(), For: request.GetVote()})
-	case pb.MsgStorageApply:
-		// The primary applied these events when it decided them.
-		g.applied = markOf(entries[len(entries)-1])
-		return g.unapplied.Compact(g.applied.Index)
-	default:
-		return fmt.Errorf("consensus: the only voter has a %s to send", request.GetType())
-	}
-}
-
-func markOf(entry *pb.Entry) Mark { return Mark{Index: entry.GetIndex(), Term: entry.GetTerm()} }
-
-// store leaves out the commit index: all that a lone voter has synced is committed.
-func (g *Group) store(entries []*pb.Entry, vote Vote) error {
-	for _, entry := range entries {
-		if err := g.log.AppendEntry(markOf(entry), g.proposed); err != nil {
-			return err
-		}
-	}
-	if vote.Term != 0 && vote != g.vote {
-		if err := g.log.AppendVote(vote); err != nil {
-			return err
-		}
-		g.vote = vote
-	}
-	if err := g.log.Sync(); err != nil {
+func (g *Group) saveCommit(index uint64) error {
+	g.savedCommit = index
+	if err := g.Log.SaveVote(g.vote, index); err != nil {
 		return err
 	}
-	return g.unapplied.Append(entries)
+	return g.Log.Sync()
+}
+
+// SaveCommit lets the next start apply all that this one has.
+func (g *Group) SaveCommit() error {
+	if g.applied.Index <= g.savedCommit {
+		return nil
+	}
+	return g.saveCommit(g.applied.Index)
 }

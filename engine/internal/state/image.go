@@ -3,6 +3,7 @@ package state
 import (
 	"cmp"
 	"slices"
+	"sync"
 
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
 	"github.com/bobbin-queue/bobbin/engine/internal/index"
@@ -31,9 +32,13 @@ const imageBlockBytes = 128 << 10
 type Image struct {
 	spool  spoolRecord
 	queues []frozenQueue
-	// StoredBytes is the size of all its payloads.
-	StoredBytes int64
+	sorted sync.Once
+	// StoredBytes is the size of the payloads of all its Messages.
+	Messages, StoredBytes int64
 }
+
+// Now returns its latest stamp.
+func (image *Image) Now() event.Instant { return image.spool.now }
 
 type frozenQueue struct {
 	queueRecord
@@ -45,16 +50,22 @@ type frozenQueue struct {
 
 // Freeze takes time in proportion to the queues and groups, not the messages.
 func (s *State) Freeze() *Image {
-	image := &Image{spool: s.spoolRecord, queues: make([]frozenQueue, len(s.timers)), StoredBytes: s.gauges.Bytes}
+	image := &Image{spool: s.spoolRecord, queues: make([]frozenQueue, len(s.timers)), Messages: s.gauges.Total, StoredBytes: s.gauges.Bytes}
 	for i, q := range s.timers {
 		image.queues[i] = frozenQueue{q.queueRecord, q.messages.Freeze(), q.groups.Freeze(), q.dedup.Freeze(), q.idempotency.Freeze(), q.claims.Freeze()}
 	}
 	return image
 }
 
+// inOrder leaves the sorting to the first reader, as Freeze holds up the spool.
+func (image *Image) inOrder() []frozenQueue {
+	image.sorted.Do(func() { slices.SortFunc(image.queues, func(a, b frozenQueue) int { return cmp.Compare(a.id, b.id) }) })
+	return image.queues
+}
+
 // Payloads yields every payload that the image needs, in order within a queue.
 func (image *Image) Payloads(yield func(event.PayloadRef) bool) {
-	for i := range image.queues {
+	for i := range image.inOrder() {
 		for run := range image.queues[i].messages.Runs {
 			for j := range run {
 				if !yield(run[j].PayloadRef) {
@@ -67,10 +78,9 @@ func (image *Image) Payloads(yield func(event.PayloadRef) bool) {
 
 // Encode hands the image to put in blocks, which a Loader takes back.
 func (image *Image) Encode(put func(block []byte) error) error {
-	slices.SortFunc(image.queues, func(a, b frozenQueue) int { return cmp.Compare(a.id, b.id) })
 	w := &imageWriter{put: put}
 	image.spool.code(w.item(tagSpool))
-	for i := range image.queues {
+	for i := range image.inOrder() {
 		w.writeQueue(&image.queues[i])
 	}
 	w.flush()

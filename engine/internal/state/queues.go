@@ -82,8 +82,9 @@ func (d *Decision) UpdateQueue(name, uid string, edit func(event.Settings) event
 	return d.update(q, event.Config{Settings: edit(q.settings.Settings), Properties: q.settings.Properties})
 }
 
-// Revision names a queue's config as it stands, within one run of the process.
+// Revision names a queue's config as it stands, within one State.
 type Revision struct {
+	state  *State
 	queue  event.QueueID
 	number uint64
 }
@@ -91,7 +92,7 @@ type Revision struct {
 // Config returns a queue's, if there is such a queue.
 func (s *State) Config(name string) (config event.Config, revision Revision, found bool) {
 	if q := s.byName[name]; q != nil {
-		return q.settings, Revision{q.id, q.revision}, true
+		return q.settings, Revision{s, q.id, q.revision}, true
 	}
 	return config, revision, false
 }
@@ -99,7 +100,7 @@ func (s *State) Config(name string) (config event.Config, revision Revision, fou
 // Reconfigure replaces a queue's config, if that is still the one it was made from.
 func (d *Decision) Reconfigure(name string, from Revision, config event.Config) (current bool, err error) {
 	q, err := d.queue(name)
-	if err != nil || from != (Revision{q.id, q.revision}) {
+	if err != nil || from != (Revision{d.state, q.id, q.revision}) {
 		return false, err
 	}
 	return true, d.update(q, config)
@@ -157,4 +158,23 @@ func (d *Decision) DeleteQueue(name, uid string, drain bool) (gone bool, err err
 		d.record(&event.QueueDraining{QueueID: q.id})
 	}
 	return false, nil
+}
+
+// Configs yields the config of every queue, in no order.
+func (s *State) Configs(yield func(event.QueueID, event.Config) bool) {
+	for id, q := range s.byID {
+		if !yield(id, q.settings) {
+			return
+		}
+	}
+}
+
+// PutRecord makes or updates a queue that only holds properties, as the catalog's do.
+func (d *Decision) PutRecord(name string, properties map[string]string) {
+	config := event.Config{Properties: properties}
+	if q := d.state.byName[name]; q != nil {
+		d.record(&event.QueueUpdated{QueueID: q.id, Config: config})
+	} else {
+		d.record(&event.QueueCreated{QueueID: d.state.lastQueue + 1, Name: name, Config: config})
+	}
 }

@@ -40,6 +40,14 @@ func (d *Decision) Takeover(offered event.Identity, lostTail bool) {
 	}
 }
 
+// LeapEpoch follows the loss of an unknown length of log, which may have started
+// epochs of its own. Two copies that leap from one place should land apart, so
+// the step is left to chance; it avoids the eras of the nearest tokens.
+func (d *Decision) LeapEpoch(identity event.Identity, chance uint16) {
+	step := uint32(chance&0xff00) + 32 + uint32(chance&0xff)%192
+	d.record(&event.EpochStarted{Epoch: d.state.epoch() + step, Identity: identity})
+}
+
 // releaseEndlessLeases frees what would otherwise be held for ever by a worker
 // that may have lost the answer to its receive.
 func (d *Decision) releaseEndlessLeases(q *queue) {

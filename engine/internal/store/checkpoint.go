@@ -15,6 +15,11 @@ import (
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
+// maxPackBytes bounds the copying that one checkpoint does.
+const maxPackBytes = 256 << 20
+
+var uninterrupted = context.Background()
+
 // checkpoint is the node's own part of a checkpoint file: a block for the
 // header and one for each source. The blocks of the state's Image follow, so
 // the state and its place in the log are saved together or not at all.
@@ -27,8 +32,9 @@ type checkpoint struct {
 
 func (c *checkpoint) codeHeader(codec *wire.Codec, sources *int) {
 	codec.Flags()
-	codeMark(codec, &c.progress.Last)
+	codeMark(codec, &c.progress.Applied)
 	codeVote(codec, &c.progress.Vote)
+	c.progress.Roster.Code(codec)
 	wire.Uint(codec, &c.position.Segment)
 	wire.Int(codec, &c.position.Offset)
 	wire.Int(codec, sources)
@@ -116,23 +122,27 @@ type Cut struct {
 	logged int64
 }
 
-// Cut pairs an image with the log as it stands. The log must be synced, and
-// hold exactly the entries that made the image.
+// Cut pairs an image with the log, which must be synced, and committed exactly
+// as far as the entries that made the image.
 func (s *Store) Cut(image *state.Image) *Cut {
+	position := s.log.End()
+	if undecided, found := s.entries.find(s.progress.Applied.Index + 1); found {
+		position = undecided.position()
+	}
 	return &Cut{
-		checkpoint: checkpoint{progress: s.progress, position: s.log.End(), sources: s.payloads.freeze()},
+		checkpoint: checkpoint{progress: s.progress, position: position, sources: s.payloads.freeze()},
 		image:      image,
 		logged:     s.usage.logged.Load(),
 	}
 }
 
 // Checkpoint packs the survivors of sparse files, saves a cut, and frees the
-// files that are no longer needed. It writes at most packBudget bytes to packs.
+// files that are no longer needed. Room is the disk space that packs and pins may take.
 // Unless thorough, it gives a file until the next checkpoint to empty by itself.
-func (s *Store) Checkpoint(ctx context.Context, cut *Cut, packBudget int64, thorough bool) error {
+func (s *Store) Checkpoint(ctx context.Context, cut *Cut, room int64, thorough bool) error {
 	firstNew := s.lastFile + 1
 	closed := s.closedSources(cut)
-	kept, leftSparse, err := s.compact(ctx, cut, closed, packBudget, thorough)
+	kept, leftSparse, err := s.compact(ctx, cut, closed, min(room, maxPackBytes), thorough)
 	next := cut.checkpoint
 	if err == nil {
 		next.number, next.sources = s.newFile(checkpointSuffix).number, slices.Concat(kept, cut.sources[closed:])
@@ -150,8 +160,8 @@ func (s *Store) Checkpoint(ctx context.Context, cut *Cut, packBudget int64, thor
 
 	s.usage.loggedAtCut.Store(cut.logged)
 	s.usage.liveAtCut.Store(cut.image.StoredBytes)
-	err = s.removeUnneeded(older, &next)
-	s.usage.reclaimable.Store(s.unneededBytes() + leftSparse)
+	err = s.removeUnneeded(older, &next, room)
+	s.usage.reclaimable.Add(leftSparse)
 	return err
 }
 

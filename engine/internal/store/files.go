@@ -67,13 +67,24 @@ func needsOf(checkpoints ...*checkpoint) needs {
 	return n
 }
 
-// removeUnneeded frees every file that neither checkpoint needs.
-func (s *Store) removeUnneeded(older, newer *checkpoint) error {
-	needed := needsOf(older, newer)
-	if err := s.removeFiles(needed); err != nil {
-		return err
+// removeUnneeded frees every file that neither checkpoint needs, nor any pin.
+func (s *Store) removeUnneeded(older, newer *checkpoint, room int64) error {
+	first, cuts := s.pinned(older, room)
+	needed, from := needsOf(append(cuts, older, newer)...), older.position
+	if first <= older.progress.Applied.Index {
+		pinned, _ := s.entries.find(first)
+		from = pinned.position()
 	}
-	return s.log.Release(older.position, func(segment uint64) bool { return needed.segments[segment] })
+	s.payloads.reading.Lock()
+	s.entries.dropBefore(first)
+	s.payloads.reading.Unlock()
+
+	err := s.removeFiles(needed)
+	if err == nil {
+		err = s.log.Release(from, func(segment uint64) bool { return needed.segments[segment] })
+	}
+	s.usage.noteUnneeded(newer.progress.Applied.Index, s.unneededBytes(), s.pins.earliest())
+	return err
 }
 
 // removeFiles makes sure that a checkpoint is gone before anything it names:

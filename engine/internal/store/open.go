@@ -9,13 +9,14 @@ import (
 
 	"github.com/bobbin-queue/bobbin/engine/internal/consensus"
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
-	"github.com/bobbin-queue/bobbin/engine/internal/wire"
 	"github.com/bobbin-queue/bobbin/wal"
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
 // Recovery is what Recover found. Resume adds Tear and LostTail.
 type Recovery struct {
+	Birth Birth
+	// State has the entries that are known to be committed.
 	State *state.State
 	// Tear is the unfinished write that was dropped, if any.
 	Tear *wal.Tear
@@ -27,28 +28,46 @@ type Recovery struct {
 
 	store     *Store
 	resumeLog func() (*wal.Log, error)
+	// undecided are the entries that a later record may yet commit or replace.
+	undecided []consensus.Entry
 }
 
 // Recover rebuilds a spool's state from its newest sound checkpoint and the log
 // after it, and changes nothing.
-func Recover(dir string, options Options, caps state.Caps) (*Recovery, error) {
+func Recover(dir string, options Options) (r *Recovery, err error) {
 	s := &Store{dir: dir, options: options}
-	r := &Recovery{store: s}
-	if err := s.loadNewest(r, caps); err != nil {
+	r = &Recovery{store: s}
+	if r.Birth, err = loadBirth(options.FS, dir); err != nil {
 		return nil, err
 	}
-	s.progress, s.payloads.sources = s.current.progress, s.current.sources
-	s.current.sources = s.payloads.freeze()
-	s.usage.liveAtCut.Store(r.State.Gauges().Bytes)
-
-	var err error
-	r.resumeLog, err = wal.Replay(dir, options.forLog(), s.current.position, func(at wal.Position, record []byte) error {
-		return s.replay(r.State, at, record)
-	})
+	newest, err := r.loadNewest()
 	if err != nil {
+		return nil, err
+	}
+	s.goBy(newest, r.State)
+	if r.resumeLog, err = wal.Replay(dir, options.forLog(), newest.position, r.replay); err != nil {
 		return nil, errors.Join(r.Skipped, err)
 	}
+	r.undecided = nil
 	return r, nil
+}
+
+// goBy makes a checkpoint the start of all that the store knows.
+func (s *Store) goBy(c *checkpoint, loaded *state.State) {
+	s.current, s.progress = c, c.progress
+	s.payloads.replace(func([]*source) []*source { return c.sources })
+	c.sources = s.payloads.freeze()
+	s.entries.reset(c.progress.Applied)
+	s.usage.liveAtCut.Store(loaded.Gauges().Bytes)
+}
+
+// Progress returns how far the replica had come.
+func (r *Recovery) Progress() consensus.Progress { return r.store.progress }
+
+// Undecided counts the entries at the end of the log that are not known to be committed.
+func (r *Recovery) Undecided() uint64 {
+	_, last := r.store.Span()
+	return last - r.store.progress.Applied.Index
 }
 
 // Resume repairs the end of the log, and opens it for writing.
@@ -71,44 +90,106 @@ func (r *Recovery) Resume() (s *Store, err error) {
 
 // loadNewest ends with the empty state, which the log can follow only if none
 // of it has been released.
-func (s *Store) loadNewest(r *Recovery, caps state.Caps) error {
+func (r *Recovery) loadNewest() (*checkpoint, error) {
+	s := r.store
 	files, err := s.listFiles()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for _, f := range slices.Backward(files) {
 		if s.lastFile = max(s.lastFile, f.number); f.suffix != checkpointSuffix {
 			continue
 		}
-		r.State = state.New(caps)
-		s.current, err = s.readCheckpoint(f, r.State)
-		if _, damaged := errors.AsType[*disk.DamageError](err); !damaged {
-			return err
+		r.State = state.New(state.Caps{})
+		found, err := s.readCheckpoint(f, r.State)
+		if !IsDamage(err) {
+			return found, err
 		}
 		r.Skipped = errors.Join(r.Skipped, err)
 	}
-	r.State, s.current = state.New(caps), &checkpoint{progress: consensus.Origin}
+	r.State = state.New(state.Caps{})
+	return &checkpoint{progress: consensus.Origin(r.Birth.Roster)}, nil
+}
+
+// IsDamage tells bytes that have changed from a disk that does not answer, or a later format.
+func IsDamage(err error) bool {
+	_, damaged := errors.AsType[*disk.DamageError](err)
+	return damaged
+}
+
+func (r *Recovery) replay(at wal.Position, record []byte) error {
+	s := r.store
+	header, entry, err := parseRecord(record)
+	applied := s.progress.Applied.Index
+	switch last := applied + uint64(len(r.undecided)); {
+	case err != nil:
+		return err
+	case header.kind == voteRecord:
+		s.progress.Vote = header.vote
+	case entry.Index <= applied || entry.Index > last+1:
+		return &disk.DamageError{Path: s.dir, Reason: fmt.Sprintf("entry %d follows entry %d", entry.Index, last)}
+	default:
+		if entry.Index > header.committed {
+			entry.Data = slices.Clone(entry.Data)
+		}
+		r.undecided = append(r.undecided[:entry.Index-applied-1], entry)
+		s.noteAppended(entry, at, len(record))
+	}
+	decided := 0
+	for ; decided < len(r.undecided) && r.undecided[decided].Index <= header.committed; decided++ {
+		if err := s.apply(r.State, r.undecided[decided]); err != nil {
+			return err
+		}
+	}
+	r.undecided = slices.Delete(r.undecided, 0, decided)
 	return nil
 }
 
-func (s *Store) replay(into *state.State, at wal.Position, record []byte) error {
-	var header recordHeader
-	c := wire.Decoder(record)
-	switch header.code(&c); {
-	case c.Err() != nil:
-		return c.Err()
-	case header.kind == voteRecord:
-		s.progress.Vote = header.vote
-		return nil
-	case header.mark.Index != s.progress.Last.Index+1:
-		return fmt.Errorf("entry %d follows entry %d", header.mark.Index, s.progress.Last.Index)
-	}
-	at.Offset += int64(len(record))
-	entry, err := s.noteEntry(header.mark, c.Bytes(), at)
+func (s *Store) apply(into *state.State, entry consensus.Entry) error {
+	events, err := s.Commit(entry)
 	if err != nil {
 		return err
 	}
-	return entry.EachEvent(into.Apply)
+	return events.EachEvent(into.Apply)
+}
+
+// Reload returns the state at the last committed entry, for a primary whose
+// memory has run ahead for nothing. No checkpoint may be under way.
+func (s *Store) Reload() (*state.State, error) {
+	loaded := state.New(state.Caps{})
+	if s.current.number != 0 {
+		if _, err := s.readCheckpoint(file{s.current.number, checkpointSuffix}, loaded); err != nil {
+			return nil, err
+		}
+	}
+	for index := s.current.progress.Applied.Index + 1; index <= s.progress.Applied.Index; index++ {
+		entry, err := s.Entry(index)
+		if err != nil {
+			return nil, err
+		}
+		events, err := EventsOf(entry)
+		if err = errors.Join(err, events.EachEvent(loaded.Apply)); err != nil {
+			return nil, err
+		}
+	}
+	return loaded, nil
+}
+
+// Refound makes the replica the only member of a new group. It keeps every
+// entry that it has, committed or not, and has amend change the state after them.
+func (s *Store) Refound(current *state.State, roster consensus.Roster, amend func()) error {
+	for _, last := s.Span(); s.progress.Applied.Index < last; {
+		entry, err := s.Entry(s.progress.Applied.Index + 1)
+		if err == nil {
+			err = s.apply(current, entry)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	amend()
+	at := consensus.Mark{Index: s.progress.Applied.Index + 1, Term: s.progress.Vote.Term + 1}
+	return s.Install(&Received{At: at, Roster: roster, State: current, sources: s.payloads.freeze()})
 }
 
 // tornSince goes by the copies that the log keeps of dropped writes. Each is

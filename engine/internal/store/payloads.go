@@ -1,6 +1,7 @@
 package store
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"sort"
@@ -20,6 +21,7 @@ type table struct {
 	// reading is held by readers, so that a file that has left the table is
 	// not removed or reused under them.
 	reading sync.RWMutex
+	closed  bool
 }
 
 // source is a segment or a pack, and covers from first up to the next source.
@@ -124,12 +126,19 @@ func storedBytes(refs []event.PayloadRef) (bytes int) {
 // the reason that there is none. The payloads lie in buffer, which it grows as
 // needed and returns.
 func (s *Store) ReadPayloads(refs []event.PayloadRef, buffer []byte, got func(i int, payload []byte, err error)) []byte {
+	return s.readFrom(&s.payloads, refs, buffer, got)
+}
+
+// ErrClosed reports a read from a replica that has stopped.
+var ErrClosed = errors.New("the spool's files are closed")
+
+func (s *Store) readFrom(sources *table, refs []event.PayloadRef, buffer []byte, got func(i int, payload []byte, err error)) []byte {
 	s.payloads.reading.RLock()
 	defer s.payloads.reading.RUnlock()
 	buffer = slices.Grow(buffer[:0], storedBytes(refs))
 	free := buffer[:cap(buffer)]
 	for i := 0; i < len(refs); {
-		where := s.payloads.locate(refs[i:])
+		where := sources.locate(refs[i:])
 		run := refs[i : i+where.count]
 		size := storedBytes(run)
 		s.readExtent(where, run, free[:size], func(payload []byte, err error) {
@@ -143,6 +152,10 @@ func (s *Store) ReadPayloads(refs []event.PayloadRef, buffer []byte, got func(i 
 
 func (s *Store) readExtent(where extent, refs []event.PayloadRef, stored []byte, got func([]byte, error)) {
 	switch {
+	case s.payloads.closed:
+		for range refs {
+			got(nil, ErrClosed)
+		}
 	case !where.found:
 		got(nil, fmt.Errorf("%s: no file holds the payload of message %d", s.dir, refs[0].Seq))
 	case where.pack != nil:

@@ -1,11 +1,11 @@
-// Package store keeps one spool on one node's disk: its log, its checkpoints and
-// its packs, and the table that says where each payload lies among them.
+// Package store keeps one replica of a spool on one node's disk: its log, its
+// checkpoints and its packs, and the table that says where each payload lies among them.
 //
 // Invariant: either of the last two checkpoints, with the log after it, gives
 // the whole state and every live payload. A file goes only once neither needs it.
 //
-// One goroutine appends, syncs, cuts and shrinks. A second may be writing a
-// checkpoint meanwhile, and any number may read payloads.
+// One goroutine appends, applies, cuts and shrinks. A second may be writing a
+// checkpoint or receiving a snapshot meanwhile, and any number may read.
 package store
 
 import (
@@ -30,12 +30,14 @@ type Options struct {
 
 func (o Options) forLog() wal.Options { return wal.Options{FS: o.FS, SegmentBytes: o.SegmentBytes} }
 
-// Store is an open spool directory.
+// Store is an open spool directory. It implements consensus.Log.
 type Store struct {
 	dir      string
 	options  Options
 	log      *wal.Log
+	entries  entries
 	payloads table
+	pins     pins
 	usage    usage
 
 	// These belong to the goroutine that appends.
@@ -49,11 +51,9 @@ type Store struct {
 	lastFile uint64
 }
 
-// Create makes an empty spool in dir.
-func Create(dir string, options Options) error { return wal.Create(dir, options.forLog()) }
-
-// A log record is its kind, flags and two numbers. An entry's are its index and
-// term, and its data follows; a vote's are the term and the candidate.
+// A log record is its kind, flags, two numbers, and the index up to which the
+// log was known to be committed. An entry's two are its index and term, and its
+// data follows; a vote's are the term and the candidate.
 type recordKind uint8
 
 // The numbers are stored.
@@ -63,14 +63,16 @@ const (
 )
 
 type recordHeader struct {
-	kind recordKind
-	mark consensus.Mark
-	vote consensus.Vote
+	kind          recordKind
+	changesRoster bool
+	mark          consensus.Mark
+	vote          consensus.Vote
+	committed     uint64
 }
 
 func (h *recordHeader) code(c *wire.Codec) {
 	wire.Uint(c, &h.kind)
-	c.Flags()
+	c.Flags(&h.changesRoster)
 	switch h.kind {
 	case entryRecord:
 		codeMark(c, &h.mark)
@@ -79,6 +81,14 @@ func (h *recordHeader) code(c *wire.Codec) {
 	default:
 		c.Unknown("record kind", uint64(h.kind))
 	}
+	wire.Delta(c, &h.committed, h.mark.Index)
+}
+
+// parseRecord returns an entry that points into the record, and is empty for a vote.
+func parseRecord(record []byte) (header recordHeader, entry consensus.Entry, err error) {
+	c := wire.Decoder(record)
+	header.code(&c)
+	return header, consensus.Entry{Mark: header.mark, ChangesRoster: header.changesRoster, Data: c.Bytes()}, c.Err()
 }
 
 func codeMark(c *wire.Codec, mark *consensus.Mark) {
@@ -91,26 +101,25 @@ func codeVote(c *wire.Codec, vote *consensus.Vote) {
 	wire.Uint(c, &vote.For)
 }
 
-// AppendEntry implements consensus.Log. The entry's payloads become readable.
-func (s *Store) AppendEntry(at consensus.Mark, data []byte) error {
-	end, err := s.append(recordHeader{kind: entryRecord, mark: at}, data)
-	if err != nil {
-		return err
+// Append implements consensus.Log. The entries that it replaces stay in the
+// file, and a replay passes over them.
+func (s *Store) Append(entry consensus.Entry, committed uint64) error {
+	at, err := s.append(recordHeader{kind: entryRecord, changesRoster: entry.ChangesRoster, mark: entry.Mark, committed: committed}, entry.Data)
+	if err == nil {
+		s.noteAppended(entry, at, len(s.header)+len(entry.Data))
 	}
-	_, err = s.noteEntry(at, data, end)
 	return err
 }
 
-// AppendVote implements consensus.Log.
-func (s *Store) AppendVote(vote consensus.Vote) error {
-	_, err := s.append(recordHeader{kind: voteRecord, vote: vote}, nil)
+// SaveVote implements consensus.Log.
+func (s *Store) SaveVote(vote consensus.Vote, committed uint64) error {
+	_, err := s.append(recordHeader{kind: voteRecord, vote: vote, committed: committed}, nil)
 	if err == nil {
 		s.progress.Vote = vote
 	}
 	return err
 }
 
-// append returns the position just past the record.
 func (s *Store) append(header recordHeader, data []byte) (wal.Position, error) {
 	c := wire.Encoder(s.header[:0])
 	header.code(&c)
@@ -118,30 +127,46 @@ func (s *Store) append(header recordHeader, data []byte) (wal.Position, error) {
 	for {
 		at, err := s.log.Append(s.header, data)
 		if err == nil || errors.Is(err, wal.ErrFailed) || !s.options.RetryWrite(err) {
-			at.Offset += int64(len(s.header) + len(data))
 			return at, err
 		}
 	}
 }
 
-// noteEntry accounts for an entry whose data ends at the given position.
-func (s *Store) noteEntry(at consensus.Mark, data []byte, end wal.Position) (entry event.Entry, err error) {
-	s.progress.Last = at
-	s.usage.logged.Add(int64(len(data)) + recordOverhead)
-	if len(data) == 0 { // Raft opens each term with an empty entry.
-		return entry, nil
+func (s *Store) noteAppended(entry consensus.Entry, at wal.Position, recordBytes int) {
+	s.entries.add(entry.Mark, row{segment: at.Segment, offset: uint32(at.Offset), size: uint32(recordBytes)})
+	if len(entry.Data) > 0 && !entry.ChangesRoster {
+		s.lastEventsIn = at.Segment
 	}
-	s.lastEventsIn = end.Segment
-	if entry, err = event.ParseEntry(data); len(entry.Payloads) > 0 {
-		s.payloads.add(end.Segment, block{first: entry.First, start: entry.Start, offset: uint32(end.Offset) - uint32(len(entry.Payloads))})
+}
+
+// Commit notes that the next entry is committed, which makes its payloads
+// readable, and returns its events.
+func (s *Store) Commit(entry consensus.Entry) (events event.Entry, err error) {
+	s.progress.Applied = entry.Mark
+	s.usage.logged.Add(max(minEntryCost, int64(len(entry.Data))+recordOverhead))
+	if entry.ChangesRoster {
+		s.progress.Roster, err = entry.Roster()
+		return events, err
 	}
-	return entry, err
+	if events, err = EventsOf(entry); len(events.Payloads) > 0 {
+		r, _ := s.entries.find(entry.Index)
+		s.payloads.add(r.segment, block{first: events.First, start: events.Start, offset: r.offset + r.size - uint32(len(events.Payloads))})
+	}
+	return events, err
+}
+
+// EventsOf returns none for an entry that concerns only Raft.
+func EventsOf(entry consensus.Entry) (event.Entry, error) {
+	if len(entry.Data) == 0 || entry.ChangesRoster {
+		return event.Entry{}, nil
+	}
+	return event.ParseEntry(entry.Data)
 }
 
 // Sync implements consensus.Log.
 func (s *Store) Sync() error { return s.log.Sync() }
 
-// Progress returns the last entry and vote.
+// Progress returns the last committed entry, the roster at that entry, and the vote.
 func (s *Store) Progress() consensus.Progress { return s.progress }
 
 // Close closes the log. No checkpoint may be under way.
@@ -149,5 +174,7 @@ func (s *Store) Close() error {
 	s.payloads.reading.Lock()
 	defer s.payloads.reading.Unlock()
 	s.payloads.replace(func([]*source) []*source { return nil })
+	s.entries.reset(consensus.Mark{})
+	s.payloads.closed = true
 	return s.log.Close()
 }

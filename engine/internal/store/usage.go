@@ -5,6 +5,8 @@ import "sync/atomic"
 const (
 	// recordOverhead is about what the framing adds to an entry.
 	recordOverhead = 28
+	// minEntryCost stands for the row that each entry takes in memory.
+	minEntryCost = 128
 	// tidyFloor is the waste that an idle spool is allowed.
 	tidyFloor = 1 << 20
 )
@@ -15,7 +17,28 @@ type usage struct {
 	liveAtCut           atomic.Int64
 	// reclaimable is what the last checkpoint had to leave for the next.
 	reclaimable atomic.Int64
-	shrunkAt    int64
+	// pinned would be reclaimable, once no pin is at or before pinnedThrough.
+	pinned        atomic.Int64
+	pinnedThrough atomic.Uint64
+	shrunkAt      int64
+}
+
+// noteUnneeded keeps what is pinned from making one checkpoint after another due in vain.
+func (u *usage) noteUnneeded(checkpointAt uint64, bytes int64, earliestPin uint64) {
+	var pinned int64
+	if earliestPin <= checkpointAt {
+		pinned, bytes = bytes, 0
+	}
+	u.reclaimable.Store(bytes)
+	u.pinnedThrough.Store(checkpointAt)
+	u.pinned.Store(pinned)
+}
+
+func (s *Store) unpinned() int64 {
+	if bytes := s.usage.pinned.Load(); bytes > 0 && s.pins.earliest() > s.usage.pinnedThrough.Load() {
+		return bytes
+	}
+	return 0
 }
 
 // Load is the size of the live state.
@@ -40,7 +63,7 @@ func (s *Store) CheckpointDue(load Load) bool {
 // Wasteful reports whether a checkpoint pays when the spool is idle or the
 // disk is nearly full.
 func (s *Store) Wasteful(load Load) bool {
-	return s.usage.changed(load)+s.usage.reclaimable.Load() > max(min(tidyFloor, s.options.SegmentBytes), load.Weight)
+	return s.usage.changed(load)+s.usage.reclaimable.Load()+s.unpinned() > max(min(tidyFloor, s.options.SegmentBytes), load.Weight)
 }
 
 // Logged returns a count that rises with every entry.

@@ -140,6 +140,16 @@ func (c *Codec) String(field *string) {
 	}
 }
 
+// Blob is String for bytes. Decoded, they point into the source.
+func (c *Codec) Blob(field *[]byte) {
+	n := c.length(len(*field))
+	if c.decoding {
+		*field, c.data = c.data[:n:n], c.data[n:]
+	} else {
+		c.data = append(c.data, *field...)
+	}
+}
+
 // Count codes a slice's length, and sizes the slice when decoding. The caller
 // goes on to code the items.
 func Count[T any](c *Codec, field *[]T) {

@@ -1,4 +1,4 @@
-package primary
+package replica
 
 import (
 	"context"
@@ -23,12 +23,12 @@ type Reading struct {
 }
 
 // Read fetches the payloads of messages whose sends are committed.
-func (p *Primary) Read(messages []state.MessageView, into *Reading) {
+func (r *Replica) Read(messages []state.MessageView, into *Reading) {
 	into.refs, into.Payloads, into.Err = into.refs[:0], into.Payloads[:0], nil
 	for i := range messages {
 		into.refs = append(into.refs, messages[i].Payload)
 	}
-	into.buffer = p.store.ReadPayloads(into.refs, into.buffer, func(_ int, payload []byte, err error) {
+	into.buffer = r.store.ReadPayloads(into.refs, into.buffer, func(_ int, payload []byte, err error) {
 		if err != nil {
 			payload, into.Err = nil, err
 		}
@@ -38,36 +38,37 @@ func (p *Primary) Read(messages []state.MessageView, into *Reading) {
 
 // Withdraw sets aside the leased messages that a Reading lacks, and reports for
 // each message whether it may still be delivered.
-func (p *Primary) Withdraw(granted []state.MessageView, reading *Reading) (deliver []bool, err error) {
+func (r *Replica) Withdraw(granted []state.MessageView, reading *Reading) (deliver []bool, err error) {
 	var setAside bool
-	err = p.Transact(context.Background(), func(d *state.Decision) error {
+	err = r.Transact(context.Background(), func(d *state.Decision) error {
 		deliver = d.Withdraw(granted, func(i int) bool { return reading.Payloads[i] != nil })
 		setAside = len(d.Events()) > 0 // Otherwise the message had gone, and its file with it.
 		return nil
 	})
 	if setAside {
-		p.Log.Error().Err(reading.Err).Msg("cannot read a payload; its message is unavailable until that works")
+		r.Log.Error().Err(reading.Err).Msg("cannot read a payload; its message is unavailable until that works")
+		r.loop.post(func() error { return r.loop.suspect(reading.Err) })
 	}
 	return deliver, err
 }
 
-func (p *Primary) probeUnavailable() {
+func (r *Replica) probeUnavailable() {
 	var queues []string
-	_ = p.Transact(context.Background(), func(d *state.Decision) error { // A failure leaves nothing to probe.
+	_ = r.Transact(context.Background(), func(d *state.Decision) error { // A failure leaves nothing to probe.
 		queues = d.QueuesWithUnavailable()
 		return nil
 	})
 	for _, queue := range queues {
-		for after, more := p.probePage(queue, 0); more; {
-			after, more = p.probePage(queue, after)
+		for after, more := r.probePage(queue, 0); more; {
+			after, more = r.probePage(queue, after)
 		}
 	}
 }
 
-func (p *Primary) probePage(queue string, after event.Seq) (last event.Seq, more bool) {
+func (r *Replica) probePage(queue string, after event.Seq) (last event.Seq, more bool) {
 	const pageSize = 16
 	var page []state.MessageView
-	err := p.Transact(context.Background(), func(d *state.Decision) (err error) {
+	err := r.Transact(context.Background(), func(d *state.Decision) (err error) {
 		page, err = d.Messages(queue, state.Filter{States: []event.State{event.Unavailable}, After: after, Limit: pageSize})
 		return err
 	})
@@ -76,13 +77,13 @@ func (p *Primary) probePage(queue string, after event.Seq) (last event.Seq, more
 	}
 	var reading Reading
 	var readable []state.Ref
-	p.Read(page, &reading)
+	r.Read(page, &reading)
 	for i, payload := range reading.Payloads {
 		if payload != nil {
 			readable = append(readable, page[i].Ref)
 		}
 	}
-	err = p.Transact(context.Background(), func(d *state.Decision) error {
+	err = r.Transact(context.Background(), func(d *state.Decision) error {
 		d.Reinstate(readable)
 		return nil
 	})

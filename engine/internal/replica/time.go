@@ -1,4 +1,4 @@
-package primary
+package replica
 
 import (
 	"time"
@@ -32,15 +32,15 @@ func (s stamper) at(when event.Instant, run func()) (cancel func()) {
 }
 
 // alarm is a timer that can only be brought forward, and is guarded by the
-// Primary's mutex. It rings without the mutex, and may ring for nothing.
+// Replica's mutex. It rings without the mutex, and may ring for nothing.
 type alarm struct {
-	owner  *Primary
+	owner  *Replica
 	ring   func()
 	due    event.Instant
 	cancel func()
 }
 
-func (p *Primary) newAlarm(ring func()) alarm { return alarm{owner: p, ring: ring, due: event.Never} }
+func (r *Replica) newAlarm(ring func()) alarm { return alarm{owner: r, ring: ring, due: event.Never} }
 
 func (a *alarm) setBy(due event.Instant) {
 	if due >= a.due {

@@ -1,4 +1,4 @@
-package primary
+package replica
 
 import "github.com/bobbin-queue/bobbin/engine/fault"
 
@@ -6,6 +6,8 @@ import "github.com/bobbin-queue/bobbin/engine/fault"
 type ticket struct {
 	done    chan struct{}
 	failure error
+	// dropped is set if the entry was never proposed, so that it is in no doubt.
+	dropped bool
 	// polls have their answer, and are woken only now, which spares each a
 	// second wait.
 	polls []*poll
@@ -33,7 +35,7 @@ func (t *ticket) wait(changed bool) error {
 	switch <-t.done; {
 	case t.failure == nil:
 		return nil
-	case changed:
+	case changed && !t.dropped:
 		return fault.New(fault.Unconfirmed, "the change may or may not be stored: %v", t.failure)
 	default:
 		return t.failure

@@ -1,4 +1,4 @@
-package primary
+package replica
 
 import (
 	"container/list"
@@ -55,55 +55,55 @@ func (parked *parkedPolls) stir(queue event.QueueID) {
 
 // Receive leases what is deliverable, or waits until something is. The context
 // ends the wait with its own error.
-func (p *Primary) Receive(ctx context.Context, request Poll) (state.Grant, error) {
+func (r *Replica) Receive(ctx context.Context, request Poll) (state.Grant, error) {
 	defer crashOnPanic()
-	if err := p.enter(ctx); err != nil {
+	if err := r.enter(ctx); err != nil {
 		return state.Grant{}, err
 	}
 	var grant state.Grant
-	logged := p.open.Size()
-	queue, refusal := p.decision.Admit(request.Queue, request.Receive)
+	logged := r.open.Size()
+	queue, refusal := r.decision.Admit(request.Queue, request.Receive)
 	if refusal == nil {
-		grant = p.pick(queue, &request)
-		p.grant(grant)
+		grant = r.pick(queue, &request)
+		r.grant(grant)
 	}
-	if changed := p.open.Size() > logged; refusal != nil || len(grant.Messages) > 0 || grant.Again || request.Wait <= 0 {
-		if err := p.leave().wait(changed); err != nil {
+	if changed := r.open.Size() > logged; refusal != nil || len(grant.Messages) > 0 || grant.Again || request.Wait <= 0 {
+		if err := r.leave().wait(changed); err != nil {
 			return state.Grant{}, err
 		}
 		return grant, refusal
 	}
-	parked := p.park(queue, request, grant.RetryAt)
-	cancel := p.stamps.at(p.decision.Now().Add(request.Wait), func() { p.giveUp(parked, nil) })
+	parked := r.park(queue, request, grant.RetryAt)
+	cancel := r.stamps.at(r.decision.Now().Add(request.Wait), func() { r.giveUp(parked, nil) })
 	defer cancel()
-	p.leave()
-	return p.await(ctx, parked)
+	r.leave()
+	return r.await(ctx, parked)
 }
 
 // pick decides a receive, once it has cleared the dead letters from its way. If
 // those fill the open entry, the grant is empty and says Again.
-func (p *Primary) pick(queue event.QueueID, request *Poll) state.Grant {
+func (r *Replica) pick(queue event.QueueID, request *Poll) state.Grant {
 	for {
-		grant := p.decision.Receive(queue, request.Receive, request.Buffer)
+		grant := r.decision.Receive(queue, request.Receive, request.Buffer)
 		if !grant.Again {
 			return grant
 		}
-		if p.apply(); p.open.Size() >= maxOpenBytes {
+		if r.apply(); r.open.Size() >= maxOpenBytes {
 			return grant
 		}
 	}
 }
 
-func (p *Primary) grant(picked state.Grant) {
-	p.apply()
-	p.decision.Granted(picked)
+func (r *Replica) grant(picked state.Grant) {
+	r.apply()
+	r.decision.Granted(picked)
 }
 
-func (p *Primary) park(queue event.QueueID, request Poll, retryAt event.Instant) *poll {
-	l := p.polls.lines[queue]
+func (r *Replica) park(queue event.QueueID, request Poll, retryAt event.Instant) *poll {
+	l := r.polls.lines[queue]
 	if l == nil {
-		l = &line{queue: queue, refill: p.newAlarm(func() { p.refilled(queue) })}
-		p.polls.lines[queue] = l
+		l = &line{queue: queue, refill: r.newAlarm(func() { r.refilled(queue) })}
+		r.polls.lines[queue] = l
 	}
 	l.refill.setBy(retryAt)
 	parked := &poll{Poll: request, line: l, ready: make(chan struct{})}
@@ -111,18 +111,18 @@ func (p *Primary) park(queue event.QueueID, request Poll, retryAt event.Instant)
 	return parked
 }
 
-func (p *Primary) refilled(queue event.QueueID) {
-	_ = p.Transact(context.Background(), func(*state.Decision) error { // A failure ends the polls.
-		p.polls.stir(queue)
+func (r *Replica) refilled(queue event.QueueID) {
+	_ = r.Transact(context.Background(), func(*state.Decision) error { // A failure ends the polls.
+		r.polls.stir(queue)
 		return nil
 	})
 }
 
-func (p *Primary) await(ctx context.Context, parked *poll) (state.Grant, error) {
+func (r *Replica) await(ctx context.Context, parked *poll) (state.Grant, error) {
 	select {
 	case <-parked.ready:
 	case <-ctx.Done():
-		p.giveUp(parked, ctx.Err())
+		r.giveUp(parked, ctx.Err())
 		<-parked.ready
 	}
 	if err := parked.ticket.wait(len(parked.grant.Messages) > 0); err != nil {
@@ -131,22 +131,22 @@ func (p *Primary) await(ctx context.Context, parked *poll) (state.Grant, error) 
 	return parked.grant, parked.err
 }
 
-func (p *Primary) giveUp(parked *poll, reason error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+func (r *Replica) giveUp(parked *poll, reason error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	if parked.line != nil {
-		p.answer(parked, reason)
+		r.answer(parked, reason)
 	}
 }
 
 // answer takes a poll out of its line, to be woken by the next commit.
-func (p *Primary) answer(parked *poll, err error) {
+func (r *Replica) answer(parked *poll, err error) {
 	l := parked.line
 	if l.polls.Remove(parked.place); l.polls.Len() == 0 {
 		l.refill.stop()
-		delete(p.polls.lines, l.queue)
+		delete(r.polls.lines, l.queue)
 	}
-	parked.line, parked.err, parked.ticket = nil, err, p.latest()
+	parked.line, parked.err, parked.ticket = nil, err, r.latest()
 	if parked.ticket == nil {
 		close(parked.ready)
 	} else {
@@ -155,41 +155,41 @@ func (p *Primary) answer(parked *poll, err error) {
 }
 
 // servePolls puts a lease in the same entry as the event that made it possible.
-func (p *Primary) servePolls(now event.Instant) {
-	for i := 0; i < len(p.polls.stirred); i++ {
-		l := p.polls.stirred[i]
-		for l.polls.Len() > 0 && p.serve(l.polls.Front().Value.(*poll), now) {
+func (r *Replica) servePolls(now event.Instant) {
+	for i := 0; i < len(r.polls.stirred); i++ {
+		l := r.polls.stirred[i]
+		for l.polls.Len() > 0 && r.serve(l.polls.Front().Value.(*poll), now) {
 			continue
 		}
-		l.stirred, p.polls.stirred[i] = false, nil
+		l.stirred, r.polls.stirred[i] = false, nil
 	}
-	p.polls.stirred = p.polls.stirred[:0]
+	r.polls.stirred = r.polls.stirred[:0]
 }
 
-func (p *Primary) serve(parked *poll, now event.Instant) (answered bool) {
+func (r *Replica) serve(parked *poll, now event.Instant) (answered bool) {
 	l := parked.line
-	if !p.state.Has(l.queue) {
-		p.answer(parked, fault.New(fault.QueueNotFound, "queue %q was deleted during the wait", parked.Queue).About(parked.Queue))
+	if !r.state.Has(l.queue) {
+		r.answer(parked, fault.New(fault.QueueNotFound, "queue %q was deleted during the wait", parked.Queue).About(parked.Queue))
 		return true
 	}
-	p.decision.Begin(p.state, now)
-	grant := p.pick(l.queue, &parked.Poll)
+	r.decision.Begin(r.state, now)
+	grant := r.pick(l.queue, &parked.Poll)
 	if len(grant.Messages) == 0 && !grant.Again {
 		l.refill.setBy(grant.RetryAt)
 		return false
 	}
 	if parked.Alive == nil || parked.Alive() {
-		p.grant(grant)
+		r.grant(grant)
 		parked.grant = grant
 	}
-	p.answer(parked, nil)
+	r.answer(parked, nil)
 	return true
 }
 
-func (p *Primary) endPolls(reason error) {
-	for _, l := range p.polls.lines {
+func (r *Replica) endPolls(reason error) {
+	for _, l := range r.polls.lines {
 		for l.polls.Len() > 0 {
-			p.answer(l.polls.Front().Value.(*poll), reason)
+			r.answer(l.polls.Front().Value.(*poll), reason)
 		}
 	}
 }

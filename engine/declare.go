@@ -1,0 +1,68 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/engine/internal/event"
+	"github.com/bobbin-queue/bobbin/engine/internal/state"
+)
+
+// declaration changes a queue's settings only if they are still From, which is nil for no queue.
+type declaration struct {
+	Queue string
+	From  *Settings
+	To    Settings
+}
+
+var (
+	readSettings = newCall("settings", false, func(ctx context.Context, s *Spool, queue string) (*Settings, error) {
+		return decide(ctx, s, func(d *state.Decision) (*Settings, error) { return settingsIn(d, queue) })
+	})
+	declareSettings = newCall("declare", true, func(ctx context.Context, s *Spool, in declaration) (bool, error) {
+		return decide(ctx, s, func(d *state.Decision) (current bool, err error) {
+			stored, err := settingsIn(d, in.Queue)
+			switch {
+			case err != nil || (stored == nil) != (in.From == nil) || (stored != nil && *stored != *in.From):
+				return false, err
+			case stored == nil:
+				_, err = d.CreateQueue(in.Queue, event.Config{Settings: in.To.stored()}, 0)
+				return true, err
+			}
+			return true, d.UpdateQueue(in.Queue, "", func(event.Settings) event.Settings { return in.To.stored() })
+		})
+	})
+)
+
+func settingsIn(d *state.Decision, queue string) (*Settings, error) {
+	switch found, err := d.Queue(queue); {
+	case err != nil:
+		return nil, nil //nolint:nilerr // It can only be missing.
+	case found.Draining:
+		return nil, fault.New(fault.QueueDraining, "queue %q is draining, and will be deleted once it is empty", queue)
+	default:
+		return new(newSettings(found.Config.Settings)), nil
+	}
+}
+
+// DeclareQueue gives a queue the settings that edit makes of its own, or makes it
+// from DefaultSettings if it is missing. It works from any node, and runs edit
+// again if the settings have changed meanwhile. A draining queue is refused.
+func (s *Spool) DeclareQueue(ctx context.Context, name string, edit func(*Settings)) error {
+	for {
+		from, err := readSettings.onPrimary(ctx, s, name)
+		if err != nil {
+			return err
+		}
+		to := DefaultSettings()
+		if from != nil {
+			to = *from
+		}
+		if edit(&to); from != nil && to == *from {
+			return nil
+		}
+		if done, err := declareSettings.onPrimary(ctx, s, declaration{name, from, to}); done || err != nil {
+			return err
+		}
+	}
+}

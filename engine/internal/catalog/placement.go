@@ -1,0 +1,87 @@
+package catalog
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/bobbin-queue/bobbin/engine/internal/consensus"
+)
+
+// Planner spreads spools and their primaries over the nodes.
+type Planner struct {
+	nodes             []string
+	up                func(node string) bool
+	copies, primaries map[string]int
+}
+
+// NewPlanner takes the nodes that are to stay, in order, and where all spools are now.
+func NewPlanner(nodes []string, up func(node string) bool, placed []consensus.Placement) *Planner {
+	p := &Planner{nodes: nodes, up: up, copies: map[string]int{}, primaries: map[string]int{}}
+	for _, placement := range placed {
+		p.count(placement.Nodes, +1)
+	}
+	return p
+}
+
+func (p *Planner) count(nodes []string, by int) {
+	for i, node := range nodes {
+		if p.copies[node] += by; i == 0 {
+			p.primaries[node] += by
+		}
+	}
+}
+
+// byLoad orders nodes that are up before the others, and then the least loaded first.
+func (p *Planner) byLoad(load map[string]int) func(a, b string) int {
+	down := func(node string) int {
+		if p.up(node) {
+			return 0
+		}
+		return 1
+	}
+	return func(a, b string) int { return cmp.Or(down(a)-down(b), load[a]-load[b]) }
+}
+
+// spare returns the nodes that a placement has no copy on, best first.
+func (p *Planner) spare(nodes []string) []string {
+	spare := slices.DeleteFunc(slices.Clone(p.nodes), func(node string) bool { return slices.Contains(nodes, node) })
+	slices.SortStableFunc(spare, p.byLoad(p.copies))
+	return spare
+}
+
+// Place gives a spool a number of replicas, or one on each node if there are too
+// few, and moves no more than it must. With even set, it also moves a copy and
+// the primary to where there are at least two fewer.
+func (p *Planner) Place(old consensus.Placement, replicas int, even bool) consensus.Placement {
+	if len(p.nodes) == 0 {
+		return consensus.Placement{RefuseSingleCopy: old.RefuseSingleCopy}
+	}
+	p.count(old.Nodes, -1)
+	nodes := slices.DeleteFunc(slices.Clone(old.Nodes), func(node string) bool { return !slices.Contains(p.nodes, node) })
+	if len(nodes) > replicas {
+		slices.SortStableFunc(nodes, p.byLoad(nil))
+	}
+	nodes = append(nodes, p.spare(nodes)...)[:min(replicas, len(p.nodes))]
+	if spare := p.spare(nodes); even && len(spare) > 0 {
+		if busiest := slices.MaxFunc(nodes, p.byLoad(p.copies)); p.copies[spare[0]] < p.copies[busiest] {
+			nodes[slices.Index(nodes, busiest)] = spare[0]
+		}
+	}
+	if even || len(old.Nodes) == 0 || nodes[0] != old.Nodes[0] {
+		nodes = Prefer(nodes, slices.MinFunc(nodes, p.byLoad(p.primaries)))
+	}
+	p.count(nodes, +1)
+
+	placed := consensus.Placement{Nodes: nodes, RefuseSingleCopy: old.RefuseSingleCopy}
+	if spare := p.spare(nodes); len(nodes) == 2 && slices.Contains(spare, old.Witness) {
+		placed.Witness = old.Witness
+	} else if len(nodes) == 2 && len(spare) > 0 {
+		placed.Witness = spare[0]
+	}
+	return placed
+}
+
+// Prefer returns the nodes with one of them first.
+func Prefer(nodes []string, first string) []string {
+	return append([]string{first}, slices.DeleteFunc(slices.Clone(nodes), func(node string) bool { return node == first })...)
+}

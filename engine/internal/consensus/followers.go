@@ -1,0 +1,238 @@
+package consensus
+
+import (
+	"math"
+
+	"go.etcd.io/raft/v3"
+	pb "go.etcd.io/raft/v3/raftpb"
+	"go.etcd.io/raft/v3/tracker"
+)
+
+// lagTicks is how long a follower may be silent, or behind without advancing,
+// before the group stops counting on it.
+const lagTicks = 20
+
+// leadership is what a member knows only while it leads.
+type leadership struct {
+	// followers is nil unless this member leads.
+	followers map[uint64]*follower
+	// lastAtTick is the end of the log at the previous tick, which a follower
+	// must reach to have caught up with a log that never stands still.
+	lastAtTick uint64
+	steering
+}
+
+type follower struct {
+	Member
+	match, matchAtTick uint64
+	streaming          bool
+	refilling          bool
+	// probed is set between its answer to a heartbeat and Raft's reaction.
+	probed         bool
+	silence, stuck int
+	// lagging lasts until it has caught up.
+	lagging bool
+	// held are the appends that a witness may not have yet.
+	held []*pb.Message
+}
+
+// Leading reports whether this member is Raft's leader, as far as it knows.
+func (g *Group) Leading() bool { return g.followers != nil }
+
+// InOffice reports whether this member leads, and has applied its whole log.
+func (g *Group) InOffice() bool {
+	return g.Leading() && g.applied == Mark{Index: g.last(), Term: g.vote.Term}
+}
+
+// noteRole checks the role as well as the term, as a leader that has lost its
+// majority steps down within one.
+func (g *Group) noteRole(ready *raft.Ready) {
+	newTerm := !raft.IsEmptyHardState(ready.HardState) && ready.GetTerm() != g.vote.Term
+	if ready.SoftState == nil && !newTerm {
+		return
+	}
+	status := g.node.BasicStatus()
+	if g.Leading() {
+		g.leadership = leadership{}
+		g.Wake()
+		g.Host.Deposed()
+	}
+	if g.leader = status.Lead; newTerm || g.leader != 0 {
+		g.haste = 0
+	}
+	if status.RaftState == raft.StateLeader {
+		g.followers, g.lastAtTick, g.silence = map[uint64]*follower{}, g.last(), 0
+		g.trackFollowers()
+	}
+}
+
+func (g *Group) trackFollowers() {
+	if !g.Leading() {
+		return
+	}
+	known := g.followers
+	g.followers = map[uint64]*follower{}
+	for _, m := range g.roster.Members {
+		if m.ID == g.Self.ID {
+			continue
+		}
+		f := known[m.ID]
+		if f == nil {
+			up, _ := g.Host.Standing(m.Node)
+			f = &follower{lagging: m.Learner || g.roster.Degraded || !up}
+		}
+		f.Member, g.followers[m.ID] = m, f
+	}
+}
+
+// eachFollower goes in the roster's order.
+func (g *Group) eachFollower(yield func(*follower) bool) {
+	for _, m := range g.roster.Members {
+		if f := g.followers[m.ID]; f != nil && !yield(f) {
+			return
+		}
+	}
+}
+
+func (g *Group) readProgress() {
+	if len(g.followers) == 0 {
+		return
+	}
+	g.node.WithProgress(func(id uint64, _ raft.ProgressType, progress tracker.Progress) {
+		if f := g.followers[id]; f != nil {
+			f.match, f.streaming, f.refilling = progress.Match, progress.State == tracker.StateReplicate, progress.State == tracker.StateSnapshot
+		}
+	})
+}
+
+func (g *Group) watchFollowers() {
+	g.readProgress()
+	for f := range g.eachFollower {
+		caughtUp := f.streaming && f.match >= min(g.lastAtTick, g.limitFor(f))
+		if f.silence, f.stuck = f.silence+1, f.stuck+1; caughtUp || f.match > f.matchAtTick {
+			f.stuck = 0
+		}
+		up, _ := g.Host.Standing(f.Node)
+		if !up && f.streaming {
+			g.node.ReportUnreachable(f.ID)
+		}
+		f.lagging = !up || f.silence >= lagTicks || f.stuck >= lagTicks || (f.lagging && !caughtUp)
+		f.matchAtTick = f.match
+	}
+	g.lastAtTick = g.last()
+}
+
+// settled reports whether every follower that can be reached has the whole log.
+func (g *Group) settled() bool {
+	for f := range g.eachFollower {
+		if up, _ := g.Host.Standing(f.Node); up && (f.lagging || f.match < g.last()) {
+			return false
+		}
+	}
+	return g.InOffice() && g.reads == g.answered
+}
+
+func (g *Group) current(m Member) bool {
+	f := g.followers[m.ID]
+	return m.ID == g.Self.ID || (f != nil && !f.lagging)
+}
+
+// copies counts the nodes on which a leader is storing new entries.
+func (g *Group) copies() int {
+	return g.roster.count(func(m Member) bool { return m.holdsCopy() && g.current(m) })
+}
+
+// Degraded reports whether a leader has one copy where more are wanted.
+func (g *Group) Degraded() bool { return len(g.placement.Nodes) > 1 && g.copies() < 2 }
+
+// Shorthanded reports whether a leader must refuse to serve, for want of a second copy.
+func (g *Group) Shorthanded() bool { return g.placement.RefuseSingleCopy && g.Degraded() }
+
+// HasOtherCopy reports whether a leader has a current copy to hand over to.
+func (g *Group) HasOtherCopy() bool { return g.copies() > 1 }
+
+// Dispensable reports whether a leader's group would keep a copy and a majority without it.
+func (g *Group) Dispensable() bool {
+	others := g.roster.count(func(m Member) bool { return m.ID != g.Self.ID && !m.Learner && g.current(m) })
+	return g.HasOtherCopy() && 2*others > g.roster.Voters()
+}
+
+// NeededFrom returns the first entry that a follower which is listening lacks.
+func (g *Group) NeededFrom() uint64 {
+	needed := uint64(math.MaxUint64)
+	for _, f := range g.followers {
+		if f.silence < 10*lagTicks && f.match > 0 && !f.refilling {
+			needed = min(needed, f.match+1)
+		}
+	}
+	return needed
+}
+
+// limitFor returns the last entry that a follower may be sent. A witness gets
+// none before every copy has it, so it neither commits an entry that has one
+// copy, nor outranks the copy that survives.
+func (g *Group) limitFor(to *follower) uint64 {
+	limit := g.last()
+	for _, f := range g.followers {
+		if to.Witness && f.holdsCopy() && !f.lagging {
+			limit = min(limit, max(f.match, g.committed))
+		}
+	}
+	return limit
+}
+
+// hold strips an append of its events.
+func (f *follower) hold(m *pb.Message) {
+	if len(f.held) > 0 && (len(m.GetEntries()) == 0 || !f.streaming) {
+		return // Raft is only probing, and does so again at each heartbeat.
+	}
+	stripped := make([]*pb.Entry, len(m.GetEntries()))
+	for i, e := range m.GetEntries() {
+		if stripped[i] = e; e.GetType() == pb.EntryNormal {
+			stripped[i] = &pb.Entry{Index: e.Index, Term: e.Term}
+		}
+	}
+	m.Entries, f.held = stripped, append(f.held, m)
+}
+
+func (g *Group) releaseToWitness() {
+	for f := range g.eachFollower {
+		if len(f.held) > 0 {
+			g.readProgress()
+		}
+		for len(f.held) > 0 && f.held[0].GetIndex()+uint64(len(f.held[0].GetEntries())) <= g.limitFor(f) {
+			g.transmit(f.held[0])
+			f.held[0], f.held = nil, f.held[1:]
+		}
+	}
+}
+
+// SnapshotSent reports the end of a Host's SendSnapshot.
+func (g *Group) SnapshotSent(to Member, delivered bool) {
+	status := raft.SnapshotFailure
+	if delivered {
+		status = raft.SnapshotFinish
+	}
+	g.Wake()
+	g.node.ReportSnapshot(to.ID, status)
+}
+
+// Standing is a member as its leader sees it.
+type Standing struct {
+	Member
+	Leads, Lagging, Refilling bool
+	// Behind counts the committed entries that it is not known to have.
+	Behind uint64
+}
+
+// Standings is nil unless this member leads.
+func (g *Group) Standings() (all []Standing) {
+	for _, m := range g.roster.Members {
+		if f := g.followers[m.ID]; f != nil {
+			all = append(all, Standing{Member: m, Lagging: f.lagging, Refilling: f.refilling, Behind: g.committed - min(f.match, g.committed)})
+		} else if g.Leading() {
+			all = append(all, Standing{Member: m, Leads: true})
+		}
+	}
+	return all
+}

@@ -1,0 +1,166 @@
+package consensus
+
+import (
+	"errors"
+	"fmt"
+
+	"go.etcd.io/raft/v3"
+	pb "go.etcd.io/raft/v3/raftpb"
+)
+
+// Mark names an entry.
+type Mark struct{ Index, Term uint64 }
+
+// Vote is the promise that a voter must not forget.
+type Vote struct{ Term, For uint64 }
+
+// Entry is one entry of the log.
+type Entry struct {
+	Mark
+	// ChangesRoster tells a change of members from a group commit of events.
+	ChangesRoster bool
+	// Data is empty for the entry that opens a term, and for a witness's events.
+	Data []byte
+}
+
+// Progress is how far a member has come.
+type Progress struct {
+	Applied Mark
+	Vote    Vote
+	Roster  Roster
+}
+
+// Origin is the Progress of a new member. Founders share a roster, which takes
+// up index 1. A member that joins later has none, and waits for a snapshot.
+func Origin(roster Roster) Progress {
+	if len(roster.Members) == 0 {
+		return Progress{Roster: roster}
+	}
+	return Progress{Applied: Mark{Index: 1, Term: 1}, Vote: Vote{Term: 1}, Roster: roster}
+}
+
+// ErrReleased reports an entry that the log has let go.
+var ErrReleased = errors.New("the log no longer holds the entry")
+
+// Log is a member's disk. Each write also notes an index that is known to be committed.
+type Log interface {
+	// Append takes the place of any entries from this one's index on.
+	Append(entry Entry, committed uint64) error
+	SaveVote(vote Vote, committed uint64) error
+	Sync() error
+
+	// Span returns the indexes of the first and the last entry.
+	Span() (first, last uint64)
+	// Term also knows the entry before the first.
+	Term(index uint64) (term uint64, known bool)
+	Entry(index uint64) (Entry, error)
+}
+
+func entryOf(e *pb.Entry) Entry {
+	return Entry{Mark: Mark{Index: e.GetIndex(), Term: e.GetTerm()}, ChangesRoster: e.GetType() == pb.EntryConfChange, Data: e.GetData()}
+}
+
+func (e Entry) forRaft() *pb.Entry {
+	kind := pb.EntryNormal
+	if e.ChangesRoster {
+		kind = pb.EntryConfChange
+	}
+	return &pb.Entry{Index: new(e.Index), Term: new(e.Term), Type: &kind, Data: e.Data}
+}
+
+// storage shows a Log to Raft. It keeps the latest entries in memory, as they
+// are about to be applied, and sent to any follower that is a little behind.
+type storage struct {
+	*Group
+	recent      []*pb.Entry
+	recentBytes int
+}
+
+// unreadable is a panic that leaves Raft, which has no other way to hear of a bad disk.
+type unreadable struct{ error }
+
+func catchUnreadable(err *error) {
+	switch cause := recover().(type) {
+	case nil:
+	case unreadable:
+		*err = cause.error
+	default:
+		panic(cause)
+	}
+}
+
+func (s *storage) remember(entries []*pb.Entry) {
+	for len(s.recent) > 0 && s.recent[len(s.recent)-1].GetIndex() >= entries[0].GetIndex() {
+		s.recentBytes -= len(s.recent[len(s.recent)-1].GetData())
+		s.recent = s.recent[:len(s.recent)-1]
+	}
+	for _, e := range entries {
+		s.recent, s.recentBytes = append(s.recent, e), s.recentBytes+len(e.GetData())
+	}
+}
+
+// forget drops applied entries that nobody is waiting for, or that take too much room.
+func (s *storage) forget(neededFrom uint64) {
+	const maxBytes, maxEntries = 8 << 20, 4096
+	for len(s.recent) > 0 {
+		index := s.recent[0].GetIndex()
+		if index > s.applied.Index || (index >= neededFrom && s.recentBytes <= maxBytes && len(s.recent) <= maxEntries) {
+			return
+		}
+		s.recentBytes -= len(s.recent[0].GetData())
+		s.recent[0], s.recent = nil, s.recent[1:]
+	}
+}
+
+func (s *storage) InitialState() (*pb.HardState, *pb.ConfState, error) {
+	return &pb.HardState{Term: new(s.vote.Term), Vote: new(s.vote.For), Commit: new(s.applied.Index)}, s.roster.forRaft(), nil
+}
+
+func (s *storage) Entries(from, to, maxBytes uint64) (entries []*pb.Entry, err error) {
+	var bytes uint64
+	for index := from; index < to; index++ {
+		e, err := s.entry(index)
+		if err != nil && from > s.applied.Index {
+			panic(unreadable{fmt.Errorf("entry %d: %w", index, err)})
+		} else if err != nil { // It is for a follower, which a snapshot will serve instead.
+			return nil, raft.ErrCompacted
+		}
+		if bytes += uint64(len(e.GetData())) + 32; bytes > maxBytes && len(entries) > 0 {
+			break
+		}
+		entries = append(entries, e)
+	}
+	return entries, nil
+}
+
+func (s *storage) entry(index uint64) (*pb.Entry, error) {
+	if len(s.recent) > 0 && index >= s.recent[0].GetIndex() {
+		return s.recent[index-s.recent[0].GetIndex()], nil
+	}
+	e, err := s.Log.Entry(index)
+	return e.forRaft(), err
+}
+
+func (s *storage) Term(index uint64) (uint64, error) {
+	if term, known := s.Log.Term(index); known {
+		return term, nil
+	}
+	if _, last := s.Log.Span(); index > last {
+		return 0, raft.ErrUnavailable
+	}
+	return 0, raft.ErrCompacted
+}
+
+func (s *storage) FirstIndex() (uint64, error) {
+	first, _ := s.Log.Span()
+	return first, nil
+}
+
+func (s *storage) LastIndex() (uint64, error) { return s.last(), nil }
+
+// Snapshot only makes Raft ask for one. What is sent is cut afterwards, at this index or a later one.
+func (s *storage) Snapshot() (*pb.Snapshot, error) { return snapshotAt(s.applied, s.roster), nil }
+
+func snapshotAt(at Mark, roster Roster) *pb.Snapshot {
+	return &pb.Snapshot{Metadata: &pb.SnapshotMetadata{Index: new(at.Index), Term: new(at.Term), ConfState: roster.forRaft()}}
+}

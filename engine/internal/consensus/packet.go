@@ -1,0 +1,154 @@
+package consensus
+
+import (
+	"errors"
+
+	"go.etcd.io/raft/v3"
+	pb "go.etcd.io/raft/v3/raftpb"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/bobbin-queue/bobbin/engine/internal/wire"
+)
+
+type packetKind uint8
+
+// The numbers cross the network.
+const (
+	raftPacket packetKind = iota + 1
+	// sleepPacket is the last heartbeat of a group that has nothing to do.
+	sleepPacket
+	// wakePacket comes from a member that stops while the others may be asleep.
+	wakePacket
+	// offerPacket comes from a replica that hears from no leader.
+	offerPacket
+	// dismissPacket answers the offer of a replica that is not needed.
+	dismissPacket
+)
+
+// Packet is what one node's replica tells another's. It may be lost, repeated or late.
+type Packet struct {
+	kind       packetKind
+	generation uint64
+	message    *pb.Message
+	// member is the one that is offered or dismissed, and index the leader's at a dismissal.
+	member  uint64
+	witness bool
+	index   uint64
+}
+
+func (p *Packet) codeHeader(c *wire.Codec) {
+	wire.Uint(c, &p.kind)
+	c.Flags(&p.witness)
+	wire.Uint(c, &p.generation)
+	wire.Uint(c, &p.member)
+	wire.Uint(c, &p.index)
+}
+
+// Append adds the packet's encoding to dst.
+func (p Packet) Append(dst []byte) []byte {
+	c := wire.Encoder(dst)
+	p.codeHeader(&c)
+	dst, _ = proto.MarshalOptions{}.MarshalAppend(c.Bytes(), p.message) // A message has no field that can be refused.
+	return dst
+}
+
+// ParsePacket keeps no hold on data.
+func ParsePacket(data []byte) (p Packet, err error) {
+	c := wire.Decoder(data)
+	if p.codeHeader(&c); c.Err() != nil || (p.kind != raftPacket && p.kind != sleepPacket) {
+		return p, c.Err()
+	}
+	p.message = new(pb.Message)
+	if err := proto.Unmarshal(c.Bytes(), p.message); err != nil {
+		return p, err
+	}
+	if kind := p.message.GetType(); raft.IsLocalMsg(kind) || kind == pb.MsgSnap || kind == pb.MsgProp {
+		return p, errors.New("consensus: a packet holds a message that no member sends")
+	}
+	return p, nil
+}
+
+// Errors that end a member's life.
+var (
+	ErrDismissed = errors.New("the replica is no longer needed")
+	ErrForgotten = errors.New("the replica has lost entries that it had acknowledged")
+)
+
+// Step takes in a packet from a node.
+func (g *Group) Step(from string, p Packet) (err error) {
+	defer catchUnreadable(&err)
+	if p.generation != g.roster.Generation {
+		return nil
+	}
+	switch p.kind {
+	case raftPacket, sleepPacket:
+		return g.stepRaft(from, p.message, p.kind == sleepPacket)
+	case offerPacket:
+		g.consider(Member{ID: p.member, Node: from, Learner: true, Witness: p.witness})
+	case dismissPacket:
+		if p.member == g.Self.ID && p.index >= g.applied.Index && !g.placement.Wants(g.Self) {
+			return ErrDismissed
+		}
+	case wakePacket:
+		g.Wake()
+	}
+	return nil
+}
+
+func (g *Group) stepRaft(from string, m *pb.Message, sleep bool) error {
+	kind := m.GetType()
+	if m.GetTo() != g.Self.ID || (kind == pb.MsgTimeoutNow && g.Self.Witness) {
+		return nil
+	}
+	fromLeader := (kind == pb.MsgApp || kind == pb.MsgHeartbeat) && m.GetTerm() >= g.vote.Term
+	if fromLeader && kind == pb.MsgHeartbeat && m.GetCommit() > g.last() {
+		return ErrForgotten
+	}
+	g.nodes[m.GetFrom()] = from
+	if fromLeader {
+		g.silence = 0
+	}
+	if f := g.followers[m.GetFrom()]; f != nil {
+		f.silence, f.probed = 0, f.probed || kind == pb.MsgHeartbeatResp
+	}
+	if fromLeader && sleep {
+		g.asleep = true
+	} else if kind != pb.MsgHeartbeatResp {
+		g.Wake()
+	}
+	_ = g.node.Step(m) // It refuses only the answers of those who have left.
+	return nil
+}
+
+// send passes on what Raft has for another member, unless it is not worth sending or must wait.
+func (g *Group) send(m *pb.Message) {
+	kind, f := m.GetType(), g.followers[m.GetTo()]
+	switch {
+	case g.Self.Witness && (kind == pb.MsgPreVote || kind == pb.MsgVote):
+	case kind == pb.MsgSnap && f != nil:
+		f.held = nil
+		g.Host.SendSnapshot(f.Member, m.GetTerm())
+	case kind == pb.MsgSnap:
+	case kind == pb.MsgApp && f != nil && len(m.GetEntries()) == 0 && f.streaming && !f.probed && !g.Eager:
+		// It only tells of a commit, as the next entry or heartbeat will.
+	case kind == pb.MsgApp && f != nil && f.Witness:
+		f.hold(m)
+	default:
+		g.transmit(m)
+	}
+}
+
+func (g *Group) transmit(m *pb.Message) {
+	kind := raftPacket
+	if g.asleep && m.GetType() == pb.MsgHeartbeat {
+		kind = sleepPacket
+	}
+	if node, known := g.nodes[m.GetTo()]; known {
+		g.Host.Send(node, Packet{kind: kind, generation: g.roster.Generation, message: m})
+	}
+}
+
+// Farewell wakes the others, who would not notice in their sleep that this member has stopped.
+func (g *Group) Farewell() {
+	g.Host.Broadcast(Packet{kind: wakePacket, generation: g.roster.Generation})
+}

@@ -1,0 +1,141 @@
+package consensus
+
+import (
+	"cmp"
+	"slices"
+
+	pb "go.etcd.io/raft/v3/raftpb"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/bobbin-queue/bobbin/engine/internal/wire"
+)
+
+// Member is one life of a replica. A replica that loses its files has forgotten
+// its votes, so it comes back as another Member.
+type Member struct {
+	ID uint64 `json:"id"`
+	// Node is empty on a node that is in no cluster.
+	Node string `json:"node,omitzero"`
+	// A Learner does not vote until it has caught up.
+	Learner bool `json:"learner,omitzero"`
+	// A Witness votes, and stores no events.
+	Witness bool `json:"witness,omitzero"`
+}
+
+func (m Member) holdsCopy() bool { return !m.Learner && !m.Witness }
+
+// Roster is who belongs to a group. A node has at most one member in it.
+type Roster struct {
+	// Generation changes when a group is founded anew from one survivor.
+	Generation uint64   `json:"generation"`
+	Members    []Member `json:"members"`
+	// Degraded records that new entries are stored on one node, where more are wanted.
+	Degraded bool `json:"-"`
+}
+
+// Code codes the roster.
+func (r *Roster) Code(c *wire.Codec) {
+	c.Flags(&r.Degraded)
+	wire.Uint(c, &r.Generation)
+	wire.Count(c, &r.Members)
+	for i := range r.Members {
+		m := &r.Members[i]
+		c.Flags(&m.Learner, &m.Witness)
+		wire.Uint(c, &m.ID)
+		c.String(&m.Node)
+	}
+}
+
+// Find returns the member with an id.
+func (r Roster) Find(id uint64) (Member, bool) {
+	return r.first(func(m Member) bool { return m.ID == id })
+}
+
+// On returns a node's member.
+func (r Roster) On(node string) (Member, bool) {
+	return r.first(func(m Member) bool { return m.Node == node })
+}
+
+func (r Roster) first(matches func(Member) bool) (Member, bool) {
+	if i := slices.IndexFunc(r.Members, matches); i >= 0 {
+		return r.Members[i], true
+	}
+	return Member{}, false
+}
+
+func (r Roster) count(matches func(Member) bool) (count int) {
+	for _, m := range r.Members {
+		if matches(m) {
+			count++
+		}
+	}
+	return count
+}
+
+// Voters counts the members that vote.
+func (r Roster) Voters() int { return r.count(func(m Member) bool { return !m.Learner }) }
+
+func (r Roster) without(id uint64) Roster {
+	r.Members = slices.DeleteFunc(slices.Clone(r.Members), func(m Member) bool { return m.ID == id })
+	return r
+}
+
+func (r Roster) with(member Member) Roster {
+	r = r.without(member.ID)
+	r.Members = append(r.Members, member)
+	slices.SortFunc(r.Members, func(a, b Member) int { return cmp.Compare(a.Node, b.Node) })
+	return r
+}
+
+func (r Roster) forRaft() *pb.ConfState {
+	state := &pb.ConfState{}
+	for _, m := range r.Members {
+		if m.Learner {
+			state.Learners = append(state.Learners, m.ID)
+		} else {
+			state.Voters = append(state.Voters, m.ID)
+		}
+	}
+	return state
+}
+
+// A change concerns one member, and carries the whole roster that results, so
+// that a replay needs no Raft to follow it.
+func newChange(kind pb.ConfChangeType, id uint64, result Roster) *pb.ConfChange {
+	c := wire.Encoder(nil)
+	result.Code(&c)
+	return &pb.ConfChange{Type: &kind, NodeId: &id, Context: c.Bytes()}
+}
+
+func parseChange(data []byte) (change *pb.ConfChange, result Roster, err error) {
+	change = new(pb.ConfChange)
+	if err := proto.Unmarshal(data, change); err != nil {
+		return nil, result, err
+	}
+	c := wire.Decoder(change.GetContext())
+	result.Code(&c)
+	return change, result, c.Err()
+}
+
+// Roster returns the result of an entry that changes the roster.
+func (e Entry) Roster() (Roster, error) {
+	_, result, err := parseChange(e.Data)
+	return result, err
+}
+
+// Placement is where the catalog wants a group to be. With no Nodes, it stays where it is.
+type Placement struct {
+	// Nodes hold copies. The first is the primary whenever it can be.
+	Nodes   []string `json:"nodes,omitzero"`
+	Witness string   `json:"witness,omitzero"`
+	// RefuseSingleCopy stops the group from serving while it is degraded.
+	RefuseSingleCopy bool `json:"refuseSingleCopy,omitzero"`
+}
+
+// Wants reports whether a member is on the right node in the right role.
+func (p Placement) Wants(m Member) bool {
+	if m.Witness {
+		return p.Witness == m.Node
+	}
+	return len(p.Nodes) == 0 || slices.Contains(p.Nodes, m.Node)
+}

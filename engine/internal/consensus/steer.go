@@ -1,0 +1,160 @@
+package consensus
+
+import (
+	"slices"
+
+	pb "go.etcd.io/raft/v3/raftpb"
+)
+
+const (
+	// replaceTicks is the silence that shows a member to be dead, once its node has offered another.
+	replaceTicks = 4
+	// patienceTicks is the pause after a handover that failed.
+	patienceTicks = 40
+)
+
+// steering is a leader's work on its roster and its succession.
+type steering struct {
+	// offers are by node, and stand until they are taken up or make no sense.
+	offers map[string]Member
+	// changeAt is the index of the last change that this leader has proposed.
+	changeAt uint64
+
+	successor    Member
+	transferring bool
+	patience     int
+	// stepAside has the leader hand over to anyone.
+	stepAside bool
+}
+
+// Place says where the catalog wants the group.
+func (g *Group) Place(placement Placement) {
+	g.placement = placement
+	g.Wake()
+}
+
+func (g *Group) consider(offered Member) {
+	if !g.Leading() {
+		return
+	}
+	g.Wake()
+	switch _, known := g.roster.Find(offered.ID); {
+	case known || offered.Node == g.Self.Node:
+	case len(g.placement.Nodes) > 0 && g.placement.Wants(offered):
+		if g.offers == nil {
+			g.offers = map[string]Member{}
+		}
+		g.offers[offered.Node] = offered
+		g.steer()
+	case g.applied.Term == g.vote.Term && g.changeAt <= g.applied.Index:
+		g.Host.Send(offered.Node, Packet{kind: dismissPacket, generation: g.roster.Generation, member: offered.ID, index: g.applied.Index})
+	}
+}
+
+// steer takes the next step towards the placement, and reports whether there
+// is any more that it could do. One member changes at a time, through the log.
+func (g *Group) steer() (busy bool) {
+	g.patience = max(0, g.patience-1)
+	if g.transferring && g.node.BasicStatus().LeadTransferee == 0 {
+		g.successor, g.transferring, g.patience = Member{}, false, patienceTicks
+	}
+	// Raft would turn a change into an empty entry while an earlier one may be pending.
+	if g.successor.ID != 0 || g.changeAt > g.applied.Index || g.applied.Term != g.vote.Term {
+		return true
+	}
+	if change := g.nextChange(); change != nil {
+		if g.node.ProposeConfChange(change) == nil {
+			g.changeAt = g.last() + 1
+		}
+		return true
+	}
+	successor := g.chooseSuccessor()
+	if g.patience == 0 {
+		g.successor = successor
+	}
+	return successor.ID != 0 || len(g.offers) > 0
+}
+
+func (g *Group) nextChange() *pb.ConfChange {
+	if g.roster.Degraded != g.Degraded() {
+		result := g.roster
+		result.Degraded = g.Degraded()
+		return newChange(pb.ConfChangeUpdateNode, g.Self.ID, result)
+	}
+	for f := range g.eachFollower {
+		switch m := f.Member; {
+		case g.superfluous(f) && g.survivesWithout(m):
+			return newChange(pb.ConfChangeRemoveNode, m.ID, g.roster.without(m.ID))
+		case m.Learner && !f.lagging:
+			m.Learner = false
+			return newChange(pb.ConfChangeAddNode, m.ID, g.roster.with(m))
+		}
+	}
+	for node, offered := range g.offers {
+		sitting, taken := g.roster.On(node)
+		if f := g.followers[sitting.ID]; !g.placement.Wants(offered) || sitting.ID == offered.ID || (taken && (f == nil || f.silence <= 1)) {
+			delete(g.offers, node)
+		}
+	}
+	for _, node := range append(slices.Clone(g.placement.Nodes), g.placement.Witness) {
+		if _, taken := g.roster.On(node); !taken && g.offers[node].ID != 0 {
+			return newChange(pb.ConfChangeAddLearnerNode, g.offers[node].ID, g.roster.with(g.offers[node]))
+		}
+	}
+	return nil
+}
+
+// superfluous keeps a copy that is no longer wanted until those that are have caught up.
+func (g *Group) superfluous(f *follower) bool {
+	if offered := g.offers[f.Node]; offered.ID != 0 && offered.ID != f.ID && f.silence >= replaceTicks {
+		return true
+	}
+	return !g.placement.Wants(f.Member) && (!f.holdsCopy() || g.filled())
+}
+
+func (g *Group) filled() bool {
+	return !slices.ContainsFunc(g.placement.Nodes, func(node string) bool {
+		m, found := g.roster.On(node)
+		return !found || !m.holdsCopy() || !g.current(m)
+	})
+}
+
+func (g *Group) survivesWithout(leaver Member) bool {
+	rest := g.roster.without(leaver.ID)
+	return 2*rest.count(func(m Member) bool { return !m.Learner && g.current(m) }) > rest.Voters()
+}
+
+// chooseSuccessor returns no member if this one should go on leading.
+func (g *Group) chooseSuccessor() Member {
+	_, staying := g.Host.Standing(g.Self.Node)
+	mustGo := g.stepAside || !staying || (!g.placement.Wants(g.Self) && g.filled())
+	for f := range g.eachFollower {
+		if f.refilling && !mustGo { // A new leader would have to begin it again.
+			return Member{}
+		}
+	}
+	for place, node := range g.placement.Nodes {
+		m, found := g.roster.On(node)
+		if _, staying := g.Host.Standing(node); found && staying && m.ID != g.Self.ID && m.holdsCopy() && g.current(m) && g.followers[m.ID].streaming && (mustGo || place == 0) {
+			return m
+		}
+	}
+	return Member{}
+}
+
+// StepAside has a leader hand over as soon as another copy is current.
+func (g *Group) StepAside() {
+	g.stepAside = true
+	g.Wake()
+}
+
+// HandingOver reports whether the leader should finish its entries, and call Transfer.
+func (g *Group) HandingOver() bool { return g.successor.ID != 0 }
+
+// Transfer starts a handover. If it fails, HandingOver turns false again.
+func (g *Group) Transfer() {
+	if !g.transferring {
+		g.transferring = true
+		g.node.TransferLeader(g.successor.ID)
+	}
+}

@@ -1,0 +1,92 @@
+package mesh
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/bobbin-queue/bobbin/engine/internal/wire"
+)
+
+// Use is what a stream is for.
+type Use uint8
+
+// The numbers cross the network.
+const (
+	ForRefill Use = iota + 1
+	ForCall
+	ForRequests
+)
+
+const openingTimeout = 3 * time.Second
+
+// Dial opens a stream to a node that is up. It starts with | length, u8 | envelope | use |.
+func (m *Mesh) Dial(ctx context.Context, to string, use Use, spool uint64) (net.Conn, error) {
+	m.mu.RLock()
+	opening, address := m.seal(streamOpening, spool), m.addressOf(to)
+	m.mu.RUnlock()
+	if !m.Sight(to).Up || address == "" {
+		return nil, fmt.Errorf("node %s cannot be reached", to)
+	}
+	conn, err := m.Network.Dial(ctx, address)
+	if err != nil {
+		return nil, err
+	}
+	wire.Uint(&opening, &use)
+	if _, err = conn.Write(append([]byte{byte(len(opening.Bytes()))}, opening.Bytes()...)); err == nil {
+		err = readWithin(conn, make([]byte, 1)) // Once it is admitted, a stream that breaks leaves its request in doubt.
+	}
+	if err != nil {
+		_ = conn.Close() // The first error is the one that explains.
+		return nil, err
+	}
+	return conn, nil
+}
+
+func readWithin(conn net.Conn, into []byte) error {
+	_ = conn.SetReadDeadline(time.Now().Add(openingTimeout)) // The read fails if this does.
+	if _, err := io.ReadFull(conn, into); err != nil {
+		return err
+	}
+	return conn.SetReadDeadline(time.Time{})
+}
+
+// Accept implements peer.Receiver.
+func (m *Mesh) Accept(conn net.Conn) {
+	opening := make([]byte, 1)
+	err := readWithin(conn, opening)
+	if opening = make([]byte, opening[0]); err == nil {
+		err = readWithin(conn, opening)
+	}
+	var e envelope
+	var use Use
+	c := wire.Decoder(opening)
+	e.code(&c)
+	if wire.Uint(&c, &use); err == nil && c.Err() == nil && m.admits(e) {
+		if _, err := conn.Write([]byte{1}); err == nil {
+			m.Host.Stream(e.from, use, e.spool, conn)
+			return
+		}
+	}
+	_ = conn.Close() // The other side will try again.
+}
+
+// CloseWhenGone closes a stream if its other end goes down, until stop is called.
+// It is what bounds a wait on a node that has been paused or cut off.
+func (m *Mesh) CloseWhenGone(node string, conn net.Conn) (stop func()) {
+	stopped, gone := make(chan struct{}), m.Sight(node).Gone
+	go func() {
+		if gone != nil {
+			select {
+			case <-gone:
+			case <-stopped:
+				return
+			}
+		}
+		_ = conn.Close() // Its reader hears of it.
+	}()
+	return sync.OnceFunc(func() { close(stopped) })
+}

@@ -1,0 +1,36 @@
+package replica
+
+import (
+	"context"
+
+	"github.com/bobbin-queue/bobbin/engine/internal/state"
+)
+
+// stepRedrive moves some messages. It then sets the alarm for the next step.
+func (r *Replica) stepRedrive() {
+	var step *state.RedriveStep
+	err := r.Transact(context.Background(), func(d *state.Decision) error {
+		if !r.redriving {
+			step = d.PlanRedrive()
+			r.redriving = step != nil
+		}
+		return nil
+	})
+	if step == nil {
+		return
+	}
+	var reading Reading
+	if err == nil && r.ClaimSpace(step.Bytes) {
+		defer r.Space.Settle(step.Bytes)
+		r.Read(step.Messages, &reading)
+	}
+	_ = r.Transact(context.Background(), func(d *state.Decision) error { // Health reports a failure.
+		d.StepRedrive(step, reading.Payloads)
+		return nil
+	})
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.redriving = false; r.refusal == nil {
+		r.redriver.setBy(r.state.NextRedrive())
+	}
+}

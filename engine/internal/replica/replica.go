@@ -1,0 +1,261 @@
+// Package replica runs one node's copy of a spool. As the primary it orders
+// commands, commits their events, keeps the timers, and wakes parked receives.
+// As a follower it applies what the primary has committed.
+//
+// A command is decided and applied under one mutex, on its caller's goroutine,
+// and its events join the open entry. One goroutine commits entries, and the
+// next fills while it syncs.
+//
+// Invariant: a primary's memory runs ahead of the log, but no call returns until
+// all that it saw is committed. That holds for reads and refusals too.
+package replica
+
+import (
+	"context"
+	"fmt"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+
+	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/engine/internal/event"
+	"github.com/bobbin-queue/bobbin/engine/internal/state"
+	"github.com/bobbin-queue/bobbin/engine/internal/store"
+)
+
+// maxOpenBytes is the size of open entry at which commands wait for the disk.
+const maxOpenBytes = 16 << 20
+
+// Clients hear these. Any cause, which names files, goes to the log.
+var (
+	errClosed      = fault.New(fault.Unavailable, "the spool is closed")
+	errStalled     = fault.New(fault.Unavailable, "the spool cannot write to its disk, and keeps trying")
+	errStopped     = fault.New(fault.Unavailable, "the spool has stopped after a disk failure; see the server's log, then restart it")
+	errShorthanded = fault.New(fault.Unavailable, "the spool is down to one copy, and is set to refuse writes until it has two")
+)
+
+// Replica is a running copy of a spool. It is safe for concurrent use.
+type Replica struct {
+	Config
+	store *store.Store
+	loop  *loop
+	// weight lets a send ask for disk space without taking the mutex.
+	weight atomic.Int64
+
+	mu       sync.Mutex
+	state    *state.State
+	stamps   stamper
+	decision state.Decision
+	open     *event.Builder
+	// filling is the open entry's ticket, and sealed that of the entry before
+	// it, until that is committed.
+	filling, sealed *ticket
+	// shared is set if another node could have become the primary unnoticed, and
+	// awaited once a call has to rule that out.
+	shared, awaited bool
+	// refusal is why commands are not taken, and trouble what is wrong with the replica.
+	refusal, trouble error
+
+	polls    parkedPolls
+	sweeper  alarm
+	prober   alarm
+	redriver alarm
+	// redriving is set during a step of a redrive, so that one runs at a time.
+	redriving bool
+	// reconfigured is the ticket of the last change to any queue's config.
+	reconfigured *ticket
+	wishes       wishes
+	status       Status
+}
+
+// Image returns the state as it is in memory, which may be ahead of the disk.
+func (r *Replica) Image() *state.Image {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.state.Freeze()
+}
+
+// Transact decides a command, and returns once the outcome is committed. The
+// context bounds only the wait for a turn: after that the command has happened.
+func (r *Replica) Transact(ctx context.Context, command func(*state.Decision) error) error {
+	defer crashOnPanic()
+	if err := r.enter(ctx); err != nil {
+		return err
+	}
+	refusal := command(&r.decision)
+	changed := r.apply()
+	if err := r.leave().wait(changed); err != nil {
+		return err
+	}
+	return refusal
+}
+
+// TransactEach decides several commands in one turn, each seeing the one before.
+func (r *Replica) TransactEach(ctx context.Context, count int, command func(d *state.Decision, i int)) error {
+	defer crashOnPanic()
+	if err := r.enter(ctx); err != nil {
+		return err
+	}
+	changed := false
+	for i := range count {
+		command(&r.decision, i)
+		changed = r.apply() || changed
+	}
+	return r.leave().wait(changed)
+}
+
+// QueueConfig returns a queue's committed config. It waits for the disk only if
+// some config has just changed, so a request can ask on its way to a command.
+func (r *Replica) QueueConfig(ctx context.Context, name string) (config event.Config, revision state.Revision, err error) {
+	r.mu.Lock()
+	config, revision, found := r.state.Config(name)
+	changed, serving := r.reconfigured, r.refusal == nil
+	r.mu.Unlock()
+	if serving && found && changed.wait(false) == nil {
+		return config, revision, nil
+	}
+	err = r.Transact(ctx, func(d *state.Decision) error {
+		config, revision, _ = r.state.Config(name)
+		_, err := d.Queue(name)
+		return err
+	})
+	return config, revision, err
+}
+
+// crashOnPanic moves a panic to a goroutine where no caller can recover from
+// it: the state may be half changed, and the mutex is held.
+func crashOnPanic() {
+	if cause := recover(); cause != nil {
+		go panic(fmt.Sprintf("%v\n\n%s", cause, debug.Stack()))
+		select {}
+	}
+}
+
+// enter takes the mutex, and begins a decision at a time when nothing is overdue.
+func (r *Replica) enter(ctx context.Context) error {
+	for ctx.Err() == nil {
+		r.mu.Lock()
+		if refusal := r.refusal; refusal != nil {
+			r.mu.Unlock()
+			return refusal
+		}
+		if now := r.stamps.now(); r.sweep(now) && r.open.Size() < maxOpenBytes {
+			r.decision.Begin(r.state, now)
+			return nil
+		}
+		select {
+		case <-r.unlock().done:
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err()
+}
+
+// leave follows up what a command has caused, releases the mutex, and returns
+// the ticket that covers all of it.
+func (r *Replica) leave() *ticket {
+	if now := r.decision.Now(); r.sweep(now) {
+		r.servePolls(now)
+	}
+	r.sweeper.setBy(r.state.NextDue())
+	if !r.redriving {
+		r.redriver.setBy(r.state.NextRedrive())
+	}
+	if r.state.Gauges().ByState[event.Unavailable] > 0 {
+		r.prober.setBy(r.decision.Now().Add(probeEvery))
+	}
+	return r.unlock()
+}
+
+func (r *Replica) unlock() *ticket {
+	covering := r.latest()
+	if r.shared { // An entry that was sealed before the call began proves nothing.
+		covering, r.awaited = r.filling, true
+	}
+	unsealed := covering == r.filling
+	r.mu.Unlock()
+	if unsealed {
+		r.loop.nudge()
+	}
+	return covering
+}
+
+// latest returns the ticket of the last event, or nil if that is committed.
+func (r *Replica) latest() *ticket {
+	if r.open.Size() > 0 {
+		return r.filling
+	}
+	return r.sealed
+}
+
+// sweep records what is due, and reports whether the open entry had room for it all.
+func (r *Replica) sweep(now event.Instant) (done bool) {
+	for r.state.Due(now) {
+		if r.open.Size() >= maxOpenBytes {
+			return false
+		}
+		r.decision.Begin(r.state, now)
+		r.decision.Sweep()
+		r.apply()
+	}
+	return true
+}
+
+func (r *Replica) apply() (changed bool) {
+	events := r.decision.Events()
+	for _, ev := range events {
+		r.open.Add(ev)
+		r.state.Apply(ev)
+		r.polls.stir(ev.Target())
+		switch ev.(type) {
+		case *event.QueueCreated, *event.QueueUpdated:
+			r.reconfigured = r.filling
+		}
+	}
+	r.decision.Begin(r.state, r.decision.Now())
+	return len(events) > 0
+}
+
+// SetCaps puts the spool on another plan.
+func (r *Replica) SetCaps(caps state.Caps) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if caps != r.Caps {
+		r.Caps = caps
+		if r.state.SetCaps(caps); r.refusal == nil {
+			r.sweeper.setBy(r.state.NextDue())
+		}
+	}
+}
+
+// catchUp lets timers act when no command does.
+func (r *Replica) catchUp() {
+	_ = r.Transact(context.Background(), func(*state.Decision) error { return nil }) // Health reports a failure.
+}
+
+// ClaimSpace reports whether the disk has room for a send, and for a checkpoint
+// after it. If so, the caller must settle the claim with the node's guard.
+func (r *Replica) ClaimSpace(bytes int64) bool { return r.Space.Claim(bytes, r.checkpointRoom()) }
+
+// checkpointRoom is generous: on disk a message takes a few of its 64 bytes of weight.
+func (r *Replica) checkpointRoom() int64 { return r.weight.Load() / 2 }
+
+// Close ends parked receives, commits what it can without waiting for another
+// node, and closes the files.
+func (r *Replica) Close() error {
+	r.mu.Lock()
+	r.trouble = errClosed
+	r.pause(errClosed, nil)
+	r.mu.Unlock()
+	r.loop.stop()
+	return r.store.Close()
+}
+
+// pause turns commands away, and answers the parked receives.
+func (r *Replica) pause(refusal, toPolls error) {
+	r.refusal = refusal
+	r.endPolls(toPolls)
+	r.sweeper.stop()
+	r.prober.stop()
+	r.redriver.stop()
+}

@@ -1,0 +1,240 @@
+package replica
+
+import (
+	"cmp"
+	"errors"
+
+	"github.com/bobbin-queue/bobbin/engine/internal/consensus"
+	"github.com/bobbin-queue/bobbin/engine/internal/event"
+	"github.com/bobbin-queue/bobbin/engine/internal/state"
+	"github.com/bobbin-queue/bobbin/engine/internal/store"
+)
+
+// role is the loop's account of whose entries its memory holds.
+type role struct {
+	// deciding is set while new entries are this replica's own, and so are in
+	// memory before they commit. A handover pauses commands until they have.
+	deciding, paused bool
+	decidedThrough   uint64
+	// astray is set while memory holds events that may never commit.
+	astray bool
+	// announced is whether requests have been told to come here.
+	announced bool
+	stalled   bool
+	lostTail  bool
+
+	// damage is what was found wrong with the files while they were in use. The
+	// replica ends, to be refilled, once it has left a whole group behind.
+	damage      error
+	dispensable bool
+}
+
+// playRole follows the group: a leader decides only once it has applied its whole log.
+func (l *loop) playRole() error {
+	g := l.group
+	if l.stalled {
+		l.stalled = false
+		l.Log.Info().Msg("the disk takes writes again")
+		l.setTrouble(nil)
+	}
+	if l.damage != nil && g.Leading() {
+		if l.dispensable = g.Dispensable(); l.dispensable {
+			g.StepAside()
+		}
+	} else if l.damage != nil && l.dispensable {
+		return l.damage
+	}
+	if l.deciding && g.Shorthanded() {
+		l.resign(errShorthanded)
+	}
+	if l.deciding && g.HandingOver() {
+		l.handOver()
+	}
+	if err := l.comeBack(); err != nil {
+		return err
+	}
+	switch {
+	case l.deciding || !g.Leading() || l.stopping.Err() != nil:
+	case g.HandingOver():
+		l.announce(false)
+		g.Transfer()
+		return g.Advance()
+	case g.Shorthanded() && !l.announced:
+		l.resign(errShorthanded)
+		l.announce(true)
+	case !g.Shorthanded() && g.InOffice():
+		l.takeOver()
+	}
+	return nil
+}
+
+func (l *loop) takeOver() {
+	l.mu.Lock()
+	if l.trouble != nil {
+		l.mu.Unlock()
+		return
+	}
+	l.deciding, l.refusal, l.stamps = true, nil, newStamper(l.Clock, l.state.Now())
+	// This precedes the first sweep, which could otherwise expire a backlog.
+	l.decision.Begin(l.state, l.stamps.now())
+	l.decision.Takeover(l.Identity, l.lostTail)
+	l.apply()
+	l.leave()
+	l.lostTail = false
+	l.announce(true)
+	for _, warning := range l.Health().Warnings {
+		l.Log.Warn().Msg(warning)
+	}
+}
+
+// handOver lets every call that has been decided have its answer first.
+func (l *loop) handOver() {
+	l.mu.Lock()
+	if !l.paused {
+		l.paused = true
+		l.pause(cmp.Or[error](l.trouble, l.NotPrimary), nil)
+	}
+	drained := len(l.flights) == 0 && l.open.Size() == 0 && !l.awaited
+	l.mu.Unlock()
+	if l.announce(false); drained {
+		l.resign(l.NotPrimary)
+	}
+}
+
+// resign stops deciding. Calls whose entry has left are in doubt; the rest were refused.
+func (l *loop) resign(refusal error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.astray = l.astray || l.open.Size() > 0 || l.decidedThrough > l.store.Progress().Applied.Index
+	for _, f := range l.flights {
+		f.ticket.finish(refusal)
+	}
+	l.filling.dropped = true
+	l.filling.finish(refusal)
+	l.open, l.filling, l.sealed, l.awaited, l.reconfigured = new(event.Builder), newTicket(), nil, false, nil
+	l.flights, l.deciding, l.paused, l.decidedThrough = nil, false, false, 0
+	l.thaw()
+
+	toPolls := refusal
+	if errors.Is(refusal, l.NotPrimary) { // They have waited, and their clients will ask again.
+		toPolls = nil
+	}
+	l.pause(cmp.Or(l.trouble, refusal), toPolls)
+}
+
+// fail is for a replica that can do nothing more, for now or for good.
+func (l *loop) fail(trouble error) {
+	if l.Replica.shared {
+		l.group.Farewell()
+	}
+	l.announce(false)
+	l.resign(trouble)
+	l.setTrouble(trouble)
+}
+
+// setTrouble sends requests elsewhere if another replica can take over.
+func (l *loop) setTrouble(trouble error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !errors.Is(l.trouble, errClosed) {
+		l.trouble = trouble
+	}
+	if l.refusal = l.trouble; l.trouble == nil || l.shared {
+		l.refusal = l.NotPrimary
+	}
+	if l.trouble != nil {
+		l.wishes.refuse(l.trouble)
+		l.upkeep.served.refuse(l.trouble)
+	}
+}
+
+func (l *loop) announce(primary bool) {
+	if l.announced == primary {
+		return
+	}
+	l.announced = primary
+	l.publish()
+	l.Peers.Announce(l.group.Term(), primary)
+	if len(l.group.Roster().Members) > 1 {
+		l.Log.Info().Uint64("term", l.group.Term()).Bool("primary", primary).Msg("changed role")
+	}
+}
+
+// comeBack rebuilds memory that has gone astray.
+func (l *loop) comeBack() error {
+	if !l.astray {
+		return nil
+	}
+	if err := l.interruptUpkeep(); err != nil {
+		return err
+	}
+	committed, err := l.store.Reload()
+	if err == nil {
+		l.adopt(committed)
+	}
+	return err
+}
+
+func (l *loop) adopt(committed *state.State) {
+	if l.Watcher != nil && !l.astray {
+		l.Watcher.Reset(committed)
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	committed.SetCaps(l.Caps)
+	l.state, l.decision, l.astray = committed, state.Decision{}, false
+}
+
+// suspect is told of a payload that could not be read, which another replica should have whole.
+func (l *loop) suspect(cause error) error {
+	if store.IsDamage(cause) && len(l.group.Roster().Members) > 1 {
+		l.damage = cause
+	}
+	return nil
+}
+
+// host is the loop as its group sees it.
+type host struct {
+	*loop
+	Peers
+}
+
+func (h host) Deposed() {
+	h.announce(false)
+	h.resign(h.NotPrimary)
+}
+
+func (h host) Apply(entry consensus.Entry) error {
+	if err := h.comeBack(); err != nil {
+		return err
+	}
+	events, err := h.store.Commit(entry)
+	if err != nil {
+		return err
+	}
+	h.mu.Lock()
+	if !h.deciding {
+		err = events.EachEvent(h.state.Apply)
+	}
+	h.status.Committed = entry.Index
+	h.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	if h.Watcher != nil {
+		h.Watcher.Committed(events)
+	}
+	if entry.ChangesRoster {
+		h.noteRoster()
+	}
+	return h.cutIfCommitted()
+}
+
+func (l *loop) noteRoster() {
+	l.publish()
+	if self, found := l.group.Roster().Find(l.group.Self.ID); found && !self.Learner {
+		if err := store.DropAside(l.FS, l.Dir); err != nil {
+			l.Log.Warn().Err(err).Msg("could not remove the files that a refill has replaced")
+		}
+	}
+}

@@ -1,0 +1,105 @@
+package store
+
+import (
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bobbin-queue/bobbin/engine/internal/consensus"
+	"github.com/bobbin-queue/bobbin/wal"
+	"github.com/bobbin-queue/bobbin/wal/disk"
+)
+
+const (
+	memberName = "member"
+	// asideSuffix marks the files of an earlier life, which an operator may yet salvage.
+	asideSuffix = ".aside"
+)
+
+var memberFormat = disk.Format{Magic: "BOBBINMB", Version: 1}
+
+// Birth is who a replica is, and how it began. It never changes.
+type Birth struct {
+	ID      uint64 `json:"id"`
+	Witness bool   `json:"witness,omitzero"`
+	// Roster has no members if the replica joined a group that was running.
+	Roster consensus.Roster `json:"roster"`
+}
+
+// Create makes an empty replica in a directory that holds none.
+func Create(files disk.FS, dir string, birth Birth) error {
+	if err := files.MakeDir(dir); err != nil {
+		return err
+	}
+	if err := memberFormat.Save(files, filepath.Join(dir, memberName), birth); err != nil {
+		return err
+	}
+	return wal.Create(dir, wal.Options{FS: files})
+}
+
+func loadBirth(files disk.FS, dir string) (birth Birth, err error) {
+	path := filepath.Join(dir, memberName)
+	if err = memberFormat.Load(files, path, &birth); errors.Is(err, fs.ErrNotExist) {
+		err = &disk.DamageError{Path: path, Reason: "it is missing"}
+	}
+	return birth, err
+}
+
+func listNames(files disk.FS, dir string, wanted func(name string) bool) ([]string, error) {
+	names, err := files.List(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
+	return slices.DeleteFunc(names, func(name string) bool { return !wanted(name) }), err
+}
+
+func isAside(name string) bool { return strings.HasSuffix(name, asideSuffix) }
+
+// Exists reports whether dir holds more of a replica than an unfinished Create leaves.
+func Exists(files disk.FS, dir string) (bool, error) {
+	names, err := listNames(files, dir, func(name string) bool {
+		return name != memberName && !isAside(name) && !strings.HasSuffix(name, disk.TempSuffix)
+	})
+	return len(names) > 0, err
+}
+
+// SetAside ends a replica's life, and keeps its files under other names. Its id
+// goes first, so that no part of it can ever be taken for the whole.
+func SetAside(files disk.FS, dir string) error {
+	return endLife(files, dir, func(name string) bool { return !isAside(name) }, func(path string) error {
+		return files.Rename(path, path+asideSuffix)
+	})
+}
+
+// DropAside removes what SetAside has kept.
+func DropAside(files disk.FS, dir string) error { return endLife(files, dir, isAside, files.Remove) }
+
+// Remove deletes a replica's directory, if there is one.
+func Remove(files disk.FS, dir string) error {
+	err := endLife(files, dir, func(string) bool { return true }, files.Remove)
+	if err == nil {
+		err = files.Remove(dir)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return errors.Join(err, files.SyncDir(filepath.Dir(dir)))
+}
+
+func endLife(files disk.FS, dir string, chosen func(name string) bool, end func(path string) error) error {
+	for _, isMember := range []bool{true, false} {
+		names, err := listNames(files, dir, func(name string) bool { return chosen(name) && (name == memberName) == isMember })
+		for _, name := range names {
+			err = errors.Join(err, end(filepath.Join(dir, name)))
+		}
+		if err == nil && len(names) > 0 {
+			err = files.SyncDir(dir)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,78 @@
+package store
+
+import (
+	"math"
+	"sync"
+	"sync/atomic"
+)
+
+// Pin keeps the log from some entry on, for a reader that is behind. It holds
+// only while what it keeps beyond the checkpoints fits its budget.
+type Pin struct {
+	pins   *pins
+	from   atomic.Uint64
+	budget int64
+	// files are those of a cut, and are kept whatever their size.
+	files *checkpoint
+}
+
+type pins struct {
+	mu  sync.Mutex
+	all map[*Pin]struct{}
+}
+
+// Pin returns a pin on the entries from an index, which must be released.
+func (s *Store) Pin(from uint64, budget int64) *Pin { return s.pins.add(from, budget, nil) }
+
+func (ps *pins) add(from uint64, budget int64, files *checkpoint) *Pin {
+	p := &Pin{pins: ps, budget: budget, files: files}
+	p.from.Store(from)
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	if ps.all == nil {
+		ps.all = map[*Pin]struct{}{}
+	}
+	ps.all[p] = struct{}{}
+	return p
+}
+
+// Move says which entry is needed next.
+func (p *Pin) Move(from uint64) { p.from.Store(from) }
+
+// Release may be called more than once.
+func (p *Pin) Release() {
+	p.pins.mu.Lock()
+	defer p.pins.mu.Unlock()
+	delete(p.pins.all, p)
+}
+
+// pinned returns the first entry to keep, given that those after a checkpoint
+// are kept anyway, and the cuts that are being read.
+func (s *Store) pinned(kept *checkpoint, room int64) (first uint64, cuts []*checkpoint) {
+	s.pins.mu.Lock()
+	defer s.pins.mu.Unlock()
+	through := kept.progress.Applied.Index
+	first = through + 1
+	for p := range s.pins.all {
+		if from := p.from.Load(); from < first && from >= s.entries.reach(through, min(p.budget, room)) {
+			first = from
+		}
+		if p.files != nil {
+			cuts = append(cuts, p.files)
+		}
+	}
+	return first, cuts
+}
+
+// earliest returns the first entry that any pin asks for, or 0 while one keeps files.
+func (ps *pins) earliest() uint64 {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	earliest := uint64(math.MaxUint64)
+	for p := range ps.all {
+		if earliest = min(earliest, p.from.Load()); p.files != nil {
+			return 0
+		}
+	}
+	return earliest
+}

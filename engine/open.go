@@ -1,0 +1,183 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"github.com/bobbin-queue/bobbin/engine/clock"
+	"github.com/bobbin-queue/bobbin/engine/internal/catalog"
+	"github.com/bobbin-queue/bobbin/engine/internal/mesh"
+	"github.com/bobbin-queue/bobbin/engine/internal/space"
+	"github.com/bobbin-queue/bobbin/engine/internal/store"
+	"github.com/bobbin-queue/bobbin/wal/disk"
+)
+
+// Open recovers the accounts and spools in dir, making it and the default ones
+// if need be. If another process has dir open, the error wraps disk.ErrLocked.
+// If stored data is damaged it is a *disk.DamageError, which names the file and offset.
+//
+// With Options.Cluster, call Join before anything else.
+func Open(dir string, options Options) (*Node, error) {
+	n, err := newNode(dir, options)
+	if err != nil {
+		return nil, err
+	}
+	if err = n.checkRole(); err == nil {
+		err = n.run()
+	}
+	if err != nil {
+		return nil, errors.Join(err, n.Close())
+	}
+	return n, nil
+}
+
+// newNode locks a directory, and reads only what it says of itself.
+func newNode(dir string, options Options) (n *Node, err error) {
+	if options.Clock == nil {
+		options.Clock = clock.System()
+	}
+	options.FS, options.Plans = options.files(), maps.Clone(options.Plans)
+	n = &Node{options: options, dir: dir, changing: make(chan struct{}, 1), view: newView()}
+	n.keeper.init(n)
+	if err := options.Cluster.Validate(); err != nil {
+		return nil, err
+	}
+	if err := options.FS.MakeDir(dir); err != nil {
+		return nil, err
+	}
+	if n.lock, err = options.FS.Lock(dir); err != nil {
+		return nil, err
+	}
+	if n.space, err = space.NewGuard(options.FS, dir, options.Clock); err == nil {
+		err = n.loadSelf()
+	}
+	if err != nil {
+		return nil, errors.Join(err, n.lock.Close())
+	}
+	n.joinMesh()
+	n.catalog = n.newSpool(catalog.Spool{Name: "(catalog)", Number: catalog.Number})
+	n.spools[catalog.Number] = n.catalog
+	return n, nil
+}
+
+func (n *Node) loadSelf() (err error) {
+	if n.self, err = mesh.LoadSelf(n.options.FS, n.dir); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	hasCatalog, err := store.Exists(n.options.FS, n.dirOf(catalog.Number))
+	numbers, listErr := n.spoolDirs()
+	if hasCatalog || len(numbers) > 0 {
+		return &disk.DamageError{Path: n.self.Path(), Reason: "it is missing"}
+	}
+	return errors.Join(err, listErr)
+}
+
+func (n *Node) checkRole() error {
+	switch self := n.self.Get(); {
+	case self.Seceding && n.clustered():
+		return fmt.Errorf("%s is part way through a recovery; run that again", n.dir)
+	case self.Name != "" && !n.clustered():
+		return fmt.Errorf("%s belongs to node %q of a cluster; start it with that name and its peers", n.dir, self.Name)
+	case self.Name != "" && self.Name != n.name():
+		return fmt.Errorf("%s belongs to node %q, not %q", n.dir, self.Name, n.name())
+	}
+	return nil
+}
+
+func (n *Node) run() error {
+	if n.self.Get().Seceding {
+		if err := n.refoundCatalog(); err != nil {
+			return err
+		}
+	}
+	if err := n.load(); err != nil {
+		return err
+	}
+	n.space.MakeRoom()
+	if !n.clustered() && n.self.Get().Cluster == 0 {
+		if err := n.self.Update(func(s *mesh.Self) { s.Cluster, s.Founder = mesh.NewID(), true }); err != nil {
+			return err
+		}
+	}
+	if err := n.mesh.Start(); err != nil {
+		return err
+	}
+	if err := n.keeper.start(); err != nil {
+		return err
+	}
+	if n.self.Get().Seceding {
+		if err := n.finishSeceding(); err != nil {
+			return err
+		}
+	}
+	if !n.clustered() {
+		if err := n.tryJoin(context.Background()); err != nil {
+			return err
+		}
+	}
+	return n.space.RestoreBallast()
+}
+
+// load reads everything and changes nothing, so that a refusal leaves the directory as it was.
+func (n *Node) load() error {
+	if err := n.catalog.survey(); err != nil {
+		return err
+	}
+	if loaded := n.catalog.loaded; loaded != nil {
+		n.keeper.feed.Reset(loaded.State)
+	}
+	if err := n.keeper.absorb(); err != nil {
+		return err
+	}
+	for _, account := range n.Accounts() {
+		if _, err := n.planNamed(account.Info().Plan); err != nil {
+			return fmt.Errorf("account %s: %w", account.Info().Name, err)
+		}
+	}
+	numbers, err := n.spoolDirs()
+	if err != nil {
+		return err
+	}
+	for _, number := range numbers {
+		if n.spools[number] == nil {
+			n.keeper.unlisted = append(n.keeper.unlisted, number)
+		}
+		if n.spools[number] == nil && !n.deleted(number) && !n.clustered() {
+			n.strays = append(n.strays, number)
+			n.options.Logger.Warn().Str("dir", n.dirOf(number)).Msg("a directory belongs to no spool, and is left alone")
+		}
+	}
+	return inParallel(n.allSpools(), (*Spool).survey)
+}
+
+// deleted is for a number that no spool has. Only an event deletes messages, so
+// a directory that the catalog has never known of is neither removed nor reused.
+func (n *Node) deleted(number uint64) bool {
+	return number <= n.counter.Last && !slices.Contains(n.counter.Skipped, number)
+}
+
+func (n *Node) spoolDirs() (numbers []uint64, err error) {
+	names, err := n.options.FS.List(filepath.Join(n.dir, "spools"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, name := range names {
+		if number, err := strconv.ParseUint(name, 10, 64); err == nil && number != catalog.Number {
+			numbers = append(numbers, number)
+		}
+	}
+	return numbers, err
+}
+
+func (n *Node) dirOf(number uint64) string {
+	if number == catalog.Number {
+		return filepath.Join(n.dir, "catalog")
+	}
+	return filepath.Join(n.dir, "spools", fmt.Sprintf("%06d", number))
+}

@@ -1,0 +1,150 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/bobbin-queue/bobbin/engine/internal/consensus"
+	"github.com/bobbin-queue/bobbin/engine/internal/replica"
+	"github.com/bobbin-queue/bobbin/engine/internal/state"
+)
+
+// ClusterStatus is the cluster as one node sees it. A lone node has no name and no Nodes.
+type ClusterStatus struct {
+	Node    string
+	Nodes   []NodeStatus
+	Catalog SpoolStatus
+	Spools  []SpoolStatus
+}
+
+// NodeStatus describes a member.
+type NodeStatus struct {
+	Name, Address string
+	Up            bool
+	// Removing is set from RemoveNode on, and Draining from its own Drain.
+	Removing, Draining bool
+	// Format is the newest that its release reads, or 0 if it has not been heard from.
+	Format int
+}
+
+// SpoolStatus is a spool as its primary sees it.
+type SpoolStatus struct {
+	Account, Name string
+	Replication   Replication
+	// Nodes are where its copies should be, with the preferred primary first.
+	Nodes   []string
+	Witness string
+
+	// Available is false if no primary could be reached. Nothing below is known then.
+	Available bool
+	Primary   string
+	// Committed counts the entries of its log.
+	Committed uint64
+	// Degraded is set while it should have several copies, and new writes get one.
+	Degraded bool
+	// Settled is set when every replica is where it should be, and current.
+	Settled  bool
+	Replicas []ReplicaStatus
+}
+
+// ReplicaStatus is one member of a spool's group.
+type ReplicaStatus struct {
+	Node    string
+	Witness bool
+	// Voting is false until a new replica has caught up.
+	Voting bool
+	// Lag counts the committed entries that it is not known to have.
+	Lag uint64
+	// Current is false once it has been silent or stuck for a second, until it has caught up.
+	Current   bool
+	Refilling bool
+}
+
+var (
+	probe = newCall("probe", false, func(ctx context.Context, s *Spool, _ struct{}) (struct{}, error) {
+		return struct{}{}, s.transact(ctx, func(*state.Decision) error { return nil })
+	})
+	listPrimaries = newCall("primaries", false, func(_ context.Context, s *Spool, _ struct{}) (map[uint64]replica.Status, error) {
+		led := map[uint64]replica.Status{}
+		for _, s := range s.node.everyGroup() {
+			if r := s.running.Load(); r != nil && r.Status().Primary {
+				led[s.number] = r.Status()
+			}
+		}
+		return led, nil
+	})
+)
+
+// Cluster asks each node that is up about the spools that it serves, and waits at most 3 seconds.
+func (n *Node) Cluster(ctx context.Context) ClusterStatus {
+	status := ClusterStatus{Node: n.name()}
+	n.mu.RLock()
+	members := sortedValues(n.members)
+	n.mu.RUnlock()
+	names := []string{n.name()}
+	for _, member := range members {
+		sight := n.mesh.Sight(member.Name)
+		status.Nodes = append(status.Nodes, NodeStatus{
+			Name: member.Name, Address: member.Address, Up: sight.Up, Removing: member.Leaving, Draining: sight.Up && sight.Leaving, Format: int(sight.Format),
+		})
+		if member.Name != n.name() {
+			names = append(names, member.Name)
+		}
+	}
+
+	ctx, cancel := n.within(ctx, primaryWait)
+	defer cancel()
+	reports := make([]map[uint64]replica.Status, len(names))
+	var asking sync.WaitGroup
+	for i, name := range names {
+		asking.Go(func() { reports[i], _ = listPrimaries.on(ctx, name, n.catalog, struct{}{}) }) // Its spools show as unavailable.
+	}
+	asking.Wait()
+
+	for _, s := range n.everyGroup() {
+		var latest replica.Status
+		for _, led := range reports {
+			if led[s.number].Committed > latest.Committed { // A deposed primary may not know it yet.
+				latest = led[s.number]
+			}
+		}
+		status.Spools = append(status.Spools, s.statusFrom(latest))
+	}
+	status.Catalog, status.Spools = status.Spools[0], status.Spools[1:]
+	return status
+}
+
+// Status returns the spool as this node sees it, without asking another: it is
+// Available only on its primary.
+func (s *Spool) Status() SpoolStatus {
+	var local replica.Status
+	if r := s.running.Load(); r != nil {
+		local = r.Status()
+	}
+	return s.statusFrom(local)
+}
+
+func (s *Spool) statusFrom(primary replica.Status) SpoolStatus {
+	record := s.record.Load()
+	placement := record.Placement
+	status := SpoolStatus{Account: record.Account, Name: record.Name, Replication: replicationOf(record), Nodes: slices.Clone(placement.Nodes), Witness: placement.Witness}
+	if !primary.Primary {
+		return status
+	}
+	members := max(1, len(placement.Nodes))
+	if placement.Witness != "" {
+		members++
+	}
+	status.Available, status.Committed, status.Degraded = true, primary.Committed, primary.Degraded
+	status.Settled = len(primary.Members) == members && !slices.ContainsFunc(primary.Members, func(m consensus.Standing) bool {
+		return m.Learner || m.Lagging || !placement.Wants(m.Member) || (m.Leads && slices.Index(placement.Nodes, m.Node) > 0)
+	})
+	for _, m := range primary.Members {
+		if m.Leads {
+			status.Primary = m.Node
+		}
+		status.Replicas = append(status.Replicas, ReplicaStatus{Node: m.Node, Witness: m.Witness, Voting: !m.Learner, Lag: m.Behind, Current: !m.Lagging, Refilling: m.Refilling})
+	}
+	return status
+}

@@ -1,0 +1,123 @@
+package engine
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/bobbin-queue/bobbin/engine/internal/catalog"
+)
+
+// view is the catalog as far as this node has it.
+type view struct {
+	// viewing is held while news goes in, and while a change is worked out.
+	// Whoever holds it may read what mu guards without mu.
+	viewing sync.Mutex
+
+	mu           sync.RWMutex
+	counter      catalog.Counter
+	members      map[string]catalog.Node
+	accounts     map[string]*Account
+	byNumber     map[string]*Account
+	keys         map[string]*Key
+	keysBySecret map[[32]byte]*Key
+	hasKeys      atomic.Bool
+	// spools are by number, with the catalog among them.
+	spools map[uint64]*Spool
+}
+
+func newView() *view {
+	return &view{
+		members: map[string]catalog.Node{}, accounts: map[string]*Account{}, byNumber: map[string]*Account{},
+		keys: map[string]*Key{}, keysBySecret: map[[32]byte]*Key{}, spools: map[uint64]*Spool{},
+	}
+}
+
+// show returns the spools whose replicas the news may affect. It is called under both mutexes.
+func (n *Node) show(news catalog.News) (affected []*Spool) {
+	switch record := news.Record.(type) {
+	case catalog.Counter:
+		n.counter = record
+	case catalog.Key:
+		n.showKey(record)
+	case catalog.Account:
+		return n.showAccount(record, news.Removed)
+	case catalog.Spool:
+		return []*Spool{n.showSpool(record, news.Removed)}
+	case catalog.Node:
+		if n.members[record.Name] = record; news.Removed {
+			delete(n.members, record.Name)
+		}
+		own := *n.catalog.record.Load()
+		own.Placement.Nodes = slices.Sorted(maps.Keys(n.members))
+		n.catalog.record.Store(&own)
+		return []*Spool{n.catalog}
+	}
+	return nil
+}
+
+func (n *Node) showAccount(record catalog.Account, removed bool) []*Spool {
+	account := n.accounts[record.Name]
+	if account == nil {
+		account = &Account{node: n, spools: map[string]*Spool{}}
+	} else if number := account.Info().Number; n.byNumber[number] == account {
+		delete(n.byNumber, number)
+	}
+	if account.setTerms(record, removed); removed {
+		delete(n.accounts, record.Name)
+		return nil
+	}
+	n.accounts[record.Name], n.byNumber[record.Number] = account, account
+	return slices.Collect(maps.Values(account.spools))
+}
+
+func (n *Node) showSpool(record catalog.Spool, removed bool) *Spool {
+	spool := n.spools[record.Number]
+	if spool == nil {
+		spool = n.newSpool(record)
+	}
+	spool.record.Store(&record)
+	if n.spools[record.Number] = spool; removed {
+		delete(n.spools, record.Number)
+		delete(spool.account.spools, record.Name)
+	} else {
+		spool.account.spools[record.Name] = spool
+	}
+	return spool
+}
+
+func (n *Node) showKey(record catalog.Key) {
+	key := &Key{record: record, account: n.accounts[record.Account]}
+	key.ended.Store(record.Secret == "" || key.account == nil)
+	if old := n.keys[record.ID]; old != nil {
+		old.ended.Store(true)
+		delete(n.keysBySecret, old.record.Digest)
+	}
+	n.keys[record.ID], n.keysBySecret[record.Digest] = key, key
+	n.hasKeys.Store(true)
+}
+
+// spoolNumbered returns nil if there is none.
+func (n *Node) spoolNumbered(number uint64) *Spool {
+	n.mu.RLock()
+	defer n.mu.RUnlock()
+	return n.spools[number]
+}
+
+// everyGroup returns the catalog, and then the spools from the oldest.
+func (n *Node) everyGroup() []*Spool {
+	n.mu.RLock()
+	defer n.mu.RUnlock()
+	return sortedValues(n.spools)
+}
+
+func (n *Node) allSpools() []*Spool { return n.everyGroup()[1:] }
+
+func sortedValues[K string | uint64, V any](m map[K]V) []V {
+	values := make([]V, 0, len(m))
+	for _, key := range slices.Sorted(maps.Keys(m)) {
+		values = append(values, m[key])
+	}
+	return values
+}
