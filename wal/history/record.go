@@ -1,0 +1,114 @@
+package history
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/bobbin-queue/bobbin/wal/disk"
+)
+
+// A run is one record of the library, which puts a varint length before it:
+//
+//	| Format | head length, u32 | head | head sum, u32 | zstd of the data |
+//	head: | data sum | data length | first | last | from | to | wide | first key | last key | ...
+//
+// The head is varints. Its sum covers all before it, in every version, and lets
+// a search trust a span without reading the data.
+var recordFormat = disk.Format{Magic: "BOBBINHR", Version: 1}
+
+const (
+	headAt      = disk.FormatSize + 4
+	headNumbers = 7
+	maxRunBytes = 256 << 20
+)
+
+var errDamaged = errors.New("a run fails its checksum")
+
+// A codec costs megabytes to set up, so the process shares one of each.
+var (
+	encoder = sync.OnceValues(func() (*zstd.Encoder, error) {
+		return zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(256<<10),
+			zstd.WithEncoderConcurrency(2), zstd.WithEncoderCRC(false))
+	})
+	decoder = sync.OnceValues(func() (*zstd.Decoder, error) {
+		return zstd.NewReader(nil, zstd.WithDecoderMaxMemory(maxRunBytes))
+	})
+)
+
+type record struct {
+	Span
+	packed    []byte
+	sum, size uint64
+}
+
+func encodeRecord(span Span, data []byte) ([]byte, error) {
+	codec, err := encoder()
+	if err != nil {
+		return nil, err
+	}
+	if len(data) > maxRunBytes {
+		return nil, fmt.Errorf("history: a run of %d bytes is over the limit of %d", len(data), maxRunBytes)
+	}
+	packed := codec.EncodeAll(data, nil)
+	numbers := []uint64{uint64(disk.Checksum(0, packed)), uint64(len(data)), span.First, span.Last, uint64(span.From), uint64(span.To), 0}
+	if span.Wide {
+		numbers[headNumbers-1] = 1
+	}
+	for _, keys := range span.Keys {
+		numbers = append(numbers, keys[:]...)
+	}
+	raw := append(recordFormat.Append(nil), 0, 0, 0, 0)
+	for _, number := range numbers {
+		raw = binary.AppendUvarint(raw, number)
+	}
+	binary.LittleEndian.PutUint32(raw[disk.FormatSize:], uint32(len(raw)-headAt))
+	return append(binary.LittleEndian.AppendUint32(raw, disk.Checksum(0, raw)), packed...), nil
+}
+
+// parseRecord verifies the head alone.
+func parseRecord(path string, raw []byte) (record, error) {
+	if len(raw) < headAt {
+		return record{}, errDamaged
+	}
+	end := headAt + int64(binary.LittleEndian.Uint32(raw[disk.FormatSize:]))
+	if end+4 > int64(len(raw)) || disk.Checksum(0, raw[:end]) != binary.LittleEndian.Uint32(raw[end:]) {
+		return record{}, errDamaged
+	}
+	if err := recordFormat.Check(path, raw); err != nil {
+		return record{}, err
+	}
+	numbers := make([]uint64, 0, headNumbers+2*maxRanges)
+	for head := raw[headAt:end]; len(head) > 0; {
+		number, n := binary.Uvarint(head)
+		if n <= 0 {
+			return record{}, errDamaged
+		}
+		numbers, head = append(numbers, number), head[n:]
+	}
+	if len(numbers) < headNumbers || numbers[1] > maxRunBytes {
+		return record{}, errDamaged
+	}
+	r := record{packed: raw[end+4:], sum: numbers[0], size: numbers[1]}
+	r.Span = Span{First: numbers[2], Last: numbers[3], From: int64(numbers[4]), To: int64(numbers[5]), Wide: numbers[6] != 0}
+	for keys := numbers[headNumbers:]; len(keys) >= 2; keys = keys[2:] {
+		r.Keys = append(r.Keys, [2]uint64(keys))
+	}
+	return r, nil
+}
+
+func (r record) intact() bool { return uint64(disk.Checksum(0, r.packed)) == r.sum }
+
+func (r record) data() ([]byte, error) {
+	codec, err := decoder()
+	if err != nil {
+		return nil, err
+	}
+	if !r.intact() {
+		return nil, errDamaged
+	}
+	return codec.DecodeAll(r.packed, make([]byte, 0, r.size))
+}
