@@ -151,6 +151,9 @@ func (s *Spool) reviewRunning() error {
 	default:
 		running.Place(s.record.Load().Placement)
 		running.SetCaps(s.account.Plan().caps())
+		if recorder := running.History(); recorder != nil {
+			recorder.Configure(historyOf(s.record.Load().History))
+		}
 	}
 	return nil
 }
@@ -206,7 +209,7 @@ func (s *Spool) startReplica() error {
 	}
 	loaded := s.loaded
 	s.loaded = nil
-	running, err := loaded.Start(s.record.Load().Placement)
+	running, err := loaded.Start(s.record.Load().Placement, historyOf(s.record.Load().History))
 	s.running.Store(running)
 	return err
 }

@@ -36,6 +36,9 @@ const (
 	DedupDisabled   Kind = "dedup disabled"    // the queue has no dedup window
 	DedupClaimed    Kind = "dedup claimed"     // Subject is the id of the key's holder
 	TooSoon         Kind = "too soon"          // the queue was deleted or purged within the cool-down
+	MessageNotFound Kind = "message not found" // the queue never had a message with the id
+	HistoryDisabled Kind = "history disabled"  // the spool's settings keep no history, or no payloads in it
+	NotKept         Kind = "not kept"          // history does not cover the position or the time
 	SpoolLimit      Kind = "spool limit"       // Max is the account's or the node's cap on spools
 	QueueLimit      Kind = "queue limit"       // Max is the spool's cap on queues
 	RetentionLimit  Kind = "retention limit"   // Max is the cap in seconds

@@ -1,7 +1,7 @@
 // Package disk is the file layer under Bobbin's log and snapshots.
 //
-// Every byte that Bobbin stores passes through an FS, so a test can tear, drop
-// or fail any write by swapping in the one from package disktest.
+// Every byte that Bobbin stores, history's runs apart, passes through an FS, so
+// a test can tear, drop or fail any write by swapping in the one from package disktest.
 package disk
 
 import (
@@ -30,6 +30,9 @@ type FS interface {
 	// Lock claims dir until the result is closed or the process ends. It
 	// writes nothing, and returns ErrLocked if dir is already claimed.
 	Lock(dir string) (io.Closer, error)
+	// IsOS reports whether the files are the operating system's, under the same
+	// paths. Package history needs that, as its library opens them by itself.
+	IsOS() bool
 }
 
 // File is an open file. It is safe for concurrent use.

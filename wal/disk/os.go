@@ -17,6 +17,8 @@ func OS() FS { return osFS{} }
 
 type osFS struct{}
 
+func (osFS) IsOS() bool { return true }
+
 func (osFS) Create(path string) (File, error) {
 	return openFile(path, os.O_RDWR|os.O_CREATE|os.O_TRUNC)
 }

@@ -52,9 +52,9 @@ type segment struct {
 }
 
 // New returns the log in dir, which the first Append makes. It reads nothing
-// yet. The library goes straight to the operating system, so fs must be disk.OS
-// or pass every call on to it. A call that meets a format of another release
-// fails with disk.ErrUnknownFormat, and changes nothing.
+// yet. The library goes straight to the operating system, so fs.IsOS must
+// hold. A call that meets a format of another release fails with
+// disk.ErrUnknownFormat, and changes nothing.
 func New(dir string, fs disk.FS) *Log { return &Log{dir: dir, fs: fs} }
 
 // use runs one operation on a loaded log.

@@ -29,6 +29,9 @@ func (s *segment) add(span Span, recordBytes int) {
 
 // load reads everything that it will before it changes anything.
 func (l *Log) load() error {
+	if !l.fs.IsOS() {
+		return errors.New("history: the files must be the operating system's")
+	}
 	l.segments, l.unsynced = nil, false
 	numbers, err := l.listSegments()
 	if err != nil {

@@ -51,6 +51,16 @@ type Spool struct {
 	// Founders are the first members of its group. Their generation is Number,
 	// unless the spool has been recovered from one survivor.
 	Founders consensus.Roster `json:"founders"`
+
+	History History `json:"history,omitzero"`
+}
+
+// History is what a spool keeps of its past. A bound of 0 is the default.
+type History struct {
+	Off        bool  `json:"off,omitzero"`
+	Payloads   bool  `json:"payloads,omitzero"`
+	MaxSeconds int64 `json:"maxSeconds,omitzero"`
+	MaxBytes   int64 `json:"maxBytes,omitzero"`
 }
 
 // Node is a member of the cluster. A lone node has no record.

@@ -54,17 +54,49 @@ func ParseEntry(data []byte) (Entry, error) {
 }
 
 // EachEvent decodes the events in order. An unknown one is an error, never skipped.
-func (e Entry) EachEvent(visit func(Event)) error {
+func (e Entry) EachEvent(visit func(Event)) error { return e.decode(nil, visit) }
+
+// Skimmer decodes entries with little garbage, by reusing the busiest events.
+type Skimmer struct {
+	stamped Stamped
+	sent    Sent
+	leased  Leased
+	removed Removed
+}
+
+// Skim is EachEvent for a visitor that keeps no part of an event.
+func (s *Skimmer) Skim(e Entry, visit func(Event)) error { return e.decode(s, visit) }
+
+func (s *Skimmer) blank(k kind) Event {
+	switch {
+	case s == nil:
+	case k == kindStamped:
+		return &s.stamped
+	case k == kindSent:
+		s.sent.Messages = s.sent.Messages[:0]
+		return &s.sent
+	case k == kindLeased:
+		s.leased = Leased{Seqs: s.leased.Seqs}
+		return &s.leased
+	case k == kindRemoved:
+		return &s.removed
+	}
+	if newEvent, known := blank[k]; known {
+		return newEvent()
+	}
+	return nil
+}
+
+func (e Entry) decode(reuse *Skimmer, visit func(Event)) error {
 	c := wire.Decoder(e.events)
 	for len(c.Bytes()) > 0 {
 		var k kind
 		wire.Uint(&c, &k)
-		newEvent, known := blank[k]
-		if !known {
+		decoded := reuse.blank(k)
+		if decoded == nil {
 			c.Unknown("event kind", uint64(k))
 			break
 		}
-		decoded := newEvent()
 		if decoded.code(&c); c.Err() == nil {
 			visit(decoded)
 		}
@@ -122,4 +154,10 @@ func OpenPayload(seq Seq, stored []byte) (payload []byte, intact bool) {
 	}
 	payload = stored[PayloadOverhead:len(stored):len(stored)]
 	return payload, binary.LittleEndian.Uint32(stored) == payloadSum(seq, payload)
+}
+
+// PayloadsOf returns the stored payloads from the first of one of the entry's sends on.
+func (e Entry) PayloadsOf(sent *Sent) []byte {
+	offset := uint64(sent.Start-e.Start) + PayloadOverhead*uint64(sent.First-e.First)
+	return e.Payloads[min(offset, uint64(len(e.Payloads))):]
 }

@@ -23,6 +23,9 @@ func (r *Replica) Health() Health {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	health := Health{Trouble: r.trouble, CheckpointRoom: r.checkpointRoom()}
+	if r.history != nil {
+		health.Warnings = r.history.Warnings()
+	}
 	if !r.status.Primary {
 		return health
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/clock"
 	"github.com/bobbin-queue/bobbin/engine/internal/consensus"
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
+	"github.com/bobbin-queue/bobbin/engine/internal/history"
 	"github.com/bobbin-queue/bobbin/engine/internal/space"
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
 	"github.com/bobbin-queue/bobbin/engine/internal/store"
@@ -107,7 +108,7 @@ func (l *Loaded) Refound(generation uint64) error {
 }
 
 // Start runs the replica. If it is the only voter, it is the primary by the time Start returns.
-func (l *Loaded) Start(placement consensus.Placement) (_ *Replica, err error) {
+func (l *Loaded) Start(placement consensus.Placement, keep history.Settings) (_ *Replica, err error) {
 	r := l.replica
 	if r.store, err = l.Resume(); err != nil {
 		return nil, err
@@ -123,9 +124,15 @@ func (l *Loaded) Start(placement consensus.Placement) (_ *Replica, err error) {
 	progress := r.store.Progress()
 	r.loop.lostTail = l.LostTail && progress.Roster.Voters() == 1 // Otherwise a majority has all that was acknowledged.
 	r.loop.adopt(l.State)
+	r.history = l.newRecorder(keep)
 	r.loop.group, err = consensus.Resume(consensus.Config{Self: l.Self(), Log: r.store, Host: host{r.loop, r.Peers}, Eager: r.Watcher != nil}, progress, placement)
 	if err == nil {
 		err = r.loop.start()
+	}
+	if r.history != nil && err == nil {
+		r.history.Start()
+	} else if r.history != nil {
+		r.history.Close()
 	}
 	if err != nil {
 		return nil, errors.Join(err, r.store.Close())

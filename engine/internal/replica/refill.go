@@ -155,8 +155,12 @@ func (l *loop) startRefill(from string, offer refillOffer, conn net.Conn, stream
 func (h host) Install() error {
 	arrived := h.upkeep.arrived
 	h.upkeep.arrived = nil
+	h.secureHistory(h.store.Progress().Applied.Index)
 	if err := h.store.Install(arrived); err != nil {
 		return err
+	}
+	if h.history != nil {
+		h.history.Jump(arrived.At.Index, arrived.State.Legend())
 	}
 	h.astray = false
 	h.adopt(arrived.State)

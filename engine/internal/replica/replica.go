@@ -19,6 +19,7 @@ import (
 
 	"github.com/bobbin-queue/bobbin/engine/fault"
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
+	"github.com/bobbin-queue/bobbin/engine/internal/history"
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
 	"github.com/bobbin-queue/bobbin/engine/internal/store"
 )
@@ -37,8 +38,9 @@ var (
 // Replica is a running copy of a spool. It is safe for concurrent use.
 type Replica struct {
 	Config
-	store *store.Store
-	loop  *loop
+	store   *store.Store
+	loop    *loop
+	history *history.Recorder
 	// weight lets a send ask for disk space without taking the mutex.
 	weight atomic.Int64
 
@@ -66,6 +68,8 @@ type Replica struct {
 	reconfigured *ticket
 	wishes       wishes
 	status       Status
+	// nextCommit is nil unless a feed waits for it to close.
+	nextCommit chan struct{}
 }
 
 // Image returns the state as it is in memory, which may be ahead of the disk.
@@ -247,7 +251,9 @@ func (r *Replica) Close() error {
 	r.trouble = errClosed
 	r.pause(errClosed, nil)
 	r.mu.Unlock()
-	r.loop.stop()
+	if r.loop.stop(); r.history != nil {
+		r.history.Close()
+	}
 	return r.store.Close()
 }
 
@@ -255,6 +261,7 @@ func (r *Replica) Close() error {
 func (r *Replica) pause(refusal, toPolls error) {
 	r.refusal = refusal
 	r.endPolls(toPolls)
+	r.wakeFeeds()
 	r.sweeper.stop()
 	r.prober.stop()
 	r.redriver.stop()

@@ -217,9 +217,13 @@ func (h host) Apply(entry consensus.Entry) error {
 		err = events.EachEvent(h.state.Apply)
 	}
 	h.status.Committed = entry.Index
+	h.wakeFeeds()
 	h.mu.Unlock()
 	if err != nil {
 		return err
+	}
+	if h.history != nil {
+		h.history.Offer(entry.Index, eventsIn(entry))
 	}
 	if h.Watcher != nil {
 		h.Watcher.Committed(events)

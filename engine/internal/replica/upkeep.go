@@ -81,8 +81,9 @@ func (l *loop) startCheckpoint(image *state.Image, asking []chan error) error {
 			return err
 		}
 	}
-	cut := l.store.Cut(image)
+	cut, through := l.store.Cut(image), l.store.Progress().Applied.Index
 	l.startJob(func(ctx context.Context) error {
+		l.secureHistory(through)
 		if err := l.store.Checkpoint(ctx, cut, l.Space.Volume().Free/2, thorough); err != nil {
 			return err
 		}

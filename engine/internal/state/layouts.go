@@ -11,11 +11,7 @@ import (
 func (r *spoolRecord) code(c *wire.Codec) {
 	c.Flags()
 	r.identity.Code(c)
-	wire.Count(c, &r.epochs)
-	for i := range r.epochs {
-		wire.Uint(c, &r.epochs[i].number)
-		wire.Uint(c, &r.epochs[i].after)
-	}
+	codeEpochs(c, &r.epochs)
 	wire.Int(c, &r.createdAt)
 	wire.Int(c, &r.now)
 	wire.Int(c, &r.heldUntil)
@@ -27,6 +23,14 @@ func (r *spoolRecord) code(c *wire.Codec) {
 	for i := range r.tombstones {
 		c.String(&r.tombstones[i].name)
 		wire.Int(c, &r.tombstones[i].at)
+	}
+}
+
+func codeEpochs(c *wire.Codec, epochs *[]epoch) {
+	wire.Count(c, epochs)
+	for i := range *epochs {
+		wire.Uint(c, &(*epochs)[i].number)
+		wire.Uint(c, &(*epochs)[i].after)
 	}
 }
 

@@ -167,7 +167,6 @@ func (d *Decision) checkRoom(send *Send, plan sendPlan, leaving *index.Message) 
 	if len(plan.fresh) == 0 {
 		return nil
 	}
-	const advice = "; receive and ack, or delete queues, to make room"
 	s := d.state
 	after := s.gauges
 	if leaving != nil {
@@ -177,15 +176,25 @@ func (d *Decision) checkRoom(send *Send, plan sendPlan, leaving *index.Message) 
 	for i := range plan.fresh {
 		after.Bytes += int64(plan.fresh[i].Size)
 	}
-	switch caps := s.caps; {
-	case caps.Messages > 0 && after.Total > caps.Messages:
-		return fault.New(fault.MessageLimit, "the spool may store %d messages (plan limit, scope: spool)"+advice, caps.Messages).WithMax(caps.Messages)
-	case caps.StoredBytes > 0 && after.Bytes > caps.StoredBytes:
-		return fault.New(fault.StoredByteLimit, "the spool may store %d bytes of payload (plan limit, scope: spool)"+advice, caps.StoredBytes).WithMax(caps.StoredBytes)
+	switch err := d.checkCaps(after); {
+	case err != nil:
+		return err
 	case send.DiskFull:
 		return fault.New(fault.DiskFull, "the server's disk is nearly full (scope: node)"+advice).WithMax(s.gauges.Bytes)
 	case s.keys >= maxRememberedKeys && (len(plan.keys) > 0 || send.IdempotencyKey != nil):
 		return errTooManyKeys
+	}
+	return nil
+}
+
+const advice = "; receive and ack, or delete queues, to make room"
+
+func (d *Decision) checkCaps(after Gauges) error {
+	switch caps := d.state.caps; {
+	case caps.Messages > 0 && after.Total > caps.Messages:
+		return fault.New(fault.MessageLimit, "the spool may store %d messages (plan limit, scope: spool)"+advice, caps.Messages).WithMax(caps.Messages)
+	case caps.StoredBytes > 0 && after.Bytes > caps.StoredBytes:
+		return fault.New(fault.StoredByteLimit, "the spool may store %d bytes of payload (plan limit, scope: spool)"+advice, caps.StoredBytes).WithMax(caps.StoredBytes)
 	}
 	return nil
 }

@@ -160,12 +160,14 @@ func (s *State) epoch() uint32 {
 }
 
 // IDOf returns the id of a message, sent or about to be.
-func (s *State) IDOf(seq event.Seq) ID {
-	if last := s.epochs[len(s.epochs)-1]; seq > last.after {
+func (s *State) IDOf(seq event.Seq) ID { return idOf(s.epochs, seq) }
+
+func idOf(epochs []epoch, seq event.Seq) ID {
+	if last := epochs[len(epochs)-1]; seq > last.after {
 		return ID{last.number, uint64(seq)}
 	}
-	later, _ := slices.BinarySearchFunc(s.epochs, seq, func(e epoch, seq event.Seq) int { return cmp.Compare(e.after, seq) })
-	return ID{s.epochs[later-1].number, uint64(seq)}
+	later, _ := slices.BinarySearchFunc(epochs, seq, func(e epoch, seq event.Seq) int { return cmp.Compare(e.after, seq) })
+	return ID{epochs[later-1].number, uint64(seq)}
 }
 
 func (id ID) String() string { return fmt.Sprintf("%d-%d", id.Epoch, id.Seq) }

@@ -14,6 +14,8 @@ import (
 
 const (
 	memberName = "member"
+	// HistoryDir is the one directory within a replica's.
+	HistoryDir = "history"
 	// asideSuffix marks the files of an earlier life, which an operator may yet salvage.
 	asideSuffix = ".aside"
 )
@@ -69,16 +71,23 @@ func Exists(files disk.FS, dir string) (bool, error) {
 // goes first, so that no part of it can ever be taken for the whole.
 func SetAside(files disk.FS, dir string) error {
 	return endLife(files, dir, func(name string) bool { return !isAside(name) }, func(path string) error {
+		if filepath.Base(path) == HistoryDir { // A directory cannot take the place of another.
+			if err := remove(files, path+asideSuffix); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
+		}
 		return files.Rename(path, path+asideSuffix)
 	})
 }
 
 // DropAside removes what SetAside has kept.
-func DropAside(files disk.FS, dir string) error { return endLife(files, dir, isAside, files.Remove) }
+func DropAside(files disk.FS, dir string) error {
+	return endLife(files, dir, isAside, func(path string) error { return remove(files, path) })
+}
 
 // Remove deletes a replica's directory, if there is one.
 func Remove(files disk.FS, dir string) error {
-	err := endLife(files, dir, func(string) bool { return true }, files.Remove)
+	err := endLife(files, dir, func(string) bool { return true }, func(path string) error { return remove(files, path) })
 	if err == nil {
 		err = files.Remove(dir)
 	}
@@ -86,6 +95,16 @@ func Remove(files disk.FS, dir string) error {
 		return nil
 	}
 	return errors.Join(err, files.SyncDir(filepath.Dir(dir)))
+}
+
+// remove takes a file, or a history with all that is in it.
+func remove(files disk.FS, path string) error {
+	if strings.TrimSuffix(filepath.Base(path), asideSuffix) == HistoryDir {
+		if err := endLife(files, path, func(string) bool { return true }, files.Remove); err != nil {
+			return err
+		}
+	}
+	return files.Remove(path)
 }
 
 func endLife(files disk.FS, dir string, chosen func(name string) bool, end func(path string) error) error {

@@ -18,6 +18,9 @@ type Recovery struct {
 	Birth Birth
 	// State has the entries that are known to be committed.
 	State *state.State
+	// Checkpointed is the entry after which the log can be read, and Legend stands there.
+	Checkpointed uint64
+	Legend       state.Legend
 	// Tear is the unfinished write that was dropped, if any.
 	Tear *wal.Tear
 	// LostTail is set if no event has been logged since a write was dropped,
@@ -45,6 +48,7 @@ func Recover(dir string, options Options) (r *Recovery, err error) {
 		return nil, err
 	}
 	s.goBy(newest, r.State)
+	r.Checkpointed, r.Legend = newest.progress.Applied.Index, r.State.Legend()
 	if r.resumeLog, err = wal.Replay(dir, options.forLog(), newest.position, r.replay); err != nil {
 		return nil, errors.Join(r.Skipped, err)
 	}

@@ -182,6 +182,9 @@ func notFound(path string) error {
 	return &fs.PathError{Op: "open", Path: path, Err: fs.ErrNotExist}
 }
 
+// IsOS implements disk.FS.
+func (*Disk) IsOS() bool { return false }
+
 // Create implements disk.FS.
 func (d *Disk) Create(path string) (disk.File, error) {
 	created := &file{disk: d, path: path, inode: &inode{}}

@@ -1,0 +1,185 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/engine/internal/event"
+	"github.com/bobbin-queue/bobbin/engine/internal/history"
+	"github.com/bobbin-queue/bobbin/engine/internal/state"
+)
+
+// Position is an event's place in its spool's log, the same on every replica:
+// its entry, and its number from 1 within that. Number 0 is the entry's start.
+type Position struct {
+	Entry   uint64
+	Ordinal int
+}
+
+// String gives the form 17.3.
+func (p Position) String() string {
+	return strconv.FormatUint(p.Entry, 10) + "." + strconv.Itoa(p.Ordinal)
+}
+
+// ParsePosition reads what String wrote, or an entry alone.
+func ParsePosition(text string) (Position, error) {
+	entryText, ordinalText, hasOrdinal := strings.Cut(text, ".")
+	entry, err := strconv.ParseUint(entryText, 10, 63)
+	var ordinal uint64
+	if hasOrdinal && err == nil {
+		ordinal, err = strconv.ParseUint(ordinalText, 10, 31)
+	}
+	if err != nil || entry == 0 {
+		return Position{}, fault.New(fault.Invalid, "%.64q is not a position, which looks like 17 or 17.3 and starts at 1", text)
+	}
+	return Position{entry, int(ordinal)}, nil
+}
+
+// Event is something that happened to a message, a queue or the spool. It never
+// holds a token, a key or a payload. A field that does not apply is zero.
+type Event struct {
+	Position Position
+	Time     time.Time
+	// Kind is one of those in docs/history.md, such as "sent", "acked" or "gap".
+	// Later releases may add more.
+	Kind  string
+	Queue string
+	ID    ID
+	// State is the message's afterwards.
+	State State
+	// Until is when the lease, the delay or the extended lifetime ends.
+	Until time.Time
+	// Size and Group are those of a message that was sent.
+	Size  int
+	Group string
+	// OtherQueue is where a dead letter came from, or where a move led.
+	OtherQueue string
+	// NewID is a moved message's.
+	NewID ID
+	// Lost is what a gap lacks.
+	Lost Gap
+}
+
+func newEvent(e history.Event) Event {
+	return Event{
+		Position: Position(e.Position), Time: e.At.Time(), Kind: e.Kind, Queue: e.Queue, ID: ID(e.ID), State: states[e.State],
+		Until: e.Until.Time(), Size: e.Size, Group: e.Group, OtherQueue: e.OtherQueue, NewID: ID(e.NewID), Lost: Gap(e.Lost),
+	}
+}
+
+// Story is a page of one message's events.
+type Story struct {
+	Events []Event
+	// More is set if others follow the 1,000 of this page.
+	More bool
+	// Complete is set if history has all of the message's events, from its send on.
+	Complete bool
+}
+
+// Story returns a message's events after a position, whether or not the message
+// or its queue still exists. The queue is any that the message has been in.
+func (s *Spool) Story(ctx context.Context, queue string, id ID, after Position) (Story, error) {
+	recorder, reader, err := s.readHistory(ctx)
+	if err != nil {
+		return Story{}, err
+	}
+	issued, err := decide(ctx, s, func(d *state.Decision) (bool, error) { return d.Issued(state.ID(id)), nil })
+	var story Story
+	var seen, inQueue bool
+	if issued {
+		story.Complete, err = reader.Story(ctx, event.Seq(id.Seq), func(e history.Event) {
+			seen, inQueue = seen || e.ID.Seq != 0, inQueue || e.Queue == queue || (e.OtherQueue == queue && e.NewID.Seq == 0)
+			if history.Position(after).Before(e.Position) {
+				if story.More = len(story.Events) == state.MaxPageSize; !story.More {
+					story.Events = append(story.Events, newEvent(e))
+				}
+			}
+		})
+	}
+	if err == nil && (!issued || (seen && !inQueue)) {
+		return Story{}, fault.New(fault.MessageNotFound, "queue %.80q has never had a message %s", queue, id)
+	}
+	return story, recorder.Explain(err)
+}
+
+// EventQuery picks events. The zero value is all that come from now on.
+type EventQuery struct {
+	// After is the last event that the caller has had.
+	After Position
+	// Oldest starts with the first event that is kept, whatever After is.
+	Oldest bool
+	// Queue and Kinds narrow the feed if they are set. Gaps always pass.
+	Queue string
+	Kinds []string
+}
+
+// Feed reads a spool's committed events in order. One goroutine uses it at a
+// time, and it needs no closing.
+type Feed struct {
+	spool  *Spool
+	query  EventQuery
+	cursor history.Cursor
+}
+
+// Events starts a feed. A position that history no longer has is refused as fault.NotKept.
+func (s *Spool) Events(ctx context.Context, query EventQuery) (*Feed, error) {
+	for _, kind := range query.Kinds {
+		if !slices.Contains(history.Kinds, kind) {
+			return nil, fault.New(fault.Invalid, "%.64q is not a kind of event; the kinds are %s", kind, strings.Join(history.Kinds, ", "))
+		}
+	}
+	_, reader, err := s.readHistory(ctx)
+	if err != nil {
+		return nil, err
+	}
+	switch entry := query.After.Entry; {
+	case query.Oldest, entry == 1 && reader.First == history.FirstEntry:
+		query.After = Position{Entry: reader.First}
+	case entry == 0:
+		query.After = Position{Entry: reader.Last + 1}
+	case entry < reader.First:
+		return nil, fault.New(fault.NotKept, "history no longer has position %d; its oldest is %d", entry, reader.First)
+	case entry > reader.Last+1:
+		return nil, fault.New(fault.Invalid, "position %d is past the end of the log, which is %d", entry, reader.Last)
+	}
+	return &Feed{spool: s, query: query, cursor: history.Cursor{Position: history.Position(query.After)}}, nil
+}
+
+// Position returns the After with which another feed would go on from here.
+func (f *Feed) Position() Position { return Position(f.cursor.Position) }
+
+// Read waits until there is a new entry or a time has passed, and then visits
+// what has been committed since the last call, unless visit fails. It fails as
+// fault.NotPrimary once the primary has moved.
+func (f *Feed) Read(ctx context.Context, wait time.Duration, visit func(Event) error) (failure error) {
+	r, err := f.spool.local()
+	if err == nil {
+		err = r.AwaitEntry(ctx, f.cursor.Position.Entry, wait)
+	}
+	if err != nil {
+		return err
+	}
+	recorder := r.History()
+	reader, err := recorder.Reader(ctx)
+	if err == nil {
+		err = f.cursor.Read(ctx, reader, func(e history.Event) error {
+			if f.query.wants(e) {
+				failure = visit(newEvent(e))
+			}
+			return failure
+		})
+	}
+	if failure != nil {
+		return failure
+	}
+	return recorder.Explain(err)
+}
+
+func (q *EventQuery) wants(e history.Event) bool {
+	inQueue := q.Queue == "" || q.Queue == e.Queue || q.Queue == e.OtherQueue
+	return e.Lost.Last != 0 || (inQueue && (len(q.Kinds) == 0 || slices.Contains(q.Kinds, e.Kind)))
+}

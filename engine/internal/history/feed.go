@@ -1,0 +1,61 @@
+package history
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/bobbin-queue/bobbin/engine/internal/event"
+)
+
+// Cursor reads a history's events in order, from one Reader after another.
+type Cursor struct {
+	// Position is just after the last event that was told.
+	Position Position
+	// open is how far the growing run has been decoded, which saves starting
+	// it again for every commit.
+	open *run
+}
+
+// Read tells the events up to the Reader's last, until tell fails.
+func (c *Cursor) Read(ctx context.Context, r *Reader, tell func(Event) error) error {
+	for run, err := range r.runs(ctx, c.Position.Entry, r.Last, everything) {
+		if err != nil {
+			return err
+		}
+		if run.Lost {
+			gap := gapEvent(run)
+			if err := tell(gap); err != nil {
+				return err
+			}
+			c.Position = gap.Position
+			continue
+		}
+		if c.open != nil && c.open.First == run.First {
+			c.open.Run, run = run.Run, c.open
+		}
+		c.open = nil
+		if err := c.readRun(run, r.Last, tell); err != nil {
+			return err
+		}
+		c.open = run
+	}
+	return nil
+}
+
+func (c *Cursor) readRun(run *run, last uint64, tell func(Event) error) (failure error) {
+	t := teller{run: run, tell: func(e Event) {
+		if failure == nil && c.Position.Before(e.Position) {
+			if failure = tell(e); failure == nil {
+				c.Position = e.Position
+			}
+		}
+	}}
+	err := run.skim(last, func(entry event.Entry, ev event.Event) bool {
+		return run.position < c.Position.Entry || (t.visit(entry, ev) && failure == nil)
+	})
+	if err != nil || failure != nil {
+		return cmp.Or(err, failure)
+	}
+	c.Position = Position{Entry: run.position + 1}
+	return nil
+}

@@ -1,0 +1,202 @@
+package history
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/engine/internal/event"
+	"github.com/bobbin-queue/bobbin/engine/internal/state"
+	"github.com/bobbin-queue/bobbin/snapshot"
+	tier "github.com/bobbin-queue/bobbin/wal/history"
+)
+
+// ErrNoPayloads refuses what only a history with payloads can do.
+var ErrNoPayloads = fault.New(fault.HistoryDisabled, "the spool's history has no payloads, as its history setting \"keepPayloads\" is false")
+
+func noPayloadsAt(position uint64) error {
+	return notKept("history has no payloads for position %d: they were trimmed, or the setting \"keepPayloads\" was false then", position)
+}
+
+// Past is a state that a spool has passed through.
+type Past struct {
+	// Index is the last entry that State has taken in.
+	Index uint64
+	State *state.State
+
+	reader *Reader
+	base   base
+	// pack has the payloads up to lastPacked, and the runs have the rest.
+	pack       *snapshot.Pack
+	lastPacked event.Seq
+}
+
+// IndexAt returns the last entry that has no event after a time.
+func (r *Reader) IndexAt(ctx context.Context, at event.Instant) (uint64, error) {
+	var gap error
+	for run, err := range r.runs(ctx, r.First, r.Last, func(span tier.Span) bool { return event.Instant(span.To) > at }) {
+		if err != nil {
+			return 0, err
+		}
+		if run.Lost {
+			if gap = run.asGap(); run.Last == r.Last {
+				return 0, gap
+			}
+			continue
+		}
+		if run.legend.Now > at && gap != nil {
+			return 0, gap
+		} else if run.legend.Now > at {
+			return 0, startsAfter(at)
+		}
+		gap = nil
+		if err := run.skim(r.Last, func(event.Entry, event.Event) bool { return run.legend.Now <= at }); err != nil || run.legend.Now > at {
+			return run.position - 1, err
+		}
+	}
+	if r.First > r.Last && (len(r.bases) == 0 || r.bases[0].at > at) {
+		return 0, startsAfter(at)
+	}
+	return r.Last, nil
+}
+
+func startsAfter(at event.Instant) error {
+	return notKept("history does not reach back to %s", at.Add(time.Microsecond).Time().Format(time.RFC3339))
+}
+
+// StateAt rebuilds the state after an entry. It takes the memory of that state.
+func (r *Reader) StateAt(ctx context.Context, index uint64) (*Past, error) {
+	b, found := baseAt(r.bases, index)
+	switch {
+	case index > r.Last:
+		return nil, fault.New(fault.Invalid, "position %d is past the end of history, which is %d", index, r.Last)
+	case len(r.bases) == 0:
+		return nil, ErrNoPayloads
+	case !found:
+		return nil, noPayloadsAt(index)
+	}
+	p := &Past{Index: b.index, State: state.New(state.Caps{}), reader: r, base: b}
+	err := snapshot.ReadCheckpoint(r.fs, b.path(r.dir, baseSuffix), state.NewLoader(p.State).Load)
+	if err == nil {
+		p.lastPacked = p.State.Legend().LastSeq
+		p.pack, err = snapshot.OpenPack(r.fs, b.path(r.dir, packSuffix))
+	}
+	if err == nil {
+		err = p.advance(ctx, index, func(event.Event) bool { return true })
+	}
+	return p, err
+}
+
+// advance applies the entries up to an index, less the events that want refuses.
+func (p *Past) advance(ctx context.Context, index uint64, want func(event.Event) bool) error {
+	for run, err := range p.reader.runs(ctx, p.Index+1, index, everything) {
+		switch {
+		case err != nil:
+			return err
+		case run.Lost:
+			return run.asGap()
+		case !run.payloads:
+			return noPayloadsAt(run.First)
+		}
+		for run.position < min(index, run.Last) {
+			data, err := run.next()
+			if err == nil && run.position > p.Index {
+				err, p.Index = p.apply(data, want), run.position
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// apply turns the state's panic into an error: this state is a copy, and a
+// history that does not fit its base must not stop the server.
+func (p *Past) apply(data []byte, want func(event.Event) bool) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("the history after position %d does not follow from its base: %v", p.Index, cause)
+		}
+	}()
+	entry, err := parse(data)
+	if err != nil {
+		return err
+	}
+	return entry.EachEvent(func(ev event.Event) {
+		if want(ev) {
+			p.State.Apply(ev)
+		}
+	})
+}
+
+// Payloads calls got, in order, with the payloads of some of the state's
+// messages. The seqs must rise. A payload stays valid, and must not be changed.
+func (p *Past) Payloads(ctx context.Context, seqs []event.Seq, got func(seq event.Seq, payload []byte) error) error {
+	for ; len(seqs) > 0 && seqs[0] <= p.lastPacked; seqs = seqs[1:] {
+		payload, err := p.pack.Get(uint64(seqs[0]))
+		if err == nil {
+			err = got(seqs[0], payload)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if len(seqs) == 0 {
+		return nil
+	}
+	hasNext := func(span tier.Span) bool { return span.Overlaps(uint64(seqs[0]), uint64(seqs[0])) }
+	for run, err := range p.reader.runs(ctx, p.base.index+1, p.Index, hasNext) {
+		if err != nil {
+			return err
+		}
+		if run.Lost {
+			return run.asGap()
+		}
+		err := run.eachSent(p.Index, func(sent *event.Sent) bool {
+			return len(seqs) > 0 && seqs[0] < sent.First+event.Seq(len(sent.Messages))
+		},
+			func(seq event.Seq, m event.Message) error {
+				if len(seqs) == 0 || seq != seqs[0] {
+					return nil
+				}
+				seqs = seqs[1:]
+				return got(seq, m.Payload)
+			})
+		if err != nil || len(seqs) == 0 {
+			return err
+		}
+	}
+	return notKept("history has no payload for message %s", p.State.IDOf(seqs[0]))
+}
+
+// eachSent visits, with their payloads, the messages of the sends that want accepts.
+func (r *run) eachSent(through uint64, want func(*event.Sent) bool, visit func(event.Seq, event.Message) error) (failure error) {
+	err := r.skim(through, func(entry event.Entry, ev event.Event) bool {
+		sent, ok := ev.(*event.Sent)
+		if !ok || !want(sent) {
+			return true
+		}
+		if !r.payloads {
+			failure = noPayloadsAt(r.position)
+			return false
+		}
+		rest := entry.PayloadsOf(sent)
+		for i, m := range sent.Messages {
+			seq, size := sent.First+event.Seq(i), min(len(rest), event.PayloadOverhead+int(m.Size))
+			payload, intact := event.OpenPayload(seq, rest[:size])
+			if m.Payload = payload; !intact {
+				failure = r.explain(fmt.Errorf("the payload of message %s fails its checksum", r.legend.IDOf(seq)))
+			} else {
+				failure = visit(seq, m)
+			}
+			if rest = rest[size:]; failure != nil {
+				return false
+			}
+		}
+		return true
+	})
+	return cmp.Or(err, failure)
+}

@@ -1,0 +1,174 @@
+package history
+
+import (
+	"context"
+
+	"github.com/bobbin-queue/bobbin/engine/internal/event"
+	"github.com/bobbin-queue/bobbin/engine/internal/state"
+	tier "github.com/bobbin-queue/bobbin/wal/history"
+)
+
+// Selection is old messages that can be sent again.
+type Selection struct {
+	// Each visits those after a seq, in send order and with their payloads. It can run again.
+	Each func(ctx context.Context, after event.Seq, visit func(state.ID, event.Message) error) error
+	// Removal is the purge or deletion that took them, if that is how they were
+	// chosen, and Config is the queue's at that time.
+	Removal *Event
+	Config  event.Config
+}
+
+// SentBetween selects what was sent to a queue from one time up to, and not at,
+// another. A from of 0 means since the oldest base. Each refuses a range that
+// history does not cover whole.
+func (r *Reader) SentBetween(queue string, from, to event.Instant) (Selection, error) {
+	if len(r.bases) == 0 {
+		return Selection{}, ErrNoPayloads
+	}
+	return Selection{Each: func(ctx context.Context, after event.Seq, visit func(state.ID, event.Message) error) (err error) {
+		before, last := r.bases[0].index, r.Last
+		if from != 0 {
+			before, err = r.IndexAt(ctx, from-1)
+		}
+		if err == nil && to != event.Never {
+			last, err = r.IndexAt(ctx, to-1)
+			last++ // That entry may have events on both sides of the time.
+		}
+		if err != nil {
+			return err
+		}
+		for run, err := range r.runs(ctx, before+1, last, func(span tier.Span) bool { return span.Overlaps(uint64(after)+1, ^uint64(0)) }) {
+			if err != nil {
+				return err
+			}
+			if run.Lost {
+				return run.asGap()
+			}
+			chosen := func(sent *event.Sent) bool {
+				return run.position > before && from <= run.legend.Now && run.legend.Now < to && run.legend.Queues[sent.QueueID] == queue
+			}
+			err := run.eachSent(min(last, r.Last), chosen, func(seq event.Seq, m event.Message) error {
+				if m.DelayMillis = 0; seq <= after {
+					return nil
+				}
+				return visit(run.legend.IDOf(seq), m)
+			})
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	}}, nil
+}
+
+// Removed selects what a purge or a deletion took from a queue: the one at a
+// position, or with the zero Position the last. A message that was delayed
+// keeps what is left of its delay at now.
+func (r *Reader) Removed(ctx context.Context, queue string, at Position, now event.Instant) (Selection, error) {
+	if len(r.bases) == 0 {
+		return Selection{}, ErrNoPayloads
+	}
+	removal, earlier, err := r.findRemoval(ctx, queue, at)
+	if err != nil {
+		return Selection{}, err
+	}
+	past, err := r.StateAt(ctx, removal.Position.Entry-1)
+	if err == nil {
+		err = past.advance(ctx, removal.Position.Entry, func(ev event.Event) bool {
+			if emptiesQueue(ev) {
+				earlier--
+			}
+			return earlier >= 0
+		})
+	}
+	if err != nil {
+		return Selection{}, err
+	}
+	config, _, _ := past.State.Config(queue)
+	return Selection{Removal: removal, Config: config, Each: func(ctx context.Context, after event.Seq, visit func(state.ID, event.Message) error) error {
+		filter := state.Filter{After: after, Limit: 50_000}
+		if removal.sparePending {
+			filter.States = []event.State{event.Delayed, event.Visible, event.Failed, event.Unavailable}
+		}
+		return past.eachStored(ctx, queue, filter, now, visit)
+	}}, nil
+}
+
+func emptiesQueue(ev event.Event) bool {
+	switch ev.(type) {
+	case *event.Purged, *event.QueueDeleted:
+		return true
+	}
+	return false
+}
+
+// findRemoval also counts the purges and deletions before it in its entry.
+func (r *Reader) findRemoval(ctx context.Context, queue string, at Position) (found *Event, earlier int, err error) {
+	first, last := r.First, r.Last
+	if at.Entry != 0 {
+		first, last = at.Entry, at.Entry
+	}
+	var gap error
+	for run, err := range r.runs(ctx, first, last, func(span tier.Span) bool { return span.Wide }) {
+		if err != nil {
+			return nil, 0, err
+		}
+		if run.Lost { // It may hide a later one.
+			gap = run.asGap()
+			continue
+		}
+		inEntry := map[uint64]int{}
+		t := teller{run: run, only: ^event.Seq(0), tell: func(e Event) {
+			if !e.empties() {
+				return
+			}
+			if e.Queue == queue && e.Position.Entry >= first && (at.Ordinal == 0 || at == e.Position) {
+				found, earlier, gap = &e, inEntry[e.Position.Entry], nil
+			}
+			inEntry[e.Position.Entry]++
+		}}
+		if err := run.skim(min(last, r.Last), t.visit); err != nil {
+			return nil, 0, err
+		}
+	}
+	switch {
+	case gap != nil:
+		return nil, 0, gap
+	case found == nil && at.Entry != 0:
+		return nil, 0, notKept("history has no purge or deletion of queue %.80q at that position", queue)
+	case found == nil:
+		return nil, 0, notKept("history has no purge or deletion of queue %.80q", queue)
+	}
+	return found, earlier, nil
+}
+
+func (p *Past) eachStored(ctx context.Context, queue string, filter state.Filter, now event.Instant, visit func(state.ID, event.Message) error) error {
+	var d state.Decision
+	d.Begin(p.State, 0)
+	for {
+		page, err := d.Messages(queue, filter)
+		if err != nil || len(page) == 0 {
+			return err
+		}
+		seqs := make([]event.Seq, len(page))
+		for i := range page {
+			seqs[i] = page[i].Ref.Seq
+		}
+		filter.After = seqs[len(seqs)-1]
+		err = p.Payloads(ctx, seqs, func(_ event.Seq, payload []byte) error {
+			view := &page[0]
+			page = page[1:]
+			m := event.Message{Size: view.Payload.Size, Payload: payload, Group: view.Group}
+			if x := view.Extra; x != nil {
+				m.AttributeBytes, m.TTLSeconds, m.Sender = x.AttributeBytes, x.TTLSeconds, x.Sender
+			}
+			if view.State == event.Delayed && view.At > now {
+				m.DelayMillis = state.WholeMillis(view.At.Sub(now))
+			}
+			return visit(view.ID, m)
+		})
+		if err != nil {
+			return err
+		}
+	}
+}

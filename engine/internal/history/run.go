@@ -1,0 +1,244 @@
+package history
+
+import (
+	"fmt"
+
+	"github.com/bobbin-queue/bobbin/engine/internal/event"
+	"github.com/bobbin-queue/bobbin/engine/internal/state"
+	"github.com/bobbin-queue/bobbin/engine/internal/wire"
+	tier "github.com/bobbin-queue/bobbin/wal/history"
+)
+
+// A run can be read with nothing before it, and while it grows:
+//
+//	run:  | flags | time | last seq | epochs | item ... |
+//	item: | count | queue id | name | ... | length | entry |
+//
+// An item names the queues that the run has not met before. The one flag says
+// that the entries have their payloads. Its span has seqs for keys, and is wide
+// if a queue was purged or deleted.
+
+// builder collects entries into a run.
+type builder struct {
+	span     tier.Span
+	data     []byte
+	payloads bool
+	named    map[event.QueueID]bool
+	skimmer  event.Skimmer
+}
+
+// parse also takes the empty entry with which Raft opens a term.
+func parse(data []byte) (event.Entry, error) {
+	if len(data) == 0 {
+		return event.Entry{}, nil
+	}
+	return event.ParseEntry(data)
+}
+
+func withoutPayloads(data []byte) []byte {
+	entry, _ := parse(data) // Whoever reads it next meets the same error.
+	return data[:len(data)-len(entry.Payloads)]
+}
+
+// add appends an entry, and brings legend up to date with it.
+func (b *builder) add(position uint64, data []byte, legend *state.Legend) error {
+	entry, err := parse(data)
+	if err != nil {
+		return err
+	}
+	c := wire.Encoder(b.data)
+	if len(b.data) == 0 {
+		b.span, b.named = tier.Span{First: position}, map[event.QueueID]bool{}
+		c.Flags(&b.payloads)
+		legend.Code(&c)
+	}
+	var names []queueName
+	name := func(id event.QueueID) {
+		if id != 0 && !b.named[id] {
+			b.named[id], names = true, append(names, queueName{id, legend.Queues[id]})
+		}
+	}
+	err = b.skimmer.Skim(entry, func(ev event.Event) {
+		legend.Follow(ev)
+		name(ev.Target())
+		if b.note(ev); b.span.From == 0 {
+			b.span.From = int64(legend.Now)
+		}
+		if moved, ok := ev.(*event.DeadLettered); ok {
+			name(moved.From)
+		}
+		forgetDeleted(legend, ev)
+	})
+	if err != nil {
+		return err
+	}
+	if !b.payloads {
+		data = data[:len(data)-len(entry.Payloads)]
+	}
+	codeNames(&c, &names)
+	wire.Uint(&c, new(uint64(len(data))))
+	b.data, b.span.Last, b.span.To = append(c.Bytes(), data...), position, int64(legend.Now)
+	return nil
+}
+
+// pass only brings legend up to date with an entry.
+func (b *builder) pass(data []byte, legend *state.Legend) error {
+	entry, err := parse(data)
+	if err != nil {
+		return err
+	}
+	return b.skimmer.Skim(entry, func(ev event.Event) {
+		legend.Follow(ev)
+		forgetDeleted(legend, ev)
+	})
+}
+
+func forgetDeleted(legend *state.Legend, ev event.Event) {
+	if _, deleted := ev.(*event.QueueDeleted); deleted {
+		delete(legend.Queues, ev.Target())
+	}
+}
+
+// finished returns the span, in which a run of empty entries has a time too.
+func (b *builder) finished() tier.Span {
+	span := b.span
+	if span.From == 0 {
+		span.From = span.To
+	}
+	return span
+}
+
+func (b *builder) note(ev event.Event) {
+	switch e := ev.(type) {
+	case *event.Sent:
+		b.noteKeys(uint64(e.First), uint64(e.First)+uint64(len(e.Messages))-1)
+	case *event.Purged, *event.QueueDeleted:
+		b.span.Wide = true
+	default:
+		seqs := seqsOf(ev)
+		for from, to := 0, 1; from < len(seqs); from, to = to, to+1 {
+			for to < len(seqs) && seqs[to] == seqs[to-1]+1 {
+				to++
+			}
+			b.noteKeys(uint64(seqs[from]), uint64(seqs[to-1]))
+		}
+	}
+}
+
+// noteKeys joins a range to one of the last few where it can. The tier joins the rest.
+func (b *builder) noteKeys(low, high uint64) {
+	keys := b.span.Keys
+	for i := len(keys) - 1; i >= max(0, len(keys)-4); i-- {
+		if low <= keys[i][1]+1 && keys[i][0] <= high+1 {
+			keys[i] = [2]uint64{min(low, keys[i][0]), max(high, keys[i][1])}
+			return
+		}
+	}
+	b.span.Keys = append(b.span.Keys, [2]uint64{low, high})
+}
+
+// seqsOf lists the stored messages that an event changes.
+func seqsOf(ev event.Event) []event.Seq {
+	switch e := ev.(type) {
+	case *event.Leased:
+		return e.Seqs
+	case *event.Renewed:
+		return []event.Seq{e.Seq}
+	case *event.Extended:
+		return e.Seqs
+	case *event.DeadLettered:
+		return e.Seqs
+	case *event.Matured:
+		return e.Seqs
+	case *event.Changed:
+		return e.Seqs
+	case *event.Removed:
+		return e.Seqs
+	}
+	return nil
+}
+
+type queueName struct {
+	id   event.QueueID
+	name string
+}
+
+func codeNames(c *wire.Codec, names *[]queueName) {
+	wire.Count(c, names)
+	for i := range *names {
+		wire.Uint(c, &(*names)[i].id)
+		c.String(&(*names)[i].name)
+	}
+}
+
+// run reads a run's entries in order.
+type run struct {
+	tier.Run
+	payloads bool
+	legend   state.Legend
+	// position is that of the entry which next returned last.
+	position uint64
+	offset   int
+	skimmer  event.Skimmer
+}
+
+func openRun(stored tier.Run) (*run, error) {
+	r := &run{Run: stored, position: stored.First - 1, legend: state.Legend{Queues: map[event.QueueID]string{}}}
+	if r.Lost {
+		return r, nil
+	}
+	c := wire.Decoder(r.Data)
+	c.Flags(&r.payloads)
+	r.legend.Code(&c)
+	r.offset = len(r.Data) - len(c.Bytes())
+	return r, r.explain(c.Err())
+}
+
+func (r *run) explain(err error) error {
+	if err != nil {
+		return fmt.Errorf("the history after position %d: %w", r.position, err)
+	}
+	return nil
+}
+
+// next returns the next entry as it is stored, and leaves the legend behind.
+func (r *run) next() ([]byte, error) {
+	var names []queueName
+	var size uint64
+	c := wire.Decoder(r.Data[r.offset:])
+	codeNames(&c, &names)
+	if wire.Uint(&c, &size); size > uint64(len(c.Bytes())) {
+		c.Fail(wire.ErrMalformed)
+	}
+	if c.Err() != nil {
+		return nil, r.explain(c.Err())
+	}
+	for _, q := range names {
+		r.legend.Queues[q.id] = q.name
+	}
+	r.position, r.offset = r.position+1, len(r.Data)-len(c.Bytes())+int(size)
+	return c.Bytes()[:size], nil
+}
+
+// skim visits the events of the entries up to a position, each after the legend
+// has taken it in. The visitor keeps no part of an event, and returns false to
+// stop at the end of the entry.
+func (r *run) skim(through uint64, visit func(event.Entry, event.Event) bool) error {
+	for more := true; more && r.position < min(through, r.Last); {
+		data, err := r.next()
+		if err != nil {
+			return err
+		}
+		entry, err := parse(data)
+		if err == nil {
+			err = r.skimmer.Skim(entry, func(ev event.Event) {
+				r.legend.Follow(ev)
+				more = more && visit(entry, ev)
+			})
+		}
+		if err != nil {
+			return r.explain(err)
+		}
+	}
+	return nil
+}

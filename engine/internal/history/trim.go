@@ -1,0 +1,85 @@
+package history
+
+import (
+	"time"
+
+	"github.com/bobbin-queue/bobbin/engine/internal/event"
+	tier "github.com/bobbin-queue/bobbin/wal/history"
+)
+
+type bounds struct {
+	age   time.Duration
+	bytes int64
+}
+
+// bounds keeps history from crowding the queues off a small disk.
+func (r *Recorder) bounds() bounds {
+	return bounds{r.settings.MaxAge, min(r.settings.MaxBytes, r.volumeBytes/8)}
+}
+
+// closes keeps each segment a small part of the whole, as only whole ones are trimmed.
+func (b bounds) closes(last tier.Segment, next tier.Span) bool {
+	return last.Bytes >= min(max(b.bytes/256, 64<<10), 32<<20) || event.Instant(next.To) >= event.Instant(last.From).Add(b.age/8)
+}
+
+// expired returns the last position that is too old, and when the next will be.
+func (b bounds) expired(segments []tier.Segment, now event.Instant) (through uint64, due event.Instant) {
+	for _, s := range segments {
+		if end := event.Instant(s.To).Add(b.age); end > now {
+			return through, end
+		}
+		through = s.Last
+	}
+	return through, event.Never
+}
+
+// surplus returns the last position that does not fit.
+func (b bounds) surplus(segments []tier.Segment) uint64 {
+	var bytes int64
+	for i := len(segments) - 1; i >= 0; i-- {
+		if bytes += segments[i].Bytes; bytes > b.bytes {
+			return segments[i].Last
+		}
+	}
+	return 0
+}
+
+// trim returns when it should run again. Entries give a state only with a base
+// before them, so age trims up to a base and no further, and size spares what
+// follows the newest, unless bases cannot be taken.
+func (r *Recorder) trim(spareBases bool) (due event.Instant, err error) {
+	now := r.Source.Now()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	segments, err := r.cold.Segments()
+	if err != nil || r.holds > 0 {
+		return event.Never, err
+	}
+	bases, err := listBases(r.FS, r.Dir)
+	if err != nil {
+		return 0, err
+	}
+	expired, due := r.bounds().expired(segments, now)
+	surplus, oldestBase := r.bounds().surplus(segments), ^uint64(0)
+	if r.settings.Payloads {
+		oldestBase = 0
+		if b, found := baseAt(bases, expired); found {
+			oldestBase = b.index
+		}
+		if len(bases) > 0 && spareBases {
+			expired, surplus = min(expired, max(oldestBase, bases[0].index)), min(surplus, bases[len(bases)-1].index)
+		}
+	}
+	through := max(expired, surplus)
+	for _, s := range segments {
+		if s.Last <= through {
+			oldestBase, r.start = max(oldestBase, s.Last), max(r.start, s.Last+1)
+		}
+	}
+	if len(bases) > 0 && bases[0].index < oldestBase {
+		if err := removeBases(r.FS, r.Dir, func(b base) bool { return b.index < oldestBase }); err != nil {
+			return 0, err
+		}
+	}
+	return due, r.cold.Trim(through)
+}

@@ -1,0 +1,100 @@
+package replica
+
+import (
+	"context"
+	"path/filepath"
+	"time"
+
+	"github.com/bobbin-queue/bobbin/engine/internal/consensus"
+	"github.com/bobbin-queue/bobbin/engine/internal/event"
+	"github.com/bobbin-queue/bobbin/engine/internal/history"
+	"github.com/bobbin-queue/bobbin/engine/internal/store"
+)
+
+// History returns nil for a replica that keeps none: a witness, the catalog's,
+// or one whose files are not the operating system's.
+func (r *Replica) History() *history.Recorder { return r.history }
+
+// newRecorder starts from the checkpoint that was loaded, as the log does.
+func (l *Loaded) newRecorder(settings history.Settings) *history.Recorder {
+	r := l.replica
+	if r.Watcher != nil || l.Birth.Witness || !r.FS.IsOS() {
+		return nil
+	}
+	config := history.Config{Dir: filepath.Join(r.Dir, store.HistoryDir), FS: r.FS, Clock: r.Clock, Space: r.Space, Log: r.Log, Source: source{r}}
+	return history.New(config, settings, l.Checkpointed, l.Legend)
+}
+
+// secureHistory comes before anything that lets the log forget an entry.
+func (r *Replica) secureHistory(through uint64) {
+	if r.history != nil {
+		r.history.Secure(through)
+	}
+}
+
+// eventsIn returns nothing for an entry that concerns only Raft.
+func eventsIn(entry consensus.Entry) []byte {
+	if entry.ChangesRoster {
+		return nil
+	}
+	return entry.Data
+}
+
+// source is the replica as its history sees it.
+type source struct{ *Replica }
+
+func (s source) Committed() uint64 { return s.Status().Committed }
+
+func (s source) Entry(index uint64) ([]byte, error) {
+	entry, err := s.store.Entry(index)
+	return eventsIn(entry), err
+}
+
+func (s source) WithCut(_ context.Context, use func(history.Cut) error) error {
+	taken, err := s.Snapshot(0)
+	if err != nil {
+		return err
+	}
+	defer s.Release(taken.Pin)
+	return use(history.Cut{Index: taken.At().Index, Image: taken.Image(), ReadPayloads: taken.ReadPayloads})
+}
+
+// Now goes by the wall clock on a replica that has never been the primary.
+func (s source) Now() event.Instant {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.stamps.clock == nil {
+		return newStamper(s.Clock, s.state.Now()).now()
+	}
+	return s.stamps.now()
+}
+
+// AwaitEntry returns once an entry is committed or a time has passed, and
+// fails unless the replica takes commands.
+func (r *Replica) AwaitEntry(ctx context.Context, index uint64, wait time.Duration) error {
+	r.mu.Lock()
+	if refusal := r.refusal; refusal != nil || r.status.Committed >= index || wait <= 0 {
+		r.mu.Unlock()
+		return refusal
+	}
+	if r.nextCommit == nil {
+		r.nextCommit = make(chan struct{})
+	}
+	committed, due := r.nextCommit, make(chan struct{})
+	r.mu.Unlock()
+	defer r.Clock.At(r.Clock.Elapsed()+wait, func() { close(due) })()
+	select {
+	case <-committed:
+	case <-due:
+	case <-ctx.Done():
+	}
+	return ctx.Err()
+}
+
+// wakeFeeds is called under the mutex.
+func (r *Replica) wakeFeeds() {
+	if r.nextCommit != nil {
+		close(r.nextCommit)
+		r.nextCommit = nil
+	}
+}

@@ -1,0 +1,32 @@
+package state
+
+import (
+	"github.com/bobbin-queue/bobbin/engine/internal/event"
+)
+
+// Issued reports whether a message has ever had the id.
+func (d *Decision) Issued(id ID) bool {
+	seq := d.SeqOf(id)
+	return seq != 0 && seq <= d.state.lastSeq
+}
+
+// CheckReplay refuses a replay that would, as things stand, be refused part of
+// the way. It records nothing, and reports whether the queue must be created.
+func (d *Decision) CheckReplay(send *Send, messages, bytes int64, mayCreate bool, config event.Config) (create bool, err error) {
+	q, err := d.queue(send.Queue)
+	switch create = err != nil && mayCreate; {
+	case create:
+		var trial Decision
+		trial.Begin(d.state, d.now)
+		_, err = trial.CreateQueue(send.Queue, config, 0)
+	case err == nil && q.draining:
+		err = draining(q)
+	}
+	if err == nil {
+		err = d.checkRetentionCap(send.LongestTTL)
+	}
+	if err == nil && messages > 0 {
+		err = d.checkCaps(Gauges{Total: d.state.gauges.Total + messages, Bytes: d.state.gauges.Bytes + bytes})
+	}
+	return create, err
+}

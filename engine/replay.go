@@ -1,0 +1,157 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/engine/internal/event"
+	"github.com/bobbin-queue/bobbin/engine/internal/history"
+	"github.com/bobbin-queue/bobbin/engine/internal/state"
+)
+
+// A replay goes in batches small enough that other calls hardly wait for one.
+const (
+	replayBatchMessages = 5000
+	replayBatchBytes    = 4 << 20
+)
+
+// ReplayOptions pick the messages to send again: a range of time, or an Undo.
+type ReplayOptions struct {
+	// From and To take what was sent at From or later, and before To. A zero
+	// From is HistoryInfo.PayloadsSince, and a zero To is now.
+	From, To time.Time
+	// Undo takes what the queue's last purge or deletion removed, or that at Position.
+	Undo     bool
+	Position Position
+	// Into is the queue to send to (default: the same). Undo creates a missing
+	// one, with the settings and properties that the old one had.
+	Into string
+	// After resumes a replay that was cut short, from its progress's Last.
+	After ID
+}
+
+// Replay is a plan to send old messages again, under new ids. It must be closed,
+// as history is not trimmed meanwhile.
+type Replay struct {
+	// Messages and Bytes are what Run will send.
+	Messages, Bytes int64
+	Into            string
+	// CreatesQueue is set if Run will create Into.
+	CreatesQueue bool
+	// Undoes is the purge or deletion, for an Undo.
+	Undoes *Event
+
+	spool    *Spool
+	recorder *history.Recorder
+	chosen   history.Selection
+	after    event.Seq
+	release  func()
+}
+
+// ReplayProgress counts what has been sent and committed.
+type ReplayProgress struct {
+	Sent int64
+	// Last is the old id of the last message sent.
+	Last ID
+}
+
+// PlanReplay reads every message that a replay would send, and changes nothing.
+// It refuses as fault.HistoryDisabled unless payloads are kept, and as
+// fault.NotKept what history does not cover whole.
+func (s *Spool) PlanReplay(ctx context.Context, queue string, options ReplayOptions) (*Replay, error) {
+	switch ranged := !options.From.IsZero() || !options.To.IsZero(); {
+	case options.Undo && ranged, !options.Undo && options.Position != Position{}:
+		return nil, fault.New(fault.Invalid, "a replay takes a range of time, or undo and perhaps a position, but not both")
+	case !options.To.IsZero() && !options.From.Before(options.To):
+		return nil, fault.New(fault.Invalid, "a replay's range must start before it ends")
+	}
+	recorder, err := s.recorder(ctx)
+	if err != nil {
+		return nil, err
+	}
+	r := &Replay{Into: cmp.Or(options.Into, queue), spool: s, recorder: recorder, after: event.Seq(options.After.Seq), release: recorder.Hold()}
+	if err := r.plan(ctx, queue, options); err != nil {
+		r.Close()
+		return nil, recorder.Explain(err)
+	}
+	return r, nil
+}
+
+func (r *Replay) plan(ctx context.Context, queue string, options ReplayOptions) error {
+	reader, err := r.recorder.Reader(ctx)
+	if err == nil && options.Undo {
+		r.chosen, err = reader.Removed(ctx, queue, history.Position(options.Position), r.recorder.Source.Now())
+	} else if err == nil {
+		r.chosen, err = reader.SentBetween(queue, instantOr(options.From, 0), instantOr(options.To, event.Never))
+	}
+	if err != nil {
+		return err
+	}
+	if options.Undo {
+		r.Undoes = new(newEvent(*r.chosen.Removal))
+	}
+	probe := state.Send{Queue: r.Into}
+	var longestTTL uint32
+	err = r.chosen.Each(ctx, r.after, func(_ state.ID, m event.Message) error {
+		r.Messages, r.Bytes, longestTTL = r.Messages+1, r.Bytes+int64(m.Size), max(longestTTL, m.TTLSeconds)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	probe.LongestTTL = time.Duration(longestTTL) * time.Second
+	r.CreatesQueue, err = decide(ctx, r.spool, func(d *state.Decision) (bool, error) {
+		return d.CheckReplay(&probe, r.Messages, r.Bytes, options.Undo, r.chosen.Config)
+	})
+	return err
+}
+
+// instantOr rounds up, and keeps a time before 1970 from reading as none.
+func instantOr(t time.Time, otherwise event.Instant) event.Instant {
+	if t.IsZero() {
+		return otherwise
+	}
+	return event.Instant(max(1, t.Add(time.Microsecond-1).UnixMicro()))
+}
+
+// Run sends the messages in their first order, and calls report after each
+// batch. If it fails, or report does, what it returns has still been sent.
+func (r *Replay) Run(ctx context.Context, report func(ReplayProgress) error) (done ReplayProgress, failure error) {
+	if r.CreatesQueue {
+		_, err := decide(ctx, r.spool, func(d *state.Decision) (state.QueueView, error) { return d.CreateQueue(r.Into, r.chosen.Config, 0) })
+		if err != nil && fault.KindOf(err) != fault.QueueExists {
+			return done, err
+		}
+	}
+	batch, bytes, last := state.Send{Queue: r.Into}, 0, ID{}
+	flush := func() error {
+		if _, failure = r.spool.send(ctx, &batch, nil); failure == nil {
+			done = ReplayProgress{done.Sent + int64(len(batch.Messages)), last}
+			batch, bytes, r.after = state.Send{Queue: r.Into}, 0, event.Seq(last.Seq)
+			failure = report(done)
+		}
+		return failure
+	}
+	err := r.chosen.Each(ctx, r.after, func(id state.ID, m event.Message) error {
+		if m.DelayMillis == 0 {
+			batch.Undelayed = append(batch.Undelayed, len(batch.Messages))
+		}
+		batch.Messages, bytes, last = append(batch.Messages, m), bytes+int(m.Size), ID(id)
+		if len(batch.Messages) < replayBatchMessages && bytes < replayBatchBytes {
+			return nil
+		}
+		return flush()
+	})
+	if err == nil && len(batch.Messages) > 0 {
+		err = flush()
+	}
+	if failure != nil {
+		return done, failure
+	}
+	return done, r.recorder.Explain(err)
+}
+
+// Close lets history be trimmed again.
+func (r *Replay) Close() { r.release() }
