@@ -60,8 +60,15 @@ func TestEveryRouteAdmitsOnlyWhomItShould(t *testing.T) {
 }
 
 func (door frontDoor) walk(t *testing.T, use routeUse, line string) {
-	r := newRigWith(t, servertest.Options{DiskCapacity: 16 << 20, Server: server.Options{SQS: server.SQSOptions{NoCoolDowns: true}}}, "")
+	options := servertest.Options{DiskCapacity: 16 << 20, Server: server.Options{SQS: server.SQSOptions{NoCoolDowns: true}}}
+	if usesHistory.MatchString(line) {
+		options.Dir = t.TempDir()
+	}
+	r := newRigWith(t, options, "")
 	acme, rival := r.tenant("acme", acmeNumber, ""), r.tenant("rival", rivalNumber, "")
+	if options.Dir != "" {
+		require.NoError(t, acme.home.ConfigureHistory(t.Context(), func(s *engine.HistorySettings) { s.KeepPayloads = true }))
+	}
 	roles := map[rune]user{'o': r.user("default", engine.RoleAdmin, "")}
 	for letter, role := range map[rune]engine.Role{'a': "admin", 'f': "full", 's': "send-only", 'r': "receive-only", 'l': "read-only"} {
 		roles[letter] = r.user("acme", role, "")

@@ -1,5 +1,7 @@
 package server_test
 
+import "regexp"
+
 // Who may use a route, as letters: admin, full, send-only, receive-only and
 // read-only ("l", for looking) in the account, and the operator.
 const (
@@ -61,6 +63,12 @@ var nativeUses = []routeUse{
 	{stopRedrive, managers, "", ""},
 	{"GET /v1/whoami", anyRole, "", ""},
 
+	{"GET " + ownSpool + "/history", anyRole, "", ""},
+	{"PATCH " + ownSpool + "/history", "a", `{"maxAgeSeconds":3600}`, ""},
+	{"GET " + ownSpool + "/events?follow=false&from=oldest", readers, "", ""},
+	{"GET " + ownQueue + "/messages/*{free}/history", readers, "", ""},
+	{"POST " + ownQueue + "/replay", managers, `{"from":"2030-01-01T00:00:00Z"}`, ""},
+
 	{"GET " + accounts, admins, "", ""},
 	{"GET " + accounts + "/*{acme}", admins, "", ""},
 	{"PUT " + accounts + "/*{acme}2", operator, "", ""},
@@ -73,6 +81,9 @@ var nativeUses = []routeUse{
 	{"POST " + accounts + "/*{acme}/keys", admins, `{"role":"admin"}`, ""},
 	{"DELETE " + accounts + "/*{acme}/keys/*{key}", admins, "", ""},
 }
+
+// usesHistory finds the routes that need real files.
+var usesHistory = regexp.MustCompile(`/(history|events|replay)\b`)
 
 // zaqarUses hold for every version that has the route, unless they name one.
 var zaqarUses = []routeUse{

@@ -22,6 +22,9 @@ type call struct {
 	unsafe bool
 	// invalid is set by a step that met a value it cannot send.
 	invalid error
+	// streamed has a 2xx reply's body left in stream, to be read as it comes.
+	streamed bool
+	stream   *stream
 }
 
 var calls = sync.Pool{New: func() any { return new(call) }}
@@ -33,7 +36,7 @@ func (c *Client) newCall(method string, path ...string) *call {
 
 func (c *Client) newCallUnder(prefix, method string, path ...string) *call {
 	call := calls.Get().(*call)
-	call.Client, call.method, call.unsafe, call.invalid = c, method, false, nil
+	call.Client, call.method, call.unsafe, call.invalid, call.streamed = c, method, false, nil, false
 	call.head, call.body = call.head[:0], call.body[:0]
 	call.write(method, " ", prefix)
 	call.write(path...)

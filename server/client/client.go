@@ -111,7 +111,7 @@ const (
 )
 
 func (c *call) attempt(ctx context.Context) (outcome, error) {
-	if sent, err := c.pool.exchange(ctx, c.head, c.body, &c.reply); err != nil && sent {
+	if sent, err := c.exchange(ctx); err != nil && sent {
 		return unknown, err
 	} else if err != nil {
 		c.reply.Reset()

@@ -46,7 +46,7 @@ func newCall(api *API, ctx *fasthttp.RequestCtx, t target) *call {
 
 func (c *call) recycle() {
 	// A call that sits in a 20-second poll should not hold a large batch's memory.
-	if len(c.ctx.Response.Body()) > 256<<10 {
+	if c.ctx.Response.IsBodyStream() || len(c.ctx.Response.Body()) > 256<<10 {
 		return
 	}
 	clear(c.messages)

@@ -30,12 +30,15 @@ var wireErrors = map[fault.Kind]struct {
 	fault.KeyNotFound:     {404, "key_not_found"},
 	fault.SpoolNotFound:   {404, "spool_not_found"},
 	fault.QueueNotFound:   {404, "queue_not_found"},
+	fault.MessageNotFound: {404, "message_not_found"},
 	fault.AccountExists:   {409, "account_exists"},
 	fault.SpoolExists:     {409, "spool_exists"},
 	fault.QueueExists:     {409, "queue_exists"},
 	fault.QueueDraining:   {409, "queue_deleting"},
 	fault.NotFailed:       {409, "not_failed"},
 	fault.DedupClaimed:    {409, "dedup_claimed"},
+	fault.HistoryDisabled: {409, "history_disabled"},
+	fault.NotKept:         {410, "not_kept"},
 	fault.StaleToken:      {410, "stale_token"},
 	fault.QueueReplaced:   {412, "queue_replaced"},
 	fault.TooLarge:        {413, "payload_too_large"},
@@ -84,21 +87,23 @@ func unknownHeader(name []byte) error {
 
 func (api *API) fail(ctx *fasthttp.RequestCtx, err error) {
 	ctx.Response.Reset()
+	if refusal, ok := errors.AsType[*fault.Error](err); ok && refusal.Kind == fault.RateLimited {
+		ctx.Response.Header.Set(fasthttp.HeaderRetryAfter, fmt.Sprint(refusal.Max))
+	}
+	writeError(ctx, api.errorShape(err))
+}
+
+func (api *API) errorShape(err error) *client.Error {
 	if reply, ok := errors.AsType[*client.Error](err); ok {
-		writeError(ctx, reply)
-		return
+		return reply
 	}
 	refusal, _ := errors.AsType[*fault.Error](err)
 	wire, known := wireErrors[fault.KindOf(err)]
 	if !known {
 		api.log.Error().Err(err).Msg("a request failed for a reason that has no kind")
-		api.Refuse(ctx, fasthttp.StatusInternalServerError, "the request may or may not have taken effect; see the server's log")
-		return
+		wire, refusal = wireErrors[fault.Unconfirmed], fault.New(fault.Unconfirmed, "the request may or may not have taken effect; see the server's log")
 	}
-	if refusal.Kind == fault.RateLimited {
-		ctx.Response.Header.Set(fasthttp.HeaderRetryAfter, fmt.Sprint(refusal.Max))
-	}
-	writeError(ctx, &client.Error{Status: wire.status, Kind: wire.kind, Message: refusal.Message, Details: details(refusal)})
+	return &client.Error{Status: wire.status, Kind: wire.kind, Message: refusal.Message, Details: details(refusal)}
 }
 
 // Refuse implements web.FrontEnd.

@@ -64,6 +64,12 @@ var (
 		"/inspect":      post((*call).inspect, access.Read, withHandle, nil),
 		"/recover":      post((*call).recover, access.Manage, withHandle|withDelay, nil),
 		"/discard":      post((*call).discard, access.Receive, withLease|withHandle, nil),
+
+		"/events": {fasthttp.MethodGet: {serve: (*call).streamEvents, needs: access.Read}},
+		"/history": {
+			fasthttp.MethodGet:   {serve: (*call).describeHistory, needs: access.Describe},
+			fasthttp.MethodPatch: {serve: (*call).configureHistory, needs: access.Manage | access.Administer},
+		},
 	}
 	queueRoutes = map[string]methods{
 		"": {
@@ -88,6 +94,9 @@ var (
 			fasthttp.MethodPost:   {serve: (*call).startRedrive, needs: access.Manage},
 			fasthttp.MethodDelete: {serve: (*call).cancelRedrive, needs: access.Manage},
 		},
+
+		"/messages/*/history": {fasthttp.MethodGet: {serve: (*call).tellStory, needs: access.Read}},
+		"/replay":             post((*call).replay, access.Read|access.Send|access.Manage, 0, nil),
 	}
 )
 

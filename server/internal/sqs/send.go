@@ -3,15 +3,13 @@ package sqs
 import (
 	"cmp"
 	"crypto/sha256"
-	"encoding/binary"
 	"encoding/hex"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/google/uuid"
-
 	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/server/internal/web"
 )
 
 type messageInput struct {
@@ -120,14 +118,7 @@ func (c *call) identify(out *sentOutput, id engine.ID, fifo bool) {
 	}
 }
 
-// messageID spells the id 1-17 as SSSSSSSS-0000-4001-8000-000000000011. The S
-// are from the spool's UID, as consumers keep these ids to tell repeats by.
-func (c *call) messageID(id engine.ID) string {
-	var spelled uuid.UUID
-	binary.BigEndian.PutUint32(spelled[4:], id.Epoch>>8<<16|0x4000|id.Epoch&0xff)
-	binary.BigEndian.PutUint64(spelled[8:], 1<<63|id.Seq)
-	return c.spool.UID()[:8] + spelled.String()[8:]
-}
+func (c *call) messageID(id engine.ID) string { return web.UUIDOf(c.spool, id) }
 
 // sequenceNumber always has 20 digits, so it also sorts as text.
 func sequenceNumber(id engine.ID) string { return strconv.FormatUint(1e19+id.Seq, 10) }

@@ -1,0 +1,175 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/valyala/fasthttp"
+)
+
+// HistorySettings say what a spool keeps of its past. In a change, nil leaves a field as it is.
+type HistorySettings struct {
+	Enabled       *bool  `json:"enabled,omitzero"`
+	KeepPayloads  *bool  `json:"keepPayloads,omitzero"`
+	MaxAgeSeconds *int64 `json:"maxAgeSeconds,omitzero"`
+	MaxBytes      *int64 `json:"maxBytes,omitzero"`
+}
+
+// History describes what a spool has kept.
+type History struct {
+	Settings HistorySettings `json:"settings"`
+	// First and Last are the entries that it covers.
+	First uint64    `json:"first,omitzero"`
+	Last  uint64    `json:"last,omitzero"`
+	Since time.Time `json:"since,omitzero"`
+	// PayloadsSince is the time from which a purge can be undone.
+	PayloadsSince time.Time `json:"payloadsSince,omitzero"`
+	Bytes         int64     `json:"bytes"`
+	Gaps          []Gap     `json:"gaps"`
+}
+
+// Gap is entries that history lacks.
+type Gap struct {
+	First uint64 `json:"first"`
+	Last  uint64 `json:"last"`
+}
+
+// History describes the spool's.
+func (c *Client) History(ctx context.Context) (History, error) {
+	return fetchJSON[History](ctx, c.newCall(fasthttp.MethodGet, "/history"))
+}
+
+// ConfigureHistory changes the settings that are not nil. It needs an admin key.
+func (c *Client) ConfigureHistory(ctx context.Context, change HistorySettings) error {
+	return c.newCall(fasthttp.MethodPatch, "/history").jsonBody(change).finish(ctx)
+}
+
+// Event is something that happened to a message, a queue or the spool.
+type Event struct {
+	Position string    `json:"position"`
+	Time     time.Time `json:"time,omitzero"`
+	// Kind is such as "sent", "acked" or "gap". Later releases may add more.
+	Kind  string `json:"kind"`
+	Queue string `json:"queue,omitzero"`
+	ID    string `json:"id,omitzero"`
+	// State is the message's afterwards, and Until the end of its lease, delay or lifetime.
+	State string    `json:"state,omitzero"`
+	Until time.Time `json:"until,omitzero"`
+	Size  *int      `json:"size,omitzero"`
+	Group string    `json:"group,omitzero"`
+	// OtherQueue is where a dead letter came from, or where a move led.
+	OtherQueue string `json:"otherQueue,omitzero"`
+	NewID      string `json:"newId,omitzero"`
+	Lost       Gap    `json:"lost,omitzero"`
+}
+
+// Story is a page of one message's events.
+type Story struct {
+	ID    string  `json:"id"`
+	Items []Event `json:"items"`
+	Next  string  `json:"next,omitzero"`
+	// Complete is set if history has all of the message's events, from its send on.
+	Complete bool `json:"complete"`
+}
+
+// Story returns a message's events, also after it has gone. The id is as any
+// API spells it, and after is empty or the Next of the page before.
+func (c *Client) Story(ctx context.Context, queue, id, after string) (Story, error) {
+	return fetchJSON[Story](ctx, c.newCall(fasthttp.MethodGet, queuePath(queue), "/messages/", url.PathEscape(id), "/history", queryString("after", after)))
+}
+
+// EventQuery picks events. The zero value is all that come from now on.
+type EventQuery struct {
+	// From is the first position wanted, or "oldest". After is the last one had.
+	From, After string
+	Queue       string
+	Kinds       []string
+	// NoFollow stops at the present.
+	NoFollow bool
+}
+
+// Events visits a spool's events in order until ctx ends or visit fails. If the
+// stream breaks, it goes on from where it was, with no gap or repeat.
+func (c *Client) Events(ctx context.Context, query EventQuery, visit func(Event) error) (failure error) {
+	for barren := 0; ; barren++ {
+		call := c.newCall(fasthttp.MethodGet, "/events", queryString("from", query.From, "after", query.After,
+			"queue", query.Queue, "kind", strings.Join(query.Kinds, ","), "follow", strconv.FormatBool(!query.NoFollow)))
+		var ended bool
+		began, err := readLines(ctx, call, func(e Event) error {
+			if ended = e.Kind == "end"; !ended && e.Kind != "mark" {
+				failure = visit(e)
+			}
+			if e.Position != query.After {
+				query.From, query.After, barren = "", e.Position, 0
+			}
+			return failure
+		})
+		refusal, refused := errors.AsType[*Error](err)
+		switch {
+		case failure != nil || ended:
+			return failure
+		case !began || (refused && refusal.Kind != "") || barren >= c.attempts:
+			return cmp.Or(err, io.ErrUnexpectedEOF)
+		case !sleep(ctx, firstPause):
+			return ctx.Err()
+		}
+	}
+}
+
+// ReplayTerms pick the messages to send again: a range of time, or an Undo.
+type ReplayTerms struct {
+	// From and To take what was sent at From or later, and before To.
+	From time.Time `json:"from,omitzero"`
+	To   time.Time `json:"to,omitzero"`
+	// Undo takes what the queue's last purge or deletion removed, or that at Position.
+	Undo     bool   `json:"undo,omitzero"`
+	Position string `json:"position,omitzero"`
+	// Into is the queue to send to (default: the same).
+	Into string `json:"into,omitzero"`
+	// After resumes a replay that was cut short, from its Last.
+	After  string `json:"after,omitzero"`
+	DryRun bool   `json:"dryRun,omitzero"`
+}
+
+// Replay is how far a replay has come.
+type Replay struct {
+	Into         string `json:"into"`
+	CreatesQueue bool   `json:"createsQueue,omitzero"`
+	Undoes       *Event `json:"undoes,omitzero"`
+	// Total and Bytes are all that it is to send.
+	Total int64 `json:"total"`
+	Bytes int64 `json:"bytes"`
+	Sent  int64 `json:"sent"`
+	// Last is the old id of the last message sent.
+	Last string `json:"last,omitzero"`
+	Done bool   `json:"done"`
+}
+
+// Replay sends old messages again, and calls progress, unless that is nil, at
+// the start and after each batch. With an error it returns the last progress: at
+// least that much was sent, and with ErrUnconfirmed perhaps more.
+func (c *Client) Replay(ctx context.Context, queue string, terms ReplayTerms, progress func(Replay)) (latest Replay, err error) {
+	call := c.newCall(fasthttp.MethodPost, queuePath(queue), "/replay").jsonBody(terms)
+	call.unsafe = !terms.DryRun
+	began, err := readLines(ctx, call, func(line Replay) error {
+		if latest = line; progress != nil {
+			progress(line)
+		}
+		return nil
+	})
+	refusal, refused := errors.AsType[*Error](err)
+	switch {
+	case latest.Done:
+		return latest, nil
+	case !began || (refused && refusal.Kind != "operation_unconfirmed"):
+		return latest, err
+	}
+	return latest, fmt.Errorf("%w: %w", ErrUnconfirmed, cmp.Or(err, io.ErrUnexpectedEOF))
+}

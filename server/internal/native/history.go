@@ -1,0 +1,98 @@
+package native
+
+import (
+	"time"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/server/client"
+	"github.com/bobbin-queue/bobbin/server/internal/web"
+)
+
+func (c *call) describeHistory() error {
+	info, err := c.spool.History(uninterrupted)
+	if err != nil {
+		return err
+	}
+	shape := client.History{
+		Settings: client.HistorySettings{
+			Enabled: &info.Enabled, KeepPayloads: &info.KeepPayloads, MaxAgeSeconds: new(int64(info.MaxAge / time.Second)), MaxBytes: &info.MaxBytes,
+		},
+		First: info.First, Last: info.Last, Since: info.Since, PayloadsSince: info.PayloadsSince, Bytes: info.Bytes,
+	}
+	for _, gap := range info.Gaps {
+		shape.Gaps = append(shape.Gaps, client.Gap(gap))
+	}
+	web.WriteJSON(c.ctx, fasthttp.StatusOK, shape)
+	return nil
+}
+
+func (c *call) configureHistory() error {
+	var change client.HistorySettings
+	if err := c.readJSON(&change); err != nil {
+		return err
+	}
+	return c.done(c.spool.ConfigureHistory(uninterrupted, func(s *engine.HistorySettings) {
+		setIfGiven(&s.Enabled, change.Enabled)
+		setIfGiven(&s.KeepPayloads, change.KeepPayloads)
+		setIfGiven(&s.MaxBytes, change.MaxBytes)
+		if change.MaxAgeSeconds != nil {
+			s.MaxAge = times(*change.MaxAgeSeconds, time.Second)
+		}
+	}))
+}
+
+func setIfGiven[T any](field, given *T) {
+	if given != nil {
+		*field = *given
+	}
+}
+
+func (c *call) tellStory() error {
+	id, idErr := web.ParseAnyID(c.spool, c.item)
+	afterText, textErr := c.queryText("after")
+	after, afterErr := optional(afterText, engine.ParsePosition)
+	if err := firstError(idErr, textErr, afterErr); err != nil {
+		return err
+	}
+	story, err := c.spool.Story(uninterrupted, c.queue, id, after)
+	if err != nil {
+		return err
+	}
+	shape := client.Story{ID: id.String(), Complete: story.Complete}
+	for _, e := range story.Events {
+		shape.Items = append(shape.Items, eventShape(e))
+	}
+	if story.More {
+		shape.Next = shape.Items[len(shape.Items)-1].Position
+	}
+	web.WriteJSON(c.ctx, fasthttp.StatusOK, shape)
+	return nil
+}
+
+// optional takes empty text for the zero value.
+func optional[T any](text string, parse func(string) (T, error)) (value T, err error) {
+	if text == "" {
+		return value, nil
+	}
+	return parse(text)
+}
+
+func idText(id engine.ID) string {
+	if id == (engine.ID{}) {
+		return ""
+	}
+	return id.String()
+}
+
+func eventShape(e engine.Event) client.Event {
+	shape := client.Event{
+		Position: e.Position.String(), Time: e.Time, Kind: e.Kind, Queue: e.Queue, ID: idText(e.ID), State: string(e.State),
+		Until: e.Until, Group: e.Group, OtherQueue: e.OtherQueue, NewID: idText(e.NewID), Lost: client.Gap(e.Lost),
+	}
+	if e.Kind == "sent" {
+		shape.Size = new(e.Size)
+	}
+	return shape
+}

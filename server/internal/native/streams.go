@@ -1,0 +1,167 @@
+package native
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/server/client"
+	"github.com/bobbin-queue/bobbin/server/internal/web"
+)
+
+// markEvery keeps a quiet feed's connection open, and its position fresh.
+const markEvery = 15 * time.Second
+
+var errNoLongerAdmitted = fault.New(fault.Unauthenticated, "the key or its account is no longer admitted")
+
+func (c *call) readEventQuery() (query engine.EventQuery, err error) {
+	from, fromErr := c.queryText("from")
+	after, afterErr := c.queryText("after")
+	queue, queueErr := c.queryText("queue")
+	for _, kinds := range c.ctx.QueryArgs().PeekMulti("kind") {
+		query.Kinds = append(query.Kinds, strings.Split(string(kinds), ",")...)
+	}
+	switch query.Queue, query.Oldest = queue, from == "oldest"; {
+	case from != "" && after != "":
+		err = invalid("give from or after, not both")
+	case from == "":
+		query.After, err = optional(after, engine.ParsePosition)
+	case !query.Oldest:
+		query.After, err = engine.ParsePosition(from)
+		query.After.Ordinal = max(0, query.After.Ordinal-1)
+	}
+	return query, firstError(fromErr, afterErr, queueErr, err)
+}
+
+func (c *call) streamEvents() error {
+	query, queryErr := c.readEventQuery()
+	follow, followErr := c.queryBool("follow")
+	if err := firstError(queryErr, followErr); err != nil {
+		return err
+	}
+	feed, err := c.spool.Events(uninterrupted, query)
+	if err != nil {
+		return err
+	}
+	s := feedStream{feed, c.api, c.api.gate.Still(c.caller), follow || c.query("follow") == nil}
+	return c.api.polls.Stream(c.ctx, func(ctx context.Context, lines *web.Lines) { s.api.endStream(lines, s.run(ctx, lines)) })
+}
+
+type feedStream struct {
+	*engine.Feed
+	api      *API
+	admitted func() bool
+	follow   bool
+}
+
+func (s feedStream) run(ctx context.Context, lines *web.Lines) error {
+	mark := func(kind string) error { return lines.Add(client.Event{Position: s.Position().String(), Kind: kind}) }
+	tell := func(e engine.Event) error {
+		if !s.admitted() {
+			return errNoLongerAdmitted
+		}
+		return lines.Add(eventShape(e))
+	}
+	if !s.follow {
+		if err := firstError(mark("mark"), s.Read(ctx, 0, tell)); err != nil {
+			return err
+		}
+		return mark("end")
+	}
+	clock := s.api.node.Clock()
+	for due := clock.Elapsed(); s.admitted(); {
+		if now := clock.Elapsed(); now >= due {
+			if err := mark("mark"); err != nil {
+				return err
+			}
+			due = now + markEvery
+		}
+		if err := lines.Flush(); err != nil {
+			return err
+		}
+		if err := s.Read(ctx, due-clock.Elapsed(), tell); err != nil {
+			return err
+		}
+	}
+	return errNoLongerAdmitted
+}
+
+// endStream puts an error in a last line, as the status has left already.
+func (api *API) endStream(lines *web.Lines, err error) {
+	if lines.Flush() != nil || err == nil { // A client that has gone is the usual end.
+		return
+	}
+	if errors.Is(err, context.Canceled) {
+		err = fault.New(fault.Unavailable, "the server is stopping")
+	} else if fault.KindOf(err) == fault.NotPrimary {
+		err = fault.New(fault.Unavailable, "the spool's primary has moved")
+	}
+	reply := api.errorShape(err)
+	_ = lines.Add(struct { // Flush gives the same error.
+		Error  *client.Error `json:"error"`
+		Status int           `json:"status"`
+	}{reply, reply.Status})
+	_ = lines.Flush() // There is nobody left to tell.
+}
+
+func (c *call) replay() error {
+	var terms client.ReplayTerms
+	if err := c.readJSON(&terms); err != nil {
+		return err
+	}
+	position, positionErr := optional(terms.Position, engine.ParsePosition)
+	after, afterErr := optional(terms.After, engine.ParseID)
+	if err := firstError(positionErr, afterErr); err != nil {
+		return err
+	} else if !terms.Undo && terms.From.IsZero() {
+		return invalid(`say what to replay: "from" a time, or "undo": true`)
+	}
+	// The plan outlives the request's bytes.
+	plan, err := c.spool.PlanReplay(uninterrupted, strings.Clone(c.queue), engine.ReplayOptions{
+		From: terms.From, To: terms.To, Undo: terms.Undo, Position: position, Into: terms.Into, After: after,
+	})
+	if err != nil {
+		return err
+	}
+	shape := client.Replay{Into: plan.Into, CreatesQueue: plan.CreatesQueue, Total: plan.Messages, Bytes: plan.Bytes, Last: terms.After, Done: terms.DryRun}
+	if plan.Undoes != nil {
+		shape.Undoes = new(eventShape(*plan.Undoes))
+	}
+	if terms.DryRun {
+		plan.Close()
+		web.WriteJSON(c.ctx, fasthttp.StatusOK, shape)
+		c.ctx.Response.AppendBodyString("\n")
+		return nil
+	}
+	api, admitted := c.api, c.api.gate.Still(c.caller)
+	err = api.polls.Stream(c.ctx, func(ctx context.Context, lines *web.Lines) {
+		defer plan.Close()
+		api.endStream(lines, runReplay(ctx, plan, shape, lines, admitted))
+	})
+	if err != nil {
+		plan.Close()
+	}
+	return err
+}
+
+func runReplay(ctx context.Context, plan *engine.Replay, shape client.Replay, lines *web.Lines, admitted func() bool) error {
+	if err := firstError(lines.Add(shape), lines.Flush()); err != nil {
+		return err
+	}
+	_, err := plan.Run(ctx, func(progress engine.ReplayProgress) error {
+		shape.Sent, shape.Last = progress.Sent, progress.Last.String()
+		if err := firstError(lines.Add(shape), lines.Flush()); err != nil || admitted() {
+			return err
+		}
+		return errNoLongerAdmitted
+	})
+	if shape.Done = true; err != nil {
+		return err
+	}
+	return lines.Add(shape)
+}
