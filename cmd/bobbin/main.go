@@ -11,6 +11,7 @@ import (
 
 	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/admin"
 	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/cli"
+	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/past"
 	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/queues"
 )
 
@@ -28,6 +29,7 @@ func main() {
 	root.AddCommand(admin.Commands()...)
 	root.AddCommand(versionCommand())
 	queues.AddTo(root)
+	past.AddTo(root)
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
