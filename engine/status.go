@@ -65,6 +65,12 @@ var (
 	probe = newCall("probe", false, func(ctx context.Context, s *Spool, _ struct{}) (struct{}, error) {
 		return struct{}{}, s.transact(ctx, func(*state.Decision) error { return nil })
 	})
+	readStatus = newCall("status", false, func(_ context.Context, s *Spool, _ struct{}) (replica.Status, error) {
+		if r := s.running.Load(); r != nil && r.Status().Primary {
+			return r.Status(), nil
+		}
+		return replica.Status{}, s.notPrimary
+	})
 	listPrimaries = newCall("primaries", false, func(_ context.Context, s *Spool, _ struct{}) (map[uint64]replica.Status, error) {
 		led := map[uint64]replica.Status{}
 		for _, s := range s.node.everyGroup() {
@@ -115,14 +121,10 @@ func (n *Node) Cluster(ctx context.Context) ClusterStatus {
 	return status
 }
 
-// Status returns the spool as this node sees it, without asking another: it is
-// Available only on its primary.
-func (s *Spool) Status() SpoolStatus {
-	var local replica.Status
-	if r := s.running.Load(); r != nil {
-		local = r.Status()
-	}
-	return s.statusFrom(local)
+// Status asks the spool's primary, from any node. It waits at most 3 seconds for one.
+func (s *Spool) Status(ctx context.Context) SpoolStatus {
+	primary, _ := readStatus.onPrimary(ctx, s, struct{}{}) // It then shows as unavailable.
+	return s.statusFrom(primary)
 }
 
 func (s *Spool) statusFrom(primary replica.Status) SpoolStatus {

@@ -19,9 +19,7 @@ type health struct {
 // Serve answers 200 on a disk that is nearly full: a balancer or supervisor that
 // took the node away would also cut off the workers who can empty it.
 func (h health) Serve(ctx *fasthttp.RequestCtx, _ web.Head) {
-	if !ctx.IsGet() && !ctx.IsHead() {
-		ctx.Response.Header.Set(fasthttp.HeaderAllow, "GET, HEAD")
-		h.Refuse(ctx, fasthttp.StatusMethodNotAllowed, "/healthz takes GET")
+	if !allowOnlyGet(ctx, h, "/healthz") {
 		return
 	}
 	report := h.node.Health()
@@ -39,4 +37,12 @@ func (h health) Serve(ctx *fasthttp.RequestCtx, _ web.Head) {
 		Status   string   `json:"status"`
 		Problems []string `json:"problems,omitempty"`
 	}{status, report.Problems})
+}
+
+func allowOnlyGet(ctx *fasthttp.RequestCtx, front web.FrontEnd, path string) (allowed bool) {
+	if allowed = ctx.IsGet() || ctx.IsHead(); !allowed {
+		ctx.Response.Header.Set(fasthttp.HeaderAllow, "GET, HEAD")
+		front.Refuse(ctx, fasthttp.StatusMethodNotAllowed, path+" takes GET")
+	}
+	return allowed
 }

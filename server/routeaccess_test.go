@@ -142,7 +142,7 @@ func (door frontDoor) walk(t *testing.T, use routeUse, line string) {
 		if i > 0 {
 			restock()
 		}
-		if got := try(roles[letter]); use.route == noClaimNamed {
+		if got := try(roles[letter]); use.route == noClaimNamed || use.needsCluster() {
 			got.Want(400)
 		} else {
 			require.NotContains(t, requireOutcome(t, "ok", got, "role", string(letter)).Body, "SenderFault")

@@ -1,6 +1,9 @@
 package server_test
 
-import "regexp"
+import (
+	"regexp"
+	"strings"
+)
 
 // Who may use a route, as letters: admin, full, send-only, receive-only and
 // read-only ("l", for looking) in the account, and the operator.
@@ -20,9 +23,10 @@ const (
 type routeUse struct{ route, who, body, header string }
 
 const (
-	ownSpool = "/v1/spools/*default"
-	ownQueue = ownSpool + "/queues/*q"
-	accounts = "/admin/v1/accounts"
+	ownSpool  = "/v1/spools/*default"
+	ownQueue  = ownSpool + "/queues/*q"
+	accounts  = "/admin/v1/accounts"
+	sideSpool = accounts + "/*{acme}/spools/*side"
 
 	byLease, byHandle = "Spooler-Lease: {lease}", "Spooler-Handle: {handle}"
 
@@ -77,6 +81,13 @@ var nativeUses = []routeUse{
 	{"GET " + accounts + "/*{acme}/spools", admins, "", ""},
 	{"PUT " + accounts + "/*{acme}/spools/*new", admins, "", ""},
 	{"DELETE " + accounts + "/*{acme}/spools/*side?mode=force", admins, "", ""},
+	{"GET " + sideSpool + "/replicas", admins, "", ""},
+	{"PATCH " + sideSpool + "/replicas", admins, `{"replicas":1}`, ""},
+	{"POST " + sideSpool + "/primary", operator, `{"node":"n2"}`, ""},
+	{"POST " + sideSpool + "/rescue", operator, `{"node":"n2"}`, ""},
+	{"GET /admin/v1/cluster", operator, "", ""},
+	{"PUT /admin/v1/cluster/nodes/*n2", operator, `{"address":"127.0.0.1:1"}`, ""},
+	{"DELETE /admin/v1/cluster/nodes/*n2", operator, "", ""},
 	{"GET " + accounts + "/*{acme}/keys", admins, "", ""},
 	{"POST " + accounts + "/*{acme}/keys", admins, `{"role":"admin"}`, ""},
 	{"DELETE " + accounts + "/*{acme}/keys/*{key}", admins, "", ""},
@@ -84,6 +95,9 @@ var nativeUses = []routeUse{
 
 // usesHistory finds the routes that need real files.
 var usesHistory = regexp.MustCompile(`/(history|events|replay)\b`)
+
+// needsCluster reports whether a lone node can only tell the caller that it is one.
+func (use routeUse) needsCluster() bool { return strings.Contains(use.route+use.body, "n2") }
 
 // zaqarUses hold for every version that has the route, unless they name one.
 var zaqarUses = []routeUse{

@@ -9,6 +9,8 @@ import (
 	"context"
 	"net"
 	"strings"
+	"sync"
+	"sync/atomic"
 
 	"github.com/rs/zerolog"
 
@@ -39,6 +41,9 @@ type Options struct {
 	// MaxConnections is from 2 to 20,000, which is the default, and is lowered to
 	// half the limit on open files. Half of them may wait in a receive.
 	MaxConnections int
+	// Held has the server answer 503 to all but /healthz until Release, as a node
+	// of a cluster must until it has joined.
+	Held bool
 
 	SQS   SQSOptions
 	Zaqar ZaqarLimits
@@ -62,8 +67,14 @@ func (o Options) site() (access.Site, error) {
 	return access.NewSite(o.PublicURL, o.AllowedHosts, o.TrustedProxies)
 }
 
-// Server is an HTTP server over one node. It asks for a key once the node has any.
-type Server struct{ http *web.Server }
+// Server is an HTTP server over one node. It asks for a key once the node has any,
+// and passes on the requests for spools that another node serves.
+type Server struct {
+	http *web.Server
+	held atomic.Bool
+	// released starts taking requests from other nodes.
+	released func()
+}
 
 // New returns a server, unless an option is invalid. The caller still owns the
 // node, and closes it after Shutdown.
@@ -77,12 +88,14 @@ func New(node *engine.Node, options Options) (*Server, error) {
 	sqsAPI := sqs.New(node, gate, polls, options.Logger, sqs.Options(options.SQS))
 	zaqarAPI := zaqar.New(node, gate, options.Logger, zaqar.Limits(options.Zaqar))
 	healthAPI := health{FrontEnd: nativeAPI, node: node, gate: gate}
-	return &Server{http: web.NewServer(polls, options.Logger, func(request web.Head) web.FrontEnd {
+	choose := func(request web.Head) web.FrontEnd {
 		switch {
 		case strings.HasPrefix(request.Path, "/v1/spools") || strings.HasPrefix(request.Path, "/admin/") || request.Path == native.WhoAmIPath:
 			return nativeAPI
 		case request.Path == "/healthz":
 			return healthAPI
+		case request.Path == "/readyz":
+			return ready{nativeAPI, node}
 		case console.Serves(request):
 			return console.Files{FrontEnd: nativeAPI}
 		case zaqar.Serves(request.Path):
@@ -91,7 +104,35 @@ func New(node *engine.Node, options Options) (*Server, error) {
 			return cmp.Or[web.FrontEnd](sqsAPI.FrontEnd(request), zaqarAPI)
 		}
 		return cmp.Or[web.FrontEnd](sqsAPI.FrontEnd(request), nativeAPI)
-	})}, nil
+	}
+	s := new(Server)
+	s.held.Store(options.Held)
+	s.http = web.NewServer(polls, node.Relay(), options.Logger, func(request web.Head) web.FrontEnd {
+		if s.held.Load() && request.Path != "/healthz" {
+			return starting{choose(request)}
+		}
+		return choose(request)
+	})
+	s.released = sync.OnceFunc(func() {
+		if node.Relay() == nil {
+			return
+		}
+		go func() {
+			if err := s.http.ServePeers(); err != nil {
+				options.Logger.Error().Err(err).Msg("no longer taking requests from other nodes")
+			}
+		}()
+	})
+	if !options.Held {
+		s.Release()
+	}
+	return s, nil
+}
+
+// Release ends Options.Held.
+func (s *Server) Release() {
+	s.held.Store(false)
+	s.released()
 }
 
 // Serve takes connections from listener until Shutdown, and then returns nil.

@@ -45,25 +45,19 @@ func serve(ctx context.Context, settings *config.Config) (err error) {
 		return settings.Blame("listen", err)
 	}
 
-	node, err := engine.Open(settings.Data, settings.Engine)
+	node, err := openNode(settings, secure)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, node.Close()) }()
-	if err := settings.Declare(context.WithoutCancel(ctx), node, log); err != nil {
-		return err
+	r := &run{settings: settings, node: node, log: log, exposure: exposure{address: address, tls: secure != nil, insecure: settings.Insecure}}
+	// A node of a cluster may wait long for the others, and answers /healthz meanwhile.
+	if settings.Server.Held = r.clustered(); !r.clustered() {
+		if err := r.prepare(context.WithoutCancel(ctx)); err != nil {
+			return err
+		}
 	}
-	if warning, err := (exposure{address: address, keys: node.HasKeys(), tls: secure != nil, insecure: settings.Insecure}).judge(); err != nil {
-		return err
-	} else if warning != "" {
-		log.Warn().Msg(warning)
-	}
-	if !config.HasOperator(node) {
-		log.Warn().Msg("the default account has no admin key, so nobody can manage accounts; declare one in the configuration file")
-	}
-
-	s, err := server.New(node, settings.Server)
-	if err != nil {
+	if r.server, err = server.New(node, settings.Server); err != nil {
 		return err
 	}
 	listener, err := net.Listen("tcp", address.String())
@@ -73,9 +67,73 @@ func serve(ctx context.Context, settings *config.Config) (err error) {
 	if secure != nil {
 		listener = tls.NewListener(listener, secure)
 	}
-	log.Info().Stringer("address", listener.Addr()).Str("data", settings.Data).Str("plan", settings.Plan).
-		Bool("tls", secure != nil).Bool("keys", node.HasKeys()).Msg("serving")
-	return serveUntilDone(ctx, s, listener, log)
+	return r.serveUntilDone(ctx, listener)
+}
+
+// run is one of `bobbin serve`.
+type run struct {
+	settings *config.Config
+	node     *engine.Node
+	server   *server.Server
+	log      zerolog.Logger
+	exposure exposure
+}
+
+func (r *run) clustered() bool { return r.settings.Engine.Cluster != nil }
+
+// prepare is what must come before the first request.
+func (r *run) prepare(ctx context.Context) (err error) {
+	if r.clustered() {
+		err = join(ctx, r.node, r.settings, r.log)
+	} else if err = r.settings.DeclareTenants(r.node, r.log); err == nil {
+		err = r.settings.DeclareQueues(ctx, r.node, r.log)
+	}
+	if err != nil {
+		return err
+	}
+	r.exposure.keys = r.node.HasKeys()
+	if warning, err := r.exposure.judge(); err != nil {
+		return err
+	} else if warning != "" {
+		r.log.Warn().Msg(warning)
+	}
+	if !config.HasOperator(r.node) {
+		r.log.Warn().Msg("the default account has no admin key, so nobody can manage accounts; declare one in the configuration file")
+	}
+	return nil
+}
+
+func (r *run) serveUntilDone(ctx context.Context, listener net.Listener) (err error) {
+	failed := make(chan error, 2)
+	go func() { failed <- r.server.Serve(listener) }()
+	go func() {
+		if r.clustered() {
+			r.log.Info().Stringer("address", listener.Addr()).Str("node", r.settings.Engine.Cluster.Node).Msg("joining the cluster")
+			if err := r.prepare(ctx); err != nil {
+				failed <- err
+				return
+			}
+		}
+		r.server.Release()
+		r.log.Info().Stringer("address", listener.Addr()).Str("data", r.settings.Data).Str("plan", r.settings.Plan).
+			Bool("tls", r.exposure.tls).Bool("keys", r.exposure.keys).Msg("serving")
+	}()
+	select {
+	case err = <-failed:
+	case <-ctx.Done():
+	}
+	if r.log.Info().Msg("stopping"); ctx.Err() != nil {
+		err = nil
+	}
+	if r.clustered() {
+		drain(r.node, r.log)
+	}
+	grace, cancel := context.WithTimeout(context.Background(), shutdownGrace)
+	defer cancel()
+	if err := r.server.Shutdown(grace); err != nil {
+		r.log.Warn().Err(err).Msg("some connections did not finish in time")
+	}
+	return err
 }
 
 // exposure is who could reach the server, and what would stand in their way.
@@ -95,21 +153,4 @@ func (e exposure) judge() (warning string, refusal error) {
 	}
 	return "", fmt.Errorf("%s is not a loopback address and the server has no key, so whoever reached it could read and delete every message. "+
 		"Serve on 127.0.0.1 and run `bobbin key create --role admin`, or declare a key in the file of --config, or give --insecure", e.address)
-}
-
-func serveUntilDone(ctx context.Context, s *server.Server, listener net.Listener, log zerolog.Logger) error {
-	failed := make(chan error, 1)
-	go func() { failed <- s.Serve(listener) }()
-	select {
-	case err := <-failed:
-		return err
-	case <-ctx.Done():
-	}
-	log.Info().Msg("stopping")
-	grace, cancel := context.WithTimeout(context.Background(), shutdownGrace)
-	defer cancel()
-	if err := s.Shutdown(grace); err != nil {
-		log.Warn().Err(err).Msg("some connections did not finish in time")
-	}
-	return nil
 }

@@ -24,6 +24,7 @@ type Account struct {
 // RequestsPerSecond are for the account, and the rest for each spool.
 type Caps struct {
 	Spools            int   `json:"spools"`
+	Replicas          int   `json:"replicas"`
 	Queues            int   `json:"queues"`
 	Messages          int64 `json:"messages"`
 	DataBytes         int64 `json:"dataBytes"`

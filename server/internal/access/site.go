@@ -3,7 +3,6 @@ package access
 import (
 	"bytes"
 	"fmt"
-	"net"
 	"net/netip"
 	"net/url"
 	"slices"
@@ -94,11 +93,6 @@ func (s *Site) trusts(address netip.Addr) bool {
 	return slices.ContainsFunc(s.proxies, func(network netip.Prefix) bool { return network.Contains(address) })
 }
 
-func peerOf(ctx *fasthttp.RequestCtx) netip.Addr {
-	peer, _ := ctx.RemoteAddr().(*net.TCPAddr)
-	return peer.AddrPort().Addr().Unmap()
-}
-
 // forwarded lists the values of a header that each proxy adds to, nearest first.
 func forwarded(ctx *fasthttp.RequestCtx, name string) []string {
 	values := strings.FieldsFunc(string(bytes.Join(ctx.Request.Header.PeekAll(name), []byte(","))), func(r rune) bool { return r == ',' || r == ' ' })
@@ -109,7 +103,7 @@ func forwarded(ctx *fasthttp.RequestCtx, name string) []string {
 // ClientAddress is the nearest hop that is no trusted proxy, as a client can
 // write whatever it likes before that. It is invalid if that hop is unreadable.
 func (s *Site) ClientAddress(ctx *fasthttp.RequestCtx) netip.Addr {
-	address := peerOf(ctx)
+	address := web.Peer(ctx)
 	for _, hop := range forwarded(ctx, fasthttp.HeaderXForwardedFor) {
 		if !s.trusts(address) {
 			break
@@ -125,7 +119,7 @@ func (s *Site) ClientAddress(ctx *fasthttp.RequestCtx) netip.Addr {
 
 // Secure reports whether the client spoke TLS, to this server or to a trusted proxy.
 func (s *Site) Secure(ctx *fasthttp.RequestCtx) bool {
-	if s.trusts(peerOf(ctx)) {
+	if s.trusts(web.Peer(ctx)) {
 		if schemes := forwarded(ctx, fasthttp.HeaderXForwardedProto); len(schemes) > 0 {
 			return !slices.ContainsFunc(schemes, func(scheme string) bool { return !strings.EqualFold(scheme, "https") })
 		}

@@ -26,10 +26,13 @@ var adminRoutes = map[string]methods{
 		fasthttp.MethodPatch:  onAccount((*call).updateAccount),
 		fasthttp.MethodDelete: onAccount((*call).deleteAccount),
 	},
-	"/*/spools":   {fasthttp.MethodGet: onAccount((*call).listSpools)},
-	"/*/spools/*": {fasthttp.MethodPut: onAccount((*call).createSpool), fasthttp.MethodDelete: onAccount((*call).deleteSpool)},
-	"/*/keys":     {fasthttp.MethodGet: onAccount((*call).listKeys), fasthttp.MethodPost: onAccount((*call).createKey)},
-	"/*/keys/*":   {fasthttp.MethodDelete: onAccount((*call).revokeKey)},
+	"/*/spools":            {fasthttp.MethodGet: onAccount((*call).listSpools)},
+	"/*/spools/*":          {fasthttp.MethodPut: onAccount((*call).createSpool), fasthttp.MethodDelete: onAccount((*call).deleteSpool)},
+	"/*/spools/*/replicas": {fasthttp.MethodGet: onAccountSpool((*call).describeReplicas), fasthttp.MethodPatch: onAccountSpool((*call).updateReplicas)},
+	"/*/spools/*/primary":  {fasthttp.MethodPost: forOperator(onAccountSpool((*call).movePrimary))},
+	"/*/spools/*/rescue":   {fasthttp.MethodPost: forOperator(onAccountSpool((*call).rescue))},
+	"/*/keys":              {fasthttp.MethodGet: onAccount((*call).listKeys), fasthttp.MethodPost: onAccount((*call).createKey)},
+	"/*/keys/*":            {fasthttp.MethodDelete: onAccount((*call).revokeKey)},
 }
 
 func resolveAdmin(rest string) (t target) {
@@ -105,7 +108,7 @@ func writePage[Item, Shape any](c *call, items []Item, name func(Item) string, s
 func accountShape(account *engine.Account) client.Account {
 	info, plan := account.Info(), account.Plan()
 	return client.Account{Name: info.Name, Number: info.Number, Plan: info.Plan, Status: string(info.Status), Caps: client.Caps{
-		Spools: plan.Spools, Queues: plan.Queues, Messages: plan.Messages, DataBytes: plan.StoredBytes,
+		Spools: plan.Spools, Replicas: plan.Replicas, Queues: plan.Queues, Messages: plan.Messages, DataBytes: plan.StoredBytes,
 		RetentionSeconds: int(plan.Retention.Seconds()), RequestsPerSecond: plan.RequestRate,
 	}}
 }
@@ -180,13 +183,20 @@ func (c *call) listSpools(account *engine.Account) error {
 }
 
 func (c *call) createSpool(account *engine.Account) error {
-	spool, err := account.CreateSpool(c.item)
+	edit, err := c.readReplication()
 	if err != nil {
 		return err
 	}
-	shape, err := spoolShape(spool)
+	var replication engine.Replication
+	edit(&replication)
+	spool, err := account.CreateReplicated(c.item, replication)
+	if err != nil {
+		return err
+	}
+	shape, _ := spoolShape(spool) // It has been made, even if it has no primary yet.
+	shape.Name = spool.Name()
 	web.WriteJSON(c.ctx, fasthttp.StatusCreated, shape)
-	return err
+	return nil
 }
 
 func (c *call) deleteSpool(account *engine.Account) error {

@@ -24,6 +24,8 @@ var wireErrors = map[fault.Kind]struct {
 	fault.Blocked:         {403, "account_blocked"},
 	fault.Forbidden:       {403, "forbidden"},
 	fault.SpoolLimit:      {403, "spool_limit"},
+	fault.ReplicaLimit:    {403, "replica_limit"},
+	fault.NodeNotFound:    {404, "node_not_found"},
 	fault.QueueLimit:      {403, "queue_limit"},
 	fault.RetentionLimit:  {403, "retention_limit"},
 	fault.AccountNotFound: {404, "account_not_found"},
@@ -58,7 +60,7 @@ var listenerKinds = map[int]string{
 
 func details(refusal *fault.Error) map[string]any {
 	switch refusal.Kind {
-	case fault.QueueLimit, fault.SpoolLimit:
+	case fault.QueueLimit, fault.SpoolLimit, fault.ReplicaLimit:
 		return map[string]any{"max": refusal.Max}
 	case fault.RetentionLimit:
 		return map[string]any{"maxSeconds": refusal.Max}
@@ -86,6 +88,9 @@ func unknownHeader(name []byte) error {
 }
 
 func (api *API) fail(ctx *fasthttp.RequestCtx, err error) {
+	if web.Misdirected(ctx, err) {
+		return
+	}
 	ctx.Response.Reset()
 	if refusal, ok := errors.AsType[*fault.Error](err); ok && refusal.Kind == fault.RateLimited {
 		ctx.Response.Header.Set(fasthttp.HeaderRetryAfter, fmt.Sprint(refusal.Max))

@@ -103,7 +103,7 @@ var (
 // Routes lists them all, as "METHOD /path" with a * for each name.
 func Routes() []string {
 	all := []string{"GET " + WhoAmIPath}
-	for prefix, table := range map[string]map[string]methods{"/v1/spools/*": spoolRoutes, "/v1/spools/*/queues/*": queueRoutes, AdminPrefix: adminRoutes} {
+	for prefix, table := range map[string]map[string]methods{"/v1/spools/*": spoolRoutes, "/v1/spools/*/queues/*": queueRoutes, AdminPrefix: adminRoutes, clusterPrefix: clusterRoutes} {
 		for path, served := range table {
 			for method := range served {
 				all = append(all, method+" "+prefix+path)
@@ -117,13 +117,16 @@ func Routes() []string {
 type target struct {
 	methods          methods
 	spoolName, queue string
-	// An account is named by the admin routes. An item is a spool, a key or a message.
+	// An account is named by the admin routes. An item is a spool, a key, a node or a message.
 	account, item string
 }
 
 func resolve(path string) (t target) {
 	if rest, isAdmin := strings.CutPrefix(path, AdminPrefix); isAdmin {
 		return resolveAdmin(rest)
+	}
+	if rest, isCluster := strings.CutPrefix(path, clusterPrefix); isCluster {
+		return resolveCluster(rest)
 	}
 	if path == WhoAmIPath {
 		return target{methods: whoAmIRoute}

@@ -107,7 +107,9 @@ func (f frontEnd) BodyLimit(head web.Head) web.BodyLimit {
 
 func (f frontEnd) Serve(ctx *fasthttp.RequestCtx, head web.Head) {
 	c := &call{API: f.API, ctx: ctx, path: head.Path}
-	if output, err := c.run(f.protocol); err != nil {
+	if output, err := c.run(f.protocol); web.Misdirected(ctx, err) {
+		return
+	} else if err != nil {
 		f.writeError(ctx, newRequestID(ctx), f.refusalFor(err))
 		if capped, ok := errors.AsType[*fault.Error](err); ok && capped.Kind == fault.RateLimited {
 			ctx.Response.Header.Set(fasthttp.HeaderRetryAfter, fmt.Sprint(capped.Max))

@@ -11,6 +11,8 @@ import (
 
 	"github.com/valyala/fasthttp"
 	"golang.org/x/sys/unix"
+
+	"github.com/bobbin-queue/bobbin/engine/fault"
 )
 
 const (
@@ -28,6 +30,10 @@ type conn struct {
 	crowd        *crowd
 	// waitingSince is when the server began to wait for the client, or 0 while it serves it.
 	waitingSince atomic.Int64
+	// fromPeer is set if another node passes requests on over it.
+	fromPeer bool
+	// misdirected is why the front end has left the request unanswered.
+	misdirected *fault.Error
 }
 
 var processStart = time.Now()
@@ -42,8 +48,11 @@ func (c *conn) socket() net.Conn {
 	return c.Conn
 }
 
-// OverTLS reports whether a request came to this server encrypted.
+// OverTLS reports whether a request came from its client encrypted.
 func OverTLS(ctx *fasthttp.RequestCtx) bool {
+	if _, scheme, relayed := relayedFor(ctx); relayed {
+		return scheme == "https"
+	}
 	_, secure := ctx.Conn().(*conn).Conn.(*tls.Conn)
 	return secure
 }

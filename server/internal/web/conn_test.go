@@ -34,7 +34,7 @@ func TestSilentTLSClientCannotStopAFullServerAccepting(t *testing.T) {
 	listener, err := tls.Listen("tcp", "127.0.0.1:0", &tls.Config{Certificates: lender.TLS.Certificates})
 	require.NoError(t, err)
 	front := stalled{entered: make(chan struct{}), released: make(chan struct{})}
-	server := web.NewServer(web.NewPolls(connections), zerolog.Nop(), func(web.Head) web.FrontEnd { return front })
+	server := web.NewServer(web.NewPolls(connections), nil, zerolog.Nop(), func(web.Head) web.FrontEnd { return front })
 	served := make(chan error, 1)
 	go func() { served <- server.Serve(listener) }()
 

@@ -44,7 +44,13 @@ func (p *Polls) Receive(ctx *fasthttp.RequestCtx, spool *engine.Spool, queue str
 	}
 	client, allowed := ctx.Conn().(*conn), options.Alive
 	options.Alive = func() bool { return (allowed == nil || allowed()) && client.connected() }
-	deliveries, err := spool.Receive(p.open, queue, options)
+	open := p.open
+	if client.fromPeer {
+		var stop func()
+		open, stop = client.untilHangUp(open)
+		defer stop()
+	}
+	deliveries, err := spool.Receive(open, queue, options)
 	switch {
 	case errors.Is(err, context.Canceled):
 		return nil, nil

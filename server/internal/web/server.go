@@ -17,6 +17,8 @@ import (
 
 	"github.com/rs/zerolog"
 	"github.com/valyala/fasthttp"
+
+	"github.com/bobbin-queue/bobbin/engine"
 )
 
 const (
@@ -48,20 +50,31 @@ type Server struct {
 	polls   *Polls
 	crowd   *crowd
 	log     zerolog.Logger
+
+	// relay is nil on a lone node.
+	relay     *engine.Relay
+	fromPeers *fasthttp.Server
+	upstreams upstreams
 }
 
 // NewServer returns a server that has choose pick each request's front end. One
 // that cannot be parsed has the zero Head.
-func NewServer(polls *Polls, log zerolog.Logger, choose func(Head) FrontEnd) *Server {
-	s := &Server{choose: choose, polls: polls, log: log, crowd: &crowd{limit: polls.connections, open: map[*conn]struct{}{}}}
-	s.http = &fasthttp.Server{
+func NewServer(polls *Polls, relay *engine.Relay, log zerolog.Logger, choose func(Head) FrontEnd) *Server {
+	s := &Server{relay: relay, choose: choose, polls: polls, log: log, crowd: &crowd{limit: polls.connections, open: map[*conn]struct{}{}}}
+	s.http, s.fromPeers = s.newHTTP(), s.newHTTP()
+	s.fromPeers.ReadBufferSize += 1 << 10 // A relay adds a header or two.
+	return s
+}
+
+func (s *Server) newHTTP() *fasthttp.Server {
+	return &fasthttp.Server{
 		Handler:        s.serve,
 		HeaderReceived: s.admit,
 		ExpectHandler:  s.expect,
 		ErrorHandler:   s.refuseUnread,
-		Logger:         debugLog{log},
+		Logger:         debugLog{s.log},
 
-		Concurrency:        polls.connections + evictionSlack,
+		Concurrency:        s.polls.connections + evictionSlack,
 		ReadBufferSize:     maxHeaderBytes,
 		MaxRequestBodySize: SmallBody,
 		ReadTimeout:        readTimeout,
@@ -73,7 +86,6 @@ func NewServer(polls *Polls, log zerolog.Logger, choose func(Head) FrontEnd) *Se
 		NoDefaultContentType:         true,
 		LazyRequestTime:              true,
 	}
-	return s
 }
 
 func init() { fasthttp.SetBodySizePoolLimit(maxKeptBody, maxKeptBody) }
@@ -116,13 +128,21 @@ func (s *Server) Serve(ln net.Listener) error {
 	return s.http.Serve(listener{ln, s.crowd})
 }
 
+// ServePeers takes the requests that other nodes pass on, until Shutdown.
+func (s *Server) ServePeers() error {
+	defer context.AfterFunc(s.polls.open, func() { _ = s.relay.Close() })()
+	return s.fromPeers.Serve(peerListener{s.relay})
+}
+
 // Shutdown ends parked polls, and waits for all requests to have their replies.
 func (s *Server) Shutdown(ctx context.Context) error {
 	s.polls.end()
-	if err := s.http.ShutdownWithContext(ctx); !errors.Is(err, net.ErrClosed) {
-		return err
+	defer s.upstreams.close()
+	err := s.http.ShutdownWithContext(ctx)
+	if errors.Is(err, net.ErrClosed) {
+		err = nil
 	}
-	return nil
+	return errors.Join(err, s.fromPeers.ShutdownWithContext(ctx))
 }
 
 func (s *Server) serve(ctx *fasthttp.RequestCtx) {
@@ -133,7 +153,7 @@ func (s *Server) serve(ctx *fasthttp.RequestCtx) {
 	head := headOf(&ctx.Request.Header)
 	front := s.choose(head)
 	defer s.recoverAs500(ctx, front)
-	front.Serve(ctx, head)
+	s.serveAnywhere(ctx, client, front, head)
 	// This has the reply flushed, which a pipelined poll would otherwise hold back.
 	_ = ctx.SetWriteDeadline(time.Time{})
 }

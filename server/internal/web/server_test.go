@@ -29,7 +29,7 @@ func TestPanicIsA500AndTheServerGoesOn(t *testing.T) {
 	var log servertest.Log
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
-	server := web.NewServer(web.NewPolls(0), zerolog.New(&log), func(web.Head) web.FrontEnd { return faulty{} })
+	server := web.NewServer(web.NewPolls(0), nil, zerolog.New(&log), func(web.Head) web.FrontEnd { return faulty{} })
 	served := make(chan error, 1)
 	go func() { served <- server.Serve(listener) }()
 

@@ -66,6 +66,9 @@ func unlessMissing(err error) error {
 }
 
 func (api *API) fail(ctx *fasthttp.RequestCtx, err error) {
+	if web.Misdirected(ctx, err) {
+		return
+	}
 	ctx.Response.Reset()
 	if own, ok := errors.AsType[*refusal](err); ok {
 		if api.Refuse(ctx, own.status, own.description); own.allow != "" {

@@ -1,4 +1,4 @@
-// Package admin has the commands that manage a running server's accounts, spools and keys.
+// Package admin has the commands that manage a running server's accounts, spools, keys and nodes.
 package admin
 
 import (
@@ -10,9 +10,9 @@ import (
 	"github.com/bobbin-queue/bobbin/engine"
 )
 
-// Commands returns `account`, `spool` and `key`.
+// Commands returns `account`, `spool`, `key` and `cluster`.
 func Commands() []*cobra.Command {
-	return []*cobra.Command{accountCommand(), spoolCommand(), keyCommand()}
+	return []*cobra.Command{accountCommand(), spoolCommand(), keyCommand(), clusterCommand()}
 }
 
 type session struct {

@@ -17,12 +17,14 @@ func spoolCommand() *cobra.Command {
 	list := s.inAccount("list", "List the spools", "bobbin spool list --account acme", func(ctx context.Context, _ string) error {
 		return show.All(s.Admin().Spools(ctx, s.account))
 	})
+	var asked func() client.Replication
 	create := s.inAccount("create NAME", "Make a spool with no queues", "bobbin spool create eu", func(ctx context.Context, name string) error {
-		return show.One(s.Admin().CreateSpool(ctx, s.account, name))
+		return show.One(s.Admin().CreateReplicated(ctx, s.account, name, asked()))
 	})
+	asked = replicationFlags(create)
 	remove := s.inAccount("delete NAME", "Remove a spool with all its messages, and revoke the keys that are bound to it", "bobbin spool delete eu --yes",
 		s.forGood("drops every queue and message of spool %s", "deleted", func(ctx context.Context, name string) error {
 			return s.Admin().DeleteSpool(ctx, s.account, name)
 		}))
-	return group("spool", "Manage an account's spools", list, create, s.Destructive(remove))
+	return group("spool", "Manage an account's spools", append(s.replicaCommands(), list, create, s.Destructive(remove))...)
 }

@@ -45,15 +45,22 @@ func (s *Session) Command(command *cobra.Command, run Run) *cobra.Command {
 	flags.StringVar(&s.url, "url", "", "the server's `URL` (default: BOBBIN_URL, or http://127.0.0.1:9324)")
 	flags.StringVar(&s.keyFile, "key-file", "", "`file` that holds a key's secret (default: the secret in BOBBIN_KEY)")
 	flags.StringVar(&s.caFile, "ca-file", "", "PEM `file` of the authorities to trust (default: BOBBIN_CA_FILE, or the system's)")
-	flags.BoolVar(&s.JSON, "json", false, "print JSON")
-	command.Args, command.ValidArgsFunction = checkArguments, cobra.NoFileCompletions
-	command.RunE = func(command *cobra.Command, args []string) error {
-		s.In, s.Out, s.Err = command.InOrStdin(), command.OutOrStdout(), command.ErrOrStderr()
+	return s.Offline(command, func(ctx context.Context, args []string) error {
 		if err := s.connect(); err != nil {
 			return err
 		}
 		defer s.disconnect()
-		return explain(run(command.Context(), args))
+		return explain(run(ctx, args))
+	})
+}
+
+// Offline is a Command that calls no server.
+func (s *Session) Offline(command *cobra.Command, run Run) *cobra.Command {
+	command.Flags().BoolVar(&s.JSON, "json", false, "print JSON")
+	command.Args, command.ValidArgsFunction = checkArguments, cobra.NoFileCompletions
+	command.RunE = func(command *cobra.Command, args []string) error {
+		s.In, s.Out, s.Err = command.InOrStdin(), command.OutOrStdout(), command.ErrOrStderr()
+		return run(command.Context(), args)
 	}
 	return command
 }

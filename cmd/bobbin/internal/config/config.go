@@ -22,6 +22,7 @@ import (
 // Config has passed every check that needs no stored data.
 type Config struct {
 	Data, Listen, Plan string
+	PeerListen         string
 	Insecure           bool
 	TLSCert, TLSKey    string
 	// Certificate is nil without TLS.
@@ -35,6 +36,8 @@ type Config struct {
 
 	requestRate             *int
 	sqsAccount, marconiConf string
+	node                    string
+	peers                   []string
 	spools, zaqarLimits     []string
 	// inForce is by the settings' keys.
 	inForce map[string]given
@@ -50,29 +53,42 @@ type Warning struct{ Kind, Subject, Message string }
 
 // Load reads the flags of AddFlags, the environment, and the files that they name.
 func Load(flags *pflag.FlagSet) (*Config, error) {
+	c, file, err := loadSettings(flags)
+	if err != nil {
+		return nil, err
+	}
+	return c, c.readDeclarations(file)
+}
+
+// loadSettings stops short of what needs secrets.
+func loadSettings(flags *pflag.FlagSet) (_ *Config, file table, err error) {
 	path := os.Getenv(fileVariable)
 	if flag := flags.Lookup(fileFlag); flag.Changed {
 		path = flag.Value.String()
 	}
-	file, err := readDocument(path)
-	if err != nil {
-		return nil, err
+	if file, err = readDocument(path); err != nil {
+		return nil, file, err
 	}
 	c := &Config{inForce: map[string]given{}}
 	file.allow(append(settingKeys(), "plans", "accounts", "queues", "keys")...)
 	if err := cmp.Or(file.err, c.readSettings(file, flags)); err != nil {
-		return nil, err
+		return nil, file, err
 	}
-	for _, step := range []func(table) error{c.readPlans, c.readAccounts, c.readQueues, c.readKeys} {
+	err = c.readPlans(file)
+	return c, file, cmp.Or(file.err, err)
+}
+
+func (c *Config) readDeclarations(file table) error {
+	for _, step := range []func(table) error{c.readAccounts, c.readQueues, c.readKeys} {
 		if err := step(file); file.err != nil || err != nil {
-			return nil, cmp.Or(file.err, err)
+			return cmp.Or(file.err, err)
 		}
 	}
-	if err := cmp.Or(c.checkCaps(), c.readZaqarLimits(), c.readTLS()); err != nil {
-		return nil, err
+	if err := cmp.Or(c.checkCaps(), c.readZaqarLimits(), c.readTLS(), c.readCluster()); err != nil {
+		return err
 	}
 	c.warnOfStrayVariables()
-	return c, nil
+	return nil
 }
 
 func (c *Config) readZaqarLimits() error {
@@ -123,7 +139,7 @@ func (c *Config) ReadCertificate() (*tls.Certificate, error) {
 // warnOfStrayVariables does not refuse them, as Kubernetes sets some of its own
 // for a service named bobbin.
 func (c *Config) warnOfStrayVariables() {
-	known := append(Variables(), "BOBBIN_URL", "BOBBIN_KEY", "BOBBIN_CA_FILE")
+	known := append(Variables(), secretVariable, "BOBBIN_URL", "BOBBIN_KEY", "BOBBIN_CA_FILE")
 	for _, k := range c.keys {
 		known = append(known, k.variable)
 	}

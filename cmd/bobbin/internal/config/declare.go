@@ -13,21 +13,23 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/fault"
 )
 
-// Declare makes what is declared and missing, and brings the declared fields of
-// the rest up to date. It removes nothing.
-func (c *Config) Declare(ctx context.Context, node *engine.Node, log zerolog.Logger) error {
+// DeclareTenants makes the accounts, spools and keys that are declared and missing,
+// and brings the declared fields of the rest up to date. It removes nothing.
+func (c *Config) DeclareTenants(node *engine.Node, log zerolog.Logger) error {
 	if err := firstRefusal(c.accounts, func(a *account) error { return a.declare(node) }); err != nil {
 		return err
 	}
+	return firstRefusal(c.keys, func(k key) error { return from(k.entry.place(""), k.declare(node, log)) })
+}
+
+// DeclareQueues does the same for queues, and follows DeclareTenants.
+func (c *Config) DeclareQueues(ctx context.Context, node *engine.Node, log zerolog.Logger) error {
 	var group errgroup.Group
 	group.SetLimit(64) // Queues that are made together share a sync.
 	for _, q := range c.queues {
 		group.Go(func() error { return from(q.entry.place(""), q.declare(ctx, node, log)) })
 	}
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	return firstRefusal(c.keys, func(k key) error { return from(k.entry.place(""), k.declare(node, log)) })
+	return group.Wait()
 }
 
 func from(origin string, err error) error {
@@ -46,6 +48,9 @@ func (a *account) declare(node *engine.Node) error {
 	stored, err := node.Account(a.name)
 	if err != nil {
 		stored, err = node.CreateAccount(a.over(engine.AccountInfo{}))
+		if _, missing := node.Account(a.name); err != nil && missing == nil { // Another node has just made it.
+			return a.declare(node)
+		}
 	} else if wanted := a.over(stored.Info()); wanted != stored.Info() {
 		err = stored.Update(func(info *engine.AccountInfo) { *info = wanted })
 	}
@@ -69,17 +74,11 @@ func (q queue) declare(ctx context.Context, node *engine.Node, log zerolog.Logge
 	if err != nil {
 		return err
 	}
-	switch stored, err := home.Queue(ctx, q.name); {
-	case fault.KindOf(err) == fault.QueueNotFound:
-		_, err = home.CreateQueue(ctx, q.name, q.over(engine.DefaultSettings()))
+	err = home.DeclareQueue(ctx, q.name, func(s *engine.Settings) { *s = q.over(*s) })
+	if fault.KindOf(err) != fault.QueueDraining {
 		return err
-	case err != nil:
-		return err
-	case stored.Draining:
-		log.Warn().Str("queue", q.name).Str("declared", q.entry.place("")).Msg("a declared queue is draining; the first start after it has gone will make it anew")
-	case q.over(stored.Settings) != stored.Settings:
-		return home.UpdateQueue(ctx, q.name, stored.UID, func(s *engine.Settings) { *s = q.over(*s) })
 	}
+	log.Warn().Str("queue", q.name).Str("declared", q.entry.place("")).Msg("a declared queue is draining; the first start after it has gone will make it anew")
 	return nil
 }
 

@@ -21,14 +21,14 @@ func (c *Config) readPlans(file table) (err error) {
 		}
 	}
 	for _, entry := range file.entries("plans") {
-		entry.allow("name", "spools", "queues", "messages", "data_bytes", "retention_seconds", "request_rate")
+		entry.allow("name", "spools", "replicas", "queues", "messages", "data_bytes", "retention_seconds", "request_rate")
 		entry.require("name")
 		name := entry.matching("name", planName)
 		if _, taken := plans[name]; taken {
 			entry.refuse("name", "there is a plan %q already", name)
 		}
 		plans[name] = engine.Plan{
-			Spools: entry.count("spools"), Queues: entry.count("queues"),
+			Spools: entry.count("spools"), Replicas: entry.count("replicas"), Queues: entry.count("queues"),
 			Messages: entry.number("messages", math.MaxInt64), StoredBytes: entry.number("data_bytes", math.MaxInt64),
 			Retention: entry.duration("retention_seconds", time.Second), RequestRate: entry.count("request_rate"),
 		}

@@ -21,8 +21,8 @@ func (c *Config) Report(output io.Writer) error {
 	fmt.Fprintln(columns)
 	for _, p := range c.plans {
 		caps := c.Engine.Plans[p.name]
-		fmt.Fprintf(columns, "plan %s (%s): spools=%d queues=%d messages=%d data_bytes=%d retention_seconds=%d request_rate=%d\n",
-			p.name, p.place, caps.Spools, caps.Queues, caps.Messages, caps.StoredBytes, caps.Retention/time.Second, caps.RequestRate)
+		fmt.Fprintf(columns, "plan %s (%s): spools=%d replicas=%d queues=%d messages=%d data_bytes=%d retention_seconds=%d request_rate=%d\n",
+			p.name, p.place, caps.Spools, caps.Replicas, caps.Queues, caps.Messages, caps.StoredBytes, caps.Retention/time.Second, caps.RequestRate)
 	}
 	for _, a := range c.accounts {
 		if a.place != "" {

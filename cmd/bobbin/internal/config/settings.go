@@ -19,6 +19,9 @@ func (c *Config) settings() []setting {
 	return []setting{
 		{name: "data", kind: pathKind, otherwise: "./bobbin-data", usage: "`directory` that holds the queues", set: text(&c.Data, notEmpty)},
 		{name: "listen", otherwise: "127.0.0.1:9324", usage: "`host:port` to serve on", set: text(&c.Listen, notEmpty, checkAddress)},
+		{name: "node", usage: "this node's `name` in a cluster, which also needs --peers and BOBBIN_CLUSTER_SECRET", set: text(&c.node)},
+		{name: "peers", kind: listKind, usage: "the cluster's nodes as `name=host:port`, with commas, and this one among them", set: list(&c.peers, checkPeers)},
+		{name: "peer-listen", usage: "`host:port` to listen for peers on (default: this node's address in --peers)", set: text(&c.PeerListen, checkOptionalAddress)},
 		{name: "insecure", kind: switchKind, otherwise: "false", usage: "serve beyond loopback even with no key", set: boolean(&c.Insecure)},
 		{name: "tls-cert", kind: pathKind, usage: "PEM `file` of the certificate and its chain; SIGHUP reloads it", set: text(&c.TLSCert)},
 		{name: "tls-key", kind: pathKind, usage: "PEM `file` of the certificate's private key", set: text(&c.TLSKey)},

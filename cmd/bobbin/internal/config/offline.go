@@ -1,0 +1,26 @@
+package config
+
+import (
+	"github.com/spf13/pflag"
+
+	"github.com/bobbin-queue/bobbin/engine"
+)
+
+// AddOfflineFlags is AddFlags for a command that works on the data of a stopped
+// server. It takes every setting, so that the server's own command line will do,
+// and shows the two that matter.
+func AddOfflineFlags(flags *pflag.FlagSet) {
+	AddFlags(flags)
+	for _, s := range new(Config).settings() {
+		flags.Lookup(s.name).Hidden = s.name != "data"
+	}
+}
+
+// LoadOffline returns the data directory, and the plans that opening it needs.
+func LoadOffline(flags *pflag.FlagSet) (dir string, options engine.Options, err error) {
+	c, _, err := loadSettings(flags)
+	if err != nil {
+		return "", options, err
+	}
+	return c.Data, c.Engine, nil
+}

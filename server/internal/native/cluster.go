@@ -1,0 +1,140 @@
+package native
+
+import (
+	"cmp"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/server/client"
+	"github.com/bobbin-queue/bobbin/server/internal/web"
+)
+
+const clusterPrefix = "/admin/v1/cluster"
+
+// clusterRoutes are keyed by what follows clusterPrefix.
+var clusterRoutes = map[string]methods{
+	"":         {fasthttp.MethodGet: forOperator(admin((*call).describeCluster))},
+	"/nodes/*": {fasthttp.MethodPut: forOperator(admin((*call).addNode)), fasthttp.MethodDelete: forOperator(admin((*call).removeNode))},
+}
+
+func resolveCluster(rest string) (t target) {
+	if kind, name := web.CutSegment(rest); kind == "nodes" && name != "" {
+		t.item, rest = web.CutSegment(name)
+		rest = "/nodes/*" + rest
+	}
+	t.methods = clusterRoutes[rest]
+	return t
+}
+
+func forOperator(r route) route {
+	return admin(func(c *call) error {
+		if !c.caller.IsOperator() {
+			return errNotOperator
+		}
+		return r.serve(c)
+	})
+}
+
+func onAccountSpool(serve func(*call, *engine.Spool) error) route {
+	return onAccount(func(c *call, account *engine.Account) error {
+		spool, err := account.Spool(c.item)
+		if err != nil {
+			return err
+		}
+		return serve(c, spool)
+	})
+}
+
+func replicasShape(status engine.SpoolStatus) client.SpoolReplicas {
+	shape := client.SpoolReplicas{
+		Account: status.Account, Name: status.Name, Nodes: status.Nodes, Witness: status.Witness,
+		Replication: client.Replication{Replicas: &status.Replication.Replicas, RefuseSingleCopy: &status.Replication.RefuseSingleCopy},
+		Available:   status.Available, Primary: status.Primary, Committed: status.Committed, Degraded: status.Degraded, Settled: status.Settled,
+	}
+	for _, member := range status.Replicas {
+		shape.Members = append(shape.Members, client.Member(member))
+	}
+	return shape
+}
+
+func (c *call) describeCluster() error {
+	status := c.api.node.Cluster(uninterrupted)
+	shape := client.Cluster{Node: status.Node, Catalog: replicasShape(status.Catalog)}
+	for _, node := range status.Nodes {
+		shape.Nodes = append(shape.Nodes, client.Node(node))
+	}
+	for _, spool := range status.Spools {
+		shape.Spools = append(shape.Spools, replicasShape(spool))
+	}
+	web.WriteJSON(c.ctx, fasthttp.StatusOK, shape)
+	return nil
+}
+
+func (c *call) addNode() error {
+	var body client.NodeAddress
+	if err := c.readJSON(&body); err != nil {
+		return err
+	}
+	return c.done(c.api.node.AddNode(c.item, body.Address))
+}
+
+func (c *call) removeNode() error {
+	remaining, err := c.api.node.RemoveNode(uninterrupted, c.item)
+	web.WriteJSON(c.ctx, statusOfProgress(remaining == 0), client.Removal{Remaining: remaining})
+	return err
+}
+
+func statusOfProgress(done bool) int {
+	if done {
+		return fasthttp.StatusOK
+	}
+	return fasthttp.StatusAccepted
+}
+
+func (c *call) readReplication() (edit func(*engine.Replication), err error) {
+	var change client.Replication
+	return func(r *engine.Replication) {
+		r.Replicas, r.RefuseSingleCopy = *cmp.Or(change.Replicas, &r.Replicas), *cmp.Or(change.RefuseSingleCopy, &r.RefuseSingleCopy)
+	}, c.readJSON(&change)
+}
+
+func (c *call) describeReplicas(spool *engine.Spool) error {
+	web.WriteJSON(c.ctx, fasthttp.StatusOK, replicasShape(spool.Status(uninterrupted)))
+	return nil
+}
+
+func (c *call) updateReplicas(spool *engine.Spool) error {
+	edit, err := c.readReplication()
+	if err == nil {
+		err = spool.SetReplication(edit)
+	}
+	if err != nil {
+		return err
+	}
+	return c.describeReplicas(spool)
+}
+
+func (c *call) movePrimary(spool *engine.Spool) error {
+	var choice client.NodeChoice
+	if err := c.readJSON(&choice); err != nil {
+		return err
+	}
+	done, err := spool.MovePrimary(uninterrupted, choice.Node)
+	if err == nil {
+		web.WriteJSON(c.ctx, statusOfProgress(done), replicasShape(spool.Status(uninterrupted)))
+	}
+	return err
+}
+
+// rescue only says what it would keep, unless it is forced.
+func (c *call) rescue(spool *engine.Spool) error {
+	var choice client.NodeChoice
+	if err := c.readJSON(&choice); err != nil {
+		return err
+	}
+	return spool.Rescue(uninterrupted, choice.Node, func(found engine.Remnant) bool {
+		web.WriteJSON(c.ctx, fasthttp.StatusOK, client.Remnant(found))
+		return c.checkForced() == nil
+	})
+}
