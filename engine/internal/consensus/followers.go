@@ -70,6 +70,7 @@ func (g *Group) trackFollowers() {
 	if !g.Leading() {
 		return
 	}
+	g.patience = max(g.patience, noticeTicks)
 	known := g.followers
 	g.followers = map[uint64]*follower{}
 	for _, m := range g.roster.Members {

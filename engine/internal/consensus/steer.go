@@ -9,6 +9,8 @@ import (
 const (
 	// replaceTicks is the silence that shows a member to be dead, once its node has offered another.
 	replaceTicks = 4
+	// noticeTicks lets heartbeats tell of a new roster. A successor that has yet to apply it would not stand.
+	noticeTicks = 3
 	// patienceTicks is the pause after a handover that failed.
 	patienceTicks = 40
 )
