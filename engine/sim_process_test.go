@@ -1,0 +1,253 @@
+package engine_test
+
+import (
+	"errors"
+	"math/rand/v2"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/engine/internal/peer"
+	"github.com/bobbin-queue/bobbin/wal/disk"
+	"github.com/bobbin-queue/bobbin/wal/disk/disktest"
+)
+
+// machine outlives the processes that run on it.
+type machine struct {
+	name  string
+	disk  *disktest.Disk
+	peers map[string]string // nil for a lone node
+	// skew is how far its wall clock is off.
+	skew time.Duration
+	// slowSync is added to each sync of a log.
+	slowSync time.Duration
+	// refuses is set if its peers are told that nothing listens, as after a kill and unlike a power cut.
+	refuses bool
+	process *process // nil while it is off
+}
+
+func addressOf(name string) string { return name + ":1" }
+
+// process is one run of a node. It is that node's clock and network.
+type process struct {
+	*cluster
+	machine *machine
+	// opened is closed once there is a node, or a failure.
+	opened  chan struct{}
+	node    *engine.Node
+	failure error
+	joined  bool
+
+	dead, paused bool
+	backlog      []*happening
+	timers       map[time.Duration][]*func()
+	receiver     peer.Receiver
+	streams      []*stream
+	synced       map[string]bool
+	// sabotage is asked under the mutex before each use of the disk.
+	sabotage func(disktest.Op) error
+}
+
+func (p *process) Wall() time.Time        { return epoch.Add(p.time() + p.machine.skew) }
+func (p *process) Elapsed() time.Duration { return p.time() }
+
+// At rings the timers of one instant together, as nothing says which was set first.
+func (p *process) At(when time.Duration, run func()) (cancel func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if when = max(when, p.now); p.timers[when] == nil {
+		p.schedule(when, hashOf(p.machine.name), p, func() {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			for _, timer := range p.timers[when] {
+				if *timer != nil {
+					go (*timer)()
+				}
+			}
+			delete(p.timers, when)
+		})
+	}
+	p.timers[when] = append(p.timers[when], &run)
+	return func() { p.locked(func() { run = nil }) }
+}
+
+// smallVolume gets segments of 64 KiB, so that little traffic brings checkpoints due, and is never full.
+type smallVolume struct{ *disktest.Disk }
+
+func (smallVolume) Space(string) (disk.Space, error) {
+	return disk.Space{Free: 1 << 30, Total: 2 << 20}, nil
+}
+
+// useDisk has the syncs that matter take time. The others are made under a
+// mutex, and a goroutine that waits for one of those never comes to rest.
+func (p *process) useDisk(op disktest.Op) (err error) {
+	p.mu.Lock()
+	var takes time.Duration
+	name := hashOf(p.machine.name, op.Path)
+	switch {
+	case op.Name != "sync" || p.dead:
+	case filepath.Ext(op.Path) == ".seg" && !p.synced[op.Path]:
+		p.synced[op.Path] = true
+	case filepath.Ext(op.Path) == ".seg":
+		takes = between(p.luck(name), 200*time.Microsecond, p.weather.sync) + p.machine.slowSync
+	case strings.Contains(op.Path, ".checkpoint") || strings.Contains(op.Path, ".pack"):
+		takes = between(p.luck(name), time.Millisecond, 10*p.weather.sync)
+	}
+	if p.sabotage != nil && !p.dead {
+		err = p.sabotage(op)
+	}
+	p.mu.Unlock()
+	if takes > 0 {
+		p.wait(takes, name, p)
+	}
+	return err
+}
+
+func (p *process) Write(line []byte) (int, error) {
+	if !p.isDead() {
+		p.logf("%s %s", p.machine.name, line)
+	}
+	return len(line), nil
+}
+
+func (p *process) isDead() (dead bool) {
+	p.locked(func() { dead = p.dead })
+	return dead
+}
+
+// start does not wait for the node to open.
+func (c *cluster) start(names ...string) {
+	for _, name := range names {
+		c.logf("start %s", name)
+		m := c.machines[name]
+		p := &process{cluster: c, machine: m, opened: make(chan struct{}), timers: map[time.Duration][]*func(){}, synced: map[string]bool{}}
+		options := engine.Options{FS: smallVolume{m.disk}, Clock: p, Logger: zerolog.New(p), Plans: c.plans}
+		if m.peers != nil {
+			options.Cluster = &engine.ClusterOptions{Node: name, Peers: m.peers, Secret: secretOf("cluster")}
+			options.Cluster.UseNetwork(network{p})
+		}
+		m.disk.Intercept(p.useDisk)
+		c.locked(func() { m.process = p })
+		c.running.Go(func() { p.run(options) })
+		c.sleep(time.Microsecond)
+	}
+}
+
+func (p *process) run(options engine.Options) {
+	node, err := engine.Open(dataDir, options)
+	p.locked(func() { p.node, p.failure = node, err })
+	if close(p.opened); err == nil {
+		err = node.Join(ctx)
+	}
+	if p.locked(func() { p.joined = err == nil }); err != nil && !p.isDead() {
+		p.logf("%s did not join: %v", p.machine.name, err)
+	}
+}
+
+func (p *process) close() error {
+	if <-p.opened; p.node == nil {
+		return nil
+	}
+	return p.node.Close()
+}
+
+// die is called under the mutex. Nothing that the process does afterwards reaches anyone.
+func (p *process) die() {
+	p.dead, p.machine.process = true, nil
+	p.resume()
+	for _, s := range p.streams {
+		s.reset()
+	}
+}
+
+// resume is called under the mutex. What has waited comes in any order.
+func (p *process) resume() {
+	for _, h := range p.backlog {
+		p.schedule(p.now+time.Duration(mix(h.rank, uint64(h.at))%uint64(time.Millisecond)), h.rank, p, h.run)
+	}
+	p.paused, p.backlog = false, nil
+}
+
+// losePower is called under the mutex. With a nil chance all that was not synced is lost.
+func (p *process) losePower(chance *rand.Rand) {
+	p.machine.disk, p.machine.refuses = p.machine.disk.PowerCut(chance), chance != nil && chance.IntN(2) == 0
+	p.die()
+	p.running.Go(func() { _ = p.close() }) // Its disk is off.
+}
+
+func (c *cluster) eachProcess(names []string, change func(*process)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, name := range names {
+		if p := c.machines[name].process; p != nil {
+			change(p)
+		}
+	}
+}
+
+// cutPower loses all that was not synced, and tearPower keeps, loses or garbles each sector of it.
+func (c *cluster) cutPower(names ...string) {
+	c.logf("cut the power of %v", names)
+	c.eachProcess(names, func(p *process) { p.losePower(nil) })
+}
+
+func (c *cluster) tearPower(names ...string) {
+	c.logf("cut the power of %v, with torn writes", names)
+	c.eachProcess(names, func(p *process) { p.losePower(c.luck(hashOf(p.machine.name))) })
+}
+
+func (c *cluster) pause(names ...string) {
+	c.logf("pause %v", names)
+	c.eachProcess(names, func(p *process) { p.paused = true })
+}
+
+func (c *cluster) unpause(names ...string) {
+	c.logf("resume %v", names)
+	c.eachProcess(names, (*process).resume)
+}
+
+// stop closes a node in good order, and keeps what its disk has cached.
+func (c *cluster) stop(name string) (err error) {
+	c.logf("stop %s", name)
+	var running *process
+	if c.eachProcess([]string{name}, func(p *process) { running = p; p.resume() }); running == nil {
+		return nil
+	}
+	err = running.close()
+	c.eachProcess([]string{name}, func(p *process) { p.machine.refuses = true; p.die() })
+	return err
+}
+
+var errBadSector = errors.New("input/output error")
+
+// failSync fails the next sync of a file in dir.
+func (c *cluster) failSync(name, dir string) {
+	c.logf("fail a sync in %s of %s", dir, name)
+	c.eachProcess([]string{name}, func(p *process) {
+		p.sabotage = func(op disktest.Op) error {
+			if op.Name != "sync" || filepath.Dir(op.Path) != dir {
+				return nil
+			}
+			p.sabotage = nil
+			return errBadSector
+		}
+	})
+}
+
+// cutPowerDuring strikes between two changes to dir, where no timer could.
+func (c *cluster) cutPowerDuring(name, dir string, changes int) {
+	c.logf("cut the power of %s after %d changes other than to the log in %s", name, changes, dir)
+	c.eachProcess([]string{name}, func(p *process) {
+		p.sabotage = func(op disktest.Op) error {
+			if strings.HasPrefix(op.Path, dir) && changesDisk(op) && !p.synced[op.Path] {
+				if changes--; changes < 0 {
+					p.losePower(c.luck(hashOf(name)))
+				}
+			}
+			return nil
+		}
+	})
+}
