@@ -41,12 +41,12 @@ type process struct {
 	failure error
 	joined  bool
 
-	dead, paused bool
-	backlog      []*happening
-	timers       map[time.Duration][]*func()
-	receiver     peer.Receiver
-	streams      []*stream
-	synced       map[string]bool
+	dead, paused, sawBadSector bool
+	backlog                    []*happening
+	timers                     map[time.Duration][]*func()
+	receiver                   peer.Receiver
+	streams                    []*stream
+	synced                     map[string]bool
 	// sabotage is asked under the mutex before each use of the disk.
 	sabotage func(disktest.Op) error
 }
@@ -231,7 +231,7 @@ func (c *cluster) failSync(name, dir string) {
 			if op.Name != "sync" || filepath.Dir(op.Path) != dir {
 				return nil
 			}
-			p.sabotage = nil
+			p.sabotage, p.sawBadSector = nil, true
 			return errBadSector
 		}
 	})
