@@ -21,3 +21,12 @@ func (n *Node) Groups() []*Spool { return n.everyGroup() }
 func (n *Node) CheckpointCatalog(ctx context.Context) error { return n.catalog.Checkpoint(ctx) }
 
 func (c *ClusterOptions) UseNetwork(network peer.Network) { c.network = network }
+
+// Own is the spool's status as this node has it, without asking another.
+func (s *Spool) Own() SpoolStatus {
+	var local replica.Status
+	if r := s.running.Load(); r != nil {
+		local = r.Status()
+	}
+	return s.statusFrom(local)
+}

@@ -188,7 +188,7 @@ func (c *cluster) disagreement(dir string) error {
 	replicas := c.replicasIn(dir)
 	var status engine.SpoolStatus
 	for _, spool := range replicas {
-		if own := spool.Status(); own.Available && status.Available {
+		if own := spool.Own(); own.Available && status.Available {
 			return fmt.Errorf("both %s and %s are primary", own.Primary, status.Primary)
 		} else if own.Available {
 			status = own
@@ -218,7 +218,7 @@ func (c *cluster) primaryAmong(name string, nodes ...string) (spool *engine.Spoo
 	c.t.Helper()
 	c.await(failoverBound, func() error {
 		for _, node = range nodes {
-			if spool, _ = c.node(node).Spool(name); spool != nil && spool.Status().Available {
+			if spool, _ = c.node(node).Spool(name); spool != nil && spool.Own().Available {
 				return nil
 			}
 		}
@@ -235,10 +235,10 @@ func (c *cluster) newSpool(name string, replication engine.Replication) (*engine
 	created, err := account.CreateReplicated(name, replication)
 	require.NoError(c.t, err)
 	c.settle()
-	spool := c.spool(created.Status().Nodes[0], name)
+	spool := c.spool(created.Own().Nodes[0], name)
 	_, err = spool.CreateQueue(ctx, "q", engine.Settings{LeaseTimeout: time.Minute, MaxRetries: 10, DedupWindow: 5 * time.Minute})
 	require.NoError(c.t, err)
-	return spool, spool.Status()
+	return spool, spool.Own()
 }
 
 func (c *cluster) put(spool *engine.Spool, texts ...string) {

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/wal/disk"
 	"github.com/bobbin-queue/bobbin/wal/disk/disktest"
 )
 
@@ -29,7 +30,7 @@ func (s *storm) victim() string {
 	name, spool := s.someNodes(1)[0], oneOf(s.chance, s.operator.spools...)
 	if s.chance.IntN(3) > 0 {
 		for _, p := range s.open() {
-			if found, _ := p.node.Spool(spool); found != nil && found.Status().Available {
+			if found, _ := p.node.Spool(spool); found != nil && found.Own().Available {
 				name = p.machine.name
 			}
 		}
@@ -130,7 +131,7 @@ func (s *storm) relent() {
 func (s *storm) expendable() []string {
 	names := s.members()
 	for _, spool := range s.open()[0].node.Spools() {
-		if nodes := spool.Status().Nodes; len(nodes) == 1 {
+		if nodes := spool.Own().Nodes; len(nodes) == 1 {
 			names = without(names, nodes[0])
 		}
 	}
@@ -178,6 +179,9 @@ func (s *storm) damage(name string) {
 	for range 3 {
 		path := oneOf(s.chance, paths...)
 		at, how := s.chance.IntN(len(strings.TrimRight(found[path], "\x00"))), oneOf(s.chance, "flip", "flip", "cut", "remove")
+		if at >= disk.FormatSize-4 && at < disk.FormatSize { // Another version is another release's file, which stops a node.
+			at = 0
+		}
 		s.logf("damage %s of %s: %s at %d", path, name, how, at)
 		switch paths = without(paths, path); how {
 		case "flip":

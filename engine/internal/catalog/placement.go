@@ -61,6 +61,9 @@ func (p *Planner) Place(old consensus.Placement, replicas int, even bool) consen
 	if len(nodes) > replicas {
 		slices.SortStableFunc(nodes, p.byLoad(nil))
 	}
+	if len(nodes) == 0 { // By copies alone, every spool of one replica could land on the same node.
+		nodes = []string{slices.MinFunc(p.spare(nil), p.byLoad(p.primaries))}
+	}
 	nodes = append(nodes, p.spare(nodes)...)[:min(replicas, len(p.nodes))]
 	if spare := p.spare(nodes); even && len(spare) > 0 {
 		if busiest := slices.MaxFunc(nodes, p.byLoad(p.copies)); p.copies[spare[0]] < p.copies[busiest] {

@@ -53,7 +53,7 @@ func (g *Group) noteRole(ready *raft.Ready) {
 	}
 	status := g.node.BasicStatus()
 	if g.Leading() {
-		g.leadership = leadership{}
+		g.leadership, g.answered = leadership{}, g.reads // Nobody waits for those any more.
 		g.Wake()
 		g.Host.Deposed()
 	}

@@ -276,6 +276,10 @@ func (g *Group) apply(entries []*pb.Entry) error {
 			}
 			g.node.ApplyConfChange(change)
 			g.adopt(result)
+			// Raft counts the answers to a Confirm only when one comes, and a last voter gets none.
+			if g.Leading() && g.reads > g.answered {
+				g.Confirm()
+			}
 		}
 		g.applied = entry.Mark
 		if err := g.Host.Apply(entry); err != nil {

@@ -21,6 +21,8 @@ type steering struct {
 	offers map[string]Member
 	// changeAt is the index of the last change that this leader has proposed.
 	changeAt uint64
+	// rollCallAt is an entry that was logged after a voter was found to be superfluous.
+	rollCallAt uint64
 
 	successor    Member
 	transferring bool
@@ -31,7 +33,7 @@ type steering struct {
 
 // Place says where the catalog wants the group.
 func (g *Group) Place(placement Placement) {
-	g.placement = placement
+	g.placement, g.rollCallAt = placement, 0
 	g.Wake()
 }
 
@@ -83,11 +85,11 @@ func (g *Group) nextChange() *pb.ConfChange {
 		result.Degraded = g.Degraded()
 		return newChange(pb.ConfChangeUpdateNode, g.Self.ID, result)
 	}
+	if change := g.nextRemoval(); change != nil {
+		return change
+	}
 	for f := range g.eachFollower {
-		switch m := f.Member; {
-		case g.superfluous(f) && g.survivesWithout(m):
-			return newChange(pb.ConfChangeRemoveNode, m.ID, g.roster.without(m.ID))
-		case m.Learner && !f.lagging:
+		if m := f.Member; m.Learner && !f.lagging {
 			m.Learner = false
 			return newChange(pb.ConfChangeAddNode, m.ID, g.roster.with(m))
 		}
@@ -106,30 +108,51 @@ func (g *Group) nextChange() *pb.ConfChange {
 	return nil
 }
 
-// superfluous keeps a copy that is no longer wanted until those that are have caught up.
-func (g *Group) superfluous(f *follower) bool {
-	if offered := g.offers[f.Node]; offered.ID != 0 && offered.ID != f.ID && f.silence >= replaceTicks {
-		return true
+// nextRemoval calls the roll first. A member that seems current may have lost its
+// disk while the group slept, and a group that counted on it would be stuck for good.
+func (g *Group) nextRemoval() *pb.ConfChange {
+	answered := func(m Member) bool {
+		return g.current(m) && (m.ID == g.Self.ID || g.followers[m.ID].match >= g.rollCallAt)
 	}
-	return !g.placement.Wants(f.Member) && (!f.holdsCopy() || g.filled())
+	waiting := false
+	for f := range g.eachFollower {
+		switch {
+		case !g.removable(f, g.current):
+		case !f.Learner && g.rollCallAt == 0:
+			g.rollCallAt = g.last() + 1
+			return newChange(pb.ConfChangeUpdateNode, g.Self.ID, g.roster)
+		case f.Learner || g.removable(f, answered):
+			g.rollCallAt = 0
+			return newChange(pb.ConfChangeRemoveNode, f.ID, g.roster.without(f.ID))
+		default:
+			waiting = true
+		}
+	}
+	if !waiting {
+		g.rollCallAt = 0
+	}
+	return nil
 }
 
-func (g *Group) filled() bool {
+// removable keeps a copy that is no longer wanted, while it is current, until those that are have caught up.
+func (g *Group) removable(f *follower, alive func(Member) bool) bool {
+	offered, rest := g.offers[f.Node], g.roster.without(f.ID)
+	replaced := offered.ID != 0 && offered.ID != f.ID && f.silence >= replaceTicks
+	unwanted := !g.placement.Wants(f.Member) && (!f.holdsCopy() || f.lagging || g.filled(alive))
+	return (replaced || unwanted) && 2*rest.count(func(m Member) bool { return !m.Learner && alive(m) }) > rest.Voters()
+}
+
+func (g *Group) filled(alive func(Member) bool) bool {
 	return !slices.ContainsFunc(g.placement.Nodes, func(node string) bool {
 		m, found := g.roster.On(node)
-		return !found || !m.holdsCopy() || !g.current(m)
+		return !found || !m.holdsCopy() || !alive(m)
 	})
-}
-
-func (g *Group) survivesWithout(leaver Member) bool {
-	rest := g.roster.without(leaver.ID)
-	return 2*rest.count(func(m Member) bool { return !m.Learner && g.current(m) }) > rest.Voters()
 }
 
 // chooseSuccessor returns no member if this one should go on leading.
 func (g *Group) chooseSuccessor() Member {
 	_, staying := g.Host.Standing(g.Self.Node)
-	mustGo := g.stepAside || !staying || (!g.placement.Wants(g.Self) && g.filled())
+	mustGo := g.stepAside || !staying || (!g.placement.Wants(g.Self) && g.filled(g.current))
 	for f := range g.eachFollower {
 		if f.refilling && !mustGo { // A new leader would have to begin it again.
 			return Member{}
