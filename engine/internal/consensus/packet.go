@@ -128,10 +128,11 @@ func (g *Group) send(m *pb.Message) {
 	case kind == pb.MsgSnap && f != nil:
 		f.held = nil
 		g.Host.SendSnapshot(f.Member, m.GetTerm())
-	case kind == pb.MsgSnap:
-	case kind == pb.MsgApp && f != nil && len(m.GetEntries()) == 0 && f.streaming && !f.probed && !g.Eager:
+	case (kind == pb.MsgSnap || kind == pb.MsgApp) && f == nil:
+		// The leadership or the member has gone since, and it may have been a witness.
+	case kind == pb.MsgApp && len(m.GetEntries()) == 0 && f.streaming && !f.probed && !g.Eager:
 		// It only tells of a commit, as the next entry or heartbeat will.
-	case kind == pb.MsgApp && f != nil && f.Witness:
+	case kind == pb.MsgApp && f.Witness:
 		f.hold(m)
 	default:
 		g.transmit(m)
