@@ -17,6 +17,30 @@ import (
 	"github.com/bobbin-queue/bobbin/server/internal/servertest"
 )
 
+const lightPage, darkPage = "rgb(245, 245, 242)", "rgb(18, 21, 24)"
+
+func (b *browser) prefer(theme string) {
+	features := []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: theme}}
+	must(chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: features}))(b.t)
+}
+
+func (b *browser) background() string {
+	return b.eval("getComputedStyle(document.body).backgroundColor")
+}
+
+// look checks that the page follows both themes and fits a phone.
+func (b *browser) look(name string) {
+	for theme, colour := range map[string]string{"light": lightPage, "dark": darkPage} {
+		b.prefer(theme)
+		require.Equal(b.t, colour, b.background())
+		b.capture(name + "-" + theme)
+	}
+	b.resize(390, 800)
+	require.Equal(b.t, "true", b.eval("document.documentElement.scrollWidth <= innerWidth"), "%s is too wide for a phone", name)
+	b.capture(name + "-phone")
+	b.resize(1280, 800)
+}
+
 // Give this test -screenshots DIR to look at the pages.
 func TestClientEveryPageFitsInBothThemes(t *testing.T) {
 	plan := must(engine.PlanNamed("pro"))(t)
@@ -24,53 +48,38 @@ func TestClientEveryPageFitsInBothThemes(t *testing.T) {
 	s := newTroubledShop(t, servertest.Options{Plan: plan})
 	must(s.account.CreateSpool("staging"))(t)
 	_, secret := s.newKey(engine.RoleAdmin)
-	prefer := func(theme string) {
-		must(chromedp.Call(s.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: theme}}}))(t)
-	}
-	background := func() string { return s.eval("getComputedStyle(document.body).backgroundColor") }
-	const light, dark = "rgb(245, 245, 242)", "rgb(18, 21, 24)"
-	look := func(name string) {
-		for theme, colour := range map[string]string{"light": light, "dark": dark} {
-			prefer(theme)
-			require.Equal(t, colour, background())
-			s.capture(name + "-" + theme)
-		}
-		s.resize(390, 800)
-		require.Equal(t, "true", s.eval("document.documentElement.scrollWidth <= innerWidth"), "%s is too wide for a phone", name)
-		s.capture(name + "-phone")
-		s.resize(1280, 800)
-	}
 
 	s.open("/")
 	s.see("h1", "Sign in")
-	look("signin")
+	s.look("signin")
 	s.signIn(secret)
 	for _, page := range []struct{ name, place, text string }{
 		{"queues", home, "emails-dead"},
 		{"empty", "/spools/staging", "No queues yet"},
 		{"spools", "/spools", "122 of 140"},
 		{"message", home + "/queues/payments/messages/1-3", "no retries left"},
+		{"lone", "/cluster", "in no cluster"},
 		{"missing", home + "/queues/nothing", "No such queue"},
 		{"dead", home + "/queues/emails-dead", "2 messages, oldest first"},
 		{"queue", home + "/queues/payments", "50 messages, oldest first"},
 	} {
 		s.visit(page.place)
 		s.see("main", page.text)
-		look(page.name)
+		s.look(page.name)
 	}
 	for _, dialog := range []string{"Send", "Redrive", "Settings", "Purge", "Shortcuts"} {
 		s.click(dialog)
 		s.see("dialog", "")
-		look(dialog)
+		s.look(dialog)
 		s.press(kb.Escape)
 		s.expect("dialog")
 	}
 
-	prefer("light")
+	s.prefer("light")
 	s.click("Theme")
 	s.open(home)
 	s.see("h1", "default")
-	require.Equal(t, dark, background(), "the choice of theme outlasts a reload")
+	require.Equal(t, darkPage, s.background(), "the choice of theme outlasts a reload")
 }
 
 func TestClientAHugeSpool(t *testing.T) {

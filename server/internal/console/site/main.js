@@ -4,6 +4,7 @@ import { Refusal } from "./core/api.js";
 import { button, el, link } from "./core/dom.js";
 import { currentPlace, toQueues } from "./core/places.js";
 import { identify, signedIn, signOut } from "./core/session.js";
+import { clusterPage } from "./pages/cluster.js";
 import { messagePage } from "./pages/message.js";
 import { queuePage } from "./pages/queue.js";
 import { queuesPage } from "./pages/queues.js";
@@ -33,6 +34,8 @@ async function pageFor(place, signal) {
       return messagePage(place, signal);
     case "spools":
       return spoolsPage(signal);
+    case "cluster":
+      return clusterPage(signal);
     default:
       throw new Refusal(404, "not_found", "The console has no page at this address.");
   }

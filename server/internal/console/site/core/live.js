@@ -4,10 +4,9 @@ import { clearTrouble, showTrouble } from "../parts/notices.js";
 import { Refusal } from "./api.js";
 
 const intervalMillis = 2000;
-// A slow answer stretches the interval, so that an open console cannot keep a
-// struggling server busy for more than about a tenth of the time.
+// A slow answer stretches the interval, so that open consoles do not keep a struggling server busy.
 const restFactor = 10;
-const maxIntervalMillis = 30_000;
+const maxIntervalMillis = 10_000;
 
 /**
  * Runs load, which throws if the first try fails, and then again and again

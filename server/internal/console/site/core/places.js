@@ -13,6 +13,7 @@
 const pages = Object.entries({
   home: /^\/?$/,
   spools: /^\/spools$/,
+  cluster: /^\/cluster$/,
   queues: /^\/spools\/([^/]+)$/,
   queue: /^\/spools\/([^/]+)\/queues\/([^/]+)$/,
   message: /^\/spools\/([^/]+)\/queues\/([^/]+)\/messages\/([^/]+)$/,

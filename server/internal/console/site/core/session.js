@@ -25,6 +25,8 @@ export function me() {
 /** @param {Right} right */
 export const may = (right) => me().rights.includes(right);
 
+export const isOperator = () => may("administer") && me().account.name === "default";
+
 export const signedIn = () => storedKey.get() !== "";
 
 /** @param {string} key */

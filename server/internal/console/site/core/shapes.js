@@ -77,4 +77,22 @@
  * @property {string[]} spools
  */
 
+/** @typedef {{name: string, address: string, up: boolean, removing: boolean, draining: boolean}} ClusterNode */
+/** @typedef {{node: string, witness: boolean, voting: boolean, lag: number, current: boolean, refilling: boolean}} Member */
+
+/**
+ * @typedef {object} Replicas
+ * @property {string} account
+ * @property {string} name
+ * @property {string[]} nodes
+ * @property {boolean} available
+ * @property {string} primary
+ * @property {number} committed
+ * @property {boolean} degraded
+ * @property {boolean} settled
+ * @property {Member[]} members
+ */
+
+/** @typedef {{node: string, nodes: ClusterNode[], catalog: Replicas, spools: Replicas[]}} Cluster */
+
 export {};

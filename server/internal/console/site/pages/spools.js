@@ -62,15 +62,19 @@ function planOf({ account: { name, plan, caps } }) {
 }
 
 /**
- * Gives nothing for a spool that has just been deleted.
+ * A spool that cannot answer says so in its row, and does not hide the others.
  * @param {string} name
+ * @param {Caps} caps
  * @param {AbortSignal} signal
- * @returns {Promise<Spool | never[]>}
  */
-const describe = (name, signal) =>
-  call("GET", spoolPath(name), { signal }).catch((error) =>
-    error instanceof Refusal && error.status === 404 ? [] : Promise.reject(error),
-  );
+async function fetchRow(name, caps, signal) {
+  try {
+    return rowOf(await call("GET", spoolPath(name), { signal }), caps);
+  } catch (error) {
+    if (!(error instanceof Refusal) || (error.status !== 404 && error.status !== 503)) throw error;
+    return el("tr", {}, cell("rest", name), el("td", { colSpan: 5, className: "problem" }, error.message));
+  }
+}
 
 /** @param {AbortSignal} signal */
 export async function spoolsPage(signal) {
@@ -91,10 +95,10 @@ export async function spoolsPage(signal) {
   const refresh = await keepFresh(signal, async (signal) => {
     const identity = await identify(signal);
     const names = identity.spools.filter((name) => name.toLowerCase().includes(filter) && name > (cursors.at(-1) ?? ""));
-    const spools = (await Promise.all(names.slice(0, pageSize).map((name) => describe(name, signal)))).flat();
-    listing.hidden = spools.length === 0;
+    const rows = await Promise.all(names.slice(0, pageSize).map((name) => fetchRow(name, identity.account.caps, signal)));
+    listing.hidden = rows.length === 0;
     fill(plan, ...planOf(identity));
-    fill(body, ...spools.map((spool) => rowOf(spool, identity.account.caps)));
+    fill(body, ...rows);
     fill(outcome, listing.hidden && emptyState("No match", "This key may use no spool with that text in its name."));
     fill(
       footer,

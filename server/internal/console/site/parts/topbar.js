@@ -4,7 +4,7 @@ import { storedKey } from "../core/api.js";
 import { box, button, el, fill, link, span } from "../core/dom.js";
 import { toQueues } from "../core/places.js";
 import { forgetSamples } from "../core/samples.js";
-import { me, signOut } from "../core/session.js";
+import { isOperator, me, signOut } from "../core/session.js";
 import { showShortcuts } from "./keyboard.js";
 import { clearTrouble, showTrouble } from "./notices.js";
 
@@ -54,6 +54,7 @@ export function showBar(place, reload) {
       { ariaLabel: "Sections" },
       tab(lastSpool ? toQueues(lastSpool) : "#/", "Queues", place.spool !== ""),
       tab("#/spools", "Spools and usage", place.page === "spools"),
+      isOperator() && tab("#/cluster", "Cluster", place.page === "cluster"),
     ),
     box(
       "end",

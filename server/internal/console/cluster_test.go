@@ -1,0 +1,82 @@
+//go:build clients
+
+package console_test
+
+import (
+	"context"
+	"net"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/server"
+	"github.com/bobbin-queue/bobbin/wal/disk/disktest"
+)
+
+// member is a node of a cluster on loopback.
+type member struct {
+	node *engine.Node
+	url  string
+	stop func()
+}
+
+func startCluster(t *testing.T, names ...string) map[string]member {
+	peers, listeners, members := map[string]string{}, map[string]net.Listener{}, map[string]member{}
+	for _, name := range names {
+		listeners[name] = must(net.Listen("tcp", "127.0.0.1:0"))(t)
+		peers[name] = listeners[name].Addr().String()
+	}
+	var joining errgroup.Group
+	for _, name := range names {
+		disk := disktest.New()
+		disk.SetCapacity(64 << 20)
+		cluster := &engine.ClusterOptions{Node: name, Peers: peers, Secret: "what-these-nodes-share", Listener: listeners[name]}
+		node := must(engine.Open("/data", engine.Options{FS: disk, Cluster: cluster}))(t)
+		running, listener := must(server.New(node, server.Options{}))(t), must(net.Listen("tcp", "127.0.0.1:0"))(t)
+		go func() { _ = running.Serve(listener) }() // The browser notices if it fails.
+		members[name] = member{node, "http://" + listener.Addr().String(), sync.OnceFunc(func() {
+			require.NoError(t, node.Close())
+			require.NoError(t, running.Shutdown(context.Background()))
+		})}
+		t.Cleanup(members[name].stop)
+		joining.Go(func() error { return node.Join(t.Context()) })
+	}
+	require.NoError(t, joining.Wait())
+	return members
+}
+
+func TestClientAClusterLosesItsNodes(t *testing.T) {
+	members := startCluster(t, "ash", "elm", "oak")
+	placed := must(members["ash"].node.Spool(engine.DefaultSpool))(t).Status(t.Context()).Nodes
+	primary, viewer, third := placed[0], placed[1], placed[2]
+	b := newBrowser(t, members[viewer].url)
+	const spoolRow = "table[aria-label=Spools] tr:first-child"
+
+	b.open("/cluster")
+	b.see(".callout", "Every node is up")
+	b.see(spoolRow, "healthy")
+	b.see(spoolRow, primary+" primary")
+	b.look("cluster")
+
+	members[third].stop()
+	b.see(".callout", third+" is down")
+	b.click("default/default")
+	b.see(".troubles", third)
+	b.click("New queue") // The viewer's node passes this on to the primary.
+	b.fillIn("Name", "jobs\r")
+	b.see("h1", "jobs")
+	b.click("Cluster")
+	b.see(".callout", third+" is down. 1 spool has a replica that lags.")
+	b.see(spoolRow+" .members .warn", " behind")
+	b.look("cluster-lagging")
+
+	members[primary].stop()
+	b.see(".callout", "1 spool has no primary")
+	b.look("cluster-lost")
+	b.click("Spools and usage")
+	b.see("td.problem", "primary")
+	b.capture("spools-lost")
+}
