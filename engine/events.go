@@ -153,18 +153,17 @@ func (s *Spool) Events(ctx context.Context, query EventQuery) (*Feed, error) {
 func (f *Feed) Position() Position { return Position(f.cursor.Position) }
 
 // Read waits until there is a new entry or a time has passed, and then visits
-// what has been committed since the last call, unless visit fails. It fails as
-// fault.NotPrimary once the primary has moved.
-func (f *Feed) Read(ctx context.Context, wait time.Duration, visit func(Event) error) (failure error) {
+// the next events, unless visit fails. It reports whether it left some that are
+// committed already, and fails as fault.NotPrimary once the primary has moved.
+func (f *Feed) Read(ctx context.Context, wait time.Duration, visit func(Event) error) (more bool, failure error) {
 	r, err := f.spool.local()
 	if err == nil {
 		err = r.AwaitEntry(ctx, f.cursor.Position.Entry, wait)
 	}
 	if err != nil {
-		return err
+		return false, err
 	}
-	recorder := r.History()
-	reader, err := recorder.Reader(ctx)
+	reader, err := r.History().Tail(ctx)
 	if err == nil {
 		err = f.cursor.Read(ctx, reader, func(e history.Event) error {
 			if f.query.wants(e) {
@@ -173,10 +172,10 @@ func (f *Feed) Read(ctx context.Context, wait time.Duration, visit func(Event) e
 			return failure
 		})
 	}
-	if failure != nil {
-		return failure
+	if err != nil && failure == nil {
+		failure = r.History().Explain(err)
 	}
-	return recorder.Explain(err)
+	return failure == nil && f.cursor.Position.Entry <= reader.Last, failure
 }
 
 func (q *EventQuery) wants(e history.Event) bool {

@@ -101,14 +101,20 @@ func (r *pastRig) settle() {
 	require.NoError(r.t, r.ConfigureHistory(ctx, func(*engine.HistorySettings) {}))
 }
 
-func (r *pastRig) events(query engine.EventQuery) (all []engine.Event) {
+func (r *pastRig) events(query engine.EventQuery) []engine.Event {
 	r.t.Helper()
 	feed, err := r.Events(ctx, query)
 	require.NoError(r.t, err)
-	require.NoError(r.t, feed.Read(ctx, 0, func(e engine.Event) error {
-		all = append(all, e)
-		return nil
-	}))
+	return r.readAll(feed)
+}
+
+func (r *pastRig) readAll(feed *engine.Feed) (all []engine.Event) {
+	for more := true; more; {
+		more = sure(feed.Read(ctx, 0, func(e engine.Event) error {
+			all = append(all, e)
+			return nil
+		}))(r.t)
+	}
 	return all
 }
 
@@ -202,10 +208,7 @@ func TestAFeedResumesAnywhereWithNoGapOrRepeat(t *testing.T) {
 	for round := range 6 {
 		r.put(text("a"), text("b"), text("c"))
 		r.ackAll(r.take(2))
-		require.NoError(t, live.Read(ctx, time.Second, func(e engine.Event) error {
-			followed = append(followed, e)
-			return nil
-		}))
+		followed = append(followed, r.readAll(live)...)
 		if r.clock.Advance(time.Second); round == 2 {
 			r.checkpoint(1)
 		}
@@ -221,6 +224,17 @@ func TestAFeedResumesAnywhereWithNoGapOrRepeat(t *testing.T) {
 	require.Empty(t, r.events(engine.EventQuery{}))
 	_, err = r.Events(ctx, engine.EventQuery{After: engine.Position{Entry: 1000}})
 	requireKind(t, fault.Invalid, err)
+}
+
+func TestALongFeedComesInSteps(t *testing.T) {
+	r := newPastRig(t, withPayloads)
+	for range 6 {
+		r.put(engine.Message{Payload: make([]byte, 1<<20)})
+	}
+	feed := sure(r.Events(ctx, engine.EventQuery{Oldest: true, Kinds: []string{"sent"}}))(t)
+	count := 0
+	require.True(t, sure(feed.Read(ctx, 0, func(engine.Event) error { count++; return nil }))(t))
+	require.Len(t, r.readAll(feed), 6-count)
 }
 
 func TestHistoryKeepsToItsAge(t *testing.T) {

@@ -87,7 +87,7 @@ func removeBases(files disk.FS, dir string, unwanted func(base) bool) error {
 
 // renewBase takes a base if one is due, and returns when the next will be.
 func (r *Recorder) renewBase(ctx context.Context) (due event.Instant, err error) {
-	if !r.Settings().Payloads {
+	if !r.Settings().Payloads || r.Source.Committed() == 0 { // A new replica has no state until its snapshot.
 		return event.Never, nil
 	}
 	now := r.Source.Now()

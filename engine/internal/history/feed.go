@@ -7,6 +7,8 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
 )
 
+const feedStepBytes = 2 << 20
+
 // Cursor reads a history's events in order, from one Reader after another.
 type Cursor struct {
 	// Position is just after the last event that was told.
@@ -16,12 +18,15 @@ type Cursor struct {
 	open *run
 }
 
-// Read tells the events up to the Reader's last, until tell fails.
+// Read tells the next events, until tell fails. It stops short of the Reader's
+// last if there are very many, so that a caller who wants few of them is not kept silent.
 func (c *Cursor) Read(ctx context.Context, r *Reader, tell func(Event) error) error {
+	budget := feedStepBytes
 	for run, err := range r.runs(ctx, c.Position.Entry, r.Last, everything) {
-		if err != nil {
+		if err != nil || budget < 0 {
 			return err
 		}
+		budget -= len(run.Data)
 		if run.Lost {
 			gap := gapEvent(run)
 			if err := tell(gap); err != nil {

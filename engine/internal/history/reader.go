@@ -30,7 +30,14 @@ type Reader struct {
 var ErrOff = fault.New(fault.HistoryDisabled, "the spool keeps no history, as its history setting \"enabled\" is false")
 
 // Reader returns one that has every entry committed before the call.
-func (r *Recorder) Reader(ctx context.Context) (*Reader, error) {
+func (r *Recorder) Reader(ctx context.Context) (*Reader, error) { return r.current(ctx, r.reader) }
+
+// Tail returns a Reader that is good only for a Cursor, and cheap enough to take at every commit.
+func (r *Recorder) Tail(ctx context.Context) (*Reader, error) {
+	return r.current(ctx, func() (*Reader, error) { return r.tail(), nil })
+}
+
+func (r *Recorder) current(ctx context.Context, take func() (*Reader, error)) (*Reader, error) {
 	for ctx.Err() == nil {
 		if r.upkeep.open.Err() != nil {
 			return nil, fault.New(fault.Unavailable, "the spool is closed")
@@ -38,7 +45,7 @@ func (r *Recorder) Reader(ctx context.Context) (*Reader, error) {
 		if err := r.rejoin(ctx); err != nil {
 			return nil, err
 		}
-		if reader, err := r.readerThrough(r.Source.Committed()); reader != nil || err != nil {
+		if reader, err := r.readerThrough(r.Source.Committed(), take); reader != nil || err != nil {
 			return reader, err
 		}
 	}
@@ -58,7 +65,7 @@ func (r *Recorder) Explain(err error) error {
 }
 
 // readerThrough returns nil if history has lost its place in the log.
-func (r *Recorder) readerThrough(committed uint64) (*Reader, error) {
+func (r *Recorder) readerThrough(committed uint64, take func() (*Reader, error)) (*Reader, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.settings.Off {
@@ -68,12 +75,17 @@ func (r *Recorder) readerThrough(committed uint64) (*Reader, error) {
 		return nil, nil
 	}
 	r.restSoon()
-	return r.reader()
+	return take()
+}
+
+func (r *Recorder) tail() *Reader {
+	reader := &Reader{First: r.start, Last: max(r.next, 1) - 1, dir: r.Dir, fs: r.FS, cold: r.cold, open: tier.Run{Span: r.open.finished(), Data: r.open.data}}
+	reader.open.Keys = nil // They are not in order yet, and still change.
+	return reader
 }
 
 func (r *Recorder) reader() (_ *Reader, err error) {
-	reader := &Reader{First: r.start, Last: max(r.next, 1) - 1, dir: r.Dir, fs: r.FS, cold: r.cold, open: tier.Run{Span: r.open.finished(), Data: r.open.data}}
-	reader.open.Keys = nil // They are not in order yet, and still change.
+	reader := r.tail()
 	if reader.segments, err = r.cold.Segments(); len(reader.segments) > 0 {
 		reader.First = min(reader.First, reader.segments[0].First)
 	}

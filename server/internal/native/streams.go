@@ -67,12 +67,6 @@ func (s feedStream) run(ctx context.Context, lines *web.Lines) error {
 		}
 		return lines.Add(eventShape(e))
 	}
-	if !s.follow {
-		if err := firstError(mark("mark"), s.Read(ctx, 0, tell)); err != nil {
-			return err
-		}
-		return mark("end")
-	}
 	clock := s.api.node.Clock()
 	for due := clock.Elapsed(); s.admitted(); {
 		if now := clock.Elapsed(); now >= due {
@@ -84,8 +78,14 @@ func (s feedStream) run(ctx context.Context, lines *web.Lines) error {
 		if err := lines.Flush(); err != nil {
 			return err
 		}
-		if err := s.Read(ctx, due-clock.Elapsed(), tell); err != nil {
+		var wait time.Duration
+		if s.follow {
+			wait = due - clock.Elapsed()
+		}
+		if more, err := s.Read(ctx, wait, tell); err != nil {
 			return err
+		} else if !more && !s.follow {
+			return mark("end")
 		}
 	}
 	return errNoLongerAdmitted
