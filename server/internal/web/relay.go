@@ -89,7 +89,14 @@ func (s *Server) pass(ctx *fasthttp.RequestCtx, client *conn, route engine.Route
 	reply.SkipBody = ctx.IsHead()
 	reply.Header.DisableNormalizing()
 	if err = up.await(func() bool { return s.polls.open.Err() == nil && client.connected() }); err == nil {
-		err = reply.Read(up.reader)
+		err = reply.Header.Read(up.reader)
+	}
+	if err == nil && !ctx.IsHead() && reply.Header.ContentLength() == chunked {
+		answered = s.passStream(ctx, up)
+		return answered, !answered
+	}
+	if status := reply.StatusCode(); err == nil && !ctx.IsHead() && status != fasthttp.StatusNoContent && status != fasthttp.StatusNotModified {
+		err = reply.ReadBody(up.reader, 0)
 	}
 	if err != nil || reply.ConnectionClose() {
 		up.close()

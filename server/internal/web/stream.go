@@ -2,8 +2,10 @@ package web
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"io"
+	"net/http/httputil"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -12,8 +14,11 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/fault"
 )
 
-// LinesType is that of a reply which comes a JSON value a line.
-const LinesType = "application/x-ndjson"
+const (
+	linesType = "application/x-ndjson"
+	// chunked is fasthttp's length for a stream.
+	chunked = -1
+)
 
 // Stream has produce write a reply of any length, once the handler has returned,
 // so it must not use ctx. Its context ends at shutdown. A stream counts as a
@@ -24,12 +29,45 @@ func (p *Polls) Stream(ctx *fasthttp.RequestCtx, produce func(context.Context, *
 		return fault.New(fault.Unavailable, "the server has its maximum of %d waiting receives and streams (fixed bound, scope: node); try again", p.limit)
 	}
 	client := ctx.Conn().(*conn)
-	ctx.SetContentType(LinesType)
+	ctx.SetContentType(linesType)
 	ctx.SetBodyStreamWriter(func(output *bufio.Writer) {
 		defer p.waiting.Add(-1)
 		produce(p.open, &Lines{bufio.NewWriterSize(streamed{output, client}, 32<<10)})
 	})
 	return nil
+}
+
+// passStream relays a peer's stream as it comes, in whole lines. Whichever side
+// goes first, the other is closed.
+func (s *Server) passStream(ctx *fasthttp.RequestCtx, up *upstream) (passed bool) {
+	ctx.Response.Reset()
+	err := s.polls.Stream(ctx, func(open context.Context, lines *Lines) {
+		open, cancel := context.WithCancel(open)
+		defer cancel()
+		go func() {
+			select {
+			case <-open.Done():
+			case <-up.gone:
+			}
+			up.close()
+		}()
+		for input := bufio.NewReaderSize(httputil.NewChunkedReader(up.reader), 64<<10); ; {
+			if ahead, _ := input.Peek(input.Buffered()); !bytes.Contains(ahead, []byte("\n")) {
+				if lines.Flush() != nil || up.SetReadDeadline(time.Now().Add(replyTimeout)) != nil {
+					return
+				}
+			}
+			line, err := input.ReadSlice('\n')
+			if err != nil {
+				return
+			}
+			_, _ = lines.Write(line) // Flush gives the same error.
+		}
+	})
+	if err != nil {
+		up.close()
+	}
+	return err == nil
 }
 
 // streamed passes each write on at once, with a new deadline.
