@@ -107,6 +107,17 @@ func serveIn(t *testing.T, dir string, args ...string) *exec.Cmd {
 // launch returns once the server serves, or with no address once it has ended.
 func launch(t *testing.T, command *exec.Cmd) process {
 	t.Helper()
+	p := spawn(t, command)
+	if line := p.log.await(t, `"message":"serving"`); line != "" {
+		var serving struct{ Address string }
+		require.NoError(t, json.Unmarshal([]byte(line), &serving), line)
+		p.address = serving.Address
+	}
+	return p
+}
+
+func spawn(t *testing.T, command *exec.Cmd) process {
+	t.Helper()
 	output, input, err := os.Pipe()
 	require.NoError(t, err)
 	command.Stderr = input
@@ -120,11 +131,6 @@ func launch(t *testing.T, command *exec.Cmd) process {
 			p.log.lines <- lines.Text()
 		}
 	}()
-	if line := p.log.await(t, `"message":"serving"`); line != "" {
-		var serving struct{ Address string }
-		require.NoError(t, json.Unmarshal([]byte(line), &serving), line)
-		p.address = serving.Address
-	}
 	return p
 }
 

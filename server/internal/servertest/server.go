@@ -49,10 +49,20 @@ type Server struct {
 	// socket holds the port across a crash, so that no other test can take it.
 	socket *os.File
 	stop   func()
+
+	cluster *engine.ClusterOptions
+	polls   *pollCounter
 }
 
 // Start returns a server that stops when the test ends.
 func Start(t testing.TB, options Options) *Server {
+	t.Helper()
+	s := listen(t, options)
+	s.start()
+	return s
+}
+
+func listen(t testing.TB, options Options) *Server {
 	t.Helper()
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	require.NoError(t, err)
@@ -65,12 +75,16 @@ func Start(t testing.TB, options Options) *Server {
 	s.socket, err = listener.File()
 	require.NoError(t, err)
 	s.Disk.SetCapacity(cmp.Or(options.DiskCapacity, 256<<20))
+	return s
+}
+
+func (s *Server) start() {
+	s.t.Helper()
 	s.boot()
-	t.Cleanup(func() {
+	s.t.Cleanup(func() {
 		s.Shutdown()
 		_ = s.Node.Close() // The test may have broken the disk.
 	})
-	return s
 }
 
 func (s *Server) boot() {
@@ -78,6 +92,9 @@ func (s *Server) boot() {
 	options := engine.Options{Clock: s.Clock, Plan: s.options.Plan, Logger: s.options.Server.Logger}
 	if s.options.Dir == "" {
 		options.FS = s.Disk
+	}
+	if s.cluster != nil {
+		options.Cluster, options.Clock = s.cluster, s.polls
 	}
 	node, err := engine.Open(cmp.Or(s.options.Dir, "/data"), options)
 	require.NoError(s.t, err)
