@@ -28,13 +28,25 @@ func (m *Mesh) Dial(ctx context.Context, to string, use Use, spool uint64) (net.
 	m.mu.RLock()
 	opening, address := m.seal(streamOpening, spool), m.addressOf(to)
 	m.mu.RUnlock()
-	if !m.Sight(to).Up || address == "" {
+	sight := m.Sight(to)
+	if !sight.Up || address == "" {
 		return nil, fmt.Errorf("node %s cannot be reached", to)
 	}
+	// The kernel of a paused node still accepts, and the handshake's timeout would outlast the election.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		select {
+		case <-sight.Gone:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
 	conn, err := m.Network.Dial(ctx, address)
 	if err != nil {
 		return nil, err
 	}
+	defer m.CloseWhenGone(to, conn)()
 	wire.Uint(&opening, &use)
 	if _, err = conn.Write(append([]byte{byte(len(opening.Bytes()))}, opening.Bytes()...)); err == nil {
 		err = readWithin(conn, make([]byte, 1)) // Once it is admitted, a stream that breaks leaves its request in doubt.

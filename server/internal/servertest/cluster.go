@@ -69,9 +69,11 @@ func (c *pollCounter) At(when time.Duration, run func()) func() {
 	})
 }
 
-// AwaitPolls returns once a node of a cluster has just so many receives that
-// wait for 20 seconds, and fails before they would end by themselves.
+// Polls counts the receives that wait for 20 seconds on a node of a cluster.
+func (s *Server) Polls() int64 { return s.polls.parked.Load() }
+
+// AwaitPolls fails before any of them would end by itself.
 func (s *Server) AwaitPolls(count int64) {
 	s.t.Helper()
-	require.Eventually(s.t, func() bool { return s.polls.parked.Load() == count }, 10*time.Second, time.Millisecond)
+	require.Eventually(s.t, func() bool { return s.Polls() == count }, 10*time.Second, time.Millisecond)
 }

@@ -41,11 +41,11 @@ var processStart = time.Now()
 func (c *conn) await() { c.waitingSince.Store(1 + int64(time.Since(processStart))) }
 
 // socket is what lies under TLS.
-func (c *conn) socket() net.Conn {
-	if secure, ok := c.Conn.(*tls.Conn); ok {
+func socket(c net.Conn) net.Conn {
+	if secure, ok := c.(*tls.Conn); ok {
 		return secure.NetConn()
 	}
-	return c.Conn
+	return c
 }
 
 // OverTLS reports whether a request came from its client encrypted.
@@ -95,12 +95,12 @@ func (c *conn) Close() error {
 
 // connected asks the socket, since fasthttp does not notice a client leaving.
 // When it cannot tell it says yes, and a wasted lease simply times out.
-func (c *conn) connected() bool {
-	socket, ok := c.socket().(syscall.Conn)
+func connected(c net.Conn) bool {
+	plain, ok := socket(c).(syscall.Conn)
 	if !ok {
 		return true
 	}
-	raw, err := socket.SyscallConn()
+	raw, err := plain.SyscallConn()
 	if err != nil {
 		return true
 	}

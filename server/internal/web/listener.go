@@ -40,7 +40,7 @@ func (l listener) Accept() (net.Conn, error) {
 		c := &conn{Conn: accepted, crowd: l.crowd}
 		c.await()
 		if evicted := l.crowd.join(c); evicted != nil {
-			_ = evicted.socket().Close() // Its own goroutine notices, and does the rest.
+			_ = socket(evicted.Conn).Close() // Its own goroutine notices, and does the rest.
 		}
 		return c, nil
 	}

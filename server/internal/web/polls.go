@@ -43,7 +43,7 @@ func (p *Polls) Receive(ctx *fasthttp.RequestCtx, spool *engine.Spool, queue str
 		options.Wait = 0
 	}
 	client, allowed := ctx.Conn().(*conn), options.Alive
-	options.Alive = func() bool { return (allowed == nil || allowed()) && client.connected() }
+	options.Alive = func() bool { return (allowed == nil || allowed()) && connected(client.Conn) }
 	open := p.open
 	if client.fromPeer {
 		var stop func()

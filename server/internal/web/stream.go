@@ -28,46 +28,60 @@ func (p *Polls) Stream(ctx *fasthttp.RequestCtx, produce func(context.Context, *
 		p.waiting.Add(-1)
 		return fault.New(fault.Unavailable, "the server has its maximum of %d waiting receives and streams (fixed bound, scope: node); try again", p.limit)
 	}
-	client := ctx.Conn().(*conn)
 	ctx.SetContentType(linesType)
+	p.startStream(ctx, produce)
+	return nil
+}
+
+// startStream takes over one count of waiting.
+func (p *Polls) startStream(ctx *fasthttp.RequestCtx, produce func(context.Context, *Lines)) {
+	client := ctx.Conn().(*conn)
 	ctx.SetBodyStreamWriter(func(output *bufio.Writer) {
 		defer p.waiting.Add(-1)
 		produce(p.open, &Lines{bufio.NewWriterSize(streamed{output, client}, 32<<10)})
 	})
-	return nil
 }
 
-// passStream relays a peer's stream as it comes, in whole lines. Whichever side
-// goes first, the other is closed.
-func (s *Server) passStream(ctx *fasthttp.RequestCtx, up *upstream) (passed bool) {
-	ctx.Response.Reset()
-	err := s.polls.Stream(ctx, func(open context.Context, lines *Lines) {
-		open, cancel := context.WithCancel(open)
-		defer cancel()
-		go func() {
-			select {
-			case <-open.Done():
-			case <-up.gone:
-			}
-			up.close()
-		}()
-		for input := bufio.NewReaderSize(httputil.NewChunkedReader(up.reader), 64<<10); ; {
-			if ahead, _ := input.Peek(input.Buffered()); !bytes.Contains(ahead, []byte("\n")) {
-				if lines.Flush() != nil || up.SetReadDeadline(time.Now().Add(replyTimeout)) != nil {
-					return
-				}
-			}
-			line, err := input.ReadSlice('\n')
-			if err != nil {
-				return
-			}
-			_, _ = lines.Write(line) // Flush gives the same error.
+// passStream relays a peer's stream as it comes. Whichever side goes first, the
+// other is closed. It cannot refuse, as a replay is under way by now.
+func (p *Polls) passStream(ctx *fasthttp.RequestCtx, up *upstream) {
+	inLines := string(ctx.Response.Header.ContentType()) == linesType
+	p.waiting.Add(1)
+	p.startStream(ctx, func(open context.Context, output *Lines) {
+		defer up.close()
+		defer context.AfterFunc(open, up.close)()
+		_ = up.SetReadDeadline(time.Time{}) // The read fails if this does.
+		input := httputil.NewChunkedReader(up.reader)
+		if inLines {
+			passLines(output, bufio.NewReaderSize(input, 32<<10))
+		} else {
+			passBytes(output, input)
 		}
 	})
-	if err != nil {
-		up.close()
+}
+
+// passLines passes only whole ones, so a stream that breaks off looks like any that ends early.
+func passLines(output *Lines, input *bufio.Reader) {
+	for {
+		line, err := input.ReadBytes('\n')
+		if err != nil {
+			return
+		}
+		_, _ = output.Write(line) // Flush gives the same error.
+		if rest, _ := input.Peek(input.Buffered()); !bytes.ContainsRune(rest, '\n') && output.Flush() != nil {
+			return
+		}
 	}
-	return err == nil
+}
+
+func passBytes(output *Lines, input io.Reader) {
+	for buffer := make([]byte, 32<<10); ; {
+		n, err := input.Read(buffer)
+		_, _ = output.Write(buffer[:n]) // Flush gives the same error.
+		if output.Flush() != nil || err != nil {
+			return
+		}
+	}
 }
 
 // streamed passes each write on at once, with a new deadline.

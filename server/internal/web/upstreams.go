@@ -3,10 +3,15 @@ package web
 import (
 	"bufio"
 	"context"
+	"errors"
+	"fmt"
 	"net"
+	"os"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/valyala/fasthttp"
 
 	"github.com/bobbin-queue/bobbin/engine"
 )
@@ -23,12 +28,34 @@ type upstream struct {
 	reader *bufio.Reader
 	head   []byte
 	gone   <-chan struct{}
-	// spent is set once its own half is closed.
+	closed func()
+	// spent is set once it can take no other request.
 	spent     bool
 	idleSince time.Time
 }
 
-func (up *upstream) close() { _ = up.Close() }
+func dialUpstream(route engine.Route) (*upstream, error) {
+	dialled, err := route.Dial(context.Background())
+	if err != nil {
+		return nil, err
+	}
+	open, closed := context.WithCancel(context.Background())
+	up := &upstream{Conn: dialled, reader: bufio.NewReaderSize(dialled, 8<<10), gone: route.Gone, closed: closed}
+	// This bounds every read and write on a peer that is paused or cut off.
+	go func() {
+		select {
+		case <-route.Gone:
+			time.AfterFunc(relayCheckEvery, up.close) // A reply that has arrived is still good.
+		case <-open.Done():
+		}
+	}()
+	return up, nil
+}
+
+func (up *upstream) close() {
+	up.closed()
+	_ = up.Close()
+}
 
 func (up *upstream) isGone() bool {
 	select {
@@ -36,6 +63,51 @@ func (up *upstream) isGone() bool {
 		return true
 	default:
 		return false
+	}
+}
+
+// send keeps the target and the headers as they came, as a signature covers them.
+func (up *upstream) send(ctx *fasthttp.RequestCtx) error {
+	header, body, scheme := &ctx.Request.Header, ctx.Request.Body(), "http"
+	if OverTLS(ctx) {
+		scheme = "https"
+	}
+	head := fmt.Appendf(up.head[:0], "%s %s HTTP/1.1\r\n%s: %s %s\r\nContent-Length: %d\r\n", header.Method(), header.RequestURI(), relayHeader, scheme, Peer(ctx), len(body))
+	for name, value := range header.All() {
+		switch string(name) {
+		case fasthttp.HeaderContentLength, fasthttp.HeaderTransferEncoding, fasthttp.HeaderTrailer, fasthttp.HeaderConnection, fasthttp.HeaderExpect:
+		default:
+			head = append(append(append(append(head, name...), ": "...), value...), "\r\n"...)
+		}
+	}
+	if len(header.Host()) == 0 { // HTTP/1.0 needs none.
+		head = append(head, "Host: localhost\r\n"...)
+	}
+	up.head = append(head, "\r\n"...)
+	if err := up.SetWriteDeadline(time.Now().Add(replyTimeout)); err != nil {
+		return err
+	}
+	_, err := (&net.Buffers{up.head, body}).WriteTo(up.Conn)
+	return err
+}
+
+// await returns once a reply has begun, however long a peer that is up takes. When
+// it is no longer wanted, it closes its own half: that ends a poll, and nothing else.
+func (up *upstream) await(wanted func() bool) error {
+	for wait := relayCheckEvery; ; {
+		_ = up.SetReadDeadline(time.Now().Add(wait)) // The read fails if this does.
+		_, err := up.reader.Peek(1)
+		switch {
+		case err == nil:
+			return up.SetReadDeadline(time.Now().Add(replyTimeout))
+		case !errors.Is(err, os.ErrDeadlineExceeded) || up.spent:
+			return err
+		case !wanted():
+			up.spent, wait = true, replyTimeout
+			if half, ok := up.Conn.(interface{ CloseWrite() error }); ok {
+				_ = half.CloseWrite() // If it fails, so does the next read.
+			}
+		}
 	}
 }
 
@@ -47,14 +119,15 @@ type upstreams struct {
 }
 
 func (all *upstreams) get(route engine.Route) (*upstream, error) {
-	if up := all.take(route.Gone); up != nil {
-		return up, nil
+	for {
+		up := all.take(route.Gone)
+		if up == nil {
+			return dialUpstream(route)
+		} else if connected(up.Conn) { // A write to one that the peer has closed would succeed, and be in doubt.
+			return up, nil
+		}
+		up.close()
 	}
-	dialled, err := route.Dial(context.Background())
-	if err != nil {
-		return nil, err
-	}
-	return &upstream{Conn: dialled, reader: bufio.NewReaderSize(dialled, 8<<10), gone: route.Gone}, nil
 }
 
 func (all *upstreams) take(peer <-chan struct{}) *upstream {

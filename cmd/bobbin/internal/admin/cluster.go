@@ -16,7 +16,7 @@ func clusterCommand() *cobra.Command {
 	s := new(session)
 	status := s.command("status", "Show the nodes, and each spool's replicas with their lag", "bobbin cluster status", s.showCluster)
 	add := s.Command(&cobra.Command{
-		Use: "add NODE ADDRESS", Short: "Make a member of an empty node, and spread the spools over it", Example: "  bobbin cluster add n4 10.0.0.4:9325",
+		Use: "add NODE ADDRESS", Short: "Make a member of an empty node, and spread the spools over it", Example: "  bobbin cluster add n4 10.0.0.4:9431",
 	}, func(ctx context.Context, args []string) error {
 		if err := s.Admin().AddNode(ctx, args[0], args[1]); err != nil {
 			return err

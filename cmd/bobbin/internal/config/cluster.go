@@ -19,7 +19,7 @@ func parsePeers(pairs ...string) (map[string]string, error) {
 		name, address, found := strings.Cut(pair, "=")
 		if name = strings.TrimSpace(name); !found {
 			return nil, fmt.Errorf("a peer is name=host:port, not %.80q", pair)
-		} else if peers[name] != "" {
+		} else if _, listed := peers[name]; listed {
 			return nil, fmt.Errorf("node %.80q is listed twice", name)
 		}
 		peers[name] = strings.TrimSpace(address)
