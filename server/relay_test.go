@@ -229,6 +229,7 @@ func TestAConnectionThatThePrimaryHasClosedLeavesNoDoubt(t *testing.T) {
 
 func TestAFeedAndAReplayComeThroughARelayAsTheyHappen(t *testing.T) {
 	c := newTrio(t, servertest.Options{})
+	c.relay.call("PATCH /history", `{"keepPayloads":true}`).Want(204)
 	next := c.relay.follow("", "")
 	require.Contains(t, next(), `"mark"`)
 	c.other.send("hem")
