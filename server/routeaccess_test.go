@@ -45,7 +45,7 @@ func TestEveryRouteAdmitsOnlyWhomItShould(t *testing.T) {
 			listed := false
 			for _, use := range door.uses {
 				line := use.route
-				if !zaqarVersion.MatchString(line) && !strings.Contains(line, accounts) {
+				if !zaqarVersion.MatchString(line) && !strings.Contains(line, " /admin/") {
 					line = strings.Replace(line, " ", zaqarVersion.FindString(route), 1)
 				}
 				if pattern, _, _ := strings.Cut(routeNames.ReplaceAllString(line, "*"), "?"); pattern == route {
@@ -99,7 +99,7 @@ func (door frontDoor) walk(t *testing.T, use routeUse, line string) {
 	}
 	boundAside := r.user("acme", engine.RoleFull, "side")
 	roles['b'] = r.user("acme", engine.RoleFull, "default")
-	who, isAdminRoute := strings.Replace(use.who, "f", "fb", 1), strings.Contains(line, accounts)
+	who, isAdminRoute := strings.Replace(use.who, "f", "fb", 1), strings.Contains(line, " /admin/")
 
 	before := r.holdings()
 	requireOutcome(t, door.noKey, try(user{r: r}), "no key")

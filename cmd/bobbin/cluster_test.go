@@ -129,6 +129,7 @@ func TestASpoolIsRescuedWithoutItsOnlyCopy(t *testing.T) {
 	c := startCluster(t)
 	n1, n3 := c.nodes[0], c.nodes[2]
 	n1.run(t, "spool create solo --replicas 1")
+	require.NotEqual(t, "n1", c.settle(n1).Spools[1].Primary, "it must never have had a copy")
 	n1.run(t, "spool move solo --node n3")
 	n1.run(t, "queue create q --spool solo")
 	c.settle(n1)
@@ -136,7 +137,7 @@ func TestASpoolIsRescuedWithoutItsOnlyCopy(t *testing.T) {
 	n3.kill(t)
 	c.awaitLog(n1, `"peer":"n3","up":false`)
 	require.Contains(t, failureOf(t, n1.admin(t, "cluster", "remove", "n3", "--yes")), "only copy")
-	require.Contains(t, n1.run(t, "spool rescue solo --node n2 --yes"), "all is lost")
+	require.Contains(t, n1.run(t, "spool rescue solo --node n1 --yes"), "all is lost")
 	n1.run(t, "queue create q --spool solo")
 	n1.run(t, "cluster remove n3 --yes")
 	require.Len(t, c.settle(n1).Nodes, 2)
@@ -147,6 +148,7 @@ func TestTheLastNodeIsRescuedAndGrowsAgain(t *testing.T) {
 	survivor := c.named(c.settle(c.nodes[0]).Spools[0].Primary)
 	survivor.run(t, "queue create q")
 	survivor.run(t, "send q hem")
+	survivor.run(t, "send q seam") // Its record says that the first is committed.
 	rescue := func(args ...string) *exec.Cmd {
 		return bobbin(t, append([]string{"cluster", "rescue", "--data", survivor.dir}, args...)...)
 	}
@@ -154,7 +156,7 @@ func TestTheLastNodeIsRescuedAndGrowsAgain(t *testing.T) {
 	for _, m := range c.nodes {
 		m.kill(t)
 	}
-	require.Regexp(t, `(?s)default +default +1 .*--yes`, failureOf(t, rescue()))
+	require.Regexp(t, `(?s)default +default +[12] .*--yes`, failureOf(t, rescue()))
 	require.Contains(t, refusalOf(t, serveIn(t, survivor.dir)), "belongs to node", "a dry run changes nothing")
 	outputOf(t, rescue("--yes"))
 
@@ -165,4 +167,5 @@ func TestTheLastNodeIsRescuedAndGrowsAgain(t *testing.T) {
 	require.Len(t, c.settle(survivor).Spools[0].Members, 3)
 	survivor.kill(t)
 	require.Contains(t, without(c.nodes, survivor)[0].run(t, "receive q"), "hem")
+	require.Contains(t, without(c.nodes, survivor)[0].run(t, "receive q"), "seam")
 }
