@@ -34,7 +34,7 @@ func commands() []*cobra.Command {
 		cli.Group("queue", "Create, list, describe, update, purge and delete queues",
 			createCommand(), listCommand(), describeCommand(), updateCommand(), purgeCommand(), deleteCommand()),
 		sendCommand(), receiveCommand(), workCommand(), statsCommand(),
-		browseCommand(), inspectCommand(), recoverCommand(), discardCommand(),
+		browseCommand(), inspectCommand(), recoverCommand(), discardCommand(), redriveCommand(),
 	}, settleCommands()...)
 }
 
