@@ -42,7 +42,7 @@ func (s *Spool) blame(err error) error {
 func (s *Spool) replicaConfig() replica.Config {
 	n, record := s.node, s.record.Load()
 	config := replica.Config{
-		Dir: s.dir(), FS: n.options.FS, Clock: n.options.Clock, Space: n.space, Log: n.options.Logger.With().Str("spool", s.title()).Logger(),
+		Dir: s.dir(), FS: n.options.FS, Clock: n.options.Clock, Space: n.space, Meter: n.meter, Log: n.options.Logger.With().Str("spool", s.title()).Logger(),
 		Node: n.name(), Peers: peersOf{n.mesh, s.number, record.Founders.Generation}, NotPrimary: s.notPrimary,
 		Identity: event.Identity{SpoolID: record.ID, TokenKey: record.TokenKey}, Caps: s.account.Plan().caps(),
 		Ended: func(cause error) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/bobbin-queue/bobbin/engine/clock"
 	"github.com/bobbin-queue/bobbin/engine/internal/mesh"
+	"github.com/bobbin-queue/bobbin/engine/internal/metrics"
 	"github.com/bobbin-queue/bobbin/engine/internal/space"
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
@@ -45,6 +46,7 @@ type Node struct {
 	dir     string
 	lock    io.Closer
 	space   *space.Guard
+	meter   *metrics.Meter
 	self    *mesh.SelfFile
 	mesh    *mesh.Mesh
 	relay   *Relay

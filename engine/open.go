@@ -13,6 +13,7 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/clock"
 	"github.com/bobbin-queue/bobbin/engine/internal/catalog"
 	"github.com/bobbin-queue/bobbin/engine/internal/mesh"
+	"github.com/bobbin-queue/bobbin/engine/internal/metrics"
 	"github.com/bobbin-queue/bobbin/engine/internal/space"
 	"github.com/bobbin-queue/bobbin/engine/internal/store"
 	"github.com/bobbin-queue/bobbin/wal/disk"
@@ -43,7 +44,7 @@ func newNode(dir string, options Options) (n *Node, err error) {
 		options.Clock = clock.System()
 	}
 	options.FS, options.Plans = options.files(), maps.Clone(options.Plans)
-	n = &Node{options: options, dir: dir, changing: make(chan struct{}, 1), view: newView()}
+	n = &Node{options: options, dir: dir, changing: make(chan struct{}, 1), view: newView(), meter: metrics.NewMeter()}
 	n.keeper.init(n)
 	if err := options.Cluster.Validate(); err != nil {
 		return nil, err

@@ -88,6 +88,7 @@ func New(node *engine.Node, options Options) (*Server, error) {
 	sqsAPI := sqs.New(node, gate, polls, options.Logger, sqs.Options(options.SQS))
 	zaqarAPI := zaqar.New(node, gate, options.Logger, zaqar.Limits(options.Zaqar))
 	healthAPI := health{FrontEnd: nativeAPI, node: node, gate: gate}
+	metricsAPI := newMetrics(nativeAPI, node, gate)
 	choose := func(request web.Head) web.FrontEnd {
 		switch {
 		case strings.HasPrefix(request.Path, "/v1/spools") || strings.HasPrefix(request.Path, "/admin/") || request.Path == native.WhoAmIPath:
@@ -96,6 +97,8 @@ func New(node *engine.Node, options Options) (*Server, error) {
 			return healthAPI
 		case request.Path == "/readyz":
 			return ready{nativeAPI, node}
+		case request.Path == "/metrics":
+			return metricsAPI
 		case console.Serves(request):
 			return console.Files{FrontEnd: nativeAPI}
 		case zaqar.Serves(request.Path):
@@ -113,6 +116,7 @@ func New(node *engine.Node, options Options) (*Server, error) {
 		}
 		return choose(request)
 	})
+	metricsAPI.registry.MustRegister(s.http)
 	s.released = sync.OnceFunc(func() {
 		if node.Relay() == nil {
 			return

@@ -19,6 +19,7 @@ archives:
       - README.md
       - docs/**
       - {src: cmd/bobbin/bobbin.service, strip_parent: true}
+      - {src: cmd/bobbin/alerts.yaml, strip_parent: true}
 
 checksum:
   name_template: checksums.txt

@@ -11,6 +11,7 @@ import (
 
 	"github.com/bobbin-queue/bobbin/engine/internal/consensus"
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
+	"github.com/bobbin-queue/bobbin/engine/internal/state"
 	"github.com/bobbin-queue/bobbin/engine/internal/store"
 )
 
@@ -38,6 +39,7 @@ type loop struct {
 	closing *event.Builder
 	encoded []byte
 	flights []flight
+	counted state.Counters
 
 	cancelTick  func() // nil unless a tick is on its way
 	followerPin *store.Pin
@@ -48,6 +50,7 @@ type loop struct {
 type flight struct {
 	ticket      *ticket
 	index, read uint64
+	sealedAt    time.Duration
 }
 
 func newLoop(r *Replica) *loop {
@@ -145,6 +148,7 @@ func (l *loop) seal() error {
 	if l.open.Size() > 0 || l.awaited {
 		l.open, l.closing = l.closing, l.open
 		sealed, l.sealed, l.filling, l.awaited = l.filling, l.filling, newTicket(), false
+		l.countMessages()
 	}
 	l.upkeep.load = store.Load{PayloadBytes: l.state.Gauges().Bytes, Weight: l.state.Weight()}
 	l.freezeIfWanted()
@@ -154,7 +158,7 @@ func (l *loop) seal() error {
 	if l.closing.Size() > 0 {
 		l.encoded = l.closing.Finish(l.encoded[:0])
 		return l.group.Propose(l.encoded, func(index uint64) {
-			l.flights, l.decidedThrough = append(l.flights, flight{ticket: sealed, index: index}), index
+			l.flights, l.decidedThrough = append(l.flights, flight{ticket: sealed, index: index, sealedAt: l.Clock.Elapsed()}), index
 			l.upkeep.frozen.place(index)
 		})
 	}
@@ -169,6 +173,7 @@ func (l *loop) seal() error {
 func (l *loop) land() {
 	for len(l.flights) > 0 && l.flights[0].index <= l.store.Progress().Applied.Index && l.flights[0].read <= l.group.Confirmed() {
 		landed := l.flights[0].ticket
+		l.timeCommit(l.flights[0])
 		if len(l.flights) == maxFlights {
 			l.nudge()
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/consensus"
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
 	"github.com/bobbin-queue/bobbin/engine/internal/history"
+	"github.com/bobbin-queue/bobbin/engine/internal/metrics"
 	"github.com/bobbin-queue/bobbin/engine/internal/space"
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
 	"github.com/bobbin-queue/bobbin/engine/internal/store"
@@ -27,6 +28,7 @@ type Config struct {
 	Clock clock.Clock
 	Space *space.Guard
 	Log   zerolog.Logger
+	Meter *metrics.Meter
 
 	Node  string
 	Peers Peers
@@ -125,7 +127,7 @@ func (l *Loaded) Start(placement consensus.Placement, keep history.Settings) (_ 
 	r.loop.lostTail = l.LostTail && progress.Roster.Voters() == 1 // Otherwise a majority has all that was acknowledged.
 	r.loop.adopt(l.State)
 	r.history = l.newRecorder(keep)
-	r.loop.group, err = consensus.Resume(consensus.Config{Self: l.Self(), Log: r.store, Host: host{r.loop, r.Peers}, Eager: r.Watcher != nil}, progress, placement)
+	r.loop.group, err = consensus.Resume(consensus.Config{Self: l.Self(), Log: &timedLog{Log: r.store, replica: r}, Host: host{r.loop, r.Peers}, Eager: r.Watcher != nil}, progress, placement)
 	if err == nil {
 		err = r.loop.start()
 	}

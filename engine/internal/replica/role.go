@@ -75,6 +75,7 @@ func (l *loop) takeOver() {
 		return
 	}
 	l.deciding, l.refusal, l.stamps = true, nil, newStamper(l.Clock, l.state.Now())
+	l.counted = l.state.Counters()
 	// This precedes the first sweep, which could otherwise expire a backlog.
 	l.decision.Begin(l.state, l.stamps.now())
 	l.decision.Takeover(l.Identity, l.lostTail)

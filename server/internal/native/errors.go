@@ -1,6 +1,7 @@
 package native
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -87,7 +88,8 @@ func unknownHeader(name []byte) error {
 	}
 }
 
-func (api *API) fail(ctx *fasthttp.RequestCtx, err error) {
+// Fail answers with an error.
+func (api *API) Fail(ctx *fasthttp.RequestCtx, err error) {
 	if web.Misdirected(ctx, err) {
 		return
 	}
@@ -123,5 +125,6 @@ func writeError(ctx *fasthttp.RequestCtx, reply *client.Error) {
 	case fasthttp.StatusUnauthorized:
 		ctx.Response.Header.Set(fasthttp.HeaderWWWAuthenticate, "Bearer")
 	}
+	web.Refused(ctx, "native", reply.Status, cmp.Or(reply.Kind, "unavailable"))
 	web.WriteJSON(ctx, reply.Status, reply)
 }

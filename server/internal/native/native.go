@@ -191,7 +191,7 @@ func (api *API) Serve(ctx *fasthttp.RequestCtx, head web.Head) {
 		c := newCall(api, ctx, t)
 		defer c.recycle()
 		if err := c.run(chosen); err != nil {
-			api.fail(ctx, err)
+			api.Fail(ctx, err)
 		}
 	}
 }

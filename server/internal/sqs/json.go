@@ -40,6 +40,7 @@ func (jsonProtocol) writeOutput(ctx *fasthttp.RequestCtx, _, _ string, output an
 }
 
 func (jsonProtocol) writeError(ctx *fasthttp.RequestCtx, _ string, r *refusal) {
+	web.Refused(ctx, "sqs", r.status, r.shape)
 	web.WriteJSON(ctx, r.status, map[string]string{"__type": "com.amazonaws.sqs#" + r.shape, "message": r.message})
 	ctx.SetContentType(jsonContentType)
 	ctx.Response.Header.SetCanonical([]byte("x-amzn-query-error"), []byte(r.code+";"+r.party()))

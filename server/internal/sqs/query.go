@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"github.com/valyala/fasthttp"
+
+	"github.com/bobbin-queue/bobbin/server/internal/web"
 )
 
 const (
@@ -170,6 +172,7 @@ func (n named) MarshalXML(e *xml.Encoder, _ xml.StartElement) error {
 }
 
 func (queryProtocol) writeError(ctx *fasthttp.RequestCtx, requestID string, r *refusal) {
+	web.Refused(ctx, "sqs", r.status, r.shape)
 	type detail struct{ Type, Code, Message, Detail string }
 	writeXML(ctx, r.status, struct {
 		XMLName   xml.Name

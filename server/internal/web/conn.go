@@ -27,6 +27,7 @@ type conn struct {
 	net.Conn
 	linger       atomic.Bool
 	readDeadline time.Time
+	refused      refusal
 	crowd        *crowd
 	// waitingSince is when the server began to wait for the client, or 0 while it serves it.
 	waitingSince atomic.Int64

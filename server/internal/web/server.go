@@ -47,6 +47,7 @@ type Server struct {
 	http    *fasthttp.Server
 	choose  func(Head) FrontEnd
 	uploads uploads
+	refused refusals
 	polls   *Polls
 	crowd   *crowd
 	log     zerolog.Logger
@@ -150,6 +151,7 @@ func (s *Server) serve(ctx *fasthttp.RequestCtx) {
 	client := ctx.Conn().(*conn)
 	client.waitingSince.Store(0)
 	defer client.await()
+	defer s.refused.take(client)
 	head := headOf(&ctx.Request.Header)
 	front := s.choose(head)
 	defer s.recoverAs500(ctx, front)
@@ -178,6 +180,7 @@ func (s *Server) refuseUnread(ctx *fasthttp.RequestCtx, cause error) {
 	if upload.front == nil {
 		upload.front = s.choose(Head{})
 	}
+	defer s.refused.take(ctx.Conn().(*conn))
 	defer s.recoverAs500(ctx, upload.front)
 	lingerOnClose(ctx)
 	timeout, isTimeout := errors.AsType[net.Error](cause)

@@ -92,5 +92,6 @@ func (*API) Refuse(ctx *fasthttp.RequestCtx, status int, message string) {
 	if status == fasthttp.StatusServiceUnavailable {
 		ctx.Response.Header.Set(fasthttp.HeaderRetryAfter, "1")
 	}
+	web.Refused(ctx, "zaqar", status, fasthttp.StatusMessage(status))
 	web.WriteJSON(ctx, status, map[string]string{"title": fasthttp.StatusMessage(status), "description": message})
 }

@@ -1,0 +1,32 @@
+//go:build clients
+
+package main
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestClientPromtoolAcceptsTheMetricsAndTheAlerts(t *testing.T) {
+	promtool := filepath.Join(condaProgram(t, ""), "..", "..", "bin", "promtool")
+	d := newDesk(t)
+	d.run("queue create jobs")
+	d.run("send jobs hello")
+	d.exits(1, "queue_not_found", "send absent hello")
+	scraped := outputOf(t, exec.Command("curl", "--silent", "--fail", "--noproxy", "*", d.server.url()+"/metrics"))
+	outputOf(t, withInput(exec.Command(promtool, "check", "metrics"), scraped))
+	require.Contains(t, outputOf(t, exec.Command(promtool, "check", "rules", "--lint-fatal", "alerts.yaml")), "SUCCESS")
+
+	rules, err := os.ReadFile("alerts.yaml")
+	require.NoError(t, err)
+	for _, name := range regexp.MustCompile(`bobbin_\w+`).FindAllString(string(rules), -1) {
+		if name != "bobbin_peer_up" && name != "bobbin_peer_lag_entries" { // A lone node has no peer.
+			require.Regexp(t, `\n`+name+`[ {_]`, scraped)
+		}
+	}
+}

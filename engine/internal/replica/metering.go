@@ -1,0 +1,62 @@
+package replica
+
+import (
+	"github.com/bobbin-queue/bobbin/engine/internal/consensus"
+	"github.com/bobbin-queue/bobbin/engine/internal/metrics"
+	"github.com/bobbin-queue/bobbin/engine/internal/state"
+)
+
+// Survey gives a scrape the spool as it is in memory, if this replica is its
+// primary. It is no command, which would have the group confirm its leader, and
+// it lets commands in between steps.
+func (r *Replica) Survey(spool metrics.Spool, scrape *metrics.Scrape) {
+	r.mu.Lock()
+	status, now := r.status, r.stamps.now()
+	spool.Gauges, spool.Counters = r.state.Gauges(), r.state.Counters()
+	r.mu.Unlock()
+	if status.Primary {
+		spool.Degraded, spool.Members = status.Degraded, status.Members
+		scrape.Add(spool, now, func(dst []state.Tally, after string) []state.Tally {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			return r.state.Tallies(dst, after)
+		})
+	}
+}
+
+// countMessages is called once an entry, under the mutex, so commands pay nothing for it.
+func (l *loop) countMessages() {
+	if counters := l.state.Counters(); l.Watcher == nil { // The catalog's messages are its records.
+		l.Meter.Count(l.counted, counters)
+		l.counted = counters
+	}
+}
+
+func (l *loop) timeCommit(landed flight) {
+	if landed.index > 0 {
+		l.Meter.Committed(l.Clock.Elapsed() - landed.sealedAt)
+	}
+}
+
+// timedLog measures the syncs that have something to write.
+type timedLog struct {
+	consensus.Log
+	replica *Replica
+	dirty   bool
+}
+
+func (t *timedLog) Append(entry consensus.Entry, committed uint64) error {
+	t.dirty = true
+	return t.Log.Append(entry, committed)
+}
+
+func (t *timedLog) Sync() error {
+	if !t.dirty {
+		return t.Log.Sync()
+	}
+	start := t.replica.Clock.Elapsed()
+	err := t.Log.Sync()
+	t.dirty = false
+	t.replica.Meter.Synced(t.replica.Clock.Elapsed() - start)
+	return err
+}
