@@ -42,8 +42,9 @@ func Run(ctx context.Context, report io.Writer, options Options) error {
 	if options.URL != "" {
 		system = load.BobbinAt(options.URL)
 	}
-	return load.Race(ctx, report, load.Config{
+	results, err := load.Race(ctx, load.Config{
 		Systems: []load.System{system}, Dir: options.Dir, Workloads: options.Workloads,
 		Duration: options.Duration, Runs: options.Runs, Messages: options.Messages, Progress: options.Progress,
 	})
+	return errors.Join(err, results.WriteTable(report))
 }

@@ -5,51 +5,134 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 
 	"github.com/bobbin-queue/bobbin/bench/internal/load"
 )
 
+type options struct {
+	load.Config
+	systems, results, chart string
+	report                  bool
+}
+
+// embedded are the servers that are part of this program. It runs itself to be one.
+var embedded = map[string]func(argument string) error{natsMode: serveNATS, ceilingMode: serveCeiling}
+
+func runSelf(mode, argument string) (*exec.Cmd, error) {
+	self, err := os.Executable()
+	return exec.Command(self, mode, argument), err
+}
+
 func main() {
-	config := load.Config{Progress: os.Stderr}
-	flag.StringVar(&config.Dir, "dir", ".", "where the servers keep their data during a run")
-	flag.DurationVar(&config.Duration, "duration", 5*time.Second, "length of a timed run")
-	flag.IntVar(&config.Runs, "runs", 3, "runs of each workload on each server")
-	flag.IntVar(&config.Messages, "messages", 0, "size of the backlog (default 1,000,000)")
-	flag.Usage = func() {
-		fmt.Fprintln(os.Stderr, "usage, in bench/race: go run . [flags] [workload ...]")
-		flag.PrintDefaults()
+	var err error
+	if len(os.Args) == 3 && embedded[os.Args[1]] != nil {
+		err = embedded[os.Args[1]](os.Args[2])
+	} else {
+		err = parseFlags().run()
 	}
-	flag.Parse()
-	config.Workloads = flag.Args()
-	if err := race(config); err != nil {
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "race:", err)
 		os.Exit(1)
 	}
 }
 
-func race(config load.Config) error {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	if _, err := exec.LookPath(redisServer); err != nil {
-		return fmt.Errorf("%w; install Debian's redis-server", err)
+func parseFlags() (o options) {
+	flag.StringVar(&o.systems, "systems", "bobbin,redis,nats,beanstalkd,ceiling", "which to race; the `list` may also have the path of a bobbin binary")
+	flag.StringVar(&o.Dir, "dir", ".", "where the servers keep their data during a run")
+	flag.DurationVar(&o.Duration, "duration", 10*time.Second, "length of a timed run; a long one takes six times that")
+	flag.IntVar(&o.Runs, "runs", 3, "runs of each workload on each system")
+	flag.IntVar(&o.Messages, "messages", 0, "size of a backlog (default 1,000,000)")
+	flag.StringVar(&o.results, "results", "", "JSON `file` to save the results in; it keeps those of other workloads")
+	flag.StringVar(&o.chart, "chart", "", "SVG `file` to draw the results in, saved ones included")
+	flag.BoolVar(&o.report, "report", false, "run nothing, and show the saved results")
+	flag.Usage = func() {
+		fmt.Fprintln(os.Stderr, "usage, in bench/race: go run . [flags] [workload ...]")
+		flag.PrintDefaults()
+		fmt.Fprintln(os.Stderr, "workloads:", strings.Join(load.Workloads(), " "))
 	}
-	scratch, err := os.MkdirTemp("", "bobbin-race-")
+	flag.Parse()
+	o.Workloads, o.Progress = flag.Args(), os.Stderr
+	return o
+}
+
+// run keeps what a race that failed had measured until then.
+func (o options) run() error {
+	all, err := readResults(o.results)
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(scratch)
-	binary := filepath.Join(scratch, "bobbin")
-	if output, err := exec.CommandContext(ctx, "go", "build", "-C", "../..", "-o", binary, "./cmd/bobbin").CombinedOutput(); err != nil {
-		return fmt.Errorf("building bobbin: %w: %s", err, output)
+	shown := all
+	if !o.report {
+		shown, err = o.race()
+		if all = shown.Over(all); o.results != "" {
+			err = errors.Join(err, writeResults(o.results, all))
+		}
+	} else if len(all) == 0 {
+		return errors.New("there is nothing to report; give -results the file that a race has saved")
 	}
-	config.Systems = []load.System{load.Bobbin(binary), redisStreams}
-	return load.Race(ctx, os.Stdout, config)
+	if o.chart != "" {
+		err = errors.Join(err, writeChart(o.chart, all))
+	}
+	return errors.Join(err, shown.WriteTable(os.Stdout))
+}
+
+func (o options) race() (load.Results, error) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	scratch, err := os.MkdirTemp("", "bobbin-race-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(scratch)
+	for name := range strings.SplitSeq(o.systems, ",") {
+		system, err := findSystem(ctx, name, scratch)
+		if err != nil {
+			return nil, err
+		}
+		o.Systems = append(o.Systems, system)
+	}
+	return load.Race(ctx, o.Config)
+}
+
+func findSystem(ctx context.Context, name, scratch string) (load.System, error) {
+	switch name {
+	case "bobbin":
+		binary := filepath.Join(scratch, "bobbin")
+		if output, err := exec.CommandContext(ctx, "go", "build", "-C", "../..", "-o", binary, "./cmd/bobbin").CombinedOutput(); err != nil {
+			return load.System{}, fmt.Errorf("building bobbin: %w: %s", err, output)
+		}
+		return load.Bobbin(binary), nil
+	case redisStreams.Name:
+		return redisStreams, installed(redisServer)
+	case beanstalkd.Name:
+		return beanstalkd, installed(beanstalkd.Name)
+	case jetStream.Name:
+		return jetStream, nil
+	case ceiling.Name:
+		return ceiling, nil
+	}
+	if !strings.Contains(name, "/") {
+		return load.System{}, fmt.Errorf("there is no system %q; choose from %s, or give the path of a bobbin binary", name, flag.Lookup("systems").DefValue)
+	}
+	build := load.Bobbin(name)
+	build.Name = name
+	_, err := exec.LookPath(name)
+	return build, err
+}
+
+func installed(program string) error {
+	if _, err := exec.LookPath(program); err != nil {
+		return fmt.Errorf("%w; install Debian's %s, or leave it out of -systems", err, program)
+	}
+	return nil
 }

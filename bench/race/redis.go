@@ -3,9 +3,8 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net"
-	"strconv"
+	"os/exec"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -22,11 +21,10 @@ const (
 // redisStreams syncs its log before every reply, as Bobbin does.
 var redisStreams = load.System{
 	Name: "redis",
-	Command: func(dir string, port int) []string {
-		return []string{
-			redisServer, "--bind", "127.0.0.1", "--port", strconv.Itoa(port), "--dir", dir,
-			"--appendonly", "yes", "--appendfsync", "always", "--save", "",
-		}
+	Command: func(node load.Node) (*exec.Cmd, error) {
+		host, port, err := net.SplitHostPort(node.Address)
+		return exec.Command(redisServer, "--bind", host, "--port", port, "--dir", node.Dir,
+			"--appendonly", "yes", "--appendfsync", "always", "--save", ""), err
 	},
 	Connect: connectRedis,
 }
@@ -36,8 +34,8 @@ type stream struct {
 	key    string
 }
 
-func connectRedis(ctx context.Context, port int, key string) (load.Queue, error) {
-	address := fmt.Sprintf("127.0.0.1:%d", port)
+func connectRedis(ctx context.Context, addresses []string, key string) (load.Queue, error) {
+	address := addresses[0]
 	probe, err := net.Dial("tcp", address) // The client's own dialling backs off, which would count as restart time.
 	if err != nil {
 		return nil, err

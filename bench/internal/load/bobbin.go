@@ -2,7 +2,9 @@ package load
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
+	"os/exec"
 	"strings"
 
 	"github.com/bobbin-queue/bobbin/server/client"
@@ -10,21 +12,45 @@ import (
 
 // Bobbin is a server that the harness starts, with default settings.
 func Bobbin(binary string) System {
-	system := System{Name: "bobbin", url: func(port int) string { return fmt.Sprintf("http://127.0.0.1:%d", port) }}
-	system.Command = func(dir string, port int) []string {
-		return []string{binary, "serve", "--data", dir, "--listen", fmt.Sprintf("127.0.0.1:%d", port)}
+	system := System{Name: "bobbin", Replicates: true, binary: binary, url: httpURL}
+	secret := rand.Text() + rand.Text()
+	system.Command = func(node Node) (*exec.Cmd, error) {
+		command := exec.Command(binary, "serve", "--data", node.Dir, "--listen", node.Address)
+		if node.Peers != nil {
+			peers := make([]string, len(node.Peers))
+			for place, address := range node.Peers {
+				peers[place] = nodeName(place) + "=" + address
+			}
+			command.Args = append(command.Args, "--node", node.Name(), "--peers", strings.Join(peers, ","))
+			command.Env = append(command.Environ(), "BOBBIN_CLUSTER_SECRET="+secret)
+		}
+		return command, nil
 	}
 	return system.speaking(connectNative)
 }
 
 // BobbinAt is a server that is running already.
 func BobbinAt(url string) System {
-	return System{Name: "bobbin", url: func(int) string { return strings.TrimSuffix(url, "/") }}.speaking(connectNative)
+	return System{Name: "bobbin", url: func(string) string { return strings.TrimSuffix(url, "/") }}.speaking(connectNative)
 }
 
+// ConnectNative is the Connect of any lone server with Bobbin's native API.
+func ConnectNative(ctx context.Context, addresses []string, queue string) (Queue, error) {
+	return connectNative(ctx, httpURL(addresses[0]), queue)
+}
+
+func httpURL(address string) string { return "http://" + address }
+
+// speaking connects to the primary, if there is a choice.
 func (s System) speaking(connect dialect) System {
-	s.Connect = func(ctx context.Context, port int, queue string) (Queue, error) {
-		return connect(ctx, s.url(port), queue)
+	s.Connect = func(ctx context.Context, addresses []string, queue string) (_ Queue, err error) {
+		var primary int
+		if len(addresses) > 1 {
+			if primary, err = settledPrimary(ctx, addresses[0], len(addresses)); err != nil {
+				return nil, err
+			}
+		}
+		return connect(ctx, s.url(addresses[primary]), queue)
 	}
 	return s
 }

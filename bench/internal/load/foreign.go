@@ -39,7 +39,7 @@ func (q foreignQueue) Receive(ctx context.Context, count int, visit func([]byte)
 	return q.nativeQueue.Receive(ctx, count, func(body []byte) { visit(decodePayload(bytes.Trim(body, `"`))) })
 }
 
-func (q foreignQueue) inBulk() Queue { return q }
+func (q foreignQueue) InBulk() Queue { return q }
 
 // decodePayload leaves it to the ledger to notice one that is altered.
 func decodePayload(text []byte) []byte {

@@ -11,30 +11,31 @@ import (
 )
 
 const (
-	payloadBytes = 256
-	numberBytes  = 8
-	noiseBytes   = 4 << 20
+	defaultPayloadBytes = 256
+	numberBytes         = 8
+	noiseBytes          = 16 << 20
 )
 
 // noise is what payloads are cut from. It is far wider than a compressor's
 // window, so they do not compress.
 var noise = sync.OnceValue(func() []byte {
-	random := make([]byte, noiseBytes+payloadBytes)
+	random := make([]byte, noiseBytes+MaxPayloadBytes)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(random) // It never fails.
 	return random
 })
 
-func noiseFor(number uint64) []byte {
-	return noise()[number*(payloadBytes+1)%noiseBytes:][:payloadBytes-numberBytes]
-}
-
 // ledger numbers the messages of a run, and checks off those that come back.
 type ledger struct {
-	issued atomic.Uint64
+	payloadBytes int
+	issued       atomic.Uint64
 
 	mu                sync.Mutex
 	seen              []uint64 // a bit for each number
 	repeated, altered int
+}
+
+func (l *ledger) noiseFor(number uint64) []byte {
+	return noise()[number*uint64(l.payloadBytes+1)%noiseBytes:][:l.payloadBytes-numberBytes]
 }
 
 // issue fills payloads with the next messages, unless limit is reached, and
@@ -47,7 +48,7 @@ func (l *ledger) issue(payloads [][]byte, limit uint64) [][]byte {
 			continue
 		}
 		for i := range count {
-			payloads[i] = append(binary.BigEndian.AppendUint64(payloads[i][:0], first+i), noiseFor(first+i)...)
+			payloads[i] = append(binary.BigEndian.AppendUint64(payloads[i][:0], first+i), l.noiseFor(first+i)...)
 		}
 		return payloads[:count]
 	}
@@ -57,8 +58,8 @@ const notIssued = ^uint64(0)
 
 // identify returns a payload's number, or notIssued if no such payload was sent.
 func (l *ledger) identify(payload []byte) uint64 {
-	if len(payload) == payloadBytes {
-		if number := binary.BigEndian.Uint64(payload); number < l.issued.Load() && bytes.Equal(payload[numberBytes:], noiseFor(number)) {
+	if len(payload) == l.payloadBytes {
+		if number := binary.BigEndian.Uint64(payload); number < l.issued.Load() && bytes.Equal(payload[numberBytes:], l.noiseFor(number)) {
 			return number
 		}
 	}

@@ -49,9 +49,9 @@ func TestTheAuditCatchesOneBadMessage(t *testing.T) {
 	for want, flaw := range map[string]func([]byte) [][]byte{
 		"1 were lost, 0 came again and 0 were altered": func([]byte) [][]byte { return nil },
 		"0 were lost, 1 came again and 0 were altered": func(p []byte) [][]byte { return [][]byte{p, p} },
-		"1 were lost, 0 came again and 1 were altered": func(p []byte) [][]byte { return [][]byte{append(p[:payloadBytes-1], ^p[payloadBytes-1])} },
+		"1 were lost, 0 came again and 1 were altered": func(p []byte) [][]byte { return [][]byte{append(p[:len(p)-1], ^p[len(p)-1])} },
 	} {
-		run := newTraffic(&flawedQueue{flaw: flaw})
+		run := newTraffic(&flawedQueue{flaw: flaw}, defaultPayloadBytes)
 		run.limit = 500
 		require.NoError(t, run.flow(t.Context(), shape{producers: 4, batch: 7}))
 		require.ErrorContains(t, run.drain(t.Context()), want)

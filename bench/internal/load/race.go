@@ -28,34 +28,52 @@ const (
 	maxMessages = 1_000_000_000
 )
 
-// Race runs the workloads and writes a table, in which the first system is
-// compared with each of the others.
-func Race(ctx context.Context, report io.Writer, config Config) error {
+// Race runs the workloads, each on the systems that it suits. If one fails, it
+// also returns the results up to there.
+func Race(ctx context.Context, config Config) (results Results, err error) {
 	config.Duration, config.Runs, config.Dir = cmp.Or(config.Duration, 5*time.Second), cmp.Or(config.Runs, 1), cmp.Or(config.Dir, ".")
 	if config.Progress == nil {
 		config.Progress = io.Discard
 	}
 	chosen, err := config.check()
 	if err != nil {
-		return err
+		return results, err
 	}
-	results, step, steps := newTable(config.Systems), 0, len(chosen)*config.Runs*len(config.Systems)
-	for range config.Runs {
-		for _, w := range chosen {
-			for place, system := range config.Systems {
-				step++
-				fmt.Fprintf(config.Progress, "[%d/%d] %s on %s ", step, steps, w.name, system.Name)
-				figures, err := runTrial(ctx, w, system, config)
-				if err != nil {
-					fmt.Fprintln(config.Progress)
-					return fmt.Errorf("%s on %s: %w", w.name, system.Name, err)
-				}
-				fmt.Fprintf(config.Progress, " %s %s, none lost\n", number(figures[0].value), figures[0].unit)
-				results.add(w.name, place, figures)
+	type turn struct {
+		workload
+		system System
+	}
+	var round []turn
+	for _, w := range chosen {
+		for _, system := range config.Systems {
+			if w.suits(system) {
+				round = append(round, turn{w, system})
 			}
 		}
 	}
-	return results.write(report)
+	for step, turn := range slices.Repeat(round, config.Runs) {
+		fmt.Fprintf(config.Progress, "[%d/%d] %s on %s ", step+1, config.Runs*len(round), turn.name, turn.system.Name)
+		figures, err := runTrial(ctx, turn.workload, turn.system, config)
+		if err != nil {
+			fmt.Fprintln(config.Progress)
+			return results, fmt.Errorf("%s on %s: %w", turn.name, turn.system.Name, err)
+		}
+		verdict := ", none lost"
+		if turn.system.Ceiling {
+			verdict = ""
+		}
+		fmt.Fprintf(config.Progress, " %s %s%s\n", Number(figures[0].value), figures[0].unit, verdict)
+		results.add(turn.workload, turn.system, figures)
+	}
+	return results, nil
+}
+
+// Workloads lists the names of all.
+func Workloads() (names []string) {
+	for _, w := range workloads {
+		names = append(names, w.name)
+	}
+	return names
 }
 
 func (config Config) check() (chosen []workload, err error) {
@@ -67,25 +85,20 @@ func (config Config) check() (chosen []workload, err error) {
 	case config.Messages < 0 || config.Messages > maxMessages:
 		return nil, fmt.Errorf("the messages must number 1 to %d", maxMessages)
 	}
-	ownServer := config.Systems[0].Command != nil
-	var names []string
-	for _, w := range workloads {
-		names = append(names, w.name)
-		named, possible := slices.Contains(config.Workloads, w.name), ownServer || !w.ownServer
-		if named && !possible {
-			return nil, fmt.Errorf("the workload %s needs a server of its own, not a URL", w.name)
-		}
-		shared := w.dialect == nil || !slices.ContainsFunc(config.Systems, func(s System) bool { return s.url == nil })
-		if named && !shared {
-			return nil, fmt.Errorf("the workload %s is for Bobbin alone; run it with bobbin bench", w.name)
-		}
-		if named || (len(config.Workloads) == 0 && possible && shared && !w.onRequest) {
-			chosen = append(chosen, w)
+	for _, name := range config.Workloads {
+		if !slices.Contains(Workloads(), name) {
+			return nil, fmt.Errorf("there is no workload %q; choose from %v", name, Workloads())
 		}
 	}
-	for _, name := range config.Workloads {
-		if !slices.Contains(names, name) {
-			return nil, fmt.Errorf("there is no workload %q; choose from %v", name, names)
+	for _, w := range workloads {
+		named, possible := slices.Contains(config.Workloads, w.name), slices.ContainsFunc(config.Systems, w.suits)
+		switch {
+		case named && !possible && config.Systems[0].Command == nil:
+			return nil, fmt.Errorf("the workload %s needs a server of its own, not a URL", w.name)
+		case named && !possible:
+			return nil, fmt.Errorf("none of the chosen systems can run the workload %s", w.name)
+		case named, len(config.Workloads) == 0 && possible && !w.onRequest && (w.dialect == nil || len(config.Systems) == 1):
+			chosen = append(chosen, w)
 		}
 	}
 	return chosen, nil
@@ -95,12 +108,15 @@ func runTrial(ctx context.Context, w workload, system System, config Config) ([]
 	if w.dialect != nil {
 		system = system.speaking(w.dialect)
 	}
-	s, err := startServer(ctx, system, config.Dir)
+	if w.long {
+		config.Duration *= longRun
+	}
+	s, err := startServer(ctx, system, config.Dir, max(1, w.nodes))
 	if err != nil {
 		return nil, err
 	}
 	stopDots := showDots(config.Progress)
-	figures, err := w.run(ctx, &trial{traffic: newTraffic(s.Queue), server: s, config: config})
+	figures, err := w.run(ctx, &trial{traffic: newTraffic(s.Queue, cmp.Or(w.payloadBytes, defaultPayloadBytes)), server: s, config: config})
 	stopDots()
 	return figures, errors.Join(err, s.stop())
 }

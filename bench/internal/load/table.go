@@ -4,79 +4,58 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"text/tabwriter"
 
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
 )
 
-type table struct {
-	systems []System
-	rows    []*row
-}
-
-type row struct {
-	workload, unit string
-	values         [][]float64 // by system, then run
-}
-
-func newTable(systems []System) *table { return &table{systems: systems} }
-
-func (t *table) add(workload string, system int, figures []figure) {
-	for _, f := range figures {
-		at := slices.IndexFunc(t.rows, func(r *row) bool { return r.workload == workload && r.unit == f.unit })
-		if at < 0 {
-			at, t.rows = len(t.rows), append(t.rows, &row{workload, f.unit, make([][]float64, len(t.systems))})
-		}
-		t.rows[at].values[system] = append(t.rows[at].values[system], f.value)
+// WriteTable gives each median with its range, and the first system's ratios.
+func (results Results) WriteTable(report io.Writer) error {
+	if len(results) == 0 {
+		return nil
 	}
-}
-
-func (t *table) write(report io.Writer) error {
-	w := tabwriter.NewWriter(report, 0, 0, 2, ' ', 0)
-	fmt.Fprint(w, "workload\tfigure")
-	for _, system := range t.systems {
-		fmt.Fprint(w, "\t", system.Name)
-	}
-	for _, peer := range t.systems[1:] {
-		fmt.Fprintf(w, "\t%s / %s", t.systems[0].Name, peer.Name)
-	}
-	// With no peer to compare with, the rates are set against the first one's.
-	base := t.rows[0]
-	relative := len(t.systems) == 1 && base.unit == rateUnit
-	if relative {
-		fmt.Fprint(w, "\t/ ", base.workload)
-	}
-	fmt.Fprintln(w)
-	for _, r := range t.rows {
-		if median(r.values[0]) == 0 && r.unit == cpuUnit { // The server is not ours to look at.
-			continue
+	w, systems := tabwriter.NewWriter(report, 0, 0, 2, ' ', 0), results.Systems()
+	fmt.Fprintf(w, "workload\tfigure\t%s\tratio\n", strings.Join(systems, "\t"))
+	for _, row := range results {
+		fmt.Fprint(w, row.Workload, "\t", row.Unit, "\t")
+		for _, system := range systems {
+			fmt.Fprint(w, row.of(system).summary(), "\t")
 		}
-		fmt.Fprint(w, r.workload, "\t", r.unit)
-		for _, runs := range r.values {
-			if fmt.Fprint(w, "\t", number(median(runs))); len(runs) > 1 {
-				fmt.Fprintf(w, " (%s to %s)", number(slices.Min(runs)), number(slices.Max(runs)))
-			}
-		}
-		for _, runs := range r.values[1:] {
-			fmt.Fprintf(w, "\t%.2f", median(r.values[0])/median(runs))
-		}
-		if relative && r.unit == rateUnit {
-			fmt.Fprintf(w, "\t%.2f", median(r.values[0])/median(base.values[0]))
-		} else if relative {
-			fmt.Fprint(w, "\t")
-		}
-		fmt.Fprintln(w)
+		fmt.Fprintln(w, strings.Join(results.ratios(row), ", "))
 	}
 	return w.Flush()
 }
 
-func median(values []float64) float64 {
-	sorted := slices.Sorted(slices.Values(values))
-	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+func (s Series) summary() string {
+	switch len(s.Runs) {
+	case 0:
+		return "-"
+	case 1:
+		return Number(s.Runs[0])
+	}
+	return fmt.Sprintf("%s (%s to %s)", Number(s.Median()), Number(slices.Min(s.Runs)), Number(slices.Max(s.Runs)))
 }
 
-func number(value float64) string {
+func (results Results) ratios(row *Row) (ratios []string) {
+	first := row.Series[0]
+	compare := func(name string, other Series) {
+		if other.Median() > 0 {
+			ratios = append(ratios, fmt.Sprintf("%.2f x %s", first.Median()/other.Median(), name))
+		}
+	}
+	for _, rival := range row.rivals() {
+		compare(rival.System, rival)
+	}
+	if base := results.find(row.Base, row.Unit); base != nil {
+		compare(base.Workload, base.of(first.System))
+	}
+	return ratios
+}
+
+// Number spells a figure.
+func Number(value float64) string {
 	if value < 10 {
 		return fmt.Sprintf("%.2f", value)
 	}

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -12,7 +13,40 @@ import (
 )
 
 // shape is who makes traffic. Each has a connection, and waits for every answer.
-type shape struct{ producers, consumers, batch int }
+type shape struct {
+	producers, consumers, batch int
+	// rate, if set, is how many messages are due each second, whether or not
+	// the server keeps up. A send is then timed from when it was due.
+	rate int
+}
+
+// schedule hands out the times at which sends are due.
+type schedule struct {
+	start    time.Time
+	interval time.Duration
+	taken    atomic.Int64
+}
+
+// await returns when the next send was due, which is now if there is no rate.
+func (s *schedule) await() time.Time {
+	if s.interval == 0 {
+		return time.Now()
+	}
+	due := s.start.Add(time.Duration(s.taken.Add(1)-1) * s.interval)
+	time.Sleep(time.Until(due))
+	return due
+}
+
+// overdue returns how long each send that is due, and not begun, has waited so far.
+func (s *schedule) overdue(now time.Time) (waits []time.Duration) {
+	if s.interval == 0 {
+		return nil
+	}
+	for wait := now.Sub(s.start) - time.Duration(s.taken.Load())*s.interval; wait > 0; wait -= s.interval {
+		waits = append(waits, wait)
+	}
+	return waits
+}
 
 // traffic is the messages of one run.
 type traffic struct {
@@ -25,10 +59,13 @@ type traffic struct {
 
 	mu        sync.Mutex
 	sendTimes []time.Duration
+	// longestTake is of a receive that found messages, or of their ack.
+	longestTake time.Duration
+	lastAck     time.Time
 }
 
-func newTraffic(queue Queue) *traffic {
-	return &traffic{queue: queue, limit: math.MaxUint64, ahead: math.MaxUint64}
+func newTraffic(queue Queue, payloadBytes int) *traffic {
+	return &traffic{queue: queue, ledger: ledger{payloadBytes: payloadBytes}, limit: math.MaxUint64, ahead: math.MaxUint64}
 }
 
 // flow returns once it is stopped or, short of that, once the producers have
@@ -39,12 +76,22 @@ func (t *traffic) flow(ctx context.Context, s shape) error {
 	// A call that is cut off would leave its outcome unknown to the ledger.
 	calls := context.WithoutCancel(ctx)
 	going := func() bool { return !t.stopped.Load() && ctx.Err() == nil }
+	due := &schedule{start: time.Now()}
+	if s.rate > 0 {
+		due.interval = time.Duration(s.batch) * time.Second / time.Duration(s.rate)
+	}
 	var producing atomic.Int64
 	producing.Store(int64(s.producers))
 	for range s.producers {
 		group.Go(func() error {
-			defer producing.Add(-1)
-			return t.produce(calls, s.batch, going)
+			times, err := t.produce(calls, s.batch, going, due)
+			if producing.Add(-1) == 0 {
+				times = append(times, due.overdue(time.Now())...)
+			}
+			t.mu.Lock()
+			defer t.mu.Unlock()
+			t.sendTimes = append(t.sendTimes, times...)
+			return err
 		})
 	}
 	for range s.consumers {
@@ -53,9 +100,8 @@ func (t *traffic) flow(ctx context.Context, s shape) error {
 	return group.Wait()
 }
 
-func (t *traffic) produce(ctx context.Context, batch int, going func() bool) error {
+func (t *traffic) produce(ctx context.Context, batch int, going func() bool, due *schedule) (times []time.Duration, err error) {
 	buffers := make([][]byte, batch)
-	var times []time.Duration
 	for going() {
 		if acked := t.acked.Load(); t.ledger.issued.Load()-acked > t.ahead {
 			time.Sleep(time.Millisecond)
@@ -65,24 +111,21 @@ func (t *traffic) produce(ctx context.Context, batch int, going func() bool) err
 		if len(payloads) == 0 {
 			break
 		}
-		start := time.Now()
+		start := due.await()
 		if err := t.queue.Send(ctx, payloads); err != nil {
-			return err
+			return times, err
 		}
 		times = append(times, time.Since(start))
 		t.sent.Add(uint64(len(payloads)))
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.sendTimes = append(t.sendTimes, times...)
-	return nil
+	return times, nil
 }
 
 func (t *traffic) consume(ctx context.Context, batch int, going func() bool, producing *atomic.Int64) error {
 	var numbers []uint64
 	note := func(payload []byte) { numbers = append(numbers, t.ledger.identify(payload)) }
 	for ; going(); numbers = numbers[:0] {
-		allSent := producing.Load() == 0
+		allSent, asked := producing.Load() == 0, time.Now()
 		receipts, err := t.queue.Receive(ctx, batch, note)
 		if err != nil || (len(receipts) == 0 && allSent) {
 			return err
@@ -90,9 +133,14 @@ func (t *traffic) consume(ctx context.Context, batch int, going func() bool, pro
 		if len(receipts) == 0 {
 			continue
 		}
+		received := time.Now()
 		if err := t.queue.Ack(ctx, receipts); err != nil {
 			return err
 		}
+		t.mu.Lock()
+		t.lastAck = time.Now()
+		t.longestTake = max(t.longestTake, received.Sub(asked), t.lastAck.Sub(received))
+		t.mu.Unlock()
 		t.ledger.checkOff(numbers)
 		t.acked.Add(uint64(len(receipts)))
 	}
@@ -101,14 +149,20 @@ func (t *traffic) consume(ctx context.Context, batch int, going func() bool, pro
 
 // drain takes back all that is left, and fails unless every message came back once.
 func (t *traffic) drain(ctx context.Context) error {
-	if foreign, ok := t.queue.(interface{ inBulk() Queue }); ok {
-		t.queue = foreign.inBulk()
+	if queue, ok := t.queue.(BulkQueue); ok {
+		t.queue = queue.InBulk()
 	}
-	if err := t.flow(ctx, shape{consumers: 2, batch: 1000}); err != nil {
-		return err
-	}
-	if ctx.Err() != nil {
-		return ctx.Err()
+	// On a busy machine, a receive can time out before the server has looked.
+	for before, idle := t.acked.Load(), 0; idle < 3; before = t.acked.Load() {
+		bulk := shape{consumers: 2, batch: min(1000, (4<<20)/t.ledger.payloadBytes)}
+		if err := cmp.Or(t.flow(ctx, bulk), ctx.Err()); err != nil {
+			return err
+		}
+		if t.acked.Load() >= t.ledger.issued.Load() {
+			break
+		} else if t.acked.Load() == before {
+			idle++
+		}
 	}
 	return t.ledger.audit()
 }

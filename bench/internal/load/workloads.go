@@ -3,11 +3,11 @@ package load
 import (
 	"cmp"
 	"context"
-	"errors"
+	"os"
 	"time"
 )
 
-// figure is one measurement. A table compares systems by the first of a run.
+// figure is one measurement. The first of a run is shown as its progress.
 type figure struct {
 	unit  string
 	value float64
@@ -16,31 +16,85 @@ type figure struct {
 type workload struct {
 	name string
 	run  func(context.Context, *trial) ([]figure, error)
+	// payloadBytes is 256, and nodes is 1, unless set.
+	payloadBytes, nodes int
+	// long is for one that lasts longRun times the duration.
+	long bool
 	// ownServer is for one that must kill the server or see its disk.
 	ownServer bool
 	// onRequest keeps a slow one out of the default set.
 	onRequest bool
-	// dialect is nil for one that any system can run.
+	// bobbinOnly is for one that no peer can run.
+	bobbinOnly bool
+	// dialect is nil for the native API.
 	dialect dialect
+	// base names the workload that Bobbin's figures are also compared with.
+	base string
+	// headline lists the units that a chart shows (default: the first).
+	headline []string
 }
 
+// longRun makes a minute of the race's 10 seconds.
+const longRun = 6
+
+var (
+	send1    = shape{producers: 64, batch: 1}
+	send100  = shape{producers: 8, batch: 100}
+	cycle1   = shape{producers: 32, consumers: 32, batch: 1}
+	cycle100 = shape{producers: 4, consumers: 4, batch: 100}
+	paced    = shape{producers: 16, batch: 100, rate: 100_000}
+)
+
 var workloads = []workload{
-	{name: "send1", run: timed(shape{producers: 64, batch: 1})},
-	{name: "send100", run: timed(shape{producers: 8, batch: 100})},
-	{name: "cycle1", run: timed(shape{producers: 32, consumers: 32, batch: 1})},
-	{name: "cycle100", run: timed(shape{producers: 4, consumers: 4, batch: 100})},
-	{name: "latency", run: timed(shape{producers: 1, batch: 1})},
-	{name: "backlog", run: backlog, ownServer: true},
+	{name: "send1", run: timed(send1)},
+	{name: "send100", run: timed(send100)},
+	{name: "cycle1", run: timed(cycle1)},
+	{name: "cycle100", run: timed(cycle100)},
+	{name: "latency", run: timed(shape{producers: 1, batch: 1}), headline: []string{p50Unit, p99Unit}},
+	{name: "backlog", run: backlog(1), ownServer: true, headline: []string{loadedUnit, restartUnit}},
+
+	{name: "sync", run: bareSync, ownServer: true, onRequest: true, bobbinOnly: true},
+	{name: "paced", run: timed(paced), long: true, onRequest: true, headline: []string{p99Unit}},
+	{name: "paced-cycle", run: timed(paced.with(4)), long: true, onRequest: true, headline: []string{p99Unit}},
+	{name: "send100-4k", run: timed(send100), payloadBytes: 4 << 10, onRequest: true},
+	{name: "cycle100-4k", run: timed(cycle100), payloadBytes: 4 << 10, onRequest: true},
+	{name: "send10-64k", run: timed(shape{producers: 8, batch: 10}), payloadBytes: MaxPayloadBytes, onRequest: true},
+	{name: "cycle10-64k", run: timed(shape{producers: 4, consumers: 4, batch: 10}), payloadBytes: MaxPayloadBytes, onRequest: true},
+	{name: "backlog-10x", run: backlog(10), base: "backlog", ownServer: true, onRequest: true, bobbinOnly: true},
+	{name: "queues", run: manyQueues, base: "cycle1", ownServer: true, onRequest: true, bobbinOnly: true},
 	{name: "churn", run: churn, ownServer: true, onRequest: true},
 
-	{name: "sqs-send1", run: timed(shape{producers: 64, batch: 1}), dialect: sqsDialect(false)},
-	{name: "fifo-send1", run: timed(shape{producers: 64, batch: 1}), dialect: sqsDialect(true)},
-	{name: "sqs-send10", run: timed(shape{producers: 64, batch: 10}), dialect: sqsDialect(false)},
-	{name: "fifo-send10", run: timed(shape{producers: 64, batch: 10}), dialect: sqsDialect(true)},
-	{name: "sqs-cycle10", run: timed(shape{producers: 32, consumers: 32, batch: 10}), dialect: sqsDialect(false)},
-	{name: "fifo-cycle10", run: timed(shape{producers: 32, consumers: 32, batch: 10}), dialect: sqsDialect(true)},
-	{name: "zaqar-post20", run: timed(shape{producers: 64, batch: 20}), dialect: zaqarDialect},
+	{name: "send1-r3", run: timed(send1), nodes: 3, ownServer: true, onRequest: true},
+	{name: "send100-r3", run: timed(send100), nodes: 3, ownServer: true, onRequest: true},
+	{name: "cycle1-r3", run: timed(cycle1), nodes: 3, ownServer: true, onRequest: true},
+	{name: "cycle100-r3", run: timed(cycle100), nodes: 3, ownServer: true, onRequest: true},
+	{name: "refill", run: refill, nodes: 3, ownServer: true, onRequest: true, bobbinOnly: true},
+	{name: "refill-2k", run: refill, base: "refill", payloadBytes: 2 << 10, nodes: 3, ownServer: true, onRequest: true, bobbinOnly: true},
+
+	{name: "sqs-send1", run: timed(send1), base: "send1", dialect: sqsDialect(false)},
+	{name: "fifo-send1", run: timed(send1), base: "sqs-send1", dialect: sqsDialect(true)},
+	{name: "sqs-send10", run: timed(shape{producers: 64, batch: 10}), base: "send1", dialect: sqsDialect(false)},
+	{name: "fifo-send10", run: timed(shape{producers: 64, batch: 10}), base: "sqs-send10", dialect: sqsDialect(true)},
+	{name: "sqs-cycle10", run: timed(shape{producers: 32, consumers: 32, batch: 10}), base: "send1", dialect: sqsDialect(false)},
+	{name: "fifo-cycle10", run: timed(shape{producers: 32, consumers: 32, batch: 10}), base: "sqs-cycle10", dialect: sqsDialect(true)},
+	{name: "zaqar-post20", run: timed(shape{producers: 64, batch: 20}), base: "send1", dialect: zaqarDialect},
 	{name: "spools", run: idleSpools, dialect: zaqarDialect, ownServer: true, onRequest: true},
+}
+
+func (s shape) with(consumers int) shape {
+	s.consumers = consumers
+	return s
+}
+
+// suits reports whether a system can run the workload.
+func (w workload) suits(s System) bool {
+	switch {
+	case w.ownServer && (s.Command == nil || s.Ceiling):
+		return false
+	case w.nodes > 1 && !s.Replicates:
+		return false
+	}
+	return s.url != nil || (!w.bobbinOnly && w.dialect == nil)
 }
 
 // trial is one run of one workload on one server.
@@ -52,118 +106,55 @@ type trial struct {
 
 const (
 	megabyte = 1e6
-	rateUnit = "messages/s"
-	cpuUnit  = "server CPU, µs a message"
+	// More is better in a unit that ends in rateUnit, and less in any other.
+	rateUnit    = "messages/s"
+	cpuUnit     = "server CPU, µs a message"
+	p50Unit     = "send p50, µs"
+	p99Unit     = "send p99, µs"
+	loadedUnit  = "resident MB, loaded"
+	restartUnit = "restart to first receive, ms"
 )
 
-// timed counts acked messages if there are consumers, and else sent ones.
 func timed(s shape) func(context.Context, *trial) ([]figure, error) {
 	return func(ctx context.Context, t *trial) ([]figure, error) {
-		counter := &t.sent
-		if s.consumers > 0 {
-			counter = &t.acked
+		figures, err := t.measure(ctx, s)
+		if err != nil || t.server.system.Ceiling {
+			return figures, err
 		}
-		cpuBefore, _ := t.server.usage()
-		start, measured := time.Now(), make(chan []figure, 1)
-		defer time.AfterFunc(t.config.Duration, func() {
-			count, elapsed := float64(counter.Load()), time.Since(start)
-			cpu, _ := t.server.usage()
-			t.stopped.Store(true)
-			measured <- []figure{{rateUnit, count / elapsed.Seconds()}, {cpuUnit, (cpu - cpuBefore).Seconds() * 1e6 / max(count, 1)}}
-		}).Stop()
-		if err := cmp.Or(t.flow(ctx, s), ctx.Err()); err != nil {
-			return nil, err
-		}
-		figures := append(<-measured, figure{"send p50, µs", t.sendMicros(0.5)}, figure{"send p99, µs", t.sendMicros(0.99)})
 		return figures, t.drain(ctx)
 	}
 }
 
-func backlog(ctx context.Context, t *trial) ([]figure, error) {
-	t.limit = uint64(cmp.Or(t.config.Messages, 1_000_000))
-	if err := t.flow(ctx, shape{producers: 8, batch: 100}); err != nil {
-		return nil, err
+// measure counts acked messages if there are consumers, and else sent ones.
+func (t *trial) measure(ctx context.Context, s shape) ([]figure, error) {
+	counter := &t.sent
+	if s.consumers > 0 {
+		counter = &t.acked
 	}
-	_, loaded := t.server.usage()
-	disk := t.server.diskBytes()
-
-	t.server.kill()
-	start := time.Now()
-	if err := t.server.launch(ctx); err != nil {
-		return nil, err
+	figures, err := t.during(ctx, counter.Load, func() error { return t.flow(ctx, s) })
+	figures = append(figures, figure{p50Unit, t.sendMicros(0.5)}, figure{p99Unit, t.sendMicros(0.99)})
+	if s.rate > 0 {
+		figures = append(figures, figure{"send p99.9, µs", t.sendMicros(0.999)}, figure{"longest send, µs", t.sendMicros(1)})
 	}
-	t.queue = t.server.Queue
-	receipts, err := t.queue.Receive(ctx, 1, func(payload []byte) { t.ledger.checkOff([]uint64{t.ledger.identify(payload)}) })
-	restart := time.Since(start)
-	if err != nil || len(receipts) == 0 {
-		return nil, cmp.Or(err, errors.New("the queue is empty after the restart"))
-	}
-	_, restarted := t.server.usage()
-	return []figure{
-		{"resident MB, loaded", loaded / megabyte},
-		{"resident MB, restarted", restarted / megabyte},
-		{"disk MB", disk / megabyte},
-		{"restart to first receive, ms", restart.Seconds() * 1e3},
-	}, cmp.Or(t.queue.Ack(ctx, receipts), t.drain(ctx))
+	return figures, err
 }
 
-// churn passes many messages by one that stays leased, and then deletes a
-// full queue, to see whether the disk follows the live data.
-func churn(ctx context.Context, t *trial) ([]figure, error) {
-	if err := t.pinOldMessage(ctx); err != nil {
-		return nil, err
-	}
-	t.limit, t.ahead = uint64(cmp.Or(t.config.Messages, 10_000_000)), 50_000
-	stopWatching := watchPeak(t.server.diskBytes)
-	err := t.flow(ctx, shape{producers: 4, consumers: 4, batch: 100})
-	after, peak := t.server.diskBytes(), stopWatching()
-	if err := cmp.Or(err, t.drain(ctx)); err != nil {
-		return nil, err
-	}
-
-	t.limit, t.ahead = t.limit+t.limit/5, t.limit
-	if err := t.flow(ctx, shape{producers: 8, batch: 100}); err != nil {
-		return nil, err
-	}
-	full := t.server.diskBytes()
-	if err := t.queue.Delete(ctx); err != nil {
-		return nil, err
-	}
-	t.idle(ctx)
-	return []figure{
-		{"disk MB, at the end", after / megabyte},
-		{"disk MB, at most", peak / megabyte},
-		{"disk MB, refilled", full / megabyte},
-		{"disk MB, deleted and idle", t.server.diskBytes() / megabyte},
-	}, ctx.Err()
-}
-
-func (t *trial) idle(ctx context.Context) {
-	select {
-	case <-time.After(t.config.Duration):
-	case <-ctx.Done():
-	}
-}
-
-func (t *trial) pinOldMessage(ctx context.Context) error {
-	if err := t.queue.Send(ctx, [][]byte{[]byte("the one that stays")}); err != nil {
-		return err
-	}
-	_, err := t.queue.Receive(ctx, 1, func([]byte) {})
-	return err
-}
-
-func watchPeak(measure func() float64) (stop func() float64) {
-	result := make(chan float64)
-	go func() {
-		for peak := 0.0; ; {
-			peak = max(peak, measure())
-			select {
-			case result <- peak:
-				return
-			case <-time.After(50 * time.Millisecond):
-			}
+// during stops the traffic after the duration, and returns its rate and cost until then.
+func (t *trial) during(ctx context.Context, count func() uint64, flow func() error) ([]figure, error) {
+	server, harness := t.server.usage(), usageOf(os.Getpid())
+	start, measured := time.Now(), make(chan []figure, 1)
+	defer time.AfterFunc(t.config.Duration, func() {
+		messages, elapsed := float64(count()), time.Since(start)
+		each := func(after, before usage) float64 { return (after.cpu - before.cpu).Seconds() * 1e6 / max(messages, 1) }
+		measured <- []figure{
+			{rateUnit, messages / elapsed.Seconds()},
+			{cpuUnit, each(t.server.usage(), server)},
+			{"client CPU, µs a message", each(usageOf(os.Getpid()), harness)},
 		}
-	}()
-	return func() float64 { return <-result }
+		t.stopped.Store(true)
+	}).Stop()
+	if err := cmp.Or(flow(), ctx.Err()); err != nil {
+		return nil, err
+	}
+	return <-measured, nil
 }

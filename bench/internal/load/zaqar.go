@@ -43,21 +43,21 @@ func idleSpools(ctx context.Context, t *trial) ([]figure, error) {
 	q := t.queue.(zaqarQueue)
 	for number := range min(cmp.Or(t.config.Messages, 1000), 1000) {
 		q.project = fmt.Sprint("project-", number)
-		if err := cmp.Or(ctx.Err(), q.Send(ctx, [][]byte{noiseFor(0)})); err != nil {
+		if err := cmp.Or(ctx.Err(), q.Send(ctx, [][]byte{noise()[:defaultPayloadBytes]})); err != nil {
 			return nil, err
 		}
 	}
-	busy, _ := t.server.usage()
+	busy := t.server.usage()
 	start := time.Now()
 	t.idle(ctx)
-	cpu, resident := t.server.usage()
-	share, disk := (cpu-busy).Seconds()/time.Since(start).Seconds(), t.server.diskBytes()
+	idle := t.server.usage()
+	share, disk := (idle.cpu-busy.cpu).Seconds()/time.Since(start).Seconds(), t.server.diskBytes()
 
 	t.server.kill()
 	start = time.Now()
 	err := t.server.launch(ctx)
 	return []figure{
-		{"resident MB", resident / megabyte},
+		{"resident MB", idle.resident / megabyte},
 		{"disk MB", disk / megabyte},
 		{"% of a core", 100 * share},
 		{"restart, ms", time.Since(start).Seconds() * 1e3},

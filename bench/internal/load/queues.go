@@ -1,0 +1,68 @@
+package load
+
+import (
+	"cmp"
+	"context"
+	"math/rand/v2"
+	"strconv"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bobbin-queue/bobbin/server/client"
+)
+
+const (
+	spreadQueues = 100_000
+	maxWaiting   = 4_000_000
+)
+
+// spreadQueue sends each message to one of many queues, at random, and receives
+// from them in the same order.
+type spreadQueue struct {
+	nativeQueue
+	names   []string
+	waiting chan int32
+}
+
+// manyQueues is cycle1 over a spreadQueue.
+func manyQueues(ctx context.Context, t *trial) ([]figure, error) {
+	q := spreadQueue{t.queue.(nativeQueue), make([]string, min(cmp.Or(t.config.Messages, spreadQueues), spreadQueues)), make(chan int32, 2*maxWaiting)}
+	var group errgroup.Group
+	group.SetLimit(256)
+	for i := range q.names {
+		q.names[i] = "queue-" + strconv.Itoa(i)
+		group.Go(func() error {
+			_, err := q.CreateQueue(ctx, q.names[i], client.Settings{})
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	t.queue, t.ahead = q, maxWaiting
+	figures, err := t.measure(ctx, cycle1)
+	if err != nil {
+		return nil, err
+	}
+	figures = append(figures, figure{"resident MB", t.server.usage().resident / megabyte})
+	return figures, cmp.Or(t.flow(ctx, shape{consumers: 128, batch: 1}), ctx.Err(), t.ledger.audit())
+}
+
+func (q spreadQueue) at(place int32) nativeQueue { return nativeQueue{q.Client, q.names[place]} }
+
+func (q spreadQueue) Send(ctx context.Context, payloads [][]byte) error {
+	place := rand.Int32N(int32(len(q.names)))
+	err := q.at(place).Send(ctx, payloads)
+	q.waiting <- place
+	return err
+}
+
+func (q spreadQueue) Receive(ctx context.Context, count int, visit func([]byte)) ([]string, error) {
+	select {
+	case place := <-q.waiting:
+		return q.at(place).Receive(ctx, count, visit)
+	case <-time.After(PollWait):
+		return nil, nil
+	}
+}
