@@ -1,8 +1,10 @@
 package engine_test
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -17,12 +19,30 @@ import (
 	"github.com/bobbin-queue/bobbin/engine"
 	"github.com/bobbin-queue/bobbin/engine/clock"
 	"github.com/bobbin-queue/bobbin/snapshot"
+	"github.com/bobbin-queue/bobbin/wal/disk"
 	"github.com/bobbin-queue/bobbin/wal/disk/disktest"
+	"github.com/bobbin-queue/bobbin/wal/history"
 )
 
-// The process shares one zstd codec. If a bubble made its channels, no other
+// The process shares its zstd codecs. If a bubble made their channels, no other
 // test could use them.
-var warmCodecs = sync.OnceValue(func() error {
+var warmCodecs = sync.OnceValue(func() error { return errors.Join(warmSnapshots(), warmHistory()) })
+
+func warmHistory() error {
+	dir, err := os.MkdirTemp("", "warm")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	log := history.New(dir, disk.OS())
+	err = log.Append(history.Span{First: 1, Last: 1}, make([]byte, 4096), nil)
+	for _, unread := range log.Scan(1, 1, func(history.Span) bool { return true }) {
+		err = errors.Join(err, unread)
+	}
+	return errors.Join(err, log.Rest())
+}
+
+func warmSnapshots() error {
 	fs := disktest.New()
 	if err := fs.MakeDir("/"); err != nil {
 		return err
@@ -31,7 +51,7 @@ var warmCodecs = sync.OnceValue(func() error {
 		return err
 	}
 	return snapshot.ReadCheckpoint(fs, "/warm", func([]byte) error { return nil })
-})
+}
 
 // inBubble lets a test wait for background work with synctest.Wait, and turns
 // a call that would hang into a failure.

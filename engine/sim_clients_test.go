@@ -43,6 +43,8 @@ type client struct {
 	diligent bool
 	// retryKey is that of a send which is in doubt.
 	retryKey string
+	// position is how far it has read the feed.
+	position engine.Position
 }
 
 // call returns fault.Unconfirmed if the node died before it answered.
@@ -68,11 +70,12 @@ func (cl *client) call(s *span, run func(*engine.Spool) error) (err error) {
 	cl.mu.Lock()
 	defer cl.mu.Unlock()
 	s.ended, s.outcome = cl.now, outcomeOf(err)
+	cl.seen[[...]string{"calls in doubt", "calls confirmed", "calls refused"}[s.outcome]]++
 	cl.trace += mix(uint64(s.began), uint64(s.ended), uint64(s.outcome))
 	switch fault.KindOf(err) {
 	case fault.NotPrimary, fault.Unavailable, fault.Unconfirmed:
 		cl.at = machineNames[(slices.Index(machineNames, cl.at)+1)%len(machineNames)]
-	case fault.StaleToken, fault.Held, fault.Invalid:
+	case fault.StaleToken, fault.Held, fault.Invalid, fault.NotKept, fault.HistoryDisabled:
 	default:
 		if err != nil {
 			cl.violate("at %s, %s answered: %v", cl.now, cl.at, err)
@@ -113,6 +116,10 @@ func (cl *client) act() {
 		cl.claim()
 	case roll < 83:
 		cl.moveDeadLetters()
+	case roll < 87:
+		cl.follow()
+	case roll < 89:
+		cl.readStory()
 	default:
 		cl.list()
 	}

@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/cryptotest"
 	"time"
@@ -35,7 +36,12 @@ type cluster struct {
 	blocked  map[link]bool
 	// packets counts those that were sent, by spool. Pings count as the catalog's.
 	packets map[uint64]int
+	// seen counts what has happened, by kind.
+	seen    map[string]int
 	running sync.WaitGroup
+	// scratch has a directory for each of the mounts so far.
+	scratch string
+	mounts  atomic.Int64
 }
 
 // simulate gives a test machines that are empty and off, and returns the trace of all that happened.
@@ -46,9 +52,10 @@ func simulate(t *testing.T, seed uint64, test func(*cluster)) (trace uint64) {
 		c := &cluster{
 			world: world{seed: seed, asked: map[uint64]uint64{}}, t: t,
 			machines: map[string]*machine{}, weather: fairWeather, blocked: map[link]bool{}, packets: map[uint64]int{},
+			seen: map[string]int{}, scratch: t.TempDir(),
 		}
 		for _, name := range machineNames {
-			c.machines[name] = &machine{name: name, disk: disktest.New()}
+			c.machines[name] = &machine{name: name, disk: disktest.New(), refilled: map[string]bool{}}
 		}
 		go c.turn()
 		defer c.end()

@@ -27,7 +27,7 @@ func (s *storm) someNodes(count int) []string {
 
 // victim is a primary more often than not, as that is where most can go wrong.
 func (s *storm) victim() string {
-	name, spool := s.someNodes(1)[0], oneOf(s.chance, s.operator.spools...)
+	name, spool := s.someNodes(1)[0], oneOf(s.chance, s.records...).spool
 	if s.chance.IntN(3) > 0 {
 		for _, p := range s.open() {
 			if found, _ := p.node.Spool(spool); found != nil && found.Own().Available {
@@ -39,13 +39,14 @@ func (s *storm) victim() string {
 }
 
 func (s *storm) someDir() string {
-	return oneOf(s.chance, dataDir, "/data/catalog", "/data/spools/000002", "/data/spools/000003", "/data/spools/000004")
+	return oneOf(s.chance, dataDir, "/data/catalog", "/data/spools/000002", "/data/spools/000003", "/data/spools/000004", "/data/spools/000002/history")
 }
 
 // strike does something that no acknowledged write may suffer from, however many come together.
 func (s *storm) strike() {
+	s.locked(func() { s.seen["strikes"]++ })
 	victim := s.victim()
-	switch one, rest := []string{victim}, s.others(victim); s.chance.IntN(20) {
+	switch one, rest := []string{victim}, s.others(victim); s.chance.IntN(21) {
 	case 0, 1:
 		s.isolate(victim)
 	case 2:
@@ -83,6 +84,8 @@ func (s *storm) strike() {
 		s.unpause(machineNames...)
 	case 17, 18:
 		s.startAll()
+	case 19:
+		s.fillDisk(victim)
 	default:
 		s.relent()
 	}
@@ -123,7 +126,7 @@ func (s *storm) relent() {
 	s.setWeather(s.climate)
 	s.reconnect()
 	s.unpause(machineNames...)
-	s.eachProcess(machineNames, func(p *process) { p.sabotage = nil })
+	s.eachProcess(machineNames, func(p *process) { p.sabotage, p.full = nil, false })
 	s.startAll()
 }
 
@@ -168,9 +171,10 @@ func (s *storm) ruin(name string) {
 func (s *storm) damage(name string) {
 	dirs := []string{"/data/catalog"}
 	for _, spool := range s.node(name).Spools() {
-		dirs = append(dirs, spool.Dir())
+		dirs = append(dirs, dataDir+spool.Dir(), dataDir+spool.Dir()+"/history")
 	}
 	require.NoError(s.t, s.stop(name))
+	s.machines[name].diskFailed = true
 	fs := s.machines[name].disk
 	found := contents(fs)
 	paths := slices.DeleteFunc(slices.Sorted(maps.Keys(found)), func(path string) bool {
@@ -179,7 +183,7 @@ func (s *storm) damage(name string) {
 	for range 3 {
 		path := oneOf(s.chance, paths...)
 		at, how := s.chance.IntN(len(strings.TrimRight(found[path], "\x00"))), oneOf(s.chance, "flip", "flip", "cut", "remove")
-		if at >= disk.FormatSize-4 && at < disk.FormatSize { // Another version is another release's file, which stops a node.
+		if strings.Contains(found[path][max(0, at-disk.FormatSize+1):at], "BOBBIN") { // Another version is another release's file, which stops a node.
 			at = 0
 		}
 		s.logf("damage %s of %s: %s at %d", path, name, how, at)

@@ -15,7 +15,7 @@ import (
 type operator struct {
 	*cluster
 	chance *rand.Rand
-	spools []string
+	spools []*record
 	// members are the machines that should be on.
 	members []string
 	// joining or leaving is a node whose change is to be tried until it is done.
@@ -42,7 +42,10 @@ func (o *operator) call(what string, run func(*engine.Node) error) (err error) {
 }
 
 func (o *operator) onSpool(what string, run func(*engine.Spool) error) {
-	name := oneOf(o.chance, o.spools...)
+	o.onNamed(oneOf(o.chance, o.spools...).spool, what, run)
+}
+
+func (o *operator) onNamed(name, what string, run func(*engine.Spool) error) {
 	_ = o.call(what+" for "+name, func(n *engine.Node) error { // The checks hold whatever comes of it.
 		spool, err := n.Spool(name)
 		if err != nil {
@@ -53,7 +56,7 @@ func (o *operator) onSpool(what string, run func(*engine.Spool) error) {
 }
 
 func (o *operator) act() {
-	switch roll := o.chance.IntN(10); {
+	switch roll := o.chance.IntN(11); {
 	case o.joining != "" || o.leaving != "":
 		_ = o.changeMembers() // It is tried again.
 	case roll < 2:
@@ -75,9 +78,19 @@ func (o *operator) act() {
 		_ = o.call("take a checkpoint of the catalog", func(n *engine.Node) error { return n.CheckpointCatalog(ctx) })
 	case roll < 9:
 		o.createOrDelete()
+	case roll < 10:
+		o.configureHistory()
 	default:
 		o.planMembers()
 	}
+}
+
+func (o *operator) configureHistory() {
+	r, enabled, payloads := oneOf(o.chance, o.spools...), o.chance.IntN(4) > 0, o.chance.IntN(2) == 0
+	o.locked(func() { r.historyWasOff = r.historyWasOff || !enabled })
+	o.onNamed(r.spool, fmt.Sprintf("keep history (%t) with payloads (%t)", enabled, payloads), func(s *engine.Spool) error {
+		return s.ConfigureHistory(ctx, func(h *engine.HistorySettings) { h.Enabled, h.KeepPayloads = enabled, payloads })
+	})
 }
 
 func (o *operator) createOrDelete() {

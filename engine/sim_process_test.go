@@ -1,10 +1,13 @@
 package engine_test
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
 	"math/rand/v2"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -26,7 +29,10 @@ type machine struct {
 	slowSync time.Duration
 	// refuses is set if its peers are told that nothing listens, as after a kill and unlike a power cut.
 	refuses bool
-	process *process // nil while it is off
+	// diskFailed and refilled, which is by spool, are the excuses for a gap in history.
+	diskFailed bool
+	refilled   map[string]bool
+	process    *process // nil while it is off
 }
 
 func addressOf(name string) string { return name + ":1" }
@@ -35,18 +41,19 @@ func addressOf(name string) string { return name + ":1" }
 type process struct {
 	*cluster
 	machine *machine
+	volume  *volume
 	// opened is closed once there is a node, or a failure.
 	opened  chan struct{}
 	node    *engine.Node
 	failure error
 	joined  bool
 
-	dead, paused, sawBadSector bool
-	backlog                    []*happening
-	timers                     map[time.Duration][]*func()
-	receiver                   peer.Receiver
-	streams                    []*stream
-	synced                     map[string]bool
+	dead, paused, sawBadSector, full bool
+	backlog                          []*happening
+	timers                           map[time.Duration][]*func()
+	receiver                         peer.Receiver
+	streams                          []*stream
+	synced                           map[string]bool
 	// sabotage is asked under the mutex before each use of the disk.
 	sabotage func(disktest.Op) error
 }
@@ -74,13 +81,6 @@ func (p *process) At(when time.Duration, run func()) (cancel func()) {
 	return func() { p.locked(func() { run = nil }) }
 }
 
-// smallVolume gets segments of 64 KiB, so that little traffic brings checkpoints due, and is never full.
-type smallVolume struct{ *disktest.Disk }
-
-func (smallVolume) Space(string) (disk.Space, error) {
-	return disk.Space{Free: 1 << 30, Total: 2 << 20}, nil
-}
-
 // useDisk has the syncs that matter take time. The others are made under a
 // mutex, and a goroutine that waits for one of those never comes to rest.
 func (p *process) useDisk(op disktest.Op) (err error) {
@@ -99,6 +99,12 @@ func (p *process) useDisk(op disktest.Op) (err error) {
 	if p.sabotage != nil && !p.dead {
 		err = p.sabotage(op)
 	}
+	if p.full && op.Name == "write" {
+		err, p.machine.diskFailed = syscall.ENOSPC, true
+	}
+	if kind := filepath.Ext(strings.TrimSuffix(op.Path, disk.TempSuffix)); op.Name == "rename" && kind != "" {
+		p.seen["files: "+kind]++
+	}
 	p.mu.Unlock()
 	if takes > 0 {
 		p.wait(takes, name, p)
@@ -107,8 +113,20 @@ func (p *process) useDisk(op disktest.Op) (err error) {
 }
 
 func (p *process) Write(line []byte) (int, error) {
+	var said struct{ Spool, Message string }
+	if err := json.Unmarshal(line, &said); err != nil {
+		return 0, err
+	}
+	p.locked(func() {
+		if gist, _, _ := strings.Cut(said.Message, ":"); !p.dead {
+			p.seen["logged: "+gist]++
+		}
+		if said.Message == "refilled from a snapshot" || bytes.Contains(line, []byte("installing a snapshot")) {
+			p.machine.refilled[said.Spool] = true
+		}
+	})
 	if !p.isDead() {
-		p.logf("%s %s", p.machine.name, line)
+		p.logf("%s %s", p.machine.name, bytes.ReplaceAll(line, []byte(p.volume.root), nil))
 	}
 	return len(line), nil
 }
@@ -124,7 +142,8 @@ func (c *cluster) start(names ...string) {
 		c.logf("start %s", name)
 		m := c.machines[name]
 		p := &process{cluster: c, machine: m, opened: make(chan struct{}), timers: map[time.Duration][]*func(){}, synced: map[string]bool{}}
-		options := engine.Options{FS: smallVolume{m.disk}, Clock: p, Logger: zerolog.New(p), Plans: c.plans}
+		p.volume = c.mount(m.disk)
+		options := engine.Options{FS: p.volume, Clock: p, Logger: zerolog.New(p), Plans: c.plans}
 		if m.peers != nil {
 			options.Cluster = &engine.ClusterOptions{Node: name, Peers: m.peers, Secret: secretOf("cluster")}
 			options.Cluster.UseNetwork(network{p})
@@ -137,7 +156,7 @@ func (c *cluster) start(names ...string) {
 }
 
 func (p *process) run(options engine.Options) {
-	node, err := engine.Open(dataDir, options)
+	node, err := engine.Open(p.volume.root+dataDir, options)
 	p.locked(func() { p.node, p.failure = node, err })
 	if close(p.opened); err == nil {
 		err = node.Join(ctx)
@@ -196,6 +215,11 @@ func (c *cluster) cutPower(names ...string) {
 
 func (c *cluster) tearPower(names ...string) {
 	c.logf("cut the power of %v, with torn writes", names)
+	var running []*process
+	c.eachProcess(names, func(p *process) { running = append(running, p) })
+	for _, p := range running {
+		p.volume.catchUp()
+	}
 	c.eachProcess(names, func(p *process) { p.losePower(c.luck(hashOf(p.machine.name))) })
 }
 
@@ -217,6 +241,7 @@ func (c *cluster) stop(name string) (err error) {
 		return nil
 	}
 	err = running.close()
+	running.volume.catchUp()
 	c.eachProcess([]string{name}, func(p *process) { p.machine.refuses = true; p.die() })
 	return err
 }
@@ -231,10 +256,16 @@ func (c *cluster) failSync(name, dir string) {
 			if op.Name != "sync" || filepath.Dir(op.Path) != dir {
 				return nil
 			}
-			p.sabotage, p.sawBadSector = nil, true
+			p.sabotage, p.sawBadSector, p.machine.diskFailed = nil, true, true
 			return errBadSector
 		}
 	})
+}
+
+// fillDisk fails every write, as if another program took each byte that is freed.
+func (c *cluster) fillDisk(name string) {
+	c.logf("fill the disk of %s", name)
+	c.eachProcess([]string{name}, func(p *process) { p.full = p.joined })
 }
 
 // cutPowerDuring strikes between two changes to dir, where no timer could.

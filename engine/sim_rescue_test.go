@@ -89,7 +89,7 @@ func TestClusterIsRescuedFromOneNode(t *testing.T) {
 		c.cutPower(gone...)
 
 		var offered []engine.Remnant
-		options := engine.Options{FS: smallVolume{c.machines[survivor].disk}, Clock: clock.NewManual(epoch.Add(c.time()))}
+		options := engine.Options{FS: c.machines[survivor].disk, Clock: clock.NewManual(epoch.Add(c.time()))}
 		require.NoError(t, engine.Rescue(dataDir, options, func(r []engine.Remnant) bool { offered = r; return true }))
 		require.Len(t, offered, 2)
 		require.EqualValues(t, 1, offered[1].Messages)

@@ -3,7 +3,9 @@ package engine_test
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -15,19 +17,70 @@ import (
 	"github.com/bobbin-queue/bobbin/wal/disk/disktest"
 )
 
+const quickSeeds = 24
+
 var (
 	firstSeed = flag.Uint64("sim.seed", 1, "the first seed that TestSimulation runs")
-	seedCount = flag.Uint64("sim.seeds", 24, "how many seeds TestSimulation runs")
+	seedCount = flag.Uint64("sim.seeds", quickSeeds, "how many seeds TestSimulation runs")
 )
 
 // TestSimulation puts a cluster under traffic through storms of faults. It checks
 // what the clients were told, and that all is well again after each storm.
 func TestSimulation(t *testing.T) {
+	seen := map[string]int{}
 	for seed := *firstSeed; seed < *firstSeed+*seedCount; seed++ {
-		if !t.Run(fmt.Sprint(seed), func(t *testing.T) { t.Logf("trace %016x", simulate(t, seed, runStorms)) }) {
-			t.Logf("replay: go test ./engine -run 'TestSimulation$' -sim.seed=%d -sim.seeds=1", seed)
+		if !t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			t.Logf("trace %016x", simulate(t, seed, func(c *cluster) {
+				runStorms(c)
+				c.locked(func() {
+					for what, count := range c.seen {
+						seen[what] += count
+					}
+				})
+			}))
+		}) {
+			t.Logf("replay: go test ./engine -run 'TestSimulation$' -count=3 -sim.seed=%d -sim.seeds=1", seed)
 		}
 	}
+	for _, what := range slices.Sorted(maps.Keys(seen)) {
+		t.Logf("%9d %s", seen[what], what)
+	}
+	if *seedCount >= quickSeeds && !t.Failed() {
+		for _, what := range mustBeSeen {
+			require.NotZero(t, seen[what], "the storms no longer bring about: %s", what)
+		}
+	}
+}
+
+var mustBeSeen = []string{
+	"calls in doubt", "complete stories", "messages replayed", "files: .checkpoint", "files: .pack", "files: .base",
+	"events: held", "events: timed_out", "events: matured", "events: dead_lettered", "events: moved",
+	"logged: refilled from a snapshot", "logged: it is down to one copy", "logged: the disk takes writes again",
+}
+
+// Go orders the goroutines that wake at one instant, so now and then a run takes another turn.
+func TestSeedRepeatsItsRun(t *testing.T) {
+	seen := map[uint64]bool{}
+	for range 6 {
+		trace := simulate(t, 4, runStorms)
+		if seen[trace] {
+			require.NotEqual(t, trace, simulate(t, 5, runStorms))
+			return
+		}
+		seen[trace] = true
+	}
+	t.Fatal("no two runs of a seed were alike")
+}
+
+// F22
+func TestClusterWithNoFaultLeavesNoCallInDoubt(t *testing.T) {
+	simulate(t, 1, func(c *cluster) {
+		s := newStorm(c)
+		s.amidTraffic(func(keepDoing) { s.sleep(10 * time.Second) })
+		s.judge()
+		require.Zero(t, c.seen["calls in doubt"])
+		require.NotZero(t, c.seen["events: acked"])
+	})
 }
 
 const stormsPerSeed = 3
@@ -46,22 +99,36 @@ type storm struct {
 
 func (s *storm) fork() *rand.Rand { return rand.New(rand.NewPCG(s.chance.Uint64(), 0)) }
 
-func runStorms(c *cluster) {
+func newStorm(c *cluster) *storm {
 	s := &storm{cluster: c, chance: rand.New(rand.NewPCG(c.seed, 0)), backups: map[string]*disktest.Disk{}}
 	s.prepare()
+	return s
+}
+
+func runStorms(c *cluster) {
+	s := newStorm(c)
 	for range stormsPerSeed {
 		s.rage()
 	}
+	s.judge()
+}
+
+// judge empties the queues, and checks all that the clients were told.
+func (s *storm) judge() {
 	for _, r := range s.records {
 		cl := s.newClient(r)
 		cl.diligent = true
 		var left error
 		s.within(time.Minute, func() bool { left = cl.empty(); return left == nil })
+		if left == nil {
+			cl.replay()
+			s.settle()
+			cl.readEveryHistory()
+		}
 		r.check()
-		require.Empty(c.t, r.violations)
-		require.NoError(c.t, left)
+		require.Empty(s.t, r.violations)
+		require.NoError(s.t, left)
 	}
-	s.settle()
 }
 
 func (s *storm) prepare() {
@@ -79,17 +146,22 @@ func (s *storm) prepare() {
 		for _, queue := range simQueues {
 			require.NoError(s.t, errOf(spool.CreateQueue(ctx, queue.name, queue.settings)))
 		}
-		s.operator.spools = append(s.operator.spools, name)
-		s.records = append(s.records, &record{spool: name, answers: map[string][]engine.ID{}})
+		if name == "a" {
+			require.NoError(s.t, spool.ConfigureHistory(ctx, withPayloads))
+		}
+		s.records = append(s.records, &record{spool: name, answers: map[string][]engine.ID{}, events: map[engine.Position]engine.Event{}})
 	}
+	s.operator.spools = s.records
 }
 
 func (s *storm) newClient(r *record) *client {
 	return &client{cluster: s.cluster, record: r, chance: s.fork(), at: machineNames[0]}
 }
 
-// rage starts and ends with a cluster that has settled.
-func (s *storm) rage() {
+// keepDoing has a goroutine act again and again, until the traffic ends.
+type keepDoing func(chance *rand.Rand, longestRest time.Duration, act func())
+
+func (s *storm) amidTraffic(run func(keepDoing)) {
 	var over atomic.Bool
 	var busy sync.WaitGroup
 	defer over.Store(true)
@@ -106,24 +178,31 @@ func (s *storm) rage() {
 			keepDoing(cl.chance, s.millis(40, 200, 600), cl.act)
 		}
 	}
-	s.sleep(between(s.chance, 100*time.Millisecond, 500*time.Millisecond))
-	if names, roll := s.expendable(), s.chance.IntN(3); len(names) > 0 && roll == 0 && len(s.backups) == 0 {
-		name := oneOf(s.chance, names...)
-		s.backups[name] = s.backUp(name)
-	} else if len(names) > 0 && roll < 2 {
-		s.ruin(s.chooseRuin(names))
-	}
-	keepDoing(s.operator.chance, s.millis(500, 2000), s.operator.act)
-	for range 4 + s.chance.IntN(10) {
-		s.strike()
-		s.sleep(between(s.chance, 0, s.millis(20, 500, 2000)))
-	}
-	s.relent()
+	run(keepDoing)
 	over.Store(true)
 	busy.Wait()
 	for _, r := range s.records {
 		require.Empty(s.t, r.violations)
 	}
+}
+
+// rage starts and ends with a cluster that has settled.
+func (s *storm) rage() {
+	s.amidTraffic(func(keepDoing keepDoing) {
+		s.sleep(between(s.chance, 100*time.Millisecond, 500*time.Millisecond))
+		if names, roll := s.expendable(), s.chance.IntN(3); len(names) > 0 && roll == 0 && len(s.backups) == 0 {
+			name := oneOf(s.chance, names...)
+			s.backups[name] = s.backUp(name)
+		} else if len(names) > 0 && roll < 2 {
+			s.ruin(s.chooseRuin(names))
+		}
+		keepDoing(s.operator.chance, s.millis(500, 2000), s.operator.act)
+		for range 4 + s.chance.IntN(10) {
+			s.strike()
+			s.sleep(between(s.chance, 0, s.millis(20, 500, 2000)))
+		}
+		s.relent()
+	})
 	s.await(settleBound, s.operator.changeMembers)
 	s.settle()
 	require.NoError(s.t, s.operator.wrongCatalog())

@@ -98,6 +98,7 @@ type Recorder struct {
 func New(config Config, settings Settings, after uint64, legend state.Legend) *Recorder {
 	r := &Recorder{Config: config, cold: tier.New(config.Dir, config.FS), volumeBytes: config.Space.Volume().Total, settings: settings}
 	r.upkeep.open, r.upkeep.cancel = context.WithCancel(context.Background())
+	r.upkeep.turn = make(chan struct{}, 1)
 	r.inbox.configure(settings)
 	if !settings.Off {
 		r.resumeAfter(after, legend)

@@ -22,8 +22,8 @@ const (
 type upkeep struct {
 	open   context.Context
 	cancel context.CancelFunc
-	// turn is held for a round of work, and guards the two fields after it.
-	turn         sync.Mutex
+	// turn holds a value for a round of work, and guards the two fields after it.
+	turn         chan struct{}
 	baseFailure  error
 	baseFailedAt event.Instant
 
@@ -62,9 +62,9 @@ func (r *Recorder) Close() {
 	stop(&u.cancelDue)
 	u.mu.Unlock()
 	u.done.Wait()
-	u.turn.Lock()
-	defer u.turn.Unlock()
+	u.turn <- struct{}{}
 	r.release()
+	<-u.turn
 }
 
 func (r *Recorder) release() {
@@ -130,8 +130,12 @@ func (r *Recorder) wakeAt(due event.Instant) {
 func (r *Recorder) Settle(ctx context.Context) error { return r.round(ctx, false) }
 
 func (r *Recorder) round(ctx context.Context, rest bool) error {
-	r.upkeep.turn.Lock()
-	defer r.upkeep.turn.Unlock()
+	select {
+	case r.upkeep.turn <- struct{}{}:
+		defer func() { <-r.upkeep.turn }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 	if err := r.upkeep.open.Err(); err != nil {
 		return err
 	}

@@ -11,8 +11,10 @@ import (
 	"math/rand/v2"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
@@ -216,12 +218,41 @@ func (d *Disk) Remove(path string) error { return d.move("remove", path, "") }
 
 func (d *Disk) move(op, from, to string) error {
 	return d.do(Op{op, from}, func() error {
-		if d.files[from] == nil {
+		if d.dirs[from] {
+			return d.moveDir(from, to)
+		} else if d.files[from] == nil {
 			return notFound(from)
 		}
 		d.change(rename{from: from, to: to, file: d.files[from]})
 		return nil
 	})
+}
+
+// moveDir is durable at once, as MakeDir is. It takes no directory that holds another.
+func (d *Disk) moveDir(from, to string) error {
+	if to == "" && len(d.namesIn(from)) > 0 {
+		return &fs.PathError{Op: "remove", Path: from, Err: syscall.ENOTEMPTY}
+	}
+	moved := func(path string) string {
+		if filepath.Dir(path) != from {
+			return path
+		} else if to == "" {
+			return ""
+		}
+		return filepath.Join(to, filepath.Base(path))
+	}
+	for _, names := range []map[string]*inode{d.files, d.durable} {
+		for path, file := range maps.Clone(names) {
+			rename{path, moved(path), file}.applyTo(names)
+		}
+	}
+	for i, r := range d.renames {
+		d.renames[i].from, d.renames[i].to = moved(r.from), moved(r.to)
+	}
+	if delete(d.dirs, from); to != "" {
+		d.dirs[to] = true
+	}
+	return nil
 }
 
 // MakeDir implements disk.FS.
@@ -240,15 +271,20 @@ func (d *Disk) List(dir string) (names []string, err error) {
 		if !d.dirs[dir] {
 			return notFound(dir)
 		}
-		for _, path := range slices.AppendSeq(slices.Collect(maps.Keys(d.files)), maps.Keys(d.dirs)) {
-			if path != dir && filepath.Dir(path) == dir {
-				names = append(names, filepath.Base(path))
-			}
-		}
+		names = d.namesIn(dir)
 		return nil
 	})
-	slices.Sort(names)
 	return names, err
+}
+
+func (d *Disk) namesIn(dir string) (names []string) {
+	for _, path := range slices.AppendSeq(slices.Collect(maps.Keys(d.files)), maps.Keys(d.dirs)) {
+		if path != dir && strings.HasPrefix(path, dir) && filepath.Dir(path) == dir {
+			names = append(names, filepath.Base(path))
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 // SyncDir implements disk.FS.

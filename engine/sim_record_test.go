@@ -59,8 +59,15 @@ type record struct {
 	messages []*tracked
 	listings []listing
 	// answers are the ids that sends were given, by their dedup or idempotency key.
-	answers    map[string][]engine.ID
-	violations []string
+	answers map[string][]engine.ID
+	// events are all that history has told, and readings the stretches that it told them in.
+	events   map[engine.Position]engine.Event
+	readings []reading
+	// replayAfter is the entry after which messages were sent again from history, or 0.
+	replayAfter uint64
+	// historyWasOff excuses gaps.
+	historyWasOff bool
+	violations    []string
 }
 
 func (r *record) violate(format string, args ...any) {
@@ -135,6 +142,7 @@ func (r *record) check() {
 	}
 	r.checkKeys(stored)
 	r.checkOrder(stored)
+	r.checkEvents(owners)
 }
 
 func (r *record) checkLife(m *tracked) {

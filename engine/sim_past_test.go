@@ -1,0 +1,201 @@
+package engine_test
+
+import (
+	"bytes"
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/engine/fault"
+)
+
+// reading is what history told of the positions after one, and up to another.
+type reading struct {
+	from, to engine.Position
+	events   int
+	gaps     []engine.Gap
+}
+
+func comparePositions(a, b engine.Position) int {
+	return cmp.Or(cmp.Compare(a.Entry, b.Entry), cmp.Compare(a.Ordinal, b.Ordinal))
+}
+
+// told checks that a position means the same event at any time, on any node.
+func (r *record) told(events []engine.Event) (gaps []engine.Gap) {
+	for i, e := range events {
+		if i > 0 && comparePositions(events[i-1].Position, e.Position) >= 0 {
+			r.violate("history told %s after %s", e.Position, events[i-1].Position)
+		}
+		if known, found := r.events[e.Position]; e.Kind == "gap" {
+			gaps = append(gaps, e.Lost)
+		} else if r.events[e.Position] = e; found && known != e {
+			r.violate("history told %+v, and then %+v", known, e)
+		}
+	}
+	return gaps
+}
+
+func (r *record) read(from, to engine.Position, events []engine.Event) (gaps []engine.Gap) {
+	gaps = r.told(events)
+	r.readings = append(r.readings, reading{from, to, len(events) - len(gaps), gaps})
+	return gaps
+}
+
+// checkEvents finds an event that never was committed, or that one reader got and another passed over.
+func (r *record) checkEvents(stored map[engine.ID]*tracked) {
+	positions := slices.SortedFunc(maps.Keys(r.events), comparePositions)
+	for _, e := range r.events {
+		if e.Kind == "sent" && e.Queue == workQueue && stored[e.ID] == nil && (r.replayAfter == 0 || e.Position.Entry <= r.replayAfter) {
+			r.violate("invented: history told of %s at %s, which was never delivered", e.ID, e.Position)
+		}
+	}
+	for _, read := range r.readings {
+		known := 0
+		first, _ := slices.BinarySearchFunc(positions, engine.Position{Entry: read.from.Entry, Ordinal: read.from.Ordinal + 1}, comparePositions)
+		for _, p := range positions[first:] {
+			if comparePositions(p, read.to) > 0 {
+				break
+			} else if !slices.ContainsFunc(read.gaps, func(g engine.Gap) bool { return g.First <= p.Entry && p.Entry <= g.Last }) {
+				known++
+			}
+		}
+		if known != read.events {
+			r.violate("history told %d events from %s to %s, and others were told %d", read.events, read.from, read.to, known)
+		}
+	}
+}
+
+// follow goes on with the feed where it left off, on whichever node is the primary now.
+func (cl *client) follow() {
+	query := engine.EventQuery{After: cl.position, Oldest: cl.position.Entry == 0}
+	var from, to engine.Position
+	var events []engine.Event
+	err := cl.ask(new(span), func(s *engine.Spool) error {
+		feed, err := s.Events(ctx, query)
+		if err != nil {
+			return err
+		}
+		from, events = feed.Position(), nil
+		_, err = feed.Read(ctx, 0, func(e engine.Event) error {
+			events = append(events, e)
+			return nil
+		})
+		to = feed.Position()
+		return err
+	})
+	cl.mu.Lock()
+	defer cl.mu.Unlock()
+	switch {
+	case err == nil:
+		cl.position = to
+		cl.read(from, to, events)
+	case fault.KindOf(err) == fault.NotKept:
+		cl.position = engine.Position{}
+	case fault.KindOf(err) == fault.Invalid:
+		cl.violate("the feed was read up to %s, and then: %v", cl.position, err)
+	}
+}
+
+// readStory checks that a story which is called complete has all that clients had been told.
+func (cl *client) readStory() {
+	var m tracked
+	var acked time.Duration
+	cl.locked(func() {
+		known := slices.DeleteFunc(slices.Clone(cl.messages), func(m *tracked) bool { return m.queue != workQueue || m.id == engine.ID{} })
+		if len(known) > 0 {
+			m = *oneOf(cl.chance, known...)
+			_, acked = m.removal()
+		}
+	})
+	var story engine.Story
+	if m.queue == "" || cl.ask(new(span), func(s *engine.Spool) (err error) {
+		story, err = s.Story(ctx, workQueue, m.id, engine.Position{})
+		return err
+	}) != nil {
+		return
+	}
+	kinds := map[string]int{}
+	for _, e := range story.Events {
+		kinds[e.Kind]++
+	}
+	cl.mu.Lock()
+	defer cl.mu.Unlock()
+	if cl.told(story.Events); !story.Complete {
+		return
+	}
+	cl.seen["complete stories"]++
+	if kinds["sent"] != 1 || kinds["leased"] < len(m.deliveries) || (acked < worldEnd && kinds["acked"] != 1) {
+		cl.violate("message %d (%s) was delivered %d times and acked by %s, and its story has %v", m.number, m.id, len(m.deliveries), acked, kinds)
+	}
+}
+
+// readEveryHistory is for a cluster that has settled.
+func (cl *client) readEveryHistory() {
+	for _, p := range cl.open() {
+		spool := cl.cluster.spool(p.machine.name, cl.record.spool)
+		if spool.Replica() == nil || spool.Replica().History() == nil {
+			continue
+		}
+		from, to, events, err := spool.OwnHistory(ctx)
+		if fault.KindOf(err) == fault.HistoryDisabled {
+			continue
+		}
+		require.NoError(cl.t, err)
+		cl.locked(func() {
+			if gaps := cl.read(from, to, events); len(gaps) > 0 && !p.machine.diskFailed && !p.machine.refilled[spool.Name()] && !cl.historyWasOff {
+				cl.violate("the history of %s lacks %v for no reason", p.machine.name, gaps)
+			}
+		})
+	}
+	cl.locked(func() {
+		for _, e := range cl.events {
+			cl.seen["events: "+e.Kind]++
+		}
+	})
+}
+
+// replay sends again all that history has of the work queue, which has been emptied.
+func (cl *client) replay() {
+	var since time.Time
+	var again []engine.Stored
+	err := cl.ask(new(span), func(s *engine.Spool) error {
+		info, err := s.History(ctx)
+		if err != nil {
+			return err
+		}
+		planned, err := s.PlanReplay(ctx, workQueue, engine.ReplayOptions{})
+		if err != nil {
+			return err
+		}
+		defer planned.Close()
+		cl.replayAfter = info.Last
+		if _, err = planned.Run(ctx, func(engine.ReplayProgress) error { return nil }); err == nil {
+			since = info.PayloadsSince
+			again, err = s.Read(ctx, workQueue, engine.MessageQuery{Limit: 1000})
+		}
+		return err
+	})
+	if err != nil {
+		return
+	}
+	cl.mu.Lock()
+	defer cl.mu.Unlock()
+	cl.seen["messages replayed"] += len(again)
+	matched := 0
+	for _, m := range cl.messages {
+		if m.queue != workQueue || m.storedBy() == worldEnd {
+			continue
+		} else if slices.ContainsFunc(again, func(c engine.Stored) bool { return bytes.Equal(c.Payload, m.message.Payload) }) {
+			matched++
+		} else if epoch.Add(m.send.began - maxSkew).After(since) {
+			cl.violate("a replay from %s left out message %d (%s), sent at %s", since.Sub(epoch), m.number, m.id, m.send.began)
+		}
+	}
+	if matched != len(again) {
+		cl.violate("a replay sent %d messages, of which %d had been stored", len(again), matched)
+	}
+}
