@@ -140,7 +140,7 @@ func (s *Spool) statusFrom(primary replica.Status) SpoolStatus {
 	}
 	status.Available, status.Committed, status.Degraded = true, primary.Committed, primary.Degraded
 	status.Settled = len(primary.Members) == members && !slices.ContainsFunc(primary.Members, func(m consensus.Standing) bool {
-		return m.Learner || m.Lagging || !placement.Wants(m.Member) || (m.Leads && slices.Index(placement.Nodes, m.Node) > 0)
+		return m.Learner || m.Lagging || m.Uninformed || !placement.Wants(m.Member) || (m.Leads && slices.Index(placement.Nodes, m.Node) > 0)
 	})
 	for _, m := range primary.Members {
 		if m.Leads {

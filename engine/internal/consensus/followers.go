@@ -32,6 +32,10 @@ type follower struct {
 	silence, stuck int
 	// lagging lasts until it has caught up.
 	lagging bool
+	// owed counts the heartbeats that it must yet answer, once it has the change
+	// of roster at owedFor, to have heard that this is committed.
+	owed    int
+	owedFor uint64
 	// held are the appends that a witness may not have yet.
 	held []*pb.Message
 }
@@ -86,6 +90,14 @@ func (g *Group) trackFollowers() {
 	}
 }
 
+// spreadChange waits for two answers, as the first may be to an older heartbeat.
+// Until a follower hears of the commit it would count votes by the old roster.
+func (g *Group) spreadChange(index uint64) {
+	for _, f := range g.followers {
+		f.owed, f.owedFor = 2, index
+	}
+}
+
 // eachFollower goes in the roster's order.
 func (g *Group) eachFollower(yield func(*follower) bool) {
 	for _, m := range g.roster.Members {
@@ -126,7 +138,7 @@ func (g *Group) watchFollowers() {
 // settled reports whether every follower that can be reached has the whole log.
 func (g *Group) settled() bool {
 	for f := range g.eachFollower {
-		if up, _ := g.Host.Standing(f.Node); up && (f.lagging || f.match < g.last()) {
+		if up, _ := g.Host.Standing(f.Node); up && (f.lagging || f.match < g.last() || f.owed > 0) {
 			return false
 		}
 	}
@@ -222,6 +234,8 @@ func (g *Group) SnapshotSent(to Member, delivered bool) {
 type Standing struct {
 	Member
 	Leads, Lagging, Refilling bool
+	// Uninformed is set while it may still go by an earlier roster.
+	Uninformed bool
 	// Behind counts the committed entries that it is not known to have.
 	Behind uint64
 }
@@ -230,7 +244,7 @@ type Standing struct {
 func (g *Group) Standings() (all []Standing) {
 	for _, m := range g.roster.Members {
 		if f := g.followers[m.ID]; f != nil {
-			all = append(all, Standing{Member: m, Lagging: f.lagging, Refilling: f.refilling, Behind: g.committed - min(f.match, g.committed)})
+			all = append(all, Standing{Member: m, Lagging: f.lagging, Refilling: f.refilling, Uninformed: f.owed > 0, Behind: g.committed - min(f.match, g.committed)})
 		} else if g.Leading() {
 			all = append(all, Standing{Member: m, Leads: true})
 		}

@@ -276,6 +276,7 @@ func (g *Group) apply(entries []*pb.Entry) error {
 			}
 			g.node.ApplyConfChange(change)
 			g.adopt(result)
+			g.spreadChange(entry.Index)
 			// Raft counts the answers to a Confirm only when one comes, and a last voter gets none.
 			if g.Leading() && g.reads > g.answered {
 				g.Confirm()

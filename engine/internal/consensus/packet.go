@@ -110,6 +110,9 @@ func (g *Group) stepRaft(from string, m *pb.Message, sleep bool) error {
 	}
 	if f := g.followers[m.GetFrom()]; f != nil {
 		f.silence, f.probed = 0, f.probed || kind == pb.MsgHeartbeatResp
+		if kind == pb.MsgHeartbeatResp && f.owed > 0 && f.match >= f.owedFor {
+			f.owed--
+		}
 	}
 	if fromLeader && sleep {
 		g.asleep = true
