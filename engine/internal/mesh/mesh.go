@@ -246,7 +246,7 @@ func (m *Mesh) seal(kind packetKind, spool uint64) wire.Codec {
 func (m *Mesh) admits(e envelope) bool {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	return !m.closed && e.cluster != 0 && e.cluster == m.self.Cluster && e.run == m.self.Peers[e.from].Run
+	return !m.closed && e.cluster != 0 && e.cluster == m.self.Cluster && e.run != 0 && e.run == m.self.Peers[e.from].Run
 }
 
 // Deliver implements peer.Receiver.
