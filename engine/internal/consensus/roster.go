@@ -75,6 +75,15 @@ func (r Roster) count(matches func(Member) bool) (count int) {
 // Voters counts the members that vote.
 func (r Roster) Voters() int { return r.count(func(m Member) bool { return !m.Learner }) }
 
+// Sound is false of members that Raft would panic at.
+func (r Roster) Sound() bool {
+	ids := map[uint64]bool{0: true}
+	for _, m := range r.Members {
+		ids[m.ID] = true
+	}
+	return len(ids) == 1+len(r.Members) && (len(r.Members) == 0 || r.Voters() > 0)
+}
+
 func (r Roster) without(id uint64) Roster {
 	r.Members = slices.DeleteFunc(slices.Clone(r.Members), func(m Member) bool { return m.ID == id })
 	return r

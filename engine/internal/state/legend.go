@@ -59,5 +59,7 @@ func (l *Legend) IDOf(seq event.Seq) ID { return idOf(l.epochs, seq) }
 func (l *Legend) Code(c *wire.Codec) {
 	wire.Int(c, &l.Now)
 	wire.Uint(c, &l.LastSeq)
-	codeEpochs(c, &l.epochs)
+	if codeEpochs(c, &l.epochs); c.Decoding() {
+		checkEpochs(c, l.epochs, l.LastSeq)
+	}
 }

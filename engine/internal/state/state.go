@@ -132,6 +132,9 @@ func (s *State) SetCaps(caps Caps) {
 // Now returns the latest stamp.
 func (s *State) Now() event.Instant { return s.now }
 
+// LastSeq returns the number of the latest message.
+func (s *State) LastSeq() event.Seq { return s.lastSeq }
+
 // Identity returns the spool's id and token key.
 func (s *State) Identity() event.Identity { return s.identity }
 

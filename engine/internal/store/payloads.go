@@ -101,6 +101,9 @@ func (t *table) locate(refs []event.PayloadRef) extent {
 		return extent{count: 1, pack: s.pack, found: true}
 	}
 	next, end := sort.Search(len(s.blocks), func(i int) bool { return s.blocks[i].first > ref.Seq }), ^event.Seq(0)
+	if next == 0 {
+		return extent{count: 1}
+	}
 	if next < len(s.blocks) {
 		end = s.blocks[next].first
 	} else if place+1 < len(t.sources) {
@@ -160,6 +163,9 @@ func (s *Store) readExtent(where extent, refs []event.PayloadRef, stored []byte,
 		got(nil, fmt.Errorf("%s: no file holds the payload of message %d", s.dir, refs[0].Seq))
 	case where.pack != nil:
 		payload, err := where.pack.Get(uint64(refs[0].Seq))
+		if err == nil && len(payload) != int(refs[0].Size) {
+			err = &disk.DamageError{Path: s.dir, Reason: fmt.Sprintf("the packed payload of message %d has the wrong size", refs[0].Seq)}
+		}
 		n := copy(stored, payload) // The pack's cache keeps the original.
 		got(stored[:n:n], err)
 	default:

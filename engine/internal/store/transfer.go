@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 
@@ -148,6 +149,8 @@ type receiver struct {
 	kind blockKind
 	body wire.Codec
 	seq  event.Seq
+	// packedThrough is the latest payload, of any block.
+	packedThrough event.Seq
 }
 
 // advance leaves a block in hand that has something left in it, or is the end.
@@ -175,7 +178,7 @@ func (r *receiver) run() error {
 			var progress consensus.Progress
 			codeSnapshotHeader(&r.body, &progress)
 			r.At, r.Roster = progress.Applied, progress.Roster
-		case r.At.Index == 0:
+		case r.At.Index == 0 || max(r.At.Index, r.At.Term) > math.MaxInt64 || !r.Roster.Sound():
 			err = wire.ErrMalformed
 		case r.kind == imageBlock:
 			err, r.body = loader.Load(r.body.Bytes()), wire.Decoder(nil)
@@ -194,12 +197,16 @@ func (r *receiver) run() error {
 
 func (r *receiver) receivePack() error {
 	f := r.newFile(packSuffix)
-	packed := &source{packNumber: f.number}
+	packed, lastSent := &source{packNumber: f.number}, r.State.LastSeq()
 	err := snapshot.WritePack(r.options.FS, r.path(f), func(put func(uint64, []byte) error) (err error) {
 		for err == nil && r.kind == payloadsBlock && packed.packed < r.options.SegmentBytes {
 			var payload []byte
 			wire.Delta(&r.body, &r.seq, r.seq)
-			if r.body.Blob(&payload); r.body.Err() == nil {
+			if r.body.Blob(&payload); r.seq <= r.packedThrough || r.seq > lastSent { // It would hide later ones.
+				r.body.Fail(fmt.Errorf("%w: payload %d is out of place", wire.ErrMalformed, r.seq))
+			}
+			if r.body.Err() == nil {
+				r.packedThrough = r.seq
 				packed.first, packed.packed = cmp.Or(packed.first, r.seq), packed.packed+event.PayloadOverhead+int64(len(payload))
 				err = put(uint64(r.seq), payload)
 			}
