@@ -1,0 +1,64 @@
+package peer
+
+import (
+	"bufio"
+	"bytes"
+	"crypto/tls"
+	"io"
+	"net"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/bobbin-queue/bobbin/engine/internal/fuzztest"
+)
+
+func framed(dst, packet []byte) []byte { return append(appendFrameHeader(dst, packet), packet...) }
+
+func FuzzPeerFrames(f *testing.F) {
+	f.Add(framed(framed(framed(nil, []byte("one")), nil), []byte("three")))
+	f.Add([]byte("\xff\xff\xff\xffsum."))
+	f.Fuzz(func(t *testing.T, stream []byte) {
+		fuzztest.Bound(t, len(stream), 0) // A length is not believed before its bytes come.
+		input := bufio.NewReader(bytes.NewReader(stream))
+		var again []byte
+		for packet, err := readFrame(input, nil); err == nil; packet, err = readFrame(input, packet) {
+			again = framed(again, packet)
+		}
+		require.True(t, bytes.HasPrefix(stream, again))
+	})
+}
+
+func FuzzPeerHandshake(f *testing.F) {
+	opening := append(protocol.Append(nil), make([]byte, openingSize)...)
+	f.Add(append(opening, make([]byte, 32)...), false, false)
+	f.Add(append(opening, make([]byte, 32)...), true, false)
+	f.Add(append(append(protocol.Append(nil), 1), append(make([]byte, 33), "\x16\x03\x01\x00\x04\x01\x00\x00\x00"...)...), false, true)
+	f.Add([]byte("GET / HTTP/1.1\r\nHost: a.client.at.the.wrong.port\r\n\r\n"), false, false)
+	f.Fuzz(func(t *testing.T, said []byte, dialling, secure bool) {
+		fuzztest.Bound(t, len(said), 0)
+		ours := credentials{secret: []byte("a secret that the stranger lacks")}
+		if secure {
+			ours.secure = &tls.Config{MinVersion: tls.VersionTLS13}
+		}
+		near, far := net.Pipe()
+		heard := make(chan int64)
+		go func() {
+			count, _ := io.Copy(io.Discard, far)
+			heard <- count
+		}()
+		_, _, err := ours.shake(t.Context(), hearing{near, bytes.NewReader(said)}, dialling, forPackets)
+		require.Error(t, err)
+		if count := <-heard; !dialling && !secure {
+			require.EqualValues(t, openingSize, count, "a stranger was given a proof to guess against")
+		}
+	})
+}
+
+// hearing is a connection whose other end says a fixed text, and then no more.
+type hearing struct {
+	net.Conn
+	said io.Reader
+}
+
+func (h hearing) Read(p []byte) (int, error) { return h.said.Read(p) }
