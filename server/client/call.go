@@ -20,6 +20,8 @@ type call struct {
 	reply      fasthttp.Response
 	// unsafe is set if a second attempt could repeat the effect of a first.
 	unsafe bool
+	// inDoubt is set once an attempt may have taken effect unseen.
+	inDoubt bool
 	// invalid is set by a step that met a value it cannot send.
 	invalid error
 	// streamed has a 2xx reply's body left in stream, to be read as it comes.
@@ -36,7 +38,7 @@ func (c *Client) newCall(method string, path ...string) *call {
 
 func (c *Client) newCallUnder(prefix, method string, path ...string) *call {
 	call := calls.Get().(*call)
-	call.Client, call.method, call.unsafe, call.invalid, call.streamed = c, method, false, nil, false
+	call.Client, call.method, call.unsafe, call.inDoubt, call.invalid, call.streamed = c, method, false, false, nil, false
 	call.head, call.body = call.head[:0], call.body[:0]
 	call.write(method, " ", prefix)
 	call.write(path...)

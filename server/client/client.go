@@ -81,13 +81,12 @@ func (c *call) do(ctx context.Context) error {
 		return c.invalid
 	}
 	c.endHead()
-	var inDoubt bool
 	for attempt, pause, start := 1, firstPause, time.Now(); ; attempt, pause = attempt+1, min(2*pause, maxPause) {
 		result, err := c.attempt(ctx)
 		if err == nil {
 			return nil
 		}
-		inDoubt = inDoubt || (result == unknown && c.method != fasthttp.MethodGet)
+		c.inDoubt = c.inDoubt || (result == unknown && c.method != fasthttp.MethodGet)
 		again := (result == busy || (result == unknown && !c.unsafe)) && attempt < c.attempts && time.Since(start) < retryWindow
 		if again && sleep(ctx, max(pause/2+rand.N(pause), c.retryAfter())) {
 			continue
@@ -95,7 +94,7 @@ func (c *call) do(ctx context.Context) error {
 		if again && !errors.Is(err, ctx.Err()) {
 			err = fmt.Errorf("%w, after: %w", ctx.Err(), err)
 		}
-		if inDoubt {
+		if c.inDoubt {
 			return fmt.Errorf("%w: %w", ErrUnconfirmed, err)
 		}
 		return err
@@ -156,10 +155,15 @@ func (c *call) finish(ctx context.Context) error {
 
 func fetchJSON[T any](ctx context.Context, c *call) (result T, err error) {
 	defer c.release()
-	if err = c.do(ctx); err == nil {
-		err = unreadable(json.Unmarshal(c.reply.Body(), &result))
-	}
+	err = c.fetch(ctx, &result)
 	return result, err
+}
+
+func (c *call) fetch(ctx context.Context, result any) error {
+	if err := c.do(ctx); err != nil {
+		return err
+	}
+	return unreadable(json.Unmarshal(c.reply.Body(), result))
 }
 
 func unreadable(err error) error {

@@ -14,6 +14,9 @@ import (
 	"github.com/bobbin-queue/bobbin/server/internal/frames"
 )
 
+// usualWordBytes is room for a lease, an id and a count of retries.
+const usualWordBytes = 64
+
 // Delivery is a leased message.
 type Delivery struct {
 	// Lease settles the message. It is a credential, so keep it out of logs.
@@ -61,18 +64,21 @@ func (c *Client) ReceiveBatch(ctx context.Context, queue string, count int, wait
 	if err := call.header(fasthttp.HeaderAccept, frames.ContentType).do(ctx); err != nil || len(call.reply.Body()) == 0 {
 		return nil, err
 	}
+	count = frames.Count(call.reply.Body()) / 2
 	deliveries, until := make([]Delivery, 0, count), call.replyTime("Spooler-Lease-Expires-At")
+	var allWords strings.Builder // One string serves the whole batch.
+	allWords.Grow(count * usualWordBytes)
 	for rest := bytes.Clone(call.reply.Body()); len(rest) > 0; {
 		words, afterWords, _ := frames.Cut(rest)
 		payload, afterPayload, whole := frames.Cut(afterWords)
 		if !whole {
 			return nil, unreadable(errors.New("it ends within a frame"))
 		}
-		d := Delivery{Payload: payload, LeaseExpiresAt: until}
-		if err := d.parseWords(string(words)); err != nil {
+		deliveries, rest = append(deliveries, Delivery{Payload: payload, LeaseExpiresAt: until}), afterPayload
+		allWords.Write(words)
+		if err := deliveries[len(deliveries)-1].parseWords(allWords.String()[allWords.Len()-len(words):]); err != nil {
 			return nil, unreadable(err)
 		}
-		deliveries, rest = append(deliveries, d), afterPayload
 	}
 	return deliveries, nil
 }
@@ -103,6 +109,10 @@ func (c *Client) Ack(ctx context.Context, lease string) error {
 // AckBatch acks 1 to 1,000 leases. After a lost reply, those that the first
 // attempt acked are reported as stale.
 func (c *Client) AckBatch(ctx context.Context, leases []string) (AckResult, error) {
+	return fetchJSON[AckResult](ctx, c.ackBatchCall(leases))
+}
+
+func (c *Client) ackBatchCall(leases []string) *call {
 	call := c.newCall(fasthttp.MethodPost, "/ack-batch").header(fasthttp.HeaderContentType, "text/plain")
 	for _, lease := range leases {
 		if strings.TrimSpace(lease) == "" || strings.Contains(lease, "\n") { // The server would count the places wrongly.
@@ -110,7 +120,7 @@ func (c *Client) AckBatch(ctx context.Context, leases []string) (AckResult, erro
 		}
 		call.body = append(append(call.body, lease...), '\n')
 	}
-	return fetchJSON[AckResult](ctx, call)
+	return call
 }
 
 // Nack counts a failed attempt. The message is delivered again, or fails if it

@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"fmt"
+	"math"
 	"time"
 )
 
@@ -28,24 +29,32 @@ func (l heldLease) keepDuring(ctx context.Context, expiresAt time.Time, work fun
 	// Work that is slow to heed its context still needs the lease.
 	renewing, finish := context.WithCancel(context.WithoutCancel(ctx))
 	result := make(chan error, 1)
-	go func() {
+	// Most work ends before its first renewal, and so needs no goroutine for it.
+	first := time.AfterFunc(l.pauseBefore(expiresAt), func() {
 		err := l.keep(renewing, expiresAt)
 		if result <- err; err != nil {
 			abandon(err)
 		}
-	}()
+	})
 	work(working)
-	finish()
+	if finish(); first.Stop() {
+		return nil
+	}
 	return <-result
 }
 
-// keep renews when a third of the time left has passed, which leaves room for retries.
+// pauseBefore is a third of the time left, which leaves room for retries.
+func (l heldLease) pauseBefore(expiresAt time.Time) time.Duration {
+	if expiresAt.IsZero() {
+		return math.MaxInt64
+	}
+	return max(time.Until(l.clock.local(expiresAt))/3, minRenewalPause)
+}
+
+// keep renews at once, and then after each pause.
 func (l heldLease) keep(ctx context.Context, expiresAt time.Time) error {
-	for !expiresAt.IsZero() {
+	for due := true; due; due = sleep(ctx, l.pauseBefore(expiresAt)) {
 		deadline := l.clock.local(expiresAt)
-		if !sleep(ctx, max(time.Until(deadline)/3, minRenewalPause)) {
-			break
-		}
 		bounded, cancel := context.WithDeadline(ctx, deadline)
 		next, err := l.client.Renew(bounded, l.token)
 		cancel()

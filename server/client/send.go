@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/valyala/fasthttp"
 
 	"github.com/bobbin-queue/bobbin/server/internal/frames"
@@ -75,11 +76,31 @@ func (c *Client) SendBatch(ctx context.Context, queue string, messages []Message
 	} else {
 		call.jsonBody(jsonBatch(messages))
 	}
-	receipt, err := fetchJSON[Receipt](ctx, call)
-	if err == nil && len(receipt.IDs) != len(messages) {
+	reply, err := fetchJSON[struct {
+		IDs        jsontext.Value `json:"ids"`
+		Duplicates []int          `json:"duplicates"`
+	}](ctx, call)
+	if err != nil {
+		return Receipt{}, err
+	}
+	receipt := Receipt{IDs: splitIDs(string(reply.IDs), len(messages)), Duplicates: reply.Duplicates}
+	if len(receipt.IDs) != len(messages) {
 		return Receipt{}, unreadable(errors.New("it does not have an id for each message"))
 	}
-	return receipt, err
+	return receipt, nil
+}
+
+// splitIDs cuts a JSON array at its quotes, as no id has anything to escape.
+// That takes one allocation, where decoding takes one for each id.
+func splitIDs(array string, expected int) []string {
+	ids, quoted := make([]string, 0, expected), false
+	for piece := range strings.SplitSeq(array, `"`) {
+		if quoted {
+			ids = append(ids, piece)
+		}
+		quoted = !quoted
+	}
+	return ids
 }
 
 // shareEnvelope reports whether headers can say all but the payloads.

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	maxConcurrency = 1000
+	maxConcurrency = maxBatchMessages
 	defaultGrace   = 30 * time.Second
 
 	// A worker's polls are short, so that a stop can wait one out: hanging up
@@ -43,7 +43,8 @@ type WorkOptions struct {
 
 // Work calls handle for each message of a queue, and renews the lease while it
 // runs. A nil error acks the message, and any other, or a panic, nacks it. If
-// the lease is lost, the handler's context ends.
+// the lease is lost, the handler's context ends. Acks that are ready together
+// share a request.
 //
 // When ctx ends, Work takes no more messages, waits for its handlers and returns
 // nil. A message is then released, which counts no retry, if its handler fails
@@ -59,6 +60,7 @@ func (c *Client) Work(ctx context.Context, queue string, options WorkOptions, ha
 		return errors.New("the grace cannot be negative")
 	}
 	w := &worker{client: c, queue: queue, options: options, handle: handle, busy: make(chan struct{}, options.Concurrency)}
+	w.acks = acker{client: c, running: &w.handlers, done: func(id string, err error) { w.finish(id, settled("acked", nil, err)) }}
 	if _, err := w.sample(ctx); err != nil && !errors.Is(err, ctx.Err()) {
 		return err
 	}
@@ -95,6 +97,7 @@ type worker struct {
 	// busy holds a token for each handler that runs, or that a receive is to feed.
 	busy     chan struct{}
 	handlers sync.WaitGroup
+	acks     acker
 	// clock belongs to the receiving goroutine.
 	clock    serverClock
 	reportMu sync.Mutex
@@ -106,6 +109,12 @@ func (w *worker) report(id string, err error) {
 		defer w.reportMu.Unlock()
 		w.options.Report(id, err)
 	}
+}
+
+// finish frees the handler of a message that is settled.
+func (w *worker) finish(id string, err error) {
+	w.report(id, err)
+	<-w.busy
 }
 
 func (w *worker) sample(ctx context.Context) (Stats, error) {
@@ -129,8 +138,11 @@ func (w *worker) receiveAll() error {
 		for _, d := range deliveries {
 			lease := heldLease{w.client, d.Lease, w.clock}
 			w.handlers.Go(func() {
-				w.report(d.ID, w.process(d, lease))
-				<-w.busy
+				if err := w.process(d, lease); err != nil {
+					w.finish(d.ID, err)
+				} else {
+					w.acks.add(d)
+				}
 			})
 		}
 		for range free - len(deliveries) {
@@ -191,21 +203,20 @@ func isFinal(err error) bool {
 		refusal.Status != fasthttp.StatusTooManyRequests && refusal.Status != fasthttp.StatusRequestTimeout
 }
 
-// process returns nil only if the message was acked.
+// process returns nil if the message is to be acked, and settles any other.
 func (w *worker) process(d Delivery, lease heldLease) error {
 	failure := context.Canceled
 	if w.stopping.Err() == nil {
 		lost := lease.keepDuring(w.handling, d.LeaseExpiresAt, func(ctx context.Context) { failure = w.call(ctx, d) })
 		// Finished work is worth an ack, as the lease may have been renewed with the reply lost.
-		if lost != nil && failure != nil {
+		if failure == nil {
+			return nil
+		} else if lost != nil {
 			return lost
 		}
 	}
 	ctx := context.WithoutCancel(w.handling) // The client's attempts bound these calls.
-	switch {
-	case failure == nil:
-		return settled("acked", nil, w.client.Ack(ctx, d.Lease))
-	case w.handling.Err() != nil || (w.stopping.Err() != nil && errors.Is(failure, context.Canceled)):
+	if w.handling.Err() != nil || (w.stopping.Err() != nil && errors.Is(failure, context.Canceled)) {
 		return settled("released", failure, w.client.Release(ctx, d.Lease, 0))
 	}
 	return settled("nacked", failure, w.client.Nack(ctx, d.Lease))

@@ -3,7 +3,9 @@ package client_test
 import (
 	"context"
 	"errors"
+	"maps"
 	"net/http"
+	"slices"
 	"testing"
 	"time"
 
@@ -145,4 +147,45 @@ func TestWorkRefusesBadOptionsAndAMissingQueue(t *testing.T) {
 	require.ErrorContains(t, r.Work(ctx, "q", client.WorkOptions{Concurrency: 1001}, nil), "from 1 to 1000")
 	require.ErrorContains(t, r.Work(ctx, "q", client.WorkOptions{Grace: -1}, nil), "negative")
 	requireRefused(t, "queue_not_found", r.Work(ctx, "absent", client.WorkOptions{}, nil))
+}
+
+func TestWorkAcksTogetherAndTellsEachItsOwnOutcome(t *testing.T) {
+	r := newTickingRig(t, client.Settings{})
+	r.sendAll("first", "good", "good", "stale")
+	firstAcking, returning := make(chan struct{}), make(chan struct{}, 3)
+	// After the sample and the receive comes the first ack. Its slot frees only after it, so no receive is in between.
+	c, _ := r.proxied(1, pass, pass, func(w http.ResponseWriter, forward func(http.ResponseWriter)) {
+		close(firstAcking)
+		for range 3 {
+			<-returning
+		}
+		forward(w)
+	})
+	var stale string
+	outcomes := map[string]error{}
+	options := client.WorkOptions{Concurrency: 4, UntilEmpty: true, Report: func(id string, err error) { outcomes[id] = err }}
+	require.NoError(t, c.Work(ctx, "q", options, func(ctx context.Context, d client.Delivery) (err error) {
+		if string(d.Payload) == "first" {
+			return nil
+		}
+		if <-firstAcking; string(d.Payload) == "stale" {
+			stale, err = d.ID, r.Discard(ctx, d.Lease)
+		}
+		returning <- struct{}{}
+		return err
+	}))
+	requireRefused(t, "stale_token", outcomes[stale])
+	delete(outcomes, stale)
+	require.Equal(t, []error{nil, nil, nil}, slices.Collect(maps.Values(outcomes)))
+	require.EqualValues(t, 3, r.stats().AckedTotal)
+}
+
+func TestWorkLeavesOpenAnAckWhoseReplyWasLost(t *testing.T) {
+	r := newTickingRig(t, client.Settings{})
+	r.sendAll("a")
+	c, _ := r.proxied(2, pass, pass, loseReply)
+	w := startWork(t, c, client.WorkOptions{UntilEmpty: true}, func(context.Context, client.Delivery) error { return nil })
+	require.ErrorIs(t, <-w.reports, client.ErrUnconfirmed)
+	require.NoError(t, <-w.result)
+	require.EqualValues(t, 1, r.stats().AckedTotal)
 }

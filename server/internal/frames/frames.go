@@ -16,6 +16,14 @@ func Append(dst, content []byte) []byte {
 	return append(binary.BigEndian.AppendUint32(dst, uint32(len(content))), content...)
 }
 
+// Count returns the number of whole frames.
+func Count(body []byte) (count int) {
+	for _, rest, whole := Cut(body); whole; _, rest, whole = Cut(rest) {
+		count++
+	}
+	return count
+}
+
 // Cut splits off the first frame, and reports whether it is whole.
 func Cut(body []byte) (content, rest []byte, whole bool) {
 	if len(body) < Overhead {
