@@ -77,9 +77,9 @@ func (q nativeQueue) Send(ctx context.Context, payloads [][]byte) error {
 		_, err := q.Client.Send(ctx, q.name, client.Message{Payload: payloads[0]})
 		return err
 	}
-	messages := make([]client.Message, len(payloads))
-	for i, payload := range payloads {
-		messages[i].Payload = payload
+	messages := make([]client.Message, 0, 100) // The usual batch stays on the stack.
+	for _, payload := range payloads {
+		messages = append(messages, client.Message{Payload: payload})
 	}
 	_, err := q.SendBatch(ctx, q.name, messages)
 	return err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/bits"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 )
@@ -48,7 +49,7 @@ func (l *ledger) issue(payloads [][]byte, limit uint64) [][]byte {
 			continue
 		}
 		for i := range count {
-			payloads[i] = append(binary.BigEndian.AppendUint64(payloads[i][:0], first+i), l.noiseFor(first+i)...)
+			payloads[i] = append(binary.BigEndian.AppendUint64(slices.Grow(payloads[i][:0], l.payloadBytes), first+i), l.noiseFor(first+i)...)
 		}
 		return payloads[:count]
 	}

@@ -56,6 +56,7 @@ var workloads = []workload{
 	{name: "sync", run: bareSync, ownServer: true, onRequest: true, bobbinOnly: true},
 	{name: "paced", run: timed(paced), long: true, onRequest: true, headline: []string{p99Unit}},
 	{name: "paced-cycle", run: timed(paced.with(4)), long: true, onRequest: true, headline: []string{p99Unit}},
+	{name: "application", run: application, long: true, ownServer: true, onRequest: true},
 	{name: "send100-4k", run: timed(send100), payloadBytes: 4 << 10, onRequest: true},
 	{name: "cycle100-4k", run: timed(cycle100), payloadBytes: 4 << 10, onRequest: true},
 	{name: "send10-64k", run: timed(shape{producers: 8, batch: 10}), payloadBytes: MaxPayloadBytes, onRequest: true},
