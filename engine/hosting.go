@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/bobbin-queue/bobbin/engine/internal/catalog"
 	"github.com/bobbin-queue/bobbin/engine/internal/consensus"
@@ -13,6 +14,7 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/mesh"
 	"github.com/bobbin-queue/bobbin/engine/internal/replica"
 	"github.com/bobbin-queue/bobbin/engine/internal/store"
+	"github.com/bobbin-queue/bobbin/wal"
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
@@ -147,6 +149,8 @@ func (s *Spool) reviewRunning() error {
 	case (store.IsDamage(ended) || errors.Is(ended, consensus.ErrForgotten)) && s.replaceable():
 		return s.setAside(ended)
 	case s.roster.Generation != s.generation():
+		return s.retire(keepFiles)
+	case errors.Is(ended, syscall.ENOSPC) && !errors.Is(ended, wal.ErrFailed): // Unlike a failed sync, this passes.
 		return s.retire(keepFiles)
 	default:
 		running.Place(s.record.Load().Placement)

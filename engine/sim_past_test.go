@@ -187,11 +187,11 @@ func (cl *client) replay() {
 	cl.seen["messages replayed"] += len(again)
 	matched := 0
 	for _, m := range cl.messages {
-		if m.queue != workQueue || m.storedBy() == worldEnd {
-			continue
-		} else if slices.ContainsFunc(again, func(c engine.Stored) bool { return bytes.Equal(c.Payload, m.message.Payload) }) {
+		switch {
+		case m.queue != workQueue || m.storedBy() == worldEnd:
+		case slices.ContainsFunc(again, func(c engine.Stored) bool { return bytes.Equal(c.Payload, m.message.Payload) }):
 			matched++
-		} else if epoch.Add(m.send.began - maxSkew).After(since) {
+		case epoch.Add(m.send.began - maxSkew).After(since):
 			cl.violate("a replay from %s left out message %d (%s), sent at %s", since.Sub(epoch), m.number, m.id, m.send.began)
 		}
 	}

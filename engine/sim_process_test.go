@@ -58,7 +58,11 @@ type process struct {
 	sabotage func(disktest.Op) error
 }
 
-func (p *process) Wall() time.Time        { return epoch.Add(p.time() + p.machine.skew) }
+func (p *process) Wall() (wall time.Time) {
+	p.locked(func() { wall = epoch.Add(p.now + p.machine.skew) })
+	return wall
+}
+
 func (p *process) Elapsed() time.Duration { return p.time() }
 
 // At rings the timers of one instant together, as nothing says which was set first.

@@ -81,18 +81,16 @@ func (r *record) track(queue string, size int) *tracked {
 	return m
 }
 
-// delivered returns false for a payload that nobody has sent.
-func (r *record) delivered(queue string, id engine.ID, payload []byte, h *handout) bool {
+func (r *record) delivered(queue string, id engine.ID, payload []byte, h *handout) {
 	digits, _, _ := bytes.Cut(payload, []byte(":"))
 	number, err := strconv.ParseUint(string(digits), 10, 31)
 	if err != nil || int(number) >= len(r.messages) || !bytes.Equal(payload, r.messages[number].message.Payload) || r.messages[number].queue != queue {
 		r.violate("invented: %s in queue %s has the payload %.20q", id, queue, payload)
-		return false
+		return
 	}
 	m := r.messages[number]
 	m.deliveries = append(m.deliveries, h)
 	r.identify(m, id)
-	return true
 }
 
 func (r *record) identify(m *tracked, id engine.ID) {

@@ -143,9 +143,7 @@ func (s *storm) prepare() {
 		replication := oneOf(s.chance, simReplications...)
 		s.logf("spool %s has %+v", name, replication)
 		spool, _ := s.newSpool(name, replication)
-		for _, queue := range simQueues {
-			require.NoError(s.t, errOf(spool.CreateQueue(ctx, queue.name, queue.settings)))
-		}
+		s.makeSimQueues(spool)
 		if name == "a" {
 			require.NoError(s.t, spool.ConfigureHistory(ctx, withPayloads))
 		}

@@ -150,14 +150,11 @@ func (w *world) wait(length time.Duration, rank uint64, on *process) {
 
 func (w *world) sleep(length time.Duration) { w.wait(length, 0, nil) }
 
-// within reports whether a condition came to hold in time.
-func (w *world) within(limit time.Duration, holds func() bool) bool {
-	for deadline := w.time() + limit; !holds(); w.sleep(20 * time.Millisecond) {
-		if w.time() >= deadline {
-			return false
-		}
+// within waits for a condition, but no longer than a limit.
+func (w *world) within(limit time.Duration, holds func() bool) {
+	for deadline := w.time() + limit; !holds() && w.time() < deadline; {
+		w.sleep(20 * time.Millisecond)
 	}
-	return true
 }
 
 func (w *world) logf(format string, args ...any) {

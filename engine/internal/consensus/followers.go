@@ -136,13 +136,14 @@ func (g *Group) watchFollowers() {
 }
 
 // settled reports whether every follower that can be reached has the whole log.
+// The others must have been given up, as silence is not counted in sleep.
 func (g *Group) settled() bool {
 	for f := range g.eachFollower {
 		if up, _ := g.Host.Standing(f.Node); up && (f.lagging || f.match < g.last() || f.owed > 0) {
 			return false
 		}
 	}
-	return g.InOffice() && g.reads == g.answered
+	return g.InOffice() && g.reads == g.answered && g.NeededFrom() > g.last()
 }
 
 func (g *Group) current(m Member) bool {

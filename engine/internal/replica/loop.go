@@ -78,6 +78,8 @@ func (l *loop) start() error {
 	return nil
 }
 
+func (l *loop) isStopping() bool { return l.stopping.Err() != nil }
+
 func (l *loop) stop() {
 	l.cancel()
 	<-l.stopped

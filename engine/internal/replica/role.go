@@ -54,7 +54,7 @@ func (l *loop) playRole() error {
 		return err
 	}
 	switch {
-	case l.deciding || !g.Leading() || l.stopping.Err() != nil:
+	case l.deciding || !g.Leading() || l.isStopping():
 	case g.HandingOver():
 		l.announce(false)
 		g.Transfer()
@@ -125,7 +125,7 @@ func (l *loop) resign(refusal error) {
 
 // fail is for a replica that can do nothing more, for now or for good.
 func (l *loop) fail(trouble error) {
-	if l.Replica.shared {
+	if l.shared {
 		l.group.Farewell()
 	}
 	l.announce(false)

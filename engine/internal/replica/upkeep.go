@@ -66,7 +66,7 @@ func (l *loop) interruptUpkeep() error { return l.finishJob(l.upkeep.running, tr
 
 func (l *loop) wantsCheckpoint() bool {
 	u := &l.upkeep
-	if u.running != nil || l.stopping.Err() != nil {
+	if u.running != nil || l.isStopping() {
 		return false
 	}
 	return len(l.wishes.checkpoints) > 0 || ((u.thoroughPasses > 0 || l.store.CheckpointDue(u.load)) && l.Clock.Elapsed() >= u.notBefore)
