@@ -7,6 +7,7 @@ import (
 
 	"github.com/bobbin-queue/bobbin/engine/fault"
 	"github.com/bobbin-queue/bobbin/engine/internal/catalog"
+	"github.com/bobbin-queue/bobbin/engine/internal/replica"
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
 )
 
@@ -33,6 +34,9 @@ var (
 // change has build work out a change from an up-to-date catalog, again if another
 // comes between. It returns once every node that can be reached has acted on it.
 func (n *Node) change(build func(*catalog.Change) error) error {
+	if n.options.Follower {
+		return replica.ErrReadOnly
+	}
 	ctx := context.Background()
 	n.changing <- struct{}{}
 	defer func() { <-n.changing }()

@@ -93,8 +93,14 @@ func (n *Node) memberNames() []string { return n.catalog.record.Load().Placement
 
 // Join waits until the node is a member of its cluster, and has the latest
 // accounts and keys. That takes a majority of the nodes, and for a new cluster
-// all of them. A lone node has joined by the time Open returns.
+// all of them. A lone node has joined by the time Open returns, and a follower
+// once it has any accounts and keys.
 func (n *Node) Join(ctx context.Context) error {
+	if n.options.Follower {
+		err := n.mesh.Await(ctx, func() bool { return n.mesh.Sight(n.name()).Catalog > 0 })
+		n.joined.Store(err == nil)
+		return err
+	}
 	const logEvery = 10 * time.Second
 	for logAt := n.options.Clock.Elapsed() + primaryWait; ; n.pause(ctx, mesh.PingEvery/2) {
 		err := n.tryJoin(ctx)
@@ -144,7 +150,7 @@ func (n *Node) tryJoin(ctx context.Context) error {
 	})
 	if _, missing := n.Account(DefaultAccount); err == nil && missing != nil {
 		if err = n.checkFormed(); err == nil {
-			_, err = n.CreateAccount(AccountInfo{Name: DefaultAccount, Number: "000000000000"})
+			_, err = n.CreateAccount(AccountInfo{Name: DefaultAccount, Number: defaultAccountNumber})
 		}
 	}
 	n.joined.Store(err == nil)

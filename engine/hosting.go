@@ -45,7 +45,7 @@ func (s *Spool) replicaConfig() replica.Config {
 	n, record := s.node, s.record.Load()
 	config := replica.Config{
 		Dir: s.dir(), FS: n.options.FS, Clock: n.options.Clock, Space: n.space, Meter: n.meter, Log: n.options.Logger.With().Str("spool", s.title()).Logger(),
-		Node: n.name(), Peers: peersOf{n.mesh, s.number, record.Founders.Generation}, NotPrimary: s.notPrimary,
+		Copy: n.options.Follower, Node: n.name(), Peers: peersOf{n.mesh, s.number, record.Founders.Generation}, NotPrimary: s.notPrimary,
 		Identity: event.Identity{SpoolID: record.ID, TokenKey: record.TokenKey}, Caps: s.account.Plan().caps(),
 		Ended: func(cause error) {
 			s.ended.Store(&cause)
@@ -61,6 +61,9 @@ func (s *Spool) replicaConfig() replica.Config {
 // replaceable reports whether another node should have all that this one's replica has.
 func (s *Spool) replaceable() bool {
 	nodes := s.record.Load().Placement.Nodes
+	if s.node.options.Follower { // Without its catalog it would not know which keys to ask for.
+		return s.number != catalog.Number
+	}
 	if s.number == catalog.Number && len(nodes) == 0 {
 		return s.node.clustered() && len(s.node.self.Get().Peers) > 0
 	}
@@ -70,7 +73,7 @@ func (s *Spool) replaceable() bool {
 // founder returns the member that this node is to found the spool's group as, unless it has had that chance.
 func (s *Spool) founder() (consensus.Member, bool) {
 	self := s.node.self.Get()
-	if s.generation() < self.Unborn {
+	if s.generation() < self.Unborn || self.Follower {
 		return consensus.Member{}, false
 	} else if s.number == catalog.Number {
 		return consensus.Member{ID: mesh.NewID()}, self.Founder || !s.node.clustered()
@@ -82,10 +85,10 @@ func (s *Spool) founder() (consensus.Member, bool) {
 func (s *Spool) survey() error {
 	n := s.node
 	err := s.readFiles()
-	if err == nil && s.loaded == nil && !n.clustered() && !n.self.Get().Seceding && n.self.Get().Name == "" && s.generation() < n.self.Get().Unborn {
+	if self := n.self.Get(); err == nil && s.loaded == nil && !n.clustered() && !self.Seceding && !self.Follower && self.Name == "" && s.generation() < self.Unborn {
 		err = &disk.DamageError{Path: filepath.Join(s.dir(), "manifest"), Reason: "it is missing"}
 	}
-	if store.IsDamage(err) && n.clustered() && (s.number != catalog.Number || s.replaceable()) {
+	if store.IsDamage(err) && (s.replaceable() || (n.clustered() && s.number != catalog.Number)) {
 		return nil
 	}
 	return s.blame(err)
@@ -132,12 +135,17 @@ func (s *Spool) prepare() error {
 			return err
 		}
 	}
-	if s.loaded == nil || s.roster.Generation == s.generation() {
+	if s.loaded == nil || s.ofItsGeneration() {
 		return nil
 	}
 	err := s.loaded.Refound(s.generation())
 	s.loaded = nil
 	return cmp.Or(err, s.readFiles())
+}
+
+// ofItsGeneration always holds on a follower, which keeps what it has until it has better.
+func (s *Spool) ofItsGeneration() bool {
+	return s.roster.Generation == s.generation() || s.node.options.Follower
 }
 
 func (s *Spool) reviewRunning() error {
@@ -148,7 +156,7 @@ func (s *Spool) reviewRunning() error {
 		return s.retire(store.Remove)
 	case (store.IsDamage(ended) || errors.Is(ended, consensus.ErrForgotten)) && s.replaceable():
 		return s.setAside(ended)
-	case s.roster.Generation != s.generation():
+	case !s.ofItsGeneration():
 		return s.retire(keepFiles)
 	case errors.Is(ended, syscall.ENOSPC) && !errors.Is(ended, wal.ErrFailed): // Unlike a failed sync, this passes.
 		return s.retire(keepFiles)
@@ -175,11 +183,13 @@ func (s *Spool) reviewFiles() (err error) {
 	switch {
 	case store.IsDamage(err) && s.replaceable() && !founding:
 		return s.setAside(err)
-	case err != nil || s.loaded == nil || s.roster.Generation == s.generation() || (founding && !s.member.Witness):
+	case err != nil || s.loaded == nil || s.ofItsGeneration() || (founding && !s.member.Witness):
 		return err
 	case s.roster.Generation > s.generation():
 		s.loaded = nil
 		return errors.New("its files are newer than the catalog")
+	case s.node.self.Get().Seceding && !s.member.Witness: // An old copy is all that there is.
+		return nil
 	case s.record.Load().Placement.Wants(s.member) && !s.member.Witness:
 		return s.setAside(errors.New("the spool has been recovered from another node"))
 	}
@@ -196,6 +206,8 @@ func (s *Spool) createFiles() error {
 	case founding && s.generation() != s.number: // It is recovered from nothing, and needs a new epoch like any other.
 		birth.Roster = consensus.Roster{}
 	case founding:
+	case n.options.Follower:
+		birth = store.Birth{ID: joiner.ID}
 	case n.clustered() && record.Placement.Wants(joiner):
 		birth = store.Birth{ID: joiner.ID, Witness: joiner.Witness, Roster: consensus.Roster{Generation: s.generation()}}
 	default:

@@ -23,7 +23,7 @@ func (n *Node) WriteMetrics(w io.Writer) error {
 	}
 	node.Spools, node.DiskLow = len(groups)-1, n.space.Low(checkpointRoom)
 	for _, name := range n.memberNames() {
-		if name != n.name() {
+		if name != n.name() && n.clustered() {
 			node.PeersUp[name] = n.mesh.Sight(name).Up
 		}
 	}

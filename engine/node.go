@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"sync/atomic"
+	"time"
 
 	"github.com/rs/zerolog"
 
@@ -20,6 +21,9 @@ const (
 	DefaultAccount = "default"
 	// DefaultSpool is the name of the spool that every account has.
 	DefaultSpool = "default"
+
+	defaultAccountNumber = "000000000000"
+	catalogName          = "(catalog)"
 )
 
 // Options configure a Node. The zero value is ready to use.
@@ -36,6 +40,10 @@ type Options struct {
 	FS disk.FS
 	// Cluster is nil for a lone node.
 	Cluster *ClusterOptions
+	// Follower opens a read-only copy of another server, which Follow keeps in step.
+	Follower bool
+	// FollowerLogBytes is the log that each spool keeps for a follower that is behind (default 1 GiB).
+	FollowerLogBytes int64
 }
 
 func (o Options) files() disk.FS { return cmp.Or(o.FS, disk.OS()) }
@@ -51,6 +59,8 @@ type Node struct {
 	mesh    *mesh.Mesh
 	relay   *Relay
 	keeper  keeper
+	// openedAt is by the clock's Elapsed.
+	openedAt time.Duration
 
 	*view
 	catalog *Spool
@@ -102,7 +112,7 @@ func (n *Node) Health() Health {
 		checkpointRoom = max(checkpointRoom, report.CheckpointRoom)
 	}
 	for _, name := range n.memberNames() {
-		if !n.mesh.Sight(name).Up {
+		if n.clustered() && !n.mesh.Sight(name).Up {
 			health.Problems = append(health.Problems, "node "+name+" cannot be reached")
 		}
 	}

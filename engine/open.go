@@ -44,7 +44,7 @@ func newNode(dir string, options Options) (n *Node, err error) {
 		options.Clock = clock.System()
 	}
 	options.FS, options.Plans = options.files(), maps.Clone(options.Plans)
-	n = &Node{options: options, dir: dir, changing: make(chan struct{}, 1), view: newView(), meter: metrics.NewMeter()}
+	n = &Node{options: options, dir: dir, changing: make(chan struct{}, 1), view: newView(), meter: metrics.NewMeter(), openedAt: options.Clock.Elapsed()}
 	n.keeper.init(n)
 	if err := options.Cluster.Validate(); err != nil {
 		return nil, err
@@ -62,7 +62,7 @@ func newNode(dir string, options Options) (n *Node, err error) {
 		return nil, errors.Join(err, n.lock.Close())
 	}
 	n.joinMesh()
-	n.catalog = n.newSpool(catalog.Spool{Name: "(catalog)", Number: catalog.Number})
+	n.catalog = n.newSpool(catalog.Spool{Name: catalogName, Number: catalog.Number})
 	n.spools[catalog.Number] = n.catalog
 	return n, nil
 }
@@ -72,7 +72,7 @@ func (n *Node) loadSelf() (err error) {
 		return err
 	}
 	hasCatalog, err := store.Exists(n.options.FS, n.dirOf(catalog.Number))
-	numbers, listErr := n.spoolDirs()
+	numbers, listErr := spoolDirs(n.options.FS, n.dir)
 	if hasCatalog || len(numbers) > 0 {
 		return &disk.DamageError{Path: n.self.Path(), Reason: "it is missing"}
 	}
@@ -81,6 +81,14 @@ func (n *Node) loadSelf() (err error) {
 
 func (n *Node) checkRole() error {
 	switch self := n.self.Get(); {
+	case n.options.Follower && n.clustered():
+		return errors.New("a follower is a lone node, and takes no name or peers")
+	case n.options.Follower && self.Cluster == 0:
+		return checkEmpty(n.options.FS, n.dir, filepath.Base(n.self.Path())+disk.TempSuffix)
+	case n.options.Follower && !self.Follower:
+		return fmt.Errorf("%s holds a server's own data; a follower needs an empty directory", n.dir)
+	case self.Follower && !n.options.Follower:
+		return fmt.Errorf("%s belongs to a follower; promote it before it is served", n.dir)
 	case self.Seceding && n.clustered():
 		return fmt.Errorf("%s is part way through a recovery; run that again", n.dir)
 	case self.Name != "" && !n.clustered():
@@ -102,7 +110,7 @@ func (n *Node) run() error {
 	}
 	n.space.MakeRoom()
 	if !n.clustered() && n.self.Get().Cluster == 0 {
-		if err := n.self.Update(func(s *mesh.Self) { s.Cluster, s.Founder = mesh.NewID(), true }); err != nil {
+		if err := n.self.Update(func(s *mesh.Self) { s.Cluster, s.Founder, s.Follower = mesh.NewID(), true, n.options.Follower }); err != nil {
 			return err
 		}
 	}
@@ -117,7 +125,7 @@ func (n *Node) run() error {
 			return err
 		}
 	}
-	if !n.clustered() {
+	if !n.clustered() && !n.options.Follower {
 		if err := n.tryJoin(context.Background()); err != nil {
 			return err
 		}
@@ -137,11 +145,11 @@ func (n *Node) load() error {
 		return err
 	}
 	for _, account := range n.Accounts() {
-		if _, err := n.planNamed(account.Info().Plan); err != nil {
+		if _, err := n.planNamed(account.Info().Plan); err != nil && !n.options.Follower {
 			return fmt.Errorf("account %s: %w", account.Info().Name, err)
 		}
 	}
-	numbers, err := n.spoolDirs()
+	numbers, err := spoolDirs(n.options.FS, n.dir)
 	if err != nil {
 		return err
 	}
@@ -163,8 +171,8 @@ func (n *Node) deleted(number uint64) bool {
 	return number <= n.counter.Last && !slices.Contains(n.counter.Skipped, number)
 }
 
-func (n *Node) spoolDirs() (numbers []uint64, err error) {
-	names, err := n.options.FS.List(filepath.Join(n.dir, "spools"))
+func spoolDirs(files disk.FS, dir string) (numbers []uint64, err error) {
+	names, err := files.List(filepath.Join(dir, "spools"))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
@@ -176,9 +184,11 @@ func (n *Node) spoolDirs() (numbers []uint64, err error) {
 	return numbers, err
 }
 
-func (n *Node) dirOf(number uint64) string {
+func (n *Node) dirOf(number uint64) string { return spoolDir(n.dir, number) }
+
+func spoolDir(dir string, number uint64) string {
 	if number == catalog.Number {
-		return filepath.Join(n.dir, "catalog")
+		return filepath.Join(dir, "catalog")
 	}
-	return filepath.Join(n.dir, "spools", fmt.Sprintf("%06d", number))
+	return filepath.Join(dir, "spools", fmt.Sprintf("%06d", number))
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
 )
 
-// Remnant is what one node has of a spool. A rescue loses whatever came after it.
+// Remnant is what one node, or a backup, has of a spool. Going on from it loses whatever came after.
 type Remnant struct {
 	Account, Spool string
 	// HasCopy is false if the spool would start again with no queues.
@@ -26,7 +26,11 @@ type Remnant struct {
 }
 
 func (s *Spool) remnant(held *state.Image, entry uint64) Remnant {
-	found := Remnant{Account: s.record.Load().Account, Spool: s.Name()}
+	return remnantOf(s.record.Load(), held, entry)
+}
+
+func remnantOf(record *catalog.Spool, held *state.Image, entry uint64) Remnant {
+	found := Remnant{Account: record.Account, Spool: record.Name}
 	if held != nil && held.Now() != 0 {
 		found.HasCopy, found.Entry, found.At, found.Messages = true, entry, held.Now().Time(), held.Messages
 	}
@@ -77,7 +81,17 @@ func (s *Spool) Rescue(ctx context.Context, node string, confirm func(Remnant) b
 // node has it, in a new epoch. The old peers will have nothing to do with it.
 // It can then grow into a cluster again, with empty nodes.
 func Rescue(dir string, options Options, confirm func([]Remnant) bool) error {
-	options.Cluster = nil
+	return secede(dir, options, confirm, func(self mesh.Self) error {
+		if self.Name == "" {
+			return fmt.Errorf("%s does not belong to a node of a cluster, so there is nothing to recover", dir)
+		}
+		return nil
+	})
+}
+
+// secede makes a lone node of one that check accepts, or finishes doing so.
+func secede(dir string, options Options, confirm func([]Remnant) bool, check func(mesh.Self) error) error {
+	options.Cluster, options.Follower = nil, false
 	if _, err := options.files().List(dir); err != nil {
 		return err
 	}
@@ -85,31 +99,40 @@ func Rescue(dir string, options Options, confirm func([]Remnant) bool) error {
 	if err != nil {
 		return err
 	}
-	remnants, err := n.survey()
+	remnants, err := n.survey(check)
 	agreed := err == nil && confirm(remnants)
 	if agreed {
-		err = n.self.Update(func(self *mesh.Self) {
-			*self = mesh.Self{Cluster: mesh.NewID(), Founder: true, Unborn: self.Unborn, Seceding: true}
-		})
+		err = n.self.Update(beginSeceding)
 	}
 	if err = errors.Join(err, n.Close()); err != nil || !agreed {
 		return err
 	}
-	if n, err = Open(dir, options); err != nil {
+	return openAndClose(dir, options)
+}
+
+func beginSeceding(self *mesh.Self) {
+	*self = mesh.Self{Cluster: mesh.NewID(), Founder: true, Unborn: self.Unborn, Seceding: true}
+}
+
+// openAndClose has a node finish seceding.
+func openAndClose(dir string, options Options) error {
+	options.Cluster, options.Follower = nil, false
+	n, err := Open(dir, options)
+	if err != nil {
 		return err
 	}
 	return n.Close()
 }
 
-func (n *Node) survey() (remnants []Remnant, err error) {
-	if self := n.self.Get(); self.Name == "" && !self.Seceding {
-		return nil, fmt.Errorf("%s does not belong to a node of a cluster, so there is nothing to recover", n.dir)
+func (n *Node) survey(check func(mesh.Self) error) (remnants []Remnant, err error) {
+	if err := check(n.self.Get()); err != nil && !n.self.Get().Seceding {
+		return nil, err
 	}
 	if err := n.load(); err != nil {
 		return nil, err
 	}
 	if n.counter.Version == 0 {
-		return nil, fmt.Errorf("%s has no catalog; recover from another node", n.dir)
+		return nil, fmt.Errorf("%s has no catalog, so nothing can be made of it", n.dir)
 	}
 	for _, s := range n.allSpools() {
 		if s.loaded == nil {

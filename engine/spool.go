@@ -26,6 +26,7 @@ type Spool struct {
 	// notPrimary carries the number, for Relay.Follow.
 	notPrimary error
 	hosting
+	lag lag
 }
 
 var errNotRunning = fault.New(fault.Unavailable, "the spool is not running on this node; see the server's log")
@@ -40,6 +41,8 @@ func (n *Node) newSpool(record catalog.Spool) *Spool {
 	}
 	if n.clustered() {
 		s.notPrimary = fault.New(fault.NotPrimary, "this node is not the spool's primary").WithMax(int64(record.Number))
+	} else if n.options.Follower {
+		s.notPrimary = fault.New(fault.Unavailable, "this follower has no copy of the spool yet")
 	}
 	return s
 }
@@ -51,8 +54,9 @@ func (s *Spool) Name() string { return s.record.Load().Name }
 func (s *Spool) UID() string { return s.uid }
 
 // title names a spool for an operator.
-func (s *Spool) title() string {
-	record := s.record.Load()
+func (s *Spool) title() string { return titleOf(s.record.Load()) }
+
+func titleOf(record *catalog.Spool) string {
 	return strings.TrimPrefix(strings.TrimPrefix(record.Account+"/", DefaultAccount+"/"), "/") + record.Name
 }
 
@@ -83,7 +87,11 @@ func (s *Spool) fetch(messages []state.MessageView, into *replica.Reading) {
 
 func (s *Spool) health() replica.Health {
 	if r := s.running.Load(); r != nil {
-		return r.Health()
+		health := r.Health()
+		if problem := s.lag.read().problem; problem != nil {
+			health.Warnings = append(health.Warnings, "cannot follow the server: "+problem.Error())
+		}
+		return health
 	} else if s.failure.Load() != nil {
 		return replica.Health{Trouble: errNotRunning}
 	}

@@ -31,5 +31,5 @@ func (r ready) Serve(ctx *fasthttp.RequestCtx, _ web.Head) {
 type starting struct{ web.FrontEnd }
 
 func (s starting) Serve(ctx *fasthttp.RequestCtx, _ web.Head) {
-	s.Refuse(ctx, fasthttp.StatusServiceUnavailable, "the node has yet to join its cluster; see its log")
+	s.Refuse(ctx, fasthttp.StatusServiceUnavailable, "the node has yet to join its cluster, or to hear from the server that it follows; see its log")
 }

@@ -85,6 +85,8 @@ var nativeUses = []routeUse{
 	{"PATCH " + sideSpool + "/replicas", admins, `{"replicas":1}`, ""},
 	{"POST " + sideSpool + "/primary", operator, `{"node":"n2"}`, ""},
 	{"POST " + sideSpool + "/rescue", operator, `{"node":"n2"}`, ""},
+	{"GET /admin/v1/log/*0", operator, "", ""},
+	{"GET /admin/v1/follower", operator, "", ""},
 	{"GET /admin/v1/cluster", operator, "", ""},
 	{"PUT /admin/v1/cluster/nodes/*n2", operator, `{"address":"127.0.0.1:1"}`, ""},
 	{"DELETE /admin/v1/cluster/nodes/*n2", operator, "", ""},
@@ -97,7 +99,9 @@ var nativeUses = []routeUse{
 var usesHistory = regexp.MustCompile(`/(history|events|replay)\b`)
 
 // needsCluster reports whether a lone node can only tell the caller that it is one.
-func (use routeUse) needsCluster() bool { return strings.Contains(use.route+use.body, "n2") }
+func (use routeUse) needsCluster() bool {
+	return strings.Contains(use.route+use.body, "n2") || strings.HasSuffix(use.route, "/follower")
+}
 
 // zaqarUses hold for every version that has the route, unless they name one.
 var zaqarUses = []routeUse{

@@ -15,6 +15,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/server/client"
 	"github.com/bobbin-queue/bobbin/server/internal/access"
 	"github.com/bobbin-queue/bobbin/server/internal/console"
 	"github.com/bobbin-queue/bobbin/server/internal/native"
@@ -146,3 +147,6 @@ func (s *Server) Serve(listener net.Listener) error { return s.http.Serve(listen
 // Shutdown closes the listeners, answers waiting receives with nothing, and
 // waits until the requests under way have their replies or ctx ends.
 func (s *Server) Shutdown(ctx context.Context) error { return s.http.Shutdown(ctx) }
+
+// ShowEvent returns an event as the native API shows it.
+func ShowEvent(e engine.Event) client.Event { return native.EventShape(e) }

@@ -62,12 +62,17 @@ func newBlockWriter(output io.Writer, format disk.Format) (*blockWriter, error) 
 	return &blockWriter{output: output, offset: disk.FormatSize}, err
 }
 
-func (w *blockWriter) write(plain []byte) error {
+func (w *blockWriter) write(plain []byte) error { return w.writeAs(plain, true) }
+
+func (w *blockWriter) writeAs(plain []byte, compress bool) error {
 	if len(plain) > MaxBlockBytes {
 		return fmt.Errorf("snapshot: a block of %d bytes is over the limit of %d", len(plain), MaxBlockBytes)
 	}
-	block := encoder().EncodeAll(plain, append(w.scratch[:0], make([]byte, blockHeaderSize)...))
-	if len(block)-blockHeaderSize >= len(plain) {
+	block := append(w.scratch[:0], make([]byte, blockHeaderSize)...)
+	if compress {
+		block = encoder().EncodeAll(plain, block)
+	}
+	if !compress || len(block)-blockHeaderSize >= len(plain) {
 		block = append(block[:blockHeaderSize], plain...)
 	}
 	binary.LittleEndian.PutUint32(block[4:], uint32(len(block)-blockHeaderSize))

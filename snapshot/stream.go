@@ -20,6 +20,9 @@ func NewStreamWriter(output io.Writer, format disk.Format) (*StreamWriter, error
 // Put writes a block, which may be reused once Put returns.
 func (w *StreamWriter) Put(block []byte) error { return w.blocks.write(block) }
 
+// PutPlain is Put for a block that is not worth compressing.
+func (w *StreamWriter) PutPlain(block []byte) error { return w.blocks.writeAs(block, false) }
+
 // StreamReader reads what a StreamWriter wrote.
 type StreamReader struct {
 	blocks blockReader

@@ -43,7 +43,9 @@ func TestClientCeleryOutlastsItsPrimaryBehindHAProxy(t *testing.T) {
 	c := planCluster(t, 3)
 	file := saveFile(t, t.TempDir(), "bobbin.toml", `trusted_proxies = ["127.0.0.1"]
 keys = [{id = "`+adminKeyID+`", role = "admin", secret_env = "SECRET"}]`)
-	c.dress = func(command *exec.Cmd) *exec.Cmd { return withEnv(command, "BOBBIN_CONFIG="+file, "SECRET="+adminSecret) }
+	c.dress = func(command *exec.Cmd) *exec.Cmd {
+		return withEnv(command, "BOBBIN_CONFIG="+file, "SECRET="+adminSecret)
+	}
 	c.start(c.nodes...)
 	for _, m := range c.nodes {
 		m.secret = adminSecret

@@ -13,6 +13,7 @@ import (
 	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/cli"
 	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/past"
 	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/queues"
+	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/recovery"
 )
 
 func main() {
@@ -30,6 +31,7 @@ func main() {
 	root.AddCommand(versionCommand())
 	queues.AddTo(root)
 	past.AddTo(root)
+	recovery.AddTo(root, followCommand())
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.

@@ -28,10 +28,13 @@ func serveCommand() *cobra.Command {
 
 Each flag is also a variable and a key of the file: --public-url,
 BOBBIN_PUBLIC_URL and public_url. Flags win, then variables.`,
-	}, func(command *cobra.Command, settings *config.Config) error { return serve(command.Context(), settings) })
+	}, func(command *cobra.Command, settings *config.Config) error {
+		return serve(command.Context(), settings, nil)
+	})
 }
 
-func serve(ctx context.Context, settings *config.Config) (err error) {
+// serve runs a follower if it is given a server to follow.
+func serve(ctx context.Context, settings *config.Config, followed engine.LogSource) (err error) {
 	defer runtime.KeepAlive(tuneRuntime())
 	log := newLogger(settings)
 	settings.Engine.Logger, settings.Server.Logger = log, log
@@ -51,8 +54,17 @@ func serve(ctx context.Context, settings *config.Config) (err error) {
 	}
 	defer func() { err = errors.Join(err, node.Close()) }()
 	r := &run{settings: settings, node: node, log: log, exposure: exposure{address: address, tls: secure != nil, insecure: settings.Insecure}}
-	// A node of a cluster may wait long for the others, and answers /healthz meanwhile.
-	if settings.Server.Held = r.clustered(); !r.clustered() {
+	if followed != nil {
+		var stopFollowing func() error
+		ctx, stopFollowing = startFollowing(ctx, node, followed, log)
+		defer func() { err = errors.Join(err, stopFollowing()) }()
+		if !settings.IsGiven("listen") {
+			<-ctx.Done()
+			return nil
+		}
+	}
+	// A follower, or a node of a cluster, may wait long for its keys, and answers /healthz meanwhile.
+	if settings.Server.Held = r.clustered() || followed != nil; !settings.Server.Held {
 		if err := r.prepare(context.WithoutCancel(ctx)); err != nil {
 			return err
 		}
@@ -85,6 +97,8 @@ func (r *run) clustered() bool { return r.settings.Engine.Cluster != nil }
 func (r *run) prepare(ctx context.Context) (err error) {
 	if r.clustered() {
 		err = join(ctx, r.node, r.settings, r.log)
+	} else if r.settings.Engine.Follower {
+		err = r.node.Join(ctx)
 	} else if err = r.settings.DeclareTenants(r.node, r.log); err == nil {
 		err = r.settings.DeclareQueues(ctx, r.node, r.log)
 	}
@@ -109,6 +123,8 @@ func (r *run) serveUntilDone(ctx context.Context, listener net.Listener) (err er
 	go func() {
 		if r.clustered() {
 			r.log.Info().Stringer("address", listener.Addr()).Str("node", r.settings.Engine.Cluster.Node).Msg("joining the cluster")
+		}
+		if r.settings.Server.Held {
 			if err := r.prepare(ctx); err != nil {
 				failed <- err
 				return

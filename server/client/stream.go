@@ -15,7 +15,7 @@ import (
 	"github.com/valyala/fasthttp"
 )
 
-// stream is the body of a reply that comes a line at a time, on a connection of its own.
+// stream is the body of a reply that comes bit by bit, on a connection of its own.
 type stream struct {
 	conn  net.Conn
 	body  io.Reader
@@ -28,6 +28,11 @@ func (s *stream) Read(into []byte) (int, error) {
 		return 0, err
 	}
 	return s.body.Read(into)
+}
+
+func (s *stream) Close() error {
+	s.close()
+	return nil
 }
 
 // exchange also reports whether any of the request may have left.

@@ -107,3 +107,14 @@ func (f *Feed) Take() (news []News, err error) {
 	news, f.news = f.news, nil
 	return news, nil
 }
+
+// Records returns all that a catalog's state holds.
+func Records(s *state.State) (records []Record, err error) {
+	feed := Feed{Nudge: func() {}}
+	feed.Reset(s)
+	all, err := feed.Take()
+	for _, news := range all {
+		records = append(records, news.Record)
+	}
+	return records, err
+}

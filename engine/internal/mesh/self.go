@@ -25,6 +25,9 @@ type Self struct {
 	Unborn uint64 `json:"unborn"`
 	// Seceding is set from the decision to leave a cluster by force until that is done.
 	Seceding bool `json:"seceding,omitzero"`
+	// Follower is set on a log-shipping follower, and Follows to the cluster that it has heard from.
+	Follower bool   `json:"follower,omitzero"`
+	Follows  uint64 `json:"follows,omitzero"`
 
 	Life
 	// Peers has the latest start of each, which shows up one that comes back from an older copy.

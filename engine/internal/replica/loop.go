@@ -107,7 +107,7 @@ func (l *loop) turn() error {
 			return err
 		}
 	}
-	if l.group.Awake() && l.cancelTick == nil {
+	if l.group.Awake() && l.cancelTick == nil && !l.Copy {
 		l.cancelTick = l.Clock.At(l.Clock.Elapsed()+consensus.TickEvery, func() { l.post(l.tick) })
 	}
 	l.scheduleTidy()
@@ -130,6 +130,9 @@ func (l *loop) advance() error {
 
 func (l *loop) publish() {
 	roster := l.group.Roster()
+	if l.Copy { // Its group hears of nothing.
+		roster = l.store.Progress().Roster
+	}
 	l.followerPin.Move(l.group.NeededFrom())
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -30,6 +30,8 @@ type Config struct {
 	Log   zerolog.Logger
 	Meter *metrics.Meter
 
+	// Copy is set on a log-shipping follower.
+	Copy  bool
 	Node  string
 	Peers Peers
 	// NotPrimary is the refusal of a replica that another node may serve in place of.
@@ -71,11 +73,11 @@ type Loaded struct {
 func Load(config Config) (*Loaded, error) {
 	r := &Replica{Config: config, open: new(event.Builder), filling: newTicket(), refusal: config.NotPrimary, stamps: newStamper(config.Clock, 0)}
 	r.loop = newLoop(r)
-	r.polls.lines = map[event.QueueID]*line{}
+	r.polls.lines, r.keptLogs.all = map[event.QueueID]*line{}, map[uint64]*keptLog{}
 	r.sweeper, r.prober, r.redriver = r.newAlarm(r.catchUp), r.newAlarm(r.probeUnavailable), r.newAlarm(r.stepRedrive)
 
 	// Segments shrink with the disk, so that a small one holds many.
-	segmentBytes := min(max(config.Space.Volume().Total/32, 64<<10), 32<<20)
+	segmentBytes := min(max(config.Space.Volume().Total/32, 64<<10), store.MaxSegmentBytes)
 	found, err := store.Recover(config.Dir, store.Options{FS: config.FS, SegmentBytes: segmentBytes, RetryWrite: r.loop.retryWrite})
 	if err != nil {
 		return nil, err

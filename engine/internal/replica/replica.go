@@ -42,7 +42,8 @@ type Replica struct {
 	loop    *loop
 	history *history.Recorder
 	// weight lets a send ask for disk space without taking the mutex.
-	weight atomic.Int64
+	weight   atomic.Int64
+	keptLogs keptLogs
 
 	mu       sync.Mutex
 	state    *state.State
@@ -83,6 +84,9 @@ func (r *Replica) Image() *state.Image {
 // context bounds only the wait for a turn: after that the command has happened.
 func (r *Replica) Transact(ctx context.Context, command func(*state.Decision) error) error {
 	defer crashOnPanic()
+	if r.Copy {
+		return r.look(command)
+	}
 	if err := r.enter(ctx); err != nil {
 		return err
 	}
@@ -137,6 +141,9 @@ func crashOnPanic() {
 
 // enter takes the mutex, and begins a decision at a time when nothing is overdue.
 func (r *Replica) enter(ctx context.Context) error {
+	if r.Copy {
+		return ErrReadOnly
+	}
 	for ctx.Err() == nil {
 		r.mu.Lock()
 		if refusal := r.refusal; refusal != nil {
@@ -251,6 +258,7 @@ func (r *Replica) Close() error {
 	r.trouble = errClosed
 	r.pause(errClosed, nil)
 	r.mu.Unlock()
+	r.dropKeptLogs()
 	if r.loop.stop(); r.history != nil {
 		r.history.Close()
 	}

@@ -37,6 +37,10 @@ func (l *loop) playRole() error {
 		l.Log.Info().Msg("the disk takes writes again")
 		l.setTrouble(nil)
 	}
+	if l.Copy {
+		l.openCopy()
+		return nil
+	}
 	if l.damage != nil && g.Leading() {
 		if l.dispensable = g.Dispensable(); l.dispensable {
 			g.StepAside()

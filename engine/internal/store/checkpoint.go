@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -62,6 +63,14 @@ func (s *source) code(c *wire.Codec) {
 }
 
 func (s *Store) readCheckpoint(f file, into *state.State) (*checkpoint, error) {
+	c, err := s.readImage(f, into)
+	if err != nil {
+		return c, err
+	}
+	return c, s.openPacks(c)
+}
+
+func (s *Store) readImage(f file, into *state.State) (*checkpoint, error) {
 	c, loader, sources := &checkpoint{number: f.number}, state.NewLoader(into), -1
 	err := snapshot.ReadCheckpoint(s.options.FS, s.path(f), func(block []byte) (err error) {
 		switch codec := wire.Decoder(block); {
@@ -80,12 +89,20 @@ func (s *Store) readCheckpoint(f file, into *state.State) (*checkpoint, error) {
 		}
 		return nil
 	})
+	return c, err
+}
+
+// openPacks opens all that it can, and returns the first failure.
+func (s *Store) openPacks(c *checkpoint) (failure error) {
 	for _, source := range c.sources {
-		if err == nil && source.isPack() {
-			source.pack, err = s.openNeededPack(source.packNumber)
+		if source.isPack() {
+			pack, err := s.openNeededPack(source.packNumber)
+			if failure = cmp.Or(failure, err); err == nil {
+				source.pack = pack
+			}
 		}
 	}
-	return c, err
+	return failure
 }
 
 func (s *Store) openNeededPack(number uint64) (*snapshot.Pack, error) {

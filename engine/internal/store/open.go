@@ -192,7 +192,7 @@ func (s *Store) Refound(current *state.State, roster consensus.Roster, amend fun
 		}
 	}
 	amend()
-	at := consensus.Mark{Index: s.progress.Applied.Index + 1, Term: s.progress.Vote.Term + 1}
+	at := consensus.Mark{Index: s.progress.Applied.Index + 1, Term: max(s.progress.Vote.Term, s.progress.Applied.Term) + 1}
 	return s.Install(&Received{At: at, Roster: roster, State: current, sources: s.payloads.freeze()})
 }
 

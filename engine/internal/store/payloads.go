@@ -98,7 +98,7 @@ func (t *table) locate(refs []event.PayloadRef) extent {
 	}
 	s := t.sources[place]
 	if s.isPack() {
-		return extent{count: 1, pack: s.pack, found: true}
+		return extent{count: 1, pack: s.pack, found: s.pack != nil}
 	}
 	next, end := sort.Search(len(s.blocks), func(i int) bool { return s.blocks[i].first > ref.Seq }), ^event.Seq(0)
 	if next == 0 {

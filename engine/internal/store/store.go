@@ -18,6 +18,9 @@ import (
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
+// MaxSegmentBytes is the largest that the log takes.
+const MaxSegmentBytes = 32 << 20
+
 // Options configure a Store.
 type Options struct {
 	FS disk.FS

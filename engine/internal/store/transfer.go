@@ -182,6 +182,8 @@ func (r *receiver) run() error {
 			err = wire.ErrMalformed
 		case r.kind == imageBlock:
 			err, r.body = loader.Load(r.body.Bytes()), wire.Decoder(nil)
+		case r.kind == payloadsBlock && r.Store == nil: // Skim has nowhere to put them.
+			r.body = wire.Decoder(nil)
 		case r.kind == payloadsBlock:
 			err = r.receivePack()
 		case r.kind == endBlock:

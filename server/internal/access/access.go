@@ -103,10 +103,16 @@ func (g *Gate) Identify(ctx *fasthttp.RequestCtx, findKey func() (*engine.Key, e
 // Still returns a test of whether a caller would still be let in, for a receive
 // that has waited. It is quick, and takes no lock.
 func (g *Gate) Still(c Caller) func() bool {
-	return func() bool {
-		known := (c.Key == nil && !g.node.HasKeys()) || (c.Key != nil && c.Key.Valid())
-		return known && c.Account.Info().Status == engine.AccountActive
-	}
+	return func() bool { return g.stillKnows(c) && c.Account.Info().Status == engine.AccountActive }
+}
+
+// StillKnown is Still for the operator, whom no account's status bars.
+func (g *Gate) StillKnown(c Caller) func() bool {
+	return func() bool { return g.stillKnows(c) }
+}
+
+func (g *Gate) stillKnows(c Caller) bool {
+	return (c.Key == nil && !g.node.HasKeys()) || (c.Key != nil && c.Key.Valid())
 }
 
 // Needs refuses a caller whose role lacks any of the rights.

@@ -62,7 +62,7 @@ func (c *call) tellStory() error {
 	}
 	shape := client.Story{ID: id.String(), Complete: story.Complete}
 	for _, e := range story.Events {
-		shape.Items = append(shape.Items, eventShape(e))
+		shape.Items = append(shape.Items, EventShape(e))
 	}
 	if story.More {
 		shape.Next = shape.Items[len(shape.Items)-1].Position
@@ -86,7 +86,8 @@ func idText(id engine.ID) string {
 	return id.String()
 }
 
-func eventShape(e engine.Event) client.Event {
+// EventShape is an event as the API shows it.
+func EventShape(e engine.Event) client.Event {
 	shape := client.Event{
 		Position: e.Position.String(), Time: e.Time, Kind: e.Kind, Queue: e.Queue, ID: idText(e.ID), State: string(e.State),
 		Until: e.Until, Group: e.Group, OtherQueue: e.OtherQueue, NewID: idText(e.NewID), Lost: client.Gap(e.Lost),

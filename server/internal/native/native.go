@@ -102,7 +102,7 @@ var (
 
 // Routes lists them all, as "METHOD /path" with a * for each name.
 func Routes() []string {
-	all := []string{"GET " + WhoAmIPath}
+	all := []string{"GET " + logPrefix + "*", "GET " + followerPath, "GET " + WhoAmIPath}
 	for prefix, table := range map[string]map[string]methods{"/v1/spools/*": spoolRoutes, "/v1/spools/*/queues/*": queueRoutes, AdminPrefix: adminRoutes, clusterPrefix: clusterRoutes} {
 		for path, served := range table {
 			for method := range served {
@@ -127,6 +127,12 @@ func resolve(path string) (t target) {
 	}
 	if rest, isCluster := strings.CutPrefix(path, clusterPrefix); isCluster {
 		return resolveCluster(rest)
+	}
+	if number, isLog := strings.CutPrefix(path, logPrefix); isLog {
+		return target{methods: logRoute, item: number}
+	}
+	if path == followerPath {
+		return target{methods: followerRoute}
 	}
 	if path == WhoAmIPath {
 		return target{methods: whoAmIRoute}

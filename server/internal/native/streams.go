@@ -65,7 +65,7 @@ func (s feedStream) run(ctx context.Context, lines *web.Lines) error {
 		if !s.admitted() {
 			return errNoLongerAdmitted
 		}
-		return lines.Add(eventShape(e))
+		return lines.Add(EventShape(e))
 	}
 	clock := s.api.node.Clock()
 	for due := clock.Elapsed(); s.admitted(); {
@@ -130,7 +130,7 @@ func (c *call) replay() error {
 	}
 	shape := client.Replay{Into: plan.Into, CreatesQueue: plan.CreatesQueue, Total: plan.Messages, Bytes: plan.Bytes, Last: terms.After, Done: terms.DryRun}
 	if plan.Undoes != nil {
-		shape.Undoes = new(eventShape(*plan.Undoes))
+		shape.Undoes = new(EventShape(*plan.Undoes))
 	}
 	if terms.DryRun {
 		plan.Close()

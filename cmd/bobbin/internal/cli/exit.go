@@ -64,8 +64,8 @@ func Execute(ctx context.Context, root *cobra.Command) int {
 	return code
 }
 
-// explain gives the error of a call its exit code and, where there is one, the next step.
-func explain(err error) error {
+// Explain gives the error of a call its exit code and, where there is one, the next step.
+func Explain(err error) error {
 	if err == nil {
 		return nil
 	}

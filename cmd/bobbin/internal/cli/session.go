@@ -7,16 +7,12 @@ package cli
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
-	"crypto/x509"
-	"fmt"
 	"io"
 	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/textfile"
 	"github.com/bobbin-queue/bobbin/server/client"
 )
 
@@ -31,8 +27,9 @@ type Session struct {
 	// Out is for results, and Err for questions, progress and hints.
 	Out, Err io.Writer
 
-	url, keyFile, caFile, spool string
-	yes                         bool
+	credentials Credentials
+	url, spool  string
+	yes         bool
 }
 
 // Run is the body of a command.
@@ -43,14 +40,13 @@ type Run func(ctx context.Context, args []string) error
 func (s *Session) Command(command *cobra.Command, run Run) *cobra.Command {
 	flags := command.Flags()
 	flags.StringVar(&s.url, "url", "", "the server's `URL` (default: BOBBIN_URL, or http://127.0.0.1:9324)")
-	flags.StringVar(&s.keyFile, "key-file", "", "`file` that holds a key's secret (default: the secret in BOBBIN_KEY)")
-	flags.StringVar(&s.caFile, "ca-file", "", "PEM `file` of the authorities to trust (default: BOBBIN_CA_FILE, or the system's)")
+	s.credentials.AddFlags(flags)
 	return s.Offline(command, func(ctx context.Context, args []string) error {
 		if err := s.connect(); err != nil {
 			return err
 		}
 		defer s.disconnect()
-		return explain(run(ctx, args))
+		return Explain(run(ctx, args))
 	})
 }
 
@@ -109,22 +105,10 @@ func checkArguments(command *cobra.Command, args []string) error {
 	return nil
 }
 
-func (s *Session) connect() (err error) {
-	options := client.Options{Spool: s.spool, Key: strings.TrimSpace(os.Getenv("BOBBIN_KEY"))}
-	if s.keyFile != "" {
-		if options.Key, err = textfile.ReadSecret(s.keyFile); err != nil {
-			return fmt.Errorf("--key-file: %w", err)
-		}
-	}
-	if path := cmp.Or(s.caFile, os.Getenv("BOBBIN_CA_FILE")); path != "" {
-		authorities, err := textfile.Read(path)
-		if err != nil {
-			return fmt.Errorf("%s: %w", path, err)
-		}
-		options.TLS = &tls.Config{RootCAs: x509.NewCertPool()}
-		if !options.TLS.RootCAs.AppendCertsFromPEM(authorities) {
-			return fmt.Errorf("%s: the file holds no PEM certificate", path)
-		}
+func (s *Session) connect() error {
+	options, err := s.credentials.Options()
+	if options.Spool = s.spool; err != nil {
+		return err
 	}
 	url := cmp.Or(s.url, os.Getenv("BOBBIN_URL"), "http://127.0.0.1:9324")
 	if s.Patient, err = client.New(url, options); err != nil {

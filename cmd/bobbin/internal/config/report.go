@@ -83,3 +83,6 @@ func (t table) show(keys ...string) (shown string) {
 	}
 	return shown
 }
+
+// IsGiven reports whether a flag, a variable or the file has set the setting of a key.
+func (c *Config) IsGiven(key string) bool { return c.inForce[key].source != "default" }

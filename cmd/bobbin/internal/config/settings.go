@@ -32,6 +32,7 @@ func (c *Config) settings() []setting {
 		{name: "plan", otherwise: "unlimited", usage: "`name` of the plan of each account that names none: starter, pro, business, unlimited or a declared one", set: text(&c.Plan)},
 		{name: "request-rate", kind: numberKind, usage: "`requests` a second for each account under every plan, or 0 for no cap (default: each plan's own)", set: c.setRequestRate},
 		{name: "spool", kind: repeatedKind, usage: "`name` of a spool to make beside default, if it is missing; may be repeated", set: list(&c.spools, spoolName.check)},
+		{name: "follower-log-mib", kind: numberKind, otherwise: "1024", usage: "`MiB` of log that each spool keeps for a follower that is behind", set: c.setFollowerLog},
 		{name: "log-level", otherwise: "info", usage: "least `level` to log: debug, info, warn or error", set: c.setLogLevel},
 		{name: "log-format", otherwise: "auto", usage: "`format` of the log: json, text, or auto for text on a terminal", set: text(&c.LogFormat, checkLogFormat)},
 		{name: "sqs-region", otherwise: "us-east-1", usage: "`region` in the ARNs of queues", set: text(&options.SQS.Region)},
@@ -96,6 +97,14 @@ func (c *Config) setMaxConnections(values []string) (err error) {
 	c.Server.MaxConnections, err = parseCount(values[0])
 	if err == nil && c.Server.MaxConnections == 0 { // The server would take it for the default.
 		return errors.New("the limit on connections must be at least 2")
+	}
+	return err
+}
+
+func (c *Config) setFollowerLog(values []string) error {
+	mebibytes, err := parseCount(values[0])
+	if c.Engine.FollowerLogBytes = int64(mebibytes) << 20; err == nil && mebibytes == 0 { // The engine would take it for the default.
+		return errors.New("the log for followers must be at least 1 MiB")
 	}
 	return err
 }

@@ -71,13 +71,7 @@ func tailCommand() *cobra.Command {
 		if _, err := s.History(ctx); err != nil { // Only a feed that has begun should wait for the server.
 			return err
 		}
-		err := s.Patient.Events(ctx, query, func(e client.Event) error {
-			if s.JSON {
-				return s.PrintJSONLine(e)
-			}
-			_, err := fmt.Fprintln(s.Out, cli.Printable(words(clockOf(e.Time), e.Position, e.Kind, e.Queue, e.ID, details(e))))
-			return err
-		})
+		err := s.Patient.Events(ctx, query, func(e client.Event) error { return PrintEvent(s, e) })
 		if ctx.Err() != nil && !query.NoFollow { // Ctrl-C is how it ends.
 			err = nil
 		}
@@ -90,6 +84,15 @@ func tailCommand() *cobra.Command {
 	flags.BoolVar(&query.NoFollow, "no-follow", false, "stop at the present, and start at the oldest by default")
 	command.MarkFlagsMutuallyExclusive("from", "after")
 	return command
+}
+
+// PrintEvent prints a line of a feed.
+func PrintEvent(s *cli.Session, e client.Event) error {
+	if s.JSON {
+		return s.PrintJSONLine(e)
+	}
+	_, err := fmt.Fprintln(s.Out, cli.Printable(words(clockOf(e.Time), e.Position, e.Kind, e.Queue, e.ID, details(e))))
+	return err
 }
 
 func clockOf(t time.Time) string {

@@ -2,7 +2,6 @@ package past
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -25,8 +24,8 @@ func replayCommand() *cobra.Command {
 		Example: "  bobbin replay jobs --from 2h --to 90m --into retry --dry-run\n  bobbin replay jobs --undo",
 	}, func(ctx context.Context, args []string) error { return r.run(ctx, args[0]) })
 	flags := command.Flags()
-	flags.Var((*momentFlag)(&r.terms.From), "from", "take what was sent since this time: RFC 3339, or a duration ago")
-	flags.Var((*momentFlag)(&r.terms.To), "to", "and before this time (default: now)")
+	flags.Var((*cli.Moment)(&r.terms.From), "from", "take what was sent since this time: RFC 3339, or a duration ago")
+	flags.Var((*cli.Moment)(&r.terms.To), "to", "and before this time (default: now)")
 	flags.BoolVar(&r.terms.Undo, "undo", false, "take what the queue's last purge or deletion removed")
 	flags.StringVar(&r.terms.Position, "position", "", "with --undo, the `position` of an earlier purge or deletion")
 	flags.StringVar(&r.terms.Into, "into", "", "the `queue` to send to (default: the same)")
@@ -82,22 +81,4 @@ func (r *replayer) resumption(outcome client.Replay, started time.Time) string {
 		to = started
 	}
 	return fmt.Sprintf("--from %s --to %s --after %s", r.terms.From.UTC().Format(time.RFC3339Nano), to.UTC().Format(time.RFC3339Nano), outcome.Last)
-}
-
-type momentFlag time.Time
-
-func (*momentFlag) Type() string   { return "time" }
-func (*momentFlag) String() string { return "" }
-
-func (m *momentFlag) Set(text string) error {
-	at, err := time.Parse(time.RFC3339, text)
-	if err != nil {
-		ago, err := cli.ParseDuration(text)
-		if err != nil {
-			return errors.New("a time looks like 2030-01-31T09:30:00Z, or like 90m for so long ago")
-		}
-		at = time.Now().Add(-ago)
-	}
-	*m = momentFlag(at)
-	return nil
 }

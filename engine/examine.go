@@ -1,0 +1,166 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/engine/internal/catalog"
+	"github.com/bobbin-queue/bobbin/engine/internal/event"
+	"github.com/bobbin-queue/bobbin/engine/internal/history"
+	"github.com/bobbin-queue/bobbin/engine/internal/mesh"
+	"github.com/bobbin-queue/bobbin/engine/internal/state"
+	"github.com/bobbin-queue/bobbin/engine/internal/store"
+	"github.com/bobbin-queue/bobbin/wal/disk"
+)
+
+// Finding is something that is wrong in a data directory, or that a salvage leaves out.
+type Finding struct {
+	// Spool is a name, "account/name", or in brackets the catalog or the node.
+	Spool string
+	Text  string
+}
+
+// examiner reads the directory of a stopped node, and changes nothing.
+type examiner struct {
+	dir   string
+	fs    disk.FS
+	lock  io.Closer
+	found func(Finding)
+}
+
+func newExaminer(dir string, options Options, found func(Finding)) (x *examiner, err error) {
+	x = &examiner{dir: dir, fs: options.files(), found: found}
+	names, err := x.fs.List(dir)
+	if err != nil {
+		return nil, err
+	} else if !slices.Contains(names, "catalog") && !slices.Contains(names, "spools") {
+		return nil, fmt.Errorf("%s is not a data directory, as it has no catalog and no spools", dir)
+	}
+	x.lock, err = x.fs.Lock(dir)
+	return x, err
+}
+
+func (x *examiner) note(spool string, format string, args ...any) {
+	x.found(Finding{spool, fmt.Sprintf(format, args...)})
+}
+
+func (x *examiner) examination(spool string) *store.Examination {
+	note := func(format string, args ...any) { x.note(spool, format, args...) }
+	return &store.Examination{Mender: state.Mender{Blank: event.Config{Settings: state.DefaultSettings}, Note: note}}
+}
+
+// examine lets use see a replica, if its directory holds one.
+func (x *examiner) examine(number uint64, e *store.Examination, use func() error) error {
+	if exists, err := store.Exists(x.fs, spoolDir(x.dir, number)); err != nil || !exists {
+		return err
+	}
+	if err := e.Run(x.fs, spoolDir(x.dir, number)); err != nil {
+		return err
+	}
+	return errors.Join(use(), e.Close())
+}
+
+// records returns what is left of the catalog, and whether that is all of it.
+func (x *examiner) records(note func(format string, args ...any)) (records []catalog.Record, whole bool, err error) {
+	e, damaged := x.examination(catalogName), false
+	e.Note = func(format string, args ...any) {
+		damaged = true
+		note(format, args...)
+	}
+	err = x.examine(catalog.Number, e, func() (err error) {
+		records, err = catalog.Records(e.State)
+		return err
+	})
+	return records, !damaged && len(records) > 0, err
+}
+
+func unheard(string, ...any) {}
+
+// Verify reads the catalog and every spool of a stopped node as a start would,
+// and then every payload. It tells found of all damage, changes nothing, and
+// returns what is sound of each spool. A torn last write is no damage.
+func Verify(dir string, options Options, found func(Finding)) (sound []Remnant, err error) {
+	x, err := newExaminer(dir, options, found)
+	if err != nil {
+		return nil, err
+	}
+	defer x.lock.Close()
+	self, err := mesh.LoadSelf(x.fs, dir)
+	if err != nil {
+		x.note("(node)", "%v", err)
+	}
+	records, _, err := x.records(unheard)
+	if err != nil {
+		return nil, err
+	}
+	// Only a lone node has a copy of every spool that has ever run.
+	lone := self.Get().Name == "" && !self.Get().Follower
+	for _, spool := range append([]catalog.Spool{{Name: catalogName}}, spoolsAmong(records)...) {
+		remnant, err := x.verify(&spool, lone && spool.Founders.Generation < self.Get().Unborn)
+		if err != nil {
+			return nil, fmt.Errorf("spool %s: %w", titleOf(&spool), err)
+		}
+		sound = append(sound, remnant)
+	}
+	return sound[1:], nil
+}
+
+func (x *examiner) verify(spool *catalog.Spool, mustExist bool) (Remnant, error) {
+	dir, title, remnant := spoolDir(x.dir, spool.Number), titleOf(spool), remnantOf(spool, nil, 0)
+	if exists, err := store.Exists(x.fs, dir); err != nil || !(exists || mustExist) {
+		return remnant, err
+	}
+	recovered, err := store.Recover(dir, store.Options{FS: x.fs})
+	if errors.Is(err, disk.ErrUnknownFormat) {
+		return remnant, err
+	} else if err != nil {
+		x.note(title, "%v", err)
+	} else if recovered.Skipped != nil {
+		x.note(title, "%v; a start would replay the log in its place", recovered.Skipped)
+	}
+	e := x.examination(title)
+	note := e.Note
+	e.Note = unheard
+	return remnant, x.examine(spool.Number, e, func() error {
+		e.Note = func(format string, args ...any) { note("a salvage would say: "+format, args...) }
+		e.DropUnreadable()
+		contents := e.Contents()
+		remnant = remnantOf(spool, contents.Image, contents.At.Index)
+		return nil
+	})
+}
+
+// Dump visits the events that the log of a stopped node has of one spool, which
+// is a name or "account/name". It reads on past damage, and tells found of it.
+func Dump(dir string, options Options, spool string, visit func(Event) error, found func(Finding)) error {
+	x, err := newExaminer(dir, options, found)
+	if err != nil {
+		return err
+	}
+	defer x.lock.Close()
+	records, _, err := x.records(unheard)
+	if err != nil {
+		return err
+	}
+	spools := spoolsAmong(records)
+	i := slices.IndexFunc(spools, func(s catalog.Spool) bool { return isNamed(&s, spool) })
+	if i < 0 {
+		return fault.New(fault.SpoolNotFound, "the catalog has no spool %.80q", spool)
+	}
+	e := x.examination(spool)
+	e.FromOldest, e.Visit = true, func(index uint64, data []byte, legend *state.Legend) error {
+		return history.Tell(index, data, legend, func(told history.Event) error { return visit(newEvent(told)) })
+	}
+	err = fault.New(fault.SpoolNotFound, "this node has no copy of spool %s", spool)
+	if failure := x.examine(spools[i].Number, e, func() error { err = nil; return nil }); failure != nil {
+		return failure
+	}
+	return err
+}
+
+func isNamed(spool *catalog.Spool, name string) bool {
+	return name == titleOf(spool) || name == spool.Account+"/"+spool.Name
+}

@@ -1,0 +1,73 @@
+package shipping
+
+import (
+	"bufio"
+	"errors"
+	"io"
+
+	"github.com/bobbin-queue/bobbin/engine/internal/wire"
+	"github.com/bobbin-queue/bobbin/snapshot"
+	"github.com/bobbin-queue/bobbin/wal/disk"
+)
+
+// BackupWriter joins the streams of a catalog and its spools into one file.
+type BackupWriter struct{ blocks *snapshot.StreamWriter }
+
+// NewBackupWriter starts a file.
+func NewBackupWriter(output io.Writer) (*BackupWriter, error) {
+	blocks, err := snapshot.NewStreamWriter(output, backupFormat)
+	return &BackupWriter{blocks}, err
+}
+
+// Add copies a stream. Inspect reads its snapshot from next, to the last block.
+func (w *BackupWriter) Add(stream *Reader, inspect func(next func() ([]byte, error)) error) error {
+	if err := w.blocks.Put(encode(nil, greetingBlock, &stream.Greeting)); err != nil {
+		return err
+	}
+	next := func() ([]byte, error) {
+		block, err := stream.Block()
+		if err != nil {
+			return nil, err
+		}
+		return block, w.blocks.Put(block)
+	}
+	if err := inspect(next); err != nil {
+		return err
+	}
+	for {
+		if block, err := next(); err != nil || block[0] == endBlock {
+			return err
+		}
+	}
+}
+
+// Finish ends the file. One that lacks this end is refused as cut short.
+func (w *BackupWriter) Finish() error { return w.blocks.Put(encode(nil, backupEndBlock, nothing{})) }
+
+// ReadBackup hands each spool in turn to read, which must read it to its end.
+func ReadBackup(input io.Reader, read func(*Reader) error) error {
+	const name = "the backup"
+	buffered := bufio.NewReaderSize(input, 64<<10)
+	blocks, err := snapshot.NewStreamReader(buffered, name, backupFormat)
+	for err == nil {
+		var block []byte
+		if block, err = blocks.Next(); err != nil || decode(block, backupEndBlock, nothing{}) == nil {
+			break
+		}
+		part := &Reader{blocks: blocks}
+		if err = decode(block, greetingBlock, &part.Greeting); err == nil {
+			err = read(part)
+		}
+	}
+	if err == nil {
+		if _, err = buffered.ReadByte(); errors.Is(err, io.EOF) {
+			return nil
+		} else if err == nil {
+			return errors.New("the backup goes on after its end, as if another file had been joined to it")
+		}
+	}
+	if errors.Is(err, wire.ErrMalformed) {
+		return &disk.DamageError{Path: name, Reason: "its blocks make no sense"}
+	}
+	return err
+}

@@ -1,0 +1,124 @@
+package shipping
+
+import (
+	"time"
+
+	"github.com/bobbin-queue/bobbin/engine/internal/consensus"
+	"github.com/bobbin-queue/bobbin/engine/internal/wire"
+	"github.com/bobbin-queue/bobbin/wal/disk"
+)
+
+var (
+	streamFormat = disk.Format{Magic: "BOBBINLS", Version: 1}
+	backupFormat = disk.Format{Magic: "BOBBINBK", Version: 1}
+)
+
+// A block starts with its kind. Those below 16 are a snapshot's, and belong to
+// package store. The numbers cross the network, and are stored in backups.
+const (
+	greetingBlock byte = iota + 16
+	batchBlock
+	fileBlock
+	fileDataBlock
+	// endBlock closes a stream, and each spool of a backup.
+	endBlock
+	failureBlock
+	backupEndBlock
+)
+
+type layout interface{ code(*wire.Codec) }
+
+func encode(dst []byte, kind byte, body layout) []byte {
+	c := wire.Encoder(append(dst[:0], kind))
+	body.code(&c)
+	return c.Bytes()
+}
+
+func decode(block []byte, kind byte, body layout) error {
+	if len(block) == 0 || block[0] != kind {
+		return wire.ErrMalformed
+	}
+	c := wire.Decoder(block[1:])
+	if body.code(&c); len(c.Bytes()) > 0 {
+		c.Fail(wire.ErrMalformed)
+	}
+	return c.Err()
+}
+
+// Greeting opens a stream.
+type Greeting struct {
+	Cluster, Spool uint64
+	// Snapshot is set if one follows.
+	Snapshot bool
+	// Time is the server's, in microseconds.
+	Time int64
+}
+
+func (g *Greeting) code(c *wire.Codec) {
+	c.Flags(&g.Snapshot)
+	wire.Uint(c, &g.Cluster)
+	wire.Uint(c, &g.Spool)
+	wire.Int(c, &g.Time)
+}
+
+// Batch is the next entries. One with none shows that the server is still there.
+type Batch struct {
+	// Committed is the server's last entry.
+	Committed uint64
+	// Current is how long after the greeting the server had no more than this
+	// batch ends with, or 0 if it had more from the start.
+	Current time.Duration
+	Entries []consensus.Entry
+}
+
+// maxBatchEntries keeps a count from asking for more memory than its block has.
+const maxBatchEntries = 4096
+
+func (b *Batch) code(c *wire.Codec) {
+	c.Flags()
+	wire.Uint(c, &b.Committed)
+	wire.Int(c, &b.Current)
+	count := uint64(len(b.Entries))
+	if wire.Uint(c, &count); count > maxBatchEntries {
+		c.Fail(wire.ErrMalformed)
+	} else if c.Decoding() {
+		b.Entries = make([]consensus.Entry, count)
+	}
+	for i := range b.Entries {
+		e := &b.Entries[i]
+		wire.Uint(c, &e.Index)
+		wire.Uint(c, &e.Term)
+		c.Blob(&e.Data)
+	}
+}
+
+// Failure ends a stream early.
+type Failure struct {
+	// Final is set if asking again cannot help.
+	Final   bool
+	Message string
+}
+
+func (f *Failure) Error() string { return f.Message }
+
+func (f *Failure) code(c *wire.Codec) {
+	c.Flags(&f.Final)
+	c.String(&f.Message)
+}
+
+// fileHead comes before the blocks of one of history's files.
+type fileHead struct {
+	name string
+	size int64
+}
+
+func (f *fileHead) code(c *wire.Codec) {
+	c.Flags()
+	c.String(&f.name)
+	wire.Int(c, &f.size)
+}
+
+// nothing is the body of a block whose kind says it all.
+type nothing struct{}
+
+func (nothing) code(c *wire.Codec) { c.Flags() }

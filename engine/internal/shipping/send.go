@@ -1,0 +1,210 @@
+package shipping
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/engine/internal/consensus"
+	"github.com/bobbin-queue/bobbin/engine/internal/replica"
+	"github.com/bobbin-queue/bobbin/engine/internal/store"
+	"github.com/bobbin-queue/bobbin/snapshot"
+)
+
+const (
+	// PulseEvery is the longest that a stream of entries stays silent.
+	PulseEvery = time.Second
+	// gatherFor makes batches large, so that a follower costs few writes here and few syncs there.
+	gatherFor  = 5 * time.Millisecond
+	batchBytes = 1 << 20
+	// streamBytes is how much may be sent before the follower has to say what it has stored.
+	streamBytes = 64 << 20
+)
+
+// Sender writes one stream from a replica that has just shown itself to be current.
+type Sender struct {
+	Replica        *replica.Replica
+	Cluster, Spool uint64
+	// LogBytes is the log that is kept for a follower.
+	LogBytes int64
+	Request  Request
+
+	stream *snapshot.StreamWriter
+	block  []byte
+	began  time.Duration
+}
+
+// Send returns an error only if the reader could not be told of it.
+func (s *Sender) Send(ctx context.Context, output io.Writer) (err error) {
+	if s.stream, err = snapshot.NewStreamWriter(stoppable{ctx, output}, streamFormat); err != nil {
+		return err
+	}
+	if err = s.run(ctx); err == nil {
+		return s.put(endBlock, nothing{})
+	}
+	failure, told := errors.AsType[*Failure](err)
+	if !told {
+		failure = &Failure{Message: err.Error()}
+	}
+	return s.put(failureBlock, failure)
+}
+
+type stoppable struct {
+	ctx context.Context
+	io.Writer
+}
+
+func (s stoppable) Write(data []byte) (int, error) {
+	if err := s.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return s.Writer.Write(data)
+}
+
+func (s *Sender) put(kind byte, body layout) error {
+	s.block = encode(s.block, kind, body)
+	return s.stream.PutPlain(s.block)
+}
+
+func (s *Sender) run(ctx context.Context) error {
+	r, asked := s.Replica, s.Request
+	if asked.Cluster != 0 && asked.Cluster != s.Cluster {
+		return &Failure{Final: true, Message: "the server is not the one that this copy was made from, or has been promoted or restored since; follow it into an empty directory"}
+	}
+	if asked.Follower != 0 { // The log is held before it is looked at.
+		if err := r.KeepLog(asked.Follower, asked.Index+1, s.LogBytes); err != nil {
+			return err
+		}
+	}
+	resumes, err := s.canResume()
+	if err != nil {
+		return err
+	}
+	s.began = r.Clock.Elapsed()
+	if err := s.put(greetingBlock, &Greeting{Cluster: s.Cluster, Spool: s.Spool, Snapshot: !resumes, Time: r.Clock.Wall().UnixMicro()}); err != nil {
+		return err
+	}
+	if resumes {
+		return s.sendEntries(ctx)
+	}
+	return s.sendSnapshot()
+}
+
+// canResume never lets a snapshot wipe out what may be the only copy of some entries.
+func (s *Sender) canResume() (bool, error) {
+	asked, status := s.Request, s.Replica.Status()
+	if asked.Follower == 0 || asked.Index == 0 || asked.Generation < status.Roster.Generation {
+		return false, nil
+	}
+	term, known := s.Replica.Term(asked.Index)
+	if asked.Generation > status.Roster.Generation || asked.Index > status.Committed || (known && term != asked.Term) {
+		return false, &Failure{Final: true, Message: "this copy has entries that the server has lost; promote it, or follow the server into an empty directory"}
+	}
+	return known, nil
+}
+
+// sendSnapshot is all that its stream carries, since storing one takes a while.
+func (s *Sender) sendSnapshot() error {
+	r := s.Replica
+	if recorder := r.History(); recorder != nil && s.Request.Follower == 0 {
+		defer recorder.Hold()()
+	}
+	taken, err := r.Snapshot(s.LogBytes)
+	if err != nil {
+		return err
+	}
+	defer r.Release(taken.Pin)
+	contents := taken.Contents()
+	contents.Roster = consensus.Roster{Generation: contents.Roster.Generation}
+	if s.Request.Follower != 0 {
+		err = r.KeepLog(s.Request.Follower, contents.At.Index+1, s.LogBytes)
+	}
+	if err == nil {
+		err = contents.Write(s.stream.Put, s.explainUnreadable)
+	}
+	if recorder := r.History(); err == nil && s.Request.Follower == 0 && recorder != nil && recorder.Settings().Payloads {
+		err = recorder.Copy(contents.At.Index, s.sendFile)
+	}
+	return err
+}
+
+func (s *Sender) explainUnreadable(cause error) error {
+	if errors.Is(cause, store.ErrClosed) {
+		return cause
+	}
+	s.Replica.Log.Error().Err(cause).Msg("cannot copy the spool, as a payload cannot be read")
+	return fault.New(fault.Unavailable, "the server cannot read a payload; see its log, then mend the file or discard the message")
+}
+
+func (s *Sender) sendFile(name string, size int64, content io.Reader) error {
+	err := s.put(fileBlock, &fileHead{name, size})
+	block := append(make([]byte, 0, 1+min(size, batchBytes)), fileDataBlock)
+	for ; size > 0 && err == nil; size -= batchBytes {
+		block = block[:1+min(size, batchBytes)]
+		if _, err = io.ReadFull(content, block[1:]); err == nil {
+			err = s.stream.PutPlain(block) // History is compressed already.
+		}
+	}
+	return err
+}
+
+// sendEntries ends once it has sent much, or at the first lull after any, so
+// that the follower's next request lets the log go.
+func (s *Sender) sendEntries(ctx context.Context) error {
+	r, asked := s.Replica, s.Request
+	var batch Batch
+	var goalAt time.Duration
+	next, room := asked.Index+1, min(streamBytes, s.LogBytes/4)
+	for room >= 0 {
+		if next > batch.Committed {
+			goalAt = max(1, r.Clock.Elapsed()-s.began)
+			batch.Committed = r.Status().Committed
+		}
+		bytes, err := s.fill(&batch, next)
+		if err != nil {
+			return err
+		}
+		if next, room = next+uint64(len(batch.Entries)), room-int64(bytes); next > batch.Committed {
+			batch.Current = goalAt
+		}
+		if err := s.put(batchBlock, &batch); err != nil || (len(batch.Entries) == 0 && next > asked.Index+1) {
+			return err
+		}
+		if len(batch.Entries) == 0 {
+			err = r.KeepLog(asked.Follower, next, s.LogBytes)
+		}
+		if next > batch.Committed {
+			err = cmp.Or(err, s.awaitEntry(ctx, next))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Sender) fill(batch *Batch, next uint64) (bytes int, err error) {
+	batch.Entries = batch.Entries[:0]
+	for ; next <= batch.Committed && bytes < batchBytes && len(batch.Entries) < maxBatchEntries; next++ {
+		entry, err := s.Replica.Entry(next)
+		if err != nil {
+			return 0, err
+		}
+		batch.Entries, bytes = append(batch.Entries, entry), bytes+len(entry.Data)
+	}
+	return bytes, nil
+}
+
+func (s *Sender) awaitEntry(ctx context.Context, index uint64) error {
+	clock, gathered := s.Replica.Clock, make(chan struct{})
+	defer clock.At(clock.Elapsed()+gatherFor, func() { close(gathered) })()
+	err := s.Replica.AwaitEntry(ctx, index, PulseEvery)
+	select {
+	case <-gathered:
+	case <-ctx.Done():
+	}
+	return err
+}
