@@ -34,16 +34,11 @@ Workloads:
   churn         disk use as 10,000,000 pass one that stays (only if named; not with --url)
   spools        the cost of 1,000 idle spools (only if named; not with --url)`,
 		Example: "  bobbin bench\n  bobbin bench send100 cycle100 --duration 10s --runs 3\n  bobbin bench --url http://127.0.0.1:9324",
+		Args:    cobra.ArbitraryArgs,
 		RunE: func(command *cobra.Command, workloads []string) (err error) {
 			options.Workloads, options.Progress = workloads, command.ErrOrStderr()
 			if options.URL == "" {
-				// The servers that it starts must not take on the settings of a real one.
-				for _, name := range config.Variables() {
-					if err := os.Unsetenv(name); err != nil {
-						return err
-					}
-				}
-				if options.Binary, err = os.Executable(); err != nil {
+				if options.Binary, err = binaryForBench(); err != nil {
 					return err
 				}
 			}
@@ -56,5 +51,16 @@ Workloads:
 	flags.DurationVar(&options.Duration, "duration", 5*time.Second, "length of a timed run")
 	flags.IntVar(&options.Runs, "runs", 1, "runs of each workload; the table gives their median")
 	flags.IntVar(&options.Messages, "messages", 0, "size of the backlog and churn workloads")
+	command.AddCommand(chaosCommand(), soakCommand(), deepCommand())
 	return command
+}
+
+// binaryForBench also keeps the servers that are started from taking on the settings of a real one.
+func binaryForBench() (string, error) {
+	for _, name := range config.Variables() {
+		if err := os.Unsetenv(name); err != nil {
+			return "", err
+		}
+	}
+	return os.Executable()
 }

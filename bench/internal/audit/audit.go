@@ -1,0 +1,207 @@
+// Package audit judges what a queue's clients were told. It knows only when each
+// call began and ended, and finds fault only where no order of them would do.
+package audit
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"sync"
+	"time"
+)
+
+// Outcome is what a client learned of a change.
+type Outcome int
+
+// A call that was refused changed nothing. One that is unknown may have, at any later time.
+const (
+	Refused Outcome = iota
+	Unknown
+	Done
+)
+
+// Call is a request, timed from the start of the run.
+type Call struct {
+	Began, Ended time.Duration
+	Outcome      Outcome
+}
+
+// Delivery is a message in a worker's hands.
+type Delivery struct {
+	Number int
+	// Ack and Release are zero if it tried none.
+	Ack, Release Call
+}
+
+// Receive is a call that brought messages, in their order.
+type Receive struct {
+	Call
+	// Lease is the least time that they were granted for.
+	Lease      time.Duration
+	Deliveries []Delivery
+}
+
+// Queue is the record of one queue, and is safe for concurrent use.
+type Queue struct {
+	// FIFO has each group's order checked. A group's sends must not overlap.
+	FIFO bool
+
+	mu       sync.Mutex
+	messages []message
+}
+
+type message struct {
+	send *Send
+	held []holding
+}
+
+// Send is a batch that is stored whole or not at all. Its sender fills in the Outcome.
+type Send struct {
+	First, Count, Group int
+	Outcome             Outcome
+}
+
+type holding struct {
+	*Receive
+	place int
+}
+
+// Begin numbers the messages of a send.
+func (q *Queue) Begin(count, group int) *Send {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	send := &Send{First: len(q.messages), Count: count, Group: group, Outcome: Unknown}
+	for range count {
+		q.messages = append(q.messages, message{send: send})
+	}
+	return send
+}
+
+// Received records a receive, whose worker may go on to fill in its acks and
+// releases. It fails for a message that nobody has begun to send.
+func (q *Queue) Received(r *Receive) (err error) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for place, d := range r.Deliveries {
+		if d.Number < 0 || d.Number >= len(q.messages) {
+			err = fmt.Errorf("invented: nobody sent message %d, delivered at %s", d.Number, r.Ended)
+			continue
+		}
+		q.messages[d.Number].held = append(q.messages[d.Number].held, holding{r, place})
+	}
+	return err
+}
+
+// Totals counts messages.
+type Totals struct{ Stored, InDoubt, Refused, Deliveries int }
+
+// Check is for when the clients have stopped, and the queue is empty. It adds to totals.
+func (q *Queue) Check(totals *Totals) (violations []error) {
+	groups := map[int]*group{}
+	for number, m := range q.messages {
+		*map[Outcome]*int{Done: &totals.Stored, Unknown: &totals.InDoubt, Refused: &totals.Refused}[m.send.Outcome]++
+		totals.Deliveries += len(m.held)
+		stored := q.stored(m.send)
+		found := []error{m.checkFate(stored), m.checkHolders()}
+		if q.FIFO && stored {
+			if groups[m.send.Group] == nil {
+				groups[m.send.Group] = new(group)
+			}
+			found = append(found, groups[m.send.Group].follow(number, m))
+		}
+		for _, err := range found {
+			if err != nil {
+				violations = append(violations, fmt.Errorf("message %d: %w", number, err))
+			}
+		}
+	}
+	return violations
+}
+
+// stored takes one delivery as proof of its whole batch.
+func (q *Queue) stored(send *Send) bool {
+	return send.Outcome == Done || slices.ContainsFunc(q.messages[send.First:][:send.Count], func(m message) bool { return len(m.held) > 0 })
+}
+
+const never = time.Duration(math.MaxInt64)
+
+// earliest is when a call may first have had its effect.
+func (c Call) earliest() time.Duration {
+	if c.Outcome == Refused {
+		return never
+	}
+	return c.Began
+}
+
+func (m message) earliestGone() time.Duration {
+	gone := never
+	for _, h := range m.held {
+		gone = min(gone, h.delivery().Ack.earliest())
+	}
+	return gone
+}
+
+func (m message) checkFate(stored bool) error {
+	switch {
+	case m.send.Outcome == Refused && len(m.held) > 0:
+		return fmt.Errorf("invented: its send was refused, yet it was %s", m.held[0])
+	case m.send.Outcome != Refused && stored && m.earliestGone() == never:
+		return fmt.Errorf("lost: it was stored and never acked, and is gone after %d deliveries", len(m.held))
+	}
+	return nil
+}
+
+func (h holding) delivery() Delivery { return h.Deliveries[h.place] }
+func (h holding) acked() bool        { return h.delivery().Ack.Outcome == Done }
+func (h holding) String() string     { return fmt.Sprintf("received from %s to %s", h.Began, h.Ended) }
+
+// earliestFree is when its lease may first have ended.
+func (h holding) earliestFree() time.Duration {
+	return min(h.Began+h.Lease, h.delivery().Ack.earliest(), h.delivery().Release.earliest())
+}
+
+func (h holding) mayPrecede(next holding) bool { return !h.acked() && h.earliestFree() <= next.Ended }
+
+func (m message) checkHolders() error {
+	for i, a := range m.held {
+		for _, b := range m.held[:i] {
+			switch {
+			case a.mayPrecede(b) || b.mayPrecede(a):
+			case (a.acked() && a.earliestFree() <= b.Ended) || (b.acked() && b.earliestFree() <= a.Ended):
+				return fmt.Errorf("returned after its ack: it was %s, and %s", b, a)
+			default:
+				return fmt.Errorf("two live leases: it was %s, and %s", b, a)
+			}
+		}
+	}
+	return nil
+}
+
+// group is the stored messages of a FIFO group so far.
+type group []member
+
+type member struct {
+	number int
+	// allGone is the earliest that it and all before it may have gone.
+	gone, allGone time.Duration
+}
+
+// follow allows a delivery only once each earlier message has gone, or is ahead of it in the same reply.
+func (g *group) follow(number int, m message) error {
+	earlier, next := *g, member{number, m.earliestGone(), m.earliestGone()}
+	if len(earlier) > 0 {
+		next.allGone = max(next.gone, earlier[len(earlier)-1].allGone)
+	}
+	if next.gone != never { // One that is lost has been reported.
+		*g = append(earlier, next)
+	}
+	for _, h := range m.held {
+		for i := len(earlier) - 1; i >= 0 && earlier[i].allGone > h.Ended; i-- {
+			ahead := slices.ContainsFunc(h.Deliveries[:h.place], func(d Delivery) bool { return d.Number == earlier[i].number })
+			if earlier[i].gone > h.Ended && !ahead {
+				return fmt.Errorf("out of order: it was %s, before message %d of its group was acked", h, earlier[i].number)
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,167 @@
+package chaos
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/bobbin-queue/bobbin/bench/internal/fleet"
+)
+
+type injury struct {
+	what string
+	cure func() error
+}
+
+var faults = map[string]func(*storm) (injury, error){
+	"kill":      (*storm).kill,
+	"stop":      (*storm).terminate,
+	"pause":     (*storm).freeze,
+	"partition": (*storm).partition,
+	"full":      (*storm).fill,
+	"damage":    (*storm).damage,
+	"wipe":      (*storm).wipe,
+}
+
+func destroys(kind string) bool { return kind == "damage" || kind == "wipe" }
+
+func (s *storm) shuffled() (nodes []*fleet.Node) {
+	for _, i := range s.random.Perm(len(s.Nodes)) {
+		nodes = append(nodes, s.Nodes[i])
+	}
+	return nodes
+}
+
+// kill takes one node as a rule, and at times two or all.
+func (s *storm) kill() (injury, error) {
+	victims := s.shuffled()[:max(1, s.random.IntN(6)-2)]
+	var names []string
+	for _, n := range victims {
+		n.Signal(syscall.SIGKILL)
+		names = append(names, n.Name)
+	}
+	for _, n := range victims {
+		n.Kill()
+	}
+	return injury{strings.Join(names, " "), func() (err error) {
+		for _, n := range victims {
+			err = errors.Join(err, n.Start())
+		}
+		return err
+	}}, nil
+}
+
+// terminate has a node hand over, and kills it if that lasts until the cure.
+func (s *storm) terminate() (injury, error) {
+	n := s.shuffled()[0]
+	n.Signal(syscall.SIGTERM)
+	return injury{n.Name, restart(n)}, nil
+}
+
+func restart(n *fleet.Node) func() error {
+	return func() error {
+		n.Kill()
+		return n.Start()
+	}
+}
+
+func (s *storm) freeze() (injury, error) {
+	n := s.shuffled()[0]
+	n.Signal(syscall.SIGSTOP)
+	return injury{n.Name, func() error {
+		n.Signal(syscall.SIGCONT)
+		return nil
+	}}, nil
+}
+
+func (s *storm) partition() (injury, error) {
+	nodes := s.shuffled()
+	a, b, c := nodes[0], nodes[1], nodes[2]
+	way := func(from, to *fleet.Node) fleet.Way { return fleet.Way{From: from, To: to} }
+	shapes := []struct {
+		what string
+		ways []fleet.Way
+	}{
+		{a.Name + " alone", []fleet.Way{way(a, b), way(a, c), way(b, a), way(c, a)}},
+		{a.Name + " unheard", []fleet.Way{way(a, b), way(a, c)}},
+		{a.Name + " deaf", []fleet.Way{way(b, a), way(c, a)}},
+		{a.Name + " from " + b.Name, []fleet.Way{way(a, b), way(b, a)}},
+		{a.Name + " unheard by " + b.Name, []fleet.Way{way(a, b)}},
+		{"each alone", []fleet.Way{way(a, b), way(a, c), way(b, a), way(c, a), way(b, c), way(c, b)}},
+	}
+	shape, lossy := shapes[s.random.IntN(len(shapes))], s.random.IntN(2) == 0
+	mend := s.Network.Cut(shape.ways...)
+	return injury{shape.what, func() error {
+		if lossy {
+			s.Network.Reset(shape.ways...)
+		}
+		mend()
+		return nil
+	}}, nil
+}
+
+func (s *storm) fill() (injury, error) {
+	n := s.shuffled()[0]
+	empty, err := n.FillDisk()
+	return injury{n.Name, empty}, err
+}
+
+// badDisk is the one node that loses data. Damage can lie unnoticed for long,
+// so with two such nodes a run could destroy both copies of a message.
+func (s *storm) badDisk() *fleet.Node { return s.Nodes[0] }
+
+func (s *storm) wipe() (injury, error) {
+	n := s.badDisk()
+	n.Kill()
+	return injury{n.Name, restart(n)}, os.RemoveAll(n.Data())
+}
+
+// damage harms a file of a replica. Bytes are also changed under a running
+// node, which is then restarted, so that it reads its log before others rely on it.
+func (s *storm) damage() (injury, error) {
+	n, how := s.badDisk(), s.random.IntN(5)
+	if how != 0 {
+		n.Kill()
+	}
+	files := n.Files()
+	maps.DeleteFunc(files, func(path string, size int64) bool { return size == 0 || filepath.Dir(path) == n.Data() })
+	paths := slices.Sorted(maps.Keys(files))
+	if len(paths) == 0 {
+		return injury{}, fmt.Errorf("%s has no files", n.Name)
+	}
+	path := paths[s.random.IntN(len(paths))]
+	content, err := os.ReadFile(path)
+	// A segment is written ahead with zeros, where harm would seldom matter.
+	offset := s.random.Int64N(int64(max(1, len(strings.TrimRight(string(content), "\x00")))))
+	verb := "changed"
+	switch {
+	case err != nil || len(content) == 0:
+	case how <= 1:
+		err = overwrite(path, offset, []byte{content[offset] ^ 1<<s.random.IntN(8)})
+	case how == 2:
+		verb, err = "zeroed", overwrite(path, offset, make([]byte, min(4096, int64(len(content))-offset)))
+	case how == 3:
+		verb, err = "cut", os.Truncate(path, offset)
+	default:
+		verb, offset, err = "deleted", 0, os.Remove(path)
+	}
+	if errors.Is(err, fs.ErrNotExist) || (err == nil && len(content) == 0) { // The running node was done with it.
+		return s.damage()
+	}
+	return injury{fmt.Sprintf("%s%s %s at %d", n.Name, strings.TrimPrefix(path, n.Data()), verb, offset), restart(n)}, err
+}
+
+func overwrite(path string, offset int64, data []byte) error {
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteAt(data, offset)
+	return errors.Join(err, file.Close())
+}

@@ -1,0 +1,68 @@
+package main
+
+import (
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bobbin-queue/bobbin/bench"
+)
+
+func trialCommand(command *cobra.Command, run func(bench.Trial) error) *cobra.Command {
+	var trial bench.Trial
+	command.Args = cobra.NoArgs
+	command.RunE = func(*cobra.Command, []string) (err error) {
+		if trial.Binary, err = binaryForBench(); err != nil {
+			return err
+		}
+		trial.Progress = command.ErrOrStderr()
+		return run(trial)
+	}
+	command.Flags().StringVar(&trial.Dir, "dir", ".", "`directory` for the data and logs of the servers it starts")
+	return command
+}
+
+func chaosCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "chaos",
+		Short: "Harm a cluster under traffic, and check what its clients were told",
+		Long: `Harm a cluster under traffic, and check what its clients were told. It starts
+three nodes of its own on loopback, and uses all three APIs.
+
+Faults:
+  kill        SIGKILL for one node, two or all
+  stop        SIGTERM
+  pause       SIGSTOP
+  partition   links are cut, both ways or one
+  full        a disk is filled (needs Linux with user namespaces; the nodes then use 768 MiB of tmpfs)
+  damage      a file is changed, cut or deleted
+  wipe        a data directory is deleted`,
+		Example: "  bobbin bench chaos --duration 30m\n  bobbin bench chaos --faults kill,partition --seed 7",
+	}
+	length := command.Flags().Duration("duration", time.Minute, "how long to inject faults")
+	faults := command.Flags().StringSlice("faults", nil, "the `kinds` to inject (default all)")
+	seed := command.Flags().Uint64("seed", 0, "chooses the faults (default random)")
+	return trialCommand(command, func(trial bench.Trial) error {
+		return trial.Chaos(command.Context(), command.OutOrStdout(), *length, *seed, *faults...)
+	})
+}
+
+func soakCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:     "soak",
+		Short:   "Check that memory, disk, goroutines and files level off under steady traffic (Linux)",
+		Example: "  bobbin bench soak --duration 2h",
+	}
+	length := command.Flags().Duration("duration", 30*time.Minute, "how long the traffic lasts")
+	return trialCommand(command, func(trial bench.Trial) error { return trial.Soak(command.Context(), command.OutOrStdout(), *length) })
+}
+
+func deepCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:     "deep",
+		Short:   "Load, restart and drain a backlog of 10 GiB in under 512 MB of memory (Linux)",
+		Example: "  bobbin bench deep --dir /var/tmp",
+	}
+	messages := command.Flags().Int("messages", 10<<30/4096, "how many of 4 KiB")
+	return trialCommand(command, func(trial bench.Trial) error { return trial.Deep(command.Context(), command.OutOrStdout(), *messages) })
+}
