@@ -141,6 +141,22 @@ func TestPrimaryThatFindsRotHandsOverAndIsRefilled(t *testing.T) {
 	})
 }
 
+// F7
+func TestRotThatNoReceiveFindsIsMendedToo(t *testing.T) {
+	inCluster(t, 3, func(c *cluster) {
+		spool, status := c.newSpool("s", engine.Replication{})
+		require.NoError(t, errOf(spool.CreateQueue(ctx, "source", engine.DefaultSettings())))
+		require.NoError(t, errOf(spool.Send(ctx, "source", text("precious"))))
+		c.settle()
+		c.rot(status.Primary, "precious", flipBit)
+		require.NoError(t, errOf(spool.StartRedrive(ctx, "source", "q", 0)))
+
+		c.sleep(15 * time.Second)
+		c.settle()
+		require.Equal(t, []string{"precious"}, payloads(must(spool.Receive(ctx, "source", engine.ReceiveOptions{}))))
+	})
+}
+
 // F10
 func TestWipedNodeHasNoVoteUntilItIsRefilled(t *testing.T) {
 	requireNoVote(t, func(c *cluster, victim string) func() { return func() { c.wipe(victim) } })

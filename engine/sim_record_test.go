@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"time"
@@ -149,7 +150,7 @@ func (r *record) checkLife(m *tracked) {
 	}
 	earliest, latest := m.removal()
 	if earliest == worldEnd {
-		r.violate("lost: message %d (%s in %s) was stored by %s, and never acked", m.number, m.id, m.queue, m.storedBy())
+		r.violate("lost: message %d (%s in %s) was stored by %s, and never acked\n%s", m.number, m.id, m.queue, m.storedBy(), r.account(m))
 	}
 	for _, h := range m.deliveries {
 		if h.receive.began > latest {
@@ -159,6 +160,20 @@ func (r *record) checkLife(m *tracked) {
 			r.violate("early: message %d (%s) was delivered %s before its delay was over", m.number, m.id, due.Sub(h.from))
 		}
 	}
+}
+
+// account is all that is known of a message, for whoever looks into a violation.
+func (r *record) account(m *tracked) string {
+	text := fmt.Sprintf("send %+v\n", m.send)
+	for _, h := range m.deliveries {
+		text += fmt.Sprintf("receive %+v, ack %+v, nack %+v\n", h.receive, h.ack, h.giveBack)
+	}
+	for _, position := range slices.SortedFunc(maps.Keys(r.events), comparePositions) {
+		if e := r.events[position]; e.ID == m.id {
+			text += fmt.Sprintf("%s at %s: %s in %s\n", position, e.Time.Sub(epoch), e.Kind, e.Queue)
+		}
+	}
+	return text
 }
 
 func (r *record) checkLeases(m *tracked) {

@@ -120,14 +120,13 @@ func (s *storm) judge() {
 		cl.diligent = true
 		var left error
 		s.within(time.Minute, func() bool { left = cl.empty(); return left == nil })
-		if left == nil {
-			cl.replay()
-			s.settle()
-			cl.readEveryHistory()
-		}
-		r.check()
 		require.Empty(s.t, r.violations)
 		require.NoError(s.t, left)
+		cl.replay()
+		s.settle()
+		cl.readEveryHistory()
+		r.check()
+		require.Empty(s.t, r.violations)
 	}
 }
 

@@ -77,13 +77,20 @@ func (r *Replica) probePage(queue string, after event.Seq) (last event.Seq, more
 	}
 	var reading Reading
 	var readable []state.Ref
+	var unreadable event.Seq
 	r.Read(page, &reading)
 	for i, payload := range reading.Payloads {
 		if payload != nil {
 			readable = append(readable, page[i].Ref)
+		} else {
+			unreadable = page[i].Ref.Seq
 		}
 	}
 	err = r.Transact(context.Background(), func(d *state.Decision) error {
+		// Whoever set it aside may have been a move task, or a run that has ended since.
+		if kept, _ := d.Lookup(queue, []event.Seq{unreadable}); len(kept) > 0 {
+			r.loop.post(func() error { return r.loop.suspect(reading.Err) })
+		}
 		d.Reinstate(readable)
 		return nil
 	})
