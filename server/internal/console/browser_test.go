@@ -66,7 +66,8 @@ func newBrowser(t *testing.T, serverURL string) *browser {
 		quit()
 		require.Empty(t, faults.String())
 		for url := range strings.Lines(b.urls.String()) {
-			require.True(t, strings.HasPrefix(strings.TrimPrefix(url, "blob:"), serverURL+"/"), url)
+			browsersOwnIcon := strings.HasPrefix(url, "data:image/")
+			require.True(t, browsersOwnIcon || strings.HasPrefix(strings.TrimPrefix(url, "blob:"), serverURL+"/"), url)
 		}
 	})
 	b.resize(1280, 800)

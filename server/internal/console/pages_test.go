@@ -45,7 +45,7 @@ func (b *browser) look(name string) {
 func TestClientEveryPageFitsInBothThemes(t *testing.T) {
 	plan := must(engine.PlanNamed("pro"))(t)
 	plan.Messages, plan.RequestRate = 140, 0
-	s := newTroubledShop(t, servertest.Options{Plan: plan})
+	s := newTroubledShop(t, servertest.Options{Plan: plan, Dir: t.TempDir()})
 	must(s.account.CreateSpool("staging"))(t)
 	_, secret := s.newKey(engine.RoleAdmin)
 
@@ -58,6 +58,7 @@ func TestClientEveryPageFitsInBothThemes(t *testing.T) {
 		{"empty", "/spools/staging", "No queues yet"},
 		{"spools", "/spools", "122 of 140"},
 		{"message", home + "/queues/payments/messages/1-3", "no retries left"},
+		{"gone", home + "/queues/emails/messages/1-1", "Became a dead letter"},
 		{"lone", "/cluster", "in no cluster"},
 		{"missing", home + "/queues/nothing", "No such queue"},
 		{"dead", home + "/queues/emails-dead", "2 messages, oldest first"},
@@ -67,7 +68,7 @@ func TestClientEveryPageFitsInBothThemes(t *testing.T) {
 		s.see("main", page.text)
 		s.look(page.name)
 	}
-	for _, dialog := range []string{"Send", "Redrive", "Settings", "Purge", "Shortcuts"} {
+	for _, dialog := range []string{"Send", "Find by id", "Redrive", "Replay", "Settings", "Purge", "Shortcuts"} {
 		s.click(dialog)
 		s.see("dialog", "")
 		s.look(dialog)

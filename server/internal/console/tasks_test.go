@@ -100,7 +100,7 @@ func TestClientRolesAreHonoured(t *testing.T) {
 	s.open(home + "/queues/payments?state=failed")
 	s.signIn(reader)
 	s.expect("tbody a.open", "1-3", "1-4", "1-5")
-	s.expect(".title button, .callout button, tbody input", "Settings", "Show them")
+	s.expect(".title button, .callout button, tbody input", "Find by id", "Settings", "Show them")
 	s.expect(".topbar nav a", "Queues", "Spools and usage")
 	s.click("Settings")
 	s.expect("dialog button, dialog input:enabled", "Close")

@@ -3,7 +3,7 @@
 import { Refusal } from "./core/api.js";
 import { button, el, link } from "./core/dom.js";
 import { currentPlace, toQueues } from "./core/places.js";
-import { identify, signedIn, signOut } from "./core/session.js";
+import { identify, may, signedIn, signOut } from "./core/session.js";
 import { clusterPage } from "./pages/cluster.js";
 import { messagePage } from "./pages/message.js";
 import { queuePage } from "./pages/queue.js";
@@ -12,6 +12,7 @@ import { signInPage } from "./pages/signin.js";
 import { spoolsPage } from "./pages/spools.js";
 import { listenForShortcuts } from "./parts/keyboard.js";
 import { clearTrouble, emptyState, notices, troubles } from "./parts/notices.js";
+import { replay } from "./parts/replay.js";
 import { showBar, topBar, watchHealth } from "./parts/topbar.js";
 
 /** @import { Place } from "./core/places.js" */
@@ -53,7 +54,12 @@ const headings = {
 function failurePage(error) {
   const heading = (error instanceof Refusal && headings[error.kind]) || "This page could not be loaded";
   const reason = error instanceof Error ? error.message : String(error);
-  return [emptyState(el("h1", {}, heading), reason, button("Try again", show), link("#/", "Go to the queues"))];
+  const undo =
+    error instanceof Refusal &&
+    error.kind === "queue_not_found" &&
+    may("manage") &&
+    button("Undo a deletion", async () => (await replay(currentPlace(), true)) && show());
+  return [emptyState(el("h1", {}, heading), reason, button("Try again", show), undo, link("#/", "Go to the queues"))];
 }
 
 async function show() {

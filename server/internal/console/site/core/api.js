@@ -33,13 +33,11 @@ export class Refusal extends Error {
  */
 
 /**
- * Returns the reply's JSON, or throws a Refusal.
  * @param {string} method
  * @param {string} path
  * @param {Options} options
- * @returns {Promise<any>}
  */
-export async function call(method, path, { query = {}, json, handle, key = storedKey.get(), signal } = {}) {
+function request(method, path, { query = {}, json, handle, key = storedKey.get(), signal }) {
   const url = new URL(".." + path, location.href);
   for (const [name, value] of Object.entries(query)) {
     if (value) url.searchParams.set(name, String(value));
@@ -48,33 +46,64 @@ export async function call(method, path, { query = {}, json, handle, key = store
   if (key) headers.set("Authorization", `Bearer ${key}`);
   if (handle) headers.set("Spooler-Handle", handle);
   if (json) headers.set("Content-Type", "application/json");
+  return fetch(url, { method, headers, body: JSON.stringify(json), cache: "no-store", signal });
+}
+
+const inDoubt = () => new Refusal(0, "", "The server did not answer, so this may or may not have happened.");
+
+/**
+ * @param {number} status
+ * @param {{kind?: string, message?: string} | null} body
+ */
+const refusal = (status, body) =>
+  new Refusal(status, body?.kind ?? "", sentence(body?.message ?? `the server answered with status ${status}`));
+
+/**
+ * Returns the reply's JSON, or throws a Refusal.
+ * @param {string} method
+ * @param {string} path
+ * @param {Options} options
+ * @returns {Promise<any>}
+ */
+export async function call(method, path, { signal, ...options } = {}) {
   let reply, text;
   try {
-    reply = await fetch(url, {
-      method,
-      headers,
-      body: JSON.stringify(json),
-      cache: "no-store",
-      signal: signal && AbortSignal.any([signal, AbortSignal.timeout(readTimeoutMillis)]),
-    });
+    const bounded = signal && AbortSignal.any([signal, AbortSignal.timeout(readTimeoutMillis)]);
+    reply = await request(method, path, { ...options, signal: bounded });
     text = await reply.text();
   } catch {
     signal?.throwIfAborted();
-    throw new Refusal(
-      0,
-      "",
-      signal ? "The server does not answer." : "The server did not answer, so this may or may not have happened.",
-    );
+    throw signal ? new Refusal(0, "", "The server does not answer.") : inDoubt();
   }
   const body = text && reply.headers.get("Content-Type") === "application/json" ? JSON.parse(text) : null;
-  if (!reply.ok) {
-    throw new Refusal(
-      reply.status,
-      body?.kind ?? "",
-      sentence(body?.message ?? `the server answered with status ${reply.status}`),
-    );
-  }
+  if (!reply.ok) throw refusal(reply.status, body);
   return body;
+}
+
+/**
+ * Posts, and yields the reply's lines of JSON as they come.
+ * @param {string} path
+ * @param {unknown} json
+ * @param {AbortSignal} signal Hangs up, which stops the server's work.
+ * @returns {AsyncGenerator<unknown>}
+ */
+export async function* stream(path, json, signal) {
+  try {
+    const reply = await request("POST", path, { json, signal });
+    if (!reply.ok || !reply.body) throw refusal(reply.status, await reply.json().catch(() => null));
+    const reader = reply.body.pipeThrough(new TextDecoderStream()).getReader();
+    let unfinished = "";
+    for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
+      const lines = (unfinished + chunk.value).split("\n");
+      unfinished = lines.pop() ?? "";
+      for (const line of lines.map((text) => JSON.parse(text))) {
+        if (line.error) throw refusal(line.status, line.error);
+        yield line;
+      }
+    }
+  } catch (error) {
+    throw error instanceof Refusal ? error : inDoubt();
+  }
 }
 
 /** @param {string} text */

@@ -66,6 +66,34 @@
  * @property {number} total
  */
 
+/**
+ * @typedef {object} PastEvent
+ * @property {string} position
+ * @property {string} kind
+ * @property {string} [time]
+ * @property {string} [queue]
+ * @property {State} [state]
+ * @property {string} [until]
+ * @property {number} [size]
+ * @property {string} [otherQueue]
+ * @property {string} [newId]
+ */
+
+/** @typedef {Page<PastEvent> & {complete: boolean}} Story */
+/** @typedef {{settings: {enabled: boolean, keepPayloads: boolean, maxBytes: number}, payloadsSince?: string}} History */
+
+/**
+ * @typedef {object} Replay
+ * @property {string} into
+ * @property {boolean} [createsQueue]
+ * @property {PastEvent} [undoes]
+ * @property {number} total
+ * @property {number} bytes
+ * @property {number} sent
+ * @property {string} [last]
+ * @property {boolean} done
+ */
+
 /** @typedef {Record<"spools" | "queues" | "messages" | "dataBytes" | "retentionSeconds" | "requestsPerSecond", number>} Caps */
 
 /**

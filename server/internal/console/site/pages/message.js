@@ -1,4 +1,4 @@
-// One message: how it stands and why, and its payload.
+// One message: how it stands and why, its payload and its history.
 
 import { call, queuePath, Refusal } from "../core/api.js";
 import { box, button, crumbs, el, facts, fill, link, span } from "../core/dom.js";
@@ -9,23 +9,47 @@ import { may } from "../core/session.js";
 import { discard, recover } from "../parts/messageactions.js";
 import { callout, notify } from "../parts/notices.js";
 import { payloadView } from "../parts/payload.js";
+import { timeline } from "../parts/timeline.js";
 
 /** @import { Place } from "../core/places.js" */
-/** @import { Message, Queue, SearchPage } from "../core/shapes.js" */
+/** @import { Message, PastEvent, Queue, SearchPage } from "../core/shapes.js" */
 
 /**
- * @param {Message | undefined} message
+ * @param {"bad" | "warn" | "plain"} tone
+ * @param {string} what
+ * @param {string} why
+ */
+const say = (tone, what, why) => callout(tone, [el("strong", {}, what), " ", why]);
+
+/** @type {Record<string, string>} */
+const endings = {
+  acked: "A worker acked it",
+  discarded: "It was discarded",
+  expired: "It expired",
+  purged: "It was purged",
+  queue_deleted: "Its queue was deleted",
+  moved: "A redrive sent it anew",
+};
+
+/**
+ * @param {Place} place
+ * @param {PastEvent | undefined} latest
+ */
+function absence({ spool, queue, id }, latest) {
+  const what = "It is not in this queue.";
+  if (latest?.time && endings[latest.kind]) return say("plain", what, `${endings[latest.kind]} at ${utc(latest.time)}.`);
+  if (latest?.queue && latest.queue !== queue) {
+    const there = link(toMessage({ spool, queue: latest.queue }, id), latest.queue);
+    return callout("warn", [el("strong", {}, what), " It is a dead letter in ", there, "."]);
+  }
+  return say("plain", what, "It has gone, or was never here, unless its payload cannot be read at present.");
+}
+
+/**
+ * @param {Message} message
  * @param {Queue} queue
  */
 function standing(message, { settings }) {
-  const say = (/** @type {"bad" | "warn" | "plain"} */ tone, /** @type {string} */ what, /** @type {string} */ why) =>
-    callout(tone, [el("strong", {}, what), " ", why]);
-  if (!message)
-    return say(
-      "plain",
-      "It is not in this queue.",
-      "It was acked, discarded, moved or expired, unless its payload cannot be read at present.",
-    );
   const { state, retries, origin, holds = 0 } = message;
   if (state === "failed" && retries < settings.maxRetries) {
     return say(
@@ -72,15 +96,15 @@ function details(spool, message, { settings, stats }) {
 }
 
 /**
- * @param {Place} place
+ * History outlives both a message and its queue.
+ * @param {string} path
  * @param {AbortSignal} signal
- * @returns {Promise<Message | undefined>}
  */
-async function fetchMessage(place, signal) {
+async function unlessGone(path, signal) {
   try {
-    return await call("GET", `${queuePath(place)}/messages/${encodeURIComponent(place.id)}`, { signal });
+    return await call("GET", path, { signal });
   } catch (error) {
-    if (error instanceof Refusal && error.kind === "message_not_found") return undefined;
+    if (error instanceof Refusal && ["message_not_found", "queue_not_found"].includes(error.kind)) return undefined;
     throw error;
   }
 }
@@ -109,26 +133,32 @@ export async function messagePage(place, signal) {
   const state = place.choices.get("state") ?? "";
   /** @type {Message | undefined} */
   let message;
+  const history = timeline(place);
   // The payload stays on show after its message has gone, as the user may be reading it.
-  const [actions, note, payload, side] = [box("actions"), box(""), box("stack"), box("stack")];
+  const [actions, note, content, side] = [box("actions"), box(""), box("stack", history.element), box("stack")];
   const next = () => goToNext(place, state, signal);
   const offer = (/** @type {string} */ label, /** @type {typeof recover} */ action, /** @type {string} */ style) =>
     may("manage") && button(label, async () => message && (await action(place.spool, [message])) && refresh(), style);
 
   const refresh = await keepFresh(signal, async (signal) => {
-    /** @type {[Message | undefined, Queue]} */
-    const [found, queue] = await Promise.all([fetchMessage(place, signal), call("GET", queuePath(place), { signal })]);
-    message = found;
-    if (message && !payload.hasChildNodes()) payload.append(payloadView(message));
-    fill(note, standing(message, queue));
+    /** @type {[Message | undefined, Queue | undefined]} */
+    const [found, queue] = await Promise.all([
+      unlessGone(`${queuePath(place)}/messages/${encodeURIComponent(place.id)}`, signal),
+      unlessGone(queuePath(place), signal),
+    ]);
+    await history.load(JSON.stringify([found?.handle, found?.state, found?.leaseExpiresAt, found?.expiresAt]), signal);
+    message = queue && found;
+    if (message && !history.element.previousSibling) history.element.before(payloadView(message));
+    fill(note, message && queue ? standing(message, queue) : absence(place, history.latest()));
     fill(
       side,
       message &&
+        queue &&
         el("section", { className: "card" }, box("toolbar", el("h2", {}, "Details")), details(place.spool, message, queue)),
     );
     fill(
       actions,
-      button(`Next ${state || "message"}`, next, "next-message"),
+      queue && button(`Next ${state || "message"}`, next, "next-message"),
       message?.state === "failed" && offer("Recover", recover, "primary"),
       message && offer("Discard", discard, "danger"),
     );
@@ -138,6 +168,6 @@ export async function messagePage(place, signal) {
     crumbs(link("#/spools", "Spools"), link(toQueues(place.spool), place.spool), link(toQueue(place, state), place.queue)),
     box("title", el("h1", {}, `Message ${place.id}`), actions),
     note,
-    box("columns", payload, side),
+    box("columns", content, side),
   ];
 }

@@ -9,9 +9,10 @@ import { notify } from "./notices.js";
  * @typedef {object} Form
  * @property {string} title
  * @property {Child[]} content
- * @property {string} [verb] Names the button that submits. With none, the dialog only informs.
+ * @property {string | Node} [verb] Names the button that submits. With none, the dialog only informs.
  * @property {boolean} [destroys]
- * @property {() => Promise<string>} [submit] Returns what to tell the user. If it throws, the dialog stays and shows why.
+ * @property {(closed: AbortSignal) => Promise<string>} [submit] Returns what to tell the user, or "" to keep
+ *   the dialog open. If it throws, the dialog stays and shows why.
  */
 
 /**
@@ -27,13 +28,15 @@ export function ask({ title, content, verb, destroys, submit }) {
   const dialog = el("dialog", { ariaLabel: title }, form);
   /** @type {Promise<void> | undefined} */
   let attempt;
+  const closed = new AbortController();
 
   async function run() {
     form.ariaBusy = "true";
     problem.textContent = "";
     try {
-      if (submit) notify(await submit());
-      dialog.close();
+      const outcome = await submit?.(closed.signal);
+      if (outcome) notify(outcome);
+      if (outcome !== "") dialog.close();
     } catch (error) {
       problem.textContent = error instanceof Error ? error.message : String(error);
       if (!dialog.open) notify(problem.textContent);
@@ -42,7 +45,7 @@ export function ask({ title, content, verb, destroys, submit }) {
   }
   form.onsubmit = (event) => {
     event.preventDefault();
-    if (form.ariaBusy !== "true") attempt = run();
+    if (verb && form.ariaBusy !== "true") attempt = run();
   };
 
   document.body.append(dialog);
@@ -52,6 +55,7 @@ export function ask({ title, content, verb, destroys, submit }) {
   return new Promise((resolve) => {
     dialog.onclose = async () => {
       dialog.remove();
+      closed.abort();
       await attempt;
       resolve(attempt !== undefined);
     };

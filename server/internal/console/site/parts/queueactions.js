@@ -3,8 +3,9 @@
 import { call, queuePath } from "../core/api.js";
 import { box, el } from "../core/dom.js";
 import { counted } from "../core/format.js";
-import { toQueues } from "../core/places.js";
+import { toMessage, toQueues } from "../core/places.js";
 import { ask, field, input, option, typedName } from "./dialog.js";
+import { replay } from "./replay.js";
 import { editSettings } from "./settings.js";
 
 /** @import { Queue, Right } from "../core/shapes.js" */
@@ -42,6 +43,21 @@ function send(place, queue) {
       return duplicates ? `Nothing was sent: message ${ids[0]} has that dedup key.` : `Sent message ${ids[0]}.`;
     },
   });
+}
+
+/** @type {Action} */
+async function findByID(place) {
+  const id = input("id", { required: true, pattern: "\\s*[0-9]+-[0-9]+\\s*", placeholder: "1-17", title: "An id is such as 1-17" });
+  await ask({
+    title: `Find a message of ${place.queue}`,
+    content: [field("Id", id, "Its history is there even if the message has gone")],
+    verb: "Open",
+    async submit() {
+      location.hash = toMessage(place, id.value.trim());
+      return "";
+    },
+  });
+  return false;
 }
 
 /** @type {Action} */
@@ -142,7 +158,9 @@ function remove(place, queue) {
 /** @type {{label: string, needs: Right, run: Action, style?: string}[]} The buttons at the top of a queue's page. */
 export const queueActions = [
   { label: "Send", needs: "send", run: send },
+  { label: "Find by id", needs: "read", run: findByID },
   { label: "Redrive", needs: "manage", run: redrive },
+  { label: "Replay", needs: "manage", run: (place) => replay(place, false) },
   { label: "Settings", needs: "describe", run: editSettings },
   { label: "Purge", needs: "manage", run: purge, style: "danger" },
   { label: "Delete", needs: "manage", run: remove, style: "danger" },

@@ -1,0 +1,182 @@
+//go:build clients
+
+package console_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/chromedp/chromedp/kb"
+	"github.com/stretchr/testify/require"
+
+	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/server/internal/servertest"
+)
+
+const steps = ".timeline strong"
+
+// newShopWithHistory has an empty queue "jobs". History needs real files.
+func newShopWithHistory(t *testing.T, keepPayloads bool) shop {
+	s := newShop(t, servertest.Options{Dir: t.TempDir()})
+	require.NoError(t, s.spool.ConfigureHistory(t.Context(), func(h *engine.HistorySettings) { h.KeepPayloads = keepPayloads }))
+	s.create("jobs", engine.Settings{LeaseTimeout: time.Minute, MaxRetries: 1})
+	s.server.Clock.Advance(time.Minute)
+	return s
+}
+
+func (s shop) receive(queue string) engine.Delivery {
+	return must(s.spool.Receive(s.t.Context(), queue, engine.ReceiveOptions{}))(s.t)[0]
+}
+
+// setTime stands in for typing, as the order of a date's parts depends on the locale.
+func (s shop) setTime(name, value string) {
+	s.eval(fmt.Sprintf(`Object.assign(document.querySelector("input[name=%s]"), {value: %q}).dispatchEvent(new Event("input", {bubbles: true}))`, name, value))
+}
+
+func TestClientATimelineFollowsAMessageAndOutlivesIt(t *testing.T) {
+	s, ctx := newShopWithHistory(t, false), t.Context()
+	s.send("jobs", "work")
+	lease := s.receive("jobs").Lease
+	for range 3 {
+		s.server.Clock.Advance(20 * time.Second)
+		must(s.spool.Renew(ctx, lease))(t)
+	}
+	s.server.Clock.Advance(time.Minute)
+	require.NoError(t, s.spool.Nack(ctx, s.receive("jobs").Lease))
+	story := []string{"Sent", "Received", "Lease renewed 3 times", "Its lease ran out", "Received", "Nacked"}
+
+	s.open(home + "/queues/jobs/messages/1-1")
+	s.expect(steps, story...)
+	s.expect(".interval", "", "+0ms", "+1m", "+1m", "+0ms", "+0ms")
+	s.see(".timeline li:last-child", "with no retries left")
+	s.click("Recover")
+	s.click("Recover")
+	s.expect(steps, append(story, "Recovered")...)
+	require.NoError(t, s.spool.Ack(ctx, s.receive("jobs").Lease))
+	story = append(story, "Recovered", "Received", "Acked")
+	s.expect(steps, story...)
+	s.see("pre", "work")
+
+	s.open(home + "/queues/jobs")
+	s.click("Find by id")
+	s.fillIn("Id", "1-1"+kb.Enter)
+	s.see(".callout", "A worker acked it at 2030-01-01 00:03:00 UTC")
+	s.look("acked")
+	require.NoError(t, s.spool.DeleteQueue(ctx, "jobs", ""))
+	s.open(home + "/queues/jobs/messages/1-1")
+	s.expect(steps, story...)
+	s.visit(home + "/queues/jobs/messages/1-99")
+	s.see(".footer", "1-99")
+	s.expect(steps)
+
+	require.NoError(t, s.spool.ConfigureHistory(ctx, func(h *engine.HistorySettings) { h.Enabled = false }))
+	s.visit(home + "/queues/jobs/messages/1-1")
+	s.see(".footer", "istory")
+	s.expect(steps)
+}
+
+func TestClientALongTimelineIsFolded(t *testing.T) {
+	s := newShopWithHistory(t, false)
+	s.send("jobs", "work")
+	for range 510 { // More events than one page of the API has.
+		require.NoError(t, s.spool.Release(t.Context(), s.receive("jobs").Lease, 0))
+	}
+	s.open(home + "/queues/jobs/messages/1-1")
+	s.click("Show 991 more")
+	s.see(".timeline li:nth-child(1021):last-child", "Released")
+}
+
+func TestClientATimelineLeadsToWhereAMessageWent(t *testing.T) {
+	s := newTroubledShop(t, servertest.Options{Dir: t.TempDir()})
+	s.open(home + "/queues/emails/messages/1-1")
+	s.see(".callout", "It is a dead letter in emails-dead")
+	s.click("emails-dead")
+	s.see("pre", "ada@")
+	must(s.spool.StartRedrive(t.Context(), "emails-dead", "", 0))(t)
+	s.see(".callout", "A redrive sent it anew")
+	s.click("1-123")
+	s.see("h1", "1-123")
+	s.expect(steps, "Sent")
+}
+
+func TestClientReplayOfARangeOfTime(t *testing.T) {
+	s := newShopWithHistory(t, true)
+	for _, payload := range []string{"early", "wanted", "late"} {
+		s.send("jobs", payload)
+		require.NoError(t, s.spool.Ack(t.Context(), s.receive("jobs").Lease))
+		s.server.Clock.Advance(time.Minute)
+	}
+	s.open(home + "/queues/jobs")
+	s.click("Replay")
+	s.click("Dry run")
+	s.see("dialog .callout", "This would send 3 messages (15 B) to jobs")
+	s.look("replay")
+	s.setTime("from", "2030-01-01T00:03:30")
+	s.click("Dry run")
+	s.see("dialog .callout", "No message matches")
+	s.setTime("from", "2030-01-01T00:02:00")
+	s.setTime("to", "2030-01-01T00:03:00")
+	s.fillIn("Into queue", "absent"+kb.Enter)
+	s.see("dialog .problem", "absent")
+	s.fillIn("Into queue", "jobs"+kb.Enter)
+	s.see("dialog .callout", "This would send 1 message")
+	require.Zero(t, s.queue("jobs").Stats.Total, "a dry run sent something")
+	s.click("Send 1 message")
+	s.see(".notice", "Sent 1 message to jobs.")
+	s.expect("td.excerpt", "wanted")
+}
+
+func TestClientALongReplayShowsProgressAndCanBeContinued(t *testing.T) {
+	const total = 12_000
+	s := newShopWithHistory(t, true)
+	must(s.spool.Send(t.Context(), "jobs", make([]engine.Message, total)...))(t)
+	require.NoError(t, s.spool.DeleteQueue(t.Context(), "jobs", ""))
+	s.open(home + "/queues/jobs")
+	s.click("Undo a deletion")
+	s.click("Dry run")
+	s.see("dialog .callout", "The queue is created again")
+
+	// The server is too quick for a mouse, so the first reply is cut off after its first batch.
+	s.eval(`(() => {
+		const real = fetch;
+		window.fetch = async (url, options) => {
+			if (!url.pathname.endsWith("/replay")) return real(url, options);
+			window.fetch = real;
+			const start = (await (await real(url, options)).text()).split("\n").slice(0, 2).join("\n") + "\n";
+			return new Response(new ReadableStream({start(body) {
+				body.enqueue(new TextEncoder().encode(start));
+				options.signal.onabort = () => body.error(options.signal.reason);
+			}}));
+		};
+	})()`)
+	s.click("Send 12,000 messages")
+	s.see("dialog .callout", "Sent 5,000 of 12,000")
+	s.look("replaying")
+	s.click("Stop")
+	s.see("dialog .callout", "stopped after at least 5,000")
+	s.click("Send the rest")
+	s.see(".notice", "Sent 12,000 messages to jobs.")
+	s.see("h1", "jobs")
+	require.EqualValues(t, total+7000, s.queue("jobs").Stats.Total, "it goes on from the last batch that it heard of")
+}
+
+func TestClientReplayExplainsThatPayloadsAreNotKept(t *testing.T) {
+	s := newShopWithHistory(t, false)
+	_, admin := s.newKey(engine.RoleAdmin)
+	_, full := s.newKey(engine.RoleFull)
+	s.open(home + "/queues/jobs")
+	s.signIn(full)
+	s.click("Replay")
+	s.see("dialog code", "bobbin spool history --spool default --keep-payloads")
+	s.expect("dialog button", "Close")
+	s.click("Close")
+	s.click("Sign out")
+	s.signIn(admin)
+	s.click("Replay")
+	s.click("Keep payloads")
+	s.see(".notice", "keeps payloads from now on")
+	require.True(t, must(s.spool.History(t.Context()))(t).KeepPayloads)
+	s.click("Replay")
+	s.see("dialog", "At the earliest")
+}
