@@ -100,6 +100,8 @@ func New(node *engine.Node, options Options) (*Server, error) {
 			return ready{nativeAPI, node}
 		case request.Path == "/metrics":
 			return metricsAPI
+		case request.Path == openAPIPath:
+			return openAPI{nativeAPI}
 		case console.Serves(request):
 			return console.Files{FrontEnd: nativeAPI}
 		case zaqar.Serves(request.Path):

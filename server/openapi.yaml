@@ -1,0 +1,1371 @@
+openapi: 3.0.3
+info:
+  title: Bobbin
+  version: "1"
+  description: |
+    The native and admin routes of a Bobbin server.
+
+    A 2xx reply means that the change is synced. A 4xx, 503 or 507 means that nothing changed.
+    A 500, or no reply, leaves it open. Later releases may add fields to replies, and kinds of
+    event and error. A `Spooler-*` header that an operation does not list is refused.
+servers:
+  - url: /
+security:
+  - key: []
+  - {}
+tags:
+  - {name: messages, description: "Sending, receiving and settling"}
+  - {name: queues, description: Queues and their settings}
+  - {name: repair, description: "Looking at messages without leasing them, and sending them again"}
+  - {name: history, description: "What has happened, and replay"}
+  - {name: accounts, description: "Accounts, spools and keys. These need an admin key."}
+  - {name: cluster, description: Nodes and replicas}
+  - {name: server, description: The node that answers}
+
+paths:
+  /v1/spools/{spool}/queues/{queue}/send:
+    parameters:
+      - $ref: "#/components/parameters/spool"
+      - $ref: "#/components/parameters/queue"
+    post:
+      operationId: send
+      tags: [messages]
+      summary: Send a message
+      description: "The body is the payload, of up to 64 KiB, whatever its type."
+      parameters:
+        - $ref: "#/components/parameters/delaySeconds"
+        - $ref: "#/components/parameters/delay"
+        - $ref: "#/components/parameters/dedupString"
+        - $ref: "#/components/parameters/dedupHash"
+        - $ref: "#/components/parameters/group"
+        - $ref: "#/components/parameters/wantHandle"
+        - $ref: "#/components/parameters/idempotencyKey"
+      requestBody:
+        content:
+          application/octet-stream: {schema: {$ref: "#/components/schemas/Payload"}}
+      responses:
+        "201":
+          description: Stored
+          headers:
+            Spooler-Message-Id: {$ref: "#/components/headers/Spooler-Message-Id"}
+            Spooler-Handle: {$ref: "#/components/headers/Spooler-Handle"}
+        "200":
+          description: "A duplicate or a repeat, with the first id"
+          headers:
+            Spooler-Message-Id: {$ref: "#/components/headers/Spooler-Message-Id"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/spools/{spool}/queues/{queue}/send-batch:
+    parameters:
+      - $ref: "#/components/parameters/spool"
+      - $ref: "#/components/parameters/queue"
+    post:
+      operationId: sendBatch
+      tags: [messages]
+      summary: "Send up to 1,000 messages, all or none"
+      parameters:
+        - $ref: "#/components/parameters/delaySeconds"
+        - $ref: "#/components/parameters/delay"
+        - $ref: "#/components/parameters/group"
+        - $ref: "#/components/parameters/idempotencyKey"
+      requestBody:
+        required: true
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/Batch"}}
+          application/x-ndjson: {schema: {type: string, description: One payload a line}}
+          application/vnd.bobbin.frames: {schema: {$ref: "#/components/schemas/Frames"}}
+      responses:
+        "201":
+          description: Stored
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Receipt"}}
+        "200":
+          description: "A repeat, with the first ids"
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Receipt"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/spools/{spool}/queues/{queue}/recv:
+    parameters:
+      - $ref: "#/components/parameters/spool"
+      - $ref: "#/components/parameters/queue"
+    post:
+      operationId: receive
+      tags: [messages]
+      summary: Lease a message
+      parameters:
+        - $ref: "#/components/parameters/waitSeconds"
+        - $ref: "#/components/parameters/wait"
+      responses:
+        "200":
+          description: Its payload
+          headers:
+            Spooler-Lease: {$ref: "#/components/headers/Spooler-Lease"}
+            Spooler-Message-Id: {$ref: "#/components/headers/Spooler-Message-Id"}
+            Spooler-Message-Retries: {$ref: "#/components/headers/Spooler-Message-Retries"}
+            Spooler-Message-Created-At: {$ref: "#/components/headers/Spooler-Message-Created-At"}
+            Spooler-Lease-Expires-At: {$ref: "#/components/headers/Spooler-Lease-Expires-At"}
+            Bobbin-Group: {$ref: "#/components/headers/Bobbin-Group"}
+          content:
+            application/octet-stream: {schema: {$ref: "#/components/schemas/Payload"}}
+        "204": {description: None came in time}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/spools/{spool}/queues/{queue}/recv-batch:
+    parameters:
+      - $ref: "#/components/parameters/spool"
+      - $ref: "#/components/parameters/queue"
+    post:
+      operationId: receiveBatch
+      tags: [messages]
+      summary: Lease several messages
+      description: "If Accept names frames, a message is two: the text `LEASE ID RETRIES`, and the payload."
+      parameters:
+        - $ref: "#/components/parameters/waitSeconds"
+        - $ref: "#/components/parameters/wait"
+        - {name: max, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 10}, description: The most to lease}
+      responses:
+        "200":
+          description: At least one
+          headers:
+            Spooler-Lease-Expires-At: {$ref: "#/components/headers/Spooler-Lease-Expires-At"}
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Deliveries"}}
+            application/vnd.bobbin.frames: {schema: {$ref: "#/components/schemas/Frames"}}
+        "204": {description: None came in time}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/spools/{spool}/ack:
+    parameters:
+      - $ref: "#/components/parameters/spool"
+    post:
+      operationId: ack
+      tags: [messages]
+      summary: Remove a leased message
+      parameters:
+        - $ref: "#/components/parameters/lease"
+      responses:
+        "204": {description: Done}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/spools/{spool}/nack:
+    parameters:
+      - $ref: "#/components/parameters/spool"
+    post:
+      operationId: nack
+      tags: [messages]
+      summary: "Give a message back, counting a retry"
+      parameters:
+        - $ref: "#/components/parameters/lease"
+      responses:
+        "204": {description: Done}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/spools/{spool}/fail:
+    parameters:
+      - $ref: "#/components/parameters/spool"
+    post:
+      operationId: fail
+      tags: [messages]
+      summary: "Fail a message, whatever retries it has left"
+      parameters:
+        - $ref: "#/components/parameters/lease"
+      responses:
+        "204": {description: Done}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/spools/{spool}/release:
+    parameters:
+      - $ref: "#/components/parameters/spool"
+    post:
+      operationId: release
+      tags: [messages]
+      summary: "Give a message back, counting no retry"
+      parameters:
+        - $ref: "#/components/parameters/lease"
+        - $ref: "#/components/parameters/delaySeconds"
+        - $ref: "#/components/parameters/delay"
+      responses:
+        "204": {description: Done}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/spools/{spool}/renew:
+    parameters:
+      - $ref: "#/components/parameters/spool"
+    post:
+      operationId: renew
+      tags: [messages]
+      summary: Start a lease's time again
+      parameters:
+        - $ref: "#/components/parameters/lease"
+      responses:
+        "204":
+          description: Renewed
+          headers:
+            Spooler-Lease-Expires-At: {$ref: "#/components/headers/Spooler-Lease-Expires-At"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/spools/{spool}/ack-batch:
+    parameters:
+      - $ref: "#/components/parameters/spool"
+    post:
+      operationId: ackBatch
+      tags: [messages]
+      summary: "Remove up to 1,000 leased messages"
+      requestBody:
+        required: true
+        content:
+          text/plain: {schema: {type: string, description: One lease a line}}
+      responses:
+        "200":
+          description: What became of them
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/AckResult"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/spools/{spool}/ack-and-send:
+    parameters:
+      - $ref: "#/components/parameters/spool"
+    post:
+      operationId: ackAndSend
+      tags: [messages]
+      summary: "Ack one message and send another, or do neither"
+      parameters:
+        - $ref: "#/components/parameters/lease"
+        - {name: Spooler-Queue, in: header, required: true, schema: {type: string}, description: Where to send}
+        - $ref: "#/components/parameters/delaySeconds"
+        - $ref: "#/components/parameters/delay"
+        - $ref: "#/components/parameters/dedupString"
+        - $ref: "#/components/parameters/dedupHash"
+        - $ref: "#/components/parameters/group"
+        - $ref: "#/components/parameters/wantHandle"
+      requestBody:
+        content:
+          application/octet-stream: {schema: {$ref: "#/components/schemas/Payload"}}
+      responses:
+        "201":
+          description: Both are done
+          headers:
+            Spooler-Message-Id: {$ref: "#/components/headers/Spooler-Message-Id"}
+            Spooler-Handle: {$ref: "#/components/headers/Spooler-Handle"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/spools/{spool}/discard:
+    parameters:
+      - $ref: "#/components/parameters/spool"
+    post:
+      operationId: discard
+      tags: [messages]
+      summary: Remove a message without an ack
+      parameters:
+        - {name: Spooler-Lease, in: header, schema: {type: string}, description: Give this or a handle}
+        - {name: Spooler-Handle, in: header, schema: {type: string}, description: Give this or a lease}
+      responses:
+        "204": {description: Done}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/spools/{spool}:
+    parameters:
+      - $ref: "#/components/parameters/spool"
+    get:
+      operationId: describeSpool
+      tags: [queues]
+      summary: Describe a spool
+      responses:
+        "200":
+          description: The spool
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Spool"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/spools/{spool}/queues:
+    parameters:
+      - $ref: "#/components/parameters/spool"
+    get:
+      operationId: listQueues
+      tags: [queues]
+      summary: List queues
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/after"
+        - {name: match, in: query, schema: {type: string}, description: An RE2 expression that a name must contain}
+        - {name: deadLettersTo, in: query, schema: {type: string}, description: Only queues whose dead letters go there}
+        - {name: order, in: query, schema: {type: string, enum: [visible, failed, total, age]}, description: "One page, with the greatest first"}
+      responses:
+        "200":
+          description: "By name, unless an order is given"
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/QueuePage"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/spools/{spool}/queues/{queue}:
+    parameters:
+      - $ref: "#/components/parameters/spool"
+      - $ref: "#/components/parameters/queue"
+    get:
+      operationId: describeQueue
+      tags: [queues]
+      summary: Describe a queue
+      responses:
+        "200":
+          description: The queue
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Queue"}}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: createQueue
+      tags: [queues]
+      summary: Create a queue
+      requestBody:
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/Settings"}}
+      responses:
+        "201":
+          description: Created
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Queue"}}
+        default: {$ref: "#/components/responses/Error"}
+    patch:
+      operationId: updateQueue
+      tags: [queues]
+      summary: Change some settings
+      parameters:
+        - $ref: "#/components/parameters/uid"
+      requestBody:
+        required: true
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/Settings"}}
+      responses:
+        "204": {description: Done}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteQueue
+      tags: [queues]
+      summary: Delete a queue
+      parameters:
+        - $ref: "#/components/parameters/uid"
+        - {name: mode, in: query, required: true, schema: {type: string, enum: [force, drain]}, description: "At once, or when it is empty"}
+      responses:
+        "204": {description: Gone}
+        "202": {description: Draining}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/spools/{spool}/queues/{queue}/purge:
+    parameters:
+      - $ref: "#/components/parameters/spool"
+      - $ref: "#/components/parameters/queue"
+    post:
+      operationId: purge
+      tags: [queues]
+      summary: Remove a queue's messages
+      parameters:
+        - {name: keepPending, in: query, schema: {type: boolean}, description: "Spare what receivers hold, and the dedup keys"}
+      responses:
+        "204": {description: Done}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/spools/{spool}/queues/{queue}/messages:
+    parameters:
+      - $ref: "#/components/parameters/spool"
+      - $ref: "#/components/parameters/queue"
+    get:
+      operationId: listMessages
+      tags: [repair]
+      summary: List messages
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/after"
+        - $ref: "#/components/parameters/wantHandle"
+        - {name: state, in: query, schema: {$ref: "#/components/schemas/State"}, description: Only those in it}
+      responses:
+        "200":
+          description: Oldest first
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/MessagePage"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/spools/{spool}/queues/{queue}/messages/{id}:
+    parameters:
+      - $ref: "#/components/parameters/spool"
+      - $ref: "#/components/parameters/queue"
+      - $ref: "#/components/parameters/id"
+    get:
+      operationId: describeMessage
+      tags: [repair]
+      summary: Read a message and its payload
+      responses:
+        "200":
+          description: The message
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Message"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/spools/{spool}/queues/{queue}/search:
+    parameters:
+      - $ref: "#/components/parameters/spool"
+      - $ref: "#/components/parameters/queue"
+    post:
+      operationId: search
+      tags: [repair]
+      summary: Find text in payloads
+      requestBody:
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/SearchQuery"}}
+      responses:
+        "200":
+          description: "A page, which may be empty and still have a next"
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/SearchPage"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/spools/{spool}/inspect:
+    parameters:
+      - $ref: "#/components/parameters/spool"
+    post:
+      operationId: inspect
+      tags: [repair]
+      summary: Read a payload by its handle
+      parameters:
+        - $ref: "#/components/parameters/handle"
+      responses:
+        "200":
+          description: The payload
+          headers:
+            Spooler-Message-Id: {$ref: "#/components/headers/Spooler-Message-Id"}
+            Spooler-Message-Retries: {$ref: "#/components/headers/Spooler-Message-Retries"}
+            Spooler-Message-Created-At: {$ref: "#/components/headers/Spooler-Message-Created-At"}
+            Spooler-Lease-Expires-At: {$ref: "#/components/headers/Spooler-Lease-Expires-At"}
+            Bobbin-Group: {$ref: "#/components/headers/Bobbin-Group"}
+            Spooler-Message-State: {$ref: "#/components/headers/Spooler-Message-State"}
+            Spooler-Message-Visible-At: {$ref: "#/components/headers/Spooler-Message-Visible-At"}
+            Spooler-Message-Expires-At: {$ref: "#/components/headers/Spooler-Message-Expires-At"}
+          content:
+            application/octet-stream: {schema: {$ref: "#/components/schemas/Payload"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/spools/{spool}/recover:
+    parameters:
+      - $ref: "#/components/parameters/spool"
+    post:
+      operationId: recover
+      tags: [repair]
+      summary: Give a failed message its retries back
+      parameters:
+        - $ref: "#/components/parameters/handle"
+        - $ref: "#/components/parameters/delaySeconds"
+        - $ref: "#/components/parameters/delay"
+      responses:
+        "204": {description: Done}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/spools/{spool}/queues/{queue}/recover-failed:
+    parameters:
+      - $ref: "#/components/parameters/spool"
+      - $ref: "#/components/parameters/queue"
+    post:
+      operationId: recoverFailed
+      tags: [repair]
+      summary: Recover every failed message
+      responses:
+        "200":
+          description: How many
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Count"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/spools/{spool}/queues/{queue}/discard-failed:
+    parameters:
+      - $ref: "#/components/parameters/spool"
+      - $ref: "#/components/parameters/queue"
+    post:
+      operationId: discardFailed
+      tags: [repair]
+      summary: Remove every failed message
+      responses:
+        "200":
+          description: How many
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Count"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/spools/{spool}/queues/{queue}/redrive:
+    parameters:
+      - $ref: "#/components/parameters/spool"
+      - $ref: "#/components/parameters/queue"
+    get:
+      operationId: listRedrives
+      tags: [repair]
+      summary: List the last 10 redrives
+      responses:
+        "200":
+          description: Newest first
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/RedrivePage"}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: startRedrive
+      tags: [repair]
+      summary: "Move the visible messages, by sending them anew"
+      requestBody:
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/RedriveTerms"}}
+      responses:
+        "202":
+          description: Started
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Redrive"}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: cancelRedrive
+      tags: [repair]
+      summary: Stop the running redrive
+      responses:
+        "200":
+          description: Cancelled
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Redrive"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/spools/{spool}/history:
+    parameters:
+      - $ref: "#/components/parameters/spool"
+    get:
+      operationId: describeHistory
+      tags: [history]
+      summary: Describe what is kept
+      responses:
+        "200":
+          description: The settings and the extent
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/History"}}
+        default: {$ref: "#/components/responses/Error"}
+    patch:
+      operationId: configureHistory
+      tags: [history]
+      summary: Change what is kept
+      requestBody:
+        required: true
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/HistorySettings"}}
+      responses:
+        "204": {description: Done}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/spools/{spool}/queues/{queue}/messages/{id}/history:
+    parameters:
+      - $ref: "#/components/parameters/spool"
+      - $ref: "#/components/parameters/queue"
+      - $ref: "#/components/parameters/id"
+    get:
+      operationId: tellStory
+      tags: [history]
+      summary: "List a message's events, even after it has gone"
+      parameters:
+        - $ref: "#/components/parameters/after"
+      responses:
+        "200":
+          description: "Up to 1,000, in order"
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Story"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/spools/{spool}/events:
+    parameters:
+      - $ref: "#/components/parameters/spool"
+    get:
+      operationId: streamEvents
+      tags: [history]
+      summary: Follow committed events
+      parameters:
+        - {name: from, in: query, schema: {type: string}, description: "The first position wanted, or oldest"}
+        - {name: after, in: query, schema: {type: string}, description: The last position had}
+        - {name: queue, in: query, schema: {type: string}, description: Only this queue}
+        - {name: kind, in: query, schema: {type: string}, description: "Only these kinds, with commas between them"}
+        - {name: follow, in: query, schema: {type: boolean, default: true}, description: With false it stops at the present}
+      responses:
+        "200":
+          description: "One event a line. A failure is a last line {error, status}."
+          content:
+            application/x-ndjson: {schema: {$ref: "#/components/schemas/Event"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/spools/{spool}/queues/{queue}/replay:
+    parameters:
+      - $ref: "#/components/parameters/spool"
+      - $ref: "#/components/parameters/queue"
+    post:
+      operationId: replay
+      tags: [history]
+      summary: "Send old messages again, or undo a purge or a deletion"
+      requestBody:
+        required: true
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/ReplayTerms"}}
+      responses:
+        "200":
+          description: "A line after each batch, or one for a dry run. A failure is a last line {error, status}."
+          content:
+            application/x-ndjson: {schema: {$ref: "#/components/schemas/Replay"}}
+            application/json: {schema: {$ref: "#/components/schemas/Replay"}}
+        default: {$ref: "#/components/responses/Error"}
+  /admin/v1/accounts:
+    get:
+      operationId: listAccounts
+      tags: [accounts]
+      summary: List accounts
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/after"
+      responses:
+        "200":
+          description: "All for the operator, and otherwise the key's own"
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/AccountPage"}}
+        default: {$ref: "#/components/responses/Error"}
+  /admin/v1/accounts/{account}:
+    parameters:
+      - $ref: "#/components/parameters/account"
+    get:
+      operationId: describeAccount
+      tags: [accounts]
+      summary: Describe an account
+      responses:
+        "200":
+          description: The account
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Account"}}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: createAccount
+      tags: [accounts]
+      summary: Create an account (operator)
+      requestBody:
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/AccountChange"}}
+      responses:
+        "201":
+          description: Created
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Account"}}
+        default: {$ref: "#/components/responses/Error"}
+    patch:
+      operationId: updateAccount
+      tags: [accounts]
+      summary: Change an account (operator)
+      requestBody:
+        required: true
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/AccountChange"}}
+      responses:
+        "200":
+          description: Changed
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Account"}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteAccount
+      tags: [accounts]
+      summary: Delete an account and all that it holds (operator)
+      parameters:
+        - $ref: "#/components/parameters/force"
+      responses:
+        "204": {description: Done}
+        default: {$ref: "#/components/responses/Error"}
+  /admin/v1/accounts/{account}/spools:
+    parameters:
+      - $ref: "#/components/parameters/account"
+    get:
+      operationId: listSpools
+      tags: [accounts]
+      summary: List spools
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/after"
+      responses:
+        "200":
+          description: By name
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/SpoolPage"}}
+        default: {$ref: "#/components/responses/Error"}
+  /admin/v1/accounts/{account}/spools/{spool}:
+    parameters:
+      - $ref: "#/components/parameters/account"
+      - $ref: "#/components/parameters/spool"
+    put:
+      operationId: createSpool
+      tags: [accounts]
+      summary: Create a spool
+      requestBody:
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/Replication"}}
+      responses:
+        "201":
+          description: Created
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Spool"}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteSpool
+      tags: [accounts]
+      summary: "Delete a spool, and revoke the keys bound to it"
+      parameters:
+        - $ref: "#/components/parameters/force"
+      responses:
+        "204": {description: Done}
+        default: {$ref: "#/components/responses/Error"}
+  /admin/v1/accounts/{account}/keys:
+    parameters:
+      - $ref: "#/components/parameters/account"
+    get:
+      operationId: listKeys
+      tags: [accounts]
+      summary: List keys
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/after"
+      responses:
+        "200":
+          description: "By id, without secrets"
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/KeyPage"}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: createKey
+      tags: [accounts]
+      summary: Create a key
+      requestBody:
+        required: true
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/KeyTerms"}}
+      responses:
+        "201":
+          description: The only reply that has its secret
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Key"}}
+        default: {$ref: "#/components/responses/Error"}
+  /admin/v1/accounts/{account}/keys/{id}:
+    parameters:
+      - $ref: "#/components/parameters/account"
+      - $ref: "#/components/parameters/id"
+    delete:
+      operationId: revokeKey
+      tags: [accounts]
+      summary: Revoke a key
+      responses:
+        "204": {description: Done}
+        default: {$ref: "#/components/responses/Error"}
+  /admin/v1/accounts/{account}/spools/{spool}/replicas:
+    parameters:
+      - $ref: "#/components/parameters/account"
+      - $ref: "#/components/parameters/spool"
+    get:
+      operationId: describeReplicas
+      tags: [cluster]
+      summary: Describe a spool's replicas
+      responses:
+        "200":
+          description: As its primary sees them
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/SpoolReplicas"}}
+        default: {$ref: "#/components/responses/Error"}
+    patch:
+      operationId: updateReplicas
+      tags: [cluster]
+      summary: Change what a spool asks for
+      requestBody:
+        required: true
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/Replication"}}
+      responses:
+        "200":
+          description: Changed; copies may still be moving
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/SpoolReplicas"}}
+        default: {$ref: "#/components/responses/Error"}
+  /admin/v1/accounts/{account}/spools/{spool}/primary:
+    parameters:
+      - $ref: "#/components/parameters/account"
+      - $ref: "#/components/parameters/spool"
+    post:
+      operationId: movePrimary
+      tags: [cluster]
+      summary: Move a spool's primary (operator)
+      requestBody:
+        required: true
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/NodeChoice"}}
+      responses:
+        "200":
+          description: Moved
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/SpoolReplicas"}}
+        "202":
+          description: A copy is filling there
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/SpoolReplicas"}}
+        default: {$ref: "#/components/responses/Error"}
+  /admin/v1/accounts/{account}/spools/{spool}/rescue:
+    parameters:
+      - $ref: "#/components/parameters/account"
+      - $ref: "#/components/parameters/spool"
+    post:
+      operationId: rescue
+      tags: [cluster]
+      summary: Restart a spool that has lost its majority from one node's copy (operator)
+      parameters:
+        - {name: mode, in: query, schema: {type: string, enum: [force]}, description: "Without it, a dry run"}
+      requestBody:
+        required: true
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/NodeChoice"}}
+      responses:
+        "200":
+          description: What is kept; anything later is lost
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Remnant"}}
+        default: {$ref: "#/components/responses/Error"}
+  /admin/v1/cluster:
+    get:
+      operationId: describeCluster
+      tags: [cluster]
+      summary: Describe the cluster (operator)
+      responses:
+        "200":
+          description: As this node sees it
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Cluster"}}
+        default: {$ref: "#/components/responses/Error"}
+  /admin/v1/cluster/nodes/{node}:
+    parameters:
+      - $ref: "#/components/parameters/node"
+    put:
+      operationId: addNode
+      tags: [cluster]
+      summary: "Add a node, or change its address (operator)"
+      requestBody:
+        required: true
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/NodeAddress"}}
+      responses:
+        "204": {description: Done}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: removeNode
+      tags: [cluster]
+      summary: Remove a node (operator)
+      responses:
+        "200":
+          description: Removed
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Removal"}}
+        "202":
+          description: Spools still count on it; ask again
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Removal"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/whoami:
+    get:
+      operationId: whoAmI
+      tags: [server]
+      summary: Describe the caller
+      responses:
+        "200":
+          description: "Its account, role and spools"
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Identity"}}
+        default: {$ref: "#/components/responses/Error"}
+  /healthz:
+    get:
+      operationId: health
+      tags: [server]
+      summary: Report trouble
+      description: "It needs no key, and lists the problems only to the operator's."
+      responses:
+        "200":
+          description: Serving
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Health"}}
+        "503":
+          description: Not serving
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Health"}}
+        default: {$ref: "#/components/responses/Error"}
+  /readyz:
+    get:
+      operationId: ready
+      tags: [server]
+      summary: Say whether the spool default would be served
+      security: []
+      responses:
+        "200":
+          description: It would
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Health"}}
+        default: {$ref: "#/components/responses/Error"}
+  /metrics:
+    get:
+      operationId: metrics
+      tags: [server]
+      summary: Report in Prometheus's format
+      responses:
+        "200":
+          description: The metrics of this node
+          content:
+            text/plain: {schema: {type: string}}
+        default: {$ref: "#/components/responses/Error"}
+  /openapi.yaml:
+    get:
+      operationId: openAPI
+      tags: [server]
+      summary: Fetch this document
+      security: []
+      responses:
+        "200":
+          description: The document
+          content:
+            application/yaml: {schema: {type: object}}
+        default: {$ref: "#/components/responses/Error"}
+
+components:
+  securitySchemes:
+    key: {type: http, scheme: bearer, description: "A key's secret. A server that has no keys needs none."}
+
+  parameters:
+    spool: {name: spool, in: path, required: true, schema: {type: string}, description: Every account has the spool default}
+    queue: {name: queue, in: path, required: true, schema: {type: string}}
+    account: {name: account, in: path, required: true, schema: {type: string}}
+    node: {name: node, in: path, required: true, schema: {type: string}}
+    id: {name: id, in: path, required: true, schema: {type: string}}
+    limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}, description: The size of a page}
+    after: {name: after, in: query, schema: {type: string}, description: The next of the page before}
+    uid: {name: uid, in: query, schema: {type: string}, description: Refuse with 412 unless the queue has it}
+    force: {name: mode, in: query, required: true, schema: {type: string, enum: [force]}, description: Confirms that messages are dropped}
+    wantHandle: {name: handle, in: query, schema: {type: boolean}, description: Return handles too}
+    waitSeconds: {name: waitSeconds, in: query, schema: {type: integer, minimum: 0, maximum: 20}, description: How long to wait for a message; 20 if absent}
+    wait: {name: wait, in: query, schema: {type: string}, description: "In place of waitSeconds, a duration such as 250ms"}
+    lease: {name: Spooler-Lease, in: header, required: true, schema: {type: string}, description: From a receive}
+    handle: {name: Spooler-Handle, in: header, required: true, schema: {type: string}, description: From a listing or a send}
+    delaySeconds: {name: Spooler-Delay-Seconds, in: header, schema: {type: integer, minimum: 0, maximum: 604800}, description: Time until it is visible}
+    delay: {name: Spooler-Delay, in: header, schema: {type: string}, description: "In place of Spooler-Delay-Seconds, a duration such as 1h30m"}
+    dedupString: {name: Spooler-Dedup-String, in: header, schema: {type: string, minLength: 1, maxLength: 128}, description: A repeat within the queue's dedup window is not stored}
+    dedupHash: {name: Spooler-Dedup-Hash, in: header, schema: {type: string, pattern: "^[0-9a-fA-F]{32}$"}, description: "In place of the string, the first 16 bytes of its SHA-256"}
+    group: {name: Bobbin-Group, in: header, schema: {type: string, minLength: 1, maxLength: 128}, description: "The order key on a FIFO queue, and the tenant on any other"}
+    idempotencyKey: {name: Bobbin-Idempotency-Key, in: header, schema: {type: string, minLength: 1, maxLength: 128}, description: Makes the request safe to repeat for 5 minutes}
+
+  headers:
+    Spooler-Lease: {schema: {type: string}, description: Settles this delivery}
+    Spooler-Handle: {schema: {type: string}, description: Only if it was asked for}
+    Spooler-Message-Id: {schema: {type: string}, description: Such as 1-17}
+    Spooler-Message-Retries: {schema: {type: integer}, description: Nacks and timeouts so far}
+    Spooler-Message-State: {schema: {$ref: "#/components/schemas/State"}, description: Where it stands}
+    Spooler-Message-Created-At: {schema: {type: string, format: date-time}, description: When it was sent}
+    Spooler-Message-Visible-At: {schema: {type: string, format: date-time}, description: When its delay ends}
+    Spooler-Message-Expires-At: {schema: {type: string, format: date-time}, description: Absent if it never expires}
+    Spooler-Lease-Expires-At: {schema: {type: string, format: date-time}, description: Absent unless it has a lease with a timeout}
+    Bobbin-Group: {schema: {type: string}, description: Absent if it has none}
+
+  responses:
+    Error:
+      description: A refusal, or with 500 an unknown outcome
+      headers:
+        Retry-After: {schema: {type: integer}, description: "Seconds to wait, with a 429 or a 503"}
+      content:
+        application/json: {schema: {$ref: "#/components/schemas/Error"}}
+
+  schemas:
+    Payload: {type: string, format: binary}
+    Frames: {type: string, format: binary, description: "Each frame is a 4-byte big-endian length, and that many bytes"}
+    State: {type: string, enum: [delayed, visible, pending, failed, unavailable]}
+    Role: {type: string, enum: [admin, full, send-only, receive-only, read-only]}
+    Error:
+      type: object
+      required: [message]
+      properties:
+        kind: {type: string, description: "What to branch on, such as stale_token. A 503 has none."}
+        message: {type: string}
+        details: {type: object}
+    Batch:
+      type: object
+      required: [messages]
+      properties:
+        messages: {type: array, items: {$ref: "#/components/schemas/NewMessage"}}
+    NewMessage:
+      type: object
+      description: It has exactly one of body and bodyBase64
+      properties:
+        body: {type: string}
+        bodyBase64: {type: string, format: byte}
+        delaySeconds: {type: integer, minimum: 0, maximum: 604800}
+        dedupKey: {type: string}
+        group: {type: string}
+    Receipt:
+      type: object
+      required: [ids]
+      properties:
+        ids: {type: array, items: {type: string}, description: A duplicate has its original's}
+        duplicates: {type: array, items: {type: integer}, description: Places in the batch}
+    Deliveries:
+      type: object
+      required: [messages]
+      properties:
+        messages: {type: array, items: {$ref: "#/components/schemas/Delivery"}}
+    Delivery:
+      type: object
+      required: [lease, id, retries, createdAt]
+      properties:
+        lease: {type: string}
+        id: {type: string}
+        retries: {type: integer}
+        createdAt: {type: string, format: date-time}
+        leaseExpiresAt: {type: string, format: date-time}
+        group: {type: string}
+        body: {type: string, description: If the payload is UTF-8}
+        bodyBase64: {type: string, format: byte, description: Otherwise}
+    AckResult:
+      type: object
+      required: [acked, stale]
+      properties:
+        acked: {type: integer}
+        stale: {type: array, items: {type: integer}, description: Places of the leases that had ended}
+    Spool:
+      type: object
+      required: [name, queueCount, stats]
+      properties:
+        name: {type: string}
+        queueCount: {type: integer}
+        stats: {$ref: "#/components/schemas/Stats"}
+    Queue:
+      type: object
+      required: [name, uid, createdAt, state, settings, stats]
+      properties:
+        name: {type: string}
+        uid: {type: string, description: New each time the name is created}
+        createdAt: {type: string, format: date-time}
+        state: {type: string, enum: [active, draining]}
+        settings: {$ref: "#/components/schemas/Settings"}
+        stats: {$ref: "#/components/schemas/Stats"}
+        deadLetter: {$ref: "#/components/schemas/DeadLetter"}
+    Settings:
+      type: object
+      properties:
+        leaseTimeoutSeconds: {type: integer, minimum: 0, maximum: 31536000, description: 300 at first. 0 is no timeout.}
+        maxRetries: {type: integer, minimum: 0, maximum: 65535, description: 10 at first}
+        dedupWindowSeconds: {type: integer, minimum: 0, maximum: 300, description: With 0 dedup keys are refused}
+        retentionSeconds: {type: integer, format: int64, description: From 60. It reads as 0 while unset.}
+        effectiveRetentionSeconds: {type: integer, format: int64, description: Ignored in a request. 0 is for ever.}
+        recvRateLimit: {$ref: "#/components/schemas/RateLimit"}
+        retryBackoff: {$ref: "#/components/schemas/Backoff"}
+        fifo: {type: boolean, description: Fixed at creation}
+    RateLimit:
+      type: object
+      description: "A token bucket on deliveries, or zeros for none"
+      required: [intervalMicros, burst]
+      properties:
+        intervalMicros: {type: integer, format: int64, description: "From 10,000"}
+        burst: {type: integer}
+    Backoff:
+      type: object
+      description: "A delay that doubles with each retry, or zeros for none"
+      required: [initialSeconds, maxSeconds]
+      properties:
+        initialSeconds: {type: integer, minimum: 0, maximum: 604800}
+        maxSeconds: {type: integer, minimum: 0, maximum: 604800}
+    DeadLetter:
+      type: object
+      required: [queue, maxHolds]
+      properties:
+        queue: {type: string}
+        maxHolds: {type: integer, description: Deliveries through SQS or Zaqar before a message moves}
+    Stats:
+      type: object
+      description: Fields that end in Total count from startedAt. The others are what is stored at sampledAt.
+      required:
+        [startedAt, sampledAt, total, dataBytes, delayed, visible, pending, failed, unavailable,
+         addedTotal, ackedTotal, nackedTotal, releasedTotal, failedTotal, discardedTotal, expiredTotal]
+      properties:
+        startedAt: {type: string, format: date-time}
+        sampledAt: {type: string, format: date-time}
+        oldestVisibleAt: {type: string, format: date-time}
+        total: {type: integer, format: int64}
+        dataBytes: {type: integer, format: int64}
+        delayed: {type: integer, format: int64}
+        visible: {type: integer, format: int64}
+        pending: {type: integer, format: int64}
+        failed: {type: integer, format: int64}
+        unavailable: {type: integer, format: int64}
+        addedTotal: {type: integer, format: int64}
+        ackedTotal: {type: integer, format: int64}
+        nackedTotal: {type: integer, format: int64}
+        releasedTotal: {type: integer, format: int64}
+        failedTotal: {type: integer, format: int64}
+        discardedTotal: {type: integer, format: int64}
+        expiredTotal: {type: integer, format: int64}
+    Message:
+      type: object
+      description: A listing leaves out size and the fields after it
+      required: [id, state, retries, createdAt]
+      properties:
+        id: {type: string}
+        state: {$ref: "#/components/schemas/State"}
+        retries: {type: integer}
+        group: {type: string}
+        createdAt: {type: string, format: date-time}
+        visibleAt: {type: string, format: date-time}
+        leaseExpiresAt: {type: string, format: date-time}
+        expiresAt: {type: string, format: date-time}
+        handle: {type: string}
+        size: {type: integer, description: Of the whole payload}
+        offset: {type: integer, description: Where the part that a search gives starts}
+        body: {type: string, description: If the bytes are UTF-8}
+        bodyBase64: {type: string, format: byte, description: Otherwise}
+        holds: {type: integer, description: Deliveries through SQS and Zaqar}
+        origin: {type: string, description: The queue that a dead letter came from}
+    SearchQuery:
+      type: object
+      properties:
+        text: {type: string, description: Matched in either case of its ASCII letters}
+        state: {$ref: "#/components/schemas/State"}
+        after: {type: string}
+        limit: {type: integer, minimum: 0, maximum: 1000}
+    SearchPage:
+      type: object
+      required: [items, searched]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Message"}}
+        next: {type: string}
+        searched: {type: integer, description: Messages looked at}
+    Count:
+      type: object
+      required: [count]
+      properties:
+        count: {type: integer}
+    RedriveTerms:
+      type: object
+      properties:
+        destination: {type: string, description: "If absent, the queue that each dead letter came from"}
+        perSecond: {type: integer, minimum: 0, maximum: 1000000, description: 0 sets no pace}
+    Redrive:
+      type: object
+      required: [startedAt, status, moved, total]
+      properties:
+        destination: {type: string, description: "If absent, the queue that each dead letter came from"}
+        perSecond: {type: integer, minimum: 0, maximum: 1000000, description: 0 sets no pace}
+        startedAt: {type: string, format: date-time}
+        status: {type: string, enum: [running, completed, cancelled, lost_destination, unknown_origin]}
+        moved: {type: integer, format: int64}
+        total: {type: integer, format: int64}
+    HistorySettings:
+      type: object
+      properties:
+        enabled: {type: boolean, description: Turning it off erases history}
+        keepPayloads: {type: boolean, description: Replay needs it}
+        maxAgeSeconds: {type: integer, format: int64, minimum: 60, maximum: 315360000}
+        maxBytes: {type: integer, format: int64, minimum: 1048576, maximum: 274877906944}
+    History:
+      type: object
+      required: [settings, bytes, gaps]
+      properties:
+        settings: {$ref: "#/components/schemas/HistorySettings"}
+        first: {type: integer, format: int64}
+        last: {type: integer, format: int64}
+        since: {type: string, format: date-time}
+        payloadsSince: {type: string, format: date-time, description: How far back a replay can reach}
+        bytes: {type: integer, format: int64}
+        gaps: {type: array, items: {$ref: "#/components/schemas/Gap"}}
+    Gap:
+      type: object
+      description: Entries that history lacks
+      required: [first, last]
+      properties:
+        first: {type: integer, format: int64}
+        last: {type: integer, format: int64}
+    Event:
+      type: object
+      required: [position, kind]
+      properties:
+        position: {type: string, description: "An entry and a number within it, such as 17.3"}
+        time: {type: string, format: date-time}
+        kind: {type: string, description: "Such as sent, leased, acked or gap. Skip one that you do not know."}
+        queue: {type: string}
+        id: {type: string}
+        state: {$ref: "#/components/schemas/State"}
+        until: {type: string, format: date-time, description: "The end of its lease, delay or lifetime"}
+        size: {type: integer}
+        group: {type: string}
+        otherQueue: {type: string, description: "Where a dead letter came from, or a move led"}
+        newId: {type: string}
+        lost: {$ref: "#/components/schemas/Gap"}
+    Story:
+      type: object
+      required: [id, items, complete]
+      properties:
+        id: {type: string}
+        items: {type: array, items: {$ref: "#/components/schemas/Event"}}
+        next: {type: string}
+        complete: {type: boolean, description: Whether history has all its events}
+    ReplayTerms:
+      type: object
+      description: It has either from or undo
+      properties:
+        from: {type: string, format: date-time}
+        to: {type: string, format: date-time, description: "Exclusive, and now by default"}
+        undo: {type: boolean, description: Take what the last purge or deletion removed}
+        position: {type: string, description: "With undo, an earlier one"}
+        into: {type: string, description: Another queue to send to}
+        after: {type: string, description: Resume after this old id}
+        dryRun: {type: boolean}
+    Replay:
+      type: object
+      required: [into, total, bytes, sent, done]
+      properties:
+        into: {type: string}
+        createsQueue: {type: boolean}
+        undoes: {$ref: "#/components/schemas/Event"}
+        total: {type: integer, format: int64}
+        bytes: {type: integer, format: int64}
+        sent: {type: integer, format: int64}
+        last: {type: string, description: The after to resume with}
+        done: {type: boolean}
+    Account:
+      type: object
+      required: [name, number, plan, status, caps]
+      properties:
+        name: {type: string}
+        number: {type: string, description: The 12 digits that SQS knows it by}
+        plan: {type: string, description: Empty for the server's default}
+        status: {type: string, enum: [active, suspended, blocked]}
+        caps: {$ref: "#/components/schemas/Caps"}
+    AccountChange:
+      type: object
+      properties:
+        number: {type: string}
+        plan: {type: string}
+        status: {type: string, enum: [active, suspended, blocked]}
+    Caps:
+      type: object
+      description: 0 is no cap
+      required: [spools, replicas, queues, messages, dataBytes, retentionSeconds, requestsPerSecond]
+      properties:
+        spools: {type: integer}
+        replicas: {type: integer}
+        queues: {type: integer}
+        messages: {type: integer, format: int64}
+        dataBytes: {type: integer, format: int64}
+        retentionSeconds: {type: integer, format: int64}
+        requestsPerSecond: {type: integer}
+    KeyTerms:
+      type: object
+      required: [role]
+      properties:
+        role: {$ref: "#/components/schemas/Role"}
+        spool: {type: string, description: Binds the key to one}
+        label: {type: string}
+    Key:
+      type: object
+      required: [id, role, createdAt, revoked]
+      properties:
+        id: {type: string, description: Also its SQS access key}
+        role: {$ref: "#/components/schemas/Role"}
+        spool: {type: string, description: Binds the key to one}
+        label: {type: string}
+        createdAt: {type: string, format: date-time}
+        revoked: {type: boolean}
+        secret: {type: string}
+    Identity:
+      type: object
+      required: [account, role, rights, spools]
+      properties:
+        account: {$ref: "#/components/schemas/Account"}
+        keyId: {type: string}
+        role: {$ref: "#/components/schemas/Role"}
+        rights: {type: array, items: {type: string, enum: [describe, read, send, receive, manage, administer]}}
+        spools: {type: array, items: {type: string}}
+    Replication:
+      type: object
+      properties:
+        replicas: {type: integer, minimum: 0, maximum: 5, description: "0 is as many as the plan and the nodes allow, up to 3"}
+        refuseSingleCopy: {type: boolean, description: Answer 503 while degraded}
+    SpoolReplicas:
+      type: object
+      required: [account, name, nodes, available, primary, committed, degraded, settled, members]
+      properties:
+        account: {type: string}
+        name: {type: string}
+        replicas: {type: integer, minimum: 0, maximum: 5, description: "0 is as many as the plan and the nodes allow, up to 3"}
+        refuseSingleCopy: {type: boolean, description: Answer 503 while degraded}
+        nodes: {type: array, items: {type: string}, description: Where its copies should be}
+        witness: {type: string}
+        available: {type: boolean, description: "If false, the fields that follow are unknown"}
+        primary: {type: string}
+        committed: {type: integer, format: int64}
+        degraded: {type: boolean, description: "It should have several copies, and new writes get one"}
+        settled: {type: boolean}
+        members: {type: array, items: {$ref: "#/components/schemas/Member"}}
+    Member:
+      type: object
+      required: [node, witness, voting, lag, current, refilling]
+      properties:
+        node: {type: string}
+        witness: {type: boolean}
+        voting: {type: boolean}
+        lag: {type: integer, format: int64, description: Committed entries that it is not known to have}
+        current: {type: boolean}
+        refilling: {type: boolean}
+    Cluster:
+      type: object
+      required: [node, nodes, catalog, spools]
+      properties:
+        node: {type: string, description: The one that answered. A lone node has no name.}
+        nodes: {type: array, items: {$ref: "#/components/schemas/Node"}}
+        catalog: {$ref: "#/components/schemas/SpoolReplicas"}
+        spools: {type: array, items: {$ref: "#/components/schemas/SpoolReplicas"}}
+    Node:
+      type: object
+      required: [name, address, up, removing, draining, format]
+      properties:
+        name: {type: string}
+        address: {type: string}
+        up: {type: boolean}
+        removing: {type: boolean}
+        draining: {type: boolean}
+        format: {type: integer, description: The newest that its release reads}
+    NodeAddress:
+      type: object
+      required: [address]
+      properties:
+        address: {type: string, description: Where its peers reach it}
+    NodeChoice:
+      type: object
+      required: [node]
+      properties:
+        node: {type: string}
+    Removal:
+      type: object
+      required: [remaining]
+      properties:
+        remaining: {type: integer, description: Spools that still count on the node}
+    Remnant:
+      type: object
+      required: [account, spool, hasCopy, entry, messages]
+      properties:
+        account: {type: string}
+        spool: {type: string}
+        hasCopy: {type: boolean}
+        entry: {type: integer, format: int64, description: The last known to be committed}
+        at: {type: string, format: date-time}
+        messages: {type: integer, format: int64}
+    Health:
+      type: object
+      required: [status]
+      properties:
+        status: {type: string, enum: [ok, degraded, unavailable, ready]}
+        problems: {type: array, items: {type: string}}
+    QueuePage:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Queue"}}
+        next: {type: string}
+    MessagePage:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Message"}}
+        next: {type: string}
+    RedrivePage:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Redrive"}}
+        next: {type: string}
+    AccountPage:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Account"}}
+        next: {type: string}
+    SpoolPage:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Spool"}}
+        next: {type: string}
+    KeyPage:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Key"}}
+        next: {type: string}
