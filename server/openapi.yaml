@@ -19,7 +19,7 @@ tags:
   - {name: repair, description: "Looking at messages without leasing them, and sending them again"}
   - {name: history, description: "What has happened, and replay"}
   - {name: accounts, description: "Accounts, spools and keys. These need an admin key."}
-  - {name: cluster, description: Nodes and replicas}
+  - {name: cluster, description: "Nodes, replicas and followers"}
   - {name: server, description: The node that answers}
 
 paths:
@@ -836,6 +836,31 @@ paths:
           content:
             application/json: {schema: {$ref: "#/components/schemas/Removal"}}
         default: {$ref: "#/components/responses/Error"}
+  /admin/v1/log/{number}:
+    get:
+      operationId: shipLog
+      tags: [cluster]
+      summary: Stream a spool's snapshot and log (operator)
+      description: It serves `bobbin follow` and `bobbin backup`, whose engine writes the query and reads the stream.
+      parameters:
+        - {name: number, in: path, required: true, schema: {type: integer, format: int64, minimum: 0}, description: "The spool's, or 0 for the catalog"}
+      responses:
+        "200":
+          description: Checksummed blocks
+          content:
+            application/octet-stream: {schema: {type: string, format: binary}}
+        default: {$ref: "#/components/responses/Error"}
+  /admin/v1/follower:
+    get:
+      operationId: describeFollower
+      tags: [cluster]
+      summary: Report a follower's lag (operator)
+      responses:
+        "200":
+          description: Only a follower answers so
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Follower"}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/whoami:
     get:
       operationId: whoAmI
@@ -1327,6 +1352,26 @@ components:
         entry: {type: integer, format: int64, description: The last known to be committed}
         at: {type: string, format: date-time}
         messages: {type: integer, format: int64}
+    Follower:
+      type: object
+      required: [current, lagSeconds, catalog, spools]
+      properties:
+        current: {type: boolean, description: Whether the catalog and every spool are}
+        lagSeconds: {type: number, description: The greatest of theirs}
+        catalog: {$ref: "#/components/schemas/Following"}
+        spools: {type: array, items: {$ref: "#/components/schemas/Following"}}
+    Following:
+      type: object
+      required: [account, name, entry, behind, lagSeconds, current, snapshot]
+      properties:
+        account: {type: string}
+        name: {type: string}
+        entry: {type: integer, format: int64, description: The last that it has stored}
+        behind: {type: integer, format: int64, description: Entries that it knows to come after}
+        lagSeconds: {type: number, description: The age of the oldest change that it may lack}
+        current: {type: boolean, description: "It hears from the server, and has caught up"}
+        snapshot: {type: boolean, description: It is taking one}
+        problem: {type: string, description: Why its last try failed}
     Health:
       type: object
       required: [status]

@@ -63,6 +63,7 @@ func TestOpenAPIHasEveryFieldOfTheClientsShapes(t *testing.T) {
 		client.HistorySettings{}, client.History{}, client.Gap{}, client.Event{}, client.Story{}, client.ReplayTerms{}, client.Replay{},
 		client.Account{}, client.AccountChange{}, client.Caps{}, client.KeyTerms{}, client.Key{}, client.Identity{}, client.Replication{},
 		client.SpoolReplicas{}, client.Member{}, client.Cluster{}, client.Node{}, client.NodeAddress{}, client.NodeChoice{}, client.Removal{}, client.Remnant{},
+		client.Follower{}, client.Following{},
 	} {
 		var fields []string
 		for _, field := range reflect.VisibleFields(reflect.TypeOf(shape)) {
@@ -100,6 +101,7 @@ func TestRequestsAndRepliesAreAsOpenAPISays(t *testing.T) {
 		}
 		route, query, _ := strings.Cut(routeNames.ReplaceAllString(use.route, "*"), "?")
 		operation := operations[route]
+		require.NotNil(t, operation, "openapi.yaml lacks %s", route)
 		for pair := range strings.FieldsFuncSeq(query, func(c rune) bool { return c == '&' }) {
 			name, _, _ := strings.Cut(pair, "=")
 			require.NotNil(t, operation.Parameters.GetByInAndName("query", name), name)
