@@ -99,7 +99,7 @@ func Verify(dir string, options Options, found func(Finding)) (sound []Remnant, 
 	// Only a lone node has a copy of every spool that has ever run.
 	lone := self.Get().Name == "" && !self.Get().Follower
 	for _, spool := range append([]catalog.Spool{{Name: catalogName}}, spoolsAmong(records)...) {
-		remnant, err := x.verify(&spool, lone && spool.Founders.Generation < self.Get().Unborn)
+		remnant, err := x.verify(&spool, spool.Number == catalog.Number || (lone && spool.Founders.Generation < self.Get().Unborn))
 		if err != nil {
 			return nil, fmt.Errorf("spool %s: %w", titleOf(&spool), err)
 		}
