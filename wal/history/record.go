@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"sync"
 
 	"github.com/klauspost/compress/zstd"
@@ -94,6 +95,9 @@ func parseRecord(path string, raw []byte) (record, error) {
 	}
 	r := record{packed: raw[end+4:], sum: numbers[0], size: numbers[1]}
 	r.Span = Span{First: numbers[2], Last: numbers[3], From: int64(numbers[4]), To: int64(numbers[5]), Wide: numbers[6] != 0}
+	if r.First == 0 || r.Last < r.First || r.Last > math.MaxInt64 {
+		return record{}, errDamaged
+	}
 	for keys := numbers[headNumbers:]; len(keys) >= 2; keys = keys[2:] {
 		r.Keys = append(r.Keys, [2]uint64(keys))
 	}

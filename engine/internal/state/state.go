@@ -165,7 +165,11 @@ func (s *State) epoch() uint32 {
 // IDOf returns the id of a message, sent or about to be.
 func (s *State) IDOf(seq event.Seq) ID { return idOf(s.epochs, seq) }
 
+// idOf gives epoch 0 to a number that no epoch covers, which only a damaged history can hold.
 func idOf(epochs []epoch, seq event.Seq) ID {
+	if len(epochs) == 0 || seq <= epochs[0].after {
+		return ID{0, uint64(seq)}
+	}
 	if last := epochs[len(epochs)-1]; seq > last.after {
 		return ID{last.number, uint64(seq)}
 	}
