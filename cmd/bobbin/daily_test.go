@@ -83,7 +83,10 @@ func TestTheNightTask(t *testing.T) {
 	require.Regexp(t, `^ID .*\n1-3 +failed +1 .*"order":2.*\n1-4 +failed +1 .*"order":3.*\n$`, d.run("browse orders --state failed"))
 	require.Regexp(t, `^ID .*\n1-4 .*\n$`, d.run(`browse orders --contains "ORDER":3`))
 	require.Regexp(t, `(?s)State: +failed.*\n  {"order":2,"currency":"XXX"}\n$`, d.run("inspect orders 1-3"))
-	d.exits(1, "message_not_found", "inspect orders 1-2")
+	require.Regexp(t, `(?s) sent .* nacked .* nacked .*state=failed\n$`, d.run("history orders 1-3"))
+	d.exits(1, "`bobbin history orders 1-2` tells", "inspect orders 1-2")
+	d.exits(1, "`bobbin queue list`", "browse order")
+	d.exits(1, "`bobbin spool history --help`", "replay orders --undo")
 	require.Equal(t, `{"order":3,"currency":"XXX"}`, d.run("inspect orders 1-4 --raw"))
 	after := d.stats("orders")
 	after.SampledAt = before.SampledAt
@@ -161,6 +164,8 @@ func TestSlipsExitTwoAndAnAbsentServerFour(t *testing.T) {
 	d := newDesk(t)
 	for line, want := range map[string]string{
 		"sned":                                "Did you mean",
+		"queue lsit":                          "did you mean list?",
+		"queue nonsense":                      "unknown command",
 		"inspect q":                           "usage: bobbin inspect QUEUE ID",
 		"send q --delay 90":                   "has a unit",
 		"send q --dedup-key k a b":            "single message",

@@ -64,6 +64,11 @@ func Execute(ctx context.Context, root *cobra.Command) int {
 	return code
 }
 
+var nextSteps = map[string]string{
+	"queue_not_found":  ", or see `bobbin queue list`",
+	"history_disabled": "; see `bobbin spool history --help`",
+}
+
 // Explain gives the error of a call its exit code and, where there is one, the next step.
 func Explain(err error) error {
 	if err == nil {
@@ -73,6 +78,7 @@ func Explain(err error) error {
 	if exit, ok := errors.AsType[exitError](err); ok {
 		code = exit.code
 	} else if refusal, ok := errors.AsType[*client.Error](err); ok {
+		hint = nextSteps[refusal.Kind]
 		switch refusal.Status {
 		case http.StatusUnauthorized:
 			hint = "; put a key's secret in BOBBIN_KEY, or give --key-file"

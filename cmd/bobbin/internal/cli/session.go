@@ -79,8 +79,15 @@ func (s *Session) SpoolCommand(command *cobra.Command, run Run) *cobra.Command {
 // Group is a command that only holds others.
 func Group(name, short string, commands ...*cobra.Command) *cobra.Command {
 	group := &cobra.Command{
-		Use: name, Short: short, Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
+		Use: name, Short: short, Args: cobra.ArbitraryArgs, SuggestionsMinimumDistance: 2,
+		RunE: func(command *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return command.Help()
+			} else if near := command.SuggestionsFor(args[0]); len(near) > 0 {
+				return Misuse("%v; did you mean %s?", cobra.NoArgs(command, args), strings.Join(near, " or "))
+			}
+			return Misuse("%v", cobra.NoArgs(command, args))
+		},
 	}
 	group.AddCommand(commands...)
 	return group

@@ -2,6 +2,7 @@ package queues
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -97,6 +98,9 @@ func inspectCommand() *cobra.Command {
 		Example: "  bobbin inspect jobs 1-17\n  bobbin inspect jobs 1-17 --raw | ./handle-job",
 	}, func(ctx context.Context, args []string) error {
 		m, err := s.Message(ctx, args[0], args[1])
+		if refusal, ok := errors.AsType[*client.Error](err); ok && refusal.Kind == "message_not_found" {
+			return fmt.Errorf("%w; `bobbin history %s %s` tells what became of it", err, args[0], args[1])
+		}
 		switch m.Handle = ""; {
 		case err != nil:
 			return err
