@@ -62,7 +62,7 @@ func ParsePacket(data []byte) (p Packet, err error) {
 	if err := proto.Unmarshal(c.Bytes(), p.message); err != nil {
 		return p, err
 	}
-	if kind := p.message.GetType(); raft.IsLocalMsg(kind) || kind == pb.MsgSnap || kind == pb.MsgProp {
+	if kind := p.message.GetType(); kind < 0 || raft.IsLocalMsg(kind) || kind == pb.MsgSnap || kind == pb.MsgProp {
 		return p, errors.New("consensus: a packet holds a message that no member sends")
 	}
 	return p, nil

@@ -29,6 +29,17 @@ func FuzzPeerFrames(f *testing.F) {
 	})
 }
 
+func TestAFrameLargerThanItsBufferArrivesWhole(t *testing.T) {
+	large := bytes.Repeat([]byte("seven.."), 1<<20)
+	input := bufio.NewReader(bytes.NewReader(framed(framed(nil, large), []byte("next"))))
+	packet, err := readFrame(input, make([]byte, 10))
+	require.NoError(t, err)
+	require.True(t, bytes.Equal(large, packet))
+	packet, err = readFrame(input, packet)
+	require.NoError(t, err)
+	require.Equal(t, "next", string(packet))
+}
+
 func FuzzPeerHandshake(f *testing.F) {
 	opening := append(protocol.Append(nil), make([]byte, openingSize)...)
 	f.Add(append(opening, make([]byte, 32)...), false, false)

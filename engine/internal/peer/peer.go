@@ -149,9 +149,14 @@ func readFrame(input *bufio.Reader, buffer []byte) ([]byte, error) {
 	if _, _ = input.Discard(frameHeaderSize); length > maxPacketBytes {
 		return nil, fmt.Errorf("%w: it claims %d bytes", errBadFrame, length)
 	}
-	buffer = slices.Grow(buffer[:0], length)[:length]
-	if _, err := io.ReadFull(input, buffer); err != nil {
-		return nil, err
+	// No checksum covers the length, so memory is taken only as the bytes come.
+	for buffer = buffer[:0]; len(buffer) < length; {
+		had := len(buffer)
+		buffer = slices.Grow(buffer, min(length-had, max(had, 1<<20)))
+		buffer = buffer[:min(length, cap(buffer))]
+		if _, err := io.ReadFull(input, buffer[had:]); err != nil {
+			return nil, err
+		}
 	}
 	if disk.Checksum(0, buffer) != sum {
 		return nil, errBadFrame
