@@ -89,10 +89,10 @@ func (r Route) Dial(ctx context.Context) (net.Conn, error) {
 	return conn, nil
 }
 
-// Follow takes an error of kind fault.NotPrimary, and calls try with a route to
+// Forward takes an error of kind fault.NotPrimary, and calls try with a route to
 // the primary until try reports that it is done. During an election it waits. If
 // nothing has come of it within 3 seconds, the error is fault.Unavailable.
-func (r *Relay) Follow(ctx context.Context, notPrimary *fault.Error, try func(Route) (done bool)) error {
+func (r *Relay) Forward(ctx context.Context, notPrimary *fault.Error, try func(Route) (done bool)) error {
 	n, spool := r.node, uint64(notPrimary.Max)
 	attempt := func(node string) bool {
 		sight := n.mesh.Sight(node)

@@ -48,7 +48,7 @@ func (s *Server) serveAnywhere(ctx *fasthttp.RequestCtx, client *conn, front Fro
 		ctx.SetStatusCode(fasthttp.StatusMisdirectedRequest)
 		return
 	}
-	err := s.relay.Follow(context.Background(), notPrimary, func(route engine.Route) bool {
+	err := s.relay.Forward(context.Background(), notPrimary, func(route engine.Route) bool {
 		if route.Gone == nil {
 			return here() == nil
 		}
