@@ -157,6 +157,23 @@ func TestRotThatNoReceiveFindsIsMendedToo(t *testing.T) {
 	})
 }
 
+func TestCopyOfARottedOnlyCopyServesTheRest(t *testing.T) {
+	for _, sent := range [][]string{{"rotted"}, {"rotted", "sound"}} {
+		inCluster(t, 3, func(c *cluster) {
+			spool, status := c.newSpool("s", engine.Replication{Replicas: 1})
+			c.put(spool, sent...)
+			c.rot(status.Primary, "rotted", flipBit)
+			heir := without(threeNodes, status.Primary)[0]
+			c.startMove(spool, heir)
+			c.settle()
+			spool = c.spool(heir, "s")
+			require.NoError(t, spool.Checkpoint(ctx))
+			require.ElementsMatch(t, sent[1:], payloads(must(spool.Receive(ctx, "q", engine.ReceiveOptions{Max: 2}))))
+			require.EqualValues(t, 1, must(spool.Describe(ctx)).Stats.Unavailable)
+		})
+	}
+}
+
 // F10
 func TestWipedNodeHasNoVoteUntilItIsRefilled(t *testing.T) {
 	requireNoVote(t, func(c *cluster, victim string) func() { return func() { c.wipe(victim) } })

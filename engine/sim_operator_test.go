@@ -59,6 +59,7 @@ func (o *operator) act() {
 	switch roll := o.chance.IntN(11); {
 	case o.joining != "" || o.leaving != "":
 		_ = o.changeMembers() // It is tried again.
+	case o.keepCopies && (roll == 2 || roll == 3 || roll == 10): // A move could give up the one good copy.
 	case roll < 2:
 		asked := engine.Replication{Replicas: oneOf(o.chance, 1, 2, 2, 3), RefuseSingleCopy: o.chance.IntN(3) == 0}
 		if o.keepCopies {

@@ -82,13 +82,16 @@ func (s *Store) measure(cut *Cut) []*occupancy {
 }
 
 // eachPayload searches only when a payload is not in the source of the one before.
+// It passes over one that no source covers, as a snapshot leaves out what its sender cannot read.
 func eachPayload(image *state.Image, sources []*source, visit func(place int, ref event.PayloadRef)) {
-	place := 0
+	place := -1
 	for ref := range image.Payloads {
-		if ref.Seq < sources[place].first || (place+1 < len(sources) && ref.Seq >= sources[place+1].first) {
+		if place < 0 || ref.Seq < sources[place].first || (place+1 < len(sources) && ref.Seq >= sources[place+1].first) {
 			place = sourceOf(sources, ref.Seq)
 		}
-		visit(place, ref)
+		if place >= 0 {
+			visit(place, ref)
+		}
 	}
 }
 
