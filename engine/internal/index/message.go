@@ -7,7 +7,7 @@ package index
 
 import "github.com/bobbin-queue/bobbin/engine/internal/event"
 
-// Message is all that memory holds of a message: 48 bytes and no pointer, so
+// Message is all that memory holds of a message: at most 48 bytes and no pointer, so
 // the garbage collector never walks a backlog.
 type Message struct {
 	event.PayloadRef

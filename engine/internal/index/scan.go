@@ -42,9 +42,10 @@ func (t *Tree) Scan(after event.Seq, wanted func(Summary) bool, visit func(*Mess
 
 func (n *node) scan(from event.Seq, wanted func(Summary) bool, visit func(*Message) bool) (more bool) {
 	if n.isLeaf() {
-		at, _ := n.search(from)
-		for ; at < len(n.messages); at++ {
-			m, own := &n.messages[at], emptySummary
+		messages := n.view()
+		at, _ := search(messages, from)
+		for ; at < len(messages); at++ {
+			m, own := &messages[at], emptySummary
 			if own.add(m); n.extras != nil {
 				own.addExtra(&n.extras[at], true)
 			}
@@ -71,7 +72,8 @@ func (t *Tree) Ends() (first, last *Message) {
 	for !left.isLeaf() { // All leaves are equally deep.
 		left, right = left.children[0].node, right.children[len(right.children)-1].node
 	}
-	return &left.messages[0], &right.messages[len(right.messages)-1]
+	ending := right.view()
+	return &left.view()[0], &ending[len(ending)-1]
 }
 
 // FrozenTree is a Tree as it stood at one moment.
@@ -84,6 +86,7 @@ func (t *Tree) Freeze() FrozenTree {
 }
 
 // Runs yields all messages in order, a leaf at a time, with nil or an Extra for each.
+// The next run may overwrite the last.
 func (f FrozenTree) Runs(yield func([]Message, []Extra) bool) {
 	if f.root != nil {
 		f.root.runs(yield)
@@ -93,10 +96,17 @@ func (f FrozenTree) Runs(yield func([]Message, []Extra) bool) {
 // runs leaves the summaries alone, as the live tree may be refreshing them.
 func (n *node) runs(yield func([]Message, []Extra) bool) (more bool) {
 	if n.isLeaf() {
-		return yield(n.messages, n.extras)
+		return yield(n.view(), n.extras)
 	}
+	var spelt []Message
 	for _, c := range n.children {
-		if !c.runs(yield) {
+		if c.brief != nil {
+			spelt = c.brief.spell(spelt)
+			more = yield(spelt, nil)
+		} else {
+			more = c.runs(yield)
+		}
+		if !more {
 			return false
 		}
 	}

@@ -9,6 +9,8 @@ import (
 const (
 	leafSize = 64
 	fanOut   = 32
+	// sparseFill is the fill at which a node is merged with a neighbour, if they fit.
+	sparseFill = 16
 )
 
 // Tree holds a queue's messages in send order, in a copy-on-write B+tree whose
@@ -17,6 +19,9 @@ const (
 // at no cost in memory per message. The zero Tree is empty.
 type Tree struct {
 	root *node
+	// finger is the leaf last found, or nil. A batch names neighbours, so it
+	// descends only once for each leaf.
+	finger *node
 	// Nodes of an earlier generation are shared with a frozen copy.
 	generation uint32
 	hasExtras  bool
@@ -26,6 +31,7 @@ type Tree struct {
 type node struct {
 	messages   []Message
 	extras     []Extra // nil, or one for each message
+	brief      *brief  // if set, it stands for the messages
 	children   []child
 	generation uint32
 	// Changes only mark their path stale, so a batch pays for one refresh.
@@ -41,7 +47,12 @@ type child struct {
 func (n *node) isLeaf() bool { return n.children == nil }
 
 // fill is how full the node is, in sixty-fourths.
-func (n *node) fill() int { return len(n.messages)*(64/leafSize) + len(n.children)*(64/fanOut) }
+func (n *node) fill() int {
+	if n.brief != nil {
+		return 64
+	}
+	return len(n.messages)*(64/leafSize) + len(n.children)*(64/fanOut)
+}
 
 func (n *node) childFor(seq event.Seq) int {
 	low, high := 1, len(n.children)
@@ -59,25 +70,31 @@ func (n *node) childFor(seq event.Seq) int {
 }
 
 // search returns the place of the first message at or after seq.
-func (n *node) search(seq event.Seq) (at int, found bool) {
-	low, high := 0, len(n.messages)
-	if high == 0 || n.messages[high-1].Seq < seq {
+func search(messages []Message, seq event.Seq) (at int, found bool) {
+	low, high := 0, len(messages)
+	if high == 0 || messages[high-1].Seq < seq {
 		return high, false
 	}
+	if guess := seq - messages[0].Seq; guess < event.Seq(high) && messages[guess].Seq == seq { // Most leaves have no gaps.
+		return int(guess), true
+	}
 	for low < high {
-		if middle := (low + high) / 2; n.messages[middle].Seq < seq {
+		if middle := (low + high) / 2; messages[middle].Seq < seq {
 			low = middle + 1
 		} else {
 			high = middle
 		}
 	}
-	return low, n.messages[low].Seq == seq
+	return low, messages[low].Seq == seq
 }
 
 // writable returns the node in slot, stale and safe to change.
 func (t *Tree) writable(slot **node) *node {
 	n := *slot
-	if n.generation != t.generation {
+	if n.brief != nil {
+		n = &node{generation: t.generation, messages: n.view()}
+		*slot = n
+	} else if n.generation != t.generation {
 		n = &node{generation: t.generation, messages: slices.Clone(n.messages), extras: slices.Clone(n.extras), children: slices.Clone(n.children)}
 		*slot = n
 	}
@@ -85,21 +102,37 @@ func (t *Tree) writable(slot **node) *node {
 	return n
 }
 
+// find has no place for a message in a brief leaf.
 func (t *Tree) find(seq event.Seq) (leaf *node, at int, found bool) {
 	if leaf = t.root; leaf == nil {
 		return nil, 0, false
+	} else if t.fingerSpans(seq) {
+		leaf = t.finger
 	}
 	for !leaf.isLeaf() {
 		leaf = leaf.children[leaf.childFor(seq)].node
 	}
-	at, found = leaf.search(seq)
+	t.finger = leaf
+	at, found = search(leaf.messages, seq)
 	return leaf, at, found
+}
+
+func (t *Tree) fingerSpans(seq event.Seq) bool {
+	n := t.finger
+	return n != nil && n.brief == nil && n.messages[0].Seq <= seq && seq <= n.messages[len(n.messages)-1].Seq
+}
+
+// fingerWritable needs no look at the path: what is above a writable node is writable too.
+func (t *Tree) fingerWritable(seq event.Seq) bool {
+	return t.fingerSpans(seq) && t.finger.stale && t.finger.generation == t.generation
 }
 
 // Get returns a message, which the caller must not change, or nil.
 func (t *Tree) Get(seq event.Seq) *Message {
 	if leaf, at, found := t.find(seq); found {
 		return &leaf.messages[at]
+	} else if leaf != nil && leaf.brief != nil {
+		return leaf.brief.get(seq)
 	}
 	return nil
 }
@@ -140,15 +173,19 @@ func (n *node) needExtras() {
 }
 
 func (t *Tree) writableLeaf(seq event.Seq) *node {
+	if t.fingerWritable(seq) {
+		return t.finger
+	}
 	n := t.writable(&t.root)
 	for !n.isLeaf() {
 		n = t.writable(&n.children[n.childFor(seq)].node)
 	}
+	t.finger = n
 	return n
 }
 
 func (n *node) mustFind(seq event.Seq) int {
-	at, found := n.search(seq)
+	at, found := search(n.messages, seq)
 	if !found {
 		panic("index: an event names a message that its queue does not hold")
 	}
@@ -157,7 +194,7 @@ func (n *node) mustFind(seq event.Seq) int {
 
 // Insert adds a message, with no Extra, that the tree does not hold.
 func (t *Tree) Insert(m *Message) {
-	if t.root == nil {
+	if t.finger = nil; t.root == nil {
 		t.root = &node{generation: t.generation}
 	}
 	if overflow := t.insert(&t.root, m); overflow.node != nil {
@@ -193,34 +230,48 @@ func (t *Tree) insert(slot **node, m *Message) (overflow child) {
 }
 
 func (t *Tree) insertInLeaf(n *node, m *Message) (overflow child) {
-	at, _ := n.search(m.Seq)
-	if len(n.messages) == leafSize {
-		keep := leafSize / 2
-		if at == leafSize {
-			keep = leafSize
-		}
-		right := &node{generation: t.generation, stale: true, messages: append(make([]Message, 0, leafSize), n.messages[keep:]...)}
-		if n.messages = n.messages[:keep]; n.extras != nil {
-			right.extras, n.extras = append(make([]Extra, 0, leafSize), n.extras[keep:]...), n.extras[:keep]
-		}
-		if at >= keep {
-			n, at = right, at-keep
-		}
+	at, _ := search(n.messages, m.Seq)
+	if len(n.messages) < leafSize {
 		n.put(at, m)
-		return child{right.messages[0].Seq, right}
+		return child{}
+	}
+	right := &node{generation: t.generation, stale: true}
+	if at == leafSize {
+		right.messages = append(t.retire(n), *m)
+		return child{m.Seq, right}
+	}
+	const keep = leafSize / 2
+	right.messages = append(make([]Message, 0, leafSize), n.messages[keep:]...)
+	if n.messages = n.messages[:keep]; n.extras != nil {
+		right.extras, n.extras = append(make([]Extra, 0, leafSize), n.extras[keep:]...), n.extras[:keep]
+	}
+	if at >= keep {
+		n, at = right, at-keep
 	}
 	n.put(at, m)
-	return child{}
+	return child{right.messages[0].Seq, right}
 }
 
 func (n *node) put(at int, m *Message) {
-	if n.messages = slices.Insert(n.messages, at, *m); n.extras != nil {
-		n.extras = slices.Insert(n.extras, at, Extra{})
+	if n.messages = with(n.messages, at, *m); n.extras != nil {
+		n.extras = with(n.extras, at, Extra{})
 	}
+}
+
+// with is quick to add a last item, which is how a queue is filled.
+func with[T any](items []T, at int, item T) []T {
+	if at == len(items) {
+		return append(items, item)
+	}
+	return slices.Insert(items, at, item)
 }
 
 // Remove takes out a message that must exist, and returns it.
 func (t *Tree) Remove(seq event.Seq) Message {
+	if leaf := t.writableLeaf(seq); len(leaf.messages)-1 > sparseFill {
+		return leaf.take(seq)
+	}
+	t.finger = nil
 	removed := t.remove(&t.root, seq)
 	for len(t.root.children) == 1 {
 		t.root = t.root.children[0].node
@@ -232,28 +283,40 @@ func (t *Tree) Remove(seq event.Seq) Message {
 }
 
 // Clear takes out every message.
-func (t *Tree) Clear() { t.root, t.hasExtras = nil, false }
+func (t *Tree) Clear() { t.root, t.finger, t.hasExtras = nil, nil, false }
 
 func (t *Tree) remove(slot **node, seq event.Seq) (removed Message) {
 	n := t.writable(slot)
 	if n.isLeaf() {
-		at := n.mustFind(seq)
-		removed = n.messages[at]
-		if n.messages = slices.Delete(n.messages, at, at+1); n.extras != nil {
-			n.extras = slices.Delete(n.extras, at, at+1)
-		}
-		return removed
+		return n.take(seq)
 	}
 	at := n.childFor(seq)
 	removed = t.remove(&n.children[at].node, seq)
 	switch fill := n.children[at].fill(); {
 	case fill == 0:
 		n.children = slices.Delete(n.children, at, at+1)
-	case fill <= 16:
+	case fill <= sparseFill:
 		// Without merging, each straggler would keep a whole node alive.
 		_ = t.mergeWithNext(n, at-1) || t.mergeWithNext(n, at)
 	}
 	return removed
+}
+
+func (n *node) take(seq event.Seq) Message {
+	at := n.mustFind(seq)
+	taken := n.messages[at]
+	if n.messages = without(n.messages, at); n.extras != nil {
+		n.extras = without(n.extras, at)
+	}
+	return taken
+}
+
+// without moves nothing to drop the first item, which is how a queue is emptied.
+func without[T any](items []T, at int) []T {
+	if at == 0 {
+		return items[1:]
+	}
+	return slices.Delete(items, at, at+1)
 }
 
 func (t *Tree) mergeWithNext(parent *node, at int) (merged bool) {

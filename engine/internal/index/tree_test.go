@@ -28,17 +28,68 @@ func flatten(frozen FrozenTree) (all []record, leaves int) {
 	return all, leaves
 }
 
-// The tree grows to three levels and shrinks to nothing, with frozen copies alive.
+func asSent(seq event.Seq, at event.Instant) Message {
+	return Message{PayloadRef: event.PayloadRef{Seq: seq, Start: uint32(seq) << 20, Size: uint32(seq % 1000)}, CreatedAt: at, At: at, Era: 3, State: event.Visible}
+}
+
+func countBriefs(n *node) (count int) {
+	if n.brief != nil {
+		return 1
+	}
+	for _, c := range n.children {
+		count += countBriefs(c.node)
+	}
+	return count
+}
+
+func TestOnlyWhatABriefCanHoldIsAbridged(t *testing.T) {
+	for name, alter := range map[string]func(*Message){
+		"":          func(*Message) {},
+		"large":     func(m *Message) { m.Size = 1 << 16 },
+		"far on":    func(m *Message) { m.Seq += 1 << 16 },
+		"late":      func(m *Message) { *m = asSent(m.Seq, 1<<33) },
+		"early":     func(m *Message) { *m = asSent(m.Seq, 1) },
+		"grouped":   func(m *Message) { m.Group = 1 },
+		"released":  func(m *Message) { m.Turn = 2 },
+		"new epoch": func(m *Message) { m.Era++ },
+	} {
+		var messages []Message
+		for seq := range event.Seq(leafSize) {
+			messages = append(messages, asSent(100+3*seq, event.Instant(1000+seq)))
+		}
+		alter(&messages[leafSize-1])
+		if b := abridge(messages); name == "" {
+			require.Equal(t, messages, b.spell(nil))
+		} else {
+			require.Nil(t, b, name)
+		}
+	}
+}
+
+// The tree starts as a backlog, grows to three levels and shrinks to nothing, with frozen copies alive.
 func TestTreeAgreesWithASlice(t *testing.T) {
 	chance := rand.New(rand.NewPCG(1, 2))
 	var tree Tree
 	var plain, plainWhenFrozen []record
 	frozen, last := tree.Freeze(), event.Seq(0)
+	for range 100 * leafSize {
+		last += event.Seq(1 + chance.IntN(2))
+		plain = append(plain, record{Message: asSent(last, event.Instant(last))})
+		tree.Insert(&plain[len(plain)-1].Message)
+	}
+	require.Greater(t, countBriefs(tree.root), 60)
 	scramble := func(m *Message) {
 		m.State, m.At = event.State(1+chance.IntN(int(event.StateCount)-1)), event.Instant(chance.IntN(1e6))
 	}
-	for step := range 60_000 {
-		appendsInTen := []int{7, 4, 0}[step/20_000]
+	var place int
+	pick := func() int { // Batches name neighbours.
+		if place += chance.IntN(2); place >= len(plain) || chance.IntN(8) == 0 {
+			place = chance.IntN(len(plain))
+		}
+		return place
+	}
+	for step := range 70_000 {
+		appendsInTen := []int{7, 4, 0, 0}[step/20_000]
 		switch roll := chance.IntN(10); {
 		case roll < appendsInTen:
 			last += event.Seq(1 + chance.IntN(3))
@@ -53,12 +104,13 @@ func TestTreeAgreesWithASlice(t *testing.T) {
 			}
 		case len(plain) == 0:
 		case roll < 9:
-			at := chance.IntN(len(plain))
+			at := pick()
+			require.Equal(t, plain[at].Message, *tree.Get(plain[at].Seq))
 			require.Equal(t, plain[at].Message, tree.Remove(plain[at].Seq))
 			require.Nil(t, tree.Get(plain[at].Seq))
 			plain = slices.Delete(plain, at, at+1)
 		default:
-			m := &plain[chance.IntN(len(plain))]
+			m := &plain[pick()]
 			scramble(&m.Message)
 			*tree.Edit(m.Seq) = m.Message
 			if require.Equal(t, m.extra, *tree.Extra(m.Seq)); chance.IntN(10) == 0 {
@@ -66,7 +118,7 @@ func TestTreeAgreesWithASlice(t *testing.T) {
 				*tree.EditExtra(m.Seq) = m.extra
 			}
 		}
-		if step%500 != 0 {
+		if step%500 != 0 && (step > 400 || step%40 != 0) {
 			continue
 		}
 		still, _ := flatten(frozen)
@@ -74,22 +126,25 @@ func TestTreeAgreesWithASlice(t *testing.T) {
 		frozen, plainWhenFrozen = tree.Freeze(), slices.Clone(plain)
 		_, leaves := flatten(frozen)
 		require.LessOrEqual(t, leaves, 2+len(plain)/8, "stragglers keep leaves alive")
-		requireSameAnswers(t, &tree, plain, event.Seq(chance.IntN(int(last)+1)))
+		requireSameAnswers(t, &tree, plain, event.Seq(chance.IntN(int(last)+1)), []event.State{event.Failed, event.Visible}[chance.IntN(2)])
 	}
 	require.Empty(t, plain)
 }
 
-func requireSameAnswers(t *testing.T, tree *Tree, plain []record, after event.Seq) {
+func requireSameAnswers(t *testing.T, tree *Tree, plain []record, after event.Seq, state event.State) {
 	summary := emptySummary
 	var want, got []event.Seq
 	for i := range plain {
 		summary.add(&plain[i].Message)
-		if summary.addExtra(&plain[i].extra, i == 0); plain[i].Seq > after && plain[i].State == event.Failed {
+		if summary.addExtra(&plain[i].extra, i == 0); plain[i].Seq > after && plain[i].State == state {
 			want = append(want, plain[i].Seq)
 		}
 	}
 	require.Equal(t, summary, tree.Summary())
-	tree.Scan(after, func(s Summary) bool { return s.Has(event.Failed) }, func(m *Message) bool {
+	if first, last := tree.Ends(); len(plain) > 0 {
+		require.Equal(t, []Message{plain[0].Message, plain[len(plain)-1].Message}, []Message{*first, *last})
+	}
+	tree.Scan(after, func(s Summary) bool { return s.Has(state) }, func(m *Message) bool {
 		got = append(got, m.Seq)
 		return true
 	})

@@ -1,0 +1,84 @@
+package index
+
+import "github.com/bobbin-queue/bobbin/engine/internal/event"
+
+// brief is a full leaf whose messages are all as they were sent, with no delay,
+// group or Extra. Nearly all of a backlog is, and takes a quarter of the room
+// so. It never changes: the first edit spells the leaf out again.
+type brief struct {
+	firstSeq event.Seq
+	firstAt  event.Instant
+	era      uint8
+	items    [leafSize]struct {
+		start, sinceFirst uint32
+		afterFirst, size  uint16
+	}
+}
+
+// abridge returns nil unless a brief gives the same messages back.
+func abridge(messages []Message) *brief {
+	first := &messages[0]
+	b := brief{firstSeq: first.Seq, firstAt: first.CreatedAt, era: first.Era}
+	for i := range b.items {
+		m, item := &messages[i], &b.items[i]
+		item.start, item.size = m.Start, uint16(m.Size)
+		item.afterFirst, item.sinceFirst = uint16(m.Seq-b.firstSeq), uint32(m.CreatedAt-b.firstAt)
+		if b.message(i) != *m {
+			return nil
+		}
+	}
+	return new(b)
+}
+
+func (b *brief) seq(at int) event.Seq { return b.firstSeq + event.Seq(b.items[at].afterFirst) }
+
+func (b *brief) message(at int) Message {
+	item := b.items[at]
+	sentAt := b.firstAt + event.Instant(item.sinceFirst)
+	return Message{
+		PayloadRef: event.PayloadRef{Seq: b.seq(at), Start: item.start, Size: uint32(item.size)},
+		CreatedAt:  sentAt, At: sentAt, Group: NoGroup, Era: b.era, State: event.Visible,
+	}
+}
+
+func (b *brief) get(seq event.Seq) *Message {
+	for at := range b.items {
+		if b.seq(at) == seq {
+			return new(b.message(at))
+		}
+	}
+	return nil
+}
+
+// spell uses buffer if it has the room.
+func (b *brief) spell(buffer []Message) []Message {
+	if cap(buffer) < leafSize {
+		buffer = make([]Message, leafSize)
+	}
+	buffer = buffer[:leafSize]
+	for at := range buffer {
+		buffer[at] = b.message(at)
+	}
+	return buffer
+}
+
+// view returns a leaf's messages, which the caller must not change.
+func (n *node) view() []Message {
+	if n.brief != nil {
+		return n.brief.spell(nil)
+	}
+	return n.messages
+}
+
+// retire abridges a full leaf that sends have moved on from, if it can, and
+// returns room for the next. A short queue would only spell it out again at once.
+func (t *Tree) retire(leaf *node) (room []Message) {
+	if long := !t.root.isLeaf() && !t.root.children[0].isLeaf(); long && leaf.extras == nil {
+		if b := abridge(leaf.messages); b != nil {
+			leaf.refresh() // A brief leaf is never stale.
+			room, leaf.messages, leaf.brief = leaf.messages[:0], nil, b
+			return room
+		}
+	}
+	return make([]Message, 0, leafSize)
+}
