@@ -23,6 +23,9 @@ const (
 	tagDedupKey
 	tagIdempotencyKey
 	tagClaim
+	// tagSibling is only a size. In all else the message is as the one before,
+	// and it was sent next, as most of a batch is.
+	tagSibling
 )
 
 const imageBlockBytes = 128 << 10
@@ -111,15 +114,22 @@ func (w *imageWriter) flush() {
 func (w *imageWriter) writeQueue(q *frozenQueue) {
 	q.code(w.item(tagQueue))
 	var previous storedMessage
+	var none index.Extra
 	for run, extras := range q.messages.Runs {
 		if w.err != nil {
 			return
 		}
 		for i := range run {
-			m := storedMessage{Message: run[i], group: q.groups.Of(run[i].Group)}
+			extra := &none
 			if extras != nil {
-				m.extra = extras[i]
+				extra = &extras[i]
 			}
+			if previous.Seq != 0 && run[i] == previous.sibling(run[i].Size) && *extra == previous.extra {
+				previous.Message = run[i]
+				wire.Uint(w.item(tagSibling), &previous.Size)
+				continue
+			}
+			m := storedMessage{Message: run[i], extra: *extra, group: q.groups.Of(run[i].Group)}
 			m.code(w.item(tagMessage), &previous)
 			previous = m
 		}

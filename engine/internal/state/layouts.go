@@ -66,6 +66,12 @@ type storedMessage struct {
 	group string
 }
 
+func (m *storedMessage) sibling(size uint32) index.Message {
+	next := m.Message
+	next.PayloadRef = event.PayloadRef{Seq: m.Seq + 1, Start: m.Start + m.Size, Size: size}
+	return next
+}
+
 // code spends a few bytes on a message that is still as it was sent,
 // which is nearly all of a backlog.
 func (m *storedMessage) code(c *wire.Codec, previous *storedMessage) {

@@ -38,7 +38,7 @@ func (l *Loader) Load(block []byte) error {
 	for len(c.Bytes()) > 0 {
 		var t tag
 		switch wire.Uint(&c, &t); {
-		case t > tagClaim:
+		case t > tagSibling:
 			c.Unknown("checkpoint item", uint64(t))
 		case t == tagSpool && !l.hasSpool:
 			l.loadSpool(&c)
@@ -48,6 +48,8 @@ func (l *Loader) Load(block []byte) error {
 			expect(&c, false, "an item is out of place")
 		case t == tagMessage:
 			l.loadMessage(&c)
+		case t == tagSibling:
+			l.loadSibling(&c)
 		case t == tagClaim:
 			var claim event.Claim
 			if claim.Code(&c); expect(&c, inRange(claim.Until), "a claim's end is out of range") {
@@ -110,7 +112,22 @@ func (l *Loader) loadQueue(c *wire.Codec) {
 func (l *Loader) loadMessage(c *wire.Codec) {
 	var m storedMessage
 	m.code(c, &l.previous)
-	sound := expect(c, l.previous.Seq < m.Seq && m.Seq <= l.state.lastSeq && l.seen.add(m.Seq), "a message is there twice, or was never sent") &&
+	if expect(c, l.previous.Seq < m.Seq, "a message is there twice, or out of order") {
+		l.previous = m
+		l.addMessage(c, &l.previous)
+	}
+}
+
+func (l *Loader) loadSibling(c *wire.Codec) {
+	var size uint32
+	if wire.Uint(c, &size); expect(c, l.previous.Seq != 0, "an item is out of place") {
+		l.previous.Message = l.previous.sibling(size)
+		l.addMessage(c, &l.previous)
+	}
+}
+
+func (l *Loader) addMessage(c *wire.Codec, m *storedMessage) {
+	sound := expect(c, m.Seq <= l.state.lastSeq && l.seen.add(m.Seq), "a message is there twice, or was never sent") &&
 		expect(c, m.Size <= MaxPayloadBytes && m.extra.AttributeBytes <= m.Size && inRange(m.CreatedAt), "a message's size or time is out of range") &&
 		expect(c, int(m.extra.Origin) <= len(l.queue.origins), "a dead letter came from nowhere")
 	if !sound {
@@ -119,7 +136,6 @@ func (l *Loader) loadMessage(c *wire.Codec) {
 	if l.state.addMessage(l.queue, &m.Message, m.group); m.extra != (index.Extra{}) {
 		l.queue.setExtra(&m.Message, m.extra)
 	}
-	l.previous = m
 }
 
 // seqSet is a sparse bitmap. It keeps one word in hand, as a backlog's numbers come in runs.
