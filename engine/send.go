@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/bobbin-queue/bobbin/engine/fault"
@@ -65,7 +66,8 @@ func (s *Spool) Send(ctx context.Context, queue string, messages ...Message) (Re
 	if err != nil {
 		return Receipt{}, err
 	}
-	return s.send(ctx, &send, nil)
+	defer recycle(send)
+	return s.send(ctx, send, nil)
 }
 
 // SendOnce is a Send that is safe to retry: for 5 minutes, another with the
@@ -79,8 +81,9 @@ func (s *Spool) SendOnce(ctx context.Context, queue, key string, messages ...Mes
 	if err != nil {
 		return Receipt{}, err
 	}
+	defer recycle(send)
 	send.IdempotencyKey = new(event.KeyOf(key))
-	return s.send(ctx, &send, nil)
+	return s.send(ctx, send, nil)
 }
 
 // AckAndSend acks a leased message and sends another, to any queue of the
@@ -90,15 +93,25 @@ func (s *Spool) AckAndSend(ctx context.Context, lease Lease, queue string, messa
 	if err != nil {
 		return Receipt{}, err
 	}
+	defer recycle(send)
 	acked, err := s.parseLease(lease)
 	if err != nil {
 		return Receipt{}, err
 	}
-	return s.send(ctx, &send, &acked)
+	return s.send(ctx, send, &acked)
 }
 
 // messageOverhead is more than the log adds to a payload, its group apart.
 const messageOverhead = 64
+
+// sends keeps the room for a batch's messages, which was most of a send's garbage.
+var sends = sync.Pool{New: func() any { return new(state.Send) }}
+
+func recycle(send *state.Send) {
+	clear(send.Messages)
+	*send = state.Send{Messages: send.Messages[:0]}
+	sends.Put(send)
+}
 
 func (s *Spool) send(ctx context.Context, send *state.Send, acked *state.Ref) (Receipt, error) {
 	var bytes int64
@@ -134,18 +147,19 @@ func (s *Spool) send(ctx context.Context, send *state.Send, acked *state.Ref) (R
 }
 
 // newSend checks and hashes, so that the spool's turn is not spent on it.
-func newSend(queue string, messages []Message) (state.Send, error) {
+func newSend(queue string, messages []Message) (*state.Send, error) {
 	if len(messages) == 0 || len(messages) > state.MaxSendMessages {
-		return state.Send{}, fault.New(fault.Invalid, "a batch holds 1 to %d messages, not %d (fixed bound, scope: request)", state.MaxSendMessages, len(messages))
+		return nil, fault.New(fault.Invalid, "a batch holds 1 to %d messages, not %d (fixed bound, scope: request)", state.MaxSendMessages, len(messages))
 	}
-	send, bytes := state.Send{Queue: queue, Messages: make([]event.Message, len(messages))}, 0
+	send, bytes := sends.Get().(*state.Send), 0
+	send.Queue, send.Messages = queue, slices.Grow(send.Messages, len(messages))[:len(messages)]
 	for i := range messages {
 		m := &messages[i]
 		if err := m.check(); err != nil {
-			return state.Send{}, state.AtMessage(i, len(messages), err)
+			return nil, state.AtMessage(i, len(messages), err)
 		}
 		if bytes += len(m.Payload) + len(m.Attributes); bytes > state.MaxBatchBytes {
-			return state.Send{}, fault.New(fault.TooLarge, "a batch holds at most %d bytes of payload (fixed bound, scope: request)", state.MaxBatchBytes)
+			return nil, fault.New(fault.TooLarge, "a batch holds at most %d bytes of payload (fixed bound, scope: request)", state.MaxBatchBytes)
 		}
 		send.Messages[i], send.LongestTTL = m.stored(), max(send.LongestTTL, m.TTL)
 		if m.ExactDelay && m.Delay == 0 {

@@ -5,7 +5,7 @@ import (
 	"cmp"
 	"math"
 	"regexp"
-	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -196,7 +196,7 @@ func (s span) read(inSeconds, asDuration []byte) (time.Duration, error) {
 		return 0, invalid("%s must be a whole number from 0 to %.0f (fixed bound, scope: %s), not %.64q", s.secondsName, s.max.Seconds(), s.scope, inSeconds)
 	case asDuration != nil:
 		text := string(asDuration)
-		if _, err := strconv.ParseUint(text, 10, 64); err == nil {
+		if strings.Trim(text, "0123456789") == "" {
 			text += "s"
 		}
 		if d, err := time.ParseDuration(text); err == nil && 0 <= d && d <= s.max {

@@ -3,6 +3,7 @@ package native
 import (
 	"bytes"
 	"net/url"
+	"slices"
 	"strconv"
 	"time"
 	"unicode/utf8"
@@ -16,6 +17,8 @@ import (
 
 const (
 	defaultBatchSize = 10
+	// usualFrameOverhead is room for the two lengths, the lease, the id and the retries.
+	usualFrameOverhead = 72
 
 	// These are the payload bytes that keep a reply within maxBatchBytes. All
 	// else about a message takes under 1 KiB, and JSON can spend six bytes on one.
@@ -80,7 +83,12 @@ func (c *call) receiveBatch() error {
 
 func (c *call) writeFramedDeliveries(deliveries []engine.Delivery) {
 	c.ctx.SetContentType(frames.ContentType)
+	size := len(deliveries) * usualFrameOverhead
+	for i := range deliveries {
+		size += len(deliveries[i].Payload)
+	}
 	web.AppendBody(c.ctx, func(body []byte) []byte {
+		body = slices.Grow(body, size)
 		for i := range deliveries {
 			d := &deliveries[i]
 			words := web.AppendID(append(append(c.text, d.Lease...), ' '), d.ID)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 	"time"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -51,6 +52,9 @@ func AppendID(dst []byte, id engine.ID) []byte {
 
 // Text decodes a body that may be a file saved with a byte order mark.
 func Text(body []byte) ([]byte, error) {
+	if len(body) > 0 && body[0] < utf8.RuneSelf { // No mark starts so, and the body needs no copy.
+		return body, nil
+	}
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), body)
 	return text, err
 }
