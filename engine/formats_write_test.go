@@ -88,7 +88,6 @@ func writeLone(t *testing.T, files fstest.MapFS) {
 	account := must(r.node.CreateAccount(engine.AccountInfo{Name: "acme", Number: "123456789012", Plan: "business"}))
 	require.NoError(t, errOf(account.DeclareKey(engine.KeyInfo{ID: "live", Role: engine.RoleFull, Spool: engine.DefaultSpool, Label: "a label"}, secretOf("live"))))
 	require.NoError(t, errOf(account.DeclareKey(engine.KeyInfo{ID: "revoked", Role: engine.RoleAdmin}, secretOf("revoked"))))
-	require.NoError(t, account.RevokeKey("revoked"))
 	saved := must(r.node.CreateSpool("saved"))
 	require.NoError(t, saved.ConfigureHistory(ctx, withPayloads))
 	want := expectation{Tokens: fill(t, r.pass, r.Spool, saved)}
@@ -96,6 +95,7 @@ func writeLone(t *testing.T, files fstest.MapFS) {
 		require.NoError(t, saved.Checkpoint(ctx))
 		require.NoError(t, r.node.CheckpointCatalog(ctx))
 	}
+	require.NoError(t, account.RevokeKey("revoked"))
 
 	var backup bytes.Buffer
 	require.NoError(t, errOf(engine.Backup(ctx, shipper{r.node}, &backup)))
@@ -121,6 +121,8 @@ func writeCluster(c *cluster, files fstest.MapFS) {
 	want := expectation{Tokens: fill(c.t, c.sleep, spool)}
 	c.wipe(status.Nodes[1])
 	c.start(status.Nodes[1])
+	c.settle()
+	require.NoError(c.t, c.node("n1").AddNode("n2", addressOf("n2")))
 	c.settle()
 	want.At, want.Queues = epoch.Add(c.time()), []any{asJSON(queuesOf(spool))}
 	addFile(files, "cluster.json", must(json.Marshal(want)))
