@@ -36,10 +36,19 @@ func (p *Polls) Stream(ctx *fasthttp.RequestCtx, produce func(context.Context, *
 // startStream takes over one count of waiting.
 func (p *Polls) startStream(ctx *fasthttp.RequestCtx, produce func(context.Context, *Lines)) {
 	client := ctx.Conn().(*conn)
-	ctx.SetBodyStreamWriter(func(output *bufio.Writer) {
+	ctx.SetBodyStream(wideStream{fasthttp.NewStreamReader(func(output *bufio.Writer) {
 		defer p.waiting.Add(-1)
 		produce(p.open, &Lines{bufio.NewWriterSize(streamed{output, client}, 32<<10)})
-	})
+	})}, chunked)
+}
+
+// wideStream leaves in large chunks. fasthttp's own are 4 KiB, and take two system calls each.
+type wideStream struct{ io.ReadCloser }
+
+func (wideStream) SupportsBodyWriteTo() bool { return true }
+
+func (s wideStream) WriteTo(output io.Writer) (int64, error) {
+	return io.CopyBuffer(output, s.ReadCloser, make([]byte, 64<<10))
 }
 
 // passStream relays a peer's stream as it comes. Whichever side goes first, the
