@@ -77,25 +77,30 @@ type segmentWriter struct {
 	offset, synced int64
 }
 
-// write stores a record, whose first bytes are left free for its header.
-func (w *segmentWriter) write(record []byte) error {
+// write stores a record, whose first bytes are left free for its header, and
+// which goes on in rest.
+func (w *segmentWriter) write(record, rest []byte) error {
 	body := record[recordHeaderSize:]
 	binary.LittleEndian.PutUint32(record, w.marker())
-	binary.LittleEndian.PutUint32(record[4:], uint32(len(body)))
+	binary.LittleEndian.PutUint32(record[4:], uint32(len(body)+len(rest)))
 	binary.LittleEndian.PutUint32(record[8:], uint32(w.synced))
-	binary.LittleEndian.PutUint32(record[12:], w.bodySum(body))
+	binary.LittleEndian.PutUint32(record[12:], disk.Checksum(w.bodySum(body), rest))
 	binary.LittleEndian.PutUint32(record[16:], w.headerSum(record, w.offset))
-	if _, err := w.file.WriteAt(record, w.offset); err != nil {
+	_, err := w.file.WriteAt(record, w.offset)
+	if err == nil && len(rest) > 0 {
+		_, err = w.file.WriteAt(rest, w.offset+int64(len(record)))
+	}
+	if err != nil {
 		// A fragment that grew the file holds the last of a full disk, which
 		// recovery needs. If it stays, the next write covers it all the same.
 		_ = w.file.Truncate(max(w.Size, w.offset))
 		return err
 	}
-	w.offset += int64(len(record))
+	w.offset += int64(len(record) + len(rest))
 	return nil
 }
 
-func (w *segmentWriter) writeSeal() error { return w.write(make([]byte, recordHeaderSize)) }
+func (w *segmentWriter) writeSeal() error { return w.write(make([]byte, recordHeaderSize), nil) }
 
 func (w *segmentWriter) sync() error {
 	if w.synced == w.offset {

@@ -25,6 +25,8 @@ const (
 	// A segment that is still waiting for its successor at this size takes no
 	// more records, which keeps every offset within 32 bits.
 	segmentCeiling = 1 << 30
+	// Past maxCopiedBytes, a second write costs less than joining a record's parts.
+	maxCopiedBytes = 128 << 10
 )
 
 // ErrFailed wraps the error that stopped a Log for good: a failed sync leaves
@@ -126,21 +128,26 @@ func (l *Log) Append(parts ...[]byte) (Position, error) {
 	if l.failure != nil {
 		return Position{}, l.failure
 	}
+	var uncopied []byte
+	if last := len(parts) - 1; last >= 0 && len(parts[last]) > maxCopiedBytes {
+		parts, uncopied = parts[:last], parts[last]
+	}
 	record := slices.Grow(l.scratch[:0], recordHeaderSize)[:recordHeaderSize]
 	for _, part := range parts {
 		record = append(record, part...)
 	}
-	if cap(record) <= 4<<20 {
+	if cap(record) <= 2*maxCopiedBytes {
 		l.scratch = record
 	}
-	if size := len(record) - recordHeaderSize; size == 0 || size > MaxRecordBytes {
+	size := len(record) + len(uncopied) - recordHeaderSize
+	if size == 0 || size > MaxRecordBytes {
 		return Position{}, fmt.Errorf("wal: a record of %d bytes is outside 1 to %d", size, MaxRecordBytes)
 	}
-	if err := l.makeRoom(int64(len(record))); err != nil {
+	if err := l.makeRoom(int64(recordHeaderSize + size)); err != nil {
 		return Position{}, err
 	}
 	position := l.End()
-	return position, l.active.write(record)
+	return position, l.active.write(record, uncopied)
 }
 
 // Sync makes every appended record durable.

@@ -158,8 +158,11 @@ func TestNoSyncedRecordIsLostAndNoneInvented(t *testing.T) {
 			}
 			for err == nil {
 				record := filler(chance.Int(), 20+chance.IntN(9000))
+				if chance.IntN(60) == 0 { // A large one takes two writes.
+					record = filler(chance.Int(), 140_000)
+				}
 				written = append(written, record)
-				if _, err = log.Append([]byte(record)); err == nil && chance.IntN(3) == 0 {
+				if _, err = log.Append([]byte(record[:9]), []byte(record[9:])); err == nil && chance.IntN(3) == 0 {
 					if err = log.Sync(); err == nil {
 						synced = len(written)
 					}

@@ -2,6 +2,7 @@ package event
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/bobbin-queue/bobbin/engine/internal/wire"
 	"github.com/bobbin-queue/bobbin/wal/disk"
@@ -15,6 +16,7 @@ import (
 // sum seeded by its Seq, so that it can be read and checked in place.
 const (
 	entryVersion = 1
+	maxSpareRoom = 64 << 10
 
 	// PayloadOverhead is what a stored payload takes beyond its own bytes.
 	PayloadOverhead = 4
@@ -108,6 +110,10 @@ func (e Entry) decode(reuse *Skimmer, visit func(Event)) error {
 type Builder struct {
 	entry Entry
 	codec wire.Codec
+	// buffer has the payloads from room on. The header and the events are put
+	// in front of them in the end, so that they need not be copied again.
+	buffer []byte
+	room   int
 }
 
 // Add encodes an event, and copies the payloads that it brings.
@@ -120,29 +126,35 @@ func (b *Builder) Add(ev Event) {
 	if !ok {
 		return
 	}
-	payloads := b.entry.Payloads
-	if len(payloads) == 0 {
+	buffer := b.buffer
+	if len(buffer) == b.room {
 		b.entry.First, b.entry.Start = sent.First, sent.Start
 	}
 	for i := range sent.Messages {
 		payload := sent.Messages[i].Payload
-		payloads = binary.LittleEndian.AppendUint32(payloads, payloadSum(sent.First+Seq(i), payload))
-		payloads = append(payloads, payload...)
+		buffer = binary.LittleEndian.AppendUint32(buffer, payloadSum(sent.First+Seq(i), payload))
+		buffer = append(buffer, payload...)
 	}
-	b.entry.Payloads = payloads
+	b.buffer = buffer
 }
 
 // Size returns the bytes of events and payloads so far.
-func (b *Builder) Size() int { return len(b.entry.events) + len(b.entry.Payloads) }
+func (b *Builder) Size() int { return len(b.entry.events) + len(b.buffer) - b.room }
 
-// Finish appends the encoded entry to dst, and empties the Builder.
-func (b *Builder) Finish(dst []byte) []byte {
-	eventBytes := uint64(len(b.entry.events))
-	c := wire.Encoder(dst)
-	b.entry.codeHeader(&c, &eventBytes)
-	dst = append(append(c.Bytes(), b.entry.events...), b.entry.Payloads...)
-	b.entry = Entry{events: b.entry.events[:0], Payloads: b.entry.Payloads[:0]}
-	return dst
+// Finish empties the Builder, and returns the encoded entry, which is good until its next call.
+func (b *Builder) Finish() []byte {
+	events, eventBytes := b.entry.events, uint64(len(b.entry.events))
+	b.codec = wire.Encoder(events) // The header is built behind them, which takes no buffer of its own.
+	b.entry.codeHeader(&b.codec, &eventBytes)
+	front := b.codec.Bytes()
+	if len(front) > b.room {
+		more := len(front) - b.room + min(len(front), maxSpareRoom)
+		b.buffer, b.room = slices.Insert(b.buffer, 0, make([]byte, more)...), b.room+more
+	}
+	encoded := b.buffer[b.room-len(front):]
+	copy(encoded[copy(encoded, front[len(events):]):], events)
+	b.entry, b.buffer = Entry{events: front[:0]}, b.buffer[:b.room]
+	return encoded
 }
 
 func payloadSum(seq Seq, payload []byte) uint32 { return disk.Checksum(uint32(seq), payload) }

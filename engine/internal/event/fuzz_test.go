@@ -27,7 +27,7 @@ func encode(events []event.Event) []byte {
 	for _, ev := range events {
 		entry.Add(ev)
 	}
-	return entry.Finish(nil)
+	return entry.Finish()
 }
 
 func FuzzEvents(f *testing.F) {
@@ -47,6 +47,6 @@ func FuzzEvents(f *testing.F) {
 		var skimmed event.Builder
 		entry, _ := event.ParseEntry(data)
 		require.NoError(t, new(event.Skimmer).Skim(entry, skimmed.Add))
-		require.Equal(t, encode(events), skimmed.Finish(nil), "a reused event kept something of the last")
+		require.Equal(t, encode(events), skimmed.Finish(), "a reused event kept something of the last")
 	})
 }

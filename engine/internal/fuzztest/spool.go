@@ -3,6 +3,7 @@ package fuzztest
 import (
 	"fmt"
 	"math"
+	"slices"
 	"testing"
 	"time"
 
@@ -39,7 +40,7 @@ func (s *Spool) decide(now event.Instant, command func(*state.Decision)) {
 		s.State.Apply(ev)
 	}
 	if entry.Size() > 0 {
-		s.Entries = append(s.Entries, entry.Finish(nil))
+		s.Entries = append(s.Entries, slices.Clone(entry.Finish()))
 	}
 }
 

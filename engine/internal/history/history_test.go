@@ -52,7 +52,7 @@ func (j *journal) commit(command func(*state.Decision)) {
 		entry.Add(ev)
 		j.state.Apply(ev)
 	}
-	j.entries, j.images = append(j.entries, entry.Finish(nil)), append(j.images, j.state.Freeze())
+	j.entries, j.images = append(j.entries, slices.Clone(entry.Finish())), append(j.images, j.state.Freeze())
 }
 
 func payloadOf(seq event.Seq) []byte {

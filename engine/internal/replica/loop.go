@@ -37,7 +37,6 @@ type loop struct {
 	stopped  chan struct{} // nil until the goroutine starts
 
 	closing *event.Builder
-	encoded []byte
 	flights []flight
 	counted state.Counters
 
@@ -161,8 +160,7 @@ func (l *loop) seal() error {
 	l.weight.Store(l.upkeep.load.Weight)
 
 	if l.closing.Size() > 0 {
-		l.encoded = l.closing.Finish(l.encoded[:0])
-		return l.group.Propose(l.encoded, func(index uint64) {
+		return l.group.Propose(l.closing.Finish(), func(index uint64) {
 			l.flights, l.decidedThrough = append(l.flights, flight{ticket: sealed, index: index, sealedAt: l.Clock.Elapsed()}), index
 			l.upkeep.frozen.place(index)
 		})
@@ -233,7 +231,7 @@ func (l *loop) end(cause error) {
 
 // releaseBuffers lets an idle spool forget the size of its largest entry.
 func (l *loop) releaseBuffers() {
-	l.closing, l.encoded = new(event.Builder), nil
+	l.closing = new(event.Builder)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.open.Size() == 0 {
