@@ -17,6 +17,12 @@ import (
 )
 
 func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
+	os.Exit(cli.Execute(ctx, rootCommand()))
+}
+
+func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "bobbin",
 		Short: "A durable message queue that you run yourself",
@@ -32,8 +38,5 @@ func main() {
 	queues.AddTo(root)
 	past.AddTo(root)
 	recovery.AddTo(root, followCommand())
-
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
-	os.Exit(cli.Execute(ctx, root))
+	return root
 }
