@@ -174,6 +174,7 @@ func fill(t *testing.T, pass func(time.Duration), spools ...*engine.Spool) (all 
 		create("deleted", engine.Settings{}, bulky(1, 20000))
 		require.NoError(t, s.DeleteQueue(ctx, "deleted", ""))
 		create("draining", engine.Settings{}, text("last"))
+		must(s.Send(ctx, "draining", text("a"), text("batch"), text("of three")))
 		must(s.DrainQueue(ctx, "draining", ""))
 
 		create("work", engine.Settings{

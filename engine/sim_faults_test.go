@@ -174,7 +174,7 @@ func (s *storm) damage(name string) {
 		dirs = append(dirs, dataDir+spool.Dir(), dataDir+spool.Dir()+"/history")
 	}
 	require.NoError(s.t, s.stop(name))
-	s.machines[name].diskFailed = true
+	s.locked(func() { s.machines[name].diskFailed = true })
 	fs := s.machines[name].disk
 	found := contents(fs)
 	paths := slices.DeleteFunc(slices.Sorted(maps.Keys(found)), func(path string) bool {

@@ -17,7 +17,7 @@ import (
 	"github.com/bobbin-queue/bobbin/wal/disk/disktest"
 )
 
-const quickSeeds = 24
+const quickSeeds = 32
 
 var (
 	firstSeed = flag.Uint64("sim.seed", 1, "the first seed that TestSimulation runs")
@@ -83,8 +83,6 @@ func TestClusterWithNoFaultLeavesNoCallInDoubt(t *testing.T) {
 	})
 }
 
-const stormsPerSeed = 3
-
 // storm is the source of faults.
 type storm struct {
 	*cluster
@@ -107,7 +105,7 @@ func newStorm(c *cluster) *storm {
 
 func runStorms(c *cluster) {
 	s := newStorm(c)
-	for range stormsPerSeed {
+	for range oneOf(s.chance, 1, 1, 1, 2, 3) {
 		s.rage()
 	}
 	s.judge()
