@@ -132,8 +132,3 @@ func (t *tube) Close() {
 		_ = conn.Close()
 	}
 }
-
-// unacked spares an audit the sync that a peer makes for each single ack.
-type unacked struct{ load.Queue }
-
-func (unacked) Ack(context.Context, []string) error { return nil }

@@ -32,6 +32,7 @@ var redisStreams = load.System{
 type stream struct {
 	client *redis.Client
 	key    string
+	noAck  bool
 }
 
 func connectRedis(ctx context.Context, addresses []string, key string) (load.Queue, error) {
@@ -41,7 +42,7 @@ func connectRedis(ctx context.Context, addresses []string, key string) (load.Que
 		return nil, err
 	}
 	_ = probe.Close()
-	s := stream{redis.NewClient(&redis.Options{Addr: address, PoolSize: 128, MaxRetries: -1, Protocol: 2, ReadTimeout: time.Minute}), key}
+	s := stream{client: redis.NewClient(&redis.Options{Addr: address, PoolSize: 128, MaxRetries: -1, Protocol: 2, ReadTimeout: time.Minute}), key: key}
 	if err := s.client.XGroupCreateMkStream(ctx, key, group, "0").Err(); err != nil && !redis.HasErrorPrefix(err, "BUSYGROUP") {
 		s.Close()
 		return nil, err
@@ -61,7 +62,7 @@ func (s stream) Send(ctx context.Context, payloads [][]byte) error {
 
 func (s stream) Receive(ctx context.Context, count int, visit func([]byte)) (ids []string, err error) {
 	streams, err := s.client.XReadGroup(ctx, &redis.XReadGroupArgs{
-		Group: group, Consumer: "worker", Streams: []string{s.key, ">"}, Count: int64(count), Block: load.PollWait,
+		Group: group, Consumer: "worker", Streams: []string{s.key, ">"}, Count: int64(count), Block: load.PollWait, NoAck: s.noAck,
 	}).Result()
 	if errors.Is(err, redis.Nil) {
 		return nil, nil
@@ -84,6 +85,11 @@ func (s stream) Ack(ctx context.Context, ids []string) error {
 		return nil
 	})
 	return err
+}
+
+func (s stream) InBulk() load.Queue {
+	s.noAck = true
+	return unacked{s}
 }
 
 func (s stream) Delete(ctx context.Context) error { return s.client.Del(ctx, s.key).Err() }

@@ -32,7 +32,10 @@ Workloads:
   zaqar-post20  Zaqar v2 posts of 20, on 64 connections
   backlog       memory, disk and restart time with 1,000,000 messages (not with --url)
   churn         disk use as 10,000,000 pass one that stays (only if named; not with --url)
-  spools        the cost of 1,000 idle spools (only if named; not with --url)`,
+  spools        the cost of 1,000 idle spools (only if named; not with --url)
+
+docs/benchmarks.md has more that run only if named: a fixed rate, large payloads,
+many queues, a follower, and three nodes.`,
 		Example: "  bobbin bench\n  bobbin bench send100 cycle100 --duration 10s --runs 3\n  bobbin bench --url http://127.0.0.1:9324",
 		Args:    cobra.ArbitraryArgs,
 		RunE: func(command *cobra.Command, workloads []string) (err error) {
