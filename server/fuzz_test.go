@@ -52,7 +52,7 @@ func FuzzBodies(f *testing.F) {
 		do(t, inSpool("PUT /queues/q"), asJSON, `{"dedupWindowSeconds":5}`)
 		status, reply := do(t, route.line, route.header, body)
 		require.Less(t, status, 500, "%s", reply)
-		require.False(t, body == route.seed && which != 3 && status >= 400, "a seed must get past the parser: %s", reply)
+		require.False(t, body == route.seed && !strings.HasSuffix(route.line, "ack-batch") && status >= 400, "a seed must get past the parser: %s", reply)
 		do(t, inSpool("DELETE /queues/q?mode=force"), asJSON, "")
 	})
 }

@@ -69,3 +69,14 @@ func TestRecordingAllocatesNothing(t *testing.T) {
 		meter.Count(state.Counters{}, state.Counters{Added: 1})
 	}))
 }
+
+// BenchmarkRecordingAnEntry is what a commit pays, however many requests share it.
+func BenchmarkRecordingAnEntry(b *testing.B) {
+	meter := metrics.NewMeter()
+	for b.Loop() {
+		start := time.Now()
+		meter.Count(state.Counters{}, state.Counters{Added: 1, Acked: 1})
+		meter.Synced(time.Since(time.Now()))
+		meter.Committed(time.Since(start))
+	}
+}
