@@ -42,7 +42,7 @@ function explainNoPayloads({ spool }, { settings }) {
   return ask({
     title: "There is nothing to replay",
     content: [
-      el("p", {}, `The spool ${spool} ${state}, so a message that has gone cannot be sent again.`),
+      el("p", {}, `The spool “${spool}” ${state}, so a message that has gone cannot be sent again.`),
       el(
         "p",
         {},
@@ -54,7 +54,7 @@ function explainNoPayloads({ spool }, { settings }) {
     verb: may("administer") ? "Keep payloads" : undefined,
     async submit() {
       await call("PATCH", `${spoolPath(spool)}/history`, { json: { enabled: true, keepPayloads: true } });
-      return `The spool ${spool} keeps payloads from now on.`;
+      return `The spool “${spool}” keeps payloads from now on.`;
     },
   });
 }
