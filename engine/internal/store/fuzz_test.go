@@ -115,8 +115,8 @@ func FuzzCheckpoint(f *testing.F) {
 		fuzztest.Bound(t, len(blocks), storeBytes)
 		require.NoError(t, snapshot.WriteCheckpoint(s.options.FS, s.path(saved), func(put func([]byte) error) error {
 			for next := nextBlock(blocks); ; {
-				if block, _ := next(); put(block) != nil { // It refuses an empty one.
-					return nil
+				if block, _ := next(); put(block) != nil {
+					return nil //nolint:nilerr // It refuses an empty block, which ends the input.
 				}
 			}
 		}))

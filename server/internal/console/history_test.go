@@ -25,8 +25,8 @@ func newShopWithHistory(t *testing.T, keepPayloads bool) shop {
 	return s
 }
 
-func (s shop) receive(queue string) engine.Delivery {
-	return must(s.spool.Receive(s.t.Context(), queue, engine.ReceiveOptions{}))(s.t)[0]
+func (s shop) receive() engine.Delivery {
+	return must(s.spool.Receive(s.t.Context(), "jobs", engine.ReceiveOptions{}))(s.t)[0]
 }
 
 // setTime stands in for typing, as the order of a date's parts depends on the locale.
@@ -37,13 +37,13 @@ func (s shop) setTime(name, value string) {
 func TestClientATimelineFollowsAMessageAndOutlivesIt(t *testing.T) {
 	s, ctx := newShopWithHistory(t, false), t.Context()
 	s.send("jobs", "work")
-	lease := s.receive("jobs").Lease
+	lease := s.receive().Lease
 	for range 3 {
 		s.server.Clock.Advance(20 * time.Second)
 		must(s.spool.Renew(ctx, lease))(t)
 	}
 	s.server.Clock.Advance(time.Minute)
-	require.NoError(t, s.spool.Nack(ctx, s.receive("jobs").Lease))
+	require.NoError(t, s.spool.Nack(ctx, s.receive().Lease))
 	story := []string{"Sent", "Received", "Lease renewed 3 times", "Its lease ran out", "Received", "Nacked"}
 
 	s.open(home + "/queues/jobs/messages/1-1")
@@ -53,7 +53,7 @@ func TestClientATimelineFollowsAMessageAndOutlivesIt(t *testing.T) {
 	s.click("Recover")
 	s.click("Recover")
 	s.expect(steps, append(story, "Recovered")...)
-	require.NoError(t, s.spool.Ack(ctx, s.receive("jobs").Lease))
+	require.NoError(t, s.spool.Ack(ctx, s.receive().Lease))
 	story = append(story, "Recovered", "Received", "Acked")
 	s.expect(steps, story...)
 	s.see("pre", "work")
@@ -80,7 +80,7 @@ func TestClientALongTimelineIsFolded(t *testing.T) {
 	s := newShopWithHistory(t, false)
 	s.send("jobs", "work")
 	for range 510 { // More events than one page of the API has.
-		require.NoError(t, s.spool.Release(t.Context(), s.receive("jobs").Lease, 0))
+		require.NoError(t, s.spool.Release(t.Context(), s.receive().Lease, 0))
 	}
 	s.open(home + "/queues/jobs/messages/1-1")
 	s.click("Show 991 more")
@@ -104,7 +104,7 @@ func TestClientReplayOfARangeOfTime(t *testing.T) {
 	s := newShopWithHistory(t, true)
 	for _, payload := range []string{"early", "wanted", "late"} {
 		s.send("jobs", payload)
-		require.NoError(t, s.spool.Ack(t.Context(), s.receive("jobs").Lease))
+		require.NoError(t, s.spool.Ack(t.Context(), s.receive().Lease))
 		s.server.Clock.Advance(time.Minute)
 	}
 	s.open(home + "/queues/jobs")
