@@ -167,6 +167,9 @@ func TestAFollowerMirrorsEverySpoolAndTakesNoChange(t *testing.T) {
 	require.Equal(t, primary.held(), follower.held())
 	require.EqualValues(t, 1, follower.stats().Pending)
 	require.Eventually(t, func() bool { return follower.node.Following()[1].Current }, 30*time.Second, time.Millisecond)
+	var scraped bytes.Buffer
+	require.NoError(t, follower.node.WriteMetrics(&scraped))
+	require.Regexp(t, `(?s)\nbobbin_follower_lag_seconds \d.*\nbobbin_primary_spools 0\n`, scraped.String())
 
 	for _, err := range []error{
 		errOf(follower.Send(ctx, "q", text("x"))), errOf(follower.Receive(ctx, "q", engine.ReceiveOptions{Max: 1})), follower.Ack(ctx, lease),

@@ -27,5 +27,8 @@ func (n *Node) WriteMetrics(w io.Writer) error {
 			node.PeersUp[name] = n.mesh.Sight(name).Up
 		}
 	}
+	for _, following := range n.Following() {
+		node.Follower, node.FollowerLag = true, max(node.FollowerLag, following.Lag)
+	}
 	return scrape.Write(w, node, n.meter)
 }

@@ -84,3 +84,10 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Node {{ $labels.peer }} is {{ $value }} entries behind {{ $labels.instance }}"
+
+      - alert: BobbinFollowerLagging
+        expr: bobbin_follower_lag_seconds > 60
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The follower {{ $labels.instance }} is {{ $value | humanizeDuration }} behind its server"

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -25,7 +26,7 @@ func TestClientPromtoolAcceptsTheMetricsAndTheAlerts(t *testing.T) {
 	rules, err := os.ReadFile("alerts.yaml")
 	require.NoError(t, err)
 	for _, name := range regexp.MustCompile(`bobbin_\w+`).FindAllString(string(rules), -1) {
-		if name != "bobbin_peer_up" && name != "bobbin_peer_lag_entries" { // A lone node has no peer.
+		if !slices.Contains([]string{"bobbin_peer_up", "bobbin_peer_lag_entries", "bobbin_follower_lag_seconds"}, name) { // A lone server has none of these.
 			require.Regexp(t, `\n`+name+`[ {_]`, scraped)
 		}
 	}

@@ -46,6 +46,7 @@ var (
 	troubledReplicas = describe("troubled_replicas", "Replicas on this node that have stopped, or cannot write.")
 	peerUp           = describe("peer_up", "1 while this node can reach the peer.", "peer")
 	peerLag          = describe("peer_lag_entries", "Most committed entries that the peer lacks of any spool of this primary.", "peer")
+	followerLag      = describe("follower_lag_seconds", "Age of the oldest change that this follower may lack.")
 	diskSize         = describe("disk_size_bytes", "Size of the volume that holds the data directory.")
 	diskFree         = describe("disk_free_bytes", "Free space on the volume that holds the data directory.")
 	diskLow          = describe("disk_low", "1 while sends are refused for want of space, or soon will be.")
@@ -120,6 +121,9 @@ func (s *Scrape) reportNode(r *report, node Node, meter *Meter) {
 	r.gauge(diskSize, float64(node.Volume.Total))
 	r.gauge(diskFree, float64(node.Volume.Free))
 	r.gauge(diskLow, oneIf(node.DiskLow))
+	if node.Follower {
+		r.gauge(followerLag, node.FollowerLag.Seconds())
+	}
 	for peer, up := range node.PeersUp {
 		r.gauge(peerUp, oneIf(up), peer)
 		r.gauge(peerLag, float64(s.lag[peer]), peer)

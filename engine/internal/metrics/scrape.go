@@ -49,6 +49,9 @@ type Node struct {
 	Troubled int
 	// PeersUp has every other member of the cluster.
 	PeersUp map[string]bool
+	// FollowerLag is the greatest among a Follower's spools.
+	Follower    bool
+	FollowerLag time.Duration
 }
 
 // Scrape gathers one report, in memory that does not grow with what it is given.
