@@ -110,27 +110,28 @@ func Verify(dir string, options Options, found func(Finding)) (sound []Remnant, 
 
 func (x *examiner) verify(spool *catalog.Spool, mustExist bool) (Remnant, error) {
 	dir, title, remnant := spoolDir(x.dir, spool.Number), titleOf(spool), remnantOf(spool, nil, 0)
-	if exists, err := store.Exists(x.fs, dir); err != nil || !(exists || mustExist) {
+	if exists, err := store.Exists(x.fs, dir); err != nil || (!exists && !mustExist) {
 		return remnant, err
 	}
-	recovered, err := store.Recover(dir, store.Options{FS: x.fs})
-	if errors.Is(err, disk.ErrUnknownFormat) {
+	switch recovered, err := store.Recover(dir, store.Options{FS: x.fs}); {
+	case errors.Is(err, disk.ErrUnknownFormat):
 		return remnant, err
-	} else if err != nil {
+	case err != nil:
 		x.note(title, "%v", err)
-	} else if recovered.Skipped != nil {
+	case recovered.Skipped != nil:
 		x.note(title, "%v; a start would replay the log in its place", recovered.Skipped)
 	}
 	e := x.examination(title)
 	note := e.Note
 	e.Note = unheard
-	return remnant, x.examine(spool.Number, e, func() error {
+	err := x.examine(spool.Number, e, func() error {
 		e.Note = func(format string, args ...any) { note("a salvage would say: "+format, args...) }
 		e.DropUnreadable()
 		contents := e.Contents()
 		remnant = remnantOf(spool, contents.Image, contents.At.Index)
 		return nil
 	})
+	return remnant, err
 }
 
 // Dump visits the events that the log of a stopped node has of one spool, which
@@ -154,9 +155,8 @@ func Dump(dir string, options Options, spool string, visit func(Event) error, fo
 	e.FromOldest, e.Visit = true, func(index uint64, data []byte, legend *state.Legend) error {
 		return history.Tell(index, data, legend, func(told history.Event) error { return visit(newEvent(told)) })
 	}
-	err = fault.New(fault.SpoolNotFound, "this node has no copy of spool %s", spool)
-	if failure := x.examine(spools[i].Number, e, func() error { err = nil; return nil }); failure != nil {
-		return failure
+	if err = x.examine(spools[i].Number, e, func() error { return nil }); err == nil && e.State == nil {
+		return fault.New(fault.SpoolNotFound, "this node has no copy of spool %s", spool)
 	}
 	return err
 }

@@ -214,6 +214,9 @@ func TestAFollowerStaysPromotableWhileItsSnapshotsFail(t *testing.T) {
 	source.cutAt.Store(300 << 10)
 	require.NoError(t, follower.follow(source))
 	require.Eventually(t, func() bool { return follower.node.Following()[1].Problem == "the line is cut" }, 30*time.Second, time.Millisecond)
+	var scrape bytes.Buffer
+	require.NoError(t, follower.node.WriteMetrics(&scrape))
+	require.Regexp(t, `\nbobbin_follower_lag_seconds [0-9.]*[1-9]`, scrape.String())
 	require.Contains(t, follower.node.Health().Problems[0], "the line is cut")
 	require.EqualValues(t, 1, follower.promote()[0].Messages)
 	require.Equal(t, map[engine.ID]string{old: "old"}, follower.held())

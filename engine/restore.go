@@ -134,7 +134,7 @@ func (r *restoring) rewindSpool(ctx context.Context, spool *catalog.Spool, lates
 		return nil, err
 	}
 	reader, err := history.Open(unpacked, r.fs)
-	defer reader.Close()
+	defer func() { err = errors.Join(err, reader.Close()) }()
 	index := r.rewind.Before - 1
 	if err == nil && r.rewind.Before == 0 {
 		index, err = reader.IndexAt(ctx, at)

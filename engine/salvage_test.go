@@ -75,7 +75,7 @@ func TestSalvageKeepsWhatCameAfterADamagedRecord(t *testing.T) {
 	}, gaps.note))
 	require.Equal(t, "epoch_started queue_created sent sent sent leased acked", kinds(dumped))
 	require.Equal(t, []any{after, "q"}, []any{dumped[4].ID, dumped[4].Queue})
-	require.Contains(t, gaps.String(), "are lost")
+	require.Contains(t, gaps.String(), "is lost")
 
 	require.Contains(t, r.salvage(), fmt.Sprintf("dropped the 2 messages %s to %s", lost[0], lost[1]))
 	require.Equal(t, map[engine.ID]string{ids[1]: "stays", after: "after"}, r.held())

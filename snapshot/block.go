@@ -68,7 +68,7 @@ func (w *blockWriter) writeAs(plain []byte, compress bool) error {
 	if len(plain) > MaxBlockBytes {
 		return fmt.Errorf("snapshot: a block of %d bytes is over the limit of %d", len(plain), MaxBlockBytes)
 	}
-	block := append(w.scratch[:0], make([]byte, blockHeaderSize)...)
+	block := slices.Grow(w.scratch[:0], blockHeaderSize)[:blockHeaderSize]
 	if compress {
 		block = encoder().EncodeAll(plain, block)
 	}

@@ -276,3 +276,26 @@ func TestTheLogToolsFindShowAndSalvageDamage(t *testing.T) {
 	d.server = startServer(t, into)
 	require.Regexp(t, `(?s)first.*third`, d.run("receive jobs --max 10 --ack"))
 }
+
+func TestAPlannedFailoverLosesNothing(t *testing.T) {
+	t.Parallel()
+	old, dir := desk{t: t, server: lockedServer(t, t.TempDir())}, t.TempDir()
+	follower := startFollower(t, old.server, dir)
+	old.run("queue create jobs")
+	old.run("send jobs one two")
+	old.run("account update default --status blocked")
+	old.exits(1, "account_blocked", "send jobs three")
+	require.Eventually(t, func() bool {
+		admin := follower.client(t, client.Options{}).Admin()
+		accounts, _ := admin.Accounts(t.Context())
+		status, err := admin.Follower(t.Context())
+		return err == nil && status.Current && status.Spools[0].Entry == adminJSON[client.Cluster](t, old.server, "cluster", "status").Spools[0].Committed && accounts[0].Status == "blocked"
+	}, patience, 10*time.Millisecond)
+	follower.stop(t)
+	outputOf(t, bobbin(t, "promote", "--data", dir, "--yes"))
+
+	promoted := desk{t: t, server: startServer(t, dir)}
+	promoted.server.secret = old.server.secret
+	promoted.run("account update default --status active")
+	require.Regexp(t, `(?s)one.*two`, promoted.run("receive jobs --max 10 --ack"))
+}

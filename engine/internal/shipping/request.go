@@ -1,5 +1,5 @@
 // Package shipping is the protocol by which a follower or a backup copies one
-// spool from a server, and the backup file. docs/formats.md describes both.
+// spool from a server, and the backup file. docs/followers.md describes the stream.
 //
 // A stream is a greeting, a snapshot if the reader needs one, and then batches
 // of committed entries. It says nothing of Raft, and nothing flows back: a

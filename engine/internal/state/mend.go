@@ -86,7 +86,7 @@ func (m Mender) mendSent(e *event.Sent) {
 	if e.First <= m.lastSeq {
 		return
 	} else if e.First > m.lastSeq+1 {
-		m.Note("dropped %s, whose sends are lost", m.span(m.lastSeq+1, e.First-1))
+		m.Note("dropped %s, for lack of a sound entry", m.span(m.lastSeq+1, e.First-1))
 	}
 	m.need(e.QueueID, m.Blank)
 	m.lastSeq, m.nextStart = e.First-1, e.Start

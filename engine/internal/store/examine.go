@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/bobbin-queue/bobbin/engine/internal/consensus"
@@ -104,7 +105,11 @@ func (e *Examination) leap(last uint64, to consensus.Mark) error {
 	if err := e.decide(last); err != nil {
 		return err
 	}
-	e.Note("entries %d to %d are lost; what they settled, and what was leased or failed after them, is delivered again", last+1, to.Index-1)
+	lost := fmt.Sprintf("entries %d to %d are", last+1, to.Index-1)
+	if to.Index == last+2 {
+		lost = fmt.Sprintf("entry %d is", last+1)
+	}
+	e.Note("%s lost; messages settled there, or leased or failed since, are delivered again", lost)
 	s := e.recovery.store
 	s.progress.Applied = consensus.Mark{Index: to.Index - 1, Term: to.Term}
 	s.entries.reset(s.progress.Applied)

@@ -91,7 +91,7 @@ time which that covers. It takes the settings of serve.`,
 			if err != nil {
 				return err
 			}
-			defer file.Close()
+			defer func() { _ = file.Close() }()
 			input = file
 		}
 		restored, err := engine.Restore(ctx, dir, options, untilDone{ctx, input}, rewind)
