@@ -38,7 +38,9 @@ func (n *Node) change(build func(*catalog.Change) error) error {
 		return replica.ErrReadOnly
 	}
 	ctx := context.Background()
-	n.changing <- struct{}{}
+	if err := n.awaitTurn(ctx); err != nil {
+		return err
+	}
 	defer func() { <-n.changing }()
 	for {
 		if err := n.catchUp(ctx); err != nil {
@@ -63,6 +65,27 @@ func (n *Node) change(build func(*catalog.Change) error) error {
 		case taken:
 			return n.awaitSpread(ctx, change.Counter.Version)
 		}
+	}
+}
+
+// awaitTurn joins no line while the catalog has no primary, as each change ahead
+// would wait out an election of its own.
+func (n *Node) awaitTurn(ctx context.Context) error {
+	select {
+	case n.changing <- struct{}{}:
+		return nil
+	default:
+	}
+	if err := n.catchUp(ctx); err != nil {
+		return err
+	}
+	waiting, cancel := n.within(ctx, catchUpWait)
+	defer cancel()
+	select {
+	case n.changing <- struct{}{}:
+		return nil
+	case <-waiting.Done():
+		return fault.New(fault.Unavailable, "too many changes to the catalog are waiting; nothing has changed, so try again")
 	}
 }
 

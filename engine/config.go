@@ -52,7 +52,8 @@ func (s *Spool) CreateConfigured(ctx context.Context, name string, config Config
 }
 
 // Config returns a queue's. Unlike Queue it rarely waits for the disk, so it is
-// cheap enough to call ahead of every send.
+// cheap enough to call ahead of every send. Nor does it ask other nodes, so a
+// primary that has just been replaced may answer with an old one.
 func (s *Spool) Config(ctx context.Context, queue string) (Config, error) {
 	stored, _, err := s.queueConfig(ctx, queue)
 	return newConfig(stored), err

@@ -83,6 +83,23 @@ func TestPrimaryThatWasPausedServesNoStaleRead(t *testing.T) {
 	})
 }
 
+// F27
+func TestChangesToACatalogWithNoMajorityAreRefusedTogether(t *testing.T) {
+	inCluster(t, 3, func(c *cluster) {
+		c.isolate("n1")
+		c.sleep(failoverBound)
+		node, began := c.node("n1"), c.time()
+		var outcomes []<-chan error
+		for i := range 10 {
+			outcomes = append(outcomes, c.meanwhile(func() error { return errOf(node.CreateSpool(fmt.Sprint("s", i))) }))
+		}
+		for _, outcome := range outcomes {
+			requireKind(t, fault.Unavailable, <-outcome)
+		}
+		require.Less(t, c.time()-began, 4*time.Second)
+	})
+}
+
 // F20
 func TestRetryAfterALostReplyStoresOneMessage(t *testing.T) {
 	for name, send := range map[string]func(*engine.Spool) (engine.Receipt, error){
