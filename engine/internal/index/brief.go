@@ -19,11 +19,12 @@ type brief struct {
 func abridge(messages []Message) *brief {
 	first := &messages[0]
 	b := brief{firstSeq: first.Seq, firstAt: first.CreatedAt, era: first.Era}
+	var restored Message
 	for i := range b.items {
 		m, item := &messages[i], &b.items[i]
 		item.start, item.size = m.Start, uint16(m.Size)
 		item.afterFirst, item.sinceFirst = uint16(m.Seq-b.firstSeq), uint32(m.CreatedAt-b.firstAt)
-		if b.message(i) != *m {
+		if b.restore(i, &restored); restored != *m {
 			return nil
 		}
 	}
@@ -32,32 +33,33 @@ func abridge(messages []Message) *brief {
 
 func (b *brief) seq(at int) event.Seq { return b.firstSeq + event.Seq(b.items[at].afterFirst) }
 
-func (b *brief) message(at int) Message {
-	item := b.items[at]
+// restore sets a zero or restored message field by field, which is several
+// times as fast as building one and copying it.
+func (b *brief) restore(at int, m *Message) {
+	item := &b.items[at]
 	sentAt := b.firstAt + event.Instant(item.sinceFirst)
-	return Message{
-		PayloadRef: event.PayloadRef{Seq: b.seq(at), Start: item.start, Size: uint32(item.size)},
-		CreatedAt:  sentAt, At: sentAt, Group: NoGroup, Era: b.era, State: event.Visible,
-	}
+	m.Seq, m.Start, m.Size = b.seq(at), item.start, uint32(item.size)
+	m.CreatedAt, m.At, m.Era, m.State = sentAt, sentAt, b.era, event.Visible
 }
 
 func (b *brief) get(seq event.Seq) *Message {
 	for at := range b.items {
 		if b.seq(at) == seq {
-			return new(b.message(at))
+			m := new(Message)
+			b.restore(at, m)
+			return m
 		}
 	}
 	return nil
 }
 
-// spell uses buffer if it has the room.
+// spell takes nil, or an earlier result to overwrite.
 func (b *brief) spell(buffer []Message) []Message {
-	if cap(buffer) < leafSize {
+	if buffer == nil {
 		buffer = make([]Message, leafSize)
 	}
-	buffer = buffer[:leafSize]
 	for at := range buffer {
-		buffer[at] = b.message(at)
+		b.restore(at, &buffer[at])
 	}
 	return buffer
 }

@@ -124,8 +124,9 @@ func (w *imageWriter) writeQueue(q *frozenQueue) {
 			if extras != nil {
 				extra = &extras[i]
 			}
-			if previous.Seq != 0 && run[i] == previous.sibling(run[i].Size) && *extra == previous.extra {
-				previous.Message = run[i]
+			// Where a run has no extras, only its first can differ in them from the one before.
+			if previous.hasSibling(&run[i]) && ((extras == nil && i > 0) || *extra == previous.extra) {
+				previous.advance(run[i].Size)
 				wire.Uint(w.item(tagSibling), &previous.Size)
 				continue
 			}

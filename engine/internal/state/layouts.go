@@ -66,10 +66,13 @@ type storedMessage struct {
 	group string
 }
 
-func (m *storedMessage) sibling(size uint32) index.Message {
-	next := m.Message
-	next.PayloadRef = event.PayloadRef{Seq: m.Seq + 1, Start: m.Start + m.Size, Size: size}
-	return next
+// advance turns the message into its sibling.
+func (m *storedMessage) advance(size uint32) { m.Seq, m.Start, m.Size = m.Seq+1, m.Start+m.Size, size }
+
+func (m *storedMessage) hasSibling(next *index.Message) bool {
+	rest := *next
+	rest.PayloadRef = m.PayloadRef
+	return m.Seq != 0 && next.Seq == m.Seq+1 && next.Start == m.Start+m.Size && rest == m.Message
 }
 
 // code spends a few bytes on a message that is still as it was sent,

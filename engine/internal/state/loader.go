@@ -121,7 +121,7 @@ func (l *Loader) loadMessage(c *wire.Codec) {
 func (l *Loader) loadSibling(c *wire.Codec) {
 	var size uint32
 	if wire.Uint(c, &size); expect(c, l.previous.Seq != 0, "an item is out of place") {
-		l.previous.Message = l.previous.sibling(size)
+		l.previous.advance(size)
 		l.addMessage(c, &l.previous)
 	}
 }
