@@ -24,7 +24,7 @@ import (
 
 const (
 	promisedFile = "testdata/promised.txt"
-	modulePath   = "github.com/bobbin-queue/bobbin/"
+	importPrefix = "github.com/bobbin-queue/bobbin/"
 )
 
 var promise = flag.Bool("promise", false, "add the new names to "+promisedFile)
@@ -79,7 +79,7 @@ func goNames(t *testing.T) (names []string) {
 		for _, name := range pkg.Scope().Names() {
 			if object := pkg.Scope().Lookup(name); object.Exported() {
 				for _, fact := range factsOf(object) {
-					names = append(names, "go "+strings.TrimPrefix(path, modulePath)+"."+name+fact)
+					names = append(names, "go "+strings.TrimPrefix(path, importPrefix)+"."+name+fact)
 				}
 			}
 		}
