@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	modulePath = "github.com/bobbin-queue/bobbin"
-	releaseTag = "v0.0.1"
+	releasedModule = "github.com/bobbin-queue/bobbin"
+	releaseTag     = "v0.0.1"
 )
 
 // toolIn runs a program with none of the developer's settings for bobbin or git.
@@ -99,9 +99,9 @@ func TestClientGoInstallFromAGitURL(t *testing.T) {
 	goEnv := func(name string) string { return strings.TrimSpace(outputOf(t, toolIn(t, ".", "go", "env", name))) }
 	// A module cache of its own keeps this made-up release out of the real one,
 	// which supplies the dependencies. -trimpath lets it share compiled packages.
-	outputOf(t, withEnv(toolIn(t, bin, "go", "install", "-trimpath", "-modcacherw", modulePath+"/cmd/bobbin@"+releaseTag),
-		"GOBIN="+bin, "CGO_ENABLED=0", "GOMODCACHE="+t.TempDir(), "GOPRIVATE="+modulePath, "GONOSUMDB=*",
+	outputOf(t, withEnv(toolIn(t, bin, "go", "install", "-trimpath", "-modcacherw", releasedModule+"/cmd/bobbin@"+releaseTag),
+		"GOBIN="+bin, "CGO_ENABLED=0", "GOMODCACHE="+t.TempDir(), "GOPRIVATE="+releasedModule, "GONOSUMDB=*",
 		"GOPROXY=file://"+goEnv("GOMODCACHE")+"/cache/download,"+goEnv("GOPROXY"),
-		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url."+releaseRepository(t)+".insteadOf", "GIT_CONFIG_VALUE_0=https://"+modulePath))
+		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url."+releaseRepository(t)+".insteadOf", "GIT_CONFIG_VALUE_0=https://"+releasedModule))
 	requireMainJob(t, bin+"/bobbin")
 }
