@@ -25,7 +25,7 @@ func TestAdminManagesAnAccountOverTLS(t *testing.T) {
 	operator := as(first).Admin()
 
 	made := must(operator.CreateAccount(ctx, "acme:eu", client.AccountChange{Plan: new("starter")}))(t)
-	require.Equal(t, client.Caps{Spools: 1, Queues: 1000, Messages: 50_000, DataBytes: 3 << 29, RetentionSeconds: 604800, RequestsPerSecond: 1000}, made.Caps)
+	require.Equal(t, client.Caps{Spools: 1, Replicas: 1, Queues: 1000, Messages: 50_000, DataBytes: 3 << 29, RetentionSeconds: 604800, RequestsPerSecond: 1000}, made.Caps)
 	changed := must(operator.UpdateAccount(ctx, made.Name, client.AccountChange{Plan: new("unlimited")}))(t)
 	require.Equal(t, client.Account{Name: "acme:eu", Number: made.Number, Plan: "unlimited", Status: "active"}, changed)
 	for _, bad := range []client.AccountChange{{Plan: new("gold")}, {Status: new("gone")}, {Number: new("1")}} {
