@@ -94,7 +94,7 @@ func (s *storm) round(ctx context.Context) (err error) {
 			break
 		}
 		var injected injury
-		if injected, err = faults[kind](s); err == nil {
+		if injected, err = faults[kind](s, ctx); err == nil {
 			s.counts[kind]++
 			cures = append(cures, injected.cure)
 			fmt.Fprintf(s.Progress, "%s %8.3fs  %s %s\n", time.Now().Format(time.TimeOnly), s.now().Seconds(), kind, injected.what)
@@ -108,6 +108,7 @@ func (s *storm) round(ctx context.Context) (err error) {
 	healed := s.now()
 	if err = cmp.Or(err, s.restartStarved()); err == nil {
 		err = s.awaitWrites(ctx)
+		err = cmp.Or(checkRunning(s.Nodes...), err)
 	}
 	if s.recoveries = append(s.recoveries, s.now()-healed); err == nil {
 		err = s.awaitWhole(ctx)

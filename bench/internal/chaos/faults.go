@@ -1,6 +1,8 @@
 package chaos
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/bobbin-queue/bobbin/bench/internal/fleet"
 )
@@ -19,7 +22,7 @@ type injury struct {
 	cure func() error
 }
 
-var faults = map[string]func(*storm) (injury, error){
+var faults = map[string]func(*storm, context.Context) (injury, error){
 	"kill":      (*storm).kill,
 	"stop":      (*storm).terminate,
 	"pause":     (*storm).freeze,
@@ -39,7 +42,7 @@ func (s *storm) shuffled() (nodes []*fleet.Node) {
 }
 
 // kill takes one node as a rule, and at times two or all.
-func (s *storm) kill() (injury, error) {
+func (s *storm) kill(context.Context) (injury, error) {
 	victims := s.shuffled()[:max(1, s.random.IntN(6)-2)]
 	var names []string
 	for _, n := range victims {
@@ -58,7 +61,7 @@ func (s *storm) kill() (injury, error) {
 }
 
 // terminate has a node hand over, and kills it if that lasts until the cure.
-func (s *storm) terminate() (injury, error) {
+func (s *storm) terminate(context.Context) (injury, error) {
 	n := s.shuffled()[0]
 	n.Signal(syscall.SIGTERM)
 	return injury{n.Name, restart(n)}, nil
@@ -71,7 +74,7 @@ func restart(n *fleet.Node) func() error {
 	}
 }
 
-func (s *storm) freeze() (injury, error) {
+func (s *storm) freeze(context.Context) (injury, error) {
 	n := s.shuffled()[0]
 	n.Signal(syscall.SIGSTOP)
 	return injury{n.Name, func() error {
@@ -80,7 +83,7 @@ func (s *storm) freeze() (injury, error) {
 	}}, nil
 }
 
-func (s *storm) partition() (injury, error) {
+func (s *storm) partition(context.Context) (injury, error) {
 	nodes := s.shuffled()
 	a, b, c := nodes[0], nodes[1], nodes[2]
 	way := func(from, to *fleet.Node) fleet.Way { return fleet.Way{From: from, To: to} }
@@ -106,7 +109,7 @@ func (s *storm) partition() (injury, error) {
 	}}, nil
 }
 
-func (s *storm) fill() (injury, error) {
+func (s *storm) fill(context.Context) (injury, error) {
 	n := s.shuffled()[0]
 	empty, err := n.FillDisk()
 	return injury{n.Name, empty}, err
@@ -116,21 +119,48 @@ func (s *storm) fill() (injury, error) {
 // so with two such nodes a run could destroy both copies of a message.
 func (s *storm) badDisk() *fleet.Node { return s.Nodes[0] }
 
-func (s *storm) wipe() (injury, error) {
+// spare kills a node, and returns once the others have gone on without it. They
+// cannot if a spool of two replicas has just been left with that node's copy
+// alone, as happens on a busy machine, and then its disk must not be harmed yet.
+func (s *storm) spare(ctx context.Context, n *fleet.Node) (err error) {
+	for range 5 {
+		n.Kill()
+		brief, cancel := context.WithTimeout(ctx, 10*time.Second)
+		err = s.awaitWrites(brief)
+		if cancel(); err == nil {
+			return nil
+		}
+		if err := cmp.Or(n.Start(), s.awaitWhole(ctx)); err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("no progress without %s: %w", n.Name, err)
+}
+
+func (s *storm) wipe(ctx context.Context) (injury, error) {
 	n := s.badDisk()
-	n.Kill()
+	if err := s.spare(ctx, n); err != nil {
+		return injury{}, err
+	}
 	return injury{n.Name, restart(n)}, os.RemoveAll(n.Data())
 }
 
-// damage harms a file of a replica. Bytes are also changed under a running
-// node, which is then restarted, so that it reads its log before others rely on it.
-func (s *storm) damage() (injury, error) {
+// damage harms a file of a replica. Under a running node it keeps to the groups
+// of three replicas, which never depend on one copy.
+func (s *storm) damage(ctx context.Context) (injury, error) {
 	n, how := s.badDisk(), s.random.IntN(5)
-	if how != 0 {
-		n.Kill()
+	running := how == 0
+	if !running {
+		if err := s.spare(ctx, n); err != nil {
+			return injury{}, err
+		}
 	}
 	files := n.Files()
-	maps.DeleteFunc(files, func(path string, size int64) bool { return size == 0 || filepath.Dir(path) == n.Data() })
+	maps.DeleteFunc(files, func(path string, size int64) bool {
+		within := strings.TrimPrefix(path, n.Data())
+		ofThree := strings.HasPrefix(within, "/catalog/") || strings.HasPrefix(within, "/spools/000001/")
+		return size == 0 || filepath.Dir(path) == n.Data() || (running && !ofThree)
+	})
 	paths := slices.Sorted(maps.Keys(files))
 	if len(paths) == 0 {
 		return injury{}, fmt.Errorf("%s has no files", n.Name)
@@ -152,7 +182,7 @@ func (s *storm) damage() (injury, error) {
 		verb, offset, err = "deleted", 0, os.Remove(path)
 	}
 	if errors.Is(err, fs.ErrNotExist) || (err == nil && len(content) == 0) { // The running node was done with it.
-		return s.damage()
+		return s.damage(ctx)
 	}
 	return injury{fmt.Sprintf("%s%s %s at %d", n.Name, strings.TrimPrefix(path, n.Data()), verb, offset), restart(n)}, err
 }

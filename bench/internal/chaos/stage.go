@@ -171,16 +171,13 @@ func (s *stage) awaitWhole(ctx context.Context) error {
 	})
 }
 
-// awaitWrites returns once every busy lane has stored one more send.
+// awaitWrites returns once every busy lane has stored a send that began after the call.
 func (s *stage) awaitWrites(ctx context.Context) error {
-	before := map[*lane]int64{}
-	for _, l := range s.lanes {
-		before[l] = l.stored.Load()
-	}
+	since := s.now()
 	return persist(ctx, func(context.Context) error {
-		for l, stored := range before {
-			if !l.backlog && l.stored.Load() == stored {
-				return cmp.Or(checkRunning(s.Nodes...), fmt.Errorf("no progress: %s takes no sends", l))
+		for _, l := range s.lanes {
+			if !l.backlog && time.Duration(l.latestStored.Load()) < since {
+				return fmt.Errorf("no progress: %s takes no sends", l)
 			}
 		}
 		return nil

@@ -20,8 +20,8 @@ type lane struct {
 	spool, queue string
 	// backlog lanes are mostly read at the end, so their messages must outlast many faults.
 	backlog bool
-	// stored counts the sends that were acknowledged.
-	stored atomic.Int64
+	// latestStored is when the send that was last acknowledged began.
+	latestStored atomic.Int64
 }
 
 func (l *lane) String() string { return l.spool + "/" + l.queue }
@@ -143,12 +143,13 @@ func (t *traffic) send(ctx context.Context, l *lane, through api, group int) {
 	if l.FIFO {
 		groupName = strconv.Itoa(group)
 	}
+	began := t.now()
 	send.Outcome = through.send(payloads, groupName, key)
 	for key != "" && send.Outcome == audit.Unknown && pause(ctx, meanPause) {
 		send.Outcome = max(audit.Unknown, through.send(payloads, groupName, key))
 	}
 	if send.Outcome == audit.Done {
-		l.stored.Add(1)
+		l.latestStored.Store(int64(began))
 	}
 }
 

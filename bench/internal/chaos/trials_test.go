@@ -1,0 +1,72 @@
+package chaos
+
+import (
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/bobbin-queue/bobbin/bench/internal/audit"
+)
+
+func TestOnlyAnExactPayloadOfTheLaneHasANumber(t *testing.T) {
+	l, other := &lane{spool: "s", queue: "q"}, &lane{spool: "s", queue: "r"}
+	payload := l.payload(32)
+	require.Equal(t, 32, l.numberOf(payload))
+	for _, wrong := range []string{"", payload[:len(payload)-2] + `!"`, payload + " ", other.payload(32), `"-1 s/q "`} {
+		require.Equal(t, -1, l.numberOf(wrong))
+	}
+}
+
+func TestEachAnswerHasItsOutcome(t *testing.T) {
+	var status atomic.Int64
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if status.Load() == 0 {
+			panic(http.ErrAbortHandler)
+		}
+		w.WriteHeader(int(status.Load()))
+	}))
+	d := door{new(lane), &traffic{http: &http.Transport{DisableKeepAlives: true}}, server.URL}
+	for code, want := range map[int64]audit.Outcome{0: audit.Unknown, 201: audit.Done, 404: audit.Unknown, 500: audit.Unknown, 503: audit.Refused, 507: audit.Refused} {
+		status.Store(code)
+		require.Equal(t, want, native{d}.send([]string{"1"}, "", ""), code)
+	}
+	server.Close()
+	require.Len(t, d.traffic.violations, 1)
+	require.ErrorContains(t, d.traffic.violations[0], "got 404")
+}
+
+func TestASoakTellsALeakFromASawtooth(t *testing.T) {
+	series := make([][]float64, len(gauges))
+	for i := range soakSamples {
+		for g := range series {
+			series[g] = append(series[g], float64(100+i%50))
+		}
+	}
+	require.NoError(t, reportLevels(io.Discard, series, time.Hour))
+	for i := range soakSamples {
+		series[3][i] += float64(i) / 3
+	}
+	var report strings.Builder
+	require.ErrorContains(t, reportLevels(&report, series, time.Hour), "goroutines has not levelled off")
+	require.Regexp(t, "yes +yes +yes +no +yes", report.String())
+}
+
+func TestADeepBacklogMustComeBackWholeAndOnce(t *testing.T) {
+	d := &depth{seen: make([]atomic.Bool, 2)}
+	require.NoError(t, d.checkOff(deepPayload(0)))
+	require.ErrorContains(t, d.checkAllSeen(), "number 1 is lost")
+	require.ErrorContains(t, d.checkOff(deepPayload(0)), "twice")
+	altered := deepPayload(1)
+	altered[deepPayloadBytes-1]++
+	for _, wrong := range [][]byte{nil, altered, deepPayload(2)} {
+		require.ErrorContains(t, d.checkOff(wrong), "altered")
+	}
+	require.NoError(t, d.checkOff(deepPayload(1)))
+	require.NoError(t, d.checkAllSeen())
+}
