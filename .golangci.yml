@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [clients]
+  build-tags: [clients, overload]
 linters:
   default: standard
   enable: [bodyclose, errorlint, gocritic, misspell, nilerr, revive, unconvert, unparam, wastedassign]

@@ -113,6 +113,11 @@ func recycle(send *state.Send) {
 	sends.Put(send)
 }
 
+// maxSendingBytes bounds what producers that outrun the disk can leave waiting in memory.
+const maxSendingBytes = 128 << 20
+
+var errDiskBehind = fault.New(fault.Unavailable, "the spool has its maximum of 128 MiB of sends waiting for the disk (fixed bound, scope: spool); try again")
+
 func (s *Spool) send(ctx context.Context, send *state.Send, acked *state.Ref) (Receipt, error) {
 	var bytes int64
 	for i := range send.Messages {
@@ -121,6 +126,10 @@ func (s *Spool) send(ctx context.Context, send *state.Send, acked *state.Ref) (R
 	r, err := s.local()
 	if err != nil {
 		return Receipt{}, err
+	}
+	defer s.sending.Add(-bytes)
+	if s.sending.Add(bytes) > maxSendingBytes {
+		return Receipt{}, errDiskBehind
 	}
 	if send.DiskFull = !r.ClaimSpace(bytes); !send.DiskFull {
 		defer s.node.space.Settle(bytes)

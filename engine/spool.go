@@ -27,6 +27,8 @@ type Spool struct {
 	notPrimary error
 	hosting
 	lag lag
+	// sending counts the bytes of the sends that have yet to be answered.
+	sending atomic.Int64
 }
 
 var errNotRunning = fault.New(fault.Unavailable, "the spool is not running on this node; see the server's log")

@@ -31,6 +31,8 @@ type conn struct {
 	crowd        *crowd
 	// waitingSince is when the server began to wait for the client, or 0 while it serves it.
 	waitingSince atomic.Int64
+	// replyIn is set while a large reply of its own is counted there.
+	replyIn atomic.Pointer[replies]
 	// fromPeer is set if another node passes requests on over it.
 	fromPeer bool
 	// misdirected is why the front end has left the request unanswered.
@@ -70,6 +72,7 @@ func (c *conn) Write(data []byte) (int, error) {
 // SetReadDeadline moves both deadlines, at most once a second. Moving them four
 // times a request, as fasthttp does, cost 4% of the server's time.
 func (c *conn) SetReadDeadline(deadline time.Time) error {
+	c.replied() // fasthttp calls this next after a reply.
 	if deadline.Sub(c.readDeadline).Abs() < time.Second {
 		return nil
 	}
@@ -86,6 +89,7 @@ func lingerOnClose(ctx *fasthttp.RequestCtx) { ctx.Conn().(*conn).linger.Store(t
 
 func (c *conn) Close() error {
 	defer c.crowd.leave(c)
+	c.replied()
 	if half, ok := c.Conn.(interface{ CloseWrite() error }); ok && c.linger.Swap(false) {
 		if half.CloseWrite() == nil && c.Conn.SetReadDeadline(time.Now().Add(lingerFor)) == nil {
 			_, _ = io.CopyN(io.Discard, c.Conn, lingerBytes) // However it ends, the client has had its chance.

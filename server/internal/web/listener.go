@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -24,6 +25,7 @@ type crowd struct {
 	limit int
 	mu    sync.Mutex
 	open  map[*conn]struct{}
+	size  atomic.Int64 // spares requests the mutex
 }
 
 // Accept outlasts a shortage of files, which would end fasthttp's loop.
@@ -54,6 +56,7 @@ func (cr *crowd) join(c *conn) (evicted *conn) {
 		delete(cr.open, evicted)
 	}
 	cr.open[c] = struct{}{}
+	cr.size.Store(int64(len(cr.open)))
 	return evicted
 }
 
@@ -80,4 +83,5 @@ func (cr *crowd) leave(c *conn) {
 	cr.mu.Lock()
 	defer cr.mu.Unlock()
 	delete(cr.open, c)
+	cr.size.Store(int64(len(cr.open)))
 }

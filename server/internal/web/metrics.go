@@ -48,9 +48,7 @@ func (*Server) Describe(chan<- *prometheus.Desc) {}
 
 // Collect implements prometheus.Collector.
 func (s *Server) Collect(into chan<- prometheus.Metric) {
-	s.crowd.mu.Lock()
-	open := len(s.crowd.open)
-	s.crowd.mu.Unlock()
+	open := s.crowd.size.Load()
 	into <- prometheus.MustNewConstMetric(connectionsDesc, prometheus.GaugeValue, float64(open))
 	into <- prometheus.MustNewConstMetric(maxConnectionsDesc, prometheus.GaugeValue, float64(s.crowd.limit))
 	into <- prometheus.MustNewConstMetric(waitingDesc, prometheus.GaugeValue, float64(s.polls.waiting.Load()))

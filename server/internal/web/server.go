@@ -47,6 +47,7 @@ type Server struct {
 	http    *fasthttp.Server
 	choose  func(Head) FrontEnd
 	uploads uploads
+	replies replies
 	refused refusals
 	polls   *Polls
 	crowd   *crowd
@@ -156,6 +157,7 @@ func (s *Server) serve(ctx *fasthttp.RequestCtx) {
 	front := s.choose(head)
 	defer s.recoverAs500(ctx, front)
 	s.serveAnywhere(ctx, client, front, head)
+	s.limitMemory(ctx, client)
 	// This has the reply flushed, which a pipelined poll would otherwise hold back.
 	_ = ctx.SetWriteDeadline(time.Time{})
 }
