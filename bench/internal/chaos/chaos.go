@@ -43,7 +43,7 @@ func Run(ctx context.Context, config Config, length time.Duration, kinds []strin
 			}
 		}
 		defer cluster.Close()
-		s, err := openStage(ctx, cluster, true)
+		s, err := openStage(ctx, cluster, false)
 		if err != nil {
 			return err
 		}

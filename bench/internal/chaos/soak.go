@@ -39,7 +39,7 @@ func Soak(ctx context.Context, config Config, length time.Duration) error {
 			return err
 		}
 		defer cluster.Close()
-		s, err := openStage(ctx, cluster, false)
+		s, err := openStage(ctx, cluster, true)
 		if err != nil {
 			return err
 		}

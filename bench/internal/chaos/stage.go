@@ -94,7 +94,9 @@ func withClient(n *fleet.Node, spool string, use func(*client.Client) error) err
 	return use(c)
 }
 
-func openStage(ctx context.Context, cluster *fleet.Cluster, backlogs bool) (*stage, error) {
+// openStage makes the spools and queues. A steady stage keeps nothing for long, and
+// writes enough for each log to pass several checkpoints in the first part of a soak.
+func openStage(ctx context.Context, cluster *fleet.Cluster, steady bool) (*stage, error) {
 	s := &stage{cluster, &traffic{http: &http.Transport{MaxIdleConnsPerHost: 64}}}
 	for _, n := range s.Nodes {
 		if err := n.Start(); err != nil {
@@ -119,14 +121,17 @@ func openStage(ctx context.Context, cluster *fleet.Cluster, backlogs bool) (*sta
 				return err
 			},
 			func(ctx context.Context, c *client.Client) error {
-				return c.ConfigureHistory(ctx, client.HistorySettings{MaxBytes: new(int64(historyBytes)), KeepPayloads: new(i%2 == 1)})
+				return c.ConfigureHistory(ctx, client.HistorySettings{MaxBytes: new(int64(historyBytes)), KeepPayloads: new(!steady && i%2 == 1)})
 			},
 		}
-		for _, queue := range spool.queues {
-			l := &lane{spool: spool.name, queue: queue, backlog: queue == "backlog"}
-			if l.FIFO = queue == "ordered"; backlogs || !l.backlog {
-				s.lanes, steps = append(s.lanes, l), append(steps, l.create)
-			}
+		queues := spool.queues
+		if steady {
+			queues = []string{"plain", "ordered"}
+		}
+		for _, queue := range queues {
+			l := &lane{spool: spool.name, queue: queue, backlog: queue == "backlog", bulky: steady}
+			l.FIFO = queue == "ordered"
+			s.lanes, steps = append(s.lanes, l), append(steps, l.create)
 		}
 		for _, step := range steps {
 			if err := persist(ctx, func(ctx context.Context) error {

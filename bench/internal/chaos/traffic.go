@@ -20,6 +20,7 @@ type lane struct {
 	spool, queue string
 	// backlog lanes are mostly read at the end, so their messages must outlast many faults.
 	backlog bool
+	bulky   bool
 	// latestStored is when the send that was last acknowledged began.
 	latestStored atomic.Int64
 }
@@ -36,10 +37,10 @@ var noise = func() string {
 }()
 
 // payload is a JSON string, which all three APIs pass unchanged. One in 16 is
-// large, so that segments fill and checkpoints come often.
+// large, or every other one in a bulky lane, so that checkpoints come often.
 func (l *lane) payload(number int) string {
 	size := number * 31 % 200
-	if number%16 == 0 && !l.backlog {
+	if (number%16 == 0 && !l.backlog) || (number%2 == 0 && l.bulky) {
 		size = number * 7919 % 60_000
 	}
 	return fmt.Sprintf(`"%d %s %s"`, number, l, noise[number%(1<<16):][:size])
