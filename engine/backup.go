@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/bobbin-queue/bobbin/engine/clock"
 	"github.com/bobbin-queue/bobbin/engine/internal/catalog"
 	"github.com/bobbin-queue/bobbin/engine/internal/shipping"
 	"github.com/bobbin-queue/bobbin/engine/internal/store"
@@ -14,8 +15,9 @@ import (
 
 // Backup writes a running server's catalog and spools to output, one after the
 // other, and returns what it has of each. Each is whole as of one entry, and has
-// all that was acknowledged before the call. A spool that keeps payloads in its
-// history brings that too. After an error, Restore refuses what was written.
+// all that was acknowledged before the call, less the lag if the server is a
+// follower. A spool that keeps payloads in its history brings that too. After an
+// error, Restore refuses what was written.
 func Backup(ctx context.Context, source LogSource, output io.Writer) (saved []Remnant, err error) {
 	file, err := shipping.NewBackupWriter(output)
 	if err != nil {
@@ -23,7 +25,7 @@ func Backup(ctx context.Context, source LogSource, output io.Writer) (saved []Re
 	}
 	var request shipping.Request
 	add := func(number uint64) (found *store.Received, err error) {
-		err = withStream(ctx, source, number, request, func(stream *shipping.Reader, _ func()) error {
+		err = withStream(ctx, clock.System(), source, number, request, func(stream *shipping.Reader, _ func()) error {
 			request.Cluster = stream.Cluster
 			return file.Add(stream, func(next func() ([]byte, error)) (err error) {
 				found, err = store.Skim(next)

@@ -123,7 +123,9 @@ func (r *pastRig) rewound(backup []byte, rewind engine.Rewind) (*rig, error) {
 
 func TestARestoreRewindsToAnyPositionOrTimeInItsHistory(t *testing.T) {
 	r := newPastRig(t, nil)
-	r.put(text("in the base"), text("acked later"))
+	r.put(text("in the base"))
+	r.clock.Advance(time.Second)
+	r.put(text("acked later"))
 	r.clock.Advance(time.Second)
 	require.NoError(t, r.ConfigureHistory(ctx, withPayloads))
 	type moment struct {
@@ -150,7 +152,7 @@ func TestARestoreRewindsToAnyPositionOrTimeInItsHistory(t *testing.T) {
 	}
 
 	for rewind, kind := range map[engine.Rewind]fault.Kind{
-		{Before: 3}: fault.NotKept, {Before: 1000}: fault.NotKept, {At: epoch.Add(-time.Second)}: fault.NotKept, {At: epoch.Add(time.Hour)}: fault.NotKept,
+		{Before: 3}: fault.NotKept, {Before: 1000}: fault.NotKept, {At: epoch}: fault.NotKept, {At: epoch.Add(time.Hour)}: fault.NotKept,
 		{At: epoch, Spool: "none"}: fault.SpoolNotFound, {At: epoch, Before: 3}: fault.Invalid, {Spool: "default"}: fault.Invalid,
 	} {
 		requireKind(t, kind, errOf(r.rewound(backup, rewind)))
@@ -165,12 +167,15 @@ func TestARewindNamesTheSettingThatItLacks(t *testing.T) {
 	r.clock.Advance(time.Second)
 	r.put(text("late"))
 	sure(plain.CreateQueue(ctx, "late", engine.DefaultSettings()))(t)
+	sure(sure(r.node.CreateSpool("newer"))(t).CreateQueue(ctx, "late", engine.DefaultSettings()))(t)
 	backup := r.backup()
 
 	require.ErrorContains(t, errOf(r.rewound(backup, engine.Rewind{At: at})), `spool plain: the spool's history has no payloads, as its history setting "keepPayloads" is false`)
 	past := sure(r.rewound(backup, engine.Rewind{At: at, Spool: "default/default"}))(t)
 	require.Equal(t, want, past.held())
 	require.Equal(t, 1, sure(sure(past.node.Spool("plain"))(t).Describe(ctx))(t).Queues)
+	past = sure(r.rewound(backup, engine.Rewind{At: at, Spool: "newer"}))(t)
+	require.Zero(t, sure(sure(past.node.Spool("newer"))(t).Describe(ctx))(t).Queues)
 }
 
 func TestABackupReportsAnOutputThatFails(t *testing.T) {

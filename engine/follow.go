@@ -15,7 +15,11 @@ import (
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
-const firstFollowPause, maxFollowPause = 50 * time.Millisecond, 2 * time.Second
+const (
+	firstFollowPause = 50 * time.Millisecond
+	warnAtPause      = 8 * firstFollowPause
+	maxFollowPause   = 2 * time.Second
+)
 
 // Follow keeps a node that was opened with Options.Follower in step with a
 // server, until ctx ends. It rides out any outage, and fails only if going on
@@ -64,11 +68,12 @@ func (s *Spool) follow(ctx context.Context, source LogSource) error {
 			pause = firstFollowPause
 			continue
 		}
-		// When the server is away, the catalog speaks for all.
 		if isNews := s.lag.noteProblem(err); isNews {
-			if pause = firstFollowPause; r != nil && (s == n.catalog || n.catalog.lag.read().problem == nil) {
-				n.options.Logger.Warn().Err(s.blame(err)).Msg("cannot follow the server, and will keep trying")
-			}
+			pause = firstFollowPause
+		}
+		// A spool that is being made or deleted fails for a moment. When the server is away, the catalog speaks for all.
+		if pause == warnAtPause && (s == n.catalog || n.catalog.lag.read().problem == nil) {
+			n.options.Logger.Warn().Err(s.blame(err)).Msg("cannot follow the server, and will keep trying")
 		}
 		n.pause(ctx, pause)
 		pause = min(2*pause, maxFollowPause)
@@ -81,7 +86,7 @@ func (s *Spool) followOnce(ctx context.Context, r *replica.Replica, source LogSo
 	request := shipping.Request{Follower: self.Cluster, Cluster: self.Follows, Generation: status.Roster.Generation}
 	request.Index = status.Committed
 	request.Term, _ = r.Term(status.Committed)
-	return withStream(ctx, source, s.number, request, func(stream *shipping.Reader, abort func()) error {
+	return withStream(ctx, s.node.options.Clock, source, s.number, request, func(stream *shipping.Reader, abort func()) error {
 		if self.Follows == 0 {
 			if err := s.node.self.Update(func(self *mesh.Self) { self.Follows = stream.Cluster }); err != nil {
 				return err

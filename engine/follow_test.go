@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"math/rand/v2"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -224,8 +225,11 @@ func TestAFollowerStaysPromotableWhileItsSnapshotsFail(t *testing.T) {
 }
 
 func TestAFollowerIsNotOverwrittenByAServerThatLacksItsData(t *testing.T) {
-	primary, source := newPrimary(t, 0)
+	primary, _ := newPrimary(t, 0)
+	primary.halt()
 	oldCopy := primary.disk.Durable()
+	require.NoError(t, primary.start())
+	source := lineTo(primary.node)
 	primary.put(text("only here"))
 	primary.put(text("and here"))
 	follower := newFollower(t, source)
@@ -267,7 +271,7 @@ func TestOnlyAnEmptyDirectoryFollowsAndOnlyAFollowerIsPromoted(t *testing.T) {
 	require.ErrorContains(t, cluttered.start(), "not empty")
 }
 
-func TestADamagedFollowerTakesASnapshot(t *testing.T) {
+func TestADamagedFollowerKeepsItsFilesUntilTheyAreRemoved(t *testing.T) {
 	primary, source := newPrimary(t, 0)
 	follower := newFollower(t, source)
 	follower.awaitStateOf(primary)
@@ -275,7 +279,15 @@ func TestADamagedFollowerTakesASnapshot(t *testing.T) {
 	follower.awaitStateOf(primary)
 	follower.halt()
 	follower.flip(follower.locate(".seg", "a payload to rot"))
+	before := contents(follower.disk)
+	require.ErrorContains(t, follower.follow(source), "is damaged")
+	require.Equal(t, before, contents(follower.disk))
 
+	for path := range before {
+		if strings.HasPrefix(path, spoolDir) {
+			require.NoError(t, follower.disk.Remove(path))
+		}
+	}
 	require.NoError(t, follower.follow(source))
 	follower.awaitStateOf(primary)
 	require.Equal(t, primary.held(), follower.held())
@@ -334,4 +346,38 @@ func TestASpoolTakesSixteenFollowers(t *testing.T) {
 	}
 	require.ErrorContains(t, primary.Replica().KeepLog(17, 1, 1<<20), "maximum of 16 followers")
 	require.NoError(t, primary.Replica().KeepLog(16, 2, 1<<20))
+}
+
+// frozen is a server that takes a request and then says nothing.
+type frozen struct{}
+
+func (frozen) Log(ctx context.Context, _ uint64, _ string) (io.ReadCloser, error) {
+	output, _ := io.Pipe()
+	context.AfterFunc(ctx, func() { _ = output.Close() })
+	return output, nil
+}
+
+func TestAFollowerThatIsCutOffHidesNoLag(t *testing.T) {
+	primary, source := newPrimary(t, 0)
+	follower := newFollower(t, source)
+	require.Eventually(t, func() bool { return errOf(engine.Backup(ctx, lineTo(follower.node), io.Discard)) == nil }, 30*time.Second, time.Millisecond)
+	require.ErrorContains(t, errOf(follower.node.Ship(ctx, 1, "follower=7")), "a follower itself")
+	follower.awaitStateOf(primary)
+	follower.halt()
+
+	later, server := clock.NewManual(time.Now().Add(time.Hour)), frozen{}
+	node := sure(engine.Open(dataDir, engine.Options{FS: follower.disk, Clock: later, Follower: true}))(t)
+	defer node.Close()
+	require.GreaterOrEqual(t, node.Following()[1].Lag, time.Hour)
+	require.ErrorContains(t, errOf(engine.Backup(ctx, lineTo(node), io.Discard)), "not current")
+
+	following, stop := context.WithCancel(ctx)
+	ended := make(chan error)
+	go func() { ended <- node.Follow(following, server) }()
+	require.Eventually(t, func() bool {
+		later.Advance(time.Second)
+		return node.Following()[1].Problem == "the server has gone silent"
+	}, 30*time.Second, time.Millisecond)
+	stop()
+	require.NoError(t, <-ended)
 }

@@ -61,9 +61,6 @@ func (s *Spool) replicaConfig() replica.Config {
 // replaceable reports whether another node should have all that this one's replica has.
 func (s *Spool) replaceable() bool {
 	nodes := s.record.Load().Placement.Nodes
-	if s.node.options.Follower { // Without its catalog it would not know which keys to ask for.
-		return s.number != catalog.Number
-	}
 	if s.number == catalog.Number && len(nodes) == 0 {
 		return s.node.clustered() && len(s.node.self.Get().Peers) > 0
 	}
@@ -88,7 +85,7 @@ func (s *Spool) survey() error {
 	if self := n.self.Get(); err == nil && s.loaded == nil && !n.clustered() && !self.Seceding && !self.Follower && self.Name == "" && s.generation() < self.Unborn {
 		err = &disk.DamageError{Path: filepath.Join(s.dir(), "manifest"), Reason: "it is missing"}
 	}
-	if store.IsDamage(err) && (s.replaceable() || (n.clustered() && s.number != catalog.Number)) {
+	if store.IsDamage(err) && n.clustered() && (s.number != catalog.Number || s.replaceable()) {
 		return nil
 	}
 	return s.blame(err)

@@ -13,8 +13,8 @@ type Following struct {
 	Account, Spool string
 	// Entry is the last that it has stored, and Behind counts those that it knows to come after.
 	Entry, Behind uint64
-	// Lag is how old the oldest change is that it may lack. Until it has first
-	// caught up, that is the time since it was opened.
+	// Lag is how old the oldest change is that it may lack. Until it has caught
+	// up after a start, that is the age of its last event.
 	Lag time.Duration
 	// Current is set while it hears from the server, and has caught up since it began to.
 	Current bool
@@ -35,10 +35,12 @@ func (n *Node) Following() (all []Following) {
 		f := Following{Account: record.Account, Spool: record.Name, Snapshot: known.snapshot, Lag: now - max(known.currentAt, n.openedAt)}
 		if r := s.running.Load(); r != nil {
 			f.Entry = r.Status().Committed
+			if last := r.LastEventAt(); known.currentAt == 0 && last != 0 {
+				f.Lag = max(f.Lag, n.options.Clock.Wall().Sub(last.Time()))
+			}
 		}
 		f.Behind = max(known.committed, f.Entry) - f.Entry
-		// Between two pulses, silence says that nothing has changed.
-		if f.Current = known.caughtUp && now-known.heardAt < 2*shipping.PulseEvery; f.Current {
+		if f.Current = known.current(now); f.Current {
 			f.Lag = known.heardAt - known.currentAt
 		}
 		if known.problem != nil {
@@ -60,6 +62,11 @@ type lagState struct {
 	heardAt, currentAt time.Duration
 	caughtUp, snapshot bool
 	problem            error
+}
+
+// current takes silence between two pulses to say that nothing has changed.
+func (k lagState) current(now time.Duration) bool {
+	return k.caughtUp && now-k.heardAt < 2*shipping.PulseEvery
 }
 
 func (l *lag) read() lagState {

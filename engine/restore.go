@@ -15,6 +15,7 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
 	"github.com/bobbin-queue/bobbin/engine/internal/history"
 	"github.com/bobbin-queue/bobbin/engine/internal/shipping"
+	"github.com/bobbin-queue/bobbin/engine/internal/state"
 	"github.com/bobbin-queue/bobbin/engine/internal/store"
 	"github.com/bobbin-queue/bobbin/engine/internal/wire"
 	"github.com/bobbin-queue/bobbin/wal/disk"
@@ -119,6 +120,8 @@ func (r *restoring) rewindSpool(ctx context.Context, spool *catalog.Spool, lates
 		return nil, fault.New(fault.NotKept, "the backup was taken earlier than that, at %s", takenAt.Time().UTC().Format(time.RFC3339))
 	case r.rewind.Before == latest.At.Index+1 || (r.rewind.Before == 0 && at >= latest.State.Now()):
 		return latest, part.Files(skipFile)
+	case r.rewind.Before == 0 && at < latest.State.CreatedAt():
+		return &store.Received{State: state.New(state.Caps{})}, cmp.Or(store.Remove(r.fs, spoolDir(r.dir, spool.Number)), part.Files(skipFile))
 	case !spool.History.Payloads || spool.History.Off:
 		return nil, history.ErrNoPayloads
 	}
@@ -139,11 +142,13 @@ func (r *restoring) rewindSpool(ctx context.Context, spool *catalog.Spool, lates
 	if err == nil && r.rewind.Before == 0 {
 		index, err = reader.IndexAt(ctx, at)
 	}
-	if err != nil {
-		return nil, err
+	var past *history.Past
+	if err == nil {
+		past, err = reader.StateAt(ctx, index)
 	}
-	past, err := reader.StateAt(ctx, index)
-	if err != nil {
+	if fault.KindOf(err) == fault.NotKept {
+		return nil, fault.New(fault.NotKept, "%v; the backup can rewind it to times from %s on, but for any gap", err, reader.Extent().PayloadsSince.Time().UTC().Format(time.RFC3339Nano))
+	} else if err != nil {
 		return nil, err
 	}
 	if err := store.Remove(r.fs, spoolDir(r.dir, spool.Number)); err != nil {

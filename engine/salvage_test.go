@@ -172,3 +172,27 @@ func TestSalvageAfterRandomRot(t *testing.T) {
 		r.shutDown()
 	}
 }
+
+func TestSalvageStrandsNoMessageThatTheLostLeasesWouldHaveSaved(t *testing.T) {
+	r := smallRig(t)
+	r.create("other", nil)
+	r.put(text("recovered"))
+	require.NoError(t, r.Fail(ctx, r.takeOne().Lease))
+	sure(r.Send(ctx, "other", text("a payload to rot")))(t)
+	sure(r.RecoverFailed(ctx, "q"))(t)
+	r.put(text("spared"))
+	r.take(2)
+	require.NoError(t, r.Purge(ctx, "q", engine.PurgeOptions{KeepPending: true}))
+	r.shutDown()
+	r.flip(r.locate(".seg", "a payload to rot"))
+	require.Contains(t, r.salvage(), "a purge of queue q is undone")
+	require.Equal(t, []string{"recovered", "spared"}, payloads(r.take(9)))
+}
+
+func TestSalvageSaysThatTheLastEntryIsLost(t *testing.T) {
+	r := smallRig(t)
+	r.put(text("a payload to rot"))
+	r.shutDown()
+	r.flip(r.locate(".seg", "a payload to rot"))
+	require.Contains(t, r.salvage(), "whatever came after entry 4, of 2030-01-01T00:00:00Z, is lost")
+}

@@ -3,8 +3,11 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
+	"time"
 
+	"github.com/bobbin-queue/bobbin/engine/clock"
 	"github.com/bobbin-queue/bobbin/engine/fault"
 	"github.com/bobbin-queue/bobbin/engine/internal/shipping"
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
@@ -38,14 +41,29 @@ func (n *Node) Ship(ctx context.Context, spool uint64, query string) (send func(
 	if err != nil {
 		return nil, err
 	}
-	return (&shipping.Sender{
+	sender := shipping.Sender{
 		Replica: r, Cluster: n.self.Get().Cluster, Spool: spool, Request: request,
 		LogBytes: cmp.Or(n.options.FollowerLogBytes, defaultFollowerLogBytes),
-	}).Send, nil
+	}
+	if n.options.Follower {
+		sender.Stale, err = s.staleness(request)
+	}
+	return sender.Send, err
+}
+
+// staleness is how far a follower's backup may be behind. It refuses whatever would hide a longer lag.
+func (s *Spool) staleness(request shipping.Request) (time.Duration, error) {
+	now, known := s.node.options.Clock.Elapsed(), s.lag.read()
+	if request.Follower != 0 {
+		return 0, fault.New(fault.Invalid, "this server is a follower itself; follow the one that it follows")
+	} else if !known.current(now) {
+		return 0, fault.New(fault.Unavailable, "this follower is not current; back up the server that it follows, or promote it first")
+	}
+	return now - known.currentAt, nil
 }
 
 // withStream opens a stream for the length of use. Abort makes its reads fail.
-func withStream(ctx context.Context, source LogSource, spool uint64, request shipping.Request, use func(stream *shipping.Reader, abort func()) error) error {
+func withStream(ctx context.Context, clock clock.Clock, source LogSource, spool uint64, request shipping.Request, use func(stream *shipping.Reader, abort func()) error) error {
 	ctx, abort := context.WithCancel(ctx)
 	defer abort()
 	body, err := source.Log(ctx, spool, request.Query())
@@ -53,9 +71,33 @@ func withStream(ctx context.Context, source LogSource, spool uint64, request shi
 		return err
 	}
 	defer body.Close()
-	stream, err := shipping.NewReader(body)
+	watched := &watchedStream{Reader: body, clock: clock, abort: abort}
+	stream, err := shipping.NewReader(watched)
 	if err != nil {
 		return err
 	}
+	if stream.Snapshot { // A large one is silent while it is put in order.
+		watched.clock = nil
+	}
 	return use(stream, abort)
+}
+
+// watchedStream gives up on a server that has missed several pulses.
+type watchedStream struct {
+	io.Reader
+	clock clock.Clock
+	abort func()
+}
+
+func (w *watchedStream) Read(into []byte) (int, error) {
+	if w.clock == nil {
+		return w.Reader.Read(into)
+	}
+	due := w.clock.Elapsed() + 5*shipping.PulseEvery
+	defer w.clock.At(due, w.abort)()
+	n, err := w.Reader.Read(into)
+	if err != nil && w.clock.Elapsed() >= due {
+		err = errors.New("the server has gone silent")
+	}
+	return n, err
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"sync/atomic"
+	"time"
 
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
@@ -101,8 +102,30 @@ func startFollowing(ctx context.Context, node *engine.Node, source engine.LogSou
 		ended <- node.Follow(ctx, source)
 	}()
 	log.Info().Msg("following")
+	go logLag(ctx, node, log)
 	return ctx, func() error {
 		cancel()
 		return <-ended
+	}
+}
+
+// logLag tells when the follower has caught up, and its lag once a minute.
+func logLag(ctx context.Context, node *engine.Node, log zerolog.Logger) {
+	wasCurrent, loggedAt := false, time.Now()
+	for ticks := time.Tick(time.Second); ; {
+		select {
+		case <-ticks:
+		case <-ctx.Done():
+			return
+		}
+		current, lag := true, time.Duration(0)
+		for _, spool := range node.Following() {
+			current, lag = current && spool.Current, max(lag, spool.Lag)
+		}
+		if (current && !wasCurrent) || time.Since(loggedAt) >= time.Minute {
+			log.Info().Bool("current", current).Float64("lagSeconds", lag.Seconds()).Msg("the follower's lag")
+			loggedAt = time.Now()
+		}
+		wasCurrent = current
 	}
 }

@@ -27,6 +27,8 @@ type call struct {
 	// streamed has a 2xx reply's body left in stream, to be read as it comes.
 	streamed bool
 	stream   *stream
+	// headTimeout bounds the wait for a stream to begin, unless it is 0.
+	headTimeout time.Duration
 }
 
 var calls = sync.Pool{New: func() any { return new(call) }}
@@ -39,7 +41,7 @@ func (c *Client) newCall(method string, path ...string) *call {
 func (c *Client) newCallUnder(prefix, method string, path ...string) *call {
 	call := calls.Get().(*call)
 	call.Client, call.method, call.unsafe, call.inDoubt, call.invalid, call.streamed = c, method, false, false, nil, false
-	call.head, call.body = call.head[:0], call.body[:0]
+	call.head, call.body, call.headTimeout = call.head[:0], call.body[:0], 0
 	call.write(method, " ", prefix)
 	call.write(path...)
 	call.write(" HTTP/1.1\r\nHost: ", c.pool.host, "\r\n", c.authorization)

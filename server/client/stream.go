@@ -56,8 +56,11 @@ func (c *call) exchange(ctx context.Context) (sent bool, err error) {
 	return true, nil
 }
 
-// begin waits as long as it takes for the reply's head, since a replay reads all that it will send first.
+// begin may wait as long as it takes for the reply's head, since a replay reads all that it will send first.
 func (c *call) begin(s *stream) error {
+	if c.headTimeout > 0 {
+		_ = s.conn.SetDeadline(time.Now().Add(c.headTimeout)) // The write fails if this does.
+	}
 	if _, err := (&net.Buffers{c.head, c.body}).WriteTo(s.conn); err != nil {
 		return err
 	}

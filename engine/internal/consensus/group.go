@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"math/rand/v2"
 
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
@@ -76,6 +77,11 @@ func Resume(config Config, from Progress, placement Placement) (g *Group, err er
 	g = &Group{Config: config, placement: placement, vote: from.Vote, applied: from.Applied, committed: from.Applied.Index, savedCommit: from.Applied.Index}
 	g.storage.Group = g
 	g.adopt(from.Roster)
+	// Two runs from one copy of a lone node's files must not give different entries
+	// the same mark, or a log-shipping follower would take one log for the other.
+	if _, member := g.roster.Find(g.Self.ID); member && g.Self.Node == "" {
+		g.vote = Vote{Term: g.vote.Term + rand.Uint64N(1<<20)}
+	}
 	g.node, err = raft.NewRawNode(&raft.Config{
 		ID:                        g.Self.ID,
 		Storage:                   &g.storage,

@@ -6,6 +6,7 @@ import (
 
 	"github.com/bobbin-queue/bobbin/engine/fault"
 	"github.com/bobbin-queue/bobbin/engine/internal/consensus"
+	"github.com/bobbin-queue/bobbin/engine/internal/event"
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
 	"github.com/bobbin-queue/bobbin/engine/internal/store"
 )
@@ -28,6 +29,13 @@ func (r *Replica) look(command func(*state.Decision) error) error {
 		return refusal
 	}
 	return ErrReadOnly
+}
+
+// LastEventAt returns 0 for a copy that has nothing yet.
+func (r *Replica) LastEventAt() event.Instant {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.state.Now()
 }
 
 // openCopy takes reads once there is something to read.
@@ -124,5 +132,5 @@ func (l *loop) installCopy(received *store.Received) error {
 	}
 	l.publish()
 	l.openCopy()
-	return store.DropAside(l.FS, l.Dir)
+	return nil
 }

@@ -31,6 +31,8 @@ type Sender struct {
 	// LogBytes is the log that is kept for a follower.
 	LogBytes int64
 	Request  Request
+	// Stale is how far the replica may be behind, if it is a follower's.
+	Stale time.Duration
 
 	stream *snapshot.StreamWriter
 	block  []byte
@@ -84,7 +86,7 @@ func (s *Sender) run(ctx context.Context) error {
 		return err
 	}
 	s.began = r.Clock.Elapsed()
-	if err := s.put(greetingBlock, &Greeting{Cluster: s.Cluster, Spool: s.Spool, Snapshot: !resumes, Time: r.Clock.Wall().UnixMicro()}); err != nil {
+	if err := s.put(greetingBlock, &Greeting{Cluster: s.Cluster, Spool: s.Spool, Snapshot: !resumes, Time: r.Clock.Wall().Add(-s.Stale).UnixMicro()}); err != nil {
 		return err
 	}
 	if resumes {
@@ -100,7 +102,8 @@ func (s *Sender) canResume() (bool, error) {
 		return false, nil
 	}
 	term, known := s.Replica.Term(asked.Index)
-	if asked.Generation > status.Roster.Generation || asked.Index > status.Committed || (known && term != asked.Term) {
+	latest, _ := s.Replica.Term(status.Committed)
+	if asked.Generation > status.Roster.Generation || asked.Index > status.Committed || (known && term != asked.Term) || (latest != 0 && asked.Term > latest) {
 		return false, &Failure{Final: true, Message: "this copy has entries that the server has lost; promote it, or follow the server into an empty directory"}
 	}
 	return known, nil

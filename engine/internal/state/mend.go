@@ -41,10 +41,24 @@ func (m Mender) Mend(ev event.Event) {
 	case *event.QueueUpdated:
 		e.Config.FIFO = m.need(e.QueueID, e.Config).settings.FIFO
 		m.Apply(e)
-	case *event.QueueDeleted, *event.Purged:
-		if m.byID[ev.Target()] != nil {
-			m.Apply(ev)
+	case *event.RetentionHeld:
+		m.Apply(e)
+	case *event.QueueDeleted:
+		if m.byID[e.QueueID] != nil {
+			m.Apply(e)
 		}
+	case *event.Purged:
+		if q := m.byID[e.QueueID]; q != nil && e.KeepPending {
+			m.Note("a purge of queue %s is undone, as the leases that it spared are not known", q.name)
+		} else if q != nil {
+			m.Apply(e)
+		}
+	case *event.Extended:
+		if e.Seqs = m.stored(e.QueueID, e.Seqs); len(e.Seqs) > 0 {
+			m.Apply(e)
+		}
+	case *event.Changed:
+		m.mendRecovery(e)
 	case *event.Sent:
 		m.mendSent(e)
 	case *event.Removed:
@@ -91,6 +105,16 @@ func (m Mender) mendSent(e *event.Sent) {
 	m.need(e.QueueID, m.Blank)
 	m.lastSeq, m.nextStart = e.First-1, e.Start
 	m.Apply(e)
+}
+
+// mendRecovery is the one change of state that no timer would make up for.
+func (m Mender) mendRecovery(e *event.Changed) {
+	e.Seqs = slices.DeleteFunc(m.stored(e.QueueID, e.Seqs), func(seq event.Seq) bool {
+		return e.Cause != event.ByRecover || m.byID[e.QueueID].messages.Get(seq).State != event.Failed
+	})
+	if len(e.Seqs) > 0 {
+		m.Apply(e)
+	}
 }
 
 func (m Mender) span(first, last event.Seq) string {

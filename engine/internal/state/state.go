@@ -135,6 +135,9 @@ func (s *State) Now() event.Instant { return s.now }
 // LastSeq returns the number of the latest message.
 func (s *State) LastSeq() event.Seq { return s.lastSeq }
 
+// CreatedAt returns the time of its first epoch.
+func (s *State) CreatedAt() event.Instant { return s.createdAt }
+
 // Identity returns the spool's id and token key.
 func (s *State) Identity() event.Identity { return s.identity }
 

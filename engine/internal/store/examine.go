@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/bobbin-queue/bobbin/engine/internal/consensus"
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
@@ -26,6 +27,8 @@ type Examination struct {
 	legend   state.Legend
 	// mending is set once an entry is missing.
 	mending bool
+	// endsInDamage is set while no entry has followed the last damage to the log.
+	endsInDamage bool
 }
 
 // Run takes in every entry that is there, committed or not. Close must follow, unless it fails.
@@ -38,13 +41,21 @@ func (e *Examination) Run(files disk.FS, dir string) (err error) {
 	}
 	s.goBy(start, e.State)
 	e.legend = e.Legend()
-	if s.log, err = wal.Salvage(dir, s.options.forLog(), start.position, e.replay, e.noteDamage); err != nil {
+	if s.log, err = wal.Salvage(dir, s.options.forLog(), start.position, e.replay, e.noteSkipped); err != nil {
 		return err
 	}
 	if err := e.decide(^uint64(0)); err != nil {
 		return errors.Join(err, e.Close())
 	}
+	if e.endsInDamage {
+		e.Note("whatever came after entry %d, of %s, is lost; it may have sent messages", s.progress.Applied.Index, e.Now().Time().UTC().Format(time.RFC3339))
+	}
 	return nil
+}
+
+func (e *Examination) noteSkipped(err error) {
+	e.endsInDamage = true
+	e.noteDamage(err)
 }
 
 func (e *Examination) noteDamage(err error) { e.Note("%v", err) }
@@ -94,7 +105,7 @@ func (e *Examination) replay(at wal.Position, record []byte) error {
 				return err
 			}
 		}
-		entry.Data = slices.Clone(entry.Data)
+		entry.Data, e.endsInDamage = slices.Clone(entry.Data), false
 		r.undecided = append(r.undecided[:entry.Index-s.progress.Applied.Index-1], entry)
 		s.noteAppended(entry, at, len(record))
 	}

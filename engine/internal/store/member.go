@@ -16,7 +16,7 @@ const (
 	memberName = "member"
 	// HistoryDir is the one directory within a replica's.
 	HistoryDir = "history"
-	// asideSuffix marks the files of an earlier life, which an operator may yet salvage.
+	// asideSuffix marks the files of an earlier life, which stay until the replica has been refilled.
 	asideSuffix = ".aside"
 )
 

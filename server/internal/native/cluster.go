@@ -6,6 +6,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/engine/fault"
 	"github.com/bobbin-queue/bobbin/server/client"
 	"github.com/bobbin-queue/bobbin/server/internal/web"
 )
@@ -58,7 +59,12 @@ func replicasShape(status engine.SpoolStatus) client.SpoolReplicas {
 	return shape
 }
 
+var errFollower = fault.New(fault.Invalid, "this server is a follower, with no replicas of its own; see `bobbin follow status`, or ask the server that it follows")
+
 func (c *call) describeCluster() error {
+	if c.api.node.Following() != nil {
+		return errFollower
+	}
 	status := c.api.node.Cluster(uninterrupted)
 	shape := client.Cluster{Node: status.Node, Catalog: replicasShape(status.Catalog)}
 	for _, node := range status.Nodes {
@@ -100,6 +106,9 @@ func (c *call) readReplication() (edit func(*engine.Replication), err error) {
 }
 
 func (c *call) describeReplicas(spool *engine.Spool) error {
+	if c.api.node.Following() != nil {
+		return errFollower
+	}
 	web.WriteJSON(c.ctx, fasthttp.StatusOK, replicasShape(spool.Status(uninterrupted)))
 	return nil
 }

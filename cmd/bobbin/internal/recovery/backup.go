@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -38,7 +39,8 @@ standard output. It needs the operator's key, and the file holds every secret.`,
 
 // writeTo replaces a file only with a whole backup. A pipe or a device is written as it is.
 func writeTo(s *cli.Session, path string, write func(io.Writer) error) error {
-	if path == standardStream {
+	info, err := os.Stat(path)
+	if standard, _ := os.Stdout.Stat(); path == standardStream || (err == nil && os.SameFile(info, standard)) {
 		if cli.IsTerminal(s.Out) {
 			return cli.Misuse("a backup is not text; name a file, or pipe it to a command")
 		}
@@ -46,7 +48,12 @@ func writeTo(s *cli.Session, path string, write func(io.Writer) error) error {
 		s.Out = s.Err
 		return writeBuffered(output, write)
 	}
-	if info, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) || (err == nil && info.Mode().IsRegular()) {
+	if errors.Is(err, fs.ErrNotExist) {
+		return disk.Replace(disk.OS(), path, write)
+	} else if err == nil && info.Mode().IsRegular() {
+		if path, err = filepath.EvalSymlinks(path); err != nil {
+			return err
+		}
 		return disk.Replace(disk.OS(), path, write)
 	}
 	pipe, err := os.OpenFile(path, os.O_WRONLY, 0)
