@@ -11,3 +11,15 @@ debian_install() {
 		as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >/dev/null
 	fi
 }
+
+# conda_install NAME PACKAGE... fills $tools/NAME from conda-forge. The stamp is
+# written last, so that an interrupted install is done again.
+conda_install() {
+	local prefix=$tools/$1
+	shift
+	if [[ $(cat "$prefix/.stamp" 2>/dev/null) != "$*" ]]; then
+		rm -rf "$prefix"
+		micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@"
+		echo "$*" >"$prefix/.stamp"
+	fi
+}

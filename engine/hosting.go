@@ -23,7 +23,9 @@ type hosting struct {
 	running atomic.Pointer[replica.Replica]
 	// ended is why the running replica has stopped, and failure why none could be started.
 	ended, failure atomic.Pointer[error]
-	loaded         *replica.Loaded
+	// attended is set once the keeper has had its first try.
+	attended atomic.Bool
+	loaded   *replica.Loaded
 	// member and roster are as the files had them when they were loaded.
 	member consensus.Member
 	roster consensus.Roster

@@ -152,6 +152,11 @@ func (k *keeper) round() error {
 // run here, so that losing its files can never make it a founder again.
 func (k *keeper) keep(due []*Spool, unborn uint64) error {
 	n := k.node
+	defer func() {
+		for _, s := range due {
+			s.attended.Store(true)
+		}
+	}()
 	if n.self.Get().Cluster == 0 {
 		return nil
 	}

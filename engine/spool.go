@@ -64,6 +64,10 @@ func titleOf(record *catalog.Spool) string {
 
 // local returns this node's replica, which refuses commands unless it is the primary.
 func (s *Spool) local() (*replica.Replica, error) {
+	// A new spool is listed before it runs. In a cluster, the relay waits for it.
+	if !s.attended.Load() && !s.node.clustered() {
+		s.node.await(context.Background(), primaryWait, s.attended.Load)
+	}
 	if r := s.running.Load(); r != nil {
 		return r, nil
 	}

@@ -1,8 +1,10 @@
 package engine_test
 
 import (
+	"errors"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/require"
 
@@ -43,6 +45,26 @@ func TestSpoolsKeepTheirOwnQueuesAndCaps(t *testing.T) {
 		r.use(name)
 		require.Equal(t, []string{name}, payloads(r.take(10)))
 	}
+}
+
+func TestACallToASpoolThatIsBeingMadeWaitsForIt(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		r := newRig(t, engine.Plan{})
+		resume, done := make(chan struct{}), make(chan error, 2)
+		r.disk.Intercept(func(op disktest.Op) error {
+			if strings.Contains(op.Path, "spools/000002") {
+				<-resume
+			}
+			return nil
+		})
+		go func() { done <- errOf(r.node.CreateSpool("new")) }()
+		synctest.Wait()
+		r.use("new")
+		go func() { done <- errOf(r.CreateQueue(ctx, "q", engine.DefaultSettings())) }()
+		synctest.Wait()
+		close(resume)
+		require.NoError(t, errors.Join(<-done, <-done))
+	})
 }
 
 func TestAFailedSyncStopsOnlyItsOwnSpool(t *testing.T) {

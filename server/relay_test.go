@@ -244,5 +244,6 @@ func TestAFeedAndAReplayComeThroughARelayAsTheyHappen(t *testing.T) {
 
 	go c.relay.Shutdown()
 	for next() != "" { // It fails if the feed outlasts its relay.
+		continue
 	}
 }

@@ -96,11 +96,9 @@ func (c *cluster) spawn(m *member, command *exec.Cmd) {
 	})
 }
 
-func (c *cluster) awaitLog(m *member, text string) string {
+func (c *cluster) awaitLog(m *member, text string) {
 	c.t.Helper()
-	line := m.log.await(c.t, text)
-	require.NotEmpty(c.t, line, "%s has ended", m.name)
-	return line
+	require.NotEmpty(c.t, m.log.await(c.t, text), "%s has ended", m.name)
 }
 
 // start returns once they all serve.

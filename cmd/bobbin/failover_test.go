@@ -153,12 +153,11 @@ func startLoad(c *cluster) (loads []*spoolLoad, stopAndAudit func()) {
 	}
 }
 
-// awaitWrites returns how long it was until every spool had stored a send that began after a moment.
-func awaitWrites(t *testing.T, loads []*spoolLoad, since time.Time) time.Duration {
+// awaitWrites returns once every spool has stored a send that began after a moment.
+func awaitWrites(t *testing.T, loads []*spoolLoad, since time.Time) {
 	for _, l := range loads {
 		require.Eventually(t, func() bool { return l.storedSince(since) }, patience, 2*time.Millisecond, "%s takes no writes", l.name)
 	}
-	return time.Since(since)
 }
 
 func TestKillingEachNodeInTurnLosesNothing(t *testing.T) {
@@ -236,6 +235,8 @@ func TestNothingChangedIsToldFromOutcomeUnknown(t *testing.T) {
 
 	// A relay that has a connection loses the request in it. One that has none can wait for the election.
 	require.NoError(t, primary.Process.Signal(syscall.SIGSTOP))
+	_, err := syscall.Wait4(primary.Process.Pid, nil, syscall.WUNTRACED, nil) // Until then, its other threads go on.
+	require.NoError(t, err)
 	began, waited := time.Now(), make(chan []int)
 	go func() { waited <- cold.sendEverywhere(t) }()
 	require.Equal(t, 500, warm.statusOf(t, "POST /v1/spools/default/queues/q/send", "1"))

@@ -41,7 +41,7 @@ func startCrowded(t *testing.T) crowded {
 func (c crowded) metric(name string) int {
 	conn := c.dial(requestOf("GET /metrics", ""))
 	defer conn.Close()
-	_, page := conn.reply()
+	page := conn.want(200)
 	value, err := strconv.ParseFloat(regexp.MustCompile(`(?m)^` + name + ` (\S+)$`).FindStringSubmatch(page)[1], 64)
 	require.NoError(c.t, err)
 	return int(value)

@@ -193,7 +193,7 @@ func (g *group) follow(number int, m message) error {
 		next.allGone = max(next.gone, earlier[len(earlier)-1].allGone)
 	}
 	if next.gone != never { // One that is lost has been reported.
-		*g = append(earlier, next)
+		*g = append(*g, next)
 	}
 	for _, h := range m.held {
 		for i := len(earlier) - 1; i >= 0 && earlier[i].allGone > h.Ended; i-- {

@@ -124,7 +124,7 @@ func (l *loop) resign(refusal error) {
 	if errors.Is(refusal, l.NotPrimary) { // They have waited, and their clients will ask again.
 		toPolls = nil
 	}
-	l.pause(cmp.Or(l.trouble, refusal), toPolls)
+	l.pause(cmp.Or(l.excuse(), refusal), toPolls)
 }
 
 // fail is for a replica that can do nothing more, for now or for good.
@@ -133,21 +133,25 @@ func (l *loop) fail(trouble error) {
 		l.group.Farewell()
 	}
 	l.announce(false)
+	l.setTrouble(trouble) // Whoever resign answers must find that Health agrees.
 	l.resign(trouble)
-	l.setTrouble(trouble)
 }
 
-// setTrouble sends requests elsewhere if another replica can take over.
+// excuse is what a replica in trouble tells requests: to go elsewhere, if another can take over.
+func (l *loop) excuse() error {
+	if l.trouble != nil && l.shared {
+		return l.NotPrimary
+	}
+	return l.trouble
+}
+
 func (l *loop) setTrouble(trouble error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if !errors.Is(l.trouble, errClosed) {
 		l.trouble = trouble
 	}
-	if l.refusal = l.trouble; l.trouble == nil || l.shared {
-		l.refusal = l.NotPrimary
-	}
-	if l.trouble != nil {
+	if l.refusal = cmp.Or(l.excuse(), l.NotPrimary); l.trouble != nil {
 		l.wishes.refuse(l.trouble)
 		l.upkeep.served.refuse(l.trouble)
 	}

@@ -17,7 +17,7 @@ func (c *conn) untilHangUp(parent context.Context) (_ context.Context, stop func
 	watched := make(chan struct{})
 	watcher := time.AfterFunc(relayCheckEvery/2, func() {
 		defer close(watched)
-		_, _ = c.Conn.Read(make([]byte, 1)) // However it returns, the wait is over.
+		_, _ = c.Read(make([]byte, 1)) // However it returns, the wait is over.
 		cancel()
 	})
 	return ctx, func() {

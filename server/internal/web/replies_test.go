@@ -34,7 +34,7 @@ func TestClientsThatDoNotReadAreDroppedOnlyPastTheBudget(t *testing.T) {
 	go func() { served <- server.Serve(listener) }()
 	ask := func() (readRest func() error) {
 		conn := servertest.Dial(t, listener.Addr().String()).Send(servertest.Head("GET /"))
-		response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+		response, err := http.ReadResponse(bufio.NewReader(conn), nil) //nolint:bodyclose // readRest closes it.
 		require.NoError(t, err)
 		return func() error {
 			defer response.Body.Close()

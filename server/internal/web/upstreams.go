@@ -83,7 +83,8 @@ func (up *upstream) send(ctx *fasthttp.RequestCtx) error {
 	if len(header.Host()) == 0 { // HTTP/1.0 needs none.
 		head = append(head, "Host: localhost\r\n"...)
 	}
-	up.head = append(head, "\r\n"...)
+	head = append(head, "\r\n"...)
+	up.head = head
 	if err := up.SetWriteDeadline(time.Now().Add(replyTimeout)); err != nil {
 		return err
 	}

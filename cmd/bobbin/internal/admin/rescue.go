@@ -13,14 +13,18 @@ import (
 const rescueLoses = "loses every send after that, and delivers again what was acked after it"
 
 func (s *session) rescueSpool(ctx context.Context, name, node string) error {
-	if err := recovery.RemnantsTable(&s.Session).One(s.Admin().Remnant(ctx, s.account, name, node)); err != nil {
+	remnant, err := s.Admin().Remnant(ctx, s.account, name, node)
+	if err := recovery.RemnantsTable(&s.Session).One(remnant, err); err != nil {
 		return err
 	}
-	if err := s.Confirm(ctx, "puts spool %s back to what node %s has of it, which %s", name, node, rescueLoses); err != nil {
+	loss := rescueLoses
+	if !remnant.HasCopy {
+		loss = "is nothing: all is lost"
+	}
+	if err := s.Confirm(ctx, "puts spool %s back to what node %s has of it, which %s", name, node, loss); err != nil {
 		return err
 	}
-	_, err := s.Admin().Rescue(ctx, s.account, name, node)
-	if err == nil {
+	if _, err = s.Admin().Rescue(ctx, s.account, name, node); err == nil {
 		fmt.Fprintln(s.Err, "The spool serves again, in a new epoch.")
 	}
 	return err
