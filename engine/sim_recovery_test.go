@@ -268,3 +268,28 @@ func TestOldMessageAndAbsentFollowerPinNoLog(t *testing.T) {
 		c.requireHolds(spool, "old")
 	})
 }
+
+func TestCheckpointThatWaitsForACommitEndsWithItsReplica(t *testing.T) {
+	for name, end := range map[string]func(*cluster, string){
+		"stop":      func(c *cluster, node string) { require.NoError(c.t, c.stop(node)) },
+		"power cut": func(c *cluster, node string) { c.cutPower(node) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			inCluster(t, 3, func(c *cluster) {
+				spool, status := c.newSpool("s", engine.Replication{})
+				c.isolate(status.Primary)
+				sent := c.meanwhile(func() error { return errOf(spool.Send(ctx, "q", text("in doubt"))) })
+				c.sleep(20 * time.Millisecond)
+				saved := c.meanwhile(func() error { return spool.Checkpoint(ctx) })
+				c.sleep(20 * time.Millisecond)
+				require.Empty(c.t, saved)
+
+				end(c, status.Primary)
+				c.sleep(time.Second)
+				require.Error(c.t, <-sent)
+				require.Len(c.t, saved, 1)
+				require.Error(c.t, <-saved)
+			})
+		})
+	}
+}

@@ -33,19 +33,25 @@ func (w *wishes) refuse(refusal error) {
 	*w = wishes{}
 }
 
-func (r *Replica) wish(add func(*wishes)) {
+func (r *Replica) wish(more wishes) {
 	r.mu.Lock()
-	if add(&r.wishes); r.trouble != nil {
-		r.wishes.refuse(r.trouble)
-	}
+	r.addWishes(more)
 	r.mu.Unlock()
 	r.loop.nudge()
+}
+
+// addWishes is called under the mutex. A replica in trouble may take no more turns, so it keeps none.
+func (r *Replica) addWishes(more wishes) {
+	r.wishes = wishes{append(r.wishes.checkpoints, more.checkpoints...), append(r.wishes.snapshots, more.snapshots...)}
+	if r.trouble != nil {
+		r.wishes.refuse(r.trouble)
+	}
 }
 
 // Checkpoint saves the state as it is now, and returns once that is on disk.
 func (r *Replica) Checkpoint(ctx context.Context) error {
 	outcome := make(chan error, 1)
-	r.wish(func(w *wishes) { w.checkpoints = append(w.checkpoints, outcome) })
+	r.wish(wishes{checkpoints: []chan error{outcome}})
 	select {
 	case err := <-outcome:
 		return err
@@ -58,7 +64,7 @@ func (r *Replica) Checkpoint(ctx context.Context) error {
 // answered here. The caller hands it back to Release.
 func (r *Replica) Snapshot(logBudget int64) (*store.Snapshot, error) {
 	outcome := make(chan snapshotOutcome, 1)
-	r.wish(func(w *wishes) { w.snapshots = append(w.snapshots, snapshotWish{logBudget, outcome}) })
+	r.wish(wishes{snapshots: []snapshotWish{{logBudget, outcome}}})
 	result := <-outcome
 	return result.snapshot, result.err
 }
@@ -103,7 +109,7 @@ func (l *loop) freezeIfWanted() {
 // thaw drops an image whose entry may never commit. It is called under the mutex.
 func (l *loop) thaw() {
 	if f := l.upkeep.frozen; f != nil {
-		l.wishes = wishes{append(l.wishes.checkpoints, f.checkpoints...), append(l.wishes.snapshots, f.snapshots...)}
+		l.addWishes(f.wishes)
 		l.upkeep.frozen = nil
 	}
 }

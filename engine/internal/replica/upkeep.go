@@ -96,7 +96,7 @@ func (l *loop) finishCheckpoint(failure error, interrupted bool) (err error) {
 	u := &l.upkeep
 	switch u.hasSpares = true; {
 	case interrupted:
-		l.wish(func(w *wishes) { w.checkpoints = append(w.checkpoints, u.served.checkpoints...) })
+		l.wish(u.served)
 		u.served = wishes{}
 	case failure != nil:
 		l.Log.Warn().Err(failure).Msg("a checkpoint failed, and will be tried again")
