@@ -29,7 +29,8 @@ type operator struct {
 
 func (o *operator) call(what string, run func(*engine.Node) error) (err error) {
 	err = fault.New(fault.Unavailable, "no node is open")
-	if open := o.open(); len(open) > 0 {
+	// A node that waits to be added can only refuse, and a run of such refusals would look like a stuck cluster.
+	if open := slices.DeleteFunc(o.open(), func(p *process) bool { return p.machine.name == o.joining }); len(open) > 0 {
 		p := oneOf(o.chance, open...)
 		o.wait(time.Millisecond, 0, p)
 		o.logf("ask %s to %s", p.machine.name, what)
