@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -198,4 +199,35 @@ func (cl *client) replay() {
 	if matched != len(again) {
 		cl.violate("a replay sent %d messages, of which %d had been stored", len(again), matched)
 	}
+}
+
+// A base's cut waits for its turn in the log, and takes in what is sent meanwhile.
+func TestReplayHasAllThatWasSentAfterPayloadsSince(t *testing.T) {
+	inCluster(t, 3, func(c *cluster) {
+		spool, status := c.newSpool("s", engine.Replication{})
+		for _, name := range status.Nodes {
+			c.slowDown(name, 20*time.Millisecond)
+		}
+		outcomes := []<-chan error{c.meanwhile(func() error { return spool.ConfigureHistory(ctx, withPayloads) })}
+		for range 300 {
+			outcomes = append(outcomes, c.meanwhile(func() error { return errOf(spool.Send(ctx, "q", text("steady"))) }))
+			c.sleep(time.Millisecond)
+		}
+		c.sleep(2 * time.Second)
+		for _, outcome := range outcomes {
+			require.NoError(t, <-outcome)
+		}
+
+		info, err := spool.History(ctx)
+		require.NoError(t, err)
+		planned := func(from time.Time) int64 {
+			replay, err := spool.PlanReplay(ctx, "q", engine.ReplayOptions{From: from})
+			require.NoError(t, err)
+			defer replay.Close()
+			return replay.Messages
+		}
+		later := planned(info.PayloadsSince.Add(time.Microsecond))
+		require.NotZero(t, later)
+		require.Equal(t, later, planned(time.Time{}))
+	})
 }
