@@ -164,15 +164,15 @@ func (cl *client) replay() {
 	var since time.Time
 	var again []engine.Stored
 	err := cl.ask(new(span), func(s *engine.Spool) error {
-		info, err := s.History(ctx)
-		if err != nil {
-			return err
-		}
 		planned, err := s.PlanReplay(ctx, workQueue, engine.ReplayOptions{})
 		if err != nil {
 			return err
 		}
 		defer planned.Close()
+		info, err := s.History(ctx) // Only a plan keeps PayloadsSince from moving.
+		if err != nil {
+			return err
+		}
 		cl.replayAfter = info.Last
 		if _, err = planned.Run(ctx, func(engine.ReplayProgress) error { return nil }); err == nil {
 			since = info.PayloadsSince
