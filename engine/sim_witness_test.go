@@ -109,3 +109,23 @@ func TestIdleSpoolSleepsAndWakes(t *testing.T) {
 		requireSleep()
 	})
 }
+
+// A copy that has not heard that its removal is committed can still be elected.
+func TestRemovedCopyCannotPutTheWitnessAheadOfTheLastOne(t *testing.T) {
+	inCluster(t, 3, func(c *cluster) {
+		spool, status := c.newSpool("s", engine.Replication{Replicas: 2})
+		c.put(spool, "kept")
+		c.setReplicas(spool, 1)
+		for deadline := c.time() + settleBound; len(spool.Own().Replicas) == 3; c.sleep(100 * time.Microsecond) {
+			require.Less(t, c.time(), deadline)
+		}
+		_, stays := replicaOn(spool.Own(), status.Witness)
+		require.True(t, stays, "the copy is removed before the witness")
+
+		c.isolate(status.Primary)
+		c.sleep(5 * time.Second)
+		c.reconnect()
+		c.settle()
+		c.requireHolds(spool, "kept")
+	})
+}

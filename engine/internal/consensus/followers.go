@@ -1,6 +1,7 @@
 package consensus
 
 import (
+	"fmt"
 	"math"
 
 	"go.etcd.io/raft/v3"
@@ -19,6 +20,8 @@ type leadership struct {
 	// lastAtTick is the end of the log at the previous tick, which a follower
 	// must reach to have caught up with a log that never stands still.
 	lastAtTick uint64
+	// outgoing is set if it was elected with its own removal in its log.
+	outgoing bool
 	steering
 }
 
@@ -66,8 +69,25 @@ func (g *Group) noteRole(ready *raft.Ready) {
 	}
 	if status.RaftState == raft.StateLeader {
 		g.followers, g.lastAtTick, g.silence = map[uint64]*follower{}, g.last(), 0
+		g.outgoing = g.awaitsRemoval()
 		g.trackFollowers()
 	}
+}
+
+func (g *Group) awaitsRemoval() bool {
+	for index := g.applied.Index + 1; index <= g.last(); index++ {
+		stored, err := g.storage.entry(index)
+		if err != nil {
+			panic(unreadable{fmt.Errorf("entry %d: %w", index, err)})
+		}
+		if entry := entryOf(stored); entry.ChangesRoster {
+			result, _ := entry.Roster() // Applying it reports one that cannot be read.
+			if _, stays := result.Find(g.Self.ID); !stays {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (g *Group) trackFollowers() {
@@ -184,13 +204,23 @@ func (g *Group) NeededFrom() uint64 {
 
 // limitFor returns the last entry that a follower may be sent. A witness gets
 // none before every copy has it, so it neither commits an entry that has one
-// copy, nor outranks the copy that survives.
+// copy, nor outranks the copy that survives. An outgoing leader will not be that
+// copy, so it waits for another however far that lags.
 func (g *Group) limitFor(to *follower) uint64 {
-	limit := g.last()
+	limit, copied := g.last(), g.committed
+	if !to.Witness {
+		return limit
+	}
 	for _, f := range g.followers {
-		if to.Witness && f.holdsCopy() && !f.lagging {
+		if !f.holdsCopy() {
+			continue
+		}
+		if copied = max(copied, f.match); !f.lagging {
 			limit = min(limit, max(f.match, g.committed))
 		}
+	}
+	if g.outgoing {
+		return min(limit, copied)
 	}
 	return limit
 }
