@@ -226,7 +226,7 @@ func TestReplayHasAllThatWasSentAfterPayloadsSince(t *testing.T) {
 			defer replay.Close()
 			return replay.Messages
 		}
-		later := planned(info.PayloadsSince.Add(time.Microsecond))
+		later := planned(info.PayloadsSince)
 		require.NotZero(t, later)
 		require.Equal(t, later, planned(time.Time{}))
 	})

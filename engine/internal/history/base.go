@@ -159,7 +159,7 @@ func (r *Recorder) writeBase(ctx context.Context, cut Cut, now event.Instant) er
 	if err := cmp.Or(err, r.FS.MakeDir(r.Dir)); err != nil {
 		return err
 	}
-	b := base{cut.Index, max(now, cut.Image.Now())} // The cut may have waited, and taken in later events.
+	b := base{cut.Index, max(now, cut.Image.Now()+1)} // The cut may have waited, and taken in later events.
 	err = snapshot.WritePack(r.FS, b.path(r.Dir, packSuffix), func(put func(uint64, []byte) error) error { return copyPayloads(ctx, cut, put) })
 	if err != nil {
 		return err
