@@ -1,7 +1,6 @@
 package consensus
 
 import (
-	"fmt"
 	"math"
 
 	"go.etcd.io/raft/v3"
@@ -76,11 +75,8 @@ func (g *Group) noteRole(ready *raft.Ready) {
 
 func (g *Group) awaitsRemoval() bool {
 	for index := g.applied.Index + 1; index <= g.last(); index++ {
-		stored, err := g.storage.entry(index)
-		if err != nil {
-			panic(unreadable{fmt.Errorf("entry %d: %w", index, err)})
-		}
-		if entry := entryOf(stored); entry.ChangesRoster {
+		stored, _ := g.storage.Entries(index, index+1, 0) // It fails only for entries that are applied.
+		if entry := entryOf(stored[0]); entry.ChangesRoster {
 			result, _ := entry.Roster() // Applying it reports one that cannot be read.
 			if _, stays := result.Find(g.Self.ID); !stays {
 				return true
