@@ -15,6 +15,7 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/fault"
 	"github.com/bobbin-queue/bobbin/engine/internal/catalog"
 	"github.com/bobbin-queue/bobbin/engine/internal/consensus"
+	"github.com/bobbin-queue/bobbin/engine/internal/event"
 	"github.com/bobbin-queue/bobbin/engine/internal/mesh"
 	"github.com/bobbin-queue/bobbin/engine/internal/peer"
 )
@@ -104,6 +105,9 @@ func (n *Node) Join(ctx context.Context) error {
 	const logEvery = 10 * time.Second
 	for logAt := n.options.Clock.Elapsed() + primaryWait; ; n.pause(ctx, mesh.PingEvery/2) {
 		err := n.tryJoin(ctx)
+		if err == nil && n.format() < event.NewestFormat {
+			go n.raiseFormatWhenReady()
+		}
 		if kind := fault.KindOf(err); kind != fault.Unavailable && kind != fault.Unconfirmed && kind != fault.AccountExists {
 			return err
 		} else if ctx.Err() != nil || n.closed.Load() {
@@ -148,12 +152,26 @@ func (n *Node) tryJoin(ctx context.Context) error {
 		n.replan(change, n.members, false, nil) // The plans may have changed with the configuration.
 		return nil
 	})
-	if _, missing := n.Account(DefaultAccount); err == nil && missing != nil {
-		if err = n.checkFormed(); err == nil {
-			_, err = n.CreateAccount(AccountInfo{Name: DefaultAccount, Number: defaultAccountNumber})
-		}
+	if err == nil {
+		err = n.finishJoining()
 	}
 	n.joined.Store(err == nil)
+	return err
+}
+
+// finishJoining raises the format if this node was the last to be upgraded, and
+// gives a new cluster its default account.
+func (n *Node) finishJoining() error {
+	if _, err := n.Account(DefaultAccount); err == nil {
+		return n.raiseFormat()
+	}
+	if err := n.checkFormed(); err != nil {
+		return err
+	}
+	if err := n.raiseFormat(); err != nil {
+		return err
+	}
+	_, err := n.CreateAccount(AccountInfo{Name: DefaultAccount, Number: defaultAccountNumber})
 	return err
 }
 

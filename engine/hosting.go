@@ -48,7 +48,7 @@ func (s *Spool) replicaConfig() replica.Config {
 	config := replica.Config{
 		Dir: s.dir(), FS: n.options.FS, Clock: n.options.Clock, Space: n.space, Meter: n.meter, Log: n.options.Logger.With().Str("spool", s.title()).Logger(),
 		Copy: n.options.Follower, Node: n.name(), Peers: peersOf{n.mesh, s.number, record.Founders.Generation}, NotPrimary: s.notPrimary,
-		Identity: event.Identity{SpoolID: record.ID, TokenKey: record.TokenKey}, Caps: s.account.Plan().caps(),
+		Identity: event.Identity{SpoolID: record.ID, TokenKey: record.TokenKey}, Caps: s.caps(),
 		Ended: func(cause error) {
 			s.ended.Store(&cause)
 			n.keeper.attend(s)
@@ -161,7 +161,7 @@ func (s *Spool) reviewRunning() error {
 		return s.retire(keepFiles)
 	default:
 		running.Place(s.record.Load().Placement)
-		running.SetCaps(s.account.Plan().caps())
+		running.SetCaps(s.caps())
 		if recorder := running.History(); recorder != nil {
 			recorder.Configure(historyOf(s.record.Load().History))
 		}

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"errors"
 	"slices"
 	"sync"
@@ -121,10 +120,27 @@ func (k *keeper) absorb() error {
 	return nil
 }
 
+// adoptFormat passes a raised format on to the mesh, and to every replica.
+func (k *keeper) adoptFormat() error {
+	n := k.node
+	format := n.counter.Format
+	if !n.clustered() || format <= n.self.Get().Format {
+		return nil
+	}
+	k.note(n.everyGroup()...)
+	if err := n.mesh.SetFormat(format); err != nil {
+		return err
+	}
+	n.options.Logger.Info().Uint64("format", uint64(format)).Msg("every node reads the format, so the cluster writes it")
+	return nil
+}
+
 func (k *keeper) round() error {
 	n := k.node
-	if err := cmp.Or(k.absorb(), k.startAfresh()); err != nil {
-		return err
+	for _, step := range []func() error{k.absorb, k.adoptFormat, k.startAfresh} {
+		if err := step(); err != nil {
+			return err
+		}
 	}
 	k.mu.Lock()
 	due := sortedValues(k.due)

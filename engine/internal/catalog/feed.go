@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
@@ -16,6 +17,8 @@ import (
 type Feed struct {
 	// Nudge is called when there is news.
 	Nudge func()
+
+	format atomic.Uint64
 
 	mu sync.Mutex
 	// known is the text of each record, as of the last entry.
@@ -93,6 +96,14 @@ func (f *Feed) note(id event.QueueID, text string) {
 	if news.Record, err = decode(text); err != nil {
 		f.err = fmt.Errorf("%w: a record of the catalog; run the release that wrote it", disk.ErrUnknownFormat)
 		return
+	}
+	if counter, isCounter := news.Record.(Counter); isCounter {
+		if counter.Format > event.NewestFormat {
+			f.err = fmt.Errorf("%w: the catalog is of format %d, where this release reads up to %d; run the release that wrote it",
+				disk.ErrUnknownFormat, counter.Format, event.NewestFormat)
+			return
+		}
+		f.format.Store(max(f.format.Load(), uint64(counter.Format)))
 	}
 	f.news = append(f.news, news)
 }

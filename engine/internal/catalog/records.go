@@ -7,6 +7,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/bobbin-queue/bobbin/engine/internal/consensus"
+	"github.com/bobbin-queue/bobbin/engine/internal/event"
 )
 
 // Record is an Account, a Key, a Spool, a Node or the Counter. Their JSON is
@@ -78,6 +79,8 @@ type Counter struct {
 	// spool belongs to a deleted one, unless it was Skipped for a stray directory.
 	Last    uint64   `json:"last"`
 	Skipped []uint64 `json:"skipped,omitzero"`
+	// Format is what the cluster writes. It is 0 for format 1, which had no such member.
+	Format event.Format `json:"format,omitzero"`
 }
 
 func (a Account) identity() (kind, id string) { return "account", a.Name }

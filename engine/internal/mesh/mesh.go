@@ -12,14 +12,10 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/bobbin-queue/bobbin/engine/clock"
+	"github.com/bobbin-queue/bobbin/engine/internal/event"
 	"github.com/bobbin-queue/bobbin/engine/internal/peer"
 	"github.com/bobbin-queue/bobbin/engine/internal/wire"
 )
-
-// Format is the newest layout of events and files that this release reads.
-// Nodes tell each other theirs, so that a release can hold back a new kind of
-// event until every member reads it.
-const Format = 1
 
 // Config is what a Mesh needs from its node.
 type Config struct {
@@ -151,6 +147,12 @@ func (m *Mesh) peerNamed(name string) *node {
 	return m.peers[name]
 }
 
+// SetFormat records the format that the cluster writes. From then on, a node
+// that cannot read it is ignored.
+func (m *Mesh) SetFormat(format event.Format) error {
+	return m.save(func(s *Self) { s.Format = format })
+}
+
 // SetCatalog tells the peers which version of the catalog is in force here.
 func (m *Mesh) SetCatalog(version uint64) { m.tellAll(func() { m.catalog = version }) }
 
@@ -188,8 +190,10 @@ type Sight struct {
 	// Heard is set even if it is of no cluster, or does not hear this node.
 	Heard, Up, Leaving bool
 	// SeesLeaving is set once it knows that this node is leaving.
-	SeesLeaving     bool
-	Format, Catalog uint64
+	SeesLeaving bool
+	// Format is the newest that it reads, and Catalog the version that it has acted on.
+	Format  event.Format
+	Catalog uint64
 	// Gone is closed when a node that is up goes down.
 	Gone <-chan struct{}
 }
@@ -199,10 +203,10 @@ func (m *Mesh) Sight(name string) Sight {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	if name == m.Name {
-		return Sight{Heard: true, Up: true, Leaving: m.leaving, SeesLeaving: m.leaving, Format: Format, Catalog: m.catalog}
+		return Sight{Heard: true, Up: true, Leaving: m.leaving, SeesLeaving: m.leaving, Format: event.NewestFormat, Catalog: m.catalog}
 	}
 	if n := m.peers[name]; n != nil {
-		return Sight{Heard: n.heard(), Up: n.gone != nil, Leaving: n.last.leaving, SeesLeaving: n.last.seesLeaving, Format: n.last.format, Catalog: n.last.catalog, Gone: n.gone}
+		return Sight{Heard: n.heard(), Up: n.gone != nil, Leaving: n.last.leaving, SeesLeaving: n.last.seesLeaving, Format: event.Format(n.last.format), Catalog: n.last.catalog, Gone: n.gone}
 	}
 	return Sight{}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/bobbin-queue/bobbin/engine/internal/event"
 	"github.com/bobbin-queue/bobbin/engine/internal/wire"
 )
 
@@ -61,7 +62,7 @@ func (p *ping) code(c *wire.Codec) {
 }
 
 func (m *Mesh) ping(to *node) {
-	p := ping{Life: m.self.Life, address: m.Listed[m.Name], format: Format, catalog: m.catalog, leaving: m.leaving, seesLeaving: to.last.leaving}
+	p := ping{Life: m.self.Life, address: m.Listed[m.Name], format: uint64(event.NewestFormat), catalog: m.catalog, leaving: m.leaving, seesLeaving: to.last.leaving}
 	if _, p.member = m.members[to.name]; to.heard() {
 		p.hears = to.last.Run
 	}
@@ -156,6 +157,9 @@ func (m *Mesh) enter(cluster uint64, founder bool) {
 func (m *Mesh) hearPing(e envelope, c *wire.Codec) {
 	var p ping
 	if p.code(c); c.Err() != nil || e.from == m.Name {
+		return
+	}
+	if event.Format(p.format) < m.Self.Get().Format { // It could read nothing that it was sent.
 		return
 	}
 	if m.Self.Get().Cluster == 0 && e.cluster != 0 && p.member {

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"sync"
 
+	"github.com/bobbin-queue/bobbin/engine/internal/event"
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
@@ -28,6 +29,8 @@ type Self struct {
 	// Follower is set on a log-shipping follower, and Follows to the cluster that it has heard from.
 	Follower bool   `json:"follower,omitzero"`
 	Follows  uint64 `json:"follows,omitzero"`
+	// Format is what the cluster writes, once that is newer than format 1.
+	Format event.Format `json:"format,omitzero"`
 
 	Life
 	// Peers has the latest start of each, which shows up one that comes back from an older copy.

@@ -17,13 +17,15 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/index"
 )
 
-// Caps are a plan's limits. Zero means no cap. They shape decisions, and are
-// not part of the stored state.
+// Caps are a plan's limits, and the cluster's format. Zero means no cap. They
+// shape decisions, and are not part of the stored state.
 type Caps struct {
 	Queues      int
 	Messages    int64
 	StoredBytes int64
 	Retention   time.Duration
+	// Format is the newest that every member of the cluster reads.
+	Format event.Format
 }
 
 // State is everything that a spool knows, less its payloads.
