@@ -35,6 +35,7 @@ const (
 	Held            Kind = "held"              // another receiver has the message
 	DedupDisabled   Kind = "dedup disabled"    // the queue has no dedup window
 	DedupClaimed    Kind = "dedup claimed"     // Subject is the id of the key's holder
+	KeyReused       Kind = "key reused"        // the idempotency key was first sent with other messages
 	TooSoon         Kind = "too soon"          // the queue was deleted or purged within the cool-down
 	MessageNotFound Kind = "message not found" // the queue never had a message with the id
 	HistoryDisabled Kind = "history disabled"  // the spool's settings keep no history, or no payloads in it

@@ -84,21 +84,44 @@ func (d *Decision) AckBatch(leases []Ref) (stale []int) {
 }
 
 // Nack ends a lease as a failed attempt.
-func (d *Decision) Nack(lease Ref) error {
+func (d *Decision) Nack(lease Ref) error { return d.NackWithDefaultDelay(lease, 0) }
+
+// NackAfter is Nack with a delay that overrides the queue's backoff.
+func (d *Decision) NackAfter(lease Ref, delay time.Duration) error {
 	q, m, err := d.leased(lease)
-	if err == nil {
-		d.retry(q, m, event.ByNack, d.now)
+	if err != nil {
+		return err
 	}
-	return err
+	d.retryAfter(q, m, event.ByNack, d.now, delay)
+	return nil
 }
 
-// retry counts an attempt that ended at a given time.
+// NackWithDefaultDelay is Nack with a delay that applies if the queue has no backoff.
+func (d *Decision) NackWithDefaultDelay(lease Ref, delay time.Duration) error {
+	q, m, err := d.leased(lease)
+	if err != nil {
+		return err
+	}
+	if q.settings.BackoffInitial > 0 {
+		delay = d.backoff(q, m)
+	}
+	d.retryAfter(q, m, event.ByNack, d.now, delay)
+	return nil
+}
+
+// retry is retryAfter with the queue's backoff.
 func (d *Decision) retry(q *queue, m *index.Message, cause event.Cause, ended event.Instant) {
+	d.retryAfter(q, m, cause, ended, d.backoff(q, m))
+}
+
+// retryAfter counts an attempt that ended at a given time. The message comes
+// back after the delay, or fails if it has no retries left.
+func (d *Decision) retryAfter(q *queue, m *index.Message, cause event.Cause, ended event.Instant, delay time.Duration) {
 	if int(m.Retries) >= q.settings.MaxRetries {
 		d.change(q, m, event.Changed{Cause: cause, To: event.Failed, At: ended})
 		return
 	}
-	change := d.requeue(cause, ended.Add(d.backoff(q, m)))
+	change := d.requeue(cause, ended.Add(delay))
 	change.CountRetry = true
 	d.change(q, m, change)
 }
