@@ -126,8 +126,16 @@ func staying(members map[string]catalog.Node) (names []string) {
 	return names
 }
 
-func wanted(record *catalog.Spool, plan Plan) int {
+// allowed is how many replicas a plan gives a spool.
+func allowed(record *catalog.Spool, plan Plan) int {
 	return min(cmp.Or(record.Replicas, defaultReplicas), cmp.Or(plan.Replicas, maxReplicas))
+}
+
+// wanted is allowed, except that a spool keeps the replicas that it has and asks
+// for. Those go only when its plan changes, which needs consent.
+func wanted(record *catalog.Spool, plan Plan) int {
+	kept := min(len(record.Placement.Nodes), cmp.Or(record.Replicas, defaultReplicas))
+	return max(allowed(record, plan), kept)
 }
 
 // placementOf has a spool of a lone node where it is.
@@ -155,11 +163,12 @@ func (n *Node) replan(change *catalog.Change, members map[string]catalog.Node, e
 	planner := n.planner(members)
 	for _, s := range n.allSpools() {
 		record := *s.record.Load()
-		plan, changing := plans[s.account]
-		if !changing {
-			plan = s.account.Plan()
+		replicas := wanted(&record, s.account.Plan())
+		if plan, changing := plans[s.account]; changing {
+			replicas = allowed(&record, plan)
 		}
-		if placed := planner.Place(n.placementOf(s), wanted(&record, plan), even); !reflect.DeepEqual(placed, record.Placement) {
+		placed := planner.Place(n.placementOf(s), replicas, even)
+		if !reflect.DeepEqual(placed, record.Placement) {
 			record.Placement = placed
 			change.Put(record)
 		}
