@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"maps"
@@ -41,8 +40,10 @@ type ClusterOptions struct {
 	Secret string
 	// Listener is where the peers' connections arrive. The node closes it.
 	Listener net.Listener
-	// TLS has this node's certificate, if every node has one. The secret vouches for it.
-	TLS *tls.Config
+	// HasCertificates says whether the nodes have TLS certificates for their clients.
+	// Nodes use TLS among themselves either way, but a member that still runs the
+	// release of format 1 does so only if it has one.
+	HasCertificates bool
 
 	network peer.Network
 }

@@ -6,6 +6,7 @@ import (
 	"net"
 
 	"github.com/bobbin-queue/bobbin/engine/internal/consensus"
+	"github.com/bobbin-queue/bobbin/engine/internal/event"
 	"github.com/bobbin-queue/bobbin/engine/internal/mesh"
 	"github.com/bobbin-queue/bobbin/engine/internal/peer"
 	"github.com/bobbin-queue/bobbin/engine/internal/replica"
@@ -16,7 +17,8 @@ func (n *Node) joinMesh() {
 	if c := n.options.Cluster; c != nil {
 		config.Name, config.Listed, config.Network = c.Node, maps.Clone(c.Peers), c.network
 		if c.network == nil {
-			config.Network = peer.NewTCP(c.Listener, c.Secret, c.TLS, n.options.Logger)
+			upgrade := peer.Upgrade{Unfinished: func() bool { return n.format() == event.Format1 }, Certificates: c.HasCertificates}
+			config.Network = peer.NewTCP(c.Listener, c.Secret, upgrade, n.options.Logger)
 		}
 		n.relay = newRelay(n)
 	}

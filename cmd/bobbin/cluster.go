@@ -30,7 +30,7 @@ func openNode(settings *config.Config, secure *tls.Config) (node *engine.Node, e
 	if cluster.Listener, err = net.Listen("tcp", settings.PeerListen); err != nil {
 		return nil, errors.Join(errors.New("cannot listen for peers; to bind another address than they dial, give --peer-listen"), err)
 	}
-	cluster.TLS = secure
+	cluster.HasCertificates = secure != nil
 	return engine.Open(settings.Data, settings.Engine)
 }
 

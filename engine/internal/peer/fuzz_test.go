@@ -3,7 +3,6 @@ package peer
 import (
 	"bufio"
 	"bytes"
-	"crypto/tls"
 	"io"
 	"net"
 	"testing"
@@ -41,17 +40,17 @@ func TestAFrameLargerThanItsBufferArrivesWhole(t *testing.T) {
 }
 
 func FuzzPeerHandshake(f *testing.F) {
-	opening := append(protocol.Append(nil), make([]byte, openingSize)...)
-	f.Add(append(opening, make([]byte, 32)...), false, false)
-	f.Add(append(opening, make([]byte, 32)...), true, false)
-	f.Add(append(append(protocol.Append(nil), 1), append(make([]byte, 33), "\x16\x03\x01\x00\x04\x01\x00\x00\x00"...)...), false, true)
+	old := append(oldProtocol.Append(nil), make([]byte, 2+32+32)...)
+	marked := newOpening(forPackets, Upgrade{})
+	f.Add(old, false, true)
+	f.Add(old, true, true)
+	f.Add(old, false, false)
+	f.Add(append(marked[:], "\x16\x03\x01\x00\x04\x01\x00\x00\x00"...), false, false)
 	f.Add([]byte("GET / HTTP/1.1\r\nHost: a.client.at.the.wrong.port\r\n\r\n"), false, false)
-	f.Fuzz(func(t *testing.T, said []byte, dialling, secure bool) {
+	ours := newCredentials("a secret that the stranger lacks", Upgrade{})
+	f.Fuzz(func(t *testing.T, said []byte, dialling, unfinished bool) {
 		fuzztest.Bound(t, len(said), 0)
-		ours := credentials{secret: []byte("a secret that the stranger lacks")}
-		if secure {
-			ours.secure = &tls.Config{MinVersion: tls.VersionTLS13}
-		}
+		ours.upgrade.Unfinished = func() bool { return unfinished }
 		near, far := net.Pipe()
 		heard := make(chan int64)
 		go func() {
@@ -60,8 +59,8 @@ func FuzzPeerHandshake(f *testing.F) {
 		}()
 		_, _, err := ours.shake(t.Context(), hearing{near, bytes.NewReader(said)}, dialling, forPackets)
 		require.Error(t, err)
-		if count := <-heard; !dialling && !secure {
-			require.EqualValues(t, openingSize, count, "a stranger was given a proof to guess against")
+		if count := <-heard; !dialling && !bytes.Contains(said, []byte(tlsMark)) {
+			require.EqualValues(t, len(opening{}), count, "a stranger was given a proof to guess against")
 		}
 	})
 }

@@ -1,33 +1,32 @@
 package peer
 
 import (
-	"cmp"
 	"context"
+	"crypto/ed25519"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"slices"
 	"time"
-
-	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
-// Each side opens with | Format | TLS, 0 or 1 | use | nonce, 32 bytes |. TLS
-// starts if both have it. The dialler then sends an HMAC of both openings under
-// the secret, and the other side, if that is right, its own. With TLS the HMACs
-// also cover the session's keys, so nobody can sit between the two, and the
-// certificate needs no authority.
-var protocol = disk.Format{Magic: "BOBBINPR", Version: 1}
+// A connection is set up in three steps:
+//
+//  1. Each side sends its opening.
+//  2. TLS starts, under a certificate that nobody checks.
+//  3. The dialler sends an HMAC, under the cluster's secret, of both openings and
+//     of keys exported from the TLS session. If that is right, the other side sends its own.
+//
+// Somebody between the two nodes would have a different session with each, and
+// could not make either proof. So the secret does the work of an authority.
 
-const (
-	openingSize      = disk.FormatSize + 2 + 32
-	handshakeTimeout = 3 * time.Second
-)
+const handshakeTimeout = 3 * time.Second
 
 // A connection has one of these uses.
 const (
@@ -37,8 +36,35 @@ const (
 
 type credentials struct {
 	secret []byte
-	secure *tls.Config
+	server *tls.Config
+	// upgrade says how to talk to members that run the release of format 1.
+	upgrade Upgrade
 }
+
+func newCredentials(secret string, upgrade Upgrade) credentials {
+	server := &tls.Config{
+		Certificates:                []tls.Certificate{throwawayCertificate()},
+		MinVersion:                  tls.VersionTLS13,
+		SessionTicketsDisabled:      true,
+		DynamicRecordSizingDisabled: true,
+	}
+	return credentials{secret: []byte(secret), server: server, upgrade: upgrade}
+}
+
+// throwawayCertificate proves nothing. TLS just cannot start without one.
+func throwawayCertificate() tls.Certificate {
+	seed := make([]byte, ed25519.SeedSize)
+	_, _ = rand.Read(seed) // It never fails.
+	key := ed25519.NewKeyFromSeed(seed)
+	certificate, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{}, &x509.Certificate{}, key.Public(), key)
+	if err != nil {
+		panic(err) // Only a bad template or key is refused, and these are fixed.
+	}
+	return tls.Certificate{Certificate: [][]byte{certificate}, PrivateKey: key}
+}
+
+// The secret vouches for the other side, in place of an authority.
+var clientConfig = &tls.Config{MinVersion: tls.VersionTLS13, InsecureSkipVerify: true, DynamicRecordSizingDisabled: true}
 
 // handshakeError is a peer that is set up wrongly, as against one that is down.
 type handshakeError struct{ error }
@@ -64,55 +90,48 @@ func (c credentials) shake(ctx context.Context, conn net.Conn, dialling bool, us
 			_ = conn.Close() // The first error is the one that explains.
 		}
 	}()
-	ours := append(protocol.Append(nil), 0, use)
-	if c.secure != nil {
-		ours[disk.FormatSize] = 1
-	}
-	ours = append(ours, make([]byte, openingSize-len(ours))...)
-	_, _ = rand.Read(ours[disk.FormatSize+2:]) // It never fails.
+	ours := newOpening(use, c.upgrade)
 	theirs, err := exchange(conn, ours)
 	if err != nil {
 		return nil, 0, err
 	}
-	transcript := slices.Concat(theirs, ours)
-	if dialling {
-		transcript = slices.Concat(ours, theirs)
+	encrypted, err := agreeOnTLS(ours, theirs)
+	if err != nil {
+		return nil, 0, handshakeError{err}
 	}
-	if proven = conn; c.secure != nil {
-		if proven, transcript, err = c.encrypt(conn, dialling, transcript); err != nil {
+	transcript := slices.Concat(theirs[:], ours[:])
+	if dialling {
+		transcript = slices.Concat(ours[:], theirs[:])
+	}
+	proven = conn
+	if encrypted {
+		proven, transcript, err = c.encrypt(conn, dialling, transcript)
+		if err != nil {
 			return nil, 0, err
 		}
 	}
 	if err := c.prove(proven, dialling, transcript); err != nil {
 		return nil, 0, err
 	}
-	return proven, theirs[disk.FormatSize+1], conn.SetDeadline(time.Time{})
+	return proven, theirs.use(), conn.SetDeadline(time.Time{})
 }
 
-func exchange(conn net.Conn, ours []byte) (theirs []byte, err error) {
-	if err = conn.SetDeadline(time.Now().Add(handshakeTimeout)); err == nil {
-		_, err = conn.Write(ours)
+func exchange(conn net.Conn, ours opening) (theirs opening, err error) {
+	if err := conn.SetDeadline(time.Now().Add(handshakeTimeout)); err != nil {
+		return theirs, err
 	}
-	if theirs = make([]byte, openingSize); err == nil {
-		_, err = io.ReadFull(conn, theirs)
+	if _, err := conn.Write(ours[:]); err != nil {
+		return theirs, err
 	}
-	switch {
-	case err != nil:
-		return nil, err
-	case string(theirs[:len(protocol.Magic)]) != protocol.Magic:
-		return nil, handshakeError{errors.New("it does not speak Bobbin's peer protocol; peers and clients have separate addresses")}
-	case !slices.Equal(theirs[:disk.FormatSize], ours[:disk.FormatSize]):
-		return nil, handshakeError{fmt.Errorf("it speaks another version of the peer protocol than %d", protocol.Version)}
-	case theirs[disk.FormatSize] != ours[disk.FormatSize]:
-		return nil, handshakeError{errors.New("one node has a TLS certificate and the other has none")}
-	}
-	return theirs, nil
+	_, err = io.ReadFull(conn, theirs[:])
+	return theirs, err
 }
 
+// encrypt starts TLS, and adds the session's keys to what the proofs cover.
 func (c credentials) encrypt(conn net.Conn, dialling bool, transcript []byte) (net.Conn, []byte, error) {
-	secured := tls.Server(conn, c.secure)
-	if dialling { // The secret vouches for the other side, in place of an authority.
-		secured = tls.Client(conn, &tls.Config{MinVersion: tls.VersionTLS13, InsecureSkipVerify: true})
+	secured := tls.Server(conn, c.server)
+	if dialling {
+		secured = tls.Client(conn, clientConfig)
 	}
 	if err := secured.Handshake(); err != nil {
 		return nil, nil, err
@@ -143,11 +162,12 @@ func (c credentials) prove(conn net.Conn, dialling bool, transcript []byte) erro
 		}
 		return err
 	}
+	first, second := check, send
 	if dialling {
-		return cmp.Or(send(), check())
+		first, second = send, check
 	}
-	if err := check(); err != nil {
+	if err := first(); err != nil {
 		return err
 	}
-	return send()
+	return second()
 }

@@ -1,11 +1,10 @@
 // Package peer carries packets and streams between the nodes of a cluster, over
-// TCP connections on which each side has proved that it knows the cluster's secret.
+// TLS connections on which each side has proved that it knows the cluster's secret.
 package peer
 
 import (
 	"bufio"
 	"context"
-	"crypto/tls"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -64,11 +63,11 @@ type TCP struct {
 	links map[string]*link
 }
 
-// NewTCP owns the listener. Without a certificate, secure is nil.
-func NewTCP(listener net.Listener, secret string, secure *tls.Config, log zerolog.Logger) *TCP {
+// NewTCP owns the listener.
+func NewTCP(listener net.Listener, secret string, upgrade Upgrade, log zerolog.Logger) *TCP {
 	// A peer that is set up wrongly tries ten times a second.
 	log = log.Sample(&zerolog.BurstSampler{Burst: 3, Period: 10 * time.Second})
-	t := &TCP{credentials: credentials{[]byte(secret), secure}, listener: listener, log: log, links: map[string]*link{}}
+	t := &TCP{credentials: newCredentials(secret, upgrade), listener: listener, log: log, links: map[string]*link{}}
 	t.open, t.close = context.WithCancel(context.Background())
 	return t
 }

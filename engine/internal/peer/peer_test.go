@@ -3,12 +3,8 @@ package peer
 import (
 	"bytes"
 	"context"
-	"crypto/ed25519"
-	"crypto/rand"
 	"crypto/tls"
-	"crypto/x509"
 	"encoding/binary"
-	"fmt"
 	"io"
 	"net"
 	"testing"
@@ -27,18 +23,18 @@ type end struct {
 	packets, lost, log chan string
 }
 
-func listen(t *testing.T, address, secret string, secure *tls.Config) *end {
+func listen(t *testing.T, address, secret string, upgrade Upgrade) *end {
 	listener, err := net.Listen("tcp", address)
 	require.NoError(t, err)
 	e := &end{address: listener.Addr().String(), packets: make(chan string, 1000), lost: make(chan string, 1000), log: make(chan string, 1000)}
-	e.TCP = NewTCP(listener, secret, secure, zerolog.New(e))
+	e.TCP = NewTCP(listener, secret, upgrade, zerolog.New(e))
 	e.Start(e)
 	t.Cleanup(e.Close)
 	return e
 }
 
-func newEnd(t *testing.T, secret string, secure *tls.Config) *end {
-	return listen(t, "127.0.0.1:0", secret, secure)
+func newEnd(t *testing.T, secret string, upgrade Upgrade) *end {
+	return listen(t, "127.0.0.1:0", secret, upgrade)
 }
 
 func (e *end) Deliver(packet []byte) { e.packets <- string(packet) }
@@ -64,18 +60,17 @@ func next(t *testing.T, from chan string) (got string) {
 	return got
 }
 
-func selfSigned(t *testing.T) *tls.Config {
-	public, private, err := ed25519.GenerateKey(nil)
-	require.NoError(t, err)
-	der, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{}, &x509.Certificate{}, public, private)
-	require.NoError(t, err)
-	return &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: private}}}
-}
+var upgrading = Upgrade{Unfinished: func() bool { return true }}
 
-func TestPacketsAndStreamsArriveWhole(t *testing.T) {
-	for name, secure := range map[string]*tls.Config{"plain": nil, "TLS": selfSigned(t)} {
+func TestPacketsAndStreamsArriveWholeOverTLS(t *testing.T) {
+	for name, ends := range map[string][2]Upgrade{
+		"upgraded":              {{}, {}},
+		"being upgraded":        {upgrading, upgrading},
+		"one knows it is over":  {upgrading, {}},
+		"one has a certificate": {{Unfinished: upgrading.Unfinished, Certificates: true}, upgrading},
+	} {
 		t.Run(name, func(t *testing.T) {
-			a, b := newEnd(t, secret, secure), newEnd(t, secret, secure)
+			a, b := newEnd(t, secret, ends[0]), newEnd(t, secret, ends[1])
 			sent := []string{"", "small", string(bytes.Repeat([]byte("large"), 1<<20)), "after"}
 			for _, packet := range sent {
 				a.Send(b.address, []byte(packet))
@@ -87,7 +82,7 @@ func TestPacketsAndStreamsArriveWhole(t *testing.T) {
 			stream, err := a.Dial(t.Context(), b.address)
 			require.NoError(t, err)
 			defer stream.Close()
-			require.Equal(t, secure != nil, fmt.Sprintf("%T", stream) == "*tls.Conn")
+			require.IsType(t, &tls.Conn{}, stream)
 			_, err = stream.Write([]byte("echo"))
 			require.NoError(t, err)
 			echo, err := io.ReadAll(io.LimitReader(stream, 4))
@@ -97,33 +92,68 @@ func TestPacketsAndStreamsArriveWhole(t *testing.T) {
 	}
 }
 
-func TestNodesThatAreSetUpDifferentlySayWhyTheyDoNotTalk(t *testing.T) {
-	secure := selfSigned(t)
-	for name, c := range map[string]struct {
-		secret             string
-		dialler, listening *tls.Config
-		why                string
-	}{
-		"wrong secret":          {secret + "!", nil, nil, "different cluster secrets"},
-		"wrong secret over TLS": {secret + "!", secure, secure, "different cluster secrets"},
-		"only the dialler TLS":  {secret, secure, nil, "one node has a TLS certificate"},
-		"only the listener TLS": {secret, nil, secure, "one node has a TLS certificate"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			a, b := newEnd(t, c.secret, c.dialler), newEnd(t, secret, c.listening)
-			a.Send(b.address, []byte("unheard"))
-			require.Equal(t, b.address, next(t, a.lost))
-			require.Contains(t, next(t, a.log), c.why)
-			require.Contains(t, next(t, b.log), c.why)
-			_, err := a.Dial(t.Context(), b.address)
-			require.ErrorContains(t, err, c.why)
-			require.Empty(t, b.packets)
-		})
+func TestNodesWithDifferentSecretsSayWhyTheyDoNotTalk(t *testing.T) {
+	const why = "different cluster secrets"
+	a, b := newEnd(t, secret+"!", Upgrade{}), newEnd(t, secret, Upgrade{})
+	a.Send(b.address, []byte("unheard"))
+	require.Equal(t, b.address, next(t, a.lost))
+	require.Contains(t, next(t, a.log), why)
+	require.Contains(t, next(t, b.log), why)
+	_, err := a.Dial(t.Context(), b.address)
+	require.ErrorContains(t, err, why)
+	require.Empty(t, b.packets)
+}
+
+func TestOnlyAnUnfinishedUpgradeSpeaksInTheClear(t *testing.T) {
+	var old, oldWithCertificate opening
+	copy(old[:], oldProtocol.Append(nil))
+	oldWithCertificate = old
+	oldWithCertificate[certificateAt] = 1
+
+	encrypted, err := agreeOnTLS(newOpening(forPackets, upgrading), old)
+	require.NoError(t, err)
+	require.False(t, encrypted)
+
+	encrypted, err = agreeOnTLS(newOpening(forPackets, Upgrade{Unfinished: upgrading.Unfinished, Certificates: true}), oldWithCertificate)
+	require.NoError(t, err)
+	require.True(t, encrypted)
+
+	_, err = agreeOnTLS(newOpening(forPackets, upgrading), oldWithCertificate)
+	require.ErrorContains(t, err, "one node has a TLS certificate")
+	for _, theirs := range []opening{old, oldWithCertificate} {
+		_, err = agreeOnTLS(newOpening(forPackets, Upgrade{}), theirs)
+		require.ErrorContains(t, err, "upgrade that node")
 	}
 }
 
+// A proxy that passes bytes on, but for the marks, has each new node take the other for an old one.
+func TestRemovingTheMarksDoesNotGetTwoNewNodesToTalk(t *testing.T) {
+	a, b := newEnd(t, secret, upgrading), newEnd(t, secret, upgrading)
+	proxy, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer proxy.Close()
+	unmark := func(to, from net.Conn) {
+		defer to.Close()
+		var o opening
+		if _, err := io.ReadFull(from, o[:]); err == nil {
+			o[markAt] ^= 1
+			_, _ = io.Copy(to, io.MultiReader(bytes.NewReader(o[:]), from))
+		}
+	}
+	far, err := net.Dial("tcp", b.address)
+	require.NoError(t, err)
+	go func() {
+		if near, err := proxy.Accept(); err == nil {
+			go unmark(far, near)
+			unmark(near, far)
+		}
+	}()
+	_, err = a.Dial(t.Context(), proxy.Addr().String())
+	require.ErrorIs(t, err, errSecret)
+}
+
 func TestClientAtThePeerAddressIsTurnedAway(t *testing.T) {
-	b := newEnd(t, secret, nil)
+	b := newEnd(t, secret, Upgrade{})
 	conn, err := net.Dial("tcp", b.address)
 	require.NoError(t, err)
 	defer conn.Close()
@@ -141,7 +171,7 @@ func TestDamagedFrameEndsItsConnection(t *testing.T) {
 		"huge length": func(frame []byte) { binary.LittleEndian.PutUint32(frame, maxPacketBytes+1) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			a, b := newEnd(t, secret, nil), newEnd(t, secret, nil)
+			a, b := newEnd(t, secret, Upgrade{}), newEnd(t, secret, Upgrade{})
 			conn, err := a.dial(context.Background(), b.address, forPackets)
 			require.NoError(t, err)
 			defer conn.Close()
@@ -160,13 +190,13 @@ func TestDamagedFrameEndsItsConnection(t *testing.T) {
 }
 
 func TestPeerThatStopsIsReportedAndDialledAgain(t *testing.T) {
-	a, b := newEnd(t, secret, nil), newEnd(t, secret, nil)
+	a, b := newEnd(t, secret, Upgrade{}), newEnd(t, secret, Upgrade{})
 	a.Send(b.address, []byte("first"))
 	require.Equal(t, "first", next(t, b.packets))
 	b.Close()
 	require.Equal(t, b.address, next(t, a.lost))
 
-	b = listen(t, b.address, secret, nil)
+	b = listen(t, b.address, secret, Upgrade{})
 	require.Eventually(t, func() bool {
 		a.Send(b.address, []byte("second"))
 		return len(b.packets) > 0
