@@ -9,6 +9,7 @@ import (
 
 	"github.com/bobbin-queue/bobbin/engine/clock"
 	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/engine/internal/event"
 	"github.com/bobbin-queue/bobbin/engine/internal/shipping"
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
 )
@@ -42,7 +43,7 @@ func (n *Node) Ship(ctx context.Context, spool uint64, query string) (send func(
 		return nil, err
 	}
 	sender := shipping.Sender{
-		Replica: r, Cluster: n.self.Get().Cluster, Spool: spool, Request: request,
+		Replica: r, Cluster: n.self.Get().Cluster, Spool: spool, Request: request, Format: n.format,
 		LogBytes: cmp.Or(n.options.FollowerLogBytes, defaultFollowerLogBytes),
 	}
 	if n.options.Follower {
@@ -66,6 +67,7 @@ func (s *Spool) staleness(request shipping.Request) (time.Duration, error) {
 func withStream(ctx context.Context, clock clock.Clock, source LogSource, spool uint64, request shipping.Request, use func(stream *shipping.Reader, abort func()) error) error {
 	ctx, abort := context.WithCancel(ctx)
 	defer abort()
+	request.Format = event.NewestFormat
 	body, err := source.Log(ctx, spool, request.Query())
 	if err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 
 	"github.com/bobbin-queue/bobbin/engine/fault"
 	"github.com/bobbin-queue/bobbin/engine/internal/consensus"
+	"github.com/bobbin-queue/bobbin/engine/internal/event"
 )
 
 // Request says who asks for a stream, and what it has already.
@@ -21,10 +22,15 @@ type Request struct {
 	// Cluster is 0 until the reader has anything of one.
 	Cluster, Generation uint64
 	consensus.Mark
+	// Format is the newest that the reader reads.
+	Format event.Format
 }
 
 func (r *Request) fields() map[string]*uint64 {
-	return map[string]*uint64{"follower": &r.Follower, "cluster": &r.Cluster, "generation": &r.Generation, "index": &r.Index, "term": &r.Term}
+	return map[string]*uint64{
+		"follower": &r.Follower, "cluster": &r.Cluster, "generation": &r.Generation,
+		"index": &r.Index, "term": &r.Term, "format": (*uint64)(&r.Format),
+	}
 }
 
 // Query returns the request as the query of a URL.

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"time"
 
 	"github.com/bobbin-queue/bobbin/engine/fault"
 	"github.com/bobbin-queue/bobbin/engine/internal/consensus"
+	"github.com/bobbin-queue/bobbin/engine/internal/event"
 	"github.com/bobbin-queue/bobbin/engine/internal/replica"
 	"github.com/bobbin-queue/bobbin/engine/internal/store"
 	"github.com/bobbin-queue/bobbin/snapshot"
@@ -33,6 +35,8 @@ type Sender struct {
 	Request  Request
 	// Stale is how far the replica may be behind, if it is a follower's.
 	Stale time.Duration
+	// Format returns the newest format that the log may hold by now.
+	Format func() event.Format
 
 	stream *snapshot.StreamWriter
 	block  []byte
@@ -76,6 +80,9 @@ func (s *Sender) run(ctx context.Context) error {
 	if asked.Cluster != 0 && asked.Cluster != s.Cluster {
 		return &Failure{Final: true, Message: "the server is not the one that this copy was made from, or has been promoted or restored since; follow it into an empty directory"}
 	}
+	if err := s.checkFormat(); err != nil {
+		return err
+	}
 	if asked.Follower != 0 { // The log is held before it is looked at.
 		if err := r.KeepLog(asked.Follower, asked.Index+1, s.LogBytes); err != nil {
 			return err
@@ -93,6 +100,17 @@ func (s *Sender) run(ctx context.Context) error {
 		return s.sendEntries(ctx)
 	}
 	return s.sendSnapshot()
+}
+
+// checkFormat keeps from a reader what it could store and then not open. The format
+// can rise during a stream, so this is asked again after each read of the log.
+func (s *Sender) checkFormat() error {
+	written, read := s.Format(), max(s.Request.Format, event.Format1) // Format 1 did not say.
+	if written <= read {
+		return nil
+	}
+	return &Failure{Final: true, Message: fmt.Sprintf(
+		"the server writes format %d, and this release of bobbin reads only up to format %d; upgrade it and run it again, as what it has stored is unharmed", written, read)}
 }
 
 // canResume never lets a snapshot wipe out what may be the only copy of some entries.
@@ -120,6 +138,9 @@ func (s *Sender) sendSnapshot() error {
 		return err
 	}
 	defer r.Release(taken.Pin)
+	if err := s.checkFormat(); err != nil {
+		return err
+	}
 	contents := taken.Contents()
 	contents.Roster = consensus.Roster{Generation: contents.Roster.Generation}
 	if s.Request.Follower != 0 {
@@ -198,7 +219,7 @@ func (s *Sender) fill(batch *Batch, next uint64) (bytes int, err error) {
 		}
 		batch.Entries, bytes = append(batch.Entries, entry), bytes+len(entry.Data)
 	}
-	return bytes, nil
+	return bytes, s.checkFormat()
 }
 
 func (s *Sender) awaitEntry(ctx context.Context, index uint64) error {
