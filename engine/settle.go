@@ -68,16 +68,6 @@ func (s *Spool) NackAfter(ctx context.Context, lease Lease, delay time.Duration)
 	return s.settle(ctx, lease, func(d *state.Decision, ref state.Ref) error { return d.NackAfter(ref, delay) })
 }
 
-// NackWithDefaultDelay is Nack with a delay of up to a week, which applies only
-// if the queue has no backoff. It lets a worker back off without reading the
-// queue's settings.
-func (s *Spool) NackWithDefaultDelay(ctx context.Context, lease Lease, delay time.Duration) error {
-	if err := state.CheckDelay(delay); err != nil {
-		return err
-	}
-	return s.settle(ctx, lease, func(d *state.Decision, ref state.Ref) error { return d.NackWithDefaultDelay(ref, delay) })
-}
-
 // Release gives a message back without counting an attempt, to be delivered
 // again after a delay of up to a week.
 func (s *Spool) Release(ctx context.Context, lease Lease, delay time.Duration) error {

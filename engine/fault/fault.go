@@ -36,6 +36,7 @@ const (
 	DedupDisabled   Kind = "dedup disabled"    // the queue has no dedup window
 	DedupClaimed    Kind = "dedup claimed"     // Subject is the id of the key's holder
 	KeyReused       Kind = "key reused"        // the idempotency key was first sent with other messages
+	ConsentNeeded   Kind = "consent needed"    // the change would drop messages or copies, which the message counts
 	TooSoon         Kind = "too soon"          // the queue was deleted or purged within the cool-down
 	MessageNotFound Kind = "message not found" // the queue never had a message with the id
 	HistoryDisabled Kind = "history disabled"  // the spool's settings keep no history, or no payloads in it

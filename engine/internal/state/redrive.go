@@ -32,7 +32,7 @@ func (d *Decision) StartRedrive(name, destination string, perSecond int) (event.
 	case d.state.redriving[q.id] != nil:
 		return event.Redrive{}, fault.New(fault.Invalid, "the messages of queue %q are being moved already; wait, or cancel that task", name)
 	case len(d.state.redriving) >= maxRedrives:
-		return event.Redrive{}, fault.New(fault.Invalid, "at most %d tasks can move messages at once (fixed bound, scope: spool)", maxRedrives)
+		return event.Redrive{}, fault.New(fault.Unavailable, "at most %d tasks can move messages at once (fixed bound, scope: spool); try again when one has ended", maxRedrives)
 	}
 	task := event.Redrive{StartedAt: d.now, Destination: destination, PerSecond: perSecond, Total: q.gauges.ByState[event.Visible], NextAt: d.now}
 	if len(q.redrives) > 0 {

@@ -84,26 +84,20 @@ func (d *Decision) AckBatch(leases []Ref) (stale []int) {
 }
 
 // Nack ends a lease as a failed attempt.
-func (d *Decision) Nack(lease Ref) error { return d.NackWithDefaultDelay(lease, 0) }
+func (d *Decision) Nack(lease Ref) error {
+	q, m, err := d.leased(lease)
+	if err != nil {
+		return err
+	}
+	d.retry(q, m, event.ByNack, d.now)
+	return nil
+}
 
 // NackAfter is Nack with a delay that overrides the queue's backoff.
 func (d *Decision) NackAfter(lease Ref, delay time.Duration) error {
 	q, m, err := d.leased(lease)
 	if err != nil {
 		return err
-	}
-	d.retryAfter(q, m, event.ByNack, d.now, delay)
-	return nil
-}
-
-// NackWithDefaultDelay is Nack with a delay that applies if the queue has no backoff.
-func (d *Decision) NackWithDefaultDelay(lease Ref, delay time.Duration) error {
-	q, m, err := d.leased(lease)
-	if err != nil {
-		return err
-	}
-	if q.settings.BackoffInitial > 0 {
-		delay = d.backoff(q, m)
 	}
 	d.retryAfter(q, m, event.ByNack, d.now, delay)
 	return nil
