@@ -5,18 +5,41 @@ import (
 	"strings"
 
 	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/server/internal/policy"
 )
 
 func (c *call) arn(queue string) string {
 	return "arn:aws:sqs:" + c.region + ":" + c.account + ":" + queue
 }
 
-// queueOfARN returns "" unless the ARN is of this region and account.
-func (c *call) queueOfARN(arn string) string {
-	if queue, ours := strings.CutPrefix(arn, c.arn("")); ours {
-		return queue
+// arnLike returns a queue's ARN in the region of one that a client gave, or in
+// the server's if it gave none.
+func (c *call) arnLike(given, queue string) string {
+	arn := policy.ParseARN(given)
+	if arn == (policy.ARN{}) {
+		return c.arn(queue)
 	}
-	return ""
+	arn.Account, arn.Queue = c.account, queue
+	return arn.String()
+}
+
+// queueOfARN returns "" unless the ARN is of this account. Its region is
+// ignored, as clients build ARNs with whichever they were configured for.
+func (c *call) queueOfARN(text string) string {
+	arn := policy.ParseARN(text)
+	if arn.Account != c.account {
+		return ""
+	}
+	return arn.Queue
+}
+
+// olderURLSegment stands in place of the account in ElasticMQ's older URLs.
+const olderURLSegment = "queue"
+
+// isQueuePath reports whether a request's path is that of a queue's URL.
+func isQueuePath(path string) bool {
+	first, name, _ := strings.Cut(strings.Trim(path, "/"), "/")
+	return name != "" && !strings.Contains(name, "/") && (first == olderURLSegment || accountPattern.MatchString(first))
 }
 
 func (c *call) url(queue string) string { return c.gate.BaseURL(c.ctx) + "/" + c.account + "/" + queue }
@@ -40,7 +63,7 @@ func (c *call) queue(in onQueue) (name string, config engine.Config, err error) 
 		err = invalidAddress.with("%.200q is not a queue's URL, which looks like %s", cmp.Or(in.QueueURL, c.path), c.url("NAME"))
 	case !twoSegments:
 		name = first
-	case first == "queue": // ElasticMQ's older URLs have this.
+	case first == olderURLSegment:
 		name = second
 	default:
 		name, err = second, c.visit(first)

@@ -30,7 +30,7 @@ func TestQueuesSurviveACrash(t *testing.T) {
 		dead := r.create("dead.fifo", attrs{"RedriveAllowPolicy": `{"redrivePermission":"allowAll"}`})
 		q := r.create("q.fifo", attrs{
 			"VisibilityTimeout": "0", "MessageRetentionPeriod": "61", "MaximumMessageSize": "2000", "DelaySeconds": "3", "ReceiveMessageWaitTimeSeconds": "4",
-			"KmsMasterKeyId": "key", "DeduplicationScope": "messageGroup", "FifoThroughputLimit": "perMessageGroupId",
+			"DeduplicationScope": "messageGroup", "FifoThroughputLimit": "perMessageGroupId",
 		})
 		r.pass(5)
 		q.set(accepted, deadLettersTo(dead.name, 7))

@@ -11,6 +11,7 @@ import (
 
 	"github.com/bobbin-queue/bobbin/engine"
 	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/server/internal/policy"
 	"github.com/bobbin-queue/bobbin/server/internal/web"
 )
 
@@ -24,8 +25,10 @@ func (c *call) redrivePolicy(q *engine.QueueInfo) string {
 	if rule.Queue == "" {
 		return ""
 	}
+	// Terraform waits for the policy to read back as it was given, region included.
+	target := c.arnLike(deadLetterARN.in(q.Properties), rule.Queue)
 	// An ARN has nothing that JSON and Go would quote differently.
-	return fmt.Sprintf(`{"deadLetterTargetArn":%q,"maxReceiveCount":%d}`, c.arn(rule.Queue), rule.MaxHolds)
+	return fmt.Sprintf(`{"deadLetterTargetArn":%q,"maxReceiveCount":%d}`, target, rule.MaxHolds)
 }
 
 func readPolicy(given string, into any) error {
@@ -39,21 +42,23 @@ func readPolicy(given string, into any) error {
 }
 
 func (ch *change) setRedrivePolicy() error {
-	if ch.config.DeadLetter = (engine.DeadLetter{}); ch.value == "" {
+	ch.config.DeadLetter = engine.DeadLetter{}
+	deadLetterARN.store(ch.config, "")
+	if ch.value == "" {
 		return nil
 	}
-	var policy struct {
+	var given struct {
 		Target string         `json:"deadLetterTargetArn"`
 		Count  jsontext.Value `json:"maxReceiveCount"`
 	}
-	if err := readPolicy(ch.value, &policy); err != nil {
+	if err := readPolicy(ch.value, &given); err != nil {
 		return err
 	}
-	count, err := strconv.Atoi(strings.Trim(string(policy.Count), `"`))
+	count, err := strconv.Atoi(strings.Trim(string(given.Count), `"`))
 	if err != nil || count < 1 || count > maxReceiveCount {
 		return invalidParameter.with("it needs a maxReceiveCount from 1 to %d", maxReceiveCount)
 	}
-	name := ch.queueOfARN(policy.Target)
+	name := ch.queueOfARN(given.Target)
 	target, err := ch.spool.Config(uninterrupted, name)
 	switch {
 	case fault.KindOf(err) == fault.QueueNotFound || name == ch.queue:
@@ -62,37 +67,30 @@ func (ch *change) setRedrivePolicy() error {
 		return err
 	case target.FIFO != ch.config.FIFO:
 		return invalidParameter.with("a queue and its dead-letter queue must both be FIFO, or both standard")
-	case !allows(redriveAllowPolicy.in(target.Properties), ch.arn(ch.queue)):
+	case !policy.AllowsDeadLetters(target.Properties, ch.account, ch.queue):
 		return invalidParameter.with("the RedriveAllowPolicy of queue %q does not let this one in", name)
 	}
 	ch.config.DeadLetter = engine.DeadLetter{Queue: name, MaxHolds: count}
+	if given.Target != ch.arn(name) {
+		deadLetterARN.store(ch.config, given.Target)
+	}
 	return nil
-}
-
-type allowPolicy struct {
-	Permission string   `json:"redrivePermission"`
-	Sources    []string `json:"sourceQueueArns"`
 }
 
 func checkAllowPolicy(given string) (string, error) {
 	if given == "" {
 		return "", nil
 	}
-	var policy allowPolicy
-	switch err := readPolicy(given, &policy); {
+	var allow policy.RedriveAllow
+	switch err := readPolicy(given, &allow); {
 	case err != nil:
 		return "", err
-	case !slices.Contains([]string{"allowAll", "denyAll", "byQueue"}, policy.Permission):
+	case !slices.Contains([]string{"allowAll", "denyAll", "byQueue"}, allow.Permission):
 		return "", invalidParameter.with("its redrivePermission must be allowAll, denyAll or byQueue")
-	case (policy.Permission == "byQueue") != (len(policy.Sources) > 0) || len(policy.Sources) > maxAllowedSources:
+	case (allow.Permission == "byQueue") != (len(allow.Sources) > 0) || len(allow.Sources) > maxAllowedSources:
 		return "", invalidParameter.with("byQueue, and nothing else, takes 1 to %d sourceQueueArns", maxAllowedSources)
 	}
 	return given, nil
-}
-
-func allows(stored, source string) bool {
-	var policy allowPolicy
-	return stored == "" || (readPolicy(stored, &policy) == nil && (policy.Permission == "allowAll" || slices.Contains(policy.Sources, source)))
 }
 
 type listSourcesInput struct {

@@ -52,6 +52,9 @@ var (
 
 // engineKinds is the one place where the engine's kinds meet SQS's. An action
 // that means something else by one says so with recast.
+//
+// A refusal that passes by itself must be one that SDKs retry: a 5xx, or the
+// code RequestThrottled. A full disk or spool passes as workers delete messages.
 var engineKinds = map[fault.Kind]errorKind{
 	fault.Invalid:         invalidParameter,
 	fault.TooLarge:        invalidParameter,
@@ -63,9 +66,9 @@ var engineKinds = map[fault.Kind]errorKind{
 	fault.TooSoon:         deletedRecently,
 	fault.QueueLimit:      overLimit,
 	fault.RetentionLimit:  overLimit,
-	fault.MessageLimit:    overLimit,
-	fault.StoredByteLimit: overLimit,
-	fault.DiskFull:        overLimit,
+	fault.MessageLimit:    serviceUnavailable,
+	fault.StoredByteLimit: serviceUnavailable,
+	fault.DiskFull:        serviceUnavailable,
 	fault.Unauthenticated: unknownKey,
 	fault.Forbidden:       accessDenied,
 	fault.Suspended:       accessDenied,

@@ -17,7 +17,7 @@ type jsonProtocol struct{}
 // Bad Unicode gets past the parser, so that it fails one entry and not its batch.
 var jsonInput = jsontext.AllowInvalidUTF8(true)
 
-func (jsonProtocol) open(ctx *fasthttp.RequestCtx) (string, func(any) error, error) {
+func (jsonProtocol) open(ctx *fasthttp.RequestCtx, _ string) (string, func(any) error, error) {
 	target := string(ctx.Request.Header.Peek(targetHeader))
 	name, isSQS := strings.CutPrefix(target, "AmazonSQS.")
 	if !isSQS {

@@ -60,7 +60,7 @@ func TestBadUnicodeInJSON(t *testing.T) {
 			{invalid, "SendMessage", `"MessageBody":"a","MessageAttributes":{"%s":{"DataType":"String","StringValue":"v"}}`},
 			{invalid, "SendMessage", `"MessageBody":"a","MessageGroupId":"%s"`},
 			{invalid, "TagQueue", `"Tags":{"%s":"v"}`},
-			{badValue, "SetQueueAttributes", `"Attributes":{"KmsMasterKeyId":"%s"}`},
+			{badValue, "SetQueueAttributes", `"Attributes":{"RedrivePolicy":"%s"}`},
 		} {
 			r.refusesJSON(c.want, c.action, `{"QueueUrl":"q",`+fmt.Sprintf(c.members, bad)+`}`)
 		}

@@ -103,7 +103,7 @@ func (c *call) listMoveTasks(in *listMoveTasksInput) (out listMoveTasksOutput, e
 		shown.SourceArn, shown.Rate, shown.StartedTimestamp = in.Source, task.PerSecond, task.StartedAt.UnixMilli()
 		shown.Moved, shown.ToMove = task.Moved, task.Total
 		if task.Destination != "" {
-			shown.DestinationArn = c.arn(task.Destination)
+			shown.DestinationArn = c.arnLike(in.Source, task.Destination)
 		}
 		if task.Status == engine.RedriveRunning {
 			shown.TaskHandle = taskHandle(source, task)

@@ -2,6 +2,7 @@ package sqs
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"slices"
 
@@ -113,7 +114,8 @@ func (c *call) editStatements(in onQueue, label string, edit func(queue string, 
 		return invalidParameter.with("a Label must be %s", wordRule)
 	}
 	return c.configure(in, func(queue string, config *engine.Config) error {
-		stored := []byte(cmp.Or(accessPolicy.in(config.Properties), `{"Version":"2008-10-17","Statement":[]}`))
+		empty := fmt.Sprintf(`{"Version":"2008-10-17","Id":"%s/SQSDefaultPolicy","Statement":[]}`, c.arn(queue))
+		stored := []byte(cmp.Or(accessPolicy.in(config.Properties), empty))
 		var policy map[string]any
 		var raw struct{ Statement oneOrMany[jsontext.Value] }
 		var parsed struct{ Statement oneOrMany[statement] }

@@ -54,7 +54,7 @@ func TestPermissions(t *testing.T) {
 	q, one := newRig(t).create("q", nil), []string{"000000000001"}
 	q.permit(accepted, "one", one, "SendMessage")
 	q.permit(accepted, xs(80), numbered("%012d", 2), "ReceiveMessage", "*")
-	require.JSONEq(t, fmt.Sprintf(`{"Version":"2008-10-17","Statement":[
+	require.JSONEq(t, fmt.Sprintf(`{"Version":"2008-10-17","Id":"arn:aws:sqs:us-east-1:000000000000:q/SQSDefaultPolicy","Statement":[
 		{"Sid":"one","Effect":"Allow","Principal":{"AWS":"arn:aws:iam::000000000001:root"},"Action":"SQS:SendMessage","Resource":%[1]q},
 		{"Sid":%[2]q,"Effect":"Allow","Principal":{"AWS":[%[3]s]},"Action":["SQS:ReceiveMessage","SQS:*"],"Resource":%[1]q}]}`,
 		*q.arn, xs(80), commas(`"arn:aws:iam::%012d:root"`, 2)), q.attributes()["Policy"])

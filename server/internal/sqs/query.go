@@ -3,7 +3,6 @@ package sqs
 import (
 	"cmp"
 	"encoding/base64"
-	"encoding/xml"
 	"maps"
 	"net/url"
 	"reflect"
@@ -12,26 +11,28 @@ import (
 	"strings"
 
 	"github.com/valyala/fasthttp"
-
-	"github.com/bobbin-queue/bobbin/server/internal/web"
 )
 
-const (
-	xmlNamespace = "http://queue.amazonaws.com/doc/2012-11-05/"
-	// maxKeyParts is two more than in SendMessageBatchRequestEntry.1.MessageAttribute.1.Value.DataType.
-	maxKeyParts = 8
-)
+// maxKeyParts is two more than in SendMessageBatchRequestEntry.1.MessageAttribute.1.Value.DataType.
+const maxKeyParts = 8
 
-type queryProtocol struct{}
+// queryProtocol reads forms. Its replies are written in xml.go.
+type queryProtocol struct {
+	// answersInJSON has the tree of a reply written as JSON in place of XML.
+	answersInJSON bool
+}
 
-func (queryProtocol) open(ctx *fasthttp.RequestCtx) (string, func(any) error, error) {
+func (queryProtocol) open(ctx *fasthttp.RequestCtx, path string) (string, func(any) error, error) {
 	form, err := parseForm(string(ctx.URI().QueryString()) + "&" + string(ctx.PostBody()))
 	if err != nil {
 		return "", nil, err
 	}
 	name := form.members["Action"]
 	if name == nil {
-		return "", nil, invalidAction.with("the request names no SQS action, in Action or in %s; the native API is under /v1/spools", targetHeader)
+		return "", nil, invalidAction.with("the request names no SQS action: a form gives it in Action, and JSON in %s; the native API is under /v1/spools", targetHeader)
+	}
+	if (name.value == "ListQueues" || name.value == "CreateQueue") && isQueuePath(path) {
+		return "", nil, invalidAction.with("%s goes to the server's URL, not to a queue's", name.value)
 	}
 	return name.value, func(input any) error { return form.fill(reflect.ValueOf(input).Elem()) }, nil
 }
@@ -147,61 +148,4 @@ func (p *parameter) addTo(collection reflect.Value) error {
 	}
 	collection.SetMapIndex(key, value)
 	return err
-}
-
-func (queryProtocol) writeOutput(ctx *fasthttp.RequestCtx, requestID, action string, output any) {
-	reply := struct {
-		XMLName   xml.Name
-		Result    *named
-		RequestID string `xml:"ResponseMetadata>RequestId"`
-	}{XMLName: xml.Name{Space: xmlNamespace, Local: action + "Response"}, RequestID: requestID}
-	if _, none := output.(*noOutput); !none {
-		reply.Result = &named{action + "Result", output}
-	}
-	writeXML(ctx, fasthttp.StatusOK, reply)
-}
-
-// named is an element whose name is known only at run time.
-type named struct {
-	name  string
-	value any
-}
-
-func (n named) MarshalXML(e *xml.Encoder, _ xml.StartElement) error {
-	return e.EncodeElement(n.value, xml.StartElement{Name: xml.Name{Local: n.name}})
-}
-
-func (queryProtocol) writeError(ctx *fasthttp.RequestCtx, requestID string, r *refusal) {
-	web.Refused(ctx, "sqs", r.status, r.shape)
-	type detail struct{ Type, Code, Message, Detail string }
-	writeXML(ctx, r.status, struct {
-		XMLName   xml.Name
-		Error     detail
-		RequestID string `xml:"RequestId"`
-	}{xml.Name{Space: xmlNamespace, Local: "ErrorResponse"}, detail{Type: r.party(), Code: r.code, Message: r.message}, requestID})
-}
-
-func writeXML(ctx *fasthttp.RequestCtx, status int, reply any) {
-	ctx.SetStatusCode(status)
-	ctx.SetContentType("text/xml")
-	ctx.SetBodyString(xml.Header)
-	if err := xml.NewEncoder(ctx).Encode(reply); err != nil {
-		panic(err) // Replies are of our own types, and go to memory.
-	}
-}
-
-// pairs is a map that XML repeats an element for, with a Name and a Value.
-type pairs[V any] map[string]V
-
-func (p pairs[V]) MarshalXML(e *xml.Encoder, start xml.StartElement) error {
-	keyName := "Name"
-	if start.Name.Local == "Tag" {
-		keyName = "Key"
-	}
-	for _, key := range slices.Sorted(maps.Keys(p)) {
-		if err := e.EncodeElement(struct{ Key, Value named }{named{keyName, key}, named{"Value", p[key]}}, start); err != nil {
-			return err
-		}
-	}
-	return nil
 }

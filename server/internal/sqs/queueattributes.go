@@ -2,6 +2,7 @@ package sqs
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"slices"
 	"strconv"
@@ -9,16 +10,16 @@ import (
 	"time"
 
 	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/server/internal/policy"
 )
 
 const (
-	maxMessageBytes   = 1 << 20
-	maxVisibility     = 43_200
-	maxRetention      = 1_209_600
-	maxDelay          = 900
-	maxWait           = 20
-	dedupWindow       = 5 * time.Minute
-	maxKMSKeyIDLength = 2048
+	maxMessageBytes = 1 << 20
+	maxVisibility   = 43_200
+	maxRetention    = 1_209_600
+	maxDelay        = 900
+	maxWait         = 20
+	dedupWindow     = 5 * time.Minute
 )
 
 func defaultConfig(fifo bool) engine.Config {
@@ -40,10 +41,9 @@ var (
 	contentBasedDedup  = kept{"sqs.ContentBasedDeduplication", "false"}
 	throughputLimit    = kept{"sqs.FifoThroughputLimit", "perQueue"}
 	accessPolicy       = kept{"sqs.Policy", ""}
-	redriveAllowPolicy = kept{"sqs.RedriveAllowPolicy", ""}
-	managedEncryption  = kept{"sqs.SqsManagedSseEnabled", "false"}
-	kmsKey             = kept{"sqs.KmsMasterKeyId", ""}
-	kmsReusePeriod     = kept{"sqs.KmsDataKeyReusePeriodSeconds", "300"}
+	redriveAllowPolicy = kept{policy.RedriveAllowProperty, ""}
+	// deadLetterARN is the target in a RedrivePolicy, if that was given in another region than the server's.
+	deadLetterARN = kept{"sqs.DeadLetterTargetArn", ""}
 )
 
 func (k kept) in(properties engine.Properties) string {
@@ -109,14 +109,9 @@ var queueAttributes = []queueAttribute{
 	{name: "RedrivePolicy", get: (*call).redrivePolicy, set: (*change).setRedrivePolicy},
 	{name: "RedriveAllowPolicy", get: redriveAllowPolicy.get, set: redriveAllowPolicy.setter(checkAllowPolicy)},
 
-	{name: "SqsManagedSseEnabled", get: managedEncryption.get, set: (*change).setManagedEncryption},
-	{name: "KmsDataKeyReusePeriodSeconds", set: kmsReusePeriod.setter(numberIn(60, 86_400)), get: func(_ *call, q *engine.QueueInfo) string {
-		if kmsKey.in(q.Properties) == "" {
-			return ""
-		}
-		return kmsReusePeriod.in(q.Properties)
-	}},
-	{name: "KmsMasterKeyId", get: kmsKey.get, set: (*change).setKMSKey},
+	{name: "SqsManagedSseEnabled", get: managedEncryption, set: (*change).setManagedEncryption},
+	{name: "KmsDataKeyReusePeriodSeconds", get: absent, set: (*change).setKMSReusePeriod},
+	{name: "KmsMasterKeyId", get: absent, set: (*change).setKMSKey},
 
 	{name: "FifoQueue", fifoOnly: true, get: func(_ *call, q *engine.QueueInfo) string { return strconv.FormatBool(q.Settings.FIFO) }, set: func(ch *change) error {
 		if !strings.EqualFold(ch.value, "true") {
@@ -184,26 +179,6 @@ func (ch *change) setSeconds(setting *time.Duration, low, high int) error {
 	return err
 }
 
-func (ch *change) setManagedEncryption() error {
-	enabled, err := boolean(ch.value)
-	if managedEncryption.store(ch.config, enabled); enabled == "true" {
-		kmsKey.store(ch.config, "")
-	}
-	return err
-}
-
-func (ch *change) setKMSKey() error {
-	if len(ch.value) > maxKMSKeyIDLength {
-		return invalidAttributeValue.with("it is at most %d bytes", maxKMSKeyIDLength)
-	}
-	if kmsKey.store(ch.config, ch.value); ch.value == "" {
-		kmsReusePeriod.store(ch.config, "")
-	} else {
-		managedEncryption.store(ch.config, "")
-	}
-	return nil
-}
-
 func attributeNamed(name string) *queueAttribute {
 	if at := slices.IndexFunc(queueAttributes, func(a queueAttribute) bool { return a.name == name }); at >= 0 {
 		return &queueAttributes[at]
@@ -211,11 +186,14 @@ func attributeNamed(name string) *queueAttribute {
 	return nil
 }
 
+// apply names the attribute in a refusal. An error of the engine keeps its kind,
+// by which a request is passed to a new primary.
 func (a queueAttribute) apply(ch *change) error {
-	if err := a.set(ch); err != nil {
-		return ch.refusalFor(err).with("the attribute %s is refused: %v", a.name, err)
+	err := a.set(ch)
+	if refused, ok := errors.AsType[*refusal](err); ok {
+		return refused.with("the attribute %s is refused: %v", a.name, err)
 	}
-	return nil
+	return err
 }
 
 // checkSettable refuses what is wrong whatever the queue's other attributes are.

@@ -47,17 +47,17 @@ func TestAttributeRangesOnCreateAndSet(t *testing.T) {
 	t.Parallel()
 	for name, bounds := range map[string][2]int{
 		"VisibilityTimeout": {0, 43_200}, "MessageRetentionPeriod": {60, 1_209_600}, "MaximumMessageSize": {1024, mib},
-		"DelaySeconds": {0, 900}, "ReceiveMessageWaitTimeSeconds": {0, 20}, "KmsDataKeyReusePeriodSeconds": {60, 86_400},
+		"DelaySeconds": {0, 900}, "ReceiveMessageWaitTimeSeconds": {0, 20},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
 			q := r.create("q", nil)
 			for _, bad := range []string{strconv.Itoa(bounds[0] - 1), strconv.Itoa(bounds[1] + 1), "", "ten", "1.5", "99999999999999999999"} {
 				r.tryCreate(badValue, "new", attrs{name: bad})
-				q.set(badValue, attrs{"VisibilityTimeout": "7", "KmsMasterKeyId": "key", name: bad})
+				q.set(badValue, attrs{"VisibilityTimeout": "7", name: bad})
 			}
 			for _, bound := range bounds {
-				given := attrs{name: strconv.Itoa(bound), "KmsMasterKeyId": "key"}
+				given := attrs{name: strconv.Itoa(bound)}
 				require.Subset(t, r.create(given[name], given).attributes(), given)
 				q.set(accepted, given)
 				require.Subset(t, q.attributes(), given)
@@ -84,26 +84,6 @@ func TestAttributesOutOfPlace(t *testing.T) {
 	fifo.set(accepted, highThroughput)
 	require.Subset(t, fifo.attributes(), highThroughput)
 	fifo.set(badValue, attrs{"DeduplicationScope": "queue"})
-}
-
-func TestEncryptionAttributesReadBack(t *testing.T) {
-	q := newRig(t).create("q", nil)
-	q.set(badName, attrs{"SqsManagedSseEnabled": "true", "KmsMasterKeyId": "key"})
-	for _, c := range []struct {
-		given attrs
-		want  [3]string
-	}{
-		{attrs{"SqsManagedSseEnabled": "True"}, [3]string{"true", "", ""}},
-		{attrs{"KmsMasterKeyId": "key"}, [3]string{"false", "key", "300"}},
-		{attrs{"KmsDataKeyReusePeriodSeconds": "60"}, [3]string{"false", "key", "60"}},
-		{attrs{"KmsMasterKeyId": ""}, [3]string{"false", "", ""}},
-		{attrs{"KmsMasterKeyId": "other", "SqsManagedSseEnabled": "false"}, [3]string{"false", "other", "300"}},
-		{attrs{"KmsMasterKeyId": "", "SqsManagedSseEnabled": "true"}, [3]string{"true", "", ""}},
-	} {
-		q.set(accepted, c.given)
-		got := q.attributes()
-		require.Equal(t, c.want, [3]string{got["SqsManagedSseEnabled"], got["KmsMasterKeyId"], got["KmsDataKeyReusePeriodSeconds"]}, c.given)
-	}
 }
 
 func TestRetentionAppliesToStoredMessages(t *testing.T) {

@@ -73,6 +73,8 @@ func (c *call) checkSameAttributes(existing *engine.QueueInfo, given map[string]
 		if err := a.apply(&change{c, existing.Name, string(value), &trial}); err != nil {
 			return err
 		}
+		// A dead-letter queue is the same one in whichever region it is named.
+		deadLetterARN.store(&trial, deadLetterARN.in(existing.Properties))
 		if a.get(c, &engine.QueueInfo{Settings: trial.Settings, Properties: trial.Properties, EffectiveRetention: trial.Retention}) != current {
 			return queueNameExists.with("queue %q exists already, with another %s", existing.Name, a.name)
 		}

@@ -40,7 +40,7 @@ func TestQueueNames(t *testing.T) {
 func TestCreateAgainComparesOnlyWhatIsGiven(t *testing.T) {
 	r := newRig(t)
 	dead := r.create("dead.fifo", nil)
-	q := r.create("q.fifo", attrs{"DeduplicationScope": "messageGroup", "FifoThroughputLimit": "perMessageGroupId", "KmsMasterKeyId": "key"})
+	q := r.create("q.fifo", attrs{"DeduplicationScope": "messageGroup", "FifoThroughputLimit": "perMessageGroupId"})
 	q.set(accepted, attrs{"VisibilityTimeout": "45", "RedrivePolicy": deadLettersTo(dead.name, 3)["RedrivePolicy"]})
 	dead.set(accepted, attrs{"RedriveAllowPolicy": `{"redrivePermission":"denyAll"}`})
 	r.pass(5)
@@ -54,7 +54,7 @@ func TestCreateAgainComparesOnlyWhatIsGiven(t *testing.T) {
 		{"ContentBasedDeduplication", "TRUE", accepted}, {"ContentBasedDeduplication", "false", nameExists},
 		{"FifoThroughputLimit", "perMessageGroupId", accepted}, {"FifoThroughputLimit", "perQueue", nameExists},
 		{"DeduplicationScope", "messageGroup", accepted}, {"DeduplicationScope", "queue", nameExists},
-		{"KmsDataKeyReusePeriodSeconds", "300", accepted}, {"KmsDataKeyReusePeriodSeconds", "60", nameExists},
+		{"KmsDataKeyReusePeriodSeconds", "300", accepted}, {"SqsManagedSseEnabled", "false", accepted},
 		{"RedrivePolicy", deadLettersTo(dead.name, 3)["RedrivePolicy"], accepted}, {"RedrivePolicy", "", nameExists},
 		{"Policy", "", accepted}, {"QueueArn", *q.arn, badName},
 	} {
@@ -93,7 +93,7 @@ func TestConfiguredAddresses(t *testing.T) {
 	require.Equal(t, "https://queue.test:9324/123456789012/q", *q.url)
 	require.Equal(t, "arn:aws:sqs:eu-west-1:123456789012:q", q.attributes()["QueueArn"])
 	r.tryCreate(invalid, "source", deadLettersTo("q", 1))
-	for _, bad := range []server.Options{{SQS: server.SQSOptions{Region: "a:b"}}, {PublicURL: "queue.test"}, {PublicURL: "http://queue.test/path"}} {
+	for _, bad := range []server.Options{{SQS: server.SQSOptions{Region: "a:b"}}, {PublicURL: "queue.test"}} {
 		_, err := server.New(r.Node, bad)
 		require.Error(t, err, bad)
 	}
@@ -216,7 +216,7 @@ func TestTags(t *testing.T) {
 	require.Equal(t, many, q.tags())
 }
 
-func TestPlanCapsAreOverLimit(t *testing.T) {
+func TestPlanCaps(t *testing.T) {
 	r := newRigWith(t, servertest.Options{Plan: engine.Plan{Queues: 1, Messages: 2, StoredBytes: 100, Retention: time.Hour}})
 	r.tryCreate(overLimit, "q", attrs{"MessageRetentionPeriod": "3601"})
 	q := r.create("q", nil)
@@ -226,11 +226,11 @@ func TestPlanCapsAreOverLimit(t *testing.T) {
 	q.set(overLimit, attrs{"MessageRetentionPeriod": "3601"})
 	q.set(accepted, attrs{"MessageRetentionPeriod": "3600"})
 
-	q.trySend(overLimit, sending{MessageBody: new(xs(101))})
+	q.trySend(unavailable, sending{MessageBody: new(xs(101))})
 	q.send("a")
-	expect(r, overLimit, r.sdk.SendMessageBatch, sqs.SendMessageBatchInput{QueueUrl: q.url, Entries: []types.SendMessageBatchRequestEntry{entry("1", "b"), entry("2", "c")}})
+	expect(r, unavailable, r.sdk.SendMessageBatch, sqs.SendMessageBatchInput{QueueUrl: q.url, Entries: []types.SendMessageBatchRequestEntry{entry("1", "b"), entry("2", "c")}})
 	q.send(xs(99))
 	q.delete(accepted, q.gives(2, "a", xs(99))[1])
 	q.send("b")
-	q.trySend(overLimit, sending{MessageBody: new("c")})
+	q.trySend(unavailable, sending{MessageBody: new("c")})
 }

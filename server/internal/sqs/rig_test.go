@@ -66,6 +66,7 @@ var (
 	badValue    = plain(400, "InvalidAttributeValue")
 	badContents = plain(400, "InvalidMessageContents")
 	overLimit   = plain(403, "OverLimit")
+	unavailable = plain(503, "ServiceUnavailable")
 	badHandle   = plain(404, "ReceiptHandleIsInvalid")
 	noResource  = plain(404, "ResourceNotFoundException")
 )
@@ -157,7 +158,11 @@ func outcomeOf(t *testing.T, err error, about any) outcome {
 	require.ErrorAs(t, err, &refusal, about)
 	require.NotEmpty(t, refusal.ErrorMessage())
 	require.Regexp(t, uuidPattern, response.ServiceRequestID())
-	require.Equal(t, refusal.ErrorCode()+";Sender", response.Response.Header.Get("x-amzn-query-error"))
+	party := "Sender"
+	if response.HTTPStatusCode() >= 500 {
+		party = "Receiver"
+	}
+	require.Equal(t, refusal.ErrorCode()+";"+party, response.Response.Header.Get("x-amzn-query-error"))
 	return outcome{response.HTTPStatusCode(), response.Response.Header.Get("Shape"), refusal.ErrorCode()}
 }
 

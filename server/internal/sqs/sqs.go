@@ -6,7 +6,6 @@
 package sqs
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -26,8 +25,6 @@ import (
 	"github.com/bobbin-queue/bobbin/server/internal/sigv4"
 	"github.com/bobbin-queue/bobbin/server/internal/web"
 )
-
-const targetHeader = "X-Amz-Target"
 
 // A message of 1 MiB can take six times that as JSON.
 var bodyLimit = web.BodyLimit{Bytes: 8 << 20, Refusal: "a request is at most 8388608 bytes, and a message at most 1048576"}
@@ -57,9 +54,10 @@ type API struct {
 	polls    *web.Polls
 	log      zerolog.Logger
 
-	signatures  sigv4.Verifier
-	policies    policies
-	json, query web.FrontEnd
+	signatures sigv4.Verifier
+	policies   policies
+
+	json, query, queryAnsweredInJSON web.FrontEnd
 }
 
 // New returns the SQS API of a node.
@@ -68,29 +66,10 @@ func New(node *engine.Node, gate *access.Gate, polls *web.Polls, log zerolog.Log
 	if !options.NoCoolDowns {
 		api.coolDown = time.Minute
 	}
-	api.json, api.query = frontEnd{api, jsonProtocol{}}, frontEnd{api, queryProtocol{}}
+	api.json = frontEnd{api, jsonProtocol{}}
+	api.query = frontEnd{api, queryProtocol{}}
+	api.queryAnsweredInJSON = frontEnd{api, queryProtocol{answersInJSON: true}}
 	return api
-}
-
-// FrontEnd returns the protocol that a request speaks, or nil if it is not SQS.
-// Any POST may be, as its action can be in a body that is yet to be read.
-func (api *API) FrontEnd(head web.Head) web.FrontEnd {
-	switch {
-	case head.Header == nil:
-		return nil
-	case len(head.Header.Peek(targetHeader)) > 0:
-		return api.json
-	case head.Header.IsPost() || bytes.Contains(head.Header.RequestURI(), []byte("Action=")):
-		return api.query
-	}
-	return nil
-}
-
-type protocol interface {
-	// open returns the action that a request names, and a way to read its input.
-	open(ctx *fasthttp.RequestCtx) (action string, read func(input any) error, err error)
-	writeOutput(ctx *fasthttp.RequestCtx, requestID, action string, output any)
-	writeError(ctx *fasthttp.RequestCtx, requestID string, refusal *refusal)
 }
 
 type frontEnd struct {
@@ -123,7 +102,7 @@ func (c *call) run(spoken protocol) (output any, err error) {
 	if err := c.enter(); err != nil {
 		return nil, err
 	}
-	name, read, err := spoken.open(c.ctx)
+	name, read, err := spoken.open(c.ctx, c.path)
 	if err != nil {
 		return nil, err
 	}
@@ -144,7 +123,7 @@ func (f frontEnd) Refuse(ctx *fasthttp.RequestCtx, status int, message string) {
 		kind = unknownKey
 	case fasthttp.StatusInternalServerError:
 		kind = internalFailure
-	case fasthttp.StatusServiceUnavailable:
+	case fasthttp.StatusServiceUnavailable, fasthttp.StatusRequestTimeout:
 		kind = serviceUnavailable
 	}
 	f.writeError(ctx, newRequestID(ctx), kind.with("%s", message))
