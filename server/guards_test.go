@@ -50,12 +50,15 @@ func TestPageOfAnotherOriginCannotDriveAKeylessServer(t *testing.T) {
 func TestReboundHostNameIsRefused(t *testing.T) {
 	t.Parallel()
 	const foreign, own = "evil.example:9324 127.0.0.1.evil.example localhost.evil.example EVIL.example.", "localhost:9324 [::1]:9324 192.0.2.1"
+	const neighbours = "laptop.local:9324 bobbin.jobs.svc bobbin.jobs.svc.cluster.local"
 	for name, c := range map[string]struct {
 		options           server.Options
 		keys              bool
 		answered, refused string
 	}{
-		"keyless":          {server.Options{}, false, own + " bobbin queue.internal", foreign},
+		"keyless":          {server.Options{}, false, own + " bobbin queue.internal", foreign + " " + neighbours},
+		"insecure":         {server.Options{Insecure: true}, false, own + " bobbin queue.internal " + neighbours, foreign},
+		"allowed by name":  {server.Options{AllowedHosts: []string{"laptop.local"}}, false, "laptop.local", "other.local"},
 		"public URL":       {server.Options{PublicURL: "https://queue.example"}, false, own + " Queue.example:443", foreign},
 		"any":              {server.Options{AllowedHosts: []string{"*"}}, false, foreign, ""},
 		"keys":             {server.Options{}, true, foreign, ""},
@@ -84,6 +87,59 @@ func TestReboundHostNameIsRefused(t *testing.T) {
 				ask(host, "GET /healthz").Want(200)
 			}
 		})
+	}
+}
+
+func TestKeylessServerRefusesWhatAProxyForwardedFromElsewhere(t *testing.T) {
+	t.Parallel()
+	remote := []string{
+		"X-Forwarded-For: 192.0.2.7", "X-Forwarded-For: 127.0.0.1, 192.0.2.7", "X-Forwarded-For: 192.0.2.7,::1", "X-Forwarded-For: unknown",
+		"x-real-ip: 10.0.0.7", "CF-Connecting-IP: 2001:db8::7", "X-Forwarded-Host: queue.example",
+		`Forwarded: proto=https;For="[2001:db8::7]:4711"`, "Forwarded: for=_hidden", "Forwarded: host=queue.example",
+	}
+	local := []string{"X-Forwarded-For: 127.0.0.1", `Forwarded: for="[::1]";host=localhost`, "X-Forwarded-Host: localhost:8080"}
+	for name, c := range map[string]struct {
+		options server.Options
+		keys    bool
+		status  int
+	}{
+		"keyless":       {server.Options{}, false, 403},
+		"another proxy": {server.Options{TrustedProxies: []string{"10.0.0.0/8"}}, false, 403},
+		"trusted proxy": {server.Options{TrustedProxies: []string{"127.0.0.1"}}, false, 200},
+		"insecure":      {server.Options{Insecure: true}, false, 200},
+		"keys":          {server.Options{}, true, 200},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRigWith(t, servertest.Options{Server: c.options}, "")
+			u := user{r: r}
+			if c.keys {
+				u = r.user("default", engine.RoleAdmin, "")
+			}
+			ask := func(header string, status int) {
+				u.native(inSpool("GET /queues"), "", header).Want(status)
+				u.native("GET "+accounts, "", header).Want(status)
+				u.zaqar("GET /v1/queues", "", header).Want(status)
+				u.sqs("ListQueues", "", header).Want(status)
+			}
+			for _, header := range remote {
+				ask(header, c.status)
+			}
+			for _, header := range local {
+				ask(header, 200)
+			}
+		})
+	}
+}
+
+func TestRoutesAreServedUnderThePathOfThePublicURL(t *testing.T) {
+	r := newRigWith(t, servertest.Options{Server: server.Options{PublicURL: "https://example.test/mq/"}}, "")
+	for _, prefix := range []string{"", "/mq"} {
+		r.Do("POST "+prefix+spool+"/queues/q/send-batch", xs(60_000)+"\n"+xs(60_000), asLines, "Origin: https://example.test").Want(201)
+		user{r: r}.zaqar("GET "+prefix+"/v1/queues", "").Want(200).Has("links.0.href", `"/v1/queues?marker=q"`)
+	}
+	r.Do("GET /mqtt"+spool, "").Want(404)
+	for _, publicURL := range []string{"https://example.test/v2", "https://example.test/a//b", "https://example.test/..", "https://example.test/mq?a=b"} {
+		require.Error(t, server.Options{PublicURL: publicURL}.Validate(), publicURL)
 	}
 }
 

@@ -55,7 +55,7 @@ func TestEachWayToSettleWorksOnce(t *testing.T) {
 		t.Run(c.route, func(t *testing.T) {
 			r := newRig(t, "")
 			held := r.leased("a")
-			r.call("POST /"+c.route, "an ignored body", append(c.headers, held)...).Want(204)
+			r.call("POST /"+c.route, "", append(c.headers, held)...).Want(204)
 			r.queue().Has("stats."+c.counter, "1")
 			require.Equal(t, c.result, fmt.Sprint(column(r.messages(), "items", "state"), column(r.messages(), "items", "retries")))
 			for _, again := range []string{"ack", "nack", "fail", "release", "renew", "discard"} {

@@ -5,9 +5,12 @@ info:
   description: |
     The native and admin routes of a Bobbin server.
 
-    A 2xx reply means that the change is synced. A 4xx, 503 or 507 means that nothing changed.
-    A 500, or no reply, leaves it open. Later releases may add fields to replies, and kinds of
-    event and error. A `Spooler-*` header that an operation does not list is refused.
+    A 2xx reply means that the change is synced. A 4xx, 503 or 507 that has the header
+    `Bobbin-Error` means that nothing changed. A 500, a proxy's error or no reply leaves it open.
+    Later releases may add fields to replies, and kinds of event and error.
+
+    A request header `Spooler-X` may also be spelled `Bobbin-X`. A header with either prefix, a
+    query parameter or a body other than `{}` that an operation does not list is refused.
 servers:
   - url: /
 security:
@@ -152,6 +155,9 @@ paths:
       summary: "Give a message back, counting a retry"
       parameters:
         - $ref: "#/components/parameters/lease"
+        - {name: Bobbin-Delay-Seconds, in: header, schema: {type: integer, minimum: 0, maximum: 604800}, description: "Time until it is visible, in place of the queue's backoff"}
+        - {name: Bobbin-Delay, in: header, schema: {type: string}, description: "In place of Bobbin-Delay-Seconds, a duration such as 1h30m"}
+      requestBody: {$ref: "#/components/requestBodies/Reason"}
       responses:
         "204": {description: Done}
         default: {$ref: "#/components/responses/Error"}
@@ -164,6 +170,7 @@ paths:
       summary: "Fail a message, whatever retries it has left"
       parameters:
         - $ref: "#/components/parameters/lease"
+      requestBody: {$ref: "#/components/requestBodies/Reason"}
       responses:
         "204": {description: Done}
         default: {$ref: "#/components/responses/Error"}
@@ -334,6 +341,22 @@ paths:
       responses:
         "204": {description: Gone}
         "202": {description: Draining}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/spools/{spool}/queues/{queue}/expiring:
+    parameters:
+      - $ref: "#/components/parameters/spool"
+      - $ref: "#/components/parameters/queue"
+    get:
+      operationId: countExpiring
+      tags: [queues]
+      summary: Count the messages that another retention would expire at once
+      parameters:
+        - {name: retentionSeconds, in: query, required: true, schema: {type: integer, format: int64, minimum: 0}, description: The retention to try}
+      responses:
+        "200":
+          description: How many. Nothing is changed.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Expiring"}}
         default: {$ref: "#/components/responses/Error"}
   /v1/spools/{spool}/queues/{queue}/purge:
     parameters:
@@ -625,6 +648,8 @@ paths:
       operationId: updateAccount
       tags: [accounts]
       summary: Change an account (operator)
+      parameters:
+        - {name: mode, in: query, schema: {type: string, enum: [force]}, description: "Confirms a plan that expires messages or deletes copies, which is otherwise 409 consent_needed"}
       requestBody:
         required: true
         content:
@@ -844,6 +869,12 @@ paths:
       description: It serves `bobbin follow` and `bobbin backup`, whose engine writes the query and reads the stream.
       parameters:
         - {name: number, in: path, required: true, schema: {type: integer, format: int64, minimum: 0}, description: "The spool's, or 0 for the catalog"}
+        - {name: follower, in: query, schema: {type: integer, format: int64, minimum: 0}, description: "The reader's id, or 0 for a backup"}
+        - {name: cluster, in: query, schema: {type: integer, format: int64, minimum: 0}, description: "The cluster that its copy came from"}
+        - {name: generation, in: query, schema: {type: integer, format: int64, minimum: 0}, description: "The generation of its copy"}
+        - {name: index, in: query, schema: {type: integer, format: int64, minimum: 0}, description: "The last entry that it has"}
+        - {name: term, in: query, schema: {type: integer, format: int64, minimum: 0}, description: "That entry's term"}
+        - {name: format, in: query, schema: {type: integer, format: int64, minimum: 0}, description: "The newest format that it reads"}
       responses:
         "200":
           description: Checksummed blocks
@@ -962,10 +993,16 @@ components:
     Spooler-Lease-Expires-At: {schema: {type: string, format: date-time}, description: Absent unless it has a lease with a timeout}
     Bobbin-Group: {schema: {type: string}, description: Absent if it has none}
 
+  requestBodies:
+    Reason:
+      content:
+        text/plain: {schema: {type: string, description: What went wrong. The server does not keep it.}}
+
   responses:
     Error:
       description: A refusal, or with 500 an unknown outcome
       headers:
+        Bobbin-Error: {schema: {type: string}, description: "The kind, or unavailable for a 503. An error without it is a proxy's."}
         Retry-After: {schema: {type: integer}, description: "Seconds to wait, with a 429 or a 503"}
       content:
         application/json: {schema: {$ref: "#/components/schemas/Error"}}
@@ -1137,6 +1174,11 @@ components:
       required: [count]
       properties:
         count: {type: integer}
+    Expiring:
+      type: object
+      required: [messages]
+      properties:
+        messages: {type: integer, format: int64}
     RedriveTerms:
       type: object
       properties:

@@ -44,15 +44,6 @@ func TestOpenAPIIsValidAndHasExactlyTheRoutes(t *testing.T) {
 	for _, route := range rootRoutes {
 		requireAsDocumented(t, operations[route], r.Do(route, "").Want(200))
 	}
-
-	for route, operation := range operations {
-		for _, name := range []string{"Lease", "Handle", "Queue", "Delay", "Delay-Seconds", "Dedup-String", "Dedup-Hash"} {
-			if name = "Spooler-" + name; strings.Contains(route, " /v1/spools/") {
-				got := r.Do(strings.ReplaceAll(route, "*", "default")+"?follow=false", "", name+": x")
-				require.Equal(t, operation.Parameters.GetByInAndName("header", name) == nil, strings.Contains(got.Body, "unknown_header"), "%s with %s", route, name)
-			}
-		}
-	}
 }
 
 func TestOpenAPIHasEveryFieldOfTheClientsShapes(t *testing.T) {

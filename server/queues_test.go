@@ -56,7 +56,7 @@ func TestQueuePages(t *testing.T) {
 		"after=a15":          "[a2 b1 q] <nil>",
 		"match=1&limit=1":    "[a1] a1",
 		"match=%5Ea&limit=2": "[a1 a2] <nil>",
-		"match=none&other=1": "[] <nil>",
+		"match=none":         "[] <nil>",
 	} {
 		page := r.call("GET /queues?"+query, "").Want(200)
 		require.Equal(t, want, fmt.Sprintf("%v %v", column(page, "items", "name"), page.JSON("next")), query)

@@ -140,7 +140,7 @@ func TestEachRouteTakesOnlyItsOwnHeaders(t *testing.T) {
 		}
 	}
 	r.refused("400 unknown_header", "GET ", "", "Spooler-"+xs(8000)+": 1")
-	r.send("a", "X-Request-Id: 1", "Bobbin-Future: 1", "Authorization: Bearer any")
+	r.send("a", "X-Request-Id: 1", "Authorization: Bearer any")
 }
 
 func TestTokensAreOfOneKindAndOneSpool(t *testing.T) {

@@ -106,6 +106,7 @@ func requireError(t *testing.T, want string, got *reply, about ...any) {
 	require.Equal(t, want, fmt.Sprint(got.Status, " ", got.JSON("kind")), "%.200v: %s", about, got.Body)
 	require.Equal(t, "application/json", got.Header.Get("Content-Type"))
 	require.NotEmpty(t, got.Text("message"))
+	require.NotEmpty(t, got.Header.Get("Bobbin-Error"))
 	require.LessOrEqual(t, len(got.Body), 4096, "clients read no more of an error")
 }
 

@@ -59,6 +59,7 @@ var nativeUses = []routeUse{
 	{"POST " + ownQueue + "/recv-batch?waitSeconds=0", receivers, "", ""},
 	{"GET " + ownQueue + "/messages/*{free}", readers, "", ""},
 	{"POST " + ownQueue + "/search", readers, "", ""},
+	{"GET " + ownQueue + "/expiring?retentionSeconds=60", anyRole, "", ""},
 	{"POST " + ownQueue + "/purge", managers, "", ""},
 	{"POST " + ownQueue + "/recover-failed", managers, "", ""},
 	{"POST " + ownQueue + "/discard-failed", managers, "", ""},

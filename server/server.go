@@ -30,15 +30,21 @@ type Options struct {
 	Logger zerolog.Logger
 
 	// PublicURL is where clients reach the server, such as a load balancer's. It
-	// starts the URLs of SQS queues (default: the request's scheme and Host).
+	// starts the URLs of SQS queues (default: the request's scheme and Host). If it
+	// has a path, every route is served both with that prefix and without.
 	PublicURL string
 	// AllowedHosts are the names that the server answers to, or "*" for any,
 	// beside addresses, localhost and that of PublicURL. With none, a node that
-	// has keys answers to any, and one that has not to those outside public DNS.
+	// has keys answers to any, and one that has not to names without a dot or
+	// under .localhost, .internal or .test.
 	AllowedHosts []string
 	// TrustedProxies are the addresses and networks whose X-Forwarded-For and
-	// X-Forwarded-Proto are believed.
+	// X-Forwarded-Proto are believed. A node that has no keys refuses what any
+	// other proxy has forwarded from another machine.
 	TrustedProxies []string
+	// Insecure has a node that has no keys take requests from any proxy, and
+	// answer to names under .local and .svc as well.
+	Insecure bool
 	// MaxConnections is from 2 to 20,000, which is the default, and is lowered to
 	// half the limit on open files. Half of them may wait in a receive.
 	MaxConnections int
@@ -65,7 +71,7 @@ func (o Options) Validate() error {
 }
 
 func (o Options) site() (access.Site, error) {
-	return access.NewSite(o.PublicURL, o.AllowedHosts, o.TrustedProxies)
+	return access.NewSite(o.PublicURL, o.AllowedHosts, o.TrustedProxies, o.Insecure)
 }
 
 // Server is an HTTP server over one node. It asks for a key once the node has any,
@@ -119,6 +125,7 @@ func New(node *engine.Node, options Options) (*Server, error) {
 		}
 		return choose(request)
 	})
+	s.http.PathPrefix = site.PathPrefix()
 	metricsAPI.registry.MustRegister(s.http)
 	s.released = sync.OnceFunc(func() {
 		if node.Relay() == nil {

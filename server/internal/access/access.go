@@ -86,7 +86,7 @@ func (g *Gate) IdentifyBearer(ctx *fasthttp.RequestCtx, secret []byte) (Caller, 
 // Identify calls findKey only if the node has keys. It does not count the request.
 func (g *Gate) Identify(ctx *fasthttp.RequestCtx, findKey func() (*engine.Key, error)) (Caller, error) {
 	locked := g.node.HasKeys()
-	if err := g.screen(&ctx.Request.Header, locked); err != nil {
+	if err := g.screen(ctx, locked); err != nil {
 		return Caller{}, err
 	}
 	if !locked {

@@ -2,36 +2,38 @@ package access
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"net/netip"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/valyala/fasthttp"
 
-	"github.com/bobbin-queue/bobbin/engine/fault"
 	"github.com/bobbin-queue/bobbin/server/internal/web"
 )
 
 // Site is how the server is reached: by which names, and through which proxies.
 type Site struct {
-	publicURL string
-	hosts     []string
+	// origin and pathPrefix make up the public URL, if there is one.
+	origin, pathPrefix string
+
+	hosts []string
 	// listed is set if the operator gave hosts, which then hold even with keys.
-	listed  bool
-	proxies []netip.Prefix
+	listed   bool
+	proxies  []netip.Prefix
+	insecure bool
 }
 
 // NewSite checks the options that server.Options documents.
-func NewSite(publicURL string, allowedHosts, trustedProxies []string) (Site, error) {
-	site := Site{publicURL: strings.TrimSuffix(publicURL, "/"), listed: len(allowedHosts) > 0}
+func NewSite(publicURL string, allowedHosts, trustedProxies []string, insecure bool) (Site, error) {
+	site := Site{listed: len(allowedHosts) > 0, insecure: insecure}
 	if publicURL != "" {
-		public, err := url.Parse(publicURL)
-		if err != nil || public.Host == "" || (public.Scheme != "http" && public.Scheme != "https") || site.publicURL != public.Scheme+"://"+public.Host {
-			return site, fmt.Errorf("the public URL must look like https://queue.example.com:9324, with nothing after the port")
+		if err := site.setPublicURL(strings.TrimSuffix(publicURL, "/")); err != nil {
+			return site, err
 		}
-		site.hosts = append(site.hosts, hostName(public.Host))
 	}
 	for _, host := range allowedHosts {
 		if host == "" || (strings.ContainsAny(host, "/*, ") && host != "*") {
@@ -52,41 +54,37 @@ func NewSite(publicURL string, allowedHosts, trustedProxies []string) (Site, err
 	return site, nil
 }
 
-func hostName(hostPort string) string {
-	return strings.TrimSuffix(strings.ToLower((&url.URL{Host: hostPort}).Hostname()), ".")
-}
+var (
+	// pathPrefixPattern admits only segments that no client or proxy would escape or fold away.
+	pathPrefixPattern = regexp.MustCompile(`^(/[A-Za-z0-9_~-][A-Za-z0-9_.~-]*)*$`)
+	// routeRoots start the server's own paths, so a prefix could not be told from them.
+	routeRoots = []string{"v1", "v1.1", "v2", "admin", "console", "healthz", "readyz", "metrics", "openapi.yaml"}
 
-// screen turns away what a web page of another origin has made a browser send.
-// A page that has pointed its own name at this server passes for the same
-// origin, so the name is tested too, unless a key is needed anyway.
-func (s *Site) screen(header *fasthttp.RequestHeader, locked bool) error {
-	if fromAnotherOrigin(header, s.publicURL) {
-		return fault.New(fault.Forbidden, "the server takes no requests from web pages of another origin")
+	errPublicURL = errors.New("the public URL must look like https://queue.example.com:9324 or https://example.com/mq, with no query")
+)
+
+func (s *Site) setPublicURL(text string) error {
+	public, err := url.Parse(text)
+	if err != nil || public.Host == "" || (public.Scheme != "http" && public.Scheme != "https") {
+		return errPublicURL
 	}
-	if host := header.Host(); (!locked || s.listed) && !bytes.HasPrefix(host, []byte("127.0.0.1:")) && !s.knowsHost(hostName(string(host))) {
-		return fault.New(fault.Forbidden, "the server does not answer to the name %.100q; add it to its allowed hosts", host)
+	s.origin, s.pathPrefix = public.Scheme+"://"+public.Host, public.Path
+	if text != s.origin+s.pathPrefix || !pathPrefixPattern.MatchString(s.pathPrefix) {
+		return errPublicURL
 	}
+	root, _ := web.CutSegment(s.pathPrefix)
+	if slices.Contains(routeRoots, root) {
+		return fmt.Errorf("the path of the public URL cannot start with /%s, as the server's own routes do", root)
+	}
+	s.hosts = append(s.hosts, hostName(public.Host))
 	return nil
 }
 
-func fromAnotherOrigin(header *fasthttp.RequestHeader, publicURL string) bool {
-	if site := header.Peek("Sec-Fetch-Site"); len(site) > 0 {
-		return string(site) != "same-origin" && string(site) != "none"
-	}
-	origin := header.Peek(fasthttp.HeaderOrigin)
-	_, host, _ := bytes.Cut(origin, []byte("://"))
-	return len(origin) > 0 && !bytes.EqualFold(host, header.Host()) && !strings.EqualFold(string(origin), publicURL)
-}
+// PathPrefix is the path of the public URL, such as "/mq", or "" if it has none.
+func (s *Site) PathPrefix() string { return s.pathPrefix }
 
-// privateSuffixes end the names that nobody can register in public DNS.
-var privateSuffixes = []string{".localhost", ".local", ".internal", ".test"}
-
-func (s *Site) knowsHost(name string) bool {
-	if _, err := netip.ParseAddr(name); err == nil || name == "localhost" || slices.Contains(s.hosts, name) || slices.Contains(s.hosts, "*") {
-		return true
-	}
-	private := !strings.Contains(name, ".") || slices.ContainsFunc(privateSuffixes, func(suffix string) bool { return strings.HasSuffix(name, suffix) })
-	return private && !s.listed
+func hostName(hostPort string) string {
+	return strings.TrimSuffix(strings.ToLower((&url.URL{Host: hostPort}).Hostname()), ".")
 }
 
 func (s *Site) trusts(address netip.Addr) bool {
@@ -108,13 +106,19 @@ func (s *Site) ClientAddress(ctx *fasthttp.RequestCtx) netip.Addr {
 		if !s.trusts(address) {
 			break
 		}
-		withPort, err := netip.ParseAddrPort(hop)
-		if address = withPort.Addr(); err != nil {
-			address, _ = netip.ParseAddr(hop)
-		}
-		address = address.Unmap()
+		address = parseHop(hop)
 	}
 	return address
+}
+
+// parseHop reads an address with or without a port. The result is invalid if it is neither.
+func parseHop(hop string) netip.Addr {
+	withPort, err := netip.ParseAddrPort(hop)
+	if err == nil {
+		return withPort.Addr().Unmap()
+	}
+	address, _ := netip.ParseAddr(strings.Trim(hop, "[]"))
+	return address.Unmap()
 }
 
 // Secure reports whether the client spoke TLS, to this server or to a trusted proxy.
@@ -130,8 +134,8 @@ func (s *Site) Secure(ctx *fasthttp.RequestCtx) bool {
 // BaseURL is the public one, or else the one that the client used and can therefore reach.
 func (s *Site) BaseURL(ctx *fasthttp.RequestCtx) string {
 	switch {
-	case s.publicURL != "":
-		return s.publicURL
+	case s.origin != "":
+		return s.origin + s.pathPrefix
 	case s.Secure(ctx):
 		return "https://" + string(ctx.Request.Header.Host())
 	}

@@ -1,7 +1,6 @@
 package native
 
 import (
-	"bytes"
 	"cmp"
 	"math"
 	"regexp"
@@ -25,6 +24,7 @@ type call struct {
 	caller access.Caller
 	target
 	headers [headerCount][]byte // nil where absent
+	given   headerSet           // how those are spelled
 	scratch
 }
 
@@ -56,72 +56,9 @@ func (c *call) recycle() {
 	calls.Put(c)
 }
 
-type header int
-
-const (
-	leaseHeader header = iota
-	handleHeader
-	queueHeader
-	delaySecondsHeader
-	delayHeader
-	dedupStringHeader
-	dedupHashHeader
-	groupHeader
-	idempotencyHeader
-	headerCount
-)
-
-var headerNames = [headerCount]string{
-	"Spooler-Lease", "Spooler-Handle", "Spooler-Queue", "Spooler-Delay-Seconds", "Spooler-Delay",
-	"Spooler-Dedup-String", "Spooler-Dedup-Hash", "Bobbin-Group", "Bobbin-Idempotency-Key",
-}
-
-type headerSet uint
-
-const (
-	withLease  headerSet = 1 << leaseHeader
-	withHandle headerSet = 1 << handleHeader
-	withQueue  headerSet = 1 << queueHeader
-	withDelay  headerSet = 1<<delaySecondsHeader | 1<<delayHeader
-	withDedup  headerSet = 1<<dedupStringHeader | 1<<dedupHashHeader
-	// Bobbin-* headers are taken everywhere, and ignored where they mean nothing.
-	withBobbin headerSet = 1<<groupHeader | 1<<idempotencyHeader
-)
-
-// readHeaders reports an unknown header ahead of a malformed one.
-func (c *call) readHeaders(taken headerSet) (malformed error) {
-	for name, value := range c.ctx.Request.Header.All() {
-		isSpooler := bytes.HasPrefix(name, []byte("Spooler-"))
-		if !isSpooler && !bytes.HasPrefix(name, []byte("Bobbin-")) {
-			continue
-		}
-		h := headerNamed(name)
-		switch {
-		case (taken|withBobbin)&(1<<h) == 0:
-			if isSpooler {
-				return unknownHeader(name)
-			}
-		case c.headers[h] != nil:
-			malformed = invalid("the header %s is given more than once", name)
-		case len(value) == 0:
-			malformed = invalid("the header %s is empty; give it a value or leave it out", name)
-		default:
-			c.headers[h] = value
-		}
-	}
-	return malformed
-}
-
-func headerNamed(name []byte) (h header) {
-	for h < headerCount && headerNames[h] != string(name) {
-		h++
-	}
-	return h
-}
-
 func (c *call) required(h header) (string, error) {
 	if c.headers[h] == nil {
-		return "", invalid("the header %s is required", headerNames[h])
+		return "", invalid("the header %s is required", c.spelled(h))
 	}
 	return string(c.headers[h]), nil
 }
@@ -172,13 +109,21 @@ type span struct {
 }
 
 var (
-	delaySpan = span{headerNames[delaySecondsHeader], headerNames[delayHeader], "message", 0, 168 * time.Hour}
+	delaySpan = span{scope: "message", max: 168 * time.Hour}
 	waitSpan  = span{"waitSeconds", "wait", "request", 20 * time.Second, 20 * time.Second}
 )
 
 func (c *call) delay() (time.Duration, error) {
-	return delaySpan.read(c.headers[delaySecondsHeader], c.headers[delayHeader])
+	if !c.hasDelay() {
+		return 0, nil
+	}
+	inSeconds, asDuration := c.headers[delaySecondsHeader], c.headers[delayHeader]
+	named := delaySpan
+	named.secondsName, named.durationName = c.spelled(delaySecondsHeader), c.spelled(delayHeader)
+	return named.read(inSeconds, asDuration)
 }
+
+func (c *call) hasDelay() bool { return c.given&withDelay != 0 }
 
 func (c *call) wait() (time.Duration, error) {
 	return waitSpan.read(c.query(waitSpan.secondsName), c.query(waitSpan.durationName))

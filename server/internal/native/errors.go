@@ -41,10 +41,12 @@ var wireErrors = map[fault.Kind]struct {
 	fault.NotFailed:       {409, "not_failed"},
 	fault.DedupClaimed:    {409, "dedup_claimed"},
 	fault.HistoryDisabled: {409, "history_disabled"},
+	fault.ConsentNeeded:   {409, "consent_needed"},
 	fault.NotKept:         {410, "not_kept"},
 	fault.StaleToken:      {410, "stale_token"},
 	fault.QueueReplaced:   {412, "queue_replaced"},
 	fault.TooLarge:        {413, "payload_too_large"},
+	fault.KeyReused:       {422, "idempotency_key_reused"},
 	fault.RateLimited:     {429, "rate_limited"},
 	fault.Unconfirmed:     {500, "operation_unconfirmed"},
 	fault.Unavailable:     {503, ""},
@@ -71,6 +73,8 @@ func details(refusal *fault.Error) map[string]any {
 		return map[string]any{"id": refusal.Subject}
 	case fault.QueueReplaced:
 		return map[string]any{"uid": refusal.Subject}
+	case fault.ConsentNeeded:
+		return map[string]any{"drops": refusal.Subject}
 	case fault.MessageLimit:
 		return map[string]any{"limit": "messages", "max": refusal.Max}
 	case fault.StoredByteLimit, fault.DiskFull:
@@ -125,6 +129,9 @@ func writeError(ctx *fasthttp.RequestCtx, reply *client.Error) {
 	case fasthttp.StatusUnauthorized:
 		ctx.Response.Header.Set(fasthttp.HeaderWWWAuthenticate, "Bearer")
 	}
-	web.Refused(ctx, "native", reply.Status, cmp.Or(reply.Kind, "unavailable"))
+	kind := cmp.Or(reply.Kind, "unavailable")
+	// A proxy's error can have the same status and body, and proves nothing about the outcome.
+	ctx.Response.Header.Set("Bobbin-Error", kind)
+	web.Refused(ctx, "native", reply.Status, kind)
 	web.WriteJSON(ctx, reply.Status, reply)
 }

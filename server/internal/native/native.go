@@ -33,125 +33,6 @@ var (
 	otherLimit   = web.BodyLimit{Bytes: web.SmallBody, Refusal: "the body of this request is at most 65536 bytes, which is 64 KiB (fixed bound, scope: request)"}
 )
 
-type route struct {
-	serve func(*call) error
-	needs access.Right
-	// headers are the Spooler-* ones that it takes; any other is refused.
-	headers headerSet
-	limit   *web.BodyLimit
-	// inNoSpool is set if the path names none.
-	inNoSpool bool
-}
-
-type methods map[string]route
-
-func post(serve func(*call) error, needs access.Right, headers headerSet, limit *web.BodyLimit) methods {
-	return methods{fasthttp.MethodPost: {serve: serve, needs: needs, headers: headers, limit: limit}}
-}
-
-// Routes are keyed by what follows /v1/spools/{spool}, or /queues/{queue} after that.
-var (
-	spoolRoutes = map[string]methods{
-		"":              {fasthttp.MethodGet: {serve: (*call).describeSpool, needs: access.Describe}},
-		"/queues":       {fasthttp.MethodGet: {serve: (*call).listQueues, needs: access.Describe}},
-		"/ack":          post(settleBy((*engine.Spool).Ack), access.Receive, withLease, nil),
-		"/nack":         post(settleBy((*engine.Spool).Nack), access.Receive, withLease, nil),
-		"/fail":         post(settleBy((*engine.Spool).Fail), access.Receive, withLease, nil),
-		"/release":      post((*call).release, access.Receive, withLease|withDelay, nil),
-		"/renew":        post((*call).renew, access.Receive, withLease, nil),
-		"/ack-batch":    post((*call).ackBatch, access.Receive, 0, &batchLimit),
-		"/ack-and-send": post((*call).ackAndSend, access.Receive|access.Send, withLease|withQueue|withDelay|withDedup, &payloadLimit),
-		"/inspect":      post((*call).inspect, access.Read, withHandle, nil),
-		"/recover":      post((*call).recover, access.Manage, withHandle|withDelay, nil),
-		"/discard":      post((*call).discard, access.Receive, withLease|withHandle, nil),
-
-		"/events": {fasthttp.MethodGet: {serve: (*call).streamEvents, needs: access.Read}},
-		"/history": {
-			fasthttp.MethodGet:   {serve: (*call).describeHistory, needs: access.Describe},
-			fasthttp.MethodPatch: {serve: (*call).configureHistory, needs: access.Manage | access.Administer},
-		},
-	}
-	queueRoutes = map[string]methods{
-		"": {
-			fasthttp.MethodGet:    {serve: (*call).describeQueue, needs: access.Describe},
-			fasthttp.MethodPut:    {serve: (*call).createQueue, needs: access.Manage},
-			fasthttp.MethodPatch:  {serve: (*call).updateQueue, needs: access.Manage},
-			fasthttp.MethodDelete: {serve: (*call).deleteQueue, needs: access.Manage},
-		},
-		"/messages":   {fasthttp.MethodGet: {serve: (*call).listMessages, needs: access.Read}},
-		"/send":       post((*call).send, access.Send, withDelay|withDedup, &payloadLimit),
-		"/send-batch": post((*call).sendBatch, access.Send, withDelay, &batchLimit),
-		"/recv":       post((*call).receive, access.Receive, 0, nil),
-		"/recv-batch": post((*call).receiveBatch, access.Receive, 0, nil),
-
-		"/messages/*":     {fasthttp.MethodGet: {serve: (*call).describeMessage, needs: access.Read}},
-		"/search":         post((*call).search, access.Read, 0, nil),
-		"/purge":          post((*call).purge, access.Manage, 0, nil),
-		"/recover-failed": post(onFailed((*engine.Spool).RecoverFailed), access.Manage, 0, nil),
-		"/discard-failed": post(onFailed((*engine.Spool).DiscardFailed), access.Manage, 0, nil),
-		"/redrive": {
-			fasthttp.MethodGet:    {serve: (*call).listRedrives, needs: access.Describe},
-			fasthttp.MethodPost:   {serve: (*call).startRedrive, needs: access.Manage},
-			fasthttp.MethodDelete: {serve: (*call).cancelRedrive, needs: access.Manage},
-		},
-
-		"/messages/*/history": {fasthttp.MethodGet: {serve: (*call).tellStory, needs: access.Read}},
-		"/replay":             post((*call).replay, access.Read|access.Send|access.Manage, 0, nil),
-	}
-)
-
-// Routes lists them all, as "METHOD /path" with a * for each name.
-func Routes() []string {
-	all := []string{"GET " + logPrefix + "*", "GET " + followerPath, "GET " + WhoAmIPath}
-	for prefix, table := range map[string]map[string]methods{"/v1/spools/*": spoolRoutes, "/v1/spools/*/queues/*": queueRoutes, AdminPrefix: adminRoutes, clusterPrefix: clusterRoutes} {
-		for path, served := range table {
-			for method := range served {
-				all = append(all, method+" "+prefix+path)
-			}
-		}
-	}
-	return all
-}
-
-// target is a path, taken apart. It has no methods if the path is unknown.
-type target struct {
-	methods          methods
-	spoolName, queue string
-	// An account is named by the admin routes. An item is a spool, a key, a node or a message.
-	account, item string
-}
-
-func resolve(path string) (t target) {
-	if rest, isAdmin := strings.CutPrefix(path, AdminPrefix); isAdmin {
-		return resolveAdmin(rest)
-	}
-	if rest, isCluster := strings.CutPrefix(path, clusterPrefix); isCluster {
-		return resolveCluster(rest)
-	}
-	if number, isLog := strings.CutPrefix(path, logPrefix); isLog {
-		return target{methods: logRoute, item: number}
-	}
-	if path == followerPath {
-		return target{methods: followerRoute}
-	}
-	if path == WhoAmIPath {
-		return target{methods: whoAmIRoute}
-	}
-	if !strings.HasPrefix(path, "/v1/spools/") {
-		return t
-	}
-	t.spoolName, path = web.CutSegment(path[len("/v1/spools"):])
-	if t.methods = spoolRoutes[path]; strings.HasPrefix(path, "/queues/") {
-		t.queue, path = web.CutSegment(path[len("/queues"):])
-		if strings.HasPrefix(path, "/messages/") {
-			t.item, path = web.CutSegment(path[len("/messages"):])
-			path = "/messages/*" + path
-		}
-		t.methods = queueRoutes[path]
-	}
-	return t
-}
-
 // API implements web.FrontEnd.
 type API struct {
 	node  *engine.Node
@@ -179,7 +60,8 @@ func (api *API) BodyLimit(head web.Head) web.BodyLimit {
 	if !api.gate.Knows(Bearer(head.Header)) {
 		return web.Stranger
 	}
-	return *cmp.Or(resolve(head.Path).methods[string(head.Header.Method())].limit, &otherLimit)
+	limit := resolve(head.Path).methods[string(head.Header.Method())].body
+	return *cmp.Or(limit, &otherLimit)
 }
 
 // Serve implements web.FrontEnd.
@@ -196,30 +78,28 @@ func (api *API) Serve(ctx *fasthttp.RequestCtx, head web.Head) {
 	default:
 		c := newCall(api, ctx, t)
 		defer c.recycle()
-		if err := c.run(chosen); err != nil {
+		if err := c.run(&chosen); err != nil {
 			api.Fail(ctx, err)
 		}
 	}
 }
 
-func (c *call) run(chosen route) (err error) {
-	if chosen.needs == access.Administer {
-		return c.runAdmin(chosen)
-	}
-	if c.caller, err = c.api.gate.Enter(c.ctx, Bearer(&c.ctx.Request.Header)); err != nil {
+func (c *call) run(chosen *route) (err error) {
+	if err := c.admit(chosen.needs); err != nil {
 		return err
 	}
-	if err := c.caller.Needs(chosen.needs); err != nil {
+	inSpool := !chosen.inNoSpool && chosen.needs != access.Administer
+	if inSpool {
+		c.spool, err = c.caller.Spool(c.spoolName)
+		if err != nil {
+			return firstError(checkName("spool", c.spoolName), err)
+		}
+	}
+	if err := c.readInputs(chosen); err != nil {
 		return err
 	}
-	if chosen.inNoSpool {
+	if !inSpool {
 		return chosen.serve(c)
-	}
-	if c.spool, err = c.caller.Spool(c.spoolName); err != nil {
-		return firstError(checkName("spool", c.spoolName), err)
-	}
-	if err := c.readHeaders(chosen.headers); err != nil {
-		return err
 	}
 	err = chosen.serve(c)
 	// Only a missing queue has its name checked, as one that another API has
@@ -228,6 +108,22 @@ func (c *call) run(chosen route) (err error) {
 		return firstError(checkName("queue", c.queue), err)
 	}
 	return err
+}
+
+// admit identifies the caller, counts the request and checks the caller's role.
+func (c *call) admit(needs access.Right) (err error) {
+	c.caller, err = c.api.gate.IdentifyBearer(c.ctx, Bearer(&c.ctx.Request.Header))
+	if err != nil {
+		return err
+	}
+	// The operator must be able to undo a cap or a block, so neither holds on an admin route.
+	exempt := needs == access.Administer && c.caller.IsOperator()
+	if !exempt {
+		if err := c.caller.Account.Admit(); err != nil {
+			return err
+		}
+	}
+	return c.caller.Needs(needs)
 }
 
 // uninterrupted is the context of every call but a poll: a request that has

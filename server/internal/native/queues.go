@@ -125,6 +125,25 @@ func (c *call) updateQueue() error {
 	return c.done(c.spool.UpdateQueue(uninterrupted, c.queue, uid, func(settings *engine.Settings) { applySettings(change, settings) }))
 }
 
+// countExpiring tells how many messages a change of retention would remove at once.
+func (c *call) countExpiring() error {
+	given := c.query("retentionSeconds")
+	seconds, err := fasthttp.ParseUint(given)
+	if err != nil {
+		return invalid("give retentionSeconds as a whole number, not %.64q", given)
+	}
+	// To the engine, no name means every queue.
+	if c.queue == "" {
+		return checkName("queue", c.queue)
+	}
+	count, err := c.spool.WouldExpire(uninterrupted, c.queue, times(int64(seconds), time.Second))
+	if err != nil {
+		return err
+	}
+	web.WriteJSON(c.ctx, fasthttp.StatusOK, map[string]int64{"messages": count})
+	return nil
+}
+
 func (c *call) deleteQueue() error {
 	uid, err := c.queryText("uid")
 	if err != nil {

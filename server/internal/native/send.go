@@ -61,7 +61,7 @@ func (c *call) readMessage() (message engine.Message, wantsHandle bool, err erro
 	if digits := c.headers[dedupHashHeader]; digits != nil {
 		hash, notHex := hex.AppendDecode(nil, digits)
 		if notHex != nil || len(hash) != len(message.DedupHash) {
-			return message, false, invalid("Spooler-Dedup-Hash must be 32 hex digits: the first 16 bytes of the key's SHA-256")
+			return message, false, invalid("%s must be 32 hex digits: the first 16 bytes of the key's SHA-256", c.spelled(dedupHashHeader))
 		}
 		message.DedupHash = (*[16]byte)(hash)
 	}

@@ -22,6 +22,19 @@ func settleBy(settle func(*engine.Spool, context.Context, engine.Lease) error) f
 	}
 }
 
+// nack tells a delay of 0, which overrides the queue's backoff, from none.
+func (c *call) nack() error {
+	lease, leaseErr := c.required(leaseHeader)
+	delay, delayErr := c.delay()
+	if err := firstError(leaseErr, delayErr); err != nil {
+		return err
+	}
+	if c.hasDelay() {
+		return c.done(c.spool.NackAfter(uninterrupted, engine.Lease(lease), delay))
+	}
+	return c.done(c.spool.Nack(uninterrupted, engine.Lease(lease)))
+}
+
 func (c *call) release() error {
 	lease, leaseErr := c.required(leaseHeader)
 	delay, delayErr := c.delay()

@@ -17,11 +17,6 @@ const (
 	followerPath = "/admin/v1/follower"
 )
 
-var (
-	logRoute      = methods{fasthttp.MethodGet: forOperator(admin((*call).shipLog))}
-	followerRoute = methods{fasthttp.MethodGet: forOperator(admin((*call).describeFollower))}
-)
-
 func (c *call) shipLog() error {
 	number, err := strconv.ParseUint(c.item, 10, 63)
 	if err != nil {

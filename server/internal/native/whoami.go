@@ -12,8 +12,6 @@ import (
 // WhoAmIPath is the route that tells a key about itself.
 const WhoAmIPath = "/v1/whoami"
 
-var whoAmIRoute = methods{fasthttp.MethodGet: {serve: (*call).whoAmI, needs: access.Describe, inNoSpool: true}}
-
 var rightNames = []struct {
 	right access.Right
 	name  string

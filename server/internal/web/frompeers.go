@@ -40,6 +40,11 @@ func Peer(ctx *fasthttp.RequestCtx) netip.Addr {
 	return peer.AddrPort().Addr().Unmap()
 }
 
+// AddedByRelay reports whether a header comes from the node that passed the request on.
+func AddedByRelay(ctx *fasthttp.RequestCtx, name []byte) bool {
+	return string(name) == relayHeader && ctx.Conn().(*conn).fromPeer
+}
+
 func relayedFor(ctx *fasthttp.RequestCtx) (address, scheme string, relayed bool) {
 	if !ctx.Conn().(*conn).fromPeer {
 		return "", "", false

@@ -10,19 +10,32 @@ import (
 // Head is what routing goes by. Body limits and handlers see the same one, so
 // no spelling of a path can get one route's limit and another's handler.
 type Head struct {
-	// Path is as it was sent: not decoded, and with no // or .. folded away.
+	// Path is as it was sent, less Server.PathPrefix: not decoded, and with no // or .. folded away.
 	Path   string
 	Header *fasthttp.RequestHeader
 }
 
-func headOf(header *fasthttp.RequestHeader) Head {
+func (s *Server) headOf(header *fasthttp.RequestHeader) Head {
 	path, _, _ := strings.Cut(string(header.RequestURI()), "?")
 	if !strings.HasPrefix(path, "/") { // Proxies send the scheme and host too.
 		_, authority, _ := strings.Cut(path, "://")
 		_, path, _ = strings.Cut(authority, "/")
 		path = "/" + path
 	}
-	return Head{Path: path, Header: header}
+	return Head{Path: WithoutPrefix(path, s.PathPrefix), Header: header}
+}
+
+// WithoutPrefix drops the path of the public URL from the start of a request's.
+// A proxy may have dropped it already.
+func WithoutPrefix(path, prefix string) string {
+	rest, found := strings.CutPrefix(path, prefix)
+	switch {
+	case found && rest == "":
+		return "/"
+	case found && rest[0] == '/':
+		return rest
+	}
+	return path
 }
 
 // CutSegment decodes the first segment of a path that starts with a slash.

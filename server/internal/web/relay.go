@@ -1,9 +1,9 @@
 package web
 
 import (
-	"bytes"
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/valyala/fasthttp"
@@ -53,7 +53,7 @@ func (s *Server) serveAnywhere(ctx *fasthttp.RequestCtx, client *conn, front Fro
 			return here() == nil
 		}
 		answered, inDoubt := s.pass(ctx, client, route)
-		if inDoubt && !onlyReads(ctx) {
+		if inDoubt && !onlyReads(ctx, head.Path) {
 			front.Refuse(ctx, fasthttp.StatusInternalServerError, "the spool's primary was lost before it answered; the request may or may not have taken effect")
 			return true
 		}
@@ -65,9 +65,8 @@ func (s *Server) serveAnywhere(ctx *fasthttp.RequestCtx, client *conn, front Fro
 }
 
 // onlyReads leaves out SQS, whose actions can come by GET. Its paths alone have no version in them.
-func onlyReads(ctx *fasthttp.RequestCtx) bool {
-	path := ctx.Request.Header.RequestURI()
-	return (ctx.IsGet() || ctx.IsHead()) && (bytes.HasPrefix(path, []byte("/v1/spools/")) || bytes.HasPrefix(path, []byte("/v2/queues")))
+func onlyReads(ctx *fasthttp.RequestCtx, path string) bool {
+	return (ctx.IsGet() || ctx.IsHead()) && (strings.HasPrefix(path, "/v1/spools/") || strings.HasPrefix(path, "/v2/queues"))
 }
 
 // pass reports neither if the request is known not to have been served.

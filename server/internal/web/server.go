@@ -44,6 +44,9 @@ type FrontEnd interface {
 
 // Server routes requests to front ends.
 type Server struct {
+	// PathPrefix, such as /mq, may come before any route. Set it before Serve.
+	PathPrefix string
+
 	http    *fasthttp.Server
 	choose  func(Head) FrontEnd
 	uploads uploads
@@ -153,7 +156,7 @@ func (s *Server) serve(ctx *fasthttp.RequestCtx) {
 	client.waitingSince.Store(0)
 	defer client.await()
 	defer s.refused.take(client)
-	head := headOf(&ctx.Request.Header)
+	head := s.headOf(&ctx.Request.Header)
 	front := s.choose(head)
 	defer s.recoverAs500(ctx, front)
 	s.serveAnywhere(ctx, client, front, head)

@@ -60,7 +60,7 @@ func (s *Server) admit(header *fasthttp.RequestHeader) (config fasthttp.RequestC
 	if length != chunked && length <= SmallBody {
 		return config
 	}
-	head := headOf(header)
+	head := s.headOf(header)
 	u := upload{front: s.choose(head), since: time.Now()}
 	if u.limit = u.front.BodyLimit(head); length == chunked {
 		length = u.limit.Bytes

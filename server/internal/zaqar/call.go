@@ -191,7 +191,8 @@ func (c *call) queuePath(queue string) string { return versionRoots[c.version] +
 
 // here is the request's own path, with a query.
 func (c *call) here(query []byte) string {
-	return (&url.URL{Path: string(c.ctx.Path()), RawQuery: string(query)}).RequestURI()
+	path := web.WithoutPrefix(string(c.ctx.Path()), c.gate.PathPrefix())
+	return (&url.URL{Path: path, RawQuery: string(query)}).RequestURI()
 }
 
 type link struct {

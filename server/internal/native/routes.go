@@ -1,0 +1,299 @@
+package native
+
+import (
+	"strings"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/server/internal/access"
+	"github.com/bobbin-queue/bobbin/server/internal/web"
+)
+
+// route declares who may make a request and what it may bring. Any input that
+// is not declared is refused before serve runs.
+type route struct {
+	serve func(*call) error
+	needs access.Right
+
+	headers    headerSet
+	parameters names
+	// body is nil if the route takes none.
+	body *web.BodyLimit
+
+	// inNoSpool is set if the path names none.
+	inNoSpool bool
+}
+
+type (
+	names   = []string
+	methods map[string]route
+)
+
+const (
+	get    = fasthttp.MethodGet
+	put    = fasthttp.MethodPut
+	post   = fasthttp.MethodPost
+	patch  = fasthttp.MethodPatch
+	remove = fasthttp.MethodDelete
+)
+
+// spoolRoutes are keyed by what follows /v1/spools/{spool}.
+var spoolRoutes = map[string]methods{
+	"": {get: {serve: (*call).describeSpool, needs: access.Describe}},
+	"/queues": {get: {
+		serve: (*call).listQueues, needs: access.Describe,
+		parameters: names{"limit", "after", "match", "deadLettersTo", "order"},
+	}},
+	"/ack": {post: {
+		serve: settleBy((*engine.Spool).Ack), needs: access.Receive,
+		headers: withLease,
+	}},
+	"/nack": {post: {
+		serve: (*call).nack, needs: access.Receive,
+		headers: withLease | withBobbinDelay, body: &otherLimit,
+	}},
+	"/fail": {post: {
+		serve: settleBy((*engine.Spool).Fail), needs: access.Receive,
+		headers: withLease, body: &otherLimit,
+	}},
+	"/release": {post: {
+		serve: (*call).release, needs: access.Receive,
+		headers: withLease | withDelay,
+	}},
+	"/renew": {post: {
+		serve: (*call).renew, needs: access.Receive,
+		headers: withLease,
+	}},
+	"/ack-batch": {post: {
+		serve: (*call).ackBatch, needs: access.Receive,
+		body: &batchLimit,
+	}},
+	"/ack-and-send": {post: {
+		serve: (*call).ackAndSend, needs: access.Receive | access.Send,
+		headers: withLease | withQueue | withDelay | withDedup | withGroup, parameters: names{"handle"}, body: &payloadLimit,
+	}},
+	"/inspect": {post: {
+		serve: (*call).inspect, needs: access.Read,
+		headers: withHandle,
+	}},
+	"/recover": {post: {
+		serve: (*call).recover, needs: access.Manage,
+		headers: withHandle | withDelay,
+	}},
+	"/discard": {post: {
+		serve: (*call).discard, needs: access.Receive,
+		headers: withLease | withHandle,
+	}},
+	"/events": {get: {
+		serve: (*call).streamEvents, needs: access.Read,
+		parameters: names{"from", "after", "queue", kindParameter, "follow"},
+	}},
+	"/history": {
+		get:   {serve: (*call).describeHistory, needs: access.Describe},
+		patch: {serve: (*call).configureHistory, needs: access.Manage | access.Administer, body: &otherLimit},
+	},
+}
+
+// queueRoutes are keyed by what follows /v1/spools/{spool}/queues/{queue}.
+var queueRoutes = map[string]methods{
+	"": {
+		get: {serve: (*call).describeQueue, needs: access.Describe},
+		put: {serve: (*call).createQueue, needs: access.Manage, body: &otherLimit},
+		patch: {
+			serve: (*call).updateQueue, needs: access.Manage,
+			parameters: names{"uid"}, body: &otherLimit,
+		},
+		remove: {
+			serve: (*call).deleteQueue, needs: access.Manage,
+			parameters: names{"mode", "uid"},
+		},
+	},
+	"/send": {post: {
+		serve: (*call).send, needs: access.Send,
+		headers: withDelay | withDedup | withGroup | withIdempotencyKey, parameters: names{"handle"}, body: &payloadLimit,
+	}},
+	"/send-batch": {post: {
+		serve: (*call).sendBatch, needs: access.Send,
+		headers: withDelay | withGroup | withIdempotencyKey, body: &batchLimit,
+	}},
+	"/recv": {post: {
+		serve: (*call).receive, needs: access.Receive,
+		parameters: names{"waitSeconds", "wait"},
+	}},
+	"/recv-batch": {post: {
+		serve: (*call).receiveBatch, needs: access.Receive,
+		parameters: names{"max", "waitSeconds", "wait"},
+	}},
+	"/messages": {get: {
+		serve: (*call).listMessages, needs: access.Read,
+		parameters: names{"state", "limit", "after", "handle"},
+	}},
+	"/messages/*": {get: {serve: (*call).describeMessage, needs: access.Read}},
+	"/messages/*/history": {get: {
+		serve: (*call).tellStory, needs: access.Read,
+		parameters: names{"after"},
+	}},
+	"/search": {post: {
+		serve: (*call).search, needs: access.Read,
+		body: &otherLimit,
+	}},
+	"/expiring": {get: {
+		serve: (*call).countExpiring, needs: access.Describe,
+		parameters: names{"retentionSeconds"},
+	}},
+	"/purge": {post: {
+		serve: (*call).purge, needs: access.Manage,
+		parameters: names{"keepPending"},
+	}},
+	"/recover-failed": {post: {serve: onFailed((*engine.Spool).RecoverFailed), needs: access.Manage}},
+	"/discard-failed": {post: {serve: onFailed((*engine.Spool).DiscardFailed), needs: access.Manage}},
+	"/redrive": {
+		get:    {serve: (*call).listRedrives, needs: access.Describe},
+		post:   {serve: (*call).startRedrive, needs: access.Manage, body: &otherLimit},
+		remove: {serve: (*call).cancelRedrive, needs: access.Manage},
+	},
+	"/replay": {post: {
+		serve: (*call).replay, needs: access.Read | access.Send | access.Manage,
+		body: &otherLimit,
+	}},
+}
+
+// accountRoutes are keyed by what follows AdminPrefix, with a * for each name.
+var accountRoutes = map[string]methods{
+	"": {get: admin((*call).listAccounts).paged()},
+	"/*": {
+		get:    onAccount((*call).describeAccount),
+		put:    admin((*call).createAccount).withBody(),
+		patch:  onAccount((*call).updateAccount).withBody().forcible(),
+		remove: onAccount((*call).deleteAccount).forcible(),
+	},
+	"/*/spools": {get: onAccount((*call).listSpools).paged()},
+	"/*/spools/*": {
+		put:    onAccount((*call).createSpool).withBody(),
+		remove: onAccount((*call).deleteSpool).forcible(),
+	},
+	"/*/spools/*/replicas": {
+		get:   onAccountSpool((*call).describeReplicas),
+		patch: onAccountSpool((*call).updateReplicas).withBody(),
+	},
+	"/*/spools/*/primary": {post: forOperator(onAccountSpool((*call).movePrimary)).withBody()},
+	"/*/spools/*/rescue":  {post: forOperator(onAccountSpool((*call).rescue)).withBody().forcible()},
+	"/*/keys": {
+		get:  onAccount((*call).listKeys).paged(),
+		post: onAccount((*call).createKey).withBody(),
+	},
+	"/*/keys/*": {remove: onAccount((*call).revokeKey)},
+}
+
+const nodePrefix = clusterPrefix + "/nodes/"
+
+// serverRoutes are keyed by their whole path, with a * for a last name.
+var serverRoutes = map[string]methods{
+	WhoAmIPath:    {get: {serve: (*call).whoAmI, needs: access.Describe, inNoSpool: true}},
+	followerPath:  {get: forOperator(admin((*call).describeFollower))},
+	clusterPrefix: {get: forOperator(admin((*call).describeCluster))},
+	nodePrefix + "*": {
+		put:    forOperator(admin((*call).addNode)).withBody(),
+		remove: forOperator(admin((*call).removeNode)),
+	},
+	logPrefix + "*": {
+		get: forOperator(admin((*call).shipLog)).taking("follower", "cluster", "generation", "index", "term", "format"),
+	},
+}
+
+func (r route) taking(parameters ...string) route {
+	r.parameters = append(r.parameters, parameters...)
+	return r
+}
+
+func (r route) paged() route { return r.taking("limit", "after") }
+
+func (r route) withBody() route {
+	r.body = &otherLimit
+	return r
+}
+
+// forcible lets a route take mode=force. Any other mode is refused, so that a
+// misspelt one is not taken for none.
+func (r route) forcible() route {
+	serve := r.serve
+	r.serve = func(c *call) error {
+		mode := c.query("mode")
+		if mode != nil && string(mode) != "force" {
+			return invalid("the only mode here is mode=force, not %.40q", mode)
+		}
+		return serve(c)
+	}
+	return r.taking("mode")
+}
+
+// Routes lists them all, as "METHOD /path" with a * for each name.
+func Routes() (all []string) {
+	tables := map[string]map[string]methods{
+		"/v1/spools/*": spoolRoutes, "/v1/spools/*/queues/*": queueRoutes, AdminPrefix: accountRoutes, "": serverRoutes,
+	}
+	for prefix, table := range tables {
+		for path, served := range table {
+			for method := range served {
+				all = append(all, method+" "+prefix+path)
+			}
+		}
+	}
+	return all
+}
+
+// target is a path, taken apart. It has no methods if the path is unknown.
+type target struct {
+	methods          methods
+	spoolName, queue string
+	// An account is named by the admin routes. An item is a spool, a key, a node or a message.
+	account, item string
+}
+
+func resolve(path string) target {
+	if strings.HasPrefix(path, "/v1/spools/") {
+		return resolveInSpool(path[len("/v1/spools"):])
+	}
+	if rest, found := strings.CutPrefix(path, AdminPrefix); found {
+		return resolveInAccount(rest)
+	}
+	for _, prefix := range []string{nodePrefix, logPrefix} {
+		if rest, found := strings.CutPrefix(path, prefix); found {
+			item, rest := web.CutSegment("/" + rest)
+			return target{methods: serverRoutes[prefix+"*"+rest], item: item}
+		}
+	}
+	return target{methods: serverRoutes[path]}
+}
+
+func resolveInSpool(path string) (t target) {
+	t.spoolName, path = web.CutSegment(path)
+	if !strings.HasPrefix(path, "/queues/") {
+		t.methods = spoolRoutes[path]
+		return t
+	}
+	t.queue, path = web.CutSegment(path[len("/queues"):])
+	if strings.HasPrefix(path, "/messages/") {
+		t.item, path = web.CutSegment(path[len("/messages"):])
+		path = "/messages/*" + path
+	}
+	t.methods = queueRoutes[path]
+	return t
+}
+
+func resolveInAccount(rest string) (t target) {
+	pattern := ""
+	if strings.HasPrefix(rest, "/") {
+		t.account, rest = web.CutSegment(rest)
+		pattern = "/*"
+	}
+	for _, kind := range []string{"/spools", "/keys"} {
+		if item, found := strings.CutPrefix(rest, kind+"/"); found && pattern == "/*" {
+			t.item, rest = web.CutSegment("/" + item)
+			pattern += kind + "/*"
+		}
+	}
+	t.methods = accountRoutes[pattern+rest]
+	return t
+}
