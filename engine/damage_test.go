@@ -85,7 +85,7 @@ func TestATornTailStartsANewEpochOnce(t *testing.T) {
 		r.requireNoReuseOf(lost)
 		for checkpoints := range 3 {
 			r.checkpoint(checkpoints)
-			r.crash()
+			r.restart()
 			require.Equal(t, lost.ID.Epoch+1, r.put(text("later")).IDs[0].Epoch)
 		}
 	})

@@ -7,8 +7,9 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/fault"
 )
 
-// ID names a message within its spool. Seq rises in send order. Epoch rises when
-// the end of the log is lost, by a tear or a rescue, so that no id is issued twice.
+// ID names a message within its spool. Seq rises in send order. Epoch rises after
+// an unclean stop or a rescue, which may lose the end of the log, so that no id
+// is issued twice.
 type ID struct {
 	Epoch uint32
 	Seq   uint64

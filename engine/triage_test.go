@@ -131,7 +131,7 @@ func TestSearchPausesAfter16MiB(t *testing.T) {
 	t.Parallel()
 	r := withQueue(t, nil)
 	r.disk.SetCapacity(256 << 20)
-	r.crash()
+	r.restart()
 	for range 9 {
 		r.put(engine.Message{Payload: make([]byte, 2<<20)})
 	}

@@ -29,6 +29,8 @@ type manifest struct {
 	WholeFrom uint64    `json:"wholeFrom"`
 	NextID    uint64    `json:"nextId"`
 	Segments  []segment `json:"segments"`
+	// ResumedAt is the first segment after the last run that ended without a Close.
+	ResumedAt uint64 `json:"resumedAt,omitempty"`
 }
 
 func (m *manifest) find(id uint64) *segment {
@@ -117,7 +119,7 @@ func (d *directory) noteEnd(id uint64, end int64) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	s := d.manifest.find(id)
-	s.End, s.Size = end, max(s.Size, end)
+	s.End, s.Size, s.Synced = end, max(s.Size, end), 0
 }
 
 // prepare makes and lists a segment of about the given size, whose blocks
@@ -259,7 +261,13 @@ func (d *directory) trim() error {
 	}
 	d.spares = nil
 	for _, s := range oversized {
-		err = errors.Join(err, d.withFile(s.ID, func(file disk.File) error { return file.Truncate(s.End) }))
+		err = errors.Join(err, d.withFile(s.ID, func(file disk.File) error {
+			if err := file.Truncate(s.End); err != nil {
+				return err
+			}
+			// A tail that came back after a power cut would never be cut again.
+			return file.Sync()
+		}))
 	}
 	return err
 }

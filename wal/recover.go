@@ -17,7 +17,7 @@ import (
 )
 
 // Tear describes an unfinished write that Open dropped. It was never synced,
-// unless the last synced write has since rotted, which looks the same.
+// unless a write that RecordSynced had yet to cover has rotted, which looks the same.
 type Tear struct {
 	Path   string
 	Offset int64
@@ -118,6 +118,9 @@ func (r *recovery) scanOpen(s segment, file disk.File, start, size int64) error 
 	last, sealed, err := r.scan(s, file, start, size)
 	if err != nil {
 		return err
+	}
+	if last.to < s.Synced {
+		return r.damage(s, last.to, fmt.Sprintf("the sound records end there, but were synced up to offset %d", s.Synced))
 	}
 	r.ends[s.ID] = last.to
 	r.unproven = append(r.unproven, last)
@@ -267,6 +270,10 @@ func (r *recovery) repair() error {
 		if r.tear.dropped = nil; err != nil {
 			return err
 		}
+	}
+	if len(r.ends) > 0 {
+		// This is saved along with the ends, after which the log looks closed.
+		r.files.edit(func(m *manifest) { m.ResumedAt = m.NextID })
 	}
 	for id, end := range r.ends {
 		r.files.noteEnd(id, end)

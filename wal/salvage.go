@@ -79,7 +79,7 @@ func (s segment) salvage(path string, data []byte, at int64, visit func(Position
 	for {
 		start, body, found := s.nextRecord(data, at)
 		if !found {
-			start = max(at, s.End)
+			start = max(at, s.End, s.Synced)
 		}
 		if begun := at+recordHeaderSize <= int64(len(data)) && s.hasMarker(data[at:]); start > at || (begun && !found) {
 			lost(&disk.DamageError{Path: path, Offset: at, Reason: "no sound record starts there"})

@@ -32,6 +32,8 @@ type segment struct {
 	Size int64 `json:"size"`
 	// End is the offset after the last record, or 0 while that is open.
 	End int64 `json:"end,omitempty"`
+	// Synced is an offset that the records of an open segment durably reach.
+	Synced int64 `json:"synced,omitempty"`
 }
 
 func segmentName(id uint64) string { return fmt.Sprintf("%012d%s", id, segmentSuffix) }

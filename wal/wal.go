@@ -1,11 +1,12 @@
 // Package wal keeps checksummed records in numbered segment files.
 //
 // Invariant: once Sync returns nil, every later Open finds all records appended
-// before it, in order, or reports damage. Any number of appends can share one
-// Sync, which is how commits are grouped.
+// before it, in order, or reports damage. If the disk itself destroys the very
+// last records, that is reported once RecordSynced or Close has covered them.
+// Any number of appends can share one Sync, which is how commits are grouped.
 //
-// One goroutine calls Append, Sync, End, Shrink and Close. The other methods
-// are safe from any goroutine.
+// One goroutine calls Append, Sync, Synced, End, Shrink and Close. The other
+// methods are safe from any goroutine.
 package wal
 
 import (

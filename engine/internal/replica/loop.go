@@ -30,6 +30,7 @@ type loop struct {
 	group  *consensus.Group
 	mail   mailbox
 	upkeep upkeep
+	logEnd logEnd
 	role
 
 	stopping context.Context
@@ -62,9 +63,13 @@ func newLoop(r *Replica) *loop {
 func (l *loop) start() error {
 	l.followerPin = l.store.Pin(math.MaxUint64, followerLogBytes)
 	l.publish()
+	needsEpoch := l.lostTail
 	if err := l.turn(); err != nil {
 		l.end(err)
 		return err
+	}
+	if needsEpoch && l.deciding {
+		l.recordNewEpoch()
 	}
 	l.stopped = make(chan struct{})
 	go func() {
@@ -110,6 +115,7 @@ func (l *loop) turn() error {
 		l.cancelTick = l.Clock.At(l.Clock.Elapsed()+consensus.TickEvery, func() { l.post(l.tick) })
 	}
 	l.scheduleTidy()
+	l.watchLogEnd()
 	return nil
 }
 
@@ -227,6 +233,7 @@ func (l *loop) end(cause error) {
 		l.cancelTick()
 	}
 	l.endUpkeep()
+	l.stopWatchingLogEnd()
 }
 
 // releaseBuffers lets an idle spool forget the size of its largest entry.

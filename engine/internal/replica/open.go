@@ -126,7 +126,7 @@ func (l *Loaded) Start(placement consensus.Placement, keep history.Settings) (_ 
 			Msg("dropped an unfinished write from the end of the log")
 	}
 	progress := r.store.Progress()
-	r.loop.lostTail = l.LostTail && progress.Roster.Voters() == 1 // Otherwise a majority has all that was acknowledged.
+	r.loop.lostTail = l.LostTail
 	r.loop.adopt(l.State)
 	r.history = l.newRecorder(keep)
 	r.loop.group, err = consensus.Resume(consensus.Config{Self: l.Self(), Log: &timedLog{Log: r.store, replica: r}, Host: host{r.loop, r.Peers}, Eager: r.Watcher != nil}, progress, placement)

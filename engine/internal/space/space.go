@@ -3,6 +3,7 @@
 package space
 
 import (
+	"context"
 	"io"
 	"path/filepath"
 	"sync"
@@ -27,6 +28,8 @@ type Guard struct {
 	fs    disk.FS
 	dir   string
 	clock clock.Clock
+	// turn is full while InTurn runs something.
+	turn chan struct{}
 
 	mu         sync.Mutex
 	volume     disk.Space
@@ -37,7 +40,7 @@ type Guard struct {
 
 // NewGuard watches the volume that holds dir. It changes nothing yet.
 func NewGuard(fs disk.FS, dir string, c clock.Clock) (*Guard, error) {
-	g := &Guard{fs: fs, dir: dir, clock: c}
+	g := &Guard{fs: fs, dir: dir, clock: c, turn: make(chan struct{}, 1)}
 	var err error
 	if g.volume, err = fs.Space(dir); err != nil {
 		return nil, err
@@ -109,6 +112,18 @@ func (g *Guard) Low(checkpointBytes int64) bool {
 	defer g.mu.Unlock()
 	g.measure()
 	return g.spare() < checkpointBytes+g.ballastBytes()
+}
+
+// InTurn runs a write that no commit waits for, one at a time, so that thousands
+// of spools cannot take the disk from their commits with such writes.
+func (g *Guard) InTurn(ctx context.Context, write func() error) error {
+	select {
+	case g.turn <- struct{}{}:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	defer func() { <-g.turn }()
+	return write()
 }
 
 // DropBallast frees a little space, and reports whether there was any to free.

@@ -14,7 +14,6 @@ import (
 const (
 	checkpointSuffix = ".checkpoint"
 	packSuffix       = ".pack"
-	tornSuffix       = ".seg.torn" // as in wal.Tear.SavedAs
 )
 
 // file is a checkpoint or a pack, whole or unfinished. They share one numbering.

@@ -3,9 +3,7 @@ package store
 import (
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/bobbin-queue/bobbin/engine/internal/consensus"
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
@@ -23,8 +21,8 @@ type Recovery struct {
 	Legend       state.Legend
 	// Tear is the unfinished write that was dropped, if any.
 	Tear *wal.Tear
-	// LostTail is set if no event has been logged since a write was dropped,
-	// by this recovery or by one that was cut short.
+	// LostTail is set if no event has been logged since an unclean stop, which
+	// may have taken the last entries with it.
 	LostTail bool
 	// Skipped says why newer checkpoints than the one used were passed over.
 	Skipped error
@@ -80,13 +78,11 @@ func (r *Recovery) Resume() (s *Store, err error) {
 	if s.log, err = r.resumeLog(); err != nil {
 		return nil, err
 	}
-	if err = s.checkSegmentsListed(); err == nil {
-		r.LostTail, err = s.tornSince(max(s.current.position.Segment, s.lastEventsIn))
-	}
-	if err != nil {
+	if err := s.checkSegmentsListed(); err != nil {
 		return nil, errors.Join(r.Skipped, err, s.log.Close())
 	}
 	r.Tear = s.log.Tear()
+	r.LostTail = s.log.InterruptedSince(max(s.current.position.Segment, s.lastEventsIn))
 	s.usage.reclaimable.Store(s.unneededBytes())
 	s.usage.shrunkAt = s.usage.logged.Load()
 	return s, nil
@@ -194,14 +190,6 @@ func (s *Store) Refound(current *state.State, roster consensus.Roster, amend fun
 	amend()
 	at := consensus.Mark{Index: s.progress.Applied.Index + 1, Term: max(s.progress.Vote.Term, s.progress.Applied.Term) + 1}
 	return s.Install(&Received{At: at, Roster: roster, State: current, sources: s.payloads.freeze()})
-}
-
-// tornSince goes by the copies that the log keeps of dropped writes. Each is
-// named for its segment, and is durable before the tear is mended.
-func (s *Store) tornSince(segment uint64) (bool, error) {
-	names, err := s.options.FS.List(s.dir)
-	first := filepath.Base(s.log.Path(segment))
-	return slices.ContainsFunc(names, func(name string) bool { return strings.HasSuffix(name, tornSuffix) && name > first }), err
 }
 
 func (s *Store) checkSegmentsListed() error {

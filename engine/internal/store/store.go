@@ -169,6 +169,13 @@ func EventsOf(entry consensus.Entry) (event.Entry, error) {
 // Sync implements consensus.Log.
 func (s *Store) Sync() error { return s.log.Sync() }
 
+// Synced returns where the durable log ends, for RecordSynced. It is the zero
+// Position if closing a segment has recorded that already.
+func (s *Store) Synced() wal.Position { return s.log.Synced() }
+
+// RecordSynced makes the loss of any entry before end count as damage. Any goroutine may call it.
+func (s *Store) RecordSynced(end wal.Position) error { return s.log.RecordSynced(end) }
+
 // Progress returns the last committed entry, the roster at that entry, and the vote.
 func (s *Store) Progress() consensus.Progress { return s.progress }
 
