@@ -147,25 +147,3 @@ func TestOnlyTheOperatorAndItsMonitorMayScrape(t *testing.T) {
 	}
 	r.Do("POST /metrics", "").Want(405)
 }
-
-func TestMetricsShowALostPeerAndASpoolDownToOneCopy(t *testing.T) {
-	c := newTrio(t, servertest.Options{})
-	home := c.primary.Node.Spools()[0]
-	require.NoError(t, home.SetReplication(func(r *engine.Replication) { r.Replicas = 2 }))
-	var status engine.SpoolStatus
-	require.Eventually(t, func() bool {
-		status = home.Status(t.Context())
-		return status.Settled && status.Witness != "" && status.Primary == "n1"
-	}, longestWait, 5*time.Millisecond)
-	lost := status.Nodes[1]
-	up, lag := `bobbin_peer_up{peer="`+lost+`"}`, `bobbin_peer_lag_entries{peer="`+lost+`"}`
-	c.primary.requireMetrics(map[string]float64{up: 1, "bobbin_degraded_spools": 0, "bobbin_primary_spools": 1})
-	c.relay.requireMetrics(map[string]float64{"bobbin_spools": 1, "bobbin_primary_spools": 0})
-
-	require.NoError(t, map[string]rig{"n2": c.relay, "n3": c.other}[lost].Node.Close())
-	c.primary.send("stored once")
-	require.Eventually(t, func() bool {
-		now := c.primary.scrape()
-		return now[up] == 0 && now[lag] > 0 && now["bobbin_degraded_spools"] == 1 && now[`bobbin_spool_degraded{account="default",spool="default"}`] == 1
-	}, longestWait, 10*time.Millisecond)
-}

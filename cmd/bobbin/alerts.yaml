@@ -69,7 +69,7 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "New messages of {{ $value }} spools are stored only on {{ $labels.instance }}; bobbin_spool_degraded names them"
+          summary: "{{ $value }} spools have their only current copy on {{ $labels.instance }}; bobbin_spool_degraded names them"
 
       - alert: BobbinPeerUnreachable
         expr: bobbin_peer_up == 0

@@ -45,8 +45,9 @@ func (l *Timeline) Wall(t Instant) Instant {
 		return Never
 	}
 	for i := len(l.Steps) - 1; i >= 0; i-- {
-		if l.Steps[i].At <= t {
-			return t + l.Steps[i].Offset
+		// A deadline within the void was reached at the leap.
+		if step := &l.Steps[i]; t >= step.At || t > step.At-step.Void {
+			return max(t, step.At) + step.Offset
 		}
 	}
 	return t
@@ -72,7 +73,8 @@ func (l *Timeline) Stamp(wall Instant) Instant {
 // Add returns the moment at which something stamped at t reaches an age. The
 // age may be negative.
 func (l *Timeline) Add(t Instant, age time.Duration) Instant {
-	if len(l.Steps) == 0 || t == Never {
+	afterEveryStep := len(l.Steps) == 0 || t >= l.Steps[len(l.Steps)-1].At
+	if t == Never || (afterEveryStep && age >= 0) {
 		return t.Add(age)
 	}
 	end := l.withoutVoids(t) + Instant(age.Microseconds())
@@ -89,6 +91,9 @@ func (l *Timeline) Add(t Instant, age time.Duration) Instant {
 
 // Age returns the time that has really passed between two stamps.
 func (l *Timeline) Age(then, now Instant) time.Duration {
+	if len(l.Steps) == 0 || then >= l.Steps[len(l.Steps)-1].At {
+		return now.Sub(then)
+	}
 	return l.withoutVoids(now).Sub(l.withoutVoids(then))
 }
 
@@ -118,13 +123,10 @@ func (l *Timeline) Code(c *wire.Codec) {
 		wire.Int(c, &step.Leap)
 		wire.Int(c, &step.Void)
 	}
-	if c.Decoding() && !l.wellFormed() {
-		c.Fail(wire.ErrMalformed)
-	}
 }
 
-// wellFormed reports whether the steps are in order, and too small for the sums above to overflow.
-func (l *Timeline) wellFormed() bool {
+// WellFormed reports whether the steps are in order, and too small for the sums above to overflow.
+func (l *Timeline) WellFormed() bool {
 	const bound = 1 << 60
 	var previous Instant
 	for _, step := range l.Steps {
@@ -147,4 +149,7 @@ func (*TimelineChanged) kind() kind { return kindTimelineChanged }
 func (e *TimelineChanged) code(c *wire.Codec) {
 	c.Flags()
 	e.Timeline.Code(c)
+	if c.Decoding() && !e.Timeline.WellFormed() {
+		c.Fail(wire.ErrMalformed)
+	}
 }

@@ -36,7 +36,7 @@ var (
 	queueLevel = newLevel("queue_", "account", "spool", "queue")
 
 	spoolQueues   = describe("spool_queues", "Queues of the spool.", "account", "spool")
-	spoolDegraded = describe("spool_degraded", "1 while the spool should have several copies, and new writes get one.", "account", "spool")
+	spoolDegraded = describe("spool_degraded", "1 while the spool should have several copies, and only one is current.", "account", "spool")
 	spoolLag      = describe("spool_replica_lag_entries", "Committed entries that the spool's slowest replica is not known to have.", "account", "spool")
 
 	spools           = describe("spools", "Spools of the whole cluster, as far as this node knows.")

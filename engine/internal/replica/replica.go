@@ -32,7 +32,7 @@ var (
 	errClosed      = fault.New(fault.Unavailable, "the spool is closed")
 	errStalled     = fault.New(fault.Unavailable, "the spool cannot write to its disk, and keeps trying")
 	errStopped     = fault.New(fault.Unavailable, "the spool has stopped after a disk failure; see the server's log, then restart it")
-	errShorthanded = fault.New(fault.Unavailable, "the spool is down to one copy, and is set to refuse writes until it has two")
+	errShorthanded = fault.New(fault.Unavailable, "the spool is down to one copy, and refuses calls until it has two")
 )
 
 // Replica is a running copy of a spool. It is safe for concurrent use.
