@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 
+	"github.com/bobbin-queue/bobbin/engine/internal/event"
 	"github.com/bobbin-queue/bobbin/engine/internal/history"
 	"github.com/bobbin-queue/bobbin/engine/internal/peer"
 	"github.com/bobbin-queue/bobbin/engine/internal/replica"
@@ -34,6 +35,8 @@ func (s *Spool) OwnHistory(ctx context.Context) (from, to Position, events []Eve
 	}
 	return from, Position(cursor.Position), events, err
 }
+
+func (n *Node) Format() event.Format { return n.format() }
 
 // Groups returns the catalog, and then the spools.
 func (n *Node) Groups() []*Spool { return n.everyGroup() }
