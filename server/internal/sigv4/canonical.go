@@ -32,9 +32,7 @@ func splitTarget(header *fasthttp.RequestHeader) (path []byte, query url.Values,
 	return path, query, nil
 }
 
-// appendCanonicalRequest hashes the body of a presigned request like any other,
-// so a link signed without a body accepts none.
-func appendCanonicalRequest(dst []byte, request *fasthttp.Request, path []byte, query url.Values, signedHeaders []byte) []byte {
+func appendCanonicalRequest(dst []byte, request *fasthttp.Request, path []byte, query url.Values, signedHeaders []byte, bodyHash [sha256.Size]byte) []byte {
 	dst = append(append(dst, request.Header.Method()...), '\n')
 	dst = append(appendEscaped(dst, path, true), '\n')
 	dst = append(appendQuery(dst, query), '\n')
@@ -50,7 +48,6 @@ func appendCanonicalRequest(dst []byte, request *fasthttp.Request, path []byte, 
 	}
 	dst = append(dst, '\n')
 	dst = append(append(dst, signedHeaders...), '\n')
-	bodyHash := sha256.Sum256(request.Body())
 	return hex.AppendEncode(dst, bodyHash[:])
 }
 

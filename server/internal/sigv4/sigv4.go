@@ -6,6 +6,7 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
+	"slices"
 	"sync"
 	"time"
 
@@ -20,7 +21,13 @@ func KeyID(header *fasthttp.RequestHeader) string {
 }
 
 // Verifier checks signatures. Its zero value is ready, and safe for concurrent use.
-type Verifier struct{ cache keyCache }
+type Verifier struct {
+	// PathPrefix, such as "/mq", is what a proxy may have cut from a request's
+	// path after the client signed it.
+	PathPrefix string
+
+	cache keyCache
+}
 
 // Verify returns the access key id, or an *Error.
 func (v *Verifier) Verify(request *fasthttp.Request, now time.Time, secretOf func(keyID string) (secret string, known bool)) (keyID string, err error) {
@@ -43,23 +50,41 @@ func (v *Verifier) Verify(request *fasthttp.Request, now time.Time, secretOf fun
 		query.Del("X-Amz-Signature")
 	}
 
-	s := scratches.Get().(*scratch)
-	defer s.release()
-	s.text = appendCanonicalRequest(s.text[:0], request, path, query, c.signedHeaders)
-	s.text = appendStringToSign(s.text[:0], &c, sha256.Sum256(s.text))
-
 	from := derivation{secret: secret, scope: c.scope}
 	key, cached := v.cache.find(from)
 	if !cached {
 		key = from.derive()
 	}
-	if !s.isSignedBy(key, c.signature) {
+
+	s := scratches.Get().(*scratch)
+	defer s.release()
+	// A presigned request's body is hashed like any other, so a link that was
+	// signed without a body accepts none.
+	bodyHash := sha256.Sum256(request.Body())
+	signedFor := func(path []byte) bool {
+		s.text = appendCanonicalRequest(s.text[:0], request, path, query, c.signedHeaders, bodyHash)
+		s.text = appendStringToSign(s.text[:0], &c, sha256.Sum256(s.text))
+		return s.isSignedBy(key, c.signature)
+	}
+	if !signedFor(path) && !slices.ContainsFunc(v.pathsBeforeProxy(path), signedFor) {
 		return "", mismatch("the signature is not that of this request: the secret key is wrong, or the method, path, query, signed headers or body changed after signing")
 	}
 	if !cached { // Only now, so that strangers can neither fill the cache nor flush it.
 		v.cache.keep(from, key)
 	}
 	return c.keyID, nil
+}
+
+// pathsBeforeProxy returns the paths that become the given one when the prefix is cut.
+func (v *Verifier) pathsBeforeProxy(path []byte) [][]byte {
+	if v.PathPrefix == "" {
+		return nil
+	}
+	whole := append([]byte(v.PathPrefix), path...)
+	if string(path) == "/" {
+		return [][]byte{whole, []byte(v.PathPrefix)}
+	}
+	return [][]byte{whole}
 }
 
 const maxPooledText = 16 << 10

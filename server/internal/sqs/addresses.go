@@ -52,9 +52,9 @@ type onQueue struct {
 // queue finds one that the caller may do the action to. It goes by the path
 // alone, of QueueUrl or else of the request.
 func (c *call) queue(in onQueue) (name string, config engine.Config, err error) {
-	path := cmp.Or(in.QueueURL, c.path)
-	if _, rest, absolute := strings.Cut(path, "://"); absolute {
-		_, path, _ = strings.Cut(rest, "/")
+	path := c.path
+	if in.QueueURL != "" {
+		path = c.pathOf(in.QueueURL)
 	}
 	switch first, second, twoSegments := strings.Cut(strings.Trim(path, "/"), "/"); {
 	case first == "" && in.QueueURL == "":
@@ -72,6 +72,24 @@ func (c *call) queue(in onQueue) (name string, config engine.Config, err error) 
 		config, err = c.open(name)
 	}
 	return name, config, err
+}
+
+// pathOf returns a queue URL's path, less the public URL's if it starts with that.
+func (c *call) pathOf(queueURL string) string {
+	path := queueURL
+	_, hostAndPath, absolute := strings.Cut(queueURL, "://")
+	if absolute {
+		slash := strings.IndexByte(hostAndPath, '/')
+		if slash < 0 {
+			return ""
+		}
+		path = hostAndPath[slash:]
+	}
+	rest, prefixed := strings.CutPrefix(path, c.gate.PathPrefix())
+	if prefixed && strings.HasPrefix(rest, "/") {
+		return rest
+	}
+	return path
 }
 
 // configure changes a queue's config, unless edit refuses.

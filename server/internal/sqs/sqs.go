@@ -63,6 +63,7 @@ type API struct {
 // New returns the SQS API of a node.
 func New(node *engine.Node, gate *access.Gate, polls *web.Polls, log zerolog.Logger, options Options) *API {
 	api := &API{region: cmp.Or(options.Region, "us-east-1"), node: node, gate: gate, polls: polls, log: log}
+	api.signatures.PathPrefix = gate.PathPrefix()
 	if !options.NoCoolDowns {
 		api.coolDown = time.Minute
 	}
