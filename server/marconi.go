@@ -26,6 +26,22 @@ type ZaqarLimits struct {
 // Set changes the limit that has the given name in marconi.conf.
 func (l *ZaqarLimits) Set(name, value string) error { return (*zaqar.Limits)(l).Set(name, value) }
 
+// ZaqarLimit is one limit, under its name in marconi.conf.
+type ZaqarLimit struct {
+	Name  string
+	Value int
+	// IsDefault is true unless the limit has been set.
+	IsDefault bool
+}
+
+// All lists the seven limits as they are in force.
+func (l *ZaqarLimits) All() (all []ZaqarLimit) {
+	for _, value := range zaqar.Limits(*l).Values() {
+		all = append(all, ZaqarLimit(value))
+	}
+	return all
+}
+
 const (
 	limitsSection  = "limits:transport"
 	maxMarconiConf = 1 << 20

@@ -45,6 +45,16 @@ func TestFlagsWinThenVariablesThenTheFile(t *testing.T) {
 	require.NoDirExists(t, filepath.Join(dir, "stored"))
 }
 
+func TestConfigCheckShowsEachZaqarLimitAndItsSource(t *testing.T) {
+	t.Parallel()
+	report := outputOf(t, bobbin(t, "config", "check", "--marconi-conf", "testdata/zaqar/marconi.conf", "--zaqar-limit", "claim_ttl_max=700"))
+	for _, line := range []string{
+		`queue_paging_uplimit +50 +testdata/zaqar/marconi.conf`, `claim_ttl_max +700 +--zaqar-limit`, `claim_grace_max +43200 +default`,
+	} {
+		require.Regexp(t, line+"\n", report)
+	}
+}
+
 func TestAMisspeltVariableIsWarnedOf(t *testing.T) {
 	t.Parallel()
 	server := startCommand(t, withEnv(serveIn(t, t.TempDir()), "BOBBIN_TLS_CRT=cert.pem"))
@@ -77,6 +87,14 @@ func TestABadFileIsRefusedByLineBeforeTheDataIsTouched(t *testing.T) {
 	for _, c := range [][2]string{
 		{"\npublic-url = 'x'", `:2: unknown key "public-url"`},
 		{"\nplan = pro", ":2: column 8 is not valid TOML"},
+		{"\nplan = “pro”", ":2: column 8 has the curly quote “"},
+		{"plan = \"pro”\n", ":1: column 12 has the curly quote ”"},
+		{"plan\u00a0= 'pro'", ":1: column 5 has a no-break space"},
+		{"plan =\u00a0'pro'", ":1: column 7 has a no-break space"},
+		{"data = 'é'\u00a0\n", ":1: column 11 has a no-break space"},
+		{"plan = 'pro'\n\u00a0\n", ":2: column 1 has a no-break space"},
+		{"[[queues]]\n\u200bname = 'q'", ":2: column 1 has an invisible character (U+200B)"},
+		{"data = 'caf\xe9'", ":1: column 12 is not UTF-8"},
 		{"plan = 'pro'\nplan = 'pro'", ":2: "},
 		{"plan = 'gold'", ":1: plan: there is no plan"},
 		{"listen = 'localhost'", ":1: listen: address localhost: missing port"},

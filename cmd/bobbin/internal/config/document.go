@@ -35,7 +35,7 @@ func readDocument(file string) (table, error) {
 	}
 	if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, column := syntax.Position()
-		return top, fmt.Errorf("%s:%d: column %d is not valid TOML in UTF-8: %w", file, line, column, err)
+		return top, fmt.Errorf("%s:%d: %s", file, line, explainSyntax(lineOf(text, line), column, err))
 	} else if err != nil {
 		return top, fmt.Errorf("%s: %w", file, err)
 	}

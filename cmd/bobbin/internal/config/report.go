@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
+
+	"github.com/bobbin-queue/bobbin/server"
 )
 
 // Report prints the settings in force and the declarations, each with its source, and no secret.
@@ -17,6 +20,11 @@ func (c *Config) Report(output io.Writer) error {
 	for _, s := range c.settings() {
 		value := c.inForce[s.key()]
 		fmt.Fprintf(columns, "%s\t%s\t%s\n", s.key(), s.show(value.values), cmp.Or(value.source, "default"))
+	}
+	if c.marconiConf != "" || len(c.zaqarLimits) > 0 {
+		for _, limit := range c.Server.Zaqar.All() {
+			fmt.Fprintf(columns, "zaqar_limit.%s\t%d\t%s\n", limit.Name, limit.Value, c.sourceOfZaqarLimit(limit))
+		}
 	}
 	fmt.Fprintln(columns)
 	for _, p := range c.plans {
@@ -36,6 +44,16 @@ func (c *Config) Report(output io.Writer) error {
 		fmt.Fprintf(columns, "key %s (%s): account=%s role=%s%s\n", k.ID, k.entry.place(""), k.account, k.Role, k.entry.show("spool", "label", "secret_env", "secret_file"))
 	}
 	return columns.Flush()
+}
+
+func (c *Config) sourceOfZaqarLimit(limit server.ZaqarLimit) string {
+	switch {
+	case limit.IsDefault:
+		return "default"
+	case slices.ContainsFunc(c.zaqarLimits, func(pair string) bool { return strings.HasPrefix(pair, limit.Name+"=") }):
+		return c.inForce["zaqar_limit"].source
+	}
+	return c.marconiConf
 }
 
 func (s setting) show(values []string) string {
