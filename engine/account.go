@@ -32,7 +32,7 @@ type AccountInfo struct {
 	Name string
 	// Number is the 12 digits that SQS knows it by (default: random).
 	Number string
-	// Plan is a plan's name, or empty for the node's Options.Plan.
+	// Plan is a plan's name, or empty for the default plan, which Options.Plan sets.
 	Plan string
 	// Status is AccountActive by default.
 	Status AccountStatus
@@ -69,10 +69,7 @@ func (n *Node) nobody() *Account {
 }
 
 func (a *Account) setTerms(record catalog.Account, deleted bool) {
-	plan, err := a.node.planNamed(record.Plan)
-	if err != nil { // Caps that are too low would expire messages.
-		a.node.options.Logger.Error().Err(err).Str("account", record.Name).Msg("this node does not know an account's plan, and sets it no caps")
-	}
+	plan := a.node.planInForce(record.Plan)
 	next := &terms{Account: record, plan: plan, deleted: deleted}
 	if deleted {
 		next.Status = string(AccountBlocked)
@@ -147,7 +144,7 @@ func (n *Node) CreateAccount(info AccountInfo) (*Account, error) {
 
 func (n *Node) putAccount(change *catalog.Change, info AccountInfo) (Plan, error) {
 	info.Status = cmp.Or(info.Status, AccountActive)
-	plan, err := n.planNamed(info.Plan)
+	plan, err := n.definedPlan(info.Plan)
 	switch holder := n.byNumber[info.Number]; {
 	case err != nil:
 	case !numberPattern.MatchString(info.Number):
@@ -174,25 +171,44 @@ func (a *Account) Plan() Plan { return a.terms.Load().plan }
 // change makes one to the catalog, unless the account has been deleted.
 func (a *Account) change(build func(*catalog.Change) error) error {
 	return a.node.change(func(change *catalog.Change) error {
-		if t := a.terms.Load(); t.deleted {
-			return fault.New(fault.AccountNotFound, "account %q has been deleted", t.Name)
+		if err := a.checkNotDeleted(); err != nil {
+			return err
 		}
 		return build(change)
 	})
 }
 
-// Update changes the account's number, plan or status. What is over a new plan's
-// caps stays, except for messages that are older than its retention, and replicas.
-// Edit runs again if another change comes between.
-func (a *Account) Update(edit func(*AccountInfo)) error {
-	return a.change(func(change *catalog.Change) error {
-		info := a.Info()
-		if edit(&info); info.Name != a.Info().Name {
-			return fault.New(fault.Invalid, "an account cannot be renamed")
+func (a *Account) checkNotDeleted() error {
+	if t := a.terms.Load(); t.deleted {
+		return fault.New(fault.AccountNotFound, "account %q has been deleted", t.Name)
+	}
+	return nil
+}
+
+// Update changes the account's number, plan or status. Edit runs again if another
+// change comes between. A plan that would expire stored messages or delete copies
+// of a spool is refused as fault.ConsentNeeded. Whatever else is over its caps stays.
+func (a *Account) Update(edit func(*AccountInfo)) error { return a.update(edit, false) }
+
+// ForceUpdate is Update with consent to what the new plan drops.
+func (a *Account) ForceUpdate(edit func(*AccountInfo)) error { return a.update(edit, true) }
+
+func (a *Account) update(edit func(*AccountInfo), force bool) error {
+	return a.node.changeUnlessLossy(force, func(change *catalog.Change) ([]shrinkage, error) {
+		if err := a.checkNotDeleted(); err != nil {
+			return nil, err
+		}
+		before := a.Info()
+		info := before
+		edit(&info)
+		if info.Name != before.Name {
+			return nil, fault.New(fault.Invalid, "an account cannot be renamed")
 		}
 		plan, err := a.node.putAccount(change, info)
-		a.node.replan(change, a.node.members, false, map[*Account]Plan{a: plan})
-		return err
+		if err != nil || info.Plan == before.Plan {
+			return nil, err
+		}
+		return a.node.applyPlan(change, plan, a), nil
 	})
 }
 

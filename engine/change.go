@@ -34,6 +34,12 @@ var (
 // change has build work out a change from an up-to-date catalog, again if another
 // comes between. It returns once every node that can be reached has acted on it.
 func (n *Node) change(build func(*catalog.Change) error) error {
+	return n.changeUnlessLossy(false, func(change *catalog.Change) ([]shrinkage, error) { return nil, build(change) })
+}
+
+// changeUnlessLossy is change for a build that also lists the spools which it
+// shrinks. Unless it is forced, it is refused if any of them would lose data.
+func (n *Node) changeUnlessLossy(force bool, build func(*catalog.Change) ([]shrinkage, error)) error {
 	if n.options.Follower {
 		return replica.ErrReadOnly
 	}
@@ -48,10 +54,16 @@ func (n *Node) change(build func(*catalog.Change) error) error {
 		}
 		n.viewing.Lock()
 		change := catalog.Change{Counter: n.counter}
-		err := build(&change)
+		shrunk, err := build(&change)
 		n.viewing.Unlock()
 		if err != nil || len(change.Writes) == 0 {
 			return err
+		}
+		if !force {
+			// This asks other nodes, so it runs outside the mutex. The version keeps the answer current.
+			if err := n.refuseLoss(ctx, shrunk); err != nil {
+				return err
+			}
 		}
 		if err := change.Finish(); err != nil {
 			return err

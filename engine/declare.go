@@ -47,8 +47,18 @@ func settingsIn(d *state.Decision, queue string) (*Settings, error) {
 
 // DeclareQueue gives a queue the settings that edit makes of its own, or makes it
 // from DefaultSettings if it is missing. It works from any node, and runs edit
-// again if the settings have changed meanwhile. A draining queue is refused.
+// again if the settings have changed meanwhile. A draining queue is refused, and
+// so is a retention that would expire stored messages, as fault.ConsentNeeded.
 func (s *Spool) DeclareQueue(ctx context.Context, name string, edit func(*Settings)) error {
+	return s.declareQueue(ctx, name, edit, false)
+}
+
+// ForceDeclareQueue is DeclareQueue with consent to what the new retention expires.
+func (s *Spool) ForceDeclareQueue(ctx context.Context, name string, edit func(*Settings)) error {
+	return s.declareQueue(ctx, name, edit, true)
+}
+
+func (s *Spool) declareQueue(ctx context.Context, name string, edit func(*Settings), force bool) error {
 	for {
 		from, err := readSettings.onPrimary(ctx, s, name)
 		if err != nil {
@@ -58,10 +68,17 @@ func (s *Spool) DeclareQueue(ctx context.Context, name string, edit func(*Settin
 		if from != nil {
 			to = *from
 		}
-		if edit(&to); from != nil && to == *from {
+		edit(&to)
+		if from != nil && to == *from {
 			return nil
 		}
-		if done, err := declareSettings.onPrimary(ctx, s, declaration{name, from, to}); done || err != nil {
+		if from != nil && isShorter(to.Retention, from.Retention) && !force {
+			if err := s.node.refuseLoss(ctx, []shrinkage{{spool: s, queue: name, retention: to.Retention}}); err != nil {
+				return err
+			}
+		}
+		done, err := declareSettings.onPrimary(ctx, s, declaration{name, from, to})
+		if done || err != nil {
 			return err
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -75,7 +76,7 @@ func (k *Key) Secret() string { return k.record.Secret }
 // Valid reports whether the key is still good.
 func (k *Key) Valid() bool { return !k.ended.Load() }
 
-// HasKeys reports whether any key was ever made. Revoking them all does not undo that.
+// HasKeys reports whether any key was ever made. Revoking keys does not undo that.
 func (n *Node) HasKeys() bool { return n.hasKeys.Load() }
 
 // KeyWithSecret returns nil unless a key that is not revoked has the secret. It
@@ -121,8 +122,9 @@ func (a *Account) CreateKey(info KeyInfo) (created KeyInfo, secret string, err e
 }
 
 // DeclareKey makes a key with a chosen id and secret, or brings the one with that
-// id up to date. A secret is 20 to 128 ASCII characters, without spaces. If the
-// id or the secret has ever been revoked, nothing changes and the result says Revoked.
+// id up to date. A secret is 20 to 128 ASCII characters, without spaces. If the id
+// has ever been revoked, or the secret revoked or replaced, nothing changes and
+// the result says Revoked.
 func (a *Account) DeclareKey(info KeyInfo, secret string) (declared KeyInfo, err error) {
 	err = a.change(func(change *catalog.Change) error {
 		record := catalog.Key{
@@ -140,18 +142,49 @@ func (a *Account) DeclareKey(info KeyInfo, secret string) (declared KeyInfo, err
 			return err
 		}
 		if sameID != nil {
-			if record.CreatedAt, declared = sameID.record.CreatedAt, sameID.Info(); record == sameID.record {
-				return nil
-			}
+			record.CreatedAt = sameID.record.CreatedAt
 		}
-		change.Put(record)
 		declared = (&Key{record: record}).Info()
+		if sameID == nil || record != sameID.record {
+			change.Put(record)
+		}
+		if sameID != nil && sameID.record.Digest != record.Digest {
+			change.Put(replacedSecret(sameID.record))
+		}
 		return nil
 	})
 	if err != nil {
 		return KeyInfo{}, err
 	}
 	return declared, nil
+}
+
+// replacedSecret returns the record that keeps a key's present secret from being
+// declared again. It is an ordinary revoked key, so nodes of format 1 obey it too.
+// The dot keeps its id apart from any that a user can choose.
+func replacedSecret(key catalog.Key) catalog.Key {
+	return catalog.Key{ID: fmt.Sprintf("%s.%x", key.ID, key.Digest[:8]), CreatedAt: key.CreatedAt, Digest: key.Digest}
+}
+
+// isOperator reports whether the key can manage every account.
+func (k *Key) isOperator() bool {
+	return k.Valid() && k.record.Account == DefaultAccount && Role(k.record.Role) == RoleAdmin
+}
+
+// operatorKeys counts those that are good. It is called under either of the view's mutexes.
+func (n *Node) operatorKeys() (count int) {
+	for _, key := range n.keys {
+		if key.isOperator() {
+			count++
+		}
+	}
+	return count
+}
+
+func (n *Node) isLastOperator(key *Key) bool { return key.isOperator() && n.operatorKeys() == 1 }
+
+func errLastOperator(id string) error {
+	return fault.New(fault.Invalid, "key %s is the last operator key, and without it nobody could manage the server; first make another admin key of the account %q", id, DefaultAccount)
 }
 
 func (a *Account) checkKey(info KeyInfo, secret string, sameID, sameSecret *Key) error {
@@ -170,6 +203,8 @@ func (a *Account) checkKey(info KeyInfo, secret string, sameID, sameSecret *Key)
 		return fault.New(fault.Invalid, "a key of another account has the id %q", info.ID)
 	case sameSecret != nil && sameSecret != sameID:
 		return fault.New(fault.Invalid, "key %q has the same secret as another key", info.ID)
+	case sameID != nil && info.Role != RoleAdmin && a.node.isLastOperator(sameID):
+		return errLastOperator(info.ID)
 	case sameID == nil && len(a.Keys()) >= maxKeys:
 		return fault.New(fault.Invalid, "the account has had its maximum of %d keys (fixed bound, scope: account)", maxKeys)
 	}
@@ -179,12 +214,16 @@ func (a *Account) checkKey(info KeyInfo, secret string, sameID, sameSecret *Key)
 
 // RevokeKey ends a key at once and for good, on every node that can be reached.
 // Revoking it again does nothing. If that cannot be stored, this node stops
-// taking the key all the same.
+// taking the key all the same. The last operator key, which is an admin key of
+// the default account, is refused.
 func (a *Account) RevokeKey(id string) error {
 	err := a.change(func(change *catalog.Change) error {
 		key := a.node.keys[id]
 		if key == nil || key.record.Account != a.Info().Name {
 			return fault.New(fault.KeyNotFound, "the account has no key with that id")
+		}
+		if a.node.isLastOperator(key) {
+			return errLastOperator(id)
 		}
 		change.Revoke(key.record)
 		return nil
@@ -192,7 +231,12 @@ func (a *Account) RevokeKey(id string) error {
 	if kind := fault.KindOf(err); kind != fault.Unavailable && kind != fault.Unconfirmed {
 		return err
 	}
-	if key := a.node.KeyWithID(id); key != nil && key.account == a {
+	a.node.mu.Lock()
+	defer a.node.mu.Unlock()
+	if key := a.node.keys[id]; key != nil && key.account == a {
+		if a.node.isLastOperator(key) {
+			return err
+		}
 		key.ended.Store(true)
 	}
 	return fault.New(fault.Unconfirmed, "this node refuses key %.64s from now on, but may take it after a restart; revoke it again: %v", id, err)

@@ -100,7 +100,8 @@ func (n *Node) checkRole() error {
 }
 
 func (n *Node) run() error {
-	if n.self.Get().Seceding {
+	recovering := n.self.Get().Seceding
+	if recovering {
 		if err := n.refoundCatalog(); err != nil {
 			return err
 		}
@@ -120,7 +121,7 @@ func (n *Node) run() error {
 	if err := n.keeper.start(); err != nil {
 		return err
 	}
-	if n.self.Get().Seceding {
+	if recovering {
 		if err := n.finishSeceding(); err != nil {
 			return err
 		}
@@ -129,23 +130,23 @@ func (n *Node) run() error {
 		if err := n.tryJoin(context.Background()); err != nil {
 			return err
 		}
+		// A restore, salvage, promotion or rescue keeps the plans that the data came with.
+		if !recovering {
+			if err := n.declarePlans(false); err != nil {
+				return err
+			}
+		}
 	}
 	return n.space.RestoreBallast()
 }
 
 // load reads everything and changes nothing, so that a refusal leaves the directory as it was.
 func (n *Node) load() error {
-	if err := n.catalog.survey(); err != nil {
-		return err
-	}
-	if loaded := n.catalog.loaded; loaded != nil {
-		n.keeper.feed.Reset(loaded.State)
-	}
-	if err := n.keeper.absorb(); err != nil {
+	if err := n.loadCatalog(); err != nil {
 		return err
 	}
 	for _, account := range n.Accounts() {
-		if _, err := n.planNamed(account.Info().Plan); err != nil && !n.options.Follower {
+		if _, err := n.definedPlan(account.Info().Plan); err != nil && !n.options.Follower {
 			return fmt.Errorf("account %s: %w", account.Info().Name, err)
 		}
 	}
@@ -163,6 +164,16 @@ func (n *Node) load() error {
 		}
 	}
 	return inParallel(n.allSpools(), (*Spool).survey)
+}
+
+func (n *Node) loadCatalog() error {
+	if err := n.catalog.survey(); err != nil {
+		return err
+	}
+	if loaded := n.catalog.loaded; loaded != nil {
+		n.keeper.feed.Reset(loaded.State)
+	}
+	return n.keeper.absorb()
 }
 
 // deleted is for a number that no spool has. Only an event deletes messages, so

@@ -18,6 +18,8 @@ type view struct {
 	mu           sync.RWMutex
 	counter      catalog.Counter
 	members      map[string]catalog.Node
+	plans        map[string]catalog.Plan
+	declared     map[string]catalog.Declared
 	accounts     map[string]*Account
 	byNumber     map[string]*Account
 	keys         map[string]*Key
@@ -25,22 +27,33 @@ type view struct {
 	hasKeys      atomic.Bool
 	// spools are by number, with the catalog among them.
 	spools map[uint64]*Spool
+	// leftOut has what this node's configuration declares, and its start did not do.
+	leftOut []string
 }
 
 func newView() *view {
 	return &view{
 		members: map[string]catalog.Node{}, accounts: map[string]*Account{}, byNumber: map[string]*Account{},
+		plans: map[string]catalog.Plan{}, declared: map[string]catalog.Declared{},
 		keys: map[string]*Key{}, keysBySecret: map[[32]byte]*Key{}, spools: map[uint64]*Spool{},
 	}
 }
 
-// show returns the spools whose replicas the news may affect. It is called under both mutexes.
+// show writes news into the view, and returns the spools whose replicas it may
+// affect. It is called under both mutexes.
 func (n *Node) show(news catalog.News) (affected []*Spool) {
 	switch record := news.Record.(type) {
 	case catalog.Counter:
 		n.counter = record
 	case catalog.Key:
 		n.showKey(record)
+	case catalog.Declared:
+		n.declared[record.Node] = record
+		if news.Removed {
+			delete(n.declared, record.Node)
+		}
+	case catalog.Plan:
+		return n.showPlan(record, news.Removed)
 	case catalog.Account:
 		return n.showAccount(record, news.Removed)
 	case catalog.Spool:
@@ -55,6 +68,19 @@ func (n *Node) show(news catalog.News) (affected []*Spool) {
 		return []*Spool{n.catalog}
 	}
 	return nil
+}
+
+func (n *Node) showPlan(record catalog.Plan, removed bool) (affected []*Spool) {
+	n.plans[record.Name] = record
+	if removed {
+		delete(n.plans, record.Name)
+	}
+	for _, account := range n.accountsOnPlan(record.Name) {
+		current := account.terms.Load()
+		account.setTerms(current.Account, current.deleted)
+		affected = slices.AppendSeq(affected, maps.Values(account.spools))
+	}
+	return affected
 }
 
 func (n *Node) showAccount(record catalog.Account, removed bool) []*Spool {
@@ -92,7 +118,10 @@ func (n *Node) showKey(record catalog.Key) {
 	key.ended.Store(record.Secret == "" || key.account == nil)
 	if old := n.keys[record.ID]; old != nil {
 		old.ended.Store(true)
-		delete(n.keysBySecret, old.record.Digest)
+		// The record that keeps a replaced secret dead may have come first, and must stay.
+		if n.keysBySecret[old.record.Digest] == old {
+			delete(n.keysBySecret, old.record.Digest)
+		}
 	}
 	n.keys[record.ID], n.keysBySecret[record.Digest] = key, key
 	n.hasKeys.Store(true)

@@ -88,7 +88,7 @@ func (u user) reachMessageCap(acme tenant, messages int) {
 
 // fillAndMakeRoom takes a spool that has room for three messages of one byte.
 func (u user) fillAndMakeRoom(details string) {
-	full := func() { u.sendEverywhere("507 spool_full", "503", overLimit)[0].Has("details", details) }
+	full := func() { u.sendEverywhere("507 spool_full", "503", "503 ServiceUnavailable")[0].Has("details", details) }
 	u.sendEverywhere("ok", "ok", "ok")
 	full()
 	var leases []string

@@ -21,16 +21,23 @@ import (
 const shutdownGrace = 5 * time.Second
 
 func serveCommand() *cobra.Command {
-	return configured(&cobra.Command{
+	var acceptLoss bool
+	command := configured(&cobra.Command{
 		Use:   "serve",
 		Short: "Run the server",
 		Long: `Run the server until SIGTERM or SIGINT. It logs to standard error.
 
-Each flag is also a variable and a key of the file: --public-url,
-BOBBIN_PUBLIC_URL and public_url. Flags win, then variables.`,
+Each flag but --yes is also a variable and a key of the file: --public-url,
+BOBBIN_PUBLIC_URL and public_url. Flags win, then variables.
+
+A plan or a declaration that would expire stored messages or delete copies is
+left out, and the log says what would go. To consent, start once with --yes.`,
 	}, func(command *cobra.Command, settings *config.Config) error {
+		settings.AcceptLoss = acceptLoss
 		return serve(command.Context(), settings, nil)
 	})
+	command.Flags().BoolVar(&acceptLoss, "yes", false, "let this start's plans and declarations expire messages and delete copies")
+	return command
 }
 
 // serve runs a follower if it is given a server to follow.
@@ -69,6 +76,7 @@ func serve(ctx context.Context, settings *config.Config, followed engine.LogSour
 			return err
 		}
 	}
+	settings.Server.Insecure = settings.Insecure
 	if r.server, err = server.New(node, settings.Server); err != nil {
 		return err
 	}
@@ -138,7 +146,8 @@ func (r *run) serveUntilDone(ctx context.Context, listener net.Listener) (err er
 	case err = <-failed:
 	case <-ctx.Done():
 	}
-	if r.log.Info().Msg("stopping"); ctx.Err() != nil {
+	r.log.Info().Msg("stopping")
+	if ctx.Err() != nil {
 		err = nil
 	}
 	if r.clustered() {

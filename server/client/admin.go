@@ -102,9 +102,15 @@ func (a Admin) CreateAccount(ctx context.Context, name string, terms AccountChan
 	return fetchJSON[Account](ctx, a.call(fasthttp.MethodPut, "", name).jsonBody(terms))
 }
 
-// UpdateAccount changes an account. A smaller plan deletes no queue.
+// UpdateAccount changes an account. A plan that would expire stored messages or
+// delete copies of a spool is refused as "consent_needed", whose detail "drops" counts them.
 func (a Admin) UpdateAccount(ctx context.Context, name string, change AccountChange) (Account, error) {
 	return fetchJSON[Account](ctx, a.call(fasthttp.MethodPatch, "", name).jsonBody(change))
+}
+
+// ForceUpdateAccount is UpdateAccount with consent to what the new plan drops.
+func (a Admin) ForceUpdateAccount(ctx context.Context, name string, change AccountChange) (Account, error) {
+	return fetchJSON[Account](ctx, a.call(fasthttp.MethodPatch, forced, name).jsonBody(change))
 }
 
 // DeleteAccount revokes an account's keys, and removes it with all its messages.
@@ -137,7 +143,7 @@ func (a Admin) CreateKey(ctx context.Context, account string, terms KeyTerms) (K
 	return fetchJSON[Key](ctx, a.call(fasthttp.MethodPost, "", account, "keys").jsonBody(terms))
 }
 
-// RevokeKey ends a key at once and for good.
+// RevokeKey ends a key at once and for good. The last operator key is refused.
 func (a Admin) RevokeKey(ctx context.Context, account, id string) error {
 	return a.call(fasthttp.MethodDelete, "", account, "keys", id).finish(ctx)
 }

@@ -1,4 +1,4 @@
-// Package catalog keeps a cluster's accounts, keys, spools and nodes.
+// Package catalog keeps a cluster's accounts, plans, keys, spools and nodes.
 //
 // It is a spool of its own, in which each record is a property of an empty
 // queue. So every change is an entry in a log, with the checkpoints, recovery

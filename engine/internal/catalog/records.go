@@ -10,8 +10,8 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
 )
 
-// Record is an Account, a Key, a Spool, a Node or the Counter. Their JSON is
-// stored, and a release refuses a kind or a member that it does not know.
+// Record is an Account, a Plan, a Key, a Declared, a Spool, a Node or the Counter.
+// Their JSON is stored, and a release refuses a kind or a member that it does not know.
 type Record interface{ identity() (kind, id string) }
 
 // Account is a tenant.
@@ -22,9 +22,40 @@ type Account struct {
 	Status string `json:"status"`
 }
 
+// Plan is stored from format 2. The default plan has an empty name.
+type Plan struct {
+	Name string `json:"name"`
+	// Caps is nil until the nodes of an upgraded cluster have agreed on them.
+	Caps *Caps `json:"caps,omitzero"`
+	// Proposed has, by node, the caps that a node was started with if they are
+	// not Caps. They are nil if its settings do not define the plan.
+	Proposed map[string]*Caps `json:"proposed,omitempty"`
+}
+
+// Caps are a plan's limits, with 0 for none.
+type Caps struct {
+	Spools         int   `json:"spools,omitzero"`
+	Replicas       int   `json:"replicas,omitzero"`
+	Queues         int   `json:"queues,omitzero"`
+	Messages       int64 `json:"messages,omitzero"`
+	StoredBytes    int64 `json:"storedBytes,omitzero"`
+	RetentionNanos int64 `json:"retentionNanos,omitzero"`
+	RequestRate    int   `json:"requestRate,omitzero"`
+}
+
+// Declared lists the keys in a node's configuration file. It is stored from format 2.
+type Declared struct {
+	// Cluster tells the node from a namesake that was restored, promoted or rescued from its data.
+	Cluster uint64 `json:"cluster"`
+	// Node is empty for a lone node.
+	Node string   `json:"node"`
+	Keys []string `json:"keys"`
+}
+
 // Key keeps its secret in the clear, as checking a signature needs it. A revoked
 // key keeps only its digest, so that it can never be declared again. It has
-// no Account once that is deleted.
+// no Account once that is deleted. A secret that has been replaced is kept as
+// a revoked key of no account.
 type Key struct {
 	ID        string    `json:"id"`
 	Account   string    `json:"account"`
@@ -83,24 +114,28 @@ type Counter struct {
 	Format event.Format `json:"format,omitzero"`
 }
 
-func (a Account) identity() (kind, id string) { return "account", a.Name }
-func (k Key) identity() (kind, id string)     { return "key", k.ID }
-func (s Spool) identity() (kind, id string)   { return "spool", s.Account + "/" + s.Name }
-func (n Node) identity() (kind, id string)    { return "node", n.Name }
-func (Counter) identity() (kind, id string)   { return "counter", "" }
+func (a Account) identity() (kind, id string)  { return "account", a.Name }
+func (p Plan) identity() (kind, id string)     { return "plan", p.Name }
+func (d Declared) identity() (kind, id string) { return "declared", d.Node }
+func (k Key) identity() (kind, id string)      { return "key", k.ID }
+func (s Spool) identity() (kind, id string)    { return "spool", s.Account + "/" + s.Name }
+func (n Node) identity() (kind, id string)     { return "node", n.Name }
+func (Counter) identity() (kind, id string)    { return "counter", "" }
 
 // A record is stored as an object with one member, which is named for its kind.
 type tagged struct {
-	Account *Account `json:"account,omitzero"`
-	Key     *Key     `json:"key,omitzero"`
-	Spool   *Spool   `json:"spool,omitzero"`
-	Node    *Node    `json:"node,omitzero"`
-	Counter *Counter `json:"counter,omitzero"`
+	Account  *Account  `json:"account,omitzero"`
+	Plan     *Plan     `json:"plan,omitzero"`
+	Declared *Declared `json:"declared,omitzero"`
+	Key      *Key      `json:"key,omitzero"`
+	Spool    *Spool    `json:"spool,omitzero"`
+	Node     *Node     `json:"node,omitzero"`
+	Counter  *Counter  `json:"counter,omitzero"`
 }
 
 func encode(record Record) (string, error) {
 	kind, _ := record.identity()
-	text, err := json.Marshal(map[string]Record{kind: record})
+	text, err := json.Marshal(map[string]Record{kind: record}, json.Deterministic(true))
 	return string(text), err
 }
 
@@ -111,6 +146,10 @@ func decode(text string) (Record, error) {
 		return nil, errors.ErrUnsupported // The error could quote a secret.
 	case t.Account != nil:
 		return *t.Account, nil
+	case t.Plan != nil:
+		return *t.Plan, nil
+	case t.Declared != nil:
+		return *t.Declared, nil
 	case t.Key != nil:
 		return *t.Key, nil
 	case t.Spool != nil:

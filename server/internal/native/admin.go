@@ -2,8 +2,8 @@ package native
 
 import (
 	"cmp"
+	"errors"
 	"sort"
-	"strings"
 
 	"github.com/valyala/fasthttp"
 
@@ -16,40 +16,6 @@ import (
 
 // AdminPrefix starts the path of every route that manages the catalog.
 const AdminPrefix = "/admin/v1/accounts"
-
-// adminRoutes are keyed by what follows AdminPrefix, with a * for each name.
-var adminRoutes = map[string]methods{
-	"": {fasthttp.MethodGet: admin((*call).listAccounts)},
-	"/*": {
-		fasthttp.MethodGet:    onAccount((*call).describeAccount),
-		fasthttp.MethodPut:    admin((*call).createAccount),
-		fasthttp.MethodPatch:  onAccount((*call).updateAccount),
-		fasthttp.MethodDelete: onAccount((*call).deleteAccount),
-	},
-	"/*/spools":            {fasthttp.MethodGet: onAccount((*call).listSpools)},
-	"/*/spools/*":          {fasthttp.MethodPut: onAccount((*call).createSpool), fasthttp.MethodDelete: onAccount((*call).deleteSpool)},
-	"/*/spools/*/replicas": {fasthttp.MethodGet: onAccountSpool((*call).describeReplicas), fasthttp.MethodPatch: onAccountSpool((*call).updateReplicas)},
-	"/*/spools/*/primary":  {fasthttp.MethodPost: forOperator(onAccountSpool((*call).movePrimary))},
-	"/*/spools/*/rescue":   {fasthttp.MethodPost: forOperator(onAccountSpool((*call).rescue))},
-	"/*/keys":              {fasthttp.MethodGet: onAccount((*call).listKeys), fasthttp.MethodPost: onAccount((*call).createKey)},
-	"/*/keys/*":            {fasthttp.MethodDelete: onAccount((*call).revokeKey)},
-}
-
-func resolveAdmin(rest string) (t target) {
-	pattern := ""
-	if strings.HasPrefix(rest, "/") {
-		t.account, rest = web.CutSegment(rest)
-		pattern = "/*"
-	}
-	for _, kind := range []string{"/spools", "/keys"} {
-		if item, found := strings.CutPrefix(rest, kind+"/"); found && pattern == "/*" {
-			t.item, rest = web.CutSegment("/" + item)
-			pattern += kind + "/*"
-		}
-	}
-	t.methods = adminRoutes[pattern+rest]
-	return t
-}
 
 func admin(serve func(*call) error) route { return route{serve: serve, needs: access.Administer} }
 
@@ -68,20 +34,6 @@ func onAccount(serve func(*call, *engine.Account) error) route {
 }
 
 var errNotOperator = fault.New(fault.Forbidden, "only an admin key of the account %q may do this", engine.DefaultAccount)
-
-// runAdmin neither counts nor bars the operator, who must be able to undo a cap or a block.
-func (c *call) runAdmin(chosen route) (err error) {
-	if c.caller, err = c.api.gate.IdentifyBearer(c.ctx, Bearer(&c.ctx.Request.Header)); err == nil && !c.caller.IsOperator() {
-		err = c.caller.Account.Admit()
-	}
-	if err != nil {
-		return err
-	}
-	if err := c.caller.Needs(chosen.needs); err != nil {
-		return err
-	}
-	return chosen.serve(c)
-}
 
 // writePage answers with a page of items that are ordered by name.
 func writePage[Item, Shape any](c *call, items []Item, name func(Item) string, shape func(Item) (Shape, error)) error {
@@ -154,15 +106,28 @@ func (c *call) createAccount() error {
 
 func (c *call) updateAccount(account *engine.Account) error {
 	edit, err := c.readAccountChange()
-	if err == nil {
-		err = account.Update(edit)
+	if err != nil {
+		return err
 	}
-	return firstError(err, c.describeAccount(account))
+	update := account.Update
+	if c.isForced() {
+		update = account.ForceUpdate
+	}
+	err = update(edit)
+	if refusal, ok := errors.AsType[*fault.Error](err); ok && refusal.Kind == fault.ConsentNeeded {
+		refusal.Message += "; give mode=force to go ahead"
+	}
+	if err != nil {
+		return err
+	}
+	return c.describeAccount(account)
 }
+
+func (c *call) isForced() bool { return string(c.query("mode")) == "force" }
 
 // checkForced keeps a slip from destroying messages.
 func (c *call) checkForced() error {
-	if string(c.query("mode")) != "force" {
+	if !c.isForced() {
 		return invalid("give mode=force, as this drops every queue and message in it")
 	}
 	return nil

@@ -3,6 +3,7 @@ package admin
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"github.com/spf13/cobra"
 
@@ -26,7 +27,7 @@ func accountCommand() *cobra.Command {
 		if change == (client.AccountChange{}) {
 			return cli.Misuse("give --plan, --number or --status")
 		}
-		return show.One(s.Admin().UpdateAccount(ctx, name, change))
+		return show.One(s.updateAccount(ctx, name, change))
 	})
 	for _, command := range []*cobra.Command{create, update} {
 		optional := func(into **string, name, usage string) {
@@ -43,5 +44,18 @@ func accountCommand() *cobra.Command {
 		s.forGood("drops every key, queue and message of account %s", "deleted", func(ctx context.Context, name string) error {
 			return s.Admin().DeleteAccount(ctx, name)
 		}))
-	return group("account", "Manage a server's accounts", list, create, update, s.Destructive(remove))
+	return group("account", "Manage a server's accounts", list, create, s.Destructive(update), s.Destructive(remove))
+}
+
+// updateAccount asks before a new plan expires messages or deletes copies.
+func (s *session) updateAccount(ctx context.Context, name string, change client.AccountChange) (client.Account, error) {
+	account, err := s.Admin().UpdateAccount(ctx, name, change)
+	refusal, refused := errors.AsType[*client.Error](err)
+	if !refused || refusal.Kind != "consent_needed" {
+		return account, err
+	}
+	if err := s.Confirm(ctx, "drops %v", refusal.Details["drops"]); err != nil {
+		return client.Account{}, err
+	}
+	return s.Admin().ForceUpdateAccount(ctx, name, change)
 }

@@ -24,7 +24,11 @@ type Config struct {
 	Data, Listen, Plan string
 	PeerListen         string
 	Insecure           bool
-	TLSCert, TLSKey    string
+	// FirstKeyFile is where a server with no key saves the secret of one that it makes.
+	FirstKeyFile string
+	// AcceptLoss lets the plans and declarations of this start expire messages and delete copies.
+	AcceptLoss      bool
+	TLSCert, TLSKey string
 	// Certificate is nil without TLS.
 	Certificate *tls.Certificate
 	LogLevel    zerolog.Level
@@ -34,6 +38,8 @@ type Config struct {
 	// Warnings are of what is allowed, but probably not meant.
 	Warnings []Warning
 
+	// hasFile tells a configuration file that declares no key from no file at all.
+	hasFile                 bool
 	requestRate             *int
 	sqsAccount, marconiConf string
 	node                    string
@@ -69,7 +75,7 @@ func loadSettings(flags *pflag.FlagSet) (_ *Config, file table, err error) {
 	if file, err = readDocument(path); err != nil {
 		return nil, file, err
 	}
-	c := &Config{inForce: map[string]given{}}
+	c := &Config{hasFile: path != "", inForce: map[string]given{}}
 	file.allow(append(settingKeys(), "plans", "accounts", "queues", "keys")...)
 	if err := cmp.Or(file.err, c.readSettings(file, flags)); err != nil {
 		return nil, file, err

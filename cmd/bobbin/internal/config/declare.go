@@ -14,12 +14,43 @@ import (
 )
 
 // DeclareTenants makes the accounts, spools and keys that are declared and missing,
-// and brings the declared fields of the rest up to date. It removes nothing.
+// and brings the declared fields of the rest up to date. It removes only the keys
+// that this node's file has stopped declaring.
 func (c *Config) DeclareTenants(node *engine.Node, log zerolog.Logger) error {
-	if err := firstRefusal(c.accounts, func(a *account) error { return a.declare(node) }); err != nil {
-		return err
+	if c.AcceptLoss {
+		if err := node.ForcePlans(); err != nil {
+			return err
+		}
 	}
-	return firstRefusal(c.keys, func(k key) error { return from(k.entry.place(""), k.declare(node, log)) })
+	for _, a := range c.accounts {
+		if err := a.declare(node, c.AcceptLoss, log); err != nil {
+			return err
+		}
+	}
+	return c.declareKeys(node, log)
+}
+
+func (c *Config) declareKeys(node *engine.Node, log zerolog.Logger) error {
+	// Admin keys go first, so that one start can name a new operator and demote the old.
+	var admins, others []key
+	for _, k := range c.keys {
+		if k.Role == engine.RoleAdmin {
+			admins = append(admins, k)
+		} else {
+			others = append(others, k)
+		}
+	}
+	var ids []string
+	for _, k := range slices.Concat(admins, others) {
+		if err := k.declare(node, log); err != nil {
+			return from(k.entry.place(""), err)
+		}
+		ids = append(ids, k.ID)
+	}
+	if !c.hasFile {
+		return nil
+	}
+	return node.KeepDeclaredKeys(ids)
 }
 
 // DeclareQueues does the same for queues, and follows DeclareTenants.
@@ -27,7 +58,7 @@ func (c *Config) DeclareQueues(ctx context.Context, node *engine.Node, log zerol
 	var group errgroup.Group
 	group.SetLimit(64) // Queues that are made together share a sync.
 	for _, q := range c.queues {
-		group.Go(func() error { return from(q.entry.place(""), q.declare(ctx, node, log)) })
+		group.Go(func() error { return from(q.entry.place(""), q.declare(ctx, node, c.AcceptLoss, log)) })
 	}
 	return group.Wait()
 }
@@ -44,15 +75,36 @@ func (a *account) over(info engine.AccountInfo) engine.AccountInfo {
 	return info
 }
 
-func (a *account) declare(node *engine.Node) error {
+// warnOfLoss tells of a declaration that waits for consent. The server starts all
+// the same, so that a restart after a crash never depends on a person.
+func warnOfLoss(node *engine.Node, log zerolog.Logger, place, what string, refusal error) {
+	node.NoteLeftOut(what + " (" + place + ")")
+	log.Warn().Str("declared", place).Msgf("%s waits for consent, as %v; to go ahead, start once with --yes", what, refusal)
+}
+
+// update leaves the plan alone if the declared one would drop data without consent.
+func (a *account) update(node *engine.Node, stored *engine.Account, acceptLoss bool, log zerolog.Logger) error {
+	edit := func(info *engine.AccountInfo) { *info = a.over(*info) }
+	if acceptLoss {
+		return stored.ForceUpdate(edit)
+	}
+	err := stored.Update(edit)
+	if fault.KindOf(err) != fault.ConsentNeeded {
+		return err
+	}
+	warnOfLoss(node, log, a.place, "the plan of account "+a.name, err)
+	return stored.Update(func(info *engine.AccountInfo) { info.Number = cmp.Or(a.number, info.Number) })
+}
+
+func (a *account) declare(node *engine.Node, acceptLoss bool, log zerolog.Logger) error {
 	stored, err := node.Account(a.name)
 	if err != nil {
 		stored, err = node.CreateAccount(a.over(engine.AccountInfo{}))
 		if _, missing := node.Account(a.name); err != nil && missing == nil { // Another node has just made it.
-			return a.declare(node)
+			return a.declare(node, acceptLoss, log)
 		}
-	} else if wanted := a.over(stored.Info()); wanted != stored.Info() {
-		err = stored.Update(func(info *engine.AccountInfo) { *info = wanted })
+	} else if a.over(stored.Info()) != stored.Info() {
+		err = a.update(node, stored, acceptLoss, log)
 	}
 	if err != nil {
 		return from(cmp.Or(a.place, a.numberOrigin), err)
@@ -65,7 +117,25 @@ func (a *account) declare(node *engine.Node) error {
 	return nil
 }
 
-func (q queue) declare(ctx context.Context, node *engine.Node, log zerolog.Logger) error {
+// update leaves the retention alone if the declared one would expire messages without consent.
+func (q queue) update(ctx context.Context, node *engine.Node, home *engine.Spool, acceptLoss bool, log zerolog.Logger) error {
+	edit := func(s *engine.Settings) { *s = q.over(*s) }
+	if acceptLoss {
+		return home.ForceDeclareQueue(ctx, q.name, edit)
+	}
+	err := home.DeclareQueue(ctx, q.name, edit)
+	if fault.KindOf(err) != fault.ConsentNeeded {
+		return err
+	}
+	warnOfLoss(node, log, q.entry.place("retention_seconds"), "the retention of queue "+q.name, err)
+	return home.DeclareQueue(ctx, q.name, func(s *engine.Settings) {
+		stored := s.Retention
+		edit(s)
+		s.Retention = stored
+	})
+}
+
+func (q queue) declare(ctx context.Context, node *engine.Node, acceptLoss bool, log zerolog.Logger) error {
 	owner, err := node.Account(q.account)
 	if err != nil {
 		return err
@@ -74,7 +144,7 @@ func (q queue) declare(ctx context.Context, node *engine.Node, log zerolog.Logge
 	if err != nil {
 		return err
 	}
-	err = home.DeclareQueue(ctx, q.name, func(s *engine.Settings) { *s = q.over(*s) })
+	err = q.update(ctx, node, home, acceptLoss, log)
 	if fault.KindOf(err) != fault.QueueDraining {
 		return err
 	}
@@ -96,10 +166,15 @@ func (k key) declare(node *engine.Node, log zerolog.Logger) error {
 		}
 	}
 	declared, err := owner.DeclareKey(k.KeyInfo, k.secret)
-	if declared.Revoked {
-		log.Warn().Str("key", k.ID).Str("declared", k.entry.place("")).Msg("a declared key was revoked, and stays so; declare one with a new id and a new secret")
+	if !declared.Revoked {
+		return err
 	}
-	return err
+	warning := "a declared key was revoked, and stays so; declare one with a new id and a new secret"
+	if node.KeyWithID(k.ID) != nil {
+		warning = "a key is declared with a secret that was replaced or revoked, and stays as it is; declare its present secret or a new one"
+	}
+	log.Warn().Str("key", k.ID).Str("declared", k.entry.place("")).Msg(warning)
+	return nil
 }
 
 // HasOperator reports whether anyone can manage a node's accounts and keys.
