@@ -3,6 +3,7 @@ package client
 import (
 	"bytes"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/valyala/fasthttp"
@@ -28,12 +29,15 @@ func (c *Client) handleCall(path, handle string) *call {
 
 // Inspect returns a message and its payload, and changes nothing.
 func (c *Client) Inspect(ctx context.Context, handle string) (MessageInfo, []byte, error) {
-	call := c.handleCall("/inspect", handle)
+	call := c.handleCall("/inspect", handle).onlyReads()
 	defer call.release()
 	if err := call.do(ctx); err != nil {
 		return MessageInfo{}, nil, err
 	}
 	m := call.replyMessage()
+	if m.ID == "" {
+		return MessageInfo{}, nil, call.unreadable(errors.New("it has no message id"))
+	}
 	m.Handle, m.State = handle, call.replyText("Spooler-Message-State")
 	m.CreatedAt = call.replyTime("Spooler-Message-Created-At")
 	m.VisibleAt = call.replyTime("Spooler-Message-Visible-At")

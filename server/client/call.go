@@ -18,6 +18,8 @@ type call struct {
 	method     string
 	head, body []byte
 	reply      fasthttp.Response
+	// readOnly is set if the request changes nothing, so its outcome is never in doubt.
+	readOnly bool
 	// unsafe is set if a second attempt could repeat the effect of a first.
 	unsafe bool
 	// inDoubt is set once an attempt may have taken effect unseen.
@@ -42,10 +44,17 @@ func (c *Client) newCallUnder(prefix, method string, path ...string) *call {
 	call := calls.Get().(*call)
 	call.Client, call.method, call.unsafe, call.inDoubt, call.invalid, call.streamed = c, method, false, false, nil, false
 	call.head, call.body, call.headTimeout = call.head[:0], call.body[:0], 0
+	call.readOnly = method == fasthttp.MethodGet
 	call.write(method, " ", prefix)
 	call.write(path...)
 	call.write(" HTTP/1.1\r\nHost: ", c.pool.host, "\r\n", c.authorization)
 	return call
+}
+
+// onlyReads marks a POST that changes nothing.
+func (c *call) onlyReads() *call {
+	c.readOnly = true
+	return c
 }
 
 func (c *call) release() { calls.Put(c) }

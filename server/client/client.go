@@ -3,10 +3,10 @@
 // # Retries
 //
 // A call is tried again when the server is unreachable or busy. If its reply is
-// lost, it is tried again only where that cannot repeat its effect: sends carry
-// an idempotency key, and a token settles its message at most once. An error
-// that wraps [ErrUnconfirmed] leaves the outcome open, and any other means that
-// nothing changed.
+// lost, or a proxy answers in the server's place, it is tried again only where
+// that cannot repeat its effect: sends carry an idempotency key, and a token
+// settles its message at most once. An error that wraps [ErrUnconfirmed] leaves
+// the outcome open, and any other means that nothing changed.
 package client
 
 import (
@@ -21,6 +21,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/valyala/fasthttp"
 )
 
@@ -82,12 +83,15 @@ func (c *call) do(ctx context.Context) error {
 	}
 	c.endHead()
 	for attempt, pause, start := 1, firstPause, time.Now(); ; attempt, pause = attempt+1, min(2*pause, maxPause) {
-		result, err := c.attempt(ctx)
+		transient, uncertain, err := c.attempt(ctx)
 		if err == nil {
 			return nil
 		}
-		c.inDoubt = c.inDoubt || (result == unknown && c.method != fasthttp.MethodGet)
-		again := (result == busy || (result == unknown && !c.unsafe)) && attempt < c.attempts && time.Since(start) < retryWindow
+		if uncertain && !c.readOnly {
+			c.inDoubt = true
+		}
+		repeatable := !c.inDoubt || !c.unsafe
+		again := transient && repeatable && attempt < c.attempts && time.Since(start) < retryWindow
 		if again && sleep(ctx, max(pause/2+rand.N(pause), c.retryAfter())) {
 			continue
 		}
@@ -101,36 +105,19 @@ func (c *call) do(ctx context.Context) error {
 	}
 }
 
-type outcome int
-
-const (
-	final   outcome = iota
-	busy            // nothing changed, and another attempt may work
-	unknown         // the request may have taken effect
-)
-
-func (c *call) attempt(ctx context.Context) (outcome, error) {
-	if sent, err := c.exchange(ctx); err != nil && sent {
-		return unknown, err
-	} else if err != nil {
+// attempt makes one request. With an error, it reports whether another attempt
+// may work, and whether this one may have taken effect.
+func (c *call) attempt(ctx context.Context) (transient, uncertain bool, err error) {
+	sent, err := c.exchange(ctx)
+	if err != nil {
 		c.reply.Reset()
-		return busy, err
+		return true, sent, err
 	}
-	status := c.reply.StatusCode()
-	if status/100 == 2 {
-		return final, nil
+	if c.reply.StatusCode()/100 == 2 {
+		return false, false, nil
 	}
-	refusal := &Error{Status: status}
-	if json.Unmarshal(c.reply.Body(), refusal) != nil { // A proxy has its own words.
-		refusal.Message = fmt.Sprintf("%.200q", c.reply.Body())
-	}
-	switch {
-	case status == fasthttp.StatusServiceUnavailable || status == fasthttp.StatusTooManyRequests:
-		return busy, refusal
-	case status/100 == 5 && status != fasthttp.StatusInsufficientStorage:
-		return unknown, refusal
-	}
-	return final, refusal
+	refusal := readError(&c.reply)
+	return refusal.transient(), !refusal.changedNothing(), refusal
 }
 
 func (c *call) retryAfter() time.Duration {
@@ -150,7 +137,20 @@ func sleep(ctx context.Context, d time.Duration) (slept bool) {
 // finish is for a call whose reply has nothing to read.
 func (c *call) finish(ctx context.Context) error {
 	defer c.release()
-	return c.do(ctx)
+	return c.confirm(ctx)
+}
+
+// confirm is do for a call whose reply has no body that could prove it to be
+// Bobbin's. It refuses a page, such as a proxy's sign-in form, that comes as a 200.
+func (c *call) confirm(ctx context.Context) error {
+	if err := c.do(ctx); err != nil {
+		return err
+	}
+	body := jsontext.Value(c.reply.Body())
+	if len(body) > 0 && !body.IsValid() {
+		return c.unreadable(errors.New("it is not Bobbin's, but perhaps a proxy's"))
+	}
+	return nil
 }
 
 func fetchJSON[T any](ctx context.Context, c *call) (result T, err error) {
@@ -163,14 +163,17 @@ func (c *call) fetch(ctx context.Context, result any) error {
 	if err := c.do(ctx); err != nil {
 		return err
 	}
-	return unreadable(json.Unmarshal(c.reply.Body(), result))
+	return c.unreadable(json.Unmarshal(c.reply.Body(), result))
 }
 
-func unreadable(err error) error {
-	if err != nil {
-		return fmt.Errorf("%w: the reply cannot be read: %w", ErrUnconfirmed, err)
+func (c *call) unreadable(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case c.readOnly:
+		return fmt.Errorf("the reply cannot be read: %w", err)
 	}
-	return nil
+	return fmt.Errorf("%w: the reply cannot be read: %w", ErrUnconfirmed, err)
 }
 
 func (c *call) replyText(name string) string { return string(c.reply.Header.Peek(name)) }

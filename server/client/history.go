@@ -157,7 +157,7 @@ type Replay struct {
 // least that much was sent, and with ErrUnconfirmed perhaps more.
 func (c *Client) Replay(ctx context.Context, queue string, terms ReplayTerms, progress func(Replay)) (latest Replay, err error) {
 	call := c.newCall(fasthttp.MethodPost, queuePath(queue), "/replay").jsonBody(terms)
-	call.unsafe = !terms.DryRun
+	call.unsafe, call.readOnly = true, terms.DryRun
 	began, err := readLines(ctx, call, func(line Replay) error {
 		if latest = line; progress != nil {
 			progress(line)
@@ -170,6 +170,8 @@ func (c *Client) Replay(ctx context.Context, queue string, terms ReplayTerms, pr
 		return latest, nil
 	case !began || (refused && refusal.Kind != "operation_unconfirmed"):
 		return latest, err
+	case terms.DryRun:
+		return latest, cmp.Or(err, io.ErrUnexpectedEOF)
 	}
 	return latest, fmt.Errorf("%w: %w", ErrUnconfirmed, cmp.Or(err, io.ErrUnexpectedEOF))
 }

@@ -3,6 +3,7 @@ package client
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 )
@@ -20,6 +21,9 @@ const (
 // concurrent use, and holds no goroutine while idle.
 //
 // A batch is stored whole or not at all, so one bad message fails its neighbours.
+// On a FIFO queue a failed batch also stops the Producer, as later messages must
+// not overtake it: every later message fails unsent, until Flush has returned
+// the error. The caller can then add them again, in order.
 type Producer struct {
 	client *Client
 	queue  string
@@ -28,14 +32,20 @@ type Producer struct {
 	filling, sending *batch
 	// failure is the first since the last Flush.
 	failure error
+	// fifo is nil until a failure makes the kind of queue matter.
+	fifo *bool
 }
+
+var errStopped = errors.New("not sent, as it would overtake a message that failed on a FIFO queue; call Flush, and add the failed messages again")
 
 type batch struct {
 	messages []Message
 	bytes    int
-	done     chan struct{}
-	receipt  Receipt
-	err      error
+	// behindFailure is set if a message was added before the caller had learnt of an earlier failure.
+	behindFailure bool
+	done          chan struct{}
+	receipt       Receipt
+	err           error
 }
 
 // Producer returns a new Producer for a queue.
@@ -54,9 +64,9 @@ func (p *Producer) Add(ctx context.Context, message Message) (Pending, error) {
 		return Pending{}, fmt.Errorf("a payload of %d bytes is over the limit of %d", len(message.Payload), maxPayloadBytes)
 	}
 	for ctx.Err() == nil {
-		pending, ahead := p.tryAdd(message)
+		pending, ahead, err := p.tryAdd(message)
 		if ahead == nil {
-			return pending, nil
+			return pending, err
 		}
 		select {
 		case <-ahead.done:
@@ -67,15 +77,18 @@ func (p *Producer) Add(ctx context.Context, message Message) (Pending, error) {
 }
 
 // tryAdd returns the batch to wait for if there is no room.
-func (p *Producer) tryAdd(message Message) (_ Pending, ahead *batch) {
+func (p *Producer) tryAdd(message Message) (_ Pending, ahead *batch, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if p.failure != nil && p.fifo != nil && *p.fifo {
+		return Pending{}, nil, errStopped
+	}
 	if p.filling == nil {
-		p.filling = &batch{done: make(chan struct{})}
+		p.filling = &batch{done: make(chan struct{}), behindFailure: p.failure != nil}
 	}
 	b := p.filling
 	if len(b.messages) == maxBatchMessages || b.bytes+len(message.Payload) > maxBatchPayloads {
-		return Pending{}, p.sending
+		return Pending{}, p.sending, nil
 	}
 	b.messages, b.bytes = append(b.messages, message), b.bytes+len(message.Payload)
 	pending := Pending{b, len(b.messages) - 1}
@@ -83,21 +96,51 @@ func (p *Producer) tryAdd(message Message) (_ Pending, ahead *batch) {
 		p.sending, p.filling = b, nil
 		go p.send(b)
 	}
-	return pending, nil
+	return pending, nil, nil
 }
 
 // send outlives the contexts of those who added; the client's attempts bound it.
 func (p *Producer) send(b *batch) {
 	for b != nil {
 		sent := b
-		sent.receipt, sent.err = p.client.SendBatch(context.Background(), p.queue, sent.messages)
+		sent.receipt, sent.err = p.store(context.Background(), sent)
 		p.mu.Lock()
 		b, p.sending, p.filling = p.filling, p.filling, nil
 		p.failure = cmp.Or(p.failure, sent.err)
+		if sent.err != nil && b != nil {
+			b.behindFailure = true
+		}
 		p.mu.Unlock()
 		sent.messages = nil
 		close(sent.done)
 	}
+}
+
+func (p *Producer) store(ctx context.Context, b *batch) (Receipt, error) {
+	if b.behindFailure {
+		fifo, err := p.isFIFO(ctx)
+		if err != nil {
+			return Receipt{}, fmt.Errorf("not sent, as an earlier batch failed and the queue may be FIFO: %w", err)
+		}
+		if fifo {
+			return Receipt{}, errStopped
+		}
+	}
+	return p.client.SendBatch(ctx, p.queue, b.messages)
+}
+
+// isFIFO asks the server once. Only the sending goroutine calls it, and so writes p.fifo.
+func (p *Producer) isFIFO(ctx context.Context) (bool, error) {
+	if p.fifo == nil {
+		queue, err := p.client.Queue(ctx, p.queue)
+		if err != nil {
+			return false, err
+		}
+		p.mu.Lock()
+		p.fifo = new(queue.Settings.isFIFO())
+		p.mu.Unlock()
+	}
+	return *p.fifo, nil
 }
 
 // Wait returns the message's id once it is stored.
@@ -125,7 +168,7 @@ func (b *batch) wait(ctx context.Context) error {
 }
 
 // Flush waits for every message added so far, and returns the first error of
-// any batch since the last Flush.
+// any batch since the last Flush. A Producer that this error stopped goes on.
 func (p *Producer) Flush(ctx context.Context) error {
 	p.mu.Lock()
 	last := cmp.Or(p.filling, p.sending)

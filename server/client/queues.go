@@ -69,6 +69,16 @@ func (c *Client) UpdateQueue(ctx context.Context, name, uid string, settings Set
 	return c.newCall(fasthttp.MethodPatch, queuePath(name)+queryString("uid", uid)).settings(settings).finish(ctx)
 }
 
+// Expiring counts the stored messages that a queue would lose at once if its
+// retention were so many seconds. It changes nothing.
+func (c *Client) Expiring(ctx context.Context, name string, retentionSeconds int) (int64, error) {
+	call := c.newCall(fasthttp.MethodGet, queuePath(name), "/expiring?retentionSeconds=", strconv.Itoa(retentionSeconds))
+	reply, err := fetchJSON[struct {
+		Messages int64 `json:"messages"`
+	}](ctx, call)
+	return reply.Messages, err
+}
+
 // settings drops a retention of 0, so that what was read can be written.
 func (c *call) settings(settings Settings) *call {
 	if settings.RetentionSeconds != nil && *settings.RetentionSeconds == 0 {
@@ -94,7 +104,7 @@ func (c *Client) DeleteQueue(ctx context.Context, name, uid string) error {
 func (c *Client) DrainQueue(ctx context.Context, name, uid string) (gone bool, err error) {
 	call := c.deleteCall(name, uid, "drain")
 	defer call.release()
-	err = call.do(ctx)
+	err = call.confirm(ctx)
 	return err == nil && call.reply.StatusCode() == fasthttp.StatusNoContent, err
 }
 

@@ -39,7 +39,7 @@ func (c *Client) Receive(ctx context.Context, queue string, wait time.Duration) 
 	}
 	m, lease := call.replyMessage(), call.replyText("Spooler-Lease")
 	if lease == "" {
-		return nil, unreadable(errors.New("it has no lease"))
+		return nil, call.unreadable(errors.New("it has no lease"))
 	}
 	return &Delivery{
 		Lease: lease, ID: m.ID, Payload: bytes.Clone(call.reply.Body()),
@@ -72,12 +72,12 @@ func (c *Client) ReceiveBatch(ctx context.Context, queue string, count int, wait
 		words, afterWords, _ := frames.Cut(rest)
 		payload, afterPayload, whole := frames.Cut(afterWords)
 		if !whole {
-			return nil, unreadable(errors.New("it ends within a frame"))
+			return nil, call.unreadable(errors.New("it ends within a frame"))
 		}
 		deliveries, rest = append(deliveries, Delivery{Payload: payload, LeaseExpiresAt: until}), afterPayload
 		allWords.Write(words)
 		if err := deliveries[len(deliveries)-1].parseWords(allWords.String()[allWords.Len()-len(words):]); err != nil {
-			return nil, unreadable(err)
+			return nil, call.unreadable(err)
 		}
 	}
 	return deliveries, nil
@@ -123,10 +123,17 @@ func (c *Client) ackBatchCall(leases []string) *call {
 	return call
 }
 
-// Nack counts a failed attempt. The message is delivered again, or fails if it
-// has no retries left.
+// Nack counts a failed attempt. The message is delivered again after the
+// queue's backoff, or fails if it has no retries left.
 func (c *Client) Nack(ctx context.Context, lease string) error {
 	return c.leaseCall("/nack", lease).finish(ctx)
+}
+
+// NackAfter is Nack with a delay of up to a week in place of the queue's
+// backoff. The delay is rounded up to whole seconds.
+func (c *Client) NackAfter(ctx context.Context, lease string, delay time.Duration) error {
+	seconds := strconv.FormatInt(wholeSeconds(delay), 10)
+	return c.leaseCall("/nack", lease).header("Bobbin-Delay-Seconds", seconds).finish(ctx)
 }
 
 // Release gives a message back, after a delay, without counting an attempt.
@@ -148,7 +155,7 @@ func (c *Client) Discard(ctx context.Context, lease string) error {
 func (c *Client) Renew(ctx context.Context, lease string) (time.Time, error) {
 	call := c.leaseCall("/renew", lease)
 	defer call.release()
-	if err := call.do(ctx); err != nil {
+	if err := call.confirm(ctx); err != nil {
 		return time.Time{}, err
 	}
 	return call.replyTime("Spooler-Lease-Expires-At"), nil

@@ -12,7 +12,7 @@ import (
 )
 
 func TestRetriedSendIsStoredAtMostOnce(t *testing.T) {
-	busy := answer(503, "try later")
+	busy := refuse(503, "unavailable")
 	for name, c := range map[string]struct {
 		attempts            int
 		steps               []step
@@ -20,13 +20,15 @@ func TestRetriedSendIsStoredAtMostOnce(t *testing.T) {
 		failed, unconfirmed bool
 	}{
 		"lost reply":       {3, []step{loseReply}, 2, 1, false, false},
-		"busy":             {3, []step{busy, answer(429, "{}")}, 3, 1, false, false},
+		"busy":             {3, []step{busy, refuse(429, "rate_limited")}, 3, 1, false, false},
 		"bad gateway":      {3, []step{loseReply, answer(502, "<html>")}, 3, 1, false, false},
+		"proxy's 503":      {3, []step{replaceReply(503, "away")}, 2, 1, false, false},
+		"key reused":       {3, []step{refuse(422, "idempotency_key_reused")}, 1, 0, true, false},
 		"always busy":      {2, []step{busy, busy}, 2, 0, true, false},
-		"full":             {3, []step{answer(507, "{}")}, 1, 0, true, false},
+		"full":             {3, []step{refuse(507, "spool_full")}, 1, 0, true, false},
 		"one attempt":      {1, []step{loseReply}, 1, 1, true, true},
 		"lost and busy":    {2, []step{loseReply, busy}, 2, 1, true, true},
-		"lost and refused": {3, []step{loseReply, answer(404, "{}")}, 2, 1, true, true},
+		"lost and refused": {3, []step{loseReply, refuse(404, "queue_not_found")}, 2, 1, true, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, client.Settings{})

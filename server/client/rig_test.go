@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -63,6 +64,16 @@ func (r rig) list() []client.MessageInfo {
 	return must(r.Messages(ctx, "q", client.MessageQuery{}))(r.t).Items
 }
 
+// awaitMessage waits until the queue's first message meets a condition.
+func (r rig) awaitMessage(condition func(client.MessageInfo) bool) (message client.MessageInfo) {
+	r.t.Helper()
+	require.Eventually(r.t, func() bool {
+		message = r.list()[0]
+		return condition(message)
+	}, 10*time.Second, 10*time.Millisecond)
+	return message
+}
+
 // step is what the proxy does with one request.
 type step func(w http.ResponseWriter, forward func(http.ResponseWriter))
 
@@ -73,6 +84,14 @@ func loseReply(_ http.ResponseWriter, forward func(http.ResponseWriter)) {
 
 func answer(status int, body string) step {
 	return func(w http.ResponseWriter, _ func(http.ResponseWriter)) { http.Error(w, body, status) }
+}
+
+// refuse answers as Bobbin does.
+func refuse(status int, kind string) step {
+	return func(w http.ResponseWriter, _ func(http.ResponseWriter)) {
+		w.Header().Set("Bobbin-Error", kind)
+		http.Error(w, `{"message":"refused"}`, status)
+	}
 }
 
 // proxied returns a client whose first requests meet the steps, and a count of all its requests.

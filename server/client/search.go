@@ -48,5 +48,5 @@ type SearchPage struct {
 // Search lists messages in send order, each with up to 256 bytes of its payload
 // from around the text. It leases none.
 func (c *Client) Search(ctx context.Context, queue string, query SearchQuery) (SearchPage, error) {
-	return fetchJSON[SearchPage](ctx, c.newCall(fasthttp.MethodPost, queuePath(queue), "/search").jsonBody(query))
+	return fetchJSON[SearchPage](ctx, c.newCall(fasthttp.MethodPost, queuePath(queue), "/search").onlyReads().jsonBody(query))
 }

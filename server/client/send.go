@@ -41,7 +41,7 @@ type Receipt struct {
 func (c *Client) Send(ctx context.Context, queue string, message Message) (id string, err error) {
 	call := c.newCall(fasthttp.MethodPost, queuePath(queue), "/send")
 	if c.attempts > 1 {
-		call.idempotent()
+		call.idempotent(rand.Text())
 	}
 	return call.sendOne(ctx, message)
 }
@@ -51,7 +51,7 @@ func (c *Client) AckAndSend(ctx context.Context, lease, queue string, message Me
 	return c.leaseCall("/ack-and-send", lease).header("Spooler-Queue", queue).sendOne(ctx, message)
 }
 
-func (c *call) idempotent() *call { return c.header("Bobbin-Idempotency-Key", rand.Text()) }
+func (c *call) idempotent(key string) *call { return c.header("Bobbin-Idempotency-Key", key) }
 
 func (c *call) envelope(m Message) *call { return c.delay(m.Delay).header("Bobbin-Group", m.Group) }
 
@@ -62,7 +62,7 @@ func (c *call) sendOne(ctx context.Context, m Message) (id string, err error) {
 		return "", err
 	}
 	if id = c.replyText("Spooler-Message-Id"); id == "" {
-		return "", unreadable(errors.New("it has no message id"))
+		return "", c.unreadable(errors.New("it has no message id"))
 	}
 	return id, nil
 }
@@ -70,22 +70,34 @@ func (c *call) sendOne(ctx context.Context, m Message) (id string, err error) {
 // SendBatch stores 1 to 1,000 messages, all or none, in a request of at most
 // 8 MiB. A [Producer] makes such batches out of any number of messages.
 func (c *Client) SendBatch(ctx context.Context, queue string, messages []Message) (Receipt, error) {
-	call := c.newCall(fasthttp.MethodPost, queuePath(queue), "/send-batch").idempotent()
+	return c.SendBatchOnce(ctx, queue, rand.Text(), messages)
+}
+
+// SendBatchOnce is SendBatch under an idempotency key that the caller chooses,
+// so that it can be called again after [ErrUnconfirmed] or a crash. For 5
+// minutes, the same key and messages store nothing and get the first ids. The
+// same key with other messages is refused, with the kind "idempotency_key_reused".
+func (c *Client) SendBatchOnce(ctx context.Context, queue, key string, messages []Message) (Receipt, error) {
+	if key == "" {
+		return Receipt{}, errors.New("the idempotency key is empty")
+	}
+	call := c.newCall(fasthttp.MethodPost, queuePath(queue), "/send-batch").idempotent(key)
+	defer call.release()
 	if shareEnvelope(messages) {
 		call.envelope(messages[0]).framesBody(messages)
 	} else {
 		call.jsonBody(jsonBatch(messages))
 	}
-	reply, err := fetchJSON[struct {
+	var reply struct {
 		IDs        jsontext.Value `json:"ids"`
 		Duplicates []int          `json:"duplicates"`
-	}](ctx, call)
-	if err != nil {
+	}
+	if err := call.fetch(ctx, &reply); err != nil {
 		return Receipt{}, err
 	}
 	receipt := Receipt{IDs: splitIDs(string(reply.IDs), len(messages)), Duplicates: reply.Duplicates}
 	if len(receipt.IDs) != len(messages) {
-		return Receipt{}, unreadable(errors.New("it does not have an id for each message"))
+		return Receipt{}, call.unreadable(errors.New("it does not have an id for each message"))
 	}
 	return receipt, nil
 }
@@ -127,9 +139,12 @@ func jsonBatch(messages []Message) any {
 	}
 	elements := make([]element, len(messages))
 	for i, m := range messages {
-		// Rounding away from zero leaves a negative delay for the server to refuse.
-		seconds := math.Copysign(math.Ceil(m.Delay.Abs().Seconds()), m.Delay.Seconds())
-		elements[i] = element{m.Payload, int64(seconds), m.DedupKey, m.Group}
+		elements[i] = element{m.Payload, wholeSeconds(m.Delay), m.DedupKey, m.Group}
 	}
 	return map[string][]element{"messages": elements}
+}
+
+// wholeSeconds rounds away from zero, which leaves a negative delay for the server to refuse.
+func wholeSeconds(delay time.Duration) int64 {
+	return int64(math.Copysign(math.Ceil(delay.Abs().Seconds()), delay.Seconds()))
 }

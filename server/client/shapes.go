@@ -42,6 +42,10 @@ type Settings struct {
 	FIFO *bool `json:"fifo,omitzero"`
 }
 
+func (s Settings) isFIFO() bool { return s.FIFO != nil && *s.FIFO }
+
+func (s Settings) hasBackoff() bool { return s.RetryBackoff != nil && *s.RetryBackoff != Backoff{} }
+
 // RateLimit is a token bucket on a queue's deliveries. The zero value is no limit.
 type RateLimit struct {
 	IntervalMicros int64 `json:"intervalMicros"`

@@ -72,6 +72,7 @@ func (c *call) begin(s *stream) error {
 	c.reply.Reset()
 	c.reply.SetStatusCode(reply.StatusCode)
 	c.reply.Header.Set(fasthttp.HeaderRetryAfter, reply.Header.Get(fasthttp.HeaderRetryAfter))
+	c.reply.Header.Set(errorHeader, reply.Header.Get(errorHeader))
 	if reply.StatusCode/100 != 2 {
 		_, err = io.Copy(c.reply.BodyWriter(), io.LimitReader(s, 64<<10))
 	}

@@ -5,10 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
-
-	"github.com/valyala/fasthttp"
 )
 
 const (
@@ -32,6 +32,10 @@ type WorkOptions struct {
 	// Grace is how long handlers may go on after Work's context has ended,
 	// before theirs end too (default 30 seconds).
 	Grace time.Duration
+	// Backoff delays the retry of a message whose handler failed, unless the
+	// queue has a backoff of its own. With nil it is 1 second, doubling up to 5
+	// minutes. A pointer to the zero value retries at once.
+	Backoff *Backoff
 	// UntilEmpty has Work return once no handler runs, and no message of the
 	// queue is visible or delayed.
 	UntilEmpty bool
@@ -46,6 +50,9 @@ type WorkOptions struct {
 // the lease is lost, the handler's context ends. Acks that are ready together
 // share a request.
 //
+// On a FIFO queue a group's messages run one at a time and in order, and a retry
+// comes before the rest of its group. Groups run side by side.
+//
 // When ctx ends, Work takes no more messages, waits for its handlers and returns
 // nil. A message is then released, which counts no retry, if its handler fails
 // after the grace or with [context.Canceled].
@@ -53,24 +60,40 @@ type WorkOptions struct {
 // Once it has reached the server, Work outlasts any outage. It returns an error
 // if receives are refused, as when the queue is deleted or the key revoked.
 func (c *Client) Work(ctx context.Context, queue string, options WorkOptions, handle func(context.Context, Delivery) error) error {
-	options.Concurrency, options.Grace = cmp.Or(options.Concurrency, 1), cmp.Or(options.Grace, defaultGrace)
-	if options.Concurrency < 1 || options.Concurrency > maxConcurrency {
-		return fmt.Errorf("the concurrency must be from 1 to %d, not %d", maxConcurrency, options.Concurrency)
-	} else if options.Grace < 0 {
-		return errors.New("the grace cannot be negative")
+	options.Concurrency = cmp.Or(options.Concurrency, 1)
+	options.Grace = cmp.Or(options.Grace, defaultGrace)
+	options.Backoff = cmp.Or(options.Backoff, &defaultBackoff)
+	if err := options.validate(); err != nil {
+		return err
 	}
 	w := &worker{client: c, queue: queue, options: options, handle: handle, busy: make(chan struct{}, options.Concurrency)}
+	w.groups.last = map[string]chan struct{}{}
 	w.acks = acker{client: c, running: &w.handlers, done: func(id string, err error) { w.finish(id, settled("acked", nil, err)) }}
-	if _, err := w.sample(ctx); err != nil && !errors.Is(err, ctx.Err()) {
+	_, err := w.sample(ctx)
+	if ctx.Err() != nil {
+		return nil //nolint:nilerr // A stop is no error.
+	} else if err != nil {
 		return err
 	}
 	stopping, stop := context.WithCancel(ctx)
-	handling, release := outlive(stopping, options.Grace)
-	defer release()
+	polling, endPolling := outlive(stopping, abandonAfter)
+	defer endPolling()
+	handling, endHandling := outlive(stopping, options.Grace)
+	defer endHandling()
 	defer w.handlers.Wait()
 	defer stop()
-	w.stopping, w.handling = stopping, handling
+	w.stopping, w.polling, w.handling = stopping, polling, handling
 	return w.receiveAll()
+}
+
+func (o WorkOptions) validate() error {
+	if o.Concurrency < 1 || o.Concurrency > maxConcurrency {
+		return fmt.Errorf("the concurrency must be from 1 to %d, not %d", maxConcurrency, o.Concurrency)
+	}
+	if o.Grace < 0 {
+		return errors.New("the grace cannot be negative")
+	}
+	return o.Backoff.validate()
 }
 
 // outlive returns a context that ends a while after its parent.
@@ -92,16 +115,25 @@ type worker struct {
 	options WorkOptions
 	handle  func(context.Context, Delivery) error
 
-	// stopping ends receiving, and handling ends a grace later.
-	stopping, handling context.Context
+	// stopping ends receiving. A receive under way may go on until polling ends,
+	// and a handler until handling does.
+	stopping, polling, handling context.Context
 	// busy holds a token for each handler that runs, or that a receive is to feed.
 	busy     chan struct{}
 	handlers sync.WaitGroup
 	acks     acker
-	// clock belongs to the receiving goroutine.
-	clock    serverClock
+	groups   groupLocks
+	latest   atomic.Pointer[queueSample]
 	reportMu sync.Mutex
 }
+
+// queueSample is what a worker has read of its queue.
+type queueSample struct {
+	clock            serverClock
+	fifo, hasBackoff bool
+}
+
+func (s *queueSample) outdated() bool { return time.Since(s.clock.ours) > resampleAfter }
 
 func (w *worker) report(id string, err error) {
 	if w.options.Report != nil {
@@ -111,115 +143,150 @@ func (w *worker) report(id string, err error) {
 	}
 }
 
-// finish frees the handler of a message that is settled.
+// finish frees the handler of a message that is settled, or finds it another.
 func (w *worker) finish(id string, err error) {
 	w.report(id, err)
+	sample := w.latest.Load()
+	if sample.fifo && !sample.outdated() && w.stopping.Err() == nil {
+		w.handlers.Go(w.receiveNext)
+		return
+	}
 	<-w.busy
 }
 
 func (w *worker) sample(ctx context.Context) (Stats, error) {
 	asked := time.Now()
 	queue, err := w.client.Queue(ctx, w.queue)
-	if err == nil {
-		w.clock = serverClock{ours: asked, theirs: queue.Stats.SampledAt}
+	if err != nil {
+		return Stats{}, err
 	}
-	return queue.Stats, err
+	w.latest.Store(&queueSample{
+		clock:      serverClock{ours: asked, theirs: queue.Stats.SampledAt},
+		fifo:       queue.Settings.isFIFO(),
+		hasBackoff: queue.Settings.hasBackoff(),
+	})
+	return queue.Stats, nil
 }
 
 func (w *worker) receiveAll() error {
-	polling, release := outlive(w.stopping, abandonAfter)
-	defer release()
-	for {
-		free := w.reserve()
-		if free == 0 {
-			return nil
-		}
-		deliveries, empty, err := w.receive(polling, free)
-		for _, d := range deliveries {
-			lease := heldLease{w.client, d.Lease, w.clock}
-			w.handlers.Go(func() {
-				if err := w.process(d, lease); err != nil {
-					w.finish(d.ID, err)
-				} else {
-					w.acks.add(d)
-				}
-			})
-		}
-		for range free - len(deliveries) {
-			<-w.busy
-		}
+	var failed bool
+	for w.awaitFreeHandler() {
+		// After an outage the server may be another, with another clock.
+		empty, err := w.receive(failed || w.latest.Load().outdated())
+		failed = err != nil
 		switch {
 		case empty || w.stopping.Err() != nil:
 			return nil
 		case isFinal(err):
 			return err
-		case err != nil:
+		case failed:
 			w.report("", err)
-			w.clock = serverClock{} // The server may come back with another.
 			sleep(w.stopping, pauseAfterFail)
 		}
 	}
+	return nil
 }
 
-// reserve waits for a free handler, and takes all that are. It returns 0 at a stop.
-func (w *worker) reserve() (free int) {
+// awaitFreeHandler reserves a handler. It returns false at a stop.
+func (w *worker) awaitFreeHandler() bool {
 	select {
 	case w.busy <- struct{}{}:
 	case <-w.stopping.Done():
 	}
-	if w.stopping.Err() != nil {
-		return 0
-	}
-	for free = 1; len(w.busy) < cap(w.busy); free++ { // Nobody else adds tokens.
-		w.busy <- struct{}{}
-	}
-	return free
+	return w.stopping.Err() == nil
 }
 
-// receive reports a queue as empty only under UntilEmpty.
-func (w *worker) receive(ctx context.Context, count int) (deliveries []Delivery, empty bool, err error) {
-	if time.Since(w.clock.ours) > resampleAfter {
+// receive polls for the handler that is reserved and, unless the queue is FIFO,
+// for all others that are free. It reports a queue as empty only under UntilEmpty.
+func (w *worker) receive(resample bool) (empty bool, err error) {
+	if resample {
 		if _, err := w.sample(w.stopping); err != nil {
-			return nil, false, err
+			<-w.busy
+			return false, err
 		}
 	}
+	reserved, fifo := 1, w.latest.Load().fifo
+	for !fifo && len(w.busy) < cap(w.busy) { // Nobody else adds tokens.
+		w.busy <- struct{}{}
+		reserved++
+	}
+	idle := len(w.busy) == reserved
 	wait := workerWait
 	if w.options.UntilEmpty {
 		wait = emptyingWait
 	}
-	deliveries, err = w.client.ReceiveBatch(ctx, w.queue, count, wait)
-	if err != nil || len(deliveries) > 0 || !w.options.UntilEmpty || count < cap(w.busy) {
-		return deliveries, false, err
+	deliveries, err := w.client.ReceiveBatch(w.polling, w.queue, reserved, wait)
+	for _, d := range deliveries {
+		w.start(d)
+	}
+	for range reserved - len(deliveries) {
+		<-w.busy
+	}
+	if err != nil || len(deliveries) > 0 || !w.options.UntilEmpty || !idle {
+		return false, err
 	}
 	// A backoff or a rate limit also leaves a receive with nothing.
 	stats, err := w.sample(w.stopping)
-	return nil, err == nil && stats.Visible+stats.Delayed == 0, err
+	return err == nil && stats.Visible+stats.Delayed == 0, err
 }
 
-// isFinal reports whether the same call would only be refused again.
+// isFinal reports whether Bobbin refused a call, and would only refuse it again.
 func isFinal(err error) bool {
 	refusal, ok := errors.AsType[*Error](err)
-	return ok && refusal.Status < fasthttp.StatusInternalServerError &&
-		refusal.Status != fasthttp.StatusTooManyRequests && refusal.Status != fasthttp.StatusRequestTimeout
+	return ok && !refusal.FromProxy && refusal.Status < http.StatusInternalServerError && !refusal.transient()
+}
+
+// start gives a delivery to the handler that was reserved for it.
+func (w *worker) start(d Delivery) {
+	w.handlers.Go(func() {
+		if err := w.process(d); err != nil {
+			w.finish(d.ID, err)
+		} else {
+			w.acks.add(d)
+		}
+	})
 }
 
 // process returns nil if the message is to be acked, and settles any other.
-func (w *worker) process(d Delivery, lease heldLease) error {
+func (w *worker) process(d Delivery) error {
+	sample := w.latest.Load()
+	lease := heldLease{w.client, d.Lease, sample.clock}
 	failure := context.Canceled
-	if w.stopping.Err() == nil {
-		lost := lease.keepDuring(w.handling, d.LeaseExpiresAt, func(ctx context.Context) { failure = w.call(ctx, d) })
-		// Finished work is worth an ack, as the lease may have been renewed with the reply lost.
-		if failure == nil {
-			return nil
-		} else if lost != nil {
-			return lost
+	lost := lease.keepDuring(w.handling, d.LeaseExpiresAt, func(ctx context.Context) {
+		if sample.fifo {
+			unlock := w.groups.lock(d.Group)
+			defer unlock()
 		}
+		if w.stopping.Err() == nil && ctx.Err() == nil {
+			failure = w.call(ctx, d)
+		}
+	})
+	// Finished work is worth an ack, as the lease may have been renewed with the reply lost.
+	if failure == nil {
+		return nil
+	} else if lost != nil {
+		return lost
 	}
 	ctx := context.WithoutCancel(w.handling) // The client's attempts bound these calls.
 	if w.handling.Err() != nil || (w.stopping.Err() != nil && errors.Is(failure, context.Canceled)) {
 		return settled("released", failure, w.client.Release(ctx, d.Lease, 0))
 	}
-	return settled("nacked", failure, w.client.Nack(ctx, d.Lease))
+	return settled("nacked", failure, w.nack(ctx, d))
+}
+
+// nack adds the worker's backoff, unless the queue has its own. It reads the
+// queue anew, as a backoff is often set just when messages are failing.
+func (w *worker) nack(ctx context.Context, d Delivery) error {
+	if *w.options.Backoff == (Backoff{}) {
+		return w.client.Nack(ctx, d.Lease)
+	}
+	brief, cancel := context.WithTimeout(ctx, workerWait)
+	defer cancel()
+	_, _ = w.sample(brief) // If it fails, the last sample will do.
+	if w.latest.Load().hasBackoff {
+		return w.client.Nack(ctx, d.Lease)
+	}
+	return w.client.NackAfter(ctx, d.Lease, w.options.Backoff.delay(d.Retries))
 }
 
 func (w *worker) call(ctx context.Context, d Delivery) (err error) {

@@ -55,7 +55,7 @@ func TestWorkAcksSuccessAndNacksErrorsAndPanics(t *testing.T) {
 	r.sendAll("good", "error", "panic")
 	must(r.Send(ctx, "q", client.Message{Payload: []byte("late"), Delay: 300 * time.Millisecond}))(t)
 	var reports []string
-	options := client.WorkOptions{UntilEmpty: true, Report: func(_ string, err error) {
+	options := client.WorkOptions{UntilEmpty: true, Backoff: &client.Backoff{}, Report: func(_ string, err error) {
 		if err != nil {
 			reports = append(reports, err.Error())
 		}
@@ -146,6 +146,7 @@ func TestWorkRefusesBadOptionsAndAMissingQueue(t *testing.T) {
 	r := newTickingRig(t, client.Settings{})
 	require.ErrorContains(t, r.Work(ctx, "q", client.WorkOptions{Concurrency: 1001}, nil), "from 1 to 1000")
 	require.ErrorContains(t, r.Work(ctx, "q", client.WorkOptions{Grace: -1}, nil), "negative")
+	require.ErrorContains(t, r.Work(ctx, "q", client.WorkOptions{Backoff: &client.Backoff{InitialSeconds: 5}}, nil), "a backoff needs")
 	requireRefused(t, "queue_not_found", r.Work(ctx, "absent", client.WorkOptions{}, nil))
 }
 
