@@ -73,7 +73,7 @@ func TestTheNightTask(t *testing.T) {
 	d.run("send alerts one")
 	d.run("queue create orders --max-retries 1")
 	d.run("send orders", `{"order":1,"currency":"EUR"}`, `{"order":2,"currency":"XXX"}`, `{"order":3,"currency":"XXX"}`)
-	d.exits(0, "1 acked, 4 not acked", "work orders --until-empty -- grep -q EUR")
+	d.exits(0, "1 acked, 4 not acked", "work orders --until-empty --backoff off -- grep -q EUR")
 	d.run("send orders --delay 7d EUR")
 	d.run("send orders EUR EUR")
 	before := d.stats("orders")

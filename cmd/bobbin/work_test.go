@@ -63,7 +63,7 @@ func TestWorkGivesEachCommandItsMessage(t *testing.T) {
 	outputOf(t, withInput(d.command("send q --whole --group g"), "a\x00\xff\n"))
 	const script = `echo $BOBBIN_QUEUE $BOBBIN_MESSAGE_ID $BOBBIN_RETRIES $BOBBIN_GROUP; cat; test $BOBBIN_RETRIES = 1 || exit 7`
 	require.Equal(t, "q 1-1 0 g\na\x00\xff\n"+`{"id":"1-1","error":"nacked: exit status 7"}`+"\nq 1-1 1 g\na\x00\xff\n"+`{"acked":1,"notAcked":1}`+"\n",
-		d.startShift("--until-empty --json", script).finish())
+		d.startShift("--until-empty --json --backoff off", script).finish())
 }
 
 func TestCtrlCLetsRunningCommandsFinishAndTheirLeasesAreRenewed(t *testing.T) {

@@ -16,6 +16,9 @@ func (s *Session) Destructive(command *cobra.Command) *cobra.Command {
 	return command
 }
 
+// Agreed reports whether --yes was given, so that Confirm will ask nothing.
+func (s *Session) Agreed() bool { return s.yes }
+
 // Confirm returns nil if --yes was given, or if a person agrees to the
 // consequence, which follows the word "this".
 func (s *Session) Confirm(ctx context.Context, format string, args ...any) error {

@@ -65,8 +65,9 @@ func Execute(ctx context.Context, root *cobra.Command) int {
 }
 
 var nextSteps = map[string]string{
-	"queue_not_found":  ", or see `bobbin queue list`",
-	"history_disabled": "; see `bobbin spool history --help`",
+	"queue_not_found":        ", or see `bobbin queue list`",
+	"history_disabled":       "; see `bobbin spool history --help`",
+	"idempotency_key_reused": "; nothing was sent; give other messages another --idempotency-key",
 }
 
 // Explain gives the error of a call its exit code and, where there is one, the next step.
@@ -79,10 +80,12 @@ func Explain(err error) error {
 		code = exit.code
 	} else if refusal, ok := errors.AsType[*client.Error](err); ok {
 		hint = nextSteps[refusal.Kind]
-		switch refusal.Status {
-		case http.StatusUnauthorized:
+		switch status := refusal.Status; {
+		case refusal.FromProxy:
+			code = exitUnavailable
+		case status == http.StatusUnauthorized:
 			hint = "; put a key's secret in BOBBIN_KEY, or give --key-file"
-		case http.StatusServiceUnavailable, http.StatusTooManyRequests:
+		case status == http.StatusServiceUnavailable, status == http.StatusTooManyRequests:
 			code = exitUnavailable
 		}
 	} else if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {

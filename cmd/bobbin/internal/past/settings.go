@@ -55,21 +55,40 @@ func given[T any](command *cobra.Command, flag string, value T) *T {
 
 func configure(ctx context.Context, s *cli.Session, change client.HistorySettings) error {
 	before, err := s.History(ctx)
-	lowers := func(to, from *int64) bool { return to != nil && *to < *from }
-	ends := func(to, from *bool) bool { return to != nil && !*to && *from }
-	switch was := before.Settings; {
-	case err != nil:
-	case ends(change.Enabled, was.Enabled):
-		err = s.Confirm(ctx, "erases the spool's history, for good")
-	case ends(change.KeepPayloads, was.KeepPayloads):
-		err = s.Confirm(ctx, "ends replay and undo of all that has happened so far")
-	case lowers(change.MaxAgeSeconds, was.MaxAgeSeconds) || lowers(change.MaxBytes, was.MaxBytes):
-		err = s.Confirm(ctx, "drops the history beyond the new bounds, for good")
-	}
 	if err != nil {
 		return err
 	}
+	if losses := lossesOf(change, before); len(losses) > 0 {
+		extent := cli.Count(before.Bytes, "byte")
+		if !before.Since.IsZero() {
+			extent += " since " + before.Since.UTC().Format(time.RFC3339)
+		}
+		if err := s.Confirm(ctx, "%s, for good (history has %s)", strings.Join(losses, ", and "), extent); err != nil {
+			return err
+		}
+	}
 	return s.ConfigureHistory(ctx, change)
+}
+
+// lossesOf lists what a change of settings takes from a history.
+func lossesOf(change client.HistorySettings, history client.History) (losses []string) {
+	lowers := func(to, from *int64) bool { return to != nil && *to < *from }
+	ends := func(to, from *bool) bool { return to != nil && !*to && *from }
+	was := history.Settings
+	if ends(change.Enabled, was.Enabled) {
+		return []string{"erases the spool's history"}
+	}
+	if ends(change.KeepPayloads, was.KeepPayloads) {
+		losses = append(losses, "ends replay and undo of all that has happened so far")
+	}
+	if lowers(change.MaxAgeSeconds, was.MaxAgeSeconds) {
+		maxAge := time.Duration(*change.MaxAgeSeconds) * time.Second
+		losses = append(losses, "drops the history that is older than "+cli.FormatDuration(maxAge))
+	}
+	if lowers(change.MaxBytes, was.MaxBytes) {
+		losses = append(losses, "drops the history beyond the newest "+(*sizeFlag)(change.MaxBytes).String())
+	}
+	return losses
 }
 
 func show(ctx context.Context, s *cli.Session) error {

@@ -53,7 +53,7 @@ func browseCommand() *cobra.Command {
 	flags.StringVar(&query.State, "state", "", "only those in a `state`: delayed, visible, pending, failed or unavailable")
 	flags.StringVar(&query.Text, "contains", "", "only those whose payload has this `text`, in either case")
 	flags.StringVar(&query.After, "after", "", "start after this message `id`")
-	flags.IntVarP(&limit, "limit", "n", 50, "most `messages` to list, up to 100000")
+	cli.NumberVar(flags, &limit, "limit", "n", 50, "most `messages` to list, up to 100000")
 	offer(command, "state", "delayed", "visible", "pending", "failed", "unavailable")
 	return command
 }

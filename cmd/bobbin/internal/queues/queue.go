@@ -132,9 +132,8 @@ func updateCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		next, now := change.RetentionSeconds, q.Settings.EffectiveRetentionSeconds
-		if next != nil && q.Stats.Total > 0 && (now == 0 || *next < now) {
-			if err := s.Confirm(ctx, "drops the messages of queue %s that are older than %s", q.Name, secondsText(*next)); err != nil {
+		if change.RetentionSeconds != nil {
+			if err := confirmRetention(ctx, s, q, *change.RetentionSeconds); err != nil {
 				return err
 			}
 		}
@@ -145,6 +144,27 @@ func updateCommand() *cobra.Command {
 	})
 	change.declare(command.Flags())
 	return s.Destructive(command)
+}
+
+// confirmRetention asks before a retention cuts short the life of stored messages.
+func confirmRetention(ctx context.Context, s *cli.Session, q client.Queue, seconds int) error {
+	if s.Agreed() {
+		return nil
+	}
+	expiring, err := s.Expiring(ctx, q.Name, seconds)
+	if err != nil {
+		return err
+	}
+	current, stored := q.Settings.EffectiveRetentionSeconds, max(q.Stats.Total, expiring)
+	shorter := current == 0 || seconds < current
+	if expiring == 0 && (!shorter || stored == 0) {
+		return nil
+	}
+	consequence := fmt.Sprintf("expires %d of the %s in queue %s at once", expiring, cli.Count(stored, "message"), q.Name)
+	if expiring < stored {
+		consequence += fmt.Sprintf(", and the others when they are %s old", secondsText(seconds))
+	}
+	return s.Confirm(ctx, "%s", consequence)
 }
 
 func purgeCommand() *cobra.Command {

@@ -30,7 +30,7 @@ fail or discard; to look without leasing, use browse. It exits 3 if no message c
   bobbin receive images --ack --raw > logo.png`,
 	}, r.run)
 	flags := command.Flags()
-	flags.IntVarP(&r.max, "max", "n", 1, "most `messages` to take, up to 1000")
+	cli.NumberVar(flags, &r.max, "max", "n", 1, "most `messages` to take, up to 1000")
 	cli.DurationVar(flags, &r.wait, "wait", "wait so long for a message, up to 20s")
 	flags.BoolVar(&r.ack, "ack", false, "ack the messages once they are printed")
 	flags.BoolVar(&r.raw, "raw", false, "print only the payload of one message; it needs --ack")

@@ -3,6 +3,7 @@ package queues
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -26,8 +27,10 @@ type sender struct {
 	cli.Session
 	queue, file string
 	whole       bool
-	envelope    client.Message
-	tally       struct {
+	// idempotencyKey is empty unless the user has chosen one.
+	idempotencyKey string
+	envelope       client.Message
+	tally          struct {
 		Sent       int    `json:"sent"`
 		Duplicates int    `json:"duplicates"`
 		FirstID    string `json:"firstId,omitzero"`
@@ -56,9 +59,13 @@ batches. Blank lines are skipped. A bad line stops the command, which says how f
 	cli.DurationVar(flags, &s.envelope.Delay, "delay", "keep the messages from receivers for so long, up to 7d")
 	flags.StringVar(&s.envelope.Group, "group", "", "`name` of the messages' group")
 	flags.StringVar(&s.envelope.DedupKey, "dedup-key", "", "`key` that makes a single message a duplicate, within the queue's dedup window")
+	flags.StringVar(&s.idempotencyKey, "idempotency-key", "", "`key` that makes it safe to run the same command again, for 5m")
 	command.PreRunE = func(*cobra.Command, []string) error {
 		if flags.Changed("file") && s.file == "" { // An unset shell variable must not mean standard input.
 			return cli.Misuse("--file is empty")
+		}
+		if flags.Changed("idempotency-key") && s.idempotencyKey == "" {
+			return cli.Misuse("--idempotency-key is empty")
 		}
 		return nil
 	}
@@ -77,6 +84,8 @@ func (s *sender) run(ctx context.Context, args []string) error {
 		return cli.Misuse("give at most %d payloads as arguments; more can be lines of standard input", maxPageItems)
 	case s.envelope.DedupKey != "" && len(payloads) != 1 && !s.whole:
 		return cli.Misuse("--dedup-key is for a single message: one argument, or --whole")
+	case s.idempotencyKey != "" && len(payloads) == 0 && !s.whole: // Lines fall into batches by chance.
+		return cli.Misuse("--idempotency-key is for arguments, or --whole")
 	}
 	// A wrong name or URL is reported before any input is used up.
 	if _, err := s.Queue(ctx, s.queue); err != nil {
@@ -191,7 +200,8 @@ func (s *sender) store(ctx context.Context, batch []line) error {
 		messages[i] = s.envelope
 		messages[i].Payload = batch[i].payload
 	}
-	receipt, err := s.Patient.SendBatch(context.WithoutCancel(ctx), s.queue, messages)
+	key := cmp.Or(s.idempotencyKey, rand.Text())
+	receipt, err := s.Patient.SendBatchOnce(context.WithoutCancel(ctx), s.queue, key, messages)
 	if err != nil {
 		return err
 	}

@@ -3,7 +3,6 @@ package queues
 import (
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
@@ -34,30 +33,17 @@ func (f *settingFlags) declare(flags *pflag.FlagSet) {
 		return err
 	})
 	flags.Func("max-retries", "`number` of redeliveries before a message fails (at first 10)", func(text string) error {
-		count, err := parseCount(text)
+		count, err := cli.ParseNumber(text)
 		f.MaxRetries = &count
 		return err
 	})
-	flags.Func("backoff", "`first,longest` delay of a retry, as in 1s,5m, or off", f.setBackoff)
+	flags.Func("backoff", "`first,longest` delay of a retry, as in 1s,5m, or off", backoffInto(&f.RetryBackoff))
 	flags.Func("rate-limit", "`interval,burst` of deliveries, as in 20ms,10, or off", f.setRateLimit)
 }
 
-func (f *settingFlags) setBackoff(text string) (err error) {
-	if f.RetryBackoff = new(client.Backoff); text == "off" {
-		return nil
-	}
-	first, longest, found := strings.Cut(text, ",")
-	if !found {
-		return errors.New("give the first and the longest delay, as in 1s,5m, or off")
-	}
-	if f.RetryBackoff.InitialSeconds, err = parseSeconds(first); err == nil {
-		f.RetryBackoff.MaxSeconds, err = parseSeconds(longest)
-	}
-	return err
-}
-
 func (f *settingFlags) setRateLimit(text string) error {
-	if f.RecvRateLimit = new(client.RateLimit); text == "off" {
+	f.RecvRateLimit = new(client.RateLimit)
+	if text == "off" {
 		return nil
 	}
 	intervalText, burst, found := strings.Cut(text, ",")
@@ -65,10 +51,36 @@ func (f *settingFlags) setRateLimit(text string) error {
 		return errors.New("give the interval and the burst, as in 20ms,10, or off")
 	}
 	interval, err := cli.ParseDuration(intervalText)
-	if f.RecvRateLimit.IntervalMicros = interval.Microseconds(); err == nil {
-		f.RecvRateLimit.Burst, err = parseCount(burst)
+	if err != nil {
+		return err
 	}
+	if interval%time.Microsecond != 0 {
+		return errors.New("the interval must be whole microseconds")
+	}
+	f.RecvRateLimit.IntervalMicros = interval.Microseconds()
+	f.RecvRateLimit.Burst, err = cli.ParseNumber(burst)
 	return err
+}
+
+// backoffInto reads a flag of the form "first,longest", or "off".
+func backoffInto(into **client.Backoff) func(string) error {
+	return func(text string) error {
+		if text == "off" {
+			*into = new(client.Backoff)
+			return nil
+		}
+		firstText, longestText, found := strings.Cut(text, ",")
+		if !found {
+			return errors.New("give the first and the longest delay, as in 1s,5m, or off")
+		}
+		first, err := parseSeconds(firstText)
+		if err != nil {
+			return err
+		}
+		longest, err := parseSeconds(longestText)
+		*into = &client.Backoff{InitialSeconds: first, MaxSeconds: longest}
+		return err
+	}
 }
 
 func parseSeconds(text string) (int, error) {
@@ -77,14 +89,6 @@ func parseSeconds(text string) (int, error) {
 		return 0, errors.New("it must be whole seconds")
 	}
 	return int(d / time.Second), err
-}
-
-func parseCount(text string) (int, error) {
-	count, err := strconv.ParseUint(text, 10, 31)
-	if err != nil {
-		return 0, fmt.Errorf("%.40q is not a whole number from 0 to 2147483647", text)
-	}
-	return int(count), nil
 }
 
 func secondsText(count int) string { return cli.FormatDuration(time.Duration(count) * time.Second) }

@@ -17,11 +17,28 @@ func settleCommands() []*cobra.Command {
 	cli.DurationVar(release.Flags(), &delay, "delay", "keep it from receivers for so long, up to 7d")
 	return []*cobra.Command{
 		settleCommand("ack", "acked", "Remove a leased message as done", (*client.Client).Ack),
-		settleCommand("nack", "nacked", "Give a leased message back, and count a retry", (*client.Client).Nack),
+		nackCommand(),
 		release,
 		settleCommand("fail", "failed", "Set a leased message aside as failed", (*client.Client).Fail),
 		renewCommand(),
 	}
+}
+
+func nackCommand() *cobra.Command {
+	var delay time.Duration
+	var command *cobra.Command
+	command = settleCommand("nack", "nacked", "Give a leased message back, and count a retry",
+		func(c *client.Client, ctx context.Context, lease string) error { //nolint:revive // It has the shape of a method.
+			if !command.Flags().Changed("delay") {
+				return c.Nack(ctx, lease)
+			}
+			if delay%time.Second != 0 {
+				return cli.Misuse("--delay must be whole seconds")
+			}
+			return c.NackAfter(ctx, lease, delay)
+		})
+	cli.DurationVar(command.Flags(), &delay, "delay", "keep it from receivers for so long, up to 7d (default: the queue's backoff)")
+	return command
 }
 
 func settleCommand(name, done, short string, settle func(*client.Client, context.Context, string) error) *cobra.Command {

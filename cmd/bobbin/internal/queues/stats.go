@@ -20,7 +20,7 @@ type watcher struct {
 	cli.Session
 	query client.QueueQuery
 	every time.Duration
-	count uint
+	count int
 	// earlier is the last sample, by the queues' uids.
 	earlier map[string]client.Stats
 }
@@ -61,16 +61,16 @@ until Ctrl-C. Elsewhere, and with --json, it prints one sample unless given --co
 	})
 	flags.StringVar(&w.query.Order, "sort", "visible", "`order`: most visible, failed or total messages, or greatest age")
 	flags.StringVar(&w.query.Match, "match", "", "RE2 `expression` that a name must contain")
-	flags.IntVarP(&w.query.Limit, "limit", "n", 20, "most `queues` to show, up to 1000")
+	cli.NumberVar(flags, &w.query.Limit, "limit", "n", 20, "most `queues` to show, up to 1000")
 	cli.DurationVar(flags, &w.every, "every", "time between samples, from 100ms")
-	flags.UintVar(&w.count, "count", 0, "`samples` to print, or 0 for no end")
+	cli.NumberVar(flags, &w.count, "count", "", 0, "`samples` to print, or 0 for no end")
 	offer(command, "sort", "visible", "failed", "total", "age")
 	return command
 }
 
 func (w *watcher) watch(ctx context.Context, named []string, redraw bool) error {
 	ticks := time.Tick(w.every)
-	for taken := uint(1); ; taken++ {
+	for taken := 1; ; taken++ {
 		queues, err := w.sample(ctx, named)
 		switch {
 		case ctx.Err() != nil:

@@ -36,6 +36,9 @@ func workCommand() *cobra.Command {
 the lease while it runs. Exit 0 acks the message, and anything else nacks it.
 The command gets BOBBIN_QUEUE, BOBBIN_MESSAGE_ID, BOBBIN_RETRIES and BOBBIN_GROUP.
 
+A retry waits for the queue's backoff or, if it has none, for --backoff. On a FIFO
+queue each group runs one at a time and in order, and groups run side by side.
+
 Ctrl-C or SIGTERM takes no more messages, and lets running commands finish. After
 --grace, or a second signal, they are ended and their messages released.`,
 		Example: `  bobbin work jobs -- ./resize.sh
@@ -52,9 +55,10 @@ Ctrl-C or SIGTERM takes no more messages, and lets running commands finish. Afte
 		return w.run(ctx, args[0], args[1:])
 	})
 	flags := command.Flags()
-	flags.IntVarP(&w.options.Concurrency, "concurrency", "c", 1, "`number` of commands to run at once, up to 1000")
+	cli.NumberVar(flags, &w.options.Concurrency, "concurrency", "c", 1, "`number` of commands to run at once, up to 1000")
 	cli.DurationVar(flags, &w.timeout, "timeout", "end a command that runs for longer, and nack its message")
 	cli.DurationVar(flags, &w.options.Grace, "grace", "how long a stop waits for running commands")
+	flags.Func("backoff", "`first,longest` delay of a retry, or off; a queue's own backoff comes first (default 1s,5m)", backoffInto(&w.options.Backoff))
 	flags.BoolVar(&w.options.UntilEmpty, "until-empty", false, "exit once no message is visible or delayed")
 	return command
 }
