@@ -119,11 +119,11 @@ func (b *browser) expect(selector string, texts ...string) {
 	until[bool](b, `(selector, texts) => [...document.querySelectorAll(selector)].map((e) => e.textContent).join("|") === texts`, selector, strings.Join(texts, "|"))
 }
 
-// click uses the mouse on the first control whose name starts with the label.
+// click uses the mouse on the first control whose name starts with the label, in the topmost dialog if one is open.
 func (b *browser) click(label string) {
 	b.t.Helper()
 	at := until[[2]float64](b, `(label) => {
-		const controls = (document.querySelector("dialog") ?? document).querySelectorAll("a, button, summary, label, input");
+		const controls = ([...document.querySelectorAll("dialog")].at(-1) ?? document).querySelectorAll("a, button, summary, label, input");
 		const found = [...controls].find((e) => e.checkVisibility() && (e.ariaLabel ?? e.textContent).startsWith(label));
 		found?.scrollIntoView({block: "nearest"});
 		const box = found?.getBoundingClientRect();

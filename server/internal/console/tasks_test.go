@@ -132,7 +132,7 @@ func TestClientAQueuesWholeLife(t *testing.T) {
 	s.fillIn("Retries", "70000"+kb.Enter)
 	s.see("dialog .problem", "0 to 65535")
 	s.fillIn("Retries", "4")
-	s.fillIn("Milliseconds", "12.5")
+	s.fillIn("Time between", "12.5ms")
 	s.fillIn("Burst", "9"+kb.Enter)
 	s.see(".notice", "Saved")
 	want := engine.DefaultSettings()

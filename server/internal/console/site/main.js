@@ -65,7 +65,7 @@ function failurePage(error) {
 async function show() {
   visit.abort();
   const { signal } = (visit = new AbortController());
-  document.querySelector("dialog")?.close();
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   clearTrouble("page");
   main.ariaBusy = "true";
   let content;

@@ -9,7 +9,7 @@ export const storedKey = {
   forget: () => sessionStorage.removeItem(keyItem),
 };
 
-/** An error from the server or, with status 0, the lack of an answer. */
+/** An error from the server or, with status 0, the lack of an answer from it. */
 export class Refusal extends Error {
   /**
    * @param {number} status
@@ -28,8 +28,10 @@ export class Refusal extends Error {
  * @property {Record<string, string | number | boolean | undefined>} [query] Empty values are left out.
  * @property {unknown} [json]
  * @property {string} [handle]
+ * @property {string} [idempotencyKey]
  * @property {string} [key] Stands in for the stored one.
- * @property {AbortSignal} [signal] Given only by calls that change nothing.
+ * @property {AbortSignal} [signal] Given only by calls that change nothing. It also limits their time.
+ * @property {boolean} [readOnly] Marks a call that changes nothing, but has no signal.
  */
 
 /**
@@ -37,7 +39,7 @@ export class Refusal extends Error {
  * @param {string} path
  * @param {Options} options
  */
-function request(method, path, { query = {}, json, handle, key = storedKey.get(), signal }) {
+function request(method, path, { query = {}, json, handle, idempotencyKey, key = storedKey.get(), signal }) {
   const url = new URL(".." + path, location.href);
   for (const [name, value] of Object.entries(query)) {
     if (value) url.searchParams.set(name, String(value));
@@ -45,6 +47,7 @@ function request(method, path, { query = {}, json, handle, key = storedKey.get()
   const headers = new Headers();
   if (key) headers.set("Authorization", `Bearer ${key}`);
   if (handle) headers.set("Spooler-Handle", handle);
+  if (idempotencyKey) headers.set("Bobbin-Idempotency-Key", idempotencyKey);
   if (json) headers.set("Content-Type", "application/json");
   return fetch(url, { method, headers, body: JSON.stringify(json), cache: "no-store", signal });
 }
@@ -59,13 +62,35 @@ const refusal = (status, body) =>
   new Refusal(status, body?.kind ?? "", sentence(body?.message ?? `the server answered with status ${status}`));
 
 /**
+ * A proxy may answer with any status after it has passed the request on, so
+ * its reply says nothing of what the server did.
+ * @param {Response} reply
+ * @param {boolean} readOnly
+ */
+function fromProxy(reply, readOnly) {
+  const cause = `Something other than Bobbin, perhaps a proxy, answered with status ${reply.status}`;
+  return new Refusal(0, "", readOnly ? `${cause}.` : `${cause}, so this may or may not have happened.`);
+}
+
+/**
+ * Bobbin's own errors have a kind or, as a 503 has none, a header.
+ * @param {Response} reply
+ * @param {any} body
+ * @param {boolean} readOnly
+ */
+function errorOf(reply, body, readOnly) {
+  const own = reply.headers.has("Bobbin-Error") || /^[a-z_]+$/.test(body?.kind ?? "");
+  return own ? refusal(reply.status, body) : fromProxy(reply, readOnly);
+}
+
+/**
  * Returns the reply's JSON, or throws a Refusal.
  * @param {string} method
  * @param {string} path
  * @param {Options} options
  * @returns {Promise<any>}
  */
-export async function call(method, path, { signal, ...options } = {}) {
+export async function call(method, path, { signal, readOnly = signal !== undefined, ...options } = {}) {
   let reply, text;
   try {
     const bounded = signal && AbortSignal.any([signal, AbortSignal.timeout(readTimeoutMillis)]);
@@ -73,10 +98,15 @@ export async function call(method, path, { signal, ...options } = {}) {
     text = await reply.text();
   } catch {
     signal?.throwIfAborted();
-    throw signal ? new Refusal(0, "", "The server does not answer.") : inDoubt();
+    throw readOnly ? new Refusal(0, "", "The server does not answer.") : inDoubt();
   }
-  const body = text && reply.headers.get("Content-Type") === "application/json" ? JSON.parse(text) : null;
-  if (!reply.ok) throw refusal(reply.status, body);
+  let body;
+  try {
+    body = text ? JSON.parse(text) : null;
+  } catch {
+    throw fromProxy(reply, readOnly);
+  }
+  if (!reply.ok) throw errorOf(reply, body, readOnly);
   return body;
 }
 
@@ -90,7 +120,7 @@ export async function call(method, path, { signal, ...options } = {}) {
 export async function* stream(path, json, signal) {
   try {
     const reply = await request("POST", path, { json, signal });
-    if (!reply.ok || !reply.body) throw refusal(reply.status, await reply.json().catch(() => null));
+    if (!reply.ok || !reply.body) throw errorOf(reply, await reply.json().catch(() => null), false);
     const reader = reply.body.pipeThrough(new TextDecoderStream()).getReader();
     let unfinished = "";
     for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {

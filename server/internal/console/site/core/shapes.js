@@ -21,6 +21,7 @@
  * @property {number} maxRetries
  * @property {number} dedupWindowSeconds
  * @property {number} retentionSeconds
+ * @property {number} effectiveRetentionSeconds
  * @property {{intervalMicros: number, burst: number}} recvRateLimit
  * @property {{initialSeconds: number, maxSeconds: number}} retryBackoff
  * @property {boolean} fifo

@@ -19,7 +19,7 @@ async function byHandle(path, messages, done) {
   const errors = outcomes.flatMap((outcome) => (outcome.status === "rejected" ? [outcome.reason] : []));
   const summary = `${done} ${counted(messages.length - errors.length, "message")}.`;
   const failure = errors.find((error) => !(error instanceof Refusal && error.kind === "stale_token"));
-  if (failure) throw new Error(`${summary} ${failure.message}`);
+  if (failure) throw new Error(`${summary} Not confirmed: ${count(errors.length)}. ${failure.message}`);
   return errors.length ? `${summary} Left ${count(errors.length)} that had changed or gone meanwhile.` : summary;
 }
 

@@ -5,6 +5,7 @@ import { box, el } from "../core/dom.js";
 import { counted } from "../core/format.js";
 import { toMessage, toQueues } from "../core/places.js";
 import { ask, field, input, option, typedName } from "./dialog.js";
+import { numberField, secondsField } from "./quantities.js";
 import { replay } from "./replay.js";
 import { editSettings } from "./settings.js";
 
@@ -15,31 +16,30 @@ import { editSettings } from "./settings.js";
 /** @type {Action} */
 function send(place, queue) {
   const body = el("textarea", { name: "payload", rows: 8, spellcheck: false });
-  const [delay, group, dedupKey] = [
-    input("delay", { type: "number", min: "0", placeholder: "0" }),
-    input("group"),
-    input("dedupKey"),
-  ];
+  const delay = secondsField("delay", "Delay", { placeholder: "none", hint: "Such as 90s, 1h30m or 7d" });
+  const [group, dedupKey] = [input("group"), input("dedupKey")];
+  // The same message keeps its key, so that sending it again after a lost reply stores it once.
+  let last = { text: "", idempotencyKey: "" };
   return ask({
     title: `Send to ${queue.name}`,
     content: [
       field("Payload", body, "Sent as UTF-8, up to 64 KiB"),
-      box(
-        "fields",
-        field("Delay, in seconds", delay),
-        field("Group", group),
-        queue.settings.dedupWindowSeconds > 0 && field("Dedup key", dedupKey),
-      ),
+      box("fields", delay.element, field("Group", group), queue.settings.dedupWindowSeconds > 0 && field("Dedup key", dedupKey)),
     ],
     verb: "Send",
     async submit() {
       const message = {
         body: body.value,
-        delaySeconds: Number(delay.value),
+        delaySeconds: delay.read(),
         group: group.value || undefined,
         dedupKey: dedupKey.value || undefined,
       };
-      const { ids, duplicates } = await call("POST", `${queuePath(place)}/send-batch`, { json: { messages: [message] } });
+      const text = JSON.stringify(message);
+      if (text !== last.text) last = { text, idempotencyKey: crypto.getRandomValues(new Uint32Array(4)).join("-") };
+      const { ids, duplicates } = await call("POST", `${queuePath(place)}/send-batch`, {
+        json: { messages: [message] },
+        idempotencyKey: last.idempotencyKey,
+      });
       return duplicates ? `Nothing was sent: message ${ids[0]} has that dedup key.` : `Sent message ${ids[0]}.`;
     },
   });
@@ -63,7 +63,7 @@ async function findByID(place) {
 /** @type {Action} */
 export function redrive(place, queue) {
   const destination = input("destination", { placeholder: "the queue that each came from" });
-  const rate = input("rate", { type: "number", min: "1", placeholder: "as fast as possible" });
+  const rate = numberField("rate", "Messages a second", { placeholder: "as fast as possible" });
   return ask({
     title: `Redrive ${queue.name}`,
     content: [
@@ -72,14 +72,14 @@ export function redrive(place, queue) {
         {},
         `Moves ${counted(queue.stats.visible, "visible message")}, oldest first. Each is sent anew, and gets a new id.`,
       ),
-      box("fields", field("To queue", destination, "Needed unless they are dead letters"), field("Messages a second", rate)),
+      box("fields", field("To queue", destination, "Needed unless they are dead letters"), rate.element),
     ],
     verb: "Start",
     async submit() {
       const { total } = await call("POST", `${queuePath(place)}/redrive`, {
-        json: { destination: destination.value.trim(), perSecond: Number(rate.value) },
+        json: { destination: destination.value.trim(), perSecond: rate.read() },
       });
-      return `Moving ${counted(total, "message")}.`;
+      return total > 0 ? `Moving ${counted(total, "message")}.` : "There is nothing to move.";
     },
   });
 }

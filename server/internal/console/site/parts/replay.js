@@ -125,7 +125,7 @@ function askToReplay(place, chosen) {
   async function dryRun() {
     const terms = await chosen.terms();
     /** @type {Replay} */
-    const plan = await call("POST", path, { json: { ...terms, dryRun: true } });
+    const plan = await call("POST", path, { json: { ...terms, dryRun: true }, readOnly: true });
     fill(outcome, describe(plan));
     if (plan.total > 0 || plan.createsQueue) {
       planned = { terms: { ...terms, position: plan.undoes?.position }, total: plan.total, sent: 0 };

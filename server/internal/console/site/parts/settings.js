@@ -2,11 +2,14 @@
 
 import { call, queuePath } from "../core/api.js";
 import { box, el } from "../core/dom.js";
+import { count, counted } from "../core/format.js";
 import { toQueue } from "../core/places.js";
 import { may } from "../core/session.js";
 import { ask, field, input, option } from "./dialog.js";
+import { microsField, numberField, secondsField, spellSeconds } from "./quantities.js";
 
 /** @import { Queue, Settings } from "../core/shapes.js" */
+/** @import { Quantity } from "./quantities.js" */
 
 /**
  * The server checks the ranges, and fills in what a new queue leaves blank.
@@ -14,51 +17,50 @@ import { ask, field, input, option } from "./dialog.js";
  */
 function settingsFields(settings) {
   /**
-   * @param {string} name
    * @param {number | undefined} value
-   * @param {Partial<HTMLInputElement>} more
+   * @param {string} hint
    */
-  const number = (name, value, more = {}) =>
-    input(name, {
-      type: "number",
-      min: "0",
-      defaultValue: String(value ?? ""),
-      required: value !== undefined,
-      placeholder: "default",
-      disabled: !may("manage"),
-      ...more,
-    });
-  const lease = number("lease", settings?.leaseTimeoutSeconds);
-  const retries = number("retries", settings?.maxRetries);
-  const retention = number("retention", settings?.retentionSeconds || undefined, { placeholder: "as long as the plan allows" });
-  const dedup = number("dedup", settings?.dedupWindowSeconds);
-  const firstBackoff = number("firstBackoff", settings?.retryBackoff.initialSeconds);
-  const longestBackoff = number("longestBackoff", settings?.retryBackoff.maxSeconds);
-  const interval = number("interval", settings && settings.recvRateLimit.intervalMicros / 1000, { step: "any" });
-  const burst = number("burst", settings?.recvRateLimit.burst);
+  const preset = (value, hint, placeholder = "default") => ({ value, hint, placeholder, disabled: !may("manage") });
+  const { retryBackoff: backoff, recvRateLimit: rate } = settings ?? {};
+  const lease = secondsField("lease", "Lease timeout", preset(settings?.leaseTimeoutSeconds, "With 0 a lease has no time limit"));
+  const retries = numberField("retries", "Retries", preset(settings?.maxRetries, "Redeliveries before a message fails"));
+  const firstBackoff = secondsField(
+    "firstBackoff",
+    "First backoff",
+    preset(backoff?.initialSeconds, "The delay before a retry, which doubles"),
+  );
+  const longestBackoff = secondsField(
+    "longestBackoff",
+    "Longest backoff",
+    preset(backoff?.maxSeconds, "With both 0 the worker chooses the delay"),
+  );
+  const retention = secondsField(
+    "retention",
+    "Retention",
+    preset(settings?.retentionSeconds || undefined, "Older messages expire", "as long as the plan allows"),
+  );
+  const dedup = secondsField("dedup", "Dedup window", preset(settings?.dedupWindowSeconds, "With 0 dedup keys are refused"));
+  const interval = microsField(
+    "interval",
+    "Time between deliveries",
+    preset(rate?.intervalMicros, "A rate limit that all workers share"),
+  );
+  const burst = numberField("burst", "Burst", preset(rate?.burst, "With both 0 there is no limit"));
+  const all = [lease, retries, firstBackoff, longestBackoff, retention, dedup, interval, burst];
 
   /**
    * Only what was edited is sent, so that another user's change is not undone.
    * @template T
-   * @param {HTMLInputElement[]} controls
+   * @param {Quantity[]} fields
    * @param {(...values: number[]) => T} build
    */
-  const edited = (controls, build) =>
-    controls.some(({ value, defaultValue }) => value !== defaultValue)
-      ? build(...controls.map(({ value }) => Number(value)))
-      : undefined;
+  const edited = (fields, build) =>
+    fields.some((quantity) => quantity.edited()) ? build(...fields.map((quantity) => quantity.read())) : undefined;
   return {
-    element: box(
-      "fields",
-      field("Lease timeout, in seconds", lease, "With 0 a lease has no time limit"),
-      field("Retries", retries, "Redeliveries before a message fails"),
-      field("First backoff, in seconds", firstBackoff, "The delay before a retry, which doubles"),
-      field("Longest backoff, in seconds", longestBackoff, "With both 0 a retry is immediate"),
-      field("Retention, in seconds", retention, "Older messages are removed at once"),
-      field("Dedup window, in seconds", dedup, "With 0 dedup keys are refused"),
-      field("Milliseconds between deliveries", interval, "A rate limit that all workers share"),
-      field("Burst", burst, "With both 0 there is no limit"),
-    ),
+    content: [
+      el("p", { className: "hint" }, "A duration has a unit, as in 250ms, 90s, 1h30m or 7d."),
+      box("fields", ...all.map(({ element }) => element)),
+    ],
     /** @returns {Partial<Settings>} */
     changes: () => ({
       leaseTimeoutSeconds: edited([lease], Number),
@@ -66,7 +68,7 @@ function settingsFields(settings) {
       retentionSeconds: edited([retention], Number),
       dedupWindowSeconds: edited([dedup], Number),
       retryBackoff: edited([firstBackoff, longestBackoff], (initialSeconds, maxSeconds) => ({ initialSeconds, maxSeconds })),
-      recvRateLimit: edited([interval, burst], (millis, burst) => ({ intervalMicros: Math.round(millis * 1000), burst })),
+      recvRateLimit: edited([interval, burst], (intervalMicros, burst) => ({ intervalMicros, burst })),
     }),
   };
 }
@@ -81,7 +83,7 @@ export function createQueue(spool) {
     content: [
       field("Name", name, "1 to 64 letters, digits, hyphens, underscores and colons"),
       option("FIFO: deliver each group in order. This cannot be changed later.", fifo),
-      el("details", {}, el("summary", {}, "More settings"), fields.element),
+      el("details", {}, el("summary", {}, "More settings"), ...fields.content),
     ],
     verb: "Create",
     async submit() {
@@ -94,6 +96,34 @@ export function createQueue(spool) {
 }
 
 /**
+ * Asks before a retention cuts short the life of stored messages.
+ * @param {{spool: string, queue: string}} place
+ * @param {number} seconds
+ * @param {AbortSignal} signal
+ * @returns {Promise<boolean>} Whether to go ahead.
+ */
+async function confirmRetention(place, seconds, signal) {
+  /** @type {[Queue, {messages: number}]} */
+  const [{ settings, stats }, { messages: expiring }] = await Promise.all([
+    call("GET", queuePath(place), { signal }),
+    call("GET", `${queuePath(place)}/expiring`, { query: { retentionSeconds: String(seconds) }, signal }),
+  ]);
+  const stored = Math.max(stats.total, expiring);
+  const shorter = settings.effectiveRetentionSeconds === 0 || seconds < settings.effectiveRetentionSeconds;
+  if (expiring === 0 && (!shorter || stored === 0)) return true;
+  const retention = spellSeconds(seconds);
+  const others = expiring < stored ? `, and the others when they are ${retention} old` : "";
+  return ask({
+    title: `Keep messages for only ${retention}?`,
+    content: [
+      el("p", {}, `This expires ${count(expiring)} of the ${counted(stored, "message")} in ${place.queue} at once${others}.`),
+    ],
+    verb: expiring > 0 ? `Expire ${counted(expiring, "message")}` : "Shorten the retention",
+    destroys: true,
+  });
+}
+
+/**
  * @param {{spool: string, queue: string}} place
  * @param {Queue} queue
  */
@@ -101,11 +131,15 @@ export function editSettings(place, queue) {
   const fields = settingsFields(queue.settings);
   return ask({
     title: `Settings of ${queue.name}`,
-    content: [fields.element],
+    content: fields.content,
     verb: may("manage") ? "Save" : undefined,
-    async submit() {
+    async submit(closed) {
       const json = fields.changes();
       if (Object.values(json).every((value) => value === undefined)) return "Nothing was changed.";
+      if (json.retentionSeconds !== undefined) {
+        const agreed = await confirmRetention(place, json.retentionSeconds, closed);
+        if (!agreed) return "";
+      }
       await call("PATCH", queuePath(place), { json, query: { uid: queue.uid } });
       return "Saved the settings.";
     },

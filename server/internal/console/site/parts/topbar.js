@@ -78,7 +78,10 @@ export async function watchHealth(signal) {
     /** @type {{status: string, problems?: string[]}} */
     const { status, problems } = await reply.json();
     if (status === "ok") clearTrouble("health");
-    else showTrouble("health", `The server is ${status}: ${problems?.slice(0, 3).join("; ") ?? "its operator can see why"}.`);
+    // Any other reply is a proxy's.
+    if (status === "degraded" || status === "unavailable") {
+      showTrouble("health", `The server is ${status}: ${problems?.slice(0, 3).join("; ") ?? "its operator can see why"}.`);
+    }
   } catch {
     // The page's own refresh reports a server that does not answer.
   }
