@@ -150,7 +150,7 @@ func (n *Node) tryJoin(ctx context.Context) error {
 		case n.members[n.name()].Name == "":
 			return fault.New(fault.Unavailable, "this node is not one of its members")
 		}
-		n.replan(change, n.members, false, nil) // The plans may have changed with the configuration.
+		n.replan(change, n.members, false, nil) // A placement of format 1 may still have a witness.
 		return nil
 	})
 	if err == nil {
@@ -160,19 +160,28 @@ func (n *Node) tryJoin(ctx context.Context) error {
 	return err
 }
 
-// finishJoining raises the format if this node was the last to be upgraded, and
-// gives a new cluster its default account.
+// finishJoining raises the format if this node was the last to be upgraded,
+// proposes this node's plans, and gives a new cluster its default account.
 func (n *Node) finishJoining() error {
-	if _, err := n.Account(DefaultAccount); err == nil {
-		return n.raiseFormat()
-	}
-	if err := n.checkFormed(); err != nil {
-		return err
+	_, err := n.Account(DefaultAccount)
+	isNew := err != nil
+	if isNew {
+		if err := n.checkFormed(); err != nil {
+			return err
+		}
 	}
 	if err := n.raiseFormat(); err != nil {
 		return err
 	}
-	_, err := n.CreateAccount(AccountInfo{Name: DefaultAccount, Number: defaultAccountNumber})
+	if n.clustered() { // A lone node declares its plans in Open.
+		if err := n.declarePlans(false); err != nil {
+			return err
+		}
+	}
+	if !isNew {
+		return nil
+	}
+	_, err = n.CreateAccount(AccountInfo{Name: DefaultAccount, Number: defaultAccountNumber})
 	return err
 }
 
