@@ -40,7 +40,7 @@ type ClockStep struct {
 }
 
 // Wall returns the time of day of a stamp or a deadline.
-func (l *Timeline) Wall(t Instant) Instant {
+func (l Timeline) Wall(t Instant) Instant {
 	if t == Never {
 		return Never
 	}
@@ -56,7 +56,7 @@ func (l *Timeline) Wall(t Instant) Instant {
 // Stamp returns the spool's time at a time of day. For one that the wall clock
 // skipped, that is the moment of the jump. For one that it showed twice, it is
 // the second occasion.
-func (l *Timeline) Stamp(wall Instant) Instant {
+func (l Timeline) Stamp(wall Instant) Instant {
 	if wall == Never {
 		return Never
 	}
@@ -72,7 +72,7 @@ func (l *Timeline) Stamp(wall Instant) Instant {
 
 // Add returns the moment at which something stamped at t reaches an age. The
 // age may be negative.
-func (l *Timeline) Add(t Instant, age time.Duration) Instant {
+func (l Timeline) Add(t Instant, age time.Duration) Instant {
 	afterEveryStep := len(l.Steps) == 0 || t >= l.Steps[len(l.Steps)-1].At
 	if t == Never || (afterEveryStep && age >= 0) {
 		return t.Add(age)
@@ -90,14 +90,14 @@ func (l *Timeline) Add(t Instant, age time.Duration) Instant {
 }
 
 // Age returns the time that has really passed between two stamps.
-func (l *Timeline) Age(then, now Instant) time.Duration {
+func (l Timeline) Age(then, now Instant) time.Duration {
 	if len(l.Steps) == 0 || then >= l.Steps[len(l.Steps)-1].At {
 		return now.Sub(then)
 	}
 	return l.withoutVoids(now).Sub(l.withoutVoids(then))
 }
 
-func (l *Timeline) withoutVoids(t Instant) Instant {
+func (l Timeline) withoutVoids(t Instant) Instant {
 	passed := t
 	for _, step := range l.Steps {
 		passed -= min(max(t-(step.At-step.Void), 0), step.Void)
@@ -106,7 +106,7 @@ func (l *Timeline) withoutVoids(t Instant) Instant {
 }
 
 // IsZero reports whether the timeline records nothing.
-func (l *Timeline) IsZero() bool {
+func (l Timeline) IsZero() bool {
 	return len(l.Steps) == 0 && l.WaitBegan == 0 && l.ConfirmedAt == 0
 }
 
@@ -126,7 +126,7 @@ func (l *Timeline) Code(c *wire.Codec) {
 }
 
 // WellFormed reports whether the steps are in order, and too small for the sums above to overflow.
-func (l *Timeline) WellFormed() bool {
+func (l Timeline) WellFormed() bool {
 	const bound = 1 << 60
 	var previous Instant
 	for _, step := range l.Steps {

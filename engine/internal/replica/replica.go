@@ -42,8 +42,10 @@ type Replica struct {
 	loop    *loop
 	history *history.Recorder
 	// weight lets a send ask for disk space without taking the mutex.
-	weight   atomic.Int64
-	keptLogs keptLogs
+	weight atomic.Int64
+	// properties is nil until a caller asks for it, and again whenever the replica stops serving.
+	properties atomic.Pointer[PropertyIndex]
+	keptLogs   keptLogs
 
 	mu       sync.Mutex
 	state    *state.State
@@ -217,6 +219,7 @@ func (r *Replica) apply() (changed bool) {
 	for _, ev := range events {
 		r.open.Add(ev)
 		r.state.Apply(ev)
+		r.properties.Load().follow(r.state, ev)
 		r.polls.stir(ev.Target())
 		switch ev.(type) {
 		case *event.QueueCreated, *event.QueueUpdated:
@@ -268,6 +271,7 @@ func (r *Replica) Close() error {
 // pause turns commands away, and answers the parked receives.
 func (r *Replica) pause(refusal, toPolls error) {
 	r.refusal = refusal
+	r.properties.Store(nil)
 	r.endPolls(toPolls)
 	r.wakeFeeds()
 	r.sweeper.stop()

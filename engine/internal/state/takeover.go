@@ -17,8 +17,9 @@ const (
 )
 
 // Takeover is the first decision of a new primary, which a restart makes too.
-// A spool without an identity gets the one offered. LostTail says that the end
-// of the log was dropped, and may have held ids and tokens that were given out.
+// A spool without an identity gets the one offered. LostTail says that this
+// replica stopped uncleanly, so the end of its log may be missing, with ids and
+// tokens that were given out.
 func (d *Decision) Takeover(offered event.Identity, lostTail bool) {
 	s := d.state
 	if s.epoch() == 0 {
@@ -26,7 +27,7 @@ func (d *Decision) Takeover(offered event.Identity, lostTail bool) {
 		return
 	}
 	if lostTail {
-		d.record(&event.EpochStarted{Epoch: s.epoch() + 1, Identity: s.identity})
+		d.record(&event.EpochStarted{Epoch: s.nextEpoch(), Identity: s.identity})
 	}
 	wouldExpire := false
 	for _, id := range slices.Sorted(maps.Keys(s.byID)) {
