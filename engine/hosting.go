@@ -25,7 +25,10 @@ type hosting struct {
 	ended, failure atomic.Pointer[error]
 	// attended is set once the keeper has had its first try.
 	attended atomic.Bool
-	loaded   *replica.Loaded
+	// replacingWitness is set while replaceWitness runs.
+	replacingWitness atomic.Bool
+
+	loaded *replica.Loaded
 	// member and roster are as the files had them when they were loaded.
 	member consensus.Member
 	roster consensus.Roster
@@ -33,6 +36,16 @@ type hosting struct {
 
 func (s *Spool) dir() string        { return s.node.dirOf(s.number) }
 func (s *Spool) generation() uint64 { return s.record.Load().Founders.Generation }
+
+// placement is where the spool's group is to be. A spool that was rescued from one
+// node has lost its other copies, so it waits for a second before it serves.
+func (s *Spool) placement() consensus.Placement {
+	record := s.record.Load()
+	placement := record.Placement.WithoutWitness()
+	rescued := record.Founders.Generation != record.Number && len(record.Founders.Members) == 1 && record.Founders.Members[0].Node != ""
+	placement.RefuseSingleCopy = placement.RefuseSingleCopy || rescued
+	return placement
+}
 
 func (s *Spool) blame(err error) error {
 	if err == nil {
@@ -62,7 +75,7 @@ func (s *Spool) replicaConfig() replica.Config {
 
 // replaceable reports whether another node should have all that this one's replica has.
 func (s *Spool) replaceable() bool {
-	nodes := s.record.Load().Placement.Nodes
+	nodes := s.placement().Nodes
 	if s.number == catalog.Number && len(nodes) == 0 {
 		return s.node.clustered() && len(s.node.self.Get().Peers) > 0
 	}
@@ -77,7 +90,8 @@ func (s *Spool) founder() (consensus.Member, bool) {
 	} else if s.number == catalog.Number {
 		return consensus.Member{ID: mesh.NewID()}, self.Founder || !s.node.clustered()
 	}
-	return s.record.Load().Founders.Find(s.node.catalog.member.ID)
+	member, found := s.record.Load().Founders.Find(s.node.catalog.member.ID)
+	return member, found && !member.Witness // In the place of a witness, the node joins with a full copy.
 }
 
 // survey is for the start of a node, and only reads. Damage that a refill can mend is left for later.
@@ -123,6 +137,7 @@ func (s *Spool) prepare() error {
 	} else if n.spools[s.number] != s {
 		return s.retire(keepFiles)
 	}
+	s.replaceWitness()
 	if err := s.reviewRunning(); err != nil || s.running.Load() != nil {
 		return err
 	}
@@ -160,7 +175,7 @@ func (s *Spool) reviewRunning() error {
 	case errors.Is(ended, syscall.ENOSPC) && !errors.Is(ended, wal.ErrFailed): // Unlike a failed sync, this passes.
 		return s.retire(keepFiles)
 	default:
-		running.Place(s.record.Load().Placement)
+		running.Place(s.placement())
 		running.SetCaps(s.caps())
 		if recorder := running.History(); recorder != nil {
 			recorder.Configure(historyOf(s.record.Load().History))
@@ -189,7 +204,7 @@ func (s *Spool) reviewFiles() (err error) {
 		return errors.New("its files are newer than the catalog")
 	case s.node.self.Get().Seceding && !s.member.Witness: // An old copy is all that there is.
 		return nil
-	case s.record.Load().Placement.Wants(s.member) && !s.member.Witness:
+	case s.placement().Wants(s.member):
 		return s.setAside(errors.New("the spool has been recovered from another node"))
 	}
 	return s.retire(store.Remove)
@@ -198,8 +213,9 @@ func (s *Spool) reviewFiles() (err error) {
 func (s *Spool) createFiles() error {
 	n, record := s.node, s.record.Load()
 	member, founding := s.founder()
-	birth := store.Birth{ID: member.ID, Witness: member.Witness, Roster: record.Founders}
-	switch joiner := (consensus.Member{ID: mesh.NewID(), Node: n.name(), Witness: n.name() == record.Placement.Witness}); {
+	birth := store.Birth{ID: member.ID, Roster: record.Founders}
+	joiner := consensus.Member{ID: mesh.NewID(), Node: n.name()}
+	switch {
 	case founding && s.number == catalog.Number:
 		birth.Roster.Members = []consensus.Member{member}
 	case founding && s.generation() != s.number: // It is recovered from nothing, and needs a new epoch like any other.
@@ -207,8 +223,8 @@ func (s *Spool) createFiles() error {
 	case founding:
 	case n.options.Follower:
 		birth = store.Birth{ID: joiner.ID}
-	case n.clustered() && record.Placement.Wants(joiner):
-		birth = store.Birth{ID: joiner.ID, Witness: joiner.Witness, Roster: consensus.Roster{Generation: s.generation()}}
+	case n.clustered() && s.placement().Wants(joiner):
+		birth = store.Birth{ID: joiner.ID, Roster: consensus.Roster{Generation: s.generation()}}
 	default:
 		return nil
 	}
@@ -224,7 +240,7 @@ func (s *Spool) startReplica() error {
 	}
 	loaded := s.loaded
 	s.loaded = nil
-	running, err := loaded.Start(s.record.Load().Placement, historyOf(s.record.Load().History))
+	running, err := loaded.Start(s.placement(), historyOf(s.record.Load().History))
 	s.running.Store(running)
 	return err
 }

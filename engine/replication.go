@@ -21,10 +21,11 @@ const (
 // Replication is what a spool asks of the cluster. The zero value is the default.
 type Replication struct {
 	// Replicas is from 1 to 5, within the plan and the nodes. With 0 it is as
-	// many as those allow, up to 3. Two have a witness if there is a third node.
+	// many as those allow, up to 3. A write is stored on at least two of them,
+	// so a spool that asks for 2 keeps a third copy if there is a third node.
 	Replicas int
-	// RefuseSingleCopy has a spool of several replicas refuse its calls while
-	// only one of them is storing what it is sent.
+	// RefuseSingleCopy has a spool that grows from one replica refuse its calls
+	// until the second has filled. Otherwise it serves from the one meanwhile.
 	RefuseSingleCopy bool
 }
 
@@ -87,7 +88,7 @@ func (s *Spool) MovePrimary(ctx context.Context, node string) (done bool, err er
 		if err := n.checkUsable(node); err != nil {
 			return err
 		}
-		placement := record.Placement
+		placement := record.Placement.WithoutWitness()
 		placement.Nodes = slices.Clone(placement.Nodes)
 		if !slices.Contains(placement.Nodes, node) {
 			placement.Nodes[0] = node
@@ -140,7 +141,7 @@ func wanted(record *catalog.Spool, plan Plan) int {
 
 // placementOf has a spool of a lone node where it is.
 func (n *Node) placementOf(s *Spool) consensus.Placement {
-	placement := s.record.Load().Placement
+	placement := s.record.Load().Placement.WithoutWitness()
 	if len(placement.Nodes) == 0 && n.clustered() {
 		placement.Nodes = []string{n.name()}
 	}
@@ -184,12 +185,27 @@ func (n *Node) founders(generation uint64, placement consensus.Placement) (conse
 		return founders, errNoPrimary
 	}
 	for _, m := range r.Status().Roster.Members {
-		if m.Learner, m.Witness = false, n.clustered() && m.Node == placement.Witness; placement.Wants(m) {
+		if placement.Wants(m) {
+			m.Learner = false
 			founders.Members = append(founders.Members, m)
 		}
 	}
-	if !slices.ContainsFunc(founders.Members, func(m consensus.Member) bool { return !m.Witness }) {
-		return founders, fault.New(fault.Unavailable, "no node is ready to hold the spool")
+	if len(founders.Members) < min(2, max(1, len(placement.Nodes))) {
+		return founders, fault.New(fault.Unavailable, "too few nodes are ready to hold the spool")
 	}
 	return founders, nil
+}
+
+// checkCopiesRemain refuses to leave one node to a spool that asks for more replicas by number.
+func (n *Node) checkCopiesRemain(members map[string]catalog.Node) error {
+	if len(staying(members)) > 1 {
+		return nil
+	}
+	for _, s := range n.allSpools() {
+		record := s.record.Load()
+		if record.Replicas > 1 && len(record.Placement.Nodes) > 1 {
+			return fault.New(fault.Invalid, "spool %s asks for %d replicas, and one node would be left; add a node, or set the spool to 1 replica first", s.title(), record.Replicas)
+		}
+	}
+	return nil
 }

@@ -47,7 +47,8 @@ var findRemnant = newCall("remnant", false, func(_ context.Context, s *Spool, _ 
 // Rescue is for a spool that has lost most of its replicas for good, in a cluster
 // that still has most of its nodes. If confirm agrees, the spool goes on from
 // what one node has of it, in a new epoch, and gets its replicas back. Any other
-// copy is set aside. A spool that has a primary is refused.
+// copy is set aside. A spool that has a primary is refused. One of several replicas
+// serves again once a second copy has filled, for which this waits up to 10 seconds.
 func (s *Spool) Rescue(ctx context.Context, node string, confirm func(Remnant) bool) error {
 	n := s.node
 	if err := n.change(func(*catalog.Change) error { return n.checkUsable(node) }); err != nil {
@@ -70,10 +71,17 @@ func (s *Spool) Rescue(ctx context.Context, node string, confirm func(Remnant) b
 		}
 		return err
 	})
-	if err == nil && !n.await(ctx, moveWait, func() bool { return n.mesh.Seek(s.number) != "" }) {
+	if err != nil {
+		return err
+	}
+	if !n.await(ctx, moveWait, func() bool { return n.mesh.Seek(s.number) != "" }) {
 		return fault.New(fault.Unconfirmed, "the recovery is recorded, but node %s does not serve the spool yet; see its log", node)
 	}
-	return err
+	n.await(ctx, moveWait, func() bool { // A large spool takes longer, and its status says so.
+		status := s.Status(ctx)
+		return status.Available && !status.Degraded
+	})
+	return nil
 }
 
 // Rescue is for a cluster that has lost most of its nodes for good. If confirm

@@ -144,13 +144,9 @@ func (cl *client) send() {
 		m.key = fmt.Sprint(oneOf(cl.chance, "dedup", "once"), cl.chance.IntN(1+m.number))
 	}
 	var receipt engine.Receipt
+	var copies int
 	err := cl.ask(&m.send, func(s *engine.Spool) (err error) {
-		if message := m.message; m.key != "" && m.key[0] == 'o' {
-			receipt, err = s.SendOnce(ctx, queue, m.key, message)
-		} else {
-			message.DedupKey = m.key
-			receipt, err = s.Send(ctx, queue, message)
-		}
+		copies = cl.countCopies(s, m.message.Payload, func() { receipt, err = m.sendTo(s) })
 		return err
 	})
 	cl.mu.Lock()
@@ -166,7 +162,27 @@ func (cl *client) send() {
 		m.send.outcome = refused
 	} else {
 		cl.identify(m, receipt.IDs[0])
+		cl.checkCopies(m, copies)
 	}
+}
+
+func (cl *client) checkCopies(m *tracked, copies int) {
+	if !cl.replicated {
+		return
+	}
+	cl.seen["sends held to two copies"]++
+	if copies < 2 {
+		cl.violate("one copy: message %d (%s) was acknowledged at %s, when %d machines had synced it", m.number, m.id, m.send.ended, copies)
+	}
+}
+
+func (m *tracked) sendTo(s *engine.Spool) (engine.Receipt, error) {
+	message := m.message
+	if m.key != "" && m.key[0] == 'o' {
+		return s.SendOnce(ctx, m.queue, m.key, message)
+	}
+	message.DedupKey = m.key
+	return s.Send(ctx, m.queue, message)
 }
 
 // dawdle reports whether the client goes on to settle what it has, which may be after a failover.

@@ -36,6 +36,8 @@ type cluster struct {
 	blocked  map[link]bool
 	// packets counts those that were sent, by spool. Pings count as the catalog's.
 	packets map[uint64]int
+	// unanswered are the sends whose copies are being counted.
+	unanswered map[*unanswered]bool
 	// seen counts what has happened, by kind.
 	seen    map[string]int
 	running sync.WaitGroup
@@ -52,7 +54,7 @@ func simulate(t *testing.T, seed uint64, test func(*cluster)) (trace uint64) {
 		c := &cluster{
 			world: world{seed: seed, asked: map[uint64]uint64{}}, t: t,
 			machines: map[string]*machine{}, weather: fairWeather, blocked: map[link]bool{}, packets: map[uint64]int{},
-			seen: map[string]int{}, scratch: t.TempDir(),
+			seen: map[string]int{}, unanswered: map[*unanswered]bool{}, scratch: t.TempDir(),
 		}
 		for _, name := range machineNames {
 			c.machines[name] = &machine{name: name, disk: disktest.New(), refilled: map[string]bool{}}
@@ -211,9 +213,7 @@ func (c *cluster) disagreement(dir string) error {
 			return fmt.Errorf("the replica on %s does not run", member.Node)
 		case spool.Replica().Status().Committed != status.Committed:
 			return fmt.Errorf("%s is at entry %d, and the primary at %d", member.Node, spool.Replica().Status().Committed, status.Committed)
-		case member.Witness && spool.Image().Messages > 0:
-			return fmt.Errorf("the witness %s has messages", member.Node)
-		case !member.Witness && !bytes.Equal(encode(c.t, spool.Image()), encode(c.t, replicas[status.Primary].Image())):
+		case !bytes.Equal(encode(c.t, spool.Image()), encode(c.t, replicas[status.Primary].Image())):
 			return fmt.Errorf("%s and %s are in different states at entry %d", member.Node, status.Primary, status.Committed)
 		}
 	}

@@ -182,3 +182,29 @@ func TestDrainHandsOverWithNoCallInDoubt(t *testing.T) {
 		c.requireHolds(c.spool(status.Nodes[1], "s"), sent...)
 	})
 }
+
+func TestIdleSpoolSleepsAndWakes(t *testing.T) {
+	inCluster(t, 3, func(c *cluster) {
+		spool, status := c.newSpool("s", engine.Replication{})
+		const number = 2 // It follows the default spool.
+		requireSleep := func() {
+			t.Helper()
+			c.sleep(5 * time.Second)
+			c.locked(func() { clear(c.packets) })
+			c.sleep(10 * time.Second)
+			c.locked(func() { require.Zero(t, c.packets[number]) })
+		}
+		requireSleep()
+		c.put(spool, "wakes it")
+		c.locked(func() { require.NotZero(t, c.packets[number]) })
+		requireSleep()
+
+		c.cutPower(status.Primary)
+		spool, _ = c.primaryAmong("s", status.Nodes[1:]...)
+		c.requireHolds(spool, "wakes it")
+		requireSleep()
+		c.start(status.Primary)
+		c.settle()
+		requireSleep()
+	})
+}

@@ -66,12 +66,12 @@ func TestMoveOutlastsTheLossOfItsPrimaryAtAnyMoment(t *testing.T) {
 	for delay := time.Duration(0); delay < 400*time.Millisecond; delay += 30 * time.Millisecond {
 		inCluster(t, 4, func(c *cluster) {
 			spool, status := c.newSpool("s", engine.Replication{Replicas: 2})
-			newcomer := without(machineNames[:4], append(status.Nodes, status.Witness)...)[0]
+			newcomer := without(machineNames[:4], status.Nodes...)[0]
 			c.put(spool, "before")
 			c.startMove(c.spool(newcomer, "s"), newcomer)
 			c.sleep(delay)
 			c.tearPower(status.Primary)
-			c.isolate(status.Witness)
+			c.isolate(status.Nodes[2])
 			c.sleep(2 * time.Second)
 			c.reconnect()
 			c.start(status.Primary)
@@ -97,17 +97,17 @@ func TestChangeOfReplicasDoesNotCountOnAWipedOne(t *testing.T) {
 	}
 }
 
-func TestWitnessBecomesTheOnlyCopyPastAWipedOne(t *testing.T) {
+func TestThirdCopyBecomesTheOnlyOnePastAWipedOne(t *testing.T) {
 	inCluster(t, 3, func(c *cluster) {
 		spool, status := c.newSpool("s", engine.Replication{Replicas: 2})
 		c.put(spool, "kept")
 		c.wipe(status.Nodes[1])
 		c.sleep(2 * time.Second)
 		c.setReplicas(spool, 1)
-		c.startMove(spool, status.Witness)
+		c.startMove(spool, status.Nodes[2])
 		c.start(status.Nodes[1])
 		c.settle()
-		c.requireHolds(c.spool(status.Witness, "s"), "kept")
+		c.requireHolds(c.spool(status.Nodes[2], "s"), "kept")
 	})
 }
 
@@ -166,7 +166,7 @@ func TestPlanCapsReplicas(t *testing.T) {
 		require.NoError(t, err)
 		spool, err := account.Spool(engine.DefaultSpool)
 		require.NoError(t, err)
-		require.Len(t, spool.Own().Nodes, 2)
+		require.Len(t, spool.Own().Nodes, 3)
 
 		requireLimit(t, fault.ReplicaLimit, 2, errOf(account.CreateReplicated("big", engine.Replication{Replicas: 3})))
 		requireLimit(t, fault.ReplicaLimit, 2, spool.SetReplication(func(r *engine.Replication) { r.Replicas = 3 }))
@@ -176,7 +176,7 @@ func TestPlanCapsReplicas(t *testing.T) {
 			plan     string
 			replicas int
 		}{{"one", 1}, {"unlimited", 3}} {
-			require.NoError(t, account.Update(func(info *engine.AccountInfo) { info.Plan = step.plan }))
+			require.NoError(t, account.ForceUpdate(func(info *engine.AccountInfo) { info.Plan = step.plan }))
 			c.settle()
 			require.Len(t, c.replicasIn(spool.Dir()), step.replicas)
 		}

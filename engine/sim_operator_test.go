@@ -66,7 +66,9 @@ func (o *operator) act() {
 		if o.keepCopies {
 			asked.Replicas = 3
 		}
-		o.onSpool(fmt.Sprintf("set %+v", asked), func(s *engine.Spool) error { return s.SetReplication(func(r *engine.Replication) { *r = asked }) })
+		r := oneOf(o.chance, o.spools...)
+		o.locked(func() { r.replicated = r.replicated && asked.Replicas > 1 })
+		o.onNamed(r.spool, fmt.Sprintf("set %+v", asked), func(s *engine.Spool) error { return s.SetReplication(func(r *engine.Replication) { *r = asked }) })
 	case roll < 4:
 		to := oneOf(o.chance, o.members...)
 		o.onSpool("move the primary to "+to, func(s *engine.Spool) error {

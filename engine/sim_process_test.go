@@ -113,6 +113,9 @@ func (p *process) useDisk(op disktest.Op) (err error) {
 	if takes > 0 {
 		p.wait(takes, name, p)
 	}
+	if err == nil && op.Name == "sync" && filepath.Ext(op.Path) == ".seg" {
+		p.noteSync(op.Path)
+	}
 	return err
 }
 
@@ -262,6 +265,19 @@ func (c *cluster) failSync(name, dir string) {
 			}
 			p.sabotage, p.sawBadSector, p.machine.diskFailed = nil, true, true
 			return errBadSector
+		}
+	})
+}
+
+// failWrites keeps a node from storing anything in dir, and so from making a replica there.
+func (c *cluster) failWrites(name, dir string) {
+	c.logf("fail the writes in %s of %s", dir, name)
+	c.eachProcess([]string{name}, func(p *process) {
+		p.sabotage = func(op disktest.Op) error {
+			if strings.HasPrefix(op.Path, dir) && op.Name == "write" {
+				return syscall.ENOSPC
+			}
+			return nil
 		}
 	})
 }

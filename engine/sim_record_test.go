@@ -66,6 +66,8 @@ type record struct {
 	readings []reading
 	// replayAfter is the entry after which messages were sent again from history, or 0.
 	replayAfter uint64
+	// replicated is set if the spool has settled on several replicas, and nobody has asked for one since.
+	replicated bool
 	// historyWasOff excuses gaps.
 	historyWasOff bool
 	violations    []string

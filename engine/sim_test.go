@@ -53,7 +53,7 @@ func TestSimulation(t *testing.T) {
 }
 
 var mustBeSeen = []string{
-	"calls in doubt", "complete stories", "messages replayed", "files: .checkpoint", "files: .pack", "files: .base",
+	"calls in doubt", "sends held to two copies", "complete stories", "messages replayed", "files: .checkpoint", "files: .pack", "files: .base",
 	"events: held", "events: timed_out", "events: matured", "events: dead_lettered", "events: moved",
 	"logged: refilled from a snapshot", "logged: it is down to one copy", "logged: the disk takes writes again",
 }
@@ -183,6 +183,9 @@ func (s *storm) amidTraffic(run func(keepDoing)) {
 
 // rage starts and ends with a cluster that has settled.
 func (s *storm) rage() {
+	for _, r := range s.records {
+		r.replicated = len(s.spool(s.members()[0], r.spool).Own().Nodes) > 1
+	}
 	s.amidTraffic(func(keepDoing keepDoing) {
 		s.sleep(between(s.chance, 100*time.Millisecond, 500*time.Millisecond))
 		if names, roll := s.expendable(), s.chance.IntN(3); len(names) > 0 && roll == 0 && len(s.backups) == 0 {

@@ -1,7 +1,8 @@
 package engine_test
 
 import (
-	"errors"
+	"archive/zip"
+	"io/fs"
 	"testing"
 	"time"
 
@@ -11,121 +12,118 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/fault"
 )
 
-func (c *cluster) awaitDegraded(spool *engine.Spool) {
+// The archive has three clusters that the first release left after a power cut.
+// In each, spool "s" has the message "on both", and these members.
+const (
+	witnessArchive                     = "testdata/witnesses.zip"
+	firstCopy, secondCopy, witnessNode = "n2", "n1", "n3"
+)
+
+const (
+	wholeSpool = "whole"
+	// degradedSpool has the message "on one", which the second copy lacks.
+	degradedSpool = "degraded"
+	// shrinkingSpool has been set to one replica, and the second copy has its own removal in its log.
+	shrinkingSpool = "shrinking"
+)
+
+// withWitness gives a test the machines of one of those clusters, switched off.
+func withWitness(t *testing.T, name string, seed uint64, test func(*cluster)) {
+	archive := must(zip.OpenReader(witnessArchive))
+	defer archive.Close()
+	simulate(t, seed, func(c *cluster) {
+		for _, node := range threeNodes {
+			c.load(node, must(fs.Sub(archive, name+"/"+node)))
+		}
+		c.list(threeNodes...)
+		test(c)
+	})
+}
+
+func (c *cluster) requireThreeCopies(texts ...string) {
 	c.t.Helper()
-	c.await(failoverBound, func() error {
-		if !spool.Own().Degraded {
-			return errors.New("the spool is not degraded")
-		}
-		return nil
-	})
-}
-
-func TestWitnessNeverOutranksTheCopyThatSurvives(t *testing.T) {
-	inCluster(t, 3, func(c *cluster) {
-		spool, status := c.newSpool("s", engine.Replication{Replicas: 2})
-		c.put(spool, "on both")
-		c.block(status.Nodes[:1], status.Nodes[1:])
-		sent := c.meanwhile(func() error { return errOf(spool.Send(ctx, "q", text("on one"))) })
-		c.sleep(300 * time.Millisecond)
-		require.Empty(t, sent, "the witness has committed an entry that has one copy")
-		c.wipe(status.Primary)
-
-		spool, _ = c.primaryAmong("s", status.Nodes[1])
-		c.requireHolds(spool, "on both")
-	})
-}
-
-func TestDegradedSpoolSaysSoAndWaitsForItsOnlyCopy(t *testing.T) {
-	inCluster(t, 3, func(c *cluster) {
-		spool, status := c.newSpool("s", engine.Replication{Replicas: 2})
-		c.cutPower(status.Nodes[1])
-		c.put(spool, "on one")
-		require.True(t, spool.Own().Degraded)
-		require.Contains(t, c.node(status.Primary).Health().Problems, "spool s: it is down to one copy")
-
-		c.cutPower(status.Primary)
-		c.start(status.Nodes[1])
-		for range 100 { // The witness has the longer log, and the copy lacks a message.
-			c.sleep(100 * time.Millisecond)
-			require.False(t, c.spool(status.Witness, "s").Own().Available)
-			require.False(t, c.spool(status.Nodes[1], "s").Own().Available)
-		}
-		c.start(status.Primary)
-		c.settle()
-		spool = c.spool(status.Primary, "s")
-		require.False(t, spool.Own().Degraded)
-		c.requireHolds(spool, "on one")
-		require.NotContains(t, fileBytes(c.machines[status.Witness]), "on one")
-		require.Contains(t, fileBytes(c.machines[status.Nodes[1]]), "on one")
-	})
-}
-
-func fileBytes(m *machine) (all string) {
-	for _, content := range contents(m.disk) {
-		all += content
+	c.settle()
+	spool := c.awaitServing("s", threeNodes...)
+	c.requireHolds(spool, texts...)
+	for _, text := range texts {
+		require.Equal(c.t, 3, c.copiesOf(text), text)
 	}
-	return all
+	for _, node := range threeNodes {
+		require.Empty(c.t, c.spool(node, "s").RecordedWitness())
+	}
 }
 
-func TestSpoolCanRefuseToServeFromOneCopy(t *testing.T) {
-	inCluster(t, 3, func(c *cluster) {
-		spool, status := c.newSpool("s", engine.Replication{Replicas: 2, RefuseSingleCopy: true})
-		c.put(spool, "on both")
-		c.cutPower(status.Nodes[1])
-		requireKind(t, fault.Unconfirmed, errOf(spool.Send(ctx, "q", text("in doubt"))))
-		c.awaitDegraded(spool)
+func TestWitnessIsReplacedByAFullCopy(t *testing.T) {
+	for name, texts := range map[string][]string{wholeSpool: {"on both"}, degradedSpool: {"on both", "on one"}} {
+		withWitness(t, name, 1, func(c *cluster) {
+			c.start(threeNodes...)
+			c.putTwice(c.awaitServing("s", threeNodes...), "after the upgrade")
+			c.requireThreeCopies(append(texts, "after the upgrade")...)
+		})
+	}
+}
+
+func TestWitnessIsReplacedWhileTheOtherCopyIsAway(t *testing.T) {
+	withWitness(t, degradedSpool, 1, func(c *cluster) {
+		c.start(firstCopy, witnessNode)
+		spool, _ := c.primaryAmong("s", firstCopy)
 		requireKind(t, fault.Unavailable, errOf(spool.Send(ctx, "q", text("refused"))))
 
-		c.start(status.Nodes[1])
-		c.settle()
-		c.put(spool, "on both again")
-		c.requireHolds(spool, "on both", "in doubt", "on both again")
+		c.awaitServing("s", firstCopy)
+		require.Equal(t, 2, c.copiesOf("on one"))
+		c.putTwice(spool, "after the upgrade")
+		c.start(secondCopy)
+		c.requireThreeCopies("on both", "on one", "after the upgrade")
 	})
 }
 
-func TestIdleSpoolSleepsAndWakes(t *testing.T) {
-	inCluster(t, 3, func(c *cluster) {
-		spool, status := c.newSpool("s", engine.Replication{})
-		const number = 2 // It follows the default spool.
-		requireSleep := func() {
-			t.Helper()
+func TestWitnessNeverStandsInForTheOnlyCopy(t *testing.T) {
+	withWitness(t, degradedSpool, 1, func(c *cluster) {
+		c.start(secondCopy, witnessNode)
+		for range 100 { // The witness has the longer log, and the copy lacks a message.
+			c.sleep(100 * time.Millisecond)
+			require.False(t, c.spool(witnessNode, "s").Own().Available)
+			require.False(t, c.spool(secondCopy, "s").Own().Available)
+		}
+		require.NoError(t, c.spool(witnessNode, "s").Rescue(ctx, witnessNode, func(found engine.Remnant) bool {
+			require.False(t, found.HasCopy)
+			return false
+		}))
+		c.start(firstCopy)
+		c.requireThreeCopies("on both", "on one")
+	})
+}
+
+func TestReplacingAWitnessOutlastsAPowerCutAtAnyMoment(t *testing.T) {
+	for seed := range uint64(12) {
+		withWitness(t, degradedSpool, seed, func(c *cluster) {
+			c.start(threeNodes...)
+			c.sleep(time.Duration(seed) * 130 * time.Millisecond)
+			lost := threeNodes[seed%3]
+			c.tearPower(lost)
 			c.sleep(5 * time.Second)
-			c.locked(func() { clear(c.packets) })
-			c.sleep(10 * time.Second)
-			c.locked(func() { require.Zero(t, c.packets[number]) })
-		}
-		requireSleep()
-		c.put(spool, "wakes it")
-		c.locked(func() { require.NotZero(t, c.packets[number]) })
-		requireSleep()
+			c.start(lost)
+			c.requireThreeCopies("on both", "on one")
+		})
+	}
+}
 
-		c.cutPower(status.Primary)
-		spool, _ = c.primaryAmong("s", status.Nodes[1:]...)
-		c.requireHolds(spool, "wakes it")
-		requireSleep()
-		c.start(status.Primary)
-		c.settle()
-		requireSleep()
+func TestRemovedCopyCannotPutTheWitnessAheadOfTheLastOne(t *testing.T) {
+	withWitness(t, shrinkingSpool, 1, func(c *cluster) {
+		c.start(secondCopy, witnessNode)
+		c.sleep(10 * time.Second)
+		c.block([]string{firstCopy}, []string{secondCopy})
+		c.start(firstCopy)
+		c.requireHolds(c.awaitServing("s", firstCopy), "on both")
 	})
 }
 
-// A copy that has not heard that its removal is committed can still be elected.
-func TestRemovedCopyCannotPutTheWitnessAheadOfTheLastOne(t *testing.T) {
+func TestWitnessThatAnOlderNodePutsBackIsReplacedAgain(t *testing.T) {
 	inCluster(t, 3, func(c *cluster) {
-		spool, status := c.newSpool("s", engine.Replication{Replicas: 2})
+		spool, _ := c.newSpool("s", engine.Replication{Replicas: 2})
 		c.put(spool, "kept")
-		c.setReplicas(spool, 1)
-		for deadline := c.time() + settleBound; len(spool.Own().Replicas) == 3; c.sleep(100 * time.Microsecond) {
-			require.Less(t, c.time(), deadline)
-		}
-		_, stays := replicaOn(spool.Own(), status.Witness)
-		require.True(t, stays, "the copy is removed before the witness")
-
-		c.isolate(status.Primary)
-		c.sleep(5 * time.Second)
-		c.reconnect()
-		c.settle()
-		c.requireHolds(spool, "kept")
+		require.NoError(t, spool.PlaceWithWitness())
+		c.sleep(time.Second)
+		c.requireThreeCopies("kept")
 	})
 }

@@ -12,7 +12,9 @@ import (
 
 // ClusterStatus is the cluster as one node sees it. A lone node has no name and no Nodes.
 type ClusterStatus struct {
-	Node    string
+	Node string
+	// Format is the one that the cluster writes. It rises once every node reads a newer one.
+	Format  int
 	Nodes   []NodeStatus
 	Catalog SpoolStatus
 	Spools  []SpoolStatus
@@ -33,15 +35,15 @@ type SpoolStatus struct {
 	Account, Name string
 	Replication   Replication
 	// Nodes are where its copies should be, with the preferred primary first.
-	Nodes   []string
-	Witness string
+	Nodes []string
 
 	// Available is false if no primary could be reached. Nothing below is known then.
 	Available bool
 	Primary   string
 	// Committed counts the entries of its log.
 	Committed uint64
-	// Degraded is set while it should have several copies, and new writes get one.
+	// Degraded is set while it should have several copies, and only one is current.
+	// It then stores nothing new, unless it is growing from one replica.
 	Degraded bool
 	// Settled is set when every replica is where it should be, and current.
 	Settled  bool
@@ -50,7 +52,8 @@ type SpoolStatus struct {
 
 // ReplicaStatus is one member of a spool's group.
 type ReplicaStatus struct {
-	Node    string
+	Node string
+	// Witness marks a voter with no data, which the first release made. A full copy will replace it.
 	Witness bool
 	// Voting is false until a new replica has caught up.
 	Voting bool
@@ -84,7 +87,7 @@ var (
 
 // Cluster asks each node that is up about the spools that it serves, and waits at most 3 seconds.
 func (n *Node) Cluster(ctx context.Context) ClusterStatus {
-	status := ClusterStatus{Node: n.name()}
+	status := ClusterStatus{Node: n.name(), Format: int(n.format())}
 	n.mu.RLock()
 	members := sortedValues(n.members)
 	n.mu.RUnlock()
@@ -129,15 +132,12 @@ func (s *Spool) Status(ctx context.Context) SpoolStatus {
 
 func (s *Spool) statusFrom(primary replica.Status) SpoolStatus {
 	record := s.record.Load()
-	placement := record.Placement
-	status := SpoolStatus{Account: record.Account, Name: record.Name, Replication: replicationOf(record), Nodes: slices.Clone(placement.Nodes), Witness: placement.Witness}
+	placement := s.placement()
+	status := SpoolStatus{Account: record.Account, Name: record.Name, Replication: replicationOf(record), Nodes: slices.Clone(placement.Nodes)}
 	if !primary.Primary {
 		return status
 	}
 	members := max(1, len(placement.Nodes))
-	if placement.Witness != "" {
-		members++
-	}
 	status.Available, status.Committed, status.Degraded = true, primary.Committed, primary.Degraded
 	status.Settled = len(primary.Members) == members && !slices.ContainsFunc(primary.Members, func(m consensus.Standing) bool {
 		return m.Learner || m.Lagging || m.Uninformed || !placement.Wants(m.Member) || (m.Leads && slices.Index(placement.Nodes, m.Node) > 0)

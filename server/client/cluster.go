@@ -10,7 +10,9 @@ import (
 
 // Cluster is a cluster as the node that answered sees it. A lone node has no name and no Nodes.
 type Cluster struct {
-	Node    string          `json:"node"`
+	Node string `json:"node"`
+	// Format is the one that the cluster writes. It rises once every node reads a newer one.
+	Format  int             `json:"format"`
 	Nodes   []Node          `json:"nodes"`
 	Catalog SpoolReplicas   `json:"catalog"`
 	Spools  []SpoolReplicas `json:"spools"`
@@ -32,8 +34,9 @@ type Node struct {
 // Replication is what a spool asks for. In a change, nil fields stay as they are.
 type Replication struct {
 	// Replicas is 1 to 5, or 0 for as many as the plan and the nodes allow, up to 3.
+	// A spool of 2 keeps a third copy if there is a third node.
 	Replicas *int `json:"replicas,omitzero"`
-	// RefuseSingleCopy has the spool answer 503 while it is degraded.
+	// RefuseSingleCopy has the spool answer 503 while it grows from one replica, until the second has filled.
 	RefuseSingleCopy *bool `json:"refuseSingleCopy,omitzero"`
 }
 
@@ -43,15 +46,15 @@ type SpoolReplicas struct {
 	Name    string `json:"name"`
 	Replication
 	// Nodes are where its copies should be, with the preferred primary first.
-	Nodes   []string `json:"nodes"`
-	Witness string   `json:"witness,omitzero"`
+	Nodes []string `json:"nodes"`
 
 	// Available is false if no primary could be reached. Nothing below is known then.
 	Available bool   `json:"available"`
 	Primary   string `json:"primary"`
 	// Committed counts the entries of its log.
 	Committed uint64 `json:"committed"`
-	// Degraded is set while it should have several copies, and new writes get one.
+	// Degraded is set while it should have several copies, and only one is current.
+	// It then stores nothing new, unless it is growing from one replica.
 	Degraded bool `json:"degraded"`
 	// Settled is set when every member is where it should be, and current.
 	Settled bool     `json:"settled"`
@@ -60,8 +63,9 @@ type SpoolReplicas struct {
 
 // Member is one node's part in a spool.
 type Member struct {
-	Node    string `json:"node"`
-	Witness bool   `json:"witness"`
+	Node string `json:"node"`
+	// Witness marks a voter with no data, which the first release made. A full copy will replace it.
+	Witness bool `json:"witness"`
 	// Voting is false until a new member has caught up.
 	Voting bool `json:"voting"`
 	// Lag counts the committed entries that it is not known to have.

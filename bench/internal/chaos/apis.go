@@ -138,7 +138,7 @@ func (s sqs) send(payloads []string, group, key string) audit.Outcome {
 	if s.FIFO {
 		members += fmt.Sprintf(`,"MessageGroupId":%q,"MessageDeduplicationId":%q`, group, key)
 	}
-	return s.act("SendMessage", members, nil, http.StatusForbidden) // It is OverLimit, for a full disk.
+	return s.act("SendMessage", members, nil)
 }
 
 func (s sqs) receive(count int) (all []held, lease time.Duration) {

@@ -1,7 +1,6 @@
 package chaos
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,7 +11,6 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/bobbin-queue/bobbin/bench/internal/fleet"
 )
@@ -119,22 +117,13 @@ func (s *storm) fill(context.Context) (injury, error) {
 // so with two such nodes a run could destroy both copies of a message.
 func (s *storm) badDisk() *fleet.Node { return s.Nodes[0] }
 
-// spare kills a node, and returns once the others have gone on without it. They
-// cannot if a spool of two replicas has just been left with that node's copy
-// alone, as happens on a busy machine, and then its disk must not be harmed yet.
-func (s *storm) spare(ctx context.Context, n *fleet.Node) (err error) {
-	for range 5 {
-		n.Kill()
-		brief, cancel := context.WithTimeout(ctx, 10*time.Second)
-		err = s.awaitWrites(brief)
-		if cancel(); err == nil {
-			return nil
-		}
-		if err := cmp.Or(n.Start(), s.awaitWhole(ctx)); err != nil {
-			return err
-		}
+// spare kills a node, and returns once the others have gone on without it.
+func (s *storm) spare(ctx context.Context, n *fleet.Node) error {
+	n.Kill()
+	if err := s.awaitWrites(ctx); err != nil {
+		return fmt.Errorf("no progress without %s: %w", n.Name, err)
 	}
-	return fmt.Errorf("no progress without %s: %w", n.Name, err)
+	return nil
 }
 
 func (s *storm) wipe(ctx context.Context) (injury, error) {
@@ -145,8 +134,7 @@ func (s *storm) wipe(ctx context.Context) (injury, error) {
 	return injury{n.Name, restart(n)}, os.RemoveAll(n.Data())
 }
 
-// damage harms a file of a replica. Under a running node it keeps to the groups
-// of three replicas, which never depend on one copy.
+// damage harms a file of a replica, now and then under a running node.
 func (s *storm) damage(ctx context.Context) (injury, error) {
 	n, how := s.badDisk(), s.random.IntN(5)
 	running := how == 0
@@ -157,9 +145,7 @@ func (s *storm) damage(ctx context.Context) (injury, error) {
 	}
 	files := n.Files()
 	maps.DeleteFunc(files, func(path string, size int64) bool {
-		within := strings.TrimPrefix(path, n.Data())
-		ofThree := strings.HasPrefix(within, "/catalog/") || strings.HasPrefix(within, "/spools/000001/")
-		return size == 0 || filepath.Dir(path) == n.Data() || (running && !ofThree)
+		return size == 0 || filepath.Dir(path) == n.Data()
 	})
 	paths := slices.Sorted(maps.Keys(files))
 	if len(paths) == 0 {

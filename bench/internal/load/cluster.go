@@ -40,7 +40,7 @@ func settledPrimary(ctx context.Context, address string, nodes int) (int, error)
 	if err != nil {
 		return 0, err
 	}
-	behind := slices.ContainsFunc(spool.Members, func(m client.Member) bool { return m.Witness || !m.Voting || !m.Current })
+	behind := slices.ContainsFunc(spool.Members, func(m client.Member) bool { return !m.Voting || !m.Current })
 	if spool.Settled && !behind && len(spool.Members) == nodes {
 		for place := range nodes {
 			if spool.Primary == nodeName(place) && spool.Primary == spool.Nodes[0] {

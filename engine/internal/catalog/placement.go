@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/bobbin-queue/bobbin/engine/internal/consensus"
@@ -18,7 +19,7 @@ type Planner struct {
 func NewPlanner(nodes []string, up func(node string) bool, placed []consensus.Placement) *Planner {
 	p := &Planner{nodes: nodes, up: up, copies: map[string]int{}, primaries: map[string]int{}}
 	for _, placement := range placed {
-		p.count(placement.Nodes, +1)
+		p.count(placement.WithoutWitness().Nodes, +1)
 	}
 	return p
 }
@@ -49,20 +50,39 @@ func (p *Planner) spare(nodes []string) []string {
 	return spare
 }
 
+// firstNode chooses the primary of a new spool. A spool of one replica adds a copy
+// and a primary to the same node, so both count for it.
+func (p *Planner) firstNode(replicas int) string {
+	load := maps.Clone(p.primaries)
+	if replicas == 1 {
+		for node, copies := range p.copies {
+			load[node] += copies
+		}
+	}
+	return slices.MinFunc(p.spare(nil), p.byLoad(load))
+}
+
 // Place gives a spool a number of replicas, or one on each node if there are too
 // few, and moves no more than it must. With even set, it also moves a copy and
 // the primary to where there are at least two fewer.
+//
+// A spool of two replicas gets a third where there is a node for it, so that it
+// can lose any one node and still store each write twice.
 func (p *Planner) Place(old consensus.Placement, replicas int, even bool) consensus.Placement {
 	if len(p.nodes) == 0 {
 		return consensus.Placement{RefuseSingleCopy: old.RefuseSingleCopy}
 	}
+	if replicas == 2 {
+		replicas = 3
+	}
+	old = old.WithoutWitness()
 	p.count(old.Nodes, -1)
 	nodes := slices.DeleteFunc(slices.Clone(old.Nodes), func(node string) bool { return !slices.Contains(p.nodes, node) })
 	if len(nodes) > replicas {
 		slices.SortStableFunc(nodes, p.byLoad(nil))
 	}
-	if len(nodes) == 0 { // By copies alone, every spool of one replica could land on the same node.
-		nodes = []string{slices.MinFunc(p.spare(nil), p.byLoad(p.primaries))}
+	if len(nodes) == 0 {
+		nodes = []string{p.firstNode(replicas)}
 	}
 	nodes = append(nodes, p.spare(nodes)...)[:min(replicas, len(p.nodes))]
 	if spare := p.spare(nodes); even && len(spare) > 0 {
@@ -74,14 +94,7 @@ func (p *Planner) Place(old consensus.Placement, replicas int, even bool) consen
 		nodes = Prefer(nodes, slices.MinFunc(nodes, p.byLoad(p.primaries)))
 	}
 	p.count(nodes, +1)
-
-	placed := consensus.Placement{Nodes: nodes, RefuseSingleCopy: old.RefuseSingleCopy}
-	if spare := p.spare(nodes); len(nodes) == 2 && slices.Contains(spare, old.Witness) {
-		placed.Witness = old.Witness
-	} else if len(nodes) == 2 && len(spare) > 0 {
-		placed.Witness = spare[0]
-	}
-	return placed
+	return consensus.Placement{Nodes: nodes, RefuseSingleCopy: old.RefuseSingleCopy}
 }
 
 // Prefer returns the nodes with one of them first.

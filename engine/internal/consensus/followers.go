@@ -4,7 +4,6 @@ import (
 	"math"
 
 	"go.etcd.io/raft/v3"
-	pb "go.etcd.io/raft/v3/raftpb"
 	"go.etcd.io/raft/v3/tracker"
 )
 
@@ -19,8 +18,8 @@ type leadership struct {
 	// lastAtTick is the end of the log at the previous tick, which a follower
 	// must reach to have caught up with a log that never stands still.
 	lastAtTick uint64
-	// outgoing is set if it was elected with its own removal in its log.
-	outgoing bool
+	// formerCommit is the last entry that an earlier roster may have committed.
+	formerCommit uint64
 	steering
 }
 
@@ -38,16 +37,15 @@ type follower struct {
 	// of roster at owedFor, to have heard that this is committed.
 	owed    int
 	owedFor uint64
-	// held are the appends that a witness may not have yet.
-	held []*pb.Message
 }
 
 // Leading reports whether this member is Raft's leader, as far as it knows.
 func (g *Group) Leading() bool { return g.followers != nil }
 
-// InOffice reports whether this member leads, and has applied its whole log.
+// InOffice reports whether this member leads, has applied its whole log, and has
+// no witness left that could commit an entry in place of a second copy.
 func (g *Group) InOffice() bool {
-	return g.Leading() && g.applied == Mark{Index: g.last(), Term: g.vote.Term}
+	return g.Leading() && g.applied == Mark{Index: g.last(), Term: g.vote.Term} && !g.roster.hasWitness()
 }
 
 // noteRole checks the role as well as the term, as a leader that has lost its
@@ -68,22 +66,9 @@ func (g *Group) noteRole(ready *raft.Ready) {
 	}
 	if status.RaftState == raft.StateLeader {
 		g.followers, g.lastAtTick, g.silence = map[uint64]*follower{}, g.last(), 0
-		g.outgoing = g.awaitsRemoval()
+		g.formerCommit = g.last()
 		g.trackFollowers()
 	}
-}
-
-func (g *Group) awaitsRemoval() bool {
-	for index := g.applied.Index + 1; index <= g.last(); index++ {
-		stored, _ := g.storage.Entries(index, index+1, 0) // It fails only for entries that are applied.
-		if entry := entryOf(stored[0]); entry.ChangesRoster {
-			result, _ := entry.Roster() // Applying it reports one that cannot be read.
-			if _, stays := result.Find(g.Self.ID); !stays {
-				return true
-			}
-		}
-	}
-	return false
 }
 
 func (g *Group) trackFollowers() {
@@ -100,7 +85,7 @@ func (g *Group) trackFollowers() {
 		f := known[m.ID]
 		if f == nil {
 			up, _ := g.Host.Standing(m.Node)
-			f = &follower{lagging: m.Learner || g.roster.Degraded || !up}
+			f = &follower{lagging: m.Learner || !up}
 		}
 		f.Member, g.followers[m.ID] = m, f
 	}
@@ -109,6 +94,7 @@ func (g *Group) trackFollowers() {
 // spreadChange waits for two answers, as the first may be to an older heartbeat.
 // Until a follower hears of the commit it would count votes by the old roster.
 func (g *Group) spreadChange(index uint64) {
+	g.formerCommit = g.committed
 	for _, f := range g.followers {
 		f.owed, f.owedFor = 2, index
 	}
@@ -137,7 +123,7 @@ func (g *Group) readProgress() {
 func (g *Group) watchFollowers() {
 	g.readProgress()
 	for f := range g.eachFollower {
-		caughtUp := f.streaming && f.match >= min(g.lastAtTick, g.limitFor(f))
+		caughtUp := f.streaming && f.match >= g.lastAtTick
 		if f.silence, f.stuck = f.silence+1, f.stuck+1; caughtUp || f.match > f.matchAtTick {
 			f.stuck = 0
 		}
@@ -167,19 +153,30 @@ func (g *Group) current(m Member) bool {
 	return m.ID == g.Self.ID || (f != nil && !f.lagging)
 }
 
-// copies counts the nodes on which a leader is storing new entries.
-func (g *Group) copies() int {
+// currentCopies counts the nodes on which a leader is storing new entries.
+func (g *Group) currentCopies() int {
 	return g.roster.count(func(m Member) bool { return m.holdsCopy() && g.current(m) })
 }
 
-// Degraded reports whether a leader has one copy where more are wanted.
-func (g *Group) Degraded() bool { return len(g.placement.Nodes) > 1 && g.copies() < 2 }
+// Degraded reports whether a leader has one current copy where more are wanted.
+func (g *Group) Degraded() bool { return len(g.placement.Nodes) > 1 && g.currentCopies() < 2 }
 
 // Shorthanded reports whether a leader must refuse to serve, for want of a second copy.
-func (g *Group) Shorthanded() bool { return g.placement.RefuseSingleCopy && g.Degraded() }
+//
+// A majority of two or more voters is at least two of them, so Raft itself keeps
+// a group of full copies from committing on one. That leaves a leader that is the
+// only voter. It serves if the group is growing from one replica, since it is no
+// less safe than it has been, but not if the group has lost its other copies.
+func (g *Group) Shorthanded() bool {
+	if g.roster.hasWitness() {
+		return g.Degraded()
+	}
+	mustWait := g.roster.LostCopies || g.placement.RefuseSingleCopy
+	return mustWait && len(g.placement.Nodes) > 1 && g.roster.copies() < 2
+}
 
 // HasOtherCopy reports whether a leader has a current copy to hand over to.
-func (g *Group) HasOtherCopy() bool { return g.copies() > 1 }
+func (g *Group) HasOtherCopy() bool { return g.currentCopies() > 1 }
 
 // Dispensable reports whether a leader's group would keep a copy and a majority without it.
 func (g *Group) Dispensable() bool {
@@ -196,55 +193,6 @@ func (g *Group) NeededFrom() uint64 {
 		}
 	}
 	return needed
-}
-
-// limitFor returns the last entry that a follower may be sent. A witness gets
-// none before every copy has it, so it neither commits an entry that has one
-// copy, nor outranks the copy that survives. An outgoing leader will not be that
-// copy, so it waits for another however far that lags.
-func (g *Group) limitFor(to *follower) uint64 {
-	limit, copied := g.last(), g.committed
-	if !to.Witness {
-		return limit
-	}
-	for _, f := range g.followers {
-		if !f.holdsCopy() {
-			continue
-		}
-		if copied = max(copied, f.match); !f.lagging {
-			limit = min(limit, max(f.match, g.committed))
-		}
-	}
-	if g.outgoing {
-		return min(limit, copied)
-	}
-	return limit
-}
-
-// hold strips an append of its events.
-func (f *follower) hold(m *pb.Message) {
-	if len(f.held) > 0 && (len(m.GetEntries()) == 0 || !f.streaming) {
-		return // Raft is only probing, and does so again at each heartbeat.
-	}
-	stripped := make([]*pb.Entry, len(m.GetEntries()))
-	for i, e := range m.GetEntries() {
-		if stripped[i] = e; e.GetType() == pb.EntryNormal {
-			stripped[i] = &pb.Entry{Index: e.Index, Term: e.Term}
-		}
-	}
-	m.Entries, f.held = stripped, append(f.held, m)
-}
-
-func (g *Group) releaseToWitness() {
-	for f := range g.eachFollower {
-		if len(f.held) > 0 {
-			g.readProgress()
-		}
-		for len(f.held) > 0 && f.held[0].GetIndex()+uint64(len(f.held[0].GetEntries())) <= g.limitFor(f) {
-			g.transmit(f.held[0])
-			f.held[0], f.held = nil, f.held[1:]
-		}
-	}
 }
 
 // SnapshotSent reports the end of a Host's SendSnapshot.

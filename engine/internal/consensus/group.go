@@ -1,8 +1,8 @@
 // Package consensus commits a spool's entries through a Raft group.
 //
 // Raft itself is go.etcd.io/raft. This package gives it our log, and adds what
-// it leaves to its user: witnesses, sleep, and steering the members to where the
-// catalog wants them. A lone node runs a group of one, by the same path.
+// it leaves to its user: sleep, and steering the members to where the catalog
+// wants them. A lone node runs a group of one, by the same path.
 //
 // A Group has no goroutine, clock or socket. Its owner feeds it packets, ticks
 // and proposals, and then calls Advance.
@@ -180,7 +180,6 @@ func (g *Group) Restore(leader Member, term uint64, at Mark, roster Roster) erro
 func (g *Group) Advance() (err error) {
 	defer catchUnreadable(&err)
 	if !g.node.HasReady() {
-		g.releaseToWitness()
 		return nil
 	}
 	for g.node.HasReady() {
@@ -196,7 +195,6 @@ func (g *Group) Advance() (err error) {
 			}
 		}
 	}
-	g.releaseToWitness()
 	for _, f := range g.followers {
 		f.probed = false
 	}

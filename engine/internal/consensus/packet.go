@@ -123,20 +123,20 @@ func (g *Group) stepRaft(from string, m *pb.Message, sleep bool) error {
 	return nil
 }
 
-// send passes on what Raft has for another member, unless it is not worth sending or must wait.
+// send passes on what Raft has for another member, unless it is not worth sending.
 func (g *Group) send(m *pb.Message) {
 	kind, f := m.GetType(), g.followers[m.GetTo()]
 	switch {
 	case g.Self.Witness && (kind == pb.MsgPreVote || kind == pb.MsgVote):
+		// A witness has no events to serve, so it never stands.
 	case kind == pb.MsgSnap && f != nil:
-		f.held = nil
 		g.Host.SendSnapshot(f.Member, m.GetTerm())
 	case (kind == pb.MsgSnap || kind == pb.MsgApp) && f == nil:
 		// The leadership or the member has gone since, and it may have been a witness.
 	case kind == pb.MsgApp && len(m.GetEntries()) == 0 && f.streaming && !f.probed && !g.Eager:
 		// It only tells of a commit, as the next entry or heartbeat will.
-	case kind == pb.MsgApp && f.Witness:
-		f.hold(m)
+	case g.roster.isWitness(m.GetTo()):
+		g.sendToWitness(m)
 	default:
 		g.transmit(m)
 	}

@@ -18,7 +18,7 @@ type Member struct {
 	Node string `json:"node,omitzero"`
 	// A Learner does not vote until it has caught up.
 	Learner bool `json:"learner,omitzero"`
-	// A Witness votes, and stores no events.
+	// A Witness votes, and stores no events. Only the first release made them; see witness.go.
 	Witness bool `json:"witness,omitzero"`
 }
 
@@ -29,13 +29,13 @@ type Roster struct {
 	// Generation changes when a group is founded anew from one survivor.
 	Generation uint64   `json:"generation"`
 	Members    []Member `json:"members"`
-	// Degraded records that new entries are stored on one node, where more are wanted.
-	Degraded bool `json:"-"`
+	// LostCopies records that the group was left with one copy while more were wanted.
+	LostCopies bool `json:"-"`
 }
 
 // Code codes the roster.
 func (r *Roster) Code(c *wire.Codec) {
-	c.Flags(&r.Degraded)
+	c.Flags(&r.LostCopies)
 	wire.Uint(c, &r.Generation)
 	wire.Count(c, &r.Members)
 	for i := range r.Members {
@@ -74,6 +74,9 @@ func (r Roster) count(matches func(Member) bool) (count int) {
 
 // Voters counts the members that vote.
 func (r Roster) Voters() int { return r.count(func(m Member) bool { return !m.Learner }) }
+
+// copies counts the voters that store events.
+func (r Roster) copies() int { return r.count(Member.holdsCopy) }
 
 // Sound is false of members that Raft would panic at.
 func (r Roster) Sound() bool {
@@ -135,16 +138,14 @@ func (e Entry) Roster() (Roster, error) {
 // Placement is where the catalog wants a group to be. With no Nodes, it stays where it is.
 type Placement struct {
 	// Nodes hold copies. The first is the primary whenever it can be.
-	Nodes   []string `json:"nodes,omitzero"`
-	Witness string   `json:"witness,omitzero"`
-	// RefuseSingleCopy stops the group from serving while it is degraded.
+	Nodes []string `json:"nodes,omitzero"`
+	// Witness is set only in a record of the first release. WithoutWitness reads it.
+	Witness string `json:"witness,omitzero"`
+	// RefuseSingleCopy stops the group from serving while it grows from one copy to two.
 	RefuseSingleCopy bool `json:"refuseSingleCopy,omitzero"`
 }
 
-// Wants reports whether a member is on the right node in the right role.
+// Wants reports whether a member is a copy on the right node.
 func (p Placement) Wants(m Member) bool {
-	if m.Witness {
-		return p.Witness == m.Node
-	}
-	return len(p.Nodes) == 0 || slices.Contains(p.Nodes, m.Node)
+	return !m.Witness && (len(p.Nodes) == 0 || slices.Contains(p.Nodes, m.Node))
 }

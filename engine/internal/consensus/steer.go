@@ -50,9 +50,20 @@ func (g *Group) consider(offered Member) {
 		}
 		g.offers[offered.Node] = offered
 		g.steer()
-	case g.applied.Term == g.vote.Term && g.changeAt <= g.applied.Index:
+	case g.applied.Term != g.vote.Term || g.changeAt > g.applied.Index:
+		// The roster may be about to change.
+	case offered.Witness || g.holdsWhatFormerMembersDid():
 		g.Host.Send(offered.Node, Packet{kind: dismissPacket, generation: g.roster.Generation, member: offered.ID, index: g.applied.Index})
 	}
+}
+
+// holdsWhatFormerMembersDid reports whether a removed replica may delete its
+// files. Until its removal took effect, it could be an entry's second copy.
+func (g *Group) holdsWhatFormerMembersDid() bool {
+	holders := g.roster.count(func(m Member) bool {
+		return m.holdsCopy() && (m.ID == g.Self.ID || g.followers[m.ID].match >= g.formerCommit)
+	})
+	return holders >= min(2, len(g.placement.Nodes))
 }
 
 // steer takes the next step towards the placement, and reports whether there
@@ -80,18 +91,15 @@ func (g *Group) steer() (busy bool) {
 }
 
 func (g *Group) nextChange() *pb.ConfChange {
-	if g.roster.Degraded != g.Degraded() {
-		result := g.roster
-		result.Degraded = g.Degraded()
-		return newChange(pb.ConfChangeUpdateNode, g.Self.ID, result)
-	}
 	if change := g.nextRemoval(); change != nil {
 		return change
 	}
 	for f := range g.eachFollower {
-		if m := f.Member; m.Learner && !f.lagging {
+		if m := f.Member; m.Learner && !m.Witness && !f.lagging {
 			m.Learner = false
-			return newChange(pb.ConfChangeAddNode, m.ID, g.roster.with(m))
+			result := g.roster.with(m)
+			result.LostCopies = false
+			return newChange(pb.ConfChangeAddNode, m.ID, result)
 		}
 	}
 	for node, offered := range g.offers {
@@ -100,7 +108,7 @@ func (g *Group) nextChange() *pb.ConfChange {
 			delete(g.offers, node)
 		}
 	}
-	for _, node := range append(slices.Clone(g.placement.Nodes), g.placement.Witness) {
+	for _, node := range g.placement.Nodes {
 		if _, taken := g.roster.On(node); !taken && g.offers[node].ID != 0 {
 			return newChange(pb.ConfChangeAddLearnerNode, g.offers[node].ID, g.roster.with(g.offers[node]))
 		}
@@ -108,8 +116,10 @@ func (g *Group) nextChange() *pb.ConfChange {
 	return nil
 }
 
-// nextRemoval calls the roll first. A member that seems current may have lost its
-// disk while the group slept, and a group that counted on it would be stuck for good.
+// nextRemoval removes a voter only once a majority of the rest has stored an entry
+// that was logged for the purpose, the roll call. A member that seems current may
+// have lost its disk while the group slept, and a group that counted on it would
+// be stuck for good.
 func (g *Group) nextRemoval() *pb.ConfChange {
 	answered := func(m Member) bool {
 		return g.current(m) && (m.ID == g.Self.ID || g.followers[m.ID].match >= g.rollCallAt)
@@ -123,7 +133,11 @@ func (g *Group) nextRemoval() *pb.ConfChange {
 			return newChange(pb.ConfChangeUpdateNode, g.Self.ID, g.roster)
 		case f.Learner || g.removable(f, answered):
 			g.rollCallAt = 0
-			return newChange(pb.ConfChangeRemoveNode, f.ID, g.roster.without(f.ID))
+			result := g.roster.without(f.ID)
+			if !f.Learner {
+				result.LostCopies = len(g.placement.Nodes) > 1 && result.copies() < 2
+			}
+			return newChange(pb.ConfChangeRemoveNode, f.ID, result)
 		default:
 			waiting = true
 		}
@@ -134,12 +148,17 @@ func (g *Group) nextRemoval() *pb.ConfChange {
 	return nil
 }
 
-// removable keeps a copy that is no longer wanted, while it is current, until those that are have caught up.
+// removable keeps a copy that is no longer wanted, while it is current, until those
+// that are have caught up. It keeps the second copy even if that lags.
 func (g *Group) removable(f *follower, alive func(Member) bool) bool {
 	offered, rest := g.offers[f.Node], g.roster.without(f.ID)
+	if f.holdsCopy() && rest.Voters() < 2 && len(g.placement.Nodes) > 1 {
+		return false
+	}
 	replaced := offered.ID != 0 && offered.ID != f.ID && f.silence >= replaceTicks
 	unwanted := !g.placement.Wants(f.Member) && (!f.holdsCopy() || f.lagging || g.filled(alive))
-	return (replaced || unwanted) && 2*rest.count(func(m Member) bool { return !m.Learner && alive(m) }) > rest.Voters()
+	keepsMajority := 2*rest.count(func(m Member) bool { return !m.Learner && alive(m) }) > rest.Voters()
+	return (replaced || unwanted || g.holdsUpWitnessRemoval(f)) && keepsMajority
 }
 
 func (g *Group) filled(alive func(Member) bool) bool {

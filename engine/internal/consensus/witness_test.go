@@ -35,31 +35,36 @@ func (*desk) Apply(Entry) error                   { return nil }
 func (*desk) Deposed()                            {}
 func (*desk) Standing(string) (up, staying bool)  { return true, true }
 
-func TestWitnessGetsNoEventsFromALeaderThatIsBeingDeposed(t *testing.T) {
+func TestWitnessIsSentEntriesOnlyWhenNoCopyAnswersAndNeverTheirEvents(t *testing.T) {
 	leader, other, witness := Member{ID: 1, Node: "a"}, Member{ID: 2, Node: "b"}, Member{ID: 3, Node: "w", Witness: true}
 	origin := Origin(Roster{Members: []Member{leader, other, witness}})
-	d := &desk{entries: []Entry{{Mark: origin.Applied}}, sent: map[string][]*pb.Message{}}
-	g, err := Resume(Config{Self: leader, Log: d, Host: d}, origin, Placement{Nodes: []string{"a", "b"}, Witness: "w"})
+	unsent := Entry{Mark: Mark{Index: 2, Term: 1}, Data: []byte("events")}
+	d := &desk{entries: []Entry{{Mark: origin.Applied}, unsent}, sent: map[string][]*pb.Message{}}
+	g, err := Resume(Config{Self: leader, Log: d, Host: d}, origin, Placement{Nodes: []string{"a", "b", "w"}})
 	require.NoError(t, err)
-	hear := func(from Member, kind pb.MessageType, term, index uint64) {
-		require.NoError(t, g.Step(from.Node, Packet{kind: raftPacket, message: &pb.Message{Type: &kind, From: &from.ID, To: &leader.ID, Term: &term, Index: &index}}))
-	}
-	for _, granted := range []pb.MessageType{pb.MsgPreVoteResp, pb.MsgVoteResp} {
+	hear := func(m *pb.Message) {
 		require.NoError(t, g.Advance())
-		hear(other, granted, 2, 0)
+		m.From, m.To, m.Term = &witness.ID, &leader.ID, new(uint64(2))
+		require.NoError(t, g.Step(witness.Node, Packet{kind: raftPacket, message: m}))
+		require.NoError(t, g.Advance())
 	}
-	require.NoError(t, g.Advance())
-	require.NoError(t, g.Propose([]byte("events"), func(uint64) {}))
-	hear(other, pb.MsgAppResp, 2, 2)
-	require.NoError(t, g.Advance())
-	require.NotEmpty(t, d.sent["w"])
-
-	hear(witness, pb.MsgAppResp, 2, 2) // Raft makes the next append,
-	hear(other, pb.MsgHeartbeat, 3, 0) // which has yet to leave when it steps down.
-	require.NoError(t, g.Advance())
-	for _, m := range d.sent["w"] {
-		for _, e := range m.GetEntries() {
-			require.Empty(t, e.GetData())
+	entriesSent := func() (entries []*pb.Entry) {
+		for _, m := range d.sent["w"] {
+			entries = append(entries, m.GetEntries()...)
 		}
+		return entries
 	}
+	hear(&pb.Message{Type: pb.MsgPreVoteResp.Enum()})
+	hear(&pb.Message{Type: pb.MsgVoteResp.Enum()})
+	for range abandonTicks {
+		require.Empty(t, entriesSent())
+		require.NoError(t, g.Tick())
+		hear(&pb.Message{Type: pb.MsgHeartbeatResp.Enum()})
+	}
+
+	d.sent["w"] = nil
+	hear(&pb.Message{Type: pb.MsgAppResp.Enum(), Index: new(uint64(2)), Reject: new(true), RejectHint: new(uint64(1))})
+	require.Equal(t, unsent.Index, entriesSent()[0].GetIndex())
+	require.Empty(t, entriesSent()[0].GetData())
+	require.False(t, g.InOffice())
 }

@@ -13,21 +13,6 @@ import (
 
 const clusterPrefix = "/admin/v1/cluster"
 
-// clusterRoutes are keyed by what follows clusterPrefix.
-var clusterRoutes = map[string]methods{
-	"":         {fasthttp.MethodGet: forOperator(admin((*call).describeCluster))},
-	"/nodes/*": {fasthttp.MethodPut: forOperator(admin((*call).addNode)), fasthttp.MethodDelete: forOperator(admin((*call).removeNode))},
-}
-
-func resolveCluster(rest string) (t target) {
-	if kind, name := web.CutSegment(rest); kind == "nodes" && name != "" {
-		t.item, rest = web.CutSegment(name)
-		rest = "/nodes/*" + rest
-	}
-	t.methods = clusterRoutes[rest]
-	return t
-}
-
 func forOperator(r route) route {
 	return admin(func(c *call) error {
 		if !c.caller.IsOperator() {
@@ -49,7 +34,7 @@ func onAccountSpool(serve func(*call, *engine.Spool) error) route {
 
 func replicasShape(status engine.SpoolStatus) client.SpoolReplicas {
 	shape := client.SpoolReplicas{
-		Account: status.Account, Name: status.Name, Nodes: status.Nodes, Witness: status.Witness,
+		Account: status.Account, Name: status.Name, Nodes: status.Nodes,
 		Replication: client.Replication{Replicas: &status.Replication.Replicas, RefuseSingleCopy: &status.Replication.RefuseSingleCopy},
 		Available:   status.Available, Primary: status.Primary, Committed: status.Committed, Degraded: status.Degraded, Settled: status.Settled,
 	}
@@ -66,7 +51,7 @@ func (c *call) describeCluster() error {
 		return errFollower
 	}
 	status := c.api.node.Cluster(uninterrupted)
-	shape := client.Cluster{Node: status.Node, Catalog: replicasShape(status.Catalog)}
+	shape := client.Cluster{Node: status.Node, Format: status.Format, Catalog: replicasShape(status.Catalog)}
 	for _, node := range status.Nodes {
 		shape.Nodes = append(shape.Nodes, client.Node(node))
 	}

@@ -40,6 +40,14 @@ func (s *session) showCluster(ctx context.Context, _ string) error {
 		}).All(cluster.Nodes, nil)
 		fmt.Fprintln(s.Out)
 	}
+	newest := 0
+	for _, node := range cluster.Nodes {
+		newest = max(newest, node.Format)
+	}
+	written := max(1, cluster.Format) // The first release does not say.
+	if written < newest {
+		fmt.Fprintf(s.Out, "The cluster writes format %d until every node reads format %d.\n\n", written, newest)
+	}
 	return s.replicasTable().All(append([]client.SpoolReplicas{cluster.Catalog}, cluster.Spools...), err)
 }
 
@@ -122,8 +130,8 @@ func (s *session) removeNode(ctx context.Context, name string) error {
 // replicationFlags returns what reads the flags that were given.
 func replicationFlags(command *cobra.Command) func() client.Replication {
 	flags := command.Flags()
-	replicas := flags.Int("replicas", 0, "`number` of copies, from 1 to 5, or 0 for as many as the plan and the nodes allow, up to 3")
-	refuse := flags.Bool("refuse-single-copy", false, "answer 503 while only one of several copies is current")
+	replicas := flags.Int("replicas", 0, "`number` of copies, from 1 to 5, or 0 for as many as the plan and the nodes allow, up to 3; 2 keeps a third if there is a third node")
+	refuse := flags.Bool("refuse-single-copy", false, "when growing from 1 replica, answer 503 until the second has filled")
 	return func() (change client.Replication) {
 		if flags.Changed("replicas") {
 			change.Replicas = replicas

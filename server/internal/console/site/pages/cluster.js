@@ -15,7 +15,7 @@ const shownSpools = 50;
 /** @type {{label: string, tone: string, holds: (spool: Replicas) => boolean, means?: string}[]} Worst first. */
 const conditions = [
   { label: "no primary", tone: "bad", holds: (spool) => !spool.available, means: "no primary, so requests are refused" },
-  { label: "one copy", tone: "bad", holds: (spool) => spool.degraded, means: "only one copy of new writes" },
+  { label: "one copy", tone: "bad", holds: (spool) => spool.degraded, means: "only one current copy" },
   {
     label: "lagging",
     tone: "warn",
