@@ -340,6 +340,9 @@ func (n *Node) markLeaving(change *catalog.Change, name string) error {
 			return fault.New(fault.Invalid, "node %s is down and has the only copy of spool %s; bring it back, or recover or delete the spool", name, s.title())
 		}
 	}
+	if err := n.checkCopiesRemain(members); err != nil {
+		return err
+	}
 	change.Put(member)
 	n.replan(change, members, false, nil)
 	return nil

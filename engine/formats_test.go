@@ -106,7 +106,11 @@ func checkSpecimen(t *testing.T, files fs.FS) {
 			c.machines[name].skew = clustered.At.Sub(epoch)
 		}
 		c.form(threeNodes...)
-		c.locked(func() { require.Zero(c.t, c.seen["logged: refilled from a snapshot"]) })
+		c.locked(func() { // Only the witness of specimen 1, on n3, needs a refill.
+			require.LessOrEqual(c.t, c.seen["logged: refilled from a snapshot"], 1)
+			require.Empty(c.t, c.machines["n1"].refilled)
+			require.Empty(c.t, c.machines["n2"].refilled)
+		})
 		spool, _ := c.primaryAmong("s", threeNodes...)
 		requireAsLeft(c.t, spool, clustered, 0)
 	})
