@@ -147,7 +147,7 @@ func TestAdminCanAlwaysRepairAPolicy(t *testing.T) {
 		func(u user) *reply { return u.sqs("RemovePermission", acmeQueue+`,"Label":"all"`) },
 	} {
 		s.owner.setPolicy(policyOf(`"Sid":"all",` + denying("*", "*"))).Want(200)
-		s.admin.sendEverywhere("ok", "ok", denied)
+		s.admin.sendEverywhere("403 forbidden", "403", denied)
 		requireOutcome(t, denied, repair(s.owner))
 		s.admin.sqs("GetQueueUrl", `"QueueName":"q"`).Want(200)
 		s.admin.sqs("GetQueueAttributes", acmeQueue+`,"AttributeNames":["Policy"]`).Want(200)

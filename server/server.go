@@ -90,7 +90,8 @@ func New(node *engine.Node, options Options) (*Server, error) {
 	if err := cmp.Or(err, options.Validate()); err != nil {
 		return nil, err
 	}
-	gate, polls := access.NewGate(node, site), web.NewPolls(options.MaxConnections)
+	gate := access.NewGate(node, site, sqs.Options(options.SQS).RegionOrDefault(), options.Logger)
+	polls := web.NewPolls(options.MaxConnections)
 	nativeAPI := native.New(node, gate, polls, options.Logger)
 	sqsAPI := sqs.New(node, gate, polls, options.Logger, sqs.Options(options.SQS))
 	zaqarAPI := zaqar.New(node, gate, options.Logger, zaqar.Limits(options.Zaqar))

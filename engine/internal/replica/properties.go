@@ -68,3 +68,22 @@ func (index *PropertyIndex) Name(id event.QueueID) string {
 	defer index.mu.RUnlock()
 	return index.names[id]
 }
+
+// Properties returns an index that keeps up with every change for as long as the
+// replica serves. A copy's is a snapshot, since a copy decides no change itself.
+func (r *Replica) Properties() (*PropertyIndex, error) {
+	if index := r.properties.Load(); index != nil {
+		return index, nil
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case r.refusal != nil:
+		return nil, r.refusal
+	case r.Copy:
+		return newPropertyIndex(r.state), nil
+	case r.properties.Load() == nil:
+		r.properties.Store(newPropertyIndex(r.state))
+	}
+	return r.properties.Load(), nil
+}

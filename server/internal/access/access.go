@@ -5,10 +5,12 @@ package access
 import (
 	"cmp"
 
+	"github.com/rs/zerolog"
 	"github.com/valyala/fasthttp"
 
 	"github.com/bobbin-queue/bobbin/engine"
 	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/server/internal/policy"
 )
 
 // Right is what a route needs. A route that needs several needs them all.
@@ -50,10 +52,15 @@ func rightsOf(role engine.Role) Right {
 type Gate struct {
 	Site
 	node *engine.Node
+	// region goes into the ARNs that policies are asked about.
+	region   string
+	policies policy.Cache
 }
 
 // NewGate returns the gate to a node.
-func NewGate(node *engine.Node, site Site) *Gate { return &Gate{site, node} }
+func NewGate(node *engine.Node, site Site, region string, log zerolog.Logger) *Gate {
+	return &Gate{Site: site, node: node, region: region, policies: policy.Cache{Log: log}}
+}
 
 // Caller is who a request is from.
 type Caller struct {
@@ -100,18 +107,14 @@ func (g *Gate) Identify(ctx *fasthttp.RequestCtx, findKey func() (*engine.Key, e
 	return Caller{key.Account(), key}, nil
 }
 
-// Still returns a test of whether a caller would still be let in, for a receive
-// that has waited. It is quick, and takes no lock.
-func (g *Gate) Still(c Caller) func() bool {
-	return func() bool { return g.stillKnows(c) && c.Account.Info().Status == engine.AccountActive }
+// StillAdmits reports whether a caller would still be let in, for a request that
+// has waited. It is quick, and takes no lock.
+func (g *Gate) StillAdmits(c Caller) bool {
+	return g.StillKnows(c) && c.Account.Info().Status == engine.AccountActive
 }
 
-// StillKnown is Still for the operator, whom no account's status bars.
-func (g *Gate) StillKnown(c Caller) func() bool {
-	return func() bool { return g.stillKnows(c) }
-}
-
-func (g *Gate) stillKnows(c Caller) bool {
+// StillKnows is StillAdmits for the operator, whom no account's status bars.
+func (g *Gate) StillKnows(c Caller) bool {
 	return (c.Key == nil && !g.node.HasKeys()) || (c.Key != nil && c.Key.Valid())
 }
 

@@ -22,6 +22,7 @@ type call struct {
 	ctx    *fasthttp.RequestCtx
 	spool  *engine.Spool
 	caller access.Caller
+	guard  access.Guard
 	target
 	headers [headerCount][]byte // nil where absent
 	given   headerSet           // how those are spelled

@@ -62,10 +62,14 @@ func (c *call) tellStory() error {
 	}
 	shape := client.Story{ID: id.String(), Complete: story.Complete}
 	for _, e := range story.Events {
-		shape.Items = append(shape.Items, EventShape(e))
+		if mayTell(&c.guard, e) {
+			shape.Items = append(shape.Items, EventShape(e))
+		} else {
+			shape.Complete = false
+		}
 	}
 	if story.More {
-		shape.Next = shape.Items[len(shape.Items)-1].Position
+		shape.Next = story.Events[len(story.Events)-1].Position.String()
 	}
 	web.WriteJSON(c.ctx, fasthttp.StatusOK, shape)
 	return nil

@@ -101,6 +101,9 @@ func (c *call) run(chosen *route) (err error) {
 	if !inSpool {
 		return chosen.serve(c)
 	}
+	if err := c.checkPolicy(chosen.does); err != nil {
+		return err
+	}
 	err = chosen.serve(c)
 	// Only a missing queue has its name checked, as one that another API has
 	// made under wider rules can still be addressed.

@@ -58,7 +58,7 @@ func (c *call) listQueues() error {
 	}
 	bounded, cancel := context.WithTimeout(uninterrupted, maxMatchTime)
 	defer cancel()
-	queues, more, err := c.findQueues(bounded, order, engine.QueueQuery{After: string(c.query("after")), DeadLettersTo: target, Match: match, Limit: limit})
+	queues, more, err := c.findQueues(bounded, order, engine.QueueQuery{After: string(c.query("after")), DeadLettersTo: target, Match: c.describable(match), Limit: limit})
 	if errors.Is(err, context.DeadlineExceeded) {
 		return fault.New(fault.Unavailable, "the listing took over %s (fixed bound, scope: request); use a simpler match, or try again", maxMatchTime)
 	} else if err != nil {

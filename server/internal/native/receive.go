@@ -33,7 +33,7 @@ func (c *call) poll(count, bytes int) ([]engine.Delivery, error) {
 		return nil, err
 	}
 	deliveries, err := c.api.polls.Receive(c.ctx, c.spool, c.queue, engine.ReceiveOptions{
-		Max: count, MaxBytes: bytes, Wait: wait, Buffer: &c.received, Alive: c.api.gate.Still(c.caller),
+		Max: count, MaxBytes: bytes, Wait: wait, Buffer: &c.received, Alive: c.mayStillReceive,
 	})
 	if len(deliveries) == 0 {
 		return nil, c.done(err)

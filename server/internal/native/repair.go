@@ -45,6 +45,9 @@ func (c *call) startRedrive() error {
 	} else if terms.PerSecond < 0 || terms.PerSecond > maxRedriveRate {
 		return invalid("perSecond must be from 0, which sets no pace, to %d (fixed bound, scope: request)", maxRedriveRate)
 	}
+	if err := c.guard.CheckMove(c.queue, terms.Destination); err != nil {
+		return err
+	}
 	task, err := c.spool.StartRedrive(uninterrupted, c.queue, terms.Destination, terms.PerSecond)
 	web.WriteJSON(c.ctx, fasthttp.StatusAccepted, redriveShape(task))
 	return err

@@ -15,6 +15,8 @@ import (
 type route struct {
 	serve func(*call) error
 	needs access.Right
+	// does is what the route amounts to in a queue's policy.
+	does actions
 
 	headers    headerSet
 	parameters names
@@ -42,51 +44,51 @@ const (
 var spoolRoutes = map[string]methods{
 	"": {get: {serve: (*call).describeSpool, needs: access.Describe}},
 	"/queues": {get: {
-		serve: (*call).listQueues, needs: access.Describe,
+		serve: (*call).listQueues, needs: access.Describe, does: describing,
 		parameters: names{"limit", "after", "match", "deadLettersTo", "order"},
 	}},
 	"/ack": {post: {
-		serve: settleBy((*engine.Spool).Ack), needs: access.Receive,
+		serve: settleBy((*engine.Spool).Ack), needs: access.Receive, does: removing,
 		headers: withLease,
 	}},
 	"/nack": {post: {
-		serve: (*call).nack, needs: access.Receive,
+		serve: (*call).nack, needs: access.Receive, does: retiming,
 		headers: withLease | withBobbinDelay, body: &otherLimit,
 	}},
 	"/fail": {post: {
-		serve: settleBy((*engine.Spool).Fail), needs: access.Receive,
+		serve: settleBy((*engine.Spool).Fail), needs: access.Receive, does: retiming,
 		headers: withLease, body: &otherLimit,
 	}},
 	"/release": {post: {
-		serve: (*call).release, needs: access.Receive,
+		serve: (*call).release, needs: access.Receive, does: retiming,
 		headers: withLease | withDelay,
 	}},
 	"/renew": {post: {
-		serve: (*call).renew, needs: access.Receive,
+		serve: (*call).renew, needs: access.Receive, does: retiming,
 		headers: withLease,
 	}},
 	"/ack-batch": {post: {
-		serve: (*call).ackBatch, needs: access.Receive,
+		serve: (*call).ackBatch, needs: access.Receive, does: removing,
 		body: &batchLimit,
 	}},
 	"/ack-and-send": {post: {
-		serve: (*call).ackAndSend, needs: access.Receive | access.Send,
+		serve: (*call).ackAndSend, needs: access.Receive | access.Send, does: removing,
 		headers: withLease | withQueue | withDelay | withDedup | withGroup, parameters: names{"handle"}, body: &payloadLimit,
 	}},
 	"/inspect": {post: {
-		serve: (*call).inspect, needs: access.Read,
+		serve: (*call).inspect, needs: access.Read, does: reading,
 		headers: withHandle,
 	}},
 	"/recover": {post: {
-		serve: (*call).recover, needs: access.Manage,
+		serve: (*call).recover, needs: access.Manage, does: retiming,
 		headers: withHandle | withDelay,
 	}},
 	"/discard": {post: {
-		serve: (*call).discard, needs: access.Receive,
+		serve: (*call).discard, needs: access.Receive, does: removing,
 		headers: withLease | withHandle,
 	}},
 	"/events": {get: {
-		serve: (*call).streamEvents, needs: access.Read,
+		serve: (*call).streamEvents, needs: access.Read, does: reading,
 		parameters: names{"from", "after", "queue", kindParameter, "follow"},
 	}},
 	"/history": {
@@ -98,63 +100,63 @@ var spoolRoutes = map[string]methods{
 // queueRoutes are keyed by what follows /v1/spools/{spool}/queues/{queue}.
 var queueRoutes = map[string]methods{
 	"": {
-		get: {serve: (*call).describeQueue, needs: access.Describe},
+		get: {serve: (*call).describeQueue, needs: access.Describe, does: describing},
 		put: {serve: (*call).createQueue, needs: access.Manage, body: &otherLimit},
 		patch: {
-			serve: (*call).updateQueue, needs: access.Manage,
+			serve: (*call).updateQueue, needs: access.Manage, does: actions{access.SetQueueAttributes},
 			parameters: names{"uid"}, body: &otherLimit,
 		},
 		remove: {
-			serve: (*call).deleteQueue, needs: access.Manage,
+			serve: (*call).deleteQueue, needs: access.Manage, does: actions{access.DeleteQueue},
 			parameters: names{"mode", "uid"},
 		},
 	},
 	"/send": {post: {
-		serve: (*call).send, needs: access.Send,
+		serve: (*call).send, needs: access.Send, does: sending,
 		headers: withDelay | withDedup | withGroup | withIdempotencyKey, parameters: names{"handle"}, body: &payloadLimit,
 	}},
 	"/send-batch": {post: {
-		serve: (*call).sendBatch, needs: access.Send,
+		serve: (*call).sendBatch, needs: access.Send, does: sending,
 		headers: withDelay | withGroup | withIdempotencyKey, body: &batchLimit,
 	}},
 	"/recv": {post: {
-		serve: (*call).receive, needs: access.Receive,
+		serve: (*call).receive, needs: access.Receive, does: reading,
 		parameters: names{"waitSeconds", "wait"},
 	}},
 	"/recv-batch": {post: {
-		serve: (*call).receiveBatch, needs: access.Receive,
+		serve: (*call).receiveBatch, needs: access.Receive, does: reading,
 		parameters: names{"max", "waitSeconds", "wait"},
 	}},
 	"/messages": {get: {
-		serve: (*call).listMessages, needs: access.Read,
+		serve: (*call).listMessages, needs: access.Read, does: reading,
 		parameters: names{"state", "limit", "after", "handle"},
 	}},
-	"/messages/*": {get: {serve: (*call).describeMessage, needs: access.Read}},
+	"/messages/*": {get: {serve: (*call).describeMessage, needs: access.Read, does: reading}},
 	"/messages/*/history": {get: {
-		serve: (*call).tellStory, needs: access.Read,
+		serve: (*call).tellStory, needs: access.Read, does: reading,
 		parameters: names{"after"},
 	}},
 	"/search": {post: {
-		serve: (*call).search, needs: access.Read,
+		serve: (*call).search, needs: access.Read, does: reading,
 		body: &otherLimit,
 	}},
 	"/expiring": {get: {
-		serve: (*call).countExpiring, needs: access.Describe,
+		serve: (*call).countExpiring, needs: access.Describe, does: describing,
 		parameters: names{"retentionSeconds"},
 	}},
 	"/purge": {post: {
-		serve: (*call).purge, needs: access.Manage,
+		serve: (*call).purge, needs: access.Manage, does: actions{access.PurgeQueue},
 		parameters: names{"keepPending"},
 	}},
-	"/recover-failed": {post: {serve: onFailed((*engine.Spool).RecoverFailed), needs: access.Manage}},
-	"/discard-failed": {post: {serve: onFailed((*engine.Spool).DiscardFailed), needs: access.Manage}},
+	"/recover-failed": {post: {serve: onFailed((*engine.Spool).RecoverFailed), needs: access.Manage, does: retiming}},
+	"/discard-failed": {post: {serve: onFailed((*engine.Spool).DiscardFailed), needs: access.Manage, does: removing}},
 	"/redrive": {
-		get:    {serve: (*call).listRedrives, needs: access.Describe},
-		post:   {serve: (*call).startRedrive, needs: access.Manage, body: &otherLimit},
-		remove: {serve: (*call).cancelRedrive, needs: access.Manage},
+		get:    {serve: (*call).listRedrives, needs: access.Describe, does: actions{access.ListMessageMoveTasks}},
+		post:   {serve: (*call).startRedrive, needs: access.Manage, does: actions{access.StartMessageMoveTask}, body: &otherLimit},
+		remove: {serve: (*call).cancelRedrive, needs: access.Manage, does: actions{access.CancelMessageMoveTask}},
 	},
 	"/replay": {post: {
-		serve: (*call).replay, needs: access.Read | access.Send | access.Manage,
+		serve: (*call).replay, needs: access.Read | access.Send | access.Manage, does: reading,
 		body: &otherLimit,
 	}},
 }

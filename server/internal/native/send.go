@@ -36,6 +36,9 @@ func (c *call) ackAndSend() (err error) {
 	if err := firstError(leaseErr, err, messageErr); err != nil {
 		return err
 	}
+	if err := c.guard.Check(c.queue, sending...); err != nil {
+		return err
+	}
 	receipt, err := c.spool.AckAndSend(uninterrupted, engine.Lease(lease), c.queue, message)
 	if err == nil {
 		c.sent(receipt, wantsHandle)

@@ -80,6 +80,9 @@ func (c *call) ackBatch() error {
 		if len(c.leases) == maxBatchMessages {
 			return invalid("a batch holds 1 to %d leases (fixed bound, scope: request)", maxBatchMessages)
 		}
+		if err := c.guard.CheckToken([]byte(lease), removing...); err != nil {
+			return err
+		}
 		c.leases = append(c.leases, engine.Lease(lease))
 	}
 	stale, err := c.spool.AckBatch(uninterrupted, c.leases)

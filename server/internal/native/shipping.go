@@ -26,7 +26,8 @@ func (c *call) shipLog() error {
 	if err != nil {
 		return err
 	}
-	admitted := c.api.gate.StillKnown(c.caller)
+	gate, caller := c.api.gate, c.caller
+	admitted := func() bool { return gate.StillKnows(caller) }
 	err = c.api.polls.Stream(c.ctx, func(ctx context.Context, lines *web.Lines) {
 		_ = send(ctx, whileAdmitted{lines, admitted}) // The reader sees the stream break off.
 	})

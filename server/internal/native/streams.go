@@ -11,6 +11,7 @@ import (
 	"github.com/bobbin-queue/bobbin/engine"
 	"github.com/bobbin-queue/bobbin/engine/fault"
 	"github.com/bobbin-queue/bobbin/server/client"
+	"github.com/bobbin-queue/bobbin/server/internal/access"
 	"github.com/bobbin-queue/bobbin/server/internal/web"
 )
 
@@ -44,26 +45,35 @@ func (c *call) streamEvents() error {
 	if err := firstError(queryErr, followErr); err != nil {
 		return err
 	}
+	if err := c.guard.Check(query.Queue, reading...); err != nil {
+		return err
+	}
 	feed, err := c.spool.Events(uninterrupted, query)
 	if err != nil {
 		return err
 	}
-	s := feedStream{feed, c.api, c.api.gate.Still(c.caller), follow || c.query("follow") == nil}
+	s := feedStream{Feed: feed, api: c.api, caller: c.caller, guard: c.guard.Detach(), follow: follow || c.query("follow") == nil}
 	return c.api.polls.Stream(c.ctx, func(ctx context.Context, lines *web.Lines) { s.api.endStream(lines, s.run(ctx, lines)) })
 }
 
 type feedStream struct {
 	*engine.Feed
-	api      *API
-	admitted func() bool
-	follow   bool
+	api    *API
+	caller access.Caller
+	guard  *access.Guard
+	follow bool
 }
+
+func (s feedStream) admitted() bool { return s.api.gate.StillAdmits(s.caller) }
 
 func (s feedStream) run(ctx context.Context, lines *web.Lines) error {
 	mark := func(kind string) error { return lines.Add(client.Event{Position: s.Position().String(), Kind: kind}) }
 	tell := func(e engine.Event) error {
 		if !s.admitted() {
 			return errNoLongerAdmitted
+		}
+		if !mayTell(s.guard, e) {
+			return nil
 		}
 		return lines.Add(EventShape(e))
 	}
@@ -76,6 +86,9 @@ func (s feedStream) run(ctx context.Context, lines *web.Lines) error {
 			due = now + markEvery
 		}
 		if err := lines.Flush(); err != nil {
+			return err
+		}
+		if err := s.guard.Refresh(); err != nil {
 			return err
 		}
 		var wait time.Duration
@@ -121,11 +134,14 @@ func (c *call) replay() error {
 	} else if !terms.Undo && terms.From.IsZero() {
 		return invalid(`say what to replay: "from" a time, or "undo": true`)
 	}
-	// The plan outlives the request's bytes.
-	plan, err := c.spool.PlanReplay(uninterrupted, strings.Clone(c.queue), engine.ReplayOptions{
-		From: terms.From, To: terms.To, Undo: terms.Undo, Position: position, Into: terms.Into, After: after,
-	})
+	queue := strings.Clone(c.queue) // The plan outlives the request's bytes.
+	options := engine.ReplayOptions{From: terms.From, To: terms.To, Undo: terms.Undo, Position: position, Into: terms.Into, After: after}
+	plan, err := c.spool.PlanReplay(uninterrupted, queue, options)
 	if err != nil {
+		return err
+	}
+	if err := c.checkReplay(plan, options); err != nil {
+		plan.Close()
 		return err
 	}
 	shape := client.Replay{Into: plan.Into, CreatesQueue: plan.CreatesQueue, Total: plan.Messages, Bytes: plan.Bytes, Last: terms.After, Done: terms.DryRun}
@@ -138,10 +154,19 @@ func (c *call) replay() error {
 		c.ctx.Response.AppendBodyString("\n")
 		return nil
 	}
-	api, admitted := c.api, c.api.gate.Still(c.caller)
+	api, caller, guard := c.api, c.caller, c.guard.Detach()
+	mayGoOn := func() error {
+		if !api.gate.StillAdmits(caller) {
+			return errNoLongerAdmitted
+		}
+		if err := guard.Check(queue, reading...); err != nil {
+			return err
+		}
+		return guard.Check(plan.Into, sending...)
+	}
 	err = api.polls.Stream(c.ctx, func(ctx context.Context, lines *web.Lines) {
 		defer plan.Close()
-		api.endStream(lines, runReplay(ctx, plan, shape, lines, admitted))
+		api.endStream(lines, runReplay(ctx, plan, shape, lines, mayGoOn))
 	})
 	if err != nil {
 		plan.Close()
@@ -149,19 +174,20 @@ func (c *call) replay() error {
 	return err
 }
 
-func runReplay(ctx context.Context, plan *engine.Replay, shape client.Replay, lines *web.Lines, admitted func() bool) error {
+func runReplay(ctx context.Context, plan *engine.Replay, shape client.Replay, lines *web.Lines, mayGoOn func() error) error {
 	if err := firstError(lines.Add(shape), lines.Flush()); err != nil {
 		return err
 	}
 	_, err := plan.Run(ctx, func(progress engine.ReplayProgress) error {
 		shape.Sent, shape.Last = progress.Sent, progress.Last.String()
-		if err := firstError(lines.Add(shape), lines.Flush()); err != nil || admitted() {
+		if err := firstError(lines.Add(shape), lines.Flush()); err != nil {
 			return err
 		}
-		return errNoLongerAdmitted
+		return mayGoOn()
 	})
-	if shape.Done = true; err != nil {
+	if err != nil {
 		return err
 	}
+	shape.Done = true
 	return lines.Add(shape)
 }

@@ -46,9 +46,22 @@ func (r *reader) actions(name string, raw jsontext.Value) choices[*Request] {
 
 func (r *reader) resources(name string, raw jsontext.Value) choices[*Request] {
 	return readChoices(r, name, raw, func(pattern string) (func(*Request) bool, bool) {
-		return func(request *Request) bool { return matchWildcards(pattern, request.Resource) },
-			strings.HasPrefix(pattern, "*") || strings.HasPrefix(pattern, "arn:")
+		anywhere := withoutRegion(pattern)
+		matches := func(request *Request) bool {
+			return matchWildcards(pattern, request.Resource) || matchWildcards(anywhere, withoutRegion(request.Resource))
+		}
+		return matches, strings.HasPrefix(pattern, "*") || strings.HasPrefix(pattern, "arn:")
 	})
+}
+
+// withoutRegion blanks the partition and the region of a queue's ARN. Clients write
+// whichever they were configured for, and mean this server's queue by it.
+func withoutRegion(arn string) string {
+	fields := strings.SplitN(arn, ":", 5)
+	if len(fields) < 5 || fields[0] != "arn" {
+		return arn
+	}
+	return "arn::" + fields[2] + "::" + fields[4]
 }
 
 func (r *reader) principals(name string, raw jsontext.Value) (listed choices[*Request]) {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/valyala/fasthttp"
 
@@ -70,11 +69,43 @@ func (c *call) visit(number string) (err error) {
 	return nil
 }
 
-// stillWelcome is Gate.Still, and holds a visitor to the owner's status as well.
+// stillWelcome is Gate.StillAdmits, and holds a visitor to the owner's status as well.
 func (c *call) stillWelcome() func() bool {
-	admitted, owner := c.gate.Still(c.caller), c.owner
-	return func() bool { return admitted() && owner.Info().Status == engine.AccountActive }
+	return func() bool { return c.gate.StillAdmits(c.caller) && c.owner.Info().Status == engine.AccountActive }
 }
+
+// mayStillReceive returns a test for a receive that has waited. If the spool is
+// not served here the test fails, and the receive does too.
+func (c *call) mayStillReceive(queue string) func() bool {
+	guard, err := c.guard()
+	return func() bool {
+		admitted := c.gate.StillAdmits(c.caller) && c.owner.Info().Status == engine.AccountActive
+		return err == nil && admitted && guard.Allows(queue, access.ReceiveMessage)
+	}
+}
+
+func (c *call) guard() (access.Guard, error) { return c.gate.Guard(c.ctx, c.caller, c.owner, c.spool) }
+
+// checkMove refuses a move task that the policy of a queue at either end denies.
+func (c *call) checkMove(source, destination string) error {
+	guard, err := c.guard()
+	if err != nil {
+		return err
+	}
+	return guard.CheckMove(source, destination)
+}
+
+// checkDeadLetters does the same for a change of dead-letter rule.
+func (c *call) checkDeadLetters(queue string, before, after engine.DeadLetter) error {
+	guard, err := c.guard()
+	if err != nil {
+		return err
+	}
+	return guard.CheckDeadLetters(queue, before, after)
+}
+
+// RegionOrDefault is the region of the ARNs that the server makes.
+func (o Options) RegionOrDefault() string { return cmp.Or(o.Region, "us-east-1") }
 
 // open returns the config of a queue that the caller may do the action to.
 func (c *call) open(queue string) (engine.Config, error) {
@@ -87,64 +118,26 @@ func (c *call) open(queue string) (engine.Config, error) {
 		return config, errDenied
 	case err != nil:
 		return config, err
-	case !visiting && c.caller.Needs(access.Administer) == nil && slices.Contains(repairActions, c.action):
-		return config, nil
 	}
-	if verdict := c.verdict(queue, &config); verdict == policy.Deny || (visiting && verdict != policy.Allow) {
+	guard, err := c.guard()
+	if err != nil {
+		return engine.Config{}, err
+	}
+	verdict := guard.Verdict(queue, config.Properties, c.policyAction())
+	if verdict == policy.Deny || (visiting && verdict != policy.Allow) {
 		return engine.Config{}, errDenied
 	}
 	return config, nil
 }
 
-var (
-	// sharedActions are those that a policy can grant to another account.
-	sharedActions = []string{
-		"SendMessage", "ReceiveMessage", "DeleteMessage", "ChangeMessageVisibility",
-		"GetQueueUrl", "GetQueueAttributes", "PurgeQueue", "ListDeadLetterSourceQueues",
-	}
-	// repairActions are never denied to an admin, who could otherwise be locked out for good.
-	repairActions = []string{"GetQueueUrl", "GetQueueAttributes", "SetQueueAttributes", "RemovePermission"}
-)
-
-func (c *call) policyAction() string { return strings.TrimSuffix(c.action, "Batch") }
-
-func (c *call) verdict(queue string, config *engine.Config) policy.Verdict {
-	text := accessPolicy.in(config.Properties)
-	if text == "" {
-		return policy.Silent
-	}
-	source := c.gate.ClientAddress(c.ctx)
-	return c.parsed(text).Evaluate(policy.Request{
-		Action: c.policyAction(), Resource: c.arn(queue), Account: c.caller.Account.Info().Number, KeyID: c.caller.Key.Info().ID,
-		SourceIP: source, SourceUnknown: !source.IsValid(), Secure: c.gate.Secure(c.ctx), Now: c.node.Clock().Wall(), UserAgent: string(c.ctx.UserAgent()),
-	})
+// sharedActions are those that a policy can grant to another account.
+var sharedActions = []access.Action{
+	"SendMessage", "ReceiveMessage", "DeleteMessage", "ChangeMessageVisibility",
+	"GetQueueUrl", "GetQueueAttributes", "PurgeQueue", "ListDeadLetterSourceQueues",
 }
 
-const maxParsedPolicies = 1000
-
-// policies spares each request the parsing of its queue's policy.
-type policies struct {
-	mu     sync.RWMutex
-	byText map[string]*policy.Policy
+func (c *call) policyAction() access.Action {
+	return access.Action(strings.TrimSuffix(c.action, "Batch"))
 }
 
-func (api *API) parsed(text string) *policy.Policy {
-	cache := &api.policies
-	cache.mu.RLock()
-	parsed := cache.byText[text]
-	cache.mu.RUnlock()
-	if parsed != nil {
-		return parsed
-	}
-	parsed = policy.Parse(text)
-	if unsupported := parsed.Unsupported(); len(unsupported) > 0 {
-		api.log.Warn().Strs("parts", unsupported).Msg("parts of an SQS policy cannot be evaluated, so they allow nothing and may deny")
-	}
-	cache.mu.Lock()
-	defer cache.mu.Unlock()
-	if cache.byText == nil || len(cache.byText) == maxParsedPolicies {
-		cache.byText = map[string]*policy.Policy{}
-	}
-	cache.byText[text] = parsed
-	return parsed
-}
+type policies struct{}

@@ -33,6 +33,7 @@ type call struct {
 	target
 	ctx       *fasthttp.RequestCtx
 	caller    access.Caller
+	guard     access.Guard
 	spoolName string
 	// client stands for the Client-ID, and is 0 if there is none.
 	client uint64

@@ -183,7 +183,14 @@ func encodeStored(m metadata) string {
 }
 
 func (c *call) configure(edit func(*engine.Config) error) error {
-	return c.tell(func(spool *engine.Spool) error { return spool.Configure(uninterrupted, c.queue, edit) })
+	checkedEdit := func(config *engine.Config) error {
+		before := config.DeadLetter
+		if err := edit(config); err != nil {
+			return err
+		}
+		return c.checkDeadLetters(before, config.DeadLetter)
+	}
+	return c.tell(func(spool *engine.Spool) error { return spool.Configure(uninterrupted, c.queue, checkedEdit) })
 }
 
 func (c *call) getMetadata() error {

@@ -38,6 +38,9 @@ func (c *call) ensureQueue(config engine.Config) (created bool, err error) {
 	if err := c.caller.Needs(access.Manage); err != nil {
 		return false, refuse(fasthttp.StatusForbidden, "there is no queue %.80q, and the key may not make one", c.queue)
 	}
+	if err := c.checkDeadLetters(engine.DeadLetter{}, config.DeadLetter); err != nil {
+		return false, err
+	}
 	if _, err := c.caller.Spool(c.spoolName); err != nil && c.caller.BoundTo() == "" {
 		if _, err := c.caller.Account.CreateSpool(c.spoolName); err != nil && fault.KindOf(err) != fault.SpoolExists {
 			return false, err
@@ -87,7 +90,9 @@ func (c *call) listQueues() error {
 	}
 	var listing queueListing
 	queues, err := ask(c, func(spool *engine.Spool) (page []engine.QueueInfo, err error) {
-		page, _, err = spool.Queues(uninterrupted, engine.QueueQuery{After: c.parameter("marker"), Limit: limit, Match: c.queueFilter(spool)})
+		wanted := c.queueFilter(spool)
+		match := func(queue string) bool { return c.guard.Allows(queue, access.GetQueueAttributes) && wanted(queue) }
+		page, _, err = spool.Queues(uninterrupted, engine.QueueQuery{After: c.parameter("marker"), Limit: limit, Match: match})
 		return page, err
 	})
 	if err := cmp.Or(unlessMissing(err), c.countQueues(&listing)); err != nil {
@@ -123,7 +128,7 @@ func (c *call) countQueues(listing *queueListing) error {
 // queueFilter takes every parameter that v2 gives no other meaning for a metadata key.
 func (c *call) queueFilter(spool *engine.Spool) func(string) bool {
 	if c.version < v2 {
-		return nil
+		return func(string) bool { return true }
 	}
 	part, wanted := c.parameter("name"), map[string]string{}
 	for key, value := range c.ctx.QueryArgs().All() {

@@ -32,36 +32,47 @@ var versionRoots = [...]string{v1: "/v1", v11: "/v1.1", v2: "/v2"}
 type route struct {
 	first, last version
 	needs       access.Right
-	serve       func(*call) error
+	// does is what the route amounts to in a queue's policy.
+	does  access.Action
+	serve func(*call) error
 }
 
 // routes are keyed by the path after the version, with a * for each name or id.
 var routes = map[string]map[string]route{
-	"":        {"GET": {v1, v2, access.Describe, (*call).home}},
-	"/health": {"GET": {v1, v1, keyless, (*call).ping}, "HEAD": {v1, v1, keyless, (*call).ping}},
-	"/ping":   {"GET": {v11, v2, keyless, (*call).ping}, "HEAD": {v11, v2, keyless, (*call).ping}},
-	"/queues": {"GET": {v1, v2, access.Describe, (*call).listQueues}},
+	"":        {"GET": {v1, v2, access.Describe, noAction, (*call).home}},
+	"/health": {"GET": {v1, v1, keyless, noAction, (*call).ping}, "HEAD": {v1, v1, keyless, noAction, (*call).ping}},
+	"/ping":   {"GET": {v11, v2, keyless, noAction, (*call).ping}, "HEAD": {v11, v2, keyless, noAction, (*call).ping}},
+	"/queues": {"GET": {v1, v2, access.Describe, noAction, (*call).listQueues}},
 	"/queues/*": {
-		"GET":    {v1, v2, access.Describe, (*call).getQueue},
-		"HEAD":   {v1, v1, access.Describe, (*call).getQueue},
-		"PUT":    {v1, v2, access.Describe, (*call).createQueue}, // Clients put a queue before each use; making one needs more.
-		"PATCH":  {v2, v2, access.Manage, (*call).patchMetadata},
-		"DELETE": {v1, v2, access.Manage, (*call).deleteQueue},
+		"GET":    {v1, v2, access.Describe, access.GetQueueAttributes, (*call).getQueue},
+		"HEAD":   {v1, v1, access.Describe, access.GetQueueAttributes, (*call).getQueue},
+		"PUT":    {v1, v2, access.Describe, noAction, (*call).createQueue}, // Clients put a queue before each use; making one needs more.
+		"PATCH":  {v2, v2, access.Manage, access.SetQueueAttributes, (*call).patchMetadata},
+		"DELETE": {v1, v2, access.Manage, access.DeleteQueue, (*call).deleteQueue},
 	},
-	"/queues/*/metadata": {"GET": {v1, v1, access.Describe, (*call).getMetadata}, "PUT": {v1, v1, access.Manage, (*call).putMetadata}},
-	"/queues/*/stats":    {"GET": {v1, v2, access.Describe, (*call).stats}},
-	"/queues/*/purge":    {"POST": {v2, v2, access.Manage, (*call).purge}},
+	"/queues/*/metadata": {
+		"GET": {v1, v1, access.Describe, access.GetQueueAttributes, (*call).getMetadata},
+		"PUT": {v1, v1, access.Manage, access.SetQueueAttributes, (*call).putMetadata},
+	},
+	"/queues/*/stats": {"GET": {v1, v2, access.Describe, access.GetQueueAttributes, (*call).stats}},
+	"/queues/*/purge": {"POST": {v2, v2, access.Manage, access.PurgeQueue, (*call).purge}},
 	"/queues/*/messages": {
-		"POST":   {v1, v2, access.Send, (*call).post},
-		"GET":    {v1, v2, access.Read, (*call).getMessages},
-		"DELETE": {v1, v2, access.Receive, (*call).deleteMessages},
+		"POST":   {v1, v2, access.Send, access.SendMessage, (*call).post},
+		"GET":    {v1, v2, access.Read, access.ReceiveMessage, (*call).getMessages},
+		"DELETE": {v1, v2, access.Receive, access.DeleteMessage, (*call).deleteMessages},
 	},
-	"/queues/*/messages/*": {"GET": {v1, v2, access.Read, (*call).getMessage}, "DELETE": {v1, v2, access.Receive, (*call).deleteMessage}},
-	"/queues/*/claims":     {"POST": {v1, v2, access.Receive, (*call).claim}, "PATCH": {v1, v1, access.Receive, (*call).renewNoClaim}},
+	"/queues/*/messages/*": {
+		"GET":    {v1, v2, access.Read, access.ReceiveMessage, (*call).getMessage},
+		"DELETE": {v1, v2, access.Receive, access.DeleteMessage, (*call).deleteMessage},
+	},
+	"/queues/*/claims": {
+		"POST":  {v1, v2, access.Receive, access.ReceiveMessage, (*call).claim},
+		"PATCH": {v1, v1, access.Receive, noAction, (*call).renewNoClaim},
+	},
 	"/queues/*/claims/*": {
-		"GET":    {v1, v2, access.Receive, (*call).getClaim},
-		"PATCH":  {v1, v2, access.Receive, (*call).renewClaim},
-		"DELETE": {v1, v2, access.Receive, (*call).releaseClaim},
+		"GET":    {v1, v2, access.Receive, access.ReceiveMessage, (*call).getClaim},
+		"PATCH":  {v1, v2, access.Receive, access.ChangeMessageVisibility, (*call).renewClaim},
+		"DELETE": {v1, v2, access.Receive, access.ChangeMessageVisibility, (*call).releaseClaim},
 	},
 }
 
@@ -169,6 +180,9 @@ func (c *call) run(path string) error {
 		}
 	}
 	if err := c.checkQueueName(); err != nil {
+		return err
+	}
+	if err := c.checkPolicy(chosen.does); err != nil {
 		return err
 	}
 	if c.version == v1 && (c.ctx.IsGet() || c.ctx.IsHead()) && strings.HasPrefix(c.pattern, "/queues") {

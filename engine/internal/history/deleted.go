@@ -1,0 +1,54 @@
+package history
+
+import (
+	"context"
+
+	"github.com/bobbin-queue/bobbin/engine/internal/event"
+	tier "github.com/bobbin-queue/bobbin/wal/history"
+)
+
+// DeletedConfigs returns the last config of each queue that had the name at some
+// time between from and to, and has since been deleted.
+func (r *Reader) DeletedConfigs(ctx context.Context, queue string, from, to event.Instant) (configs []event.Config, err error) {
+	if len(r.bases) == 0 {
+		return nil, ErrNoPayloads
+	}
+	deletions, err := r.deletionsSince(ctx, queue, from)
+	if err != nil {
+		return nil, err
+	}
+	for _, deletion := range deletions {
+		removed, err := r.Removed(ctx, queue, deletion.Position, deletion.At)
+		if err != nil {
+			return nil, err
+		}
+		configs = append(configs, removed.Config)
+		if deletion.At > to {
+			break
+		}
+	}
+	return configs, nil
+}
+
+// deletionsSince looks no further back than the oldest base, as no payload is older.
+func (r *Reader) deletionsSince(ctx context.Context, queue string, from event.Instant) (deletions []Event, err error) {
+	first := r.bases[0].index + 1
+	mayHaveOne := func(span tier.Span) bool { return span.Wide && event.Instant(span.To) >= from }
+	for run, err := range r.runs(ctx, first, r.Last, mayHaveOne) {
+		if err != nil {
+			return nil, err
+		}
+		if run.Lost {
+			continue
+		}
+		t := teller{run: run, only: ^event.Seq(0), tell: func(e Event) {
+			if e.Kind == kindQueueDeleted && e.Queue == queue && e.At >= from && e.Position.Entry >= first {
+				deletions = append(deletions, e)
+			}
+		}}
+		if err := run.skim(r.Last, t.visit); err != nil {
+			return nil, err
+		}
+	}
+	return deletions, nil
+}

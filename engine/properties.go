@@ -1,0 +1,67 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/bobbin-queue/bobbin/engine/internal/event"
+	"github.com/bobbin-queue/bobbin/engine/internal/replica"
+	"github.com/bobbin-queue/bobbin/engine/internal/state"
+	"github.com/bobbin-queue/bobbin/engine/internal/token"
+)
+
+// PropertyIndex finds the properties of a spool's queues without waiting for the
+// spool, so it can be used ahead of every call and within ReceiveOptions.Alive.
+// It is meant for one request: it falls behind once the primary moves, and on a
+// log-shipping follower at once. The zero value is empty.
+type PropertyIndex struct{ index *replica.PropertyIndex }
+
+// PropertyIndex fails wherever the spool would refuse to serve.
+func (s *Spool) PropertyIndex() (PropertyIndex, error) {
+	r, err := s.local()
+	if err != nil {
+		return PropertyIndex{}, err
+	}
+	index, err := r.Properties()
+	return PropertyIndex{index}, err
+}
+
+// Empty reports whether no queue has any properties.
+func (x PropertyIndex) Empty() bool { return x.index == nil || x.index.Empty() }
+
+// Of returns none for a queue that does not exist.
+func (x PropertyIndex) Of(queue string) Properties {
+	if x.Empty() {
+		return Properties{}
+	}
+	return Properties{x.index.Of(queue)}
+}
+
+// QueueOf names the queue of a lease or a handle, or returns "" if that has no
+// properties. It does not check that the token is genuine.
+func (x PropertyIndex) QueueOf(leaseOrHandle []byte) string {
+	if x.Empty() {
+		return ""
+	}
+	return x.index.Name(token.ClaimedQueue(leaseOrHandle))
+}
+
+// Origins names the queues to which a redrive with no destination may send this one's messages.
+func (s *Spool) Origins(ctx context.Context, queue string) ([]string, error) {
+	return decide(ctx, s, func(d *state.Decision) ([]string, error) { return d.Origins(queue) })
+}
+
+// DeletedProperties returns the last properties of each queue that had the name at
+// some time between from and to, and has since been deleted: a replay can reach
+// its messages still. A zero to is now.
+func (s *Spool) DeletedProperties(ctx context.Context, queue string, from, to time.Time) (all []Properties, err error) {
+	recorder, reader, err := s.readHistory(ctx)
+	if err != nil {
+		return nil, err
+	}
+	configs, err := reader.DeletedConfigs(ctx, queue, instantOr(from, 0), instantOr(to, event.Never))
+	for _, config := range configs {
+		all = append(all, Properties{config.Properties})
+	}
+	return all, recorder.Explain(err)
+}

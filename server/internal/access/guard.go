@@ -1,0 +1,197 @@
+package access
+
+import (
+	"context"
+	"net/netip"
+	"time"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/server/internal/policy"
+)
+
+// Action is what a queue's policy calls a request. Policies are written in the
+// words of SQS, so a route of another API goes by the actions that do the same.
+type Action string
+
+// The actions that other APIs share with SQS.
+const (
+	SendMessage Action = "SendMessage"
+	// ReceiveMessage covers every way of reading messages or their history.
+	ReceiveMessage Action = "ReceiveMessage"
+	DeleteMessage  Action = "DeleteMessage"
+	// ChangeMessageVisibility covers every change to when a stored message is delivered.
+	ChangeMessageVisibility Action = "ChangeMessageVisibility"
+
+	GetQueueAttributes    Action = "GetQueueAttributes"
+	SetQueueAttributes    Action = "SetQueueAttributes"
+	PurgeQueue            Action = "PurgeQueue"
+	DeleteQueue           Action = "DeleteQueue"
+	StartMessageMoveTask  Action = "StartMessageMoveTask"
+	ListMessageMoveTasks  Action = "ListMessageMoveTasks"
+	CancelMessageMoveTask Action = "CancelMessageMoveTask"
+)
+
+// repairsPolicy reports whether an action is needed to read or replace a policy.
+func (a Action) repairsPolicy() bool {
+	return a == "GetQueueUrl" || a == GetQueueAttributes || a == SetQueueAttributes || a == "RemovePermission"
+}
+
+// Guard holds one request to the policies of a spool's queues, in every API.
+// The zero value, which is that of a caller with no key, refuses nothing.
+type Guard struct {
+	gate     *Gate
+	caller   Caller
+	owner    *engine.Account
+	spool    *engine.Spool
+	policies engine.PropertyIndex
+
+	// ctx is read only once a policy is met. Detach replaces it with client.
+	ctx    *fasthttp.RequestCtx
+	client *client
+}
+
+// client is what a policy's conditions can ask about where a request came from.
+type client struct {
+	address   netip.Addr
+	secure    bool
+	userAgent string
+}
+
+// Guard returns the guard of a request for one of owner's spools. It fails as
+// any call would on a node that is not the spool's primary.
+func (g *Gate) Guard(ctx *fasthttp.RequestCtx, caller Caller, owner *engine.Account, spool *engine.Spool) (Guard, error) {
+	if caller.Key == nil { // Nobody is known, so no policy can apply.
+		return Guard{}, nil
+	}
+	policies, err := spool.PropertyIndex()
+	return Guard{gate: g, caller: caller, owner: owner, spool: spool, policies: policies, ctx: ctx}, err
+}
+
+// Detach returns a guard for a stream, which outlives the bytes of its request.
+func (g *Guard) Detach() *Guard {
+	detached := *g
+	if g.ctx != nil {
+		detached.ctx, detached.client = nil, new(g.readClient())
+	}
+	return &detached
+}
+
+// Refresh catches up with the policies on a log-shipping follower, or after the primary has moved.
+func (g *Guard) Refresh() (err error) {
+	if g.spool != nil {
+		g.policies, err = g.spool.PropertyIndex()
+	}
+	return err
+}
+
+func (g *Guard) readClient() client {
+	if g.client != nil {
+		return *g.client
+	}
+	return client{g.gate.ClientAddress(g.ctx), g.gate.Secure(g.ctx), string(g.ctx.UserAgent())}
+}
+
+// Verdict is what the policy among a queue's properties says of an action.
+func (g *Guard) Verdict(queue string, properties engine.Properties, action Action) policy.Verdict {
+	text := properties.Get(policy.Property)
+	if text == "" || g.caller.Key == nil {
+		return policy.Silent
+	}
+	if action.repairsPolicy() && g.isOwnersAdmin() { // It could otherwise be locked out for good.
+		return policy.Silent
+	}
+	from := g.readClient()
+	resource := policy.ARN{Partition: "aws", Region: g.gate.region, Account: g.owner.Info().Number, Queue: queue}
+	return g.gate.policies.Parse(text).Evaluate(policy.Request{
+		Action: string(action), Resource: resource.String(),
+		Account: g.caller.Account.Info().Number, KeyID: g.caller.Key.Info().ID,
+		SourceIP: from.address, SourceUnknown: !from.address.IsValid(), Secure: from.secure, UserAgent: from.userAgent,
+		Now: g.gate.node.Clock().Wall(),
+	})
+}
+
+func (g *Guard) isOwnersAdmin() bool {
+	return g.caller.Account == g.owner && g.caller.Needs(Administer) == nil
+}
+
+// Allows reports whether a queue's policy leaves an action undenied. It never
+// waits for the spool, so a parked receive can ask it.
+func (g *Guard) Allows(queue string, action Action) bool {
+	return g.Verdict(queue, g.policies.Of(queue), action) != policy.Deny
+}
+
+// Check refuses unless the queue's policy leaves all the actions undenied.
+func (g *Guard) Check(queue string, actions ...Action) error {
+	if g.policies.Empty() {
+		return nil
+	}
+	for _, action := range actions {
+		if !g.Allows(queue, action) {
+			return denied(queue, action)
+		}
+	}
+	return nil
+}
+
+func denied(queue string, action Action) error {
+	return fault.New(fault.Forbidden, "the policy of queue %q denies this key sqs:%s, which the request needs", queue, action)
+}
+
+// CheckToken is Check on the queue of a lease or a handle.
+func (g *Guard) CheckToken(token []byte, actions ...Action) error {
+	return g.Check(g.policies.QueueOf(token), actions...)
+}
+
+// CheckMove refuses to have messages carried where the caller could not carry
+// them by hand. With no destination, each goes back to the queue that it came from.
+func (g *Guard) CheckMove(source, destination string) error {
+	if g.policies.Empty() {
+		return nil
+	}
+	if err := g.Check(source, ReceiveMessage, DeleteMessage); err != nil {
+		return err
+	}
+	if destination != "" {
+		return g.Check(destination, SendMessage)
+	}
+	origins, err := g.spool.Origins(context.Background(), source)
+	if err != nil {
+		return err
+	}
+	for _, origin := range origins {
+		if err := g.Check(origin, SendMessage); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// CheckDeadLetters is CheckMove for a queue whose dead-letter rule is changing.
+func (g *Guard) CheckDeadLetters(queue string, before, after engine.DeadLetter) error {
+	if after == before || after.Queue == "" {
+		return nil
+	}
+	return g.CheckMove(queue, after.Queue)
+}
+
+// CheckDeleted holds a replay of what a queue had between two times to the last
+// policy of each queue of that name that has since been deleted. Nobody can
+// repair such a policy, so it does not bind the owner's admin.
+func (g *Guard) CheckDeleted(queue string, from, to time.Time) error {
+	if g.caller.Key == nil || g.isOwnersAdmin() {
+		return nil
+	}
+	deleted, err := g.spool.DeletedProperties(context.Background(), queue, from, to)
+	if err != nil {
+		return err
+	}
+	for _, properties := range deleted {
+		if g.Verdict(queue, properties, ReceiveMessage) == policy.Deny {
+			return denied(queue, ReceiveMessage)
+		}
+	}
+	return nil
+}

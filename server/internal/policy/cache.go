@@ -1,0 +1,42 @@
+package policy
+
+import (
+	"sync"
+
+	"github.com/rs/zerolog"
+)
+
+// Property is the property of a queue that holds its policy.
+const Property = "sqs.Policy"
+
+const maxCached = 1000
+
+// Cache spares each request the parsing of its queue's policy. It is safe for concurrent use.
+type Cache struct {
+	// Log hears of the parts of a policy that cannot be evaluated.
+	Log zerolog.Logger
+
+	mu     sync.RWMutex
+	byText map[string]*Policy
+}
+
+// Parse is the package's Parse, remembered.
+func (c *Cache) Parse(text string) *Policy {
+	c.mu.RLock()
+	parsed := c.byText[text]
+	c.mu.RUnlock()
+	if parsed != nil {
+		return parsed
+	}
+	parsed = Parse(text)
+	if unsupported := parsed.Unsupported(); len(unsupported) > 0 {
+		c.Log.Warn().Strs("parts", unsupported).Msg("parts of an SQS policy cannot be evaluated, so they allow nothing and may deny")
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.byText == nil || len(c.byText) == maxCached {
+		c.byText = map[string]*Policy{}
+	}
+	c.byText[text] = parsed
+	return parsed
+}
