@@ -84,7 +84,9 @@ func TestDenyBindsEveryRouteToTheQueue(t *testing.T) {
 		if !strings.Contains(use.route, "/*q") && !strings.Contains(use.header+use.body, "{lease}") && use.header != byHandle {
 			continue
 		}
-		fill := strings.NewReplacer(append(d.stock(d.acme, "private"), "*", "")...)
+		names := d.stock(d.acme, "private")
+		d.Clock.Advance(time.Second) // A replay from now on reaches none of the queues that stock has deleted.
+		fill := strings.NewReplacer(append(names, "*", "", "2030-01-01T00:00:00Z", d.Clock.Wall().Format(time.RFC3339))...)
 		try := func() *reply {
 			headers := strings.FieldsFunc(fill.Replace(use.header), func(r rune) bool { return r == '\n' })
 			if strings.Contains(use.route, ownSpool) {

@@ -1,0 +1,53 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/bobbin-queue/bobbin/engine"
+)
+
+// makeFirstKey locks a server that has no key with an operator's key, if it has
+// been given a file for the secret. A follower gets its keys from its server.
+func (r *run) makeFirstKey() error {
+	path := r.settings.FirstKeyFile
+	if path == "" || r.node.HasKeys() || r.settings.Engine.Follower {
+		return nil
+	}
+	operator, err := r.node.Account(engine.DefaultAccount)
+	if err != nil {
+		return err
+	}
+	// The file comes first, so that a bad path cannot lock the server with a key
+	// that nobody has. One that exists may hold another server's only secret.
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return r.settings.Blame("first-key-file", fmt.Errorf("the server has no key, and needs a new file for its first: %w", err))
+	}
+	key, secret, err := operator.CreateKey(engine.KeyInfo{Role: engine.RoleAdmin, Label: "first key"})
+	if err != nil {
+		return errors.Join(err, file.Close(), os.Remove(path))
+	}
+	if err := saveSecret(file, secret); err != nil {
+		return fmt.Errorf("the secret of the first key could not be saved, so declare another key in the file of --config: %w", err)
+	}
+	r.log.Info().Str("key", key.ID).Str("file", path).Msg("made the first key, and saved its secret")
+	return nil
+}
+
+// saveSecret closes the file, and returns once its name and its text are on disk.
+func saveSecret(file *os.File, secret string) error {
+	_, writeErr := fmt.Fprintln(file, secret)
+	syncErr := file.Sync()
+	if err := errors.Join(writeErr, syncErr, file.Close()); err != nil {
+		return err
+	}
+	folder, err := os.Open(filepath.Dir(file.Name()))
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	return folder.Sync()
+}
