@@ -6,6 +6,7 @@ package disk
 
 import (
 	"bufio"
+	"crypto/rand"
 	"errors"
 	"io"
 	"path/filepath"
@@ -27,8 +28,8 @@ type FS interface {
 	SyncDir(dir string) error
 	// Space measures the volume that holds dir.
 	Space(dir string) (Space, error)
-	// Lock claims dir until the result is closed or the process ends. It
-	// writes nothing, and returns ErrLocked if dir is already claimed.
+	// Lock claims dir until the result is closed or the process ends. It may
+	// make the file LockName there, and returns ErrLocked if dir is already claimed.
 	Lock(dir string) (io.Closer, error)
 	// IsOS reports whether the files are the operating system's, under the same
 	// paths. Package history needs that, as its library opens them by itself.
@@ -58,9 +59,20 @@ var ErrLocked = errors.New("in use by another process")
 const TempSuffix = ".tmp"
 
 // Replace gives path the content that write produces. After a crash, path has
-// its old content or the new, never a blend.
+// its old content or the new, never a blend. It is for a locked directory: its
+// temporary file has a fixed name, so that the next call clears up after a crash.
 func Replace(fs FS, path string, write func(io.Writer) error) error {
-	temp := path + TempSuffix
+	return replaceThrough(fs, path+TempSuffix, path, write)
+}
+
+// ReplaceShared is Replace for a path that other processes may be replacing
+// too. Each call has its own temporary file, and the last to finish wins.
+func ReplaceShared(fs FS, path string, write func(io.Writer) error) error {
+	temp := filepath.Join(filepath.Dir(path), "bobbin-"+rand.Text()+TempSuffix)
+	return replaceThrough(fs, temp, path, write)
+}
+
+func replaceThrough(fs FS, temp, path string, write func(io.Writer) error) error {
 	file, err := fs.Create(temp)
 	if err != nil {
 		return err

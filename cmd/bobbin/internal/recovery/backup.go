@@ -49,12 +49,12 @@ func writeTo(s *cli.Session, path string, write func(io.Writer) error) error {
 		return writeBuffered(output, write)
 	}
 	if errors.Is(err, fs.ErrNotExist) {
-		return disk.Replace(disk.OS(), path, write)
+		return disk.ReplaceShared(disk.OS(), path, write)
 	} else if err == nil && info.Mode().IsRegular() {
 		if path, err = filepath.EvalSymlinks(path); err != nil {
 			return err
 		}
-		return disk.Replace(disk.OS(), path, write)
+		return disk.ReplaceShared(disk.OS(), path, write)
 	}
 	pipe, err := os.OpenFile(path, os.O_WRONLY, 0)
 	if err != nil {
