@@ -32,7 +32,7 @@ type examiner struct {
 }
 
 func newExaminer(dir string, options Options, found func(Finding)) (x *examiner, err error) {
-	x = &examiner{dir: dir, fs: options.files(), found: found}
+	x = &examiner{dir: dir, fs: disk.ForReading(options.files()), found: found}
 	names, err := x.fs.List(dir)
 	if err != nil {
 		return nil, err

@@ -56,7 +56,8 @@ func ownNames(files disk.FS, dir string) ([]string, error) {
 
 func checkEmpty(files disk.FS, dir string, harmless ...string) error {
 	names, err := ownNames(files, dir)
-	if names = slices.DeleteFunc(names, func(name string) bool { return slices.Contains(harmless, name) }); len(names) > 0 {
+	names = slices.DeleteFunc(names, func(name string) bool { return name == disk.LockName || slices.Contains(harmless, name) })
+	if len(names) > 0 {
 		return fmt.Errorf("%s is not empty, as it holds %s; give an empty or a new directory", dir, names[0])
 	}
 	return err

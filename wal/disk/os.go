@@ -2,8 +2,6 @@ package disk
 
 import (
 	"errors"
-	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -64,23 +62,26 @@ func (osFS) Space(dir string) (Space, error) {
 	if err := unix.Statfs(dir, &stat); err != nil {
 		return Space{}, &fs.PathError{Op: "statfs", Path: dir, Err: err}
 	}
-	block := uint64(stat.Bsize)
-	return Space{Free: int64(stat.Bavail * block), Total: int64(stat.Blocks * block)}, nil
+	return spaceOf(&stat), nil
 }
 
-func (osFS) Lock(dir string) (io.Closer, error) {
-	file, err := os.Open(dir)
-	if err != nil {
-		return nil, err
-	}
-	if err := unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
-		if errors.Is(err, unix.EWOULDBLOCK) {
-			err = ErrLocked
-		}
-		return nil, errors.Join(fmt.Errorf("%s: %w", dir, err), file.Close())
-	}
-	return file, nil
+func spaceOf(stat *unix.Statfs_t) Space {
+	block := blockBytes(stat)
+	return Space{Free: int64(stat.Bavail * block), Total: int64(stat.Blocks * block)}
 }
+
+// ForReading returns files for a caller that changes nothing. On the operating
+// system's it needs no permission to write, and its Lock keeps out only writers.
+func ForReading(files FS) FS {
+	if _, isOS := files.(osFS); isOS {
+		return readOnlyOS{}
+	}
+	return files
+}
+
+type readOnlyOS struct{ osFS }
+
+func (readOnlyOS) Open(path string) (File, error) { return openFile(path, os.O_RDONLY) }
 
 type osFile struct{ *os.File }
 

@@ -20,3 +20,7 @@ func (f osFile) Sync() error {
 		}
 	}
 }
+
+// blockBytes is the unit of a volume's block counts. On Linux Bsize is only the
+// best size for a transfer, which on a shared folder can be 256 times as much.
+func blockBytes(stat *unix.Statfs_t) uint64 { return uint64(stat.Frsize) }
