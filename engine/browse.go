@@ -128,18 +128,19 @@ func (s *Spool) Inspect(ctx context.Context, handle Handle) (MessageInfo, []byte
 		return MessageInfo{}, nil, err
 	}
 	var reading replica.Reading
-	if s.fetch([]state.MessageView{found}, &reading); reading.Err == nil {
+	s.fetch([]state.MessageView{found}, &reading)
+	if reading.Err == nil {
 		info := newMessageInfo(&found, s.tokens.Codec(token.Handle))
 		payload, details := unpack(&found, reading.Payloads[0])
 		info.Details = details
 		return info, payload, nil
 	}
 	// The message may have gone in between, and its file with it.
-	if _, err = decide(ctx, s, find); err == nil {
-		s.node.options.Logger.Error().Str("spool", s.title()).Err(reading.Err).Msg("cannot read a payload")
-		err = fault.New(fault.Unavailable, "the payload of message %s cannot be read; see the server's log", found.ID)
+	if _, err := decide(ctx, s, find); err != nil {
+		return MessageInfo{}, nil, err
 	}
-	return MessageInfo{}, nil, err
+	s.reportUnreadable(reading.Err)
+	return MessageInfo{}, nil, errUnreadable(ID(found.ID))
 }
 
 // Recover gives a failed message its retries back, to be delivered after a

@@ -3,6 +3,7 @@ package engine
 import (
 	"bytes"
 	"context"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/bobbin-queue/bobbin/engine/fault"
@@ -41,7 +42,10 @@ type SearchResult struct {
 // Search lists, in send order, the messages whose payload contains a text of up
 // to 1,024 bytes, in either case of its ASCII letters. It leases none. A call
 // looks at no more than 20,000 messages or about 16 MiB, so it may find nothing
-// and still have a Next. The empty text finds all, unreadable ones too.
+// and still have a Next.
+//
+// A payload that cannot be read might hold the text, so it is fault.Unavailable.
+// The empty text finds all messages, and lists such a one as Unavailable.
 func (s *Spool) Search(ctx context.Context, queue, text string, query MessageQuery) (result SearchResult, err error) {
 	filter, err := query.filter()
 	if err != nil {
@@ -66,8 +70,12 @@ func (s *Spool) Search(ctx context.Context, queue, text string, query MessageQue
 		}
 		seen.messages = listed[:count]
 		var looked int
-		result.Hits, looked = s.appendHits(result.Hits, seen, &finder, limit)
-		if result.Searched += looked; looked == len(listed) {
+		result.Hits, looked, err = s.appendHits(ctx, queue, result.Hits, seen.messages, &finder, limit)
+		if err != nil {
+			return SearchResult{}, err
+		}
+		result.Searched += looked
+		if looked == len(listed) {
 			return result, nil
 		}
 		last := &listed[looked-1]
@@ -80,20 +88,30 @@ func (s *Spool) Search(ctx context.Context, queue, text string, query MessageQue
 }
 
 // appendHits stops once there are limit hits, and says how many messages it looked at.
-func (s *Spool) appendHits(hits []Hit, seen sighting, f *finder, limit int) (_ []Hit, looked int) {
-	readable := s.read(seen)
-	for ; looked < len(seen.messages) && len(hits) < limit; looked++ {
-		var m Stored
-		if view := &seen.messages[looked]; len(readable) > 0 && readable[0].ID == ID(view.ID) {
-			m, readable = readable[0], readable[1:]
-		} else {
-			m.MessageInfo = newMessageInfo(view, s.tokens.Codec(token.Handle))
+func (s *Spool) appendHits(ctx context.Context, queue string, hits []Hit, messages []state.MessageView, f *finder, limit int) (_ []Hit, looked int, err error) {
+	payloads, unreadable, err := s.readPayloads(ctx, queue, messages)
+	if err != nil {
+		return nil, 0, err
+	}
+	handles := s.tokens.Codec(token.Handle)
+	for ; looked < len(messages) && len(hits) < limit; looked++ {
+		view := &messages[looked]
+		m := Stored{MessageInfo: newMessageInfo(view, handles)}
+		switch {
+		case payloads[looked] != nil:
+			m.Payload, m.Details = unpack(view, payloads[looked])
+		case !slices.Contains(unreadable, m.ID): // It has gone since it was listed.
+			continue
+		case len(f.text) > 0:
+			return nil, 0, errUnreadable(m.ID)
+		default:
+			m.State = Unavailable
 		}
 		if at := f.index(m.Payload); at >= 0 {
 			hits = append(hits, newHit(m, at))
 		}
 	}
-	return hits, looked
+	return hits, looked, nil
 }
 
 // newHit copies the excerpt, so that it does not keep all that was read alive.

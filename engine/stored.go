@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/bobbin-queue/bobbin/engine/fault"
@@ -39,6 +40,58 @@ func (s *Spool) read(seen sighting) []Stored {
 	return s.withPayloads(seen, reading.Payloads)
 }
 
+// readStored leaves out only a message that has gone since it was seen. If the
+// payload of any other cannot be read, that is the error.
+func (s *Spool) readStored(ctx context.Context, queue string, seen sighting) ([]Stored, error) {
+	payloads, unreadable, err := s.readPayloads(ctx, queue, seen.messages)
+	if err != nil {
+		return nil, err
+	}
+	if len(unreadable) > 0 {
+		return nil, errUnreadable(unreadable[0])
+	}
+	return s.withPayloads(seen, payloads), nil
+}
+
+// readPayloads returns nil for each payload that it could not read. Unreadable
+// lists those of them that the queue still has: the others have gone since they
+// were seen, and their files with them.
+func (s *Spool) readPayloads(ctx context.Context, queue string, messages []state.MessageView) (payloads [][]byte, unreadable []ID, err error) {
+	var reading replica.Reading
+	s.fetch(messages, &reading)
+	var failed []event.Seq
+	for i, payload := range reading.Payloads {
+		if payload == nil {
+			failed = append(failed, messages[i].Ref.Seq)
+		}
+	}
+	if len(failed) == 0 {
+		return reading.Payloads, nil, nil
+	}
+	remaining, err := decide(ctx, s, func(d *state.Decision) ([]state.MessageView, error) { return d.Lookup(queue, failed) })
+	if err != nil {
+		return nil, nil, err
+	}
+	for i := range remaining {
+		unreadable = append(unreadable, ID(remaining[i].ID))
+	}
+	if len(unreadable) > 0 {
+		s.reportUnreadable(reading.Err)
+	}
+	return reading.Payloads, unreadable, nil
+}
+
+func (s *Spool) reportUnreadable(cause error) {
+	if r, err := s.local(); err == nil {
+		r.ReportUnreadable(cause)
+	}
+}
+
+// errUnreadable leaves the cause, which names files, to the log.
+func errUnreadable(id ID) error {
+	return fault.New(fault.Unavailable, "the payload of message %s cannot be read; try again, or see the server's log", id)
+}
+
 func (s *Spool) withPayloads(seen sighting, payloads [][]byte) []Stored {
 	handles, all := s.tokens.Codec(token.Handle), make([]Stored, 0, len(seen.messages))
 	for i := range seen.messages {
@@ -52,23 +105,32 @@ func (s *Spool) withPayloads(seen sighting, payloads [][]byte) []Stored {
 }
 
 // Read is Messages with payloads. A page ends early once it holds 16 MiB, and
-// only the last is empty.
-func (s *Spool) Read(ctx context.Context, queue string, query MessageQuery) (page []Stored, err error) {
+// only the last is empty. A payload that cannot be read is fault.Unavailable.
+// Messages that are set aside for that reason count as Visible here, so that a
+// reader who goes from page to page does not pass them by.
+func (s *Spool) Read(ctx context.Context, queue string, query MessageQuery) ([]Stored, error) {
 	filter, err := query.filter()
-	for err == nil && len(page) == 0 {
-		var seen sighting
-		seen, err = s.sight(ctx, func(d *state.Decision) ([]state.MessageView, error) { return d.Messages(queue, filter) })
-		if len(seen.messages) == 0 {
-			break
+	if err != nil {
+		return nil, err
+	}
+	if slices.Contains(filter.States, event.Visible) {
+		filter.States = append(filter.States, event.Unavailable)
+	}
+	for {
+		seen, err := s.sight(ctx, func(d *state.Decision) ([]state.MessageView, error) { return d.Messages(queue, filter) })
+		if err != nil || len(seen.messages) == 0 {
+			return nil, err
 		}
 		count := 0
 		for bytes := 0; count < len(seen.messages) && bytes < state.MaxBatchBytes; count++ {
 			bytes += int(seen.messages[count].Payload.Size)
 		}
 		seen.messages, filter.After = seen.messages[:count], seen.messages[count-1].Ref.Seq
-		page = s.read(seen)
+		page, err := s.readStored(ctx, queue, seen)
+		if err != nil || len(page) > 0 {
+			return page, err
+		}
 	}
-	return page, err
 }
 
 func seqsOf(d *state.Decision, ids []ID) ([]event.Seq, error) {
@@ -83,6 +145,7 @@ func seqsOf(d *state.Decision, ids []ID) ([]event.Seq, error) {
 }
 
 // Lookup returns those of up to 1,000 messages that a queue has, in send order.
+// A payload that cannot be read is fault.Unavailable.
 func (s *Spool) Lookup(ctx context.Context, queue string, ids ...ID) ([]Stored, error) {
 	seen, err := s.sight(ctx, func(d *state.Decision) ([]state.MessageView, error) {
 		seqs, err := seqsOf(d, ids)
@@ -91,7 +154,10 @@ func (s *Spool) Lookup(ctx context.Context, queue string, ids ...ID) ([]Stored, 
 		}
 		return d.Lookup(queue, seqs)
 	})
-	return s.read(seen), err
+	if err != nil {
+		return nil, err
+	}
+	return s.readStored(ctx, queue, seen)
 }
 
 // DiscardByID removes those of up to 1,000 messages that a queue has, whoever holds them.

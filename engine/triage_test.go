@@ -153,9 +153,10 @@ func TestOnlyTheEmptySearchListsAnUnreadableMessage(t *testing.T) {
 	r := withQueue(t, nil)
 	r.put(text("the first"), text("the victim"), text("the last"))
 	r.flip(r.locate(".seg", "the victim"))
-	require.Len(t, r.search("the", engine.MessageQuery{}).Hits, 2)
+	requireKind(t, fault.Unavailable, errOf(r.Search(ctx, "q", "the", engine.MessageQuery{})))
 	all := r.search("", engine.MessageQuery{}).Hits
 	require.Len(t, all, 3)
+	require.Equal(t, engine.Unavailable, all[1].State)
 	require.Empty(t, all[1].Excerpt)
 	require.Equal(t, "the last", string(all[2].Excerpt))
 	require.NoError(t, r.DiscardByHandle(ctx, all[1].Handle))

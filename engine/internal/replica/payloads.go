@@ -52,6 +52,13 @@ func (r *Replica) Withdraw(granted []state.MessageView, reading *Reading) (deliv
 	return deliver, err
 }
 
+// ReportUnreadable is for a payload that a call could not read, though its
+// message is still stored. If it is damaged, another replica takes over.
+func (r *Replica) ReportUnreadable(cause error) {
+	r.Log.Error().Err(cause).Msg("cannot read a payload")
+	r.loop.post(func() error { return r.loop.suspect(cause) })
+}
+
 func (r *Replica) probeUnavailable() {
 	var queues []string
 	_ = r.Transact(context.Background(), func(d *state.Decision) error { // A failure leaves nothing to probe.
