@@ -31,6 +31,8 @@ type Options struct {
 	// Plan is that of each account which names none (default: no caps).
 	Plan Plan
 	// Plans are those that an account can name. They come before PlanNamed's.
+	// Plan and Plans are stored in the catalog, where they change once every node
+	// is opened with the same. A change that drops data waits for ForcePlans.
 	Plans map[string]Plan
 	// Logger hears of recoveries and disk faults (default: silent).
 	Logger zerolog.Logger
@@ -116,6 +118,7 @@ func (n *Node) Health() Health {
 			health.Problems = append(health.Problems, "node "+name+" cannot be reached")
 		}
 	}
+	health.Problems = append(health.Problems, n.settingsProblems()...)
 	if n.space.Low(checkpointRoom) {
 		health.Problems = append(health.Problems, "the disk is nearly full; sends are refused when they would eat into its reserve")
 	}
