@@ -36,7 +36,8 @@ func (t ClaimTerms) check() error {
 	return cmp.Or(state.CheckSpan("length of a claim", t.Length), state.CheckSpan("grace", t.Grace))
 }
 
-// Claim holds 1 to 1,000 messages, in the order of Receive and without waiting.
+// Claim holds 1 to 1,000 messages, without waiting. Those with no group go in
+// send order, even if they have come back, and groups go as in Receive.
 // If there are none it makes no claim, and returns the zero Claim.
 func (s *Spool) Claim(ctx context.Context, queue string, count int, terms ClaimTerms) (Claim, error) {
 	if err := terms.check(); err != nil {
@@ -57,7 +58,7 @@ func (s *Spool) hold(ctx context.Context, queue string, count int, hold state.Ho
 		return nil, nil, errReceiveCount
 	}
 	var buffer Buffer
-	poll := replica.Poll{Queue: queue, Receive: state.Receive{Max: count, MaxBytes: state.MaxBatchBytes, Hold: &hold}}
+	poll := replica.Poll{Queue: queue, Receive: state.Receive{Max: count, MaxBytes: state.MaxBatchBytes, Hold: &hold, AsSent: true}}
 	if leased, err := s.lease(ctx, poll, &buffer); !leased {
 		return nil, nil, err
 	}
@@ -105,7 +106,7 @@ func (s *Spool) RenewClaim(ctx context.Context, queue string, id ClaimID, terms 
 	})
 }
 
-// ReleaseClaim ends a claim, and makes its messages visible in their old places.
+// ReleaseClaim ends a claim. The next finds its messages in their old positions.
 func (s *Spool) ReleaseClaim(ctx context.Context, queue string, id ClaimID) error {
 	return s.transact(ctx, func(d *state.Decision) error { return d.ReleaseClaim(queue, event.ClaimID(id)) })
 }

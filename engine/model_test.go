@@ -31,6 +31,8 @@ type modelQueue struct {
 type modelAnswer struct {
 	text  string
 	until time.Time
+	// request is the messages that were sent under an idempotency key.
+	request string
 }
 
 type modelMessage struct {
@@ -39,6 +41,9 @@ type modelMessage struct {
 	state                   engine.State
 	retries                 int
 	firstVisibleAt, untilAt time.Time
+	visibleSince            time.Time
+	// late is set if it was recovered while its FIFO group had messages in flight.
+	late bool
 }
 
 // modelToken is a message as it stood at one turn.
@@ -98,6 +103,8 @@ func (m *model) trySend(name, key string, messages []engine.Message, leaving int
 	switch {
 	case q == nil:
 		return string(fault.QueueNotFound), false
+	case q.once[key].until.After(m.now) && q.once[key].request != fmt.Sprint(messages):
+		return string(fault.KeyReused), false
 	case q.once[key].until.After(m.now):
 		return "repeat" + q.once[key].text, false
 	case q.draining:
@@ -120,7 +127,7 @@ func (m *model) trySend(name, key string, messages []engine.Message, leaving int
 		return string(fault.MessageLimit), false
 	}
 	if key != "" {
-		q.once[key] = modelAnswer{outcome, m.now.Add(5 * time.Minute)}
+		q.once[key] = modelAnswer{text: outcome, until: m.now.Add(5 * time.Minute), request: fmt.Sprint(messages)}
 	}
 	return outcome, true
 }
@@ -130,7 +137,7 @@ func (m *model) store(q *modelQueue, message engine.Message) (id string) {
 	q.counts.AddedTotal++
 	id = fmt.Sprint(" ", m.lastSeq)
 	if message.DedupKey != "" {
-		q.dedup[message.DedupKey] = modelAnswer{id, m.now.Add(q.settings.DedupWindow)}
+		q.dedup[message.DedupKey] = modelAnswer{text: id, until: m.now.Add(q.settings.DedupWindow)}
 	}
 	due := m.now.Add(message.Delay)
 	q.messages = append(q.messages, &modelMessage{
@@ -155,6 +162,7 @@ func (m *model) receive(q *modelQueue, count int) (outcome string) {
 			break
 		}
 		next.become(engine.Pending, m.leaseEnd(q))
+		next.late = false
 		batch, outcome = append(batch, next), outcome+fmt.Sprint(next.seq, next.payload, next.retries)
 	}
 	return outcome
@@ -163,7 +171,7 @@ func (m *model) receive(q *modelQueue, count int) (outcome string) {
 func (q *modelQueue) next(batch []*modelMessage) (best *modelMessage) {
 	fewest := len(q.messages)
 	for _, candidate := range q.messages {
-		inFlight, blocked := 0, false
+		inFlight, blocked := 0, candidate.late && q.hasInFlight(candidate.group, batch)
 		for _, other := range q.messages {
 			if other.group == candidate.group {
 				blocked = blocked || (other.seq < candidate.seq && other.state != engine.Failed && !slices.Contains(batch, other))
@@ -176,11 +184,31 @@ func (q *modelQueue) next(batch []*modelMessage) (best *modelMessage) {
 		case candidate.state != engine.Visible || (q.settings.FIFO && blocked):
 		case q.settings.FIFO && len(batch) > 0 && batch[len(batch)-1].group == candidate.group:
 			return candidate
-		case best == nil || (!q.settings.FIFO && inFlight < fewest):
+		case q.settings.FIFO && (best == nil || candidate.waitedLonger(best)):
+			best = candidate
+		case !q.settings.FIFO && (best == nil || inFlight < fewest || (inFlight == fewest && candidate.waitedLonger(best))):
 			best, fewest = candidate, inFlight
 		}
 	}
 	return best
+}
+
+func (q *modelQueue) hasInFlight(group string, except []*modelMessage) bool {
+	return slices.ContainsFunc(q.messages, func(message *modelMessage) bool {
+		return message.group == group && message.state == engine.Pending && !slices.Contains(except, message)
+	})
+}
+
+func (message *modelMessage) waitedLonger(other *modelMessage) bool {
+	if message.visibleSince.Equal(other.visibleSince) {
+		return message.turn < other.turn
+	}
+	return message.visibleSince.Before(other.visibleSince)
+}
+
+func (message *modelMessage) comeBack(at time.Time) {
+	message.become(engine.Visible, time.Time{})
+	message.visibleSince = at
 }
 
 func (message *modelMessage) become(state engine.State, until time.Time) {
@@ -205,13 +233,13 @@ func (q *modelQueue) remove(message *modelMessage, counter *int64) string {
 	return ""
 }
 
-func (q *modelQueue) nack(message *modelMessage) string {
+func (q *modelQueue) nack(message *modelMessage, at time.Time) string {
 	q.counts.NackedTotal++
 	if message.retries >= q.settings.MaxRetries {
 		return q.fail(message)
 	}
 	message.retries++
-	message.become(engine.Visible, time.Time{})
+	message.comeBack(at)
 	return ""
 }
 
@@ -229,9 +257,9 @@ func (m *model) settle() {
 			case q.settings.Retention > 0 && !message.firstVisibleAt.Add(q.settings.Retention).After(m.now):
 				q.remove(message, &q.counts.ExpiredTotal)
 			case due && message.state == engine.Delayed:
-				message.state, message.untilAt = engine.Visible, time.Time{}
+				message.state, message.visibleSince, message.untilAt = engine.Visible, message.untilAt, time.Time{}
 			case due:
-				q.nack(message)
+				q.nack(message, message.untilAt)
 			}
 		}
 		if q.draining && len(q.messages) == 0 {
@@ -244,7 +272,7 @@ func (m *model) restart() {
 	for _, q := range m.queues {
 		for _, message := range q.messages {
 			if message.state == engine.Pending && message.untilAt.IsZero() {
-				message.become(engine.Visible, time.Time{})
+				message.comeBack(m.now)
 			}
 		}
 	}

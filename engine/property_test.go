@@ -29,9 +29,10 @@ func TestAgainstModel(t *testing.T) {
 			t.Parallel()
 			const messageCap = 30
 			s := &simulation{
-				rig:    newRig(t, engine.Plan{Messages: messageCap}),
-				chance: rand.New(rand.NewPCG(seed, 0)),
-				model:  &model{now: epoch, cap: messageCap, queues: map[string]*modelQueue{}},
+				rig:      newRig(t, engine.Plan{Messages: messageCap}),
+				chance:   rand.New(rand.NewPCG(seed, 0)),
+				model:    &model{now: epoch, cap: messageCap, queues: map[string]*modelQueue{}},
+				sentWith: map[string][]engine.Message{},
 				// Without checkpoints, each comparison replays the log from its start.
 				checkpoints: seed%4 != 0,
 			}
@@ -51,6 +52,8 @@ type simulation struct {
 	model           *model
 	checkpoints     bool
 	leases, handles []heldToken
+	// sentWith has the messages that each idempotency key was last sent with.
+	sentWith map[string][]engine.Message
 }
 
 type heldToken struct {
@@ -72,7 +75,9 @@ func (s *simulation) step() {
 	want := c.onModel(s.model)
 	s.model.settle()
 	var reboot func() (*disktest.Disk, bool)
+	var visibleBefore []engine.Handle
 	if s.chance.IntN(12) == 0 || (c.name == "checkpoint" && s.chance.IntN(2) == 0) {
+		visibleBefore = s.visibleHandles()
 		reboot = s.cutPowerSoon(pick(s, 3, 3, 40))
 	}
 	got, err := c.onEngine()
@@ -87,6 +92,8 @@ func (s *simulation) step() {
 		before.restart()
 		if inDoubt && !slices.Equal(s.model.describe(), s.describeEngine(false)) {
 			s.model = before // The whole command was lost, which its caller must allow for.
+		} else if inDoubt && c.name == "receive" && s.stillVisible(visibleBefore) {
+			s.model = before // Leases that a restart ends at once would show only in the order of delivery.
 		} else if inDoubt {
 			s.resolveHiddenDoubt(c, before)
 		}
@@ -100,6 +107,25 @@ func (s *simulation) resolveHiddenDoubt(c command, before *model) {
 	if c.name == "send" && slices.Equal(before.describe(), s.model.describe()) {
 		_, _ = c.onEngine()
 	}
+}
+
+func (s *simulation) visibleHandles() (handles []engine.Handle) {
+	queues, _, err := s.Queues(ctx, engine.QueueQuery{})
+	require.NoError(s.t, err)
+	for _, q := range queues {
+		for _, m := range s.list(q.Name) {
+			if m.State == engine.Visible {
+				handles = append(handles, m.Handle)
+			}
+		}
+	}
+	return handles
+}
+
+// stillVisible reports whether none of the messages has been leased since its handle was given.
+func (s *simulation) stillVisible(handles []engine.Handle) bool {
+	visible := s.visibleHandles()
+	return !slices.ContainsFunc(handles, func(handle engine.Handle) bool { return !slices.Contains(visible, handle) })
 }
 
 func (s *simulation) cutPowerSoon(within int) func() (*disktest.Disk, bool) {
@@ -230,7 +256,7 @@ func (s *simulation) queueCommand(name string) command {
 		}}
 	case 2, 3:
 		return command{"update", onQueue(func(_ *model, q *modelQueue) {
-			if q.settings.DedupWindow != settings.DedupWindow {
+			if q.settings.DedupWindow != settings.DedupWindow && !q.settings.FIFO {
 				clear(q.dedup)
 			}
 			update(&q.settings)
@@ -267,6 +293,10 @@ func (s *simulation) sendCommand(queue string) command {
 	for i := range messages {
 		messages[i] = s.randomMessage()
 	}
+	if earlier := s.sentWith[key]; key != "" && earlier != nil && s.chance.IntN(3) > 0 {
+		messages = earlier
+	}
+	s.sentWith[key] = messages
 	return command{"send", func(m *model) string {
 		outcome, _ := m.send(queue, key, messages, 0)
 		return outcome
@@ -312,7 +342,7 @@ func (s *simulation) leaseCommand(token heldToken, queue string) command {
 	}, func() error { return s.Ack(ctx, lease) })
 	return pick(s, ack, ack, swap,
 		onMessage("discard", token, discard, func() error { return s.Discard(ctx, lease) }),
-		onMessage("nack", token, func(_ *model, q *modelQueue, message *modelMessage) string { return q.nack(message) }, func() error { return s.Nack(ctx, lease) }),
+		onMessage("nack", token, func(m *model, q *modelQueue, message *modelMessage) string { return q.nack(message, m.now) }, func() error { return s.Nack(ctx, lease) }),
 		onMessage("fail", token, func(_ *model, q *modelQueue, message *modelMessage) string { return q.fail(message) }, func() error { return s.Fail(ctx, lease) }),
 		onMessage("release", token, func(m *model, q *modelQueue, message *modelMessage) string {
 			q.counts.ReleasedTotal++
@@ -337,11 +367,11 @@ func (s *simulation) handleCommand(token heldToken) command {
 	handle, delay := engine.Handle(token.text), pick(s, 0, 5*time.Second)
 	return pick(s,
 		onMessage("discard by handle", token, discard, func() error { return s.DiscardByHandle(ctx, handle) }),
-		onMessage("recover", token, func(m *model, _ *modelQueue, message *modelMessage) string {
+		onMessage("recover", token, func(m *model, q *modelQueue, message *modelMessage) string {
 			if message.state != engine.Failed {
 				return string(fault.NotFailed)
 			}
-			message.retries = 0
+			message.retries, message.late = 0, q.settings.FIFO && q.hasInFlight(message.group, nil)
 			message.become(engine.Delayed, m.now.Add(delay))
 			return ""
 		}, func() error { return s.Recover(ctx, handle, delay) }),

@@ -57,7 +57,10 @@ type Delivery struct {
 
 var errReceiveCount = fault.New(fault.Invalid, "a receive takes 1 to %d messages (fixed bound, scope: request)", state.MaxBatchMessages)
 
-// Receive leases messages, oldest first within the order that groups impose.
+// Receive leases messages, longest visible first within the order that groups
+// impose. So a message that comes back goes behind those that were waiting. On a
+// FIFO queue it stays first in its group, and the group goes behind the others.
+//
 // It returns as soon as there is one, or with none when the wait is over.
 func (s *Spool) Receive(ctx context.Context, queue string, options ReceiveOptions) ([]Delivery, error) {
 	switch {

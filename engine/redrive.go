@@ -8,9 +8,10 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
 )
 
-// Redrive is a task that moves a queue's visible messages, oldest first, by
-// sending them as new ones. Each is in exactly one queue at all times, and the
-// task goes on after a restart.
+// Redrive is a task that moves the messages that a queue held when it started,
+// oldest first, by sending them as new ones. It waits for those that are in
+// flight or delayed, and for the FIFO groups that they block. Each message is in
+// exactly one queue at all times, and the task goes on after a restart.
 type Redrive struct {
 	// StartedAt also names the task within its queue.
 	StartedAt time.Time
@@ -19,7 +20,9 @@ type Redrive struct {
 	// PerSecond is 0 if the task sets no pace.
 	PerSecond int
 	Status    RedriveStatus
-	// Total is how many messages were visible at the start, and the most that it moves.
+	// Total is how many messages the queue held at the start, less the failed ones.
+	// Moved ends lower if receivers remove some. It ends higher if messages that
+	// were sent before the start are dead-lettered to the queue meanwhile.
 	Moved, Total int64
 }
 
@@ -33,12 +36,19 @@ const (
 	RedriveCancelled       RedriveStatus = "cancelled"
 	RedriveLostDestination RedriveStatus = "lost destination" // a message's is deleted or draining
 	RedriveUnknownOrigin   RedriveStatus = "unknown origin"   // a message is no dead letter
+
+	// The task moved all but the messages that have failed. Recover them, and start another.
+	RedriveLeftFailed RedriveStatus = "left failed messages"
+	// The task moved all but the messages whose payloads cannot be read, and
+	// those behind them in their FIFO groups.
+	RedriveLeftUnreadable RedriveStatus = "left unreadable messages"
 )
 
 func newRedrive(task event.Redrive) Redrive {
 	statuses := [...]RedriveStatus{
 		event.RedriveRunning: RedriveRunning, event.RedriveCompleted: RedriveCompleted, event.RedriveCancelled: RedriveCancelled,
 		event.RedriveLostDestination: RedriveLostDestination, event.RedriveUnknownOrigin: RedriveUnknownOrigin,
+		event.RedriveLeftFailed: RedriveLeftFailed, event.RedriveLeftUnreadable: RedriveLeftUnreadable,
 	}
 	return Redrive{task.StartedAt.Time(), task.Destination, task.PerSecond, statuses[task.Status], task.Moved, task.Total}
 }

@@ -35,6 +35,9 @@ type Message struct {
 	DedupKey string
 	// DedupHash stands for a DedupKey: the first 16 bytes of its SHA-256.
 	DedupHash *[16]byte
+	// DedupWindow, unless it is 0, takes the place of the queue's for this
+	// message's key: up to 5 minutes.
+	DedupWindow time.Duration
 }
 
 // Receipt is the answer to a send.
@@ -72,7 +75,8 @@ func (s *Spool) Send(ctx context.Context, queue string, messages ...Message) (Re
 
 // SendOnce is a Send that is safe to retry: for 5 minutes, another with the
 // same key on the same queue stores nothing and gets the first one's answer.
-// A key is 1 to 128 printable ASCII characters.
+// If its messages differ from the first one's, in anything but their Sender,
+// it is refused as fault.KeyReused. A key is 1 to 128 printable ASCII characters.
 func (s *Spool) SendOnce(ctx context.Context, queue, key string, messages ...Message) (Receipt, error) {
 	if err := state.CheckKey("idempotency key", "request", key); err != nil {
 		return Receipt{}, err
@@ -82,7 +86,7 @@ func (s *Spool) SendOnce(ctx context.Context, queue, key string, messages ...Mes
 		return Receipt{}, err
 	}
 	defer recycle(send)
-	send.IdempotencyKey = new(event.KeyOf(key))
+	send.IdempotencyKey, send.Fingerprint = new(event.KeyOf(key)), fingerprint(send)
 	return s.send(ctx, send, nil)
 }
 
@@ -180,6 +184,12 @@ func newSend(queue string, messages []Message) (*state.Send, error) {
 			}
 			send.DedupKeys[i] = key
 		}
+		if m.DedupWindow != 0 {
+			if send.DedupWindows == nil {
+				send.DedupWindows = make([]time.Duration, len(messages))
+			}
+			send.DedupWindows[i] = m.DedupWindow
+		}
 	}
 	return send, nil
 }
@@ -205,6 +215,9 @@ func (m *Message) check() error {
 	}
 	if err == nil && m.DedupKey != "" {
 		err = state.CheckKey("dedup key", "message", m.DedupKey)
+	}
+	if err == nil && m.DedupWindow != 0 {
+		err = state.CheckDedupWindow(m.DedupWindow)
 	}
 	switch {
 	case len(m.Payload)+len(m.Attributes) > state.MaxPayloadBytes:

@@ -16,7 +16,8 @@ type Settings struct {
 	// fails: up to 65,535, 10 by default.
 	MaxRetries int
 	// DedupWindow is how long a dedup key is remembered: up to 5 minutes. With
-	// 0, the default, keys are refused. Changing it forgets all keys.
+	// 0, the default, keys are refused. Changing it forgets all keys, except on
+	// a FIFO queue, where each runs out at its own time.
 	DedupWindow time.Duration
 	// Retention is how long a message is kept after it first became visible:
 	// at least a minute, or 0 to follow the plan.
@@ -53,8 +54,8 @@ type DeadLetter struct {
 	MaxHolds int
 	// TTL, unless it is 0, becomes the message's, from the move.
 	TTL time.Duration
-	// Create makes the queue when it is needed. Otherwise, while it is missing,
-	// messages stay and are delivered.
+	// Create makes the queue when it is needed, and makes it FIFO if this one is.
+	// Otherwise, while it is missing, messages stay and are delivered.
 	Create bool
 }
 

@@ -179,11 +179,13 @@ type Changed struct {
 	At           Instant
 	CountRetry   bool
 	ResetRetries bool
+	// Late has the messages wait until their FIFO groups have none in flight. It needs Format2.
+	Late bool
 }
 
 func (*Changed) kind() kind { return kindChanged }
 func (e *Changed) code(c *wire.Codec) {
-	c.Flags(&e.CountRetry, &e.ResetRetries)
+	c.Flags(&e.CountRetry, &e.ResetRetries, &e.Late)
 	wire.Uint(c, &e.QueueID)
 	codeSeqs(c, &e.Seqs)
 	e.Cause.code(c)
@@ -214,17 +216,24 @@ type KeyRemembered struct {
 	Key         Key
 	Until       Instant
 	Answer      []Run
+	// Fingerprint stands for the messages of the request. It is 0 for a dedup
+	// key, and before Format2.
+	Fingerprint uint64
 }
 
 func (*KeyRemembered) kind() kind { return kindKeyRemembered }
 func (e *KeyRemembered) code(c *wire.Codec) {
-	c.Flags(&e.Idempotency)
+	fingerprinted := e.Fingerprint != 0
+	c.Flags(&e.Idempotency, &fingerprinted)
 	wire.Uint(c, &e.QueueID)
 	c.Fixed(e.Key[:])
 	wire.Int(c, &e.Until)
 	wire.Count(c, &e.Answer)
 	for i := range e.Answer {
 		e.Answer[i].Code(c)
+	}
+	if fingerprinted {
+		wire.Uint(c, &e.Fingerprint)
 	}
 }
 

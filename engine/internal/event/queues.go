@@ -138,6 +138,8 @@ const (
 	RedriveCancelled
 	RedriveLostDestination
 	RedriveUnknownOrigin
+	RedriveLeftFailed     // since Format2
+	RedriveLeftUnreadable // since Format2
 	redriveStatusCount
 )
 
@@ -151,20 +153,28 @@ type Redrive struct {
 	Status       RedriveStatus
 	Moved, Total int64
 	NextAt       Instant
+	// Through is the spool's last message at the start: the task moves none that
+	// was sent later. A task that began before Format2 has 0, and stops at Total.
+	Through Seq
 }
 
 // Code codes the task.
 func (r *Redrive) Code(c *wire.Codec) {
-	c.Flags()
+	hasThrough := r.Through != 0
+	c.Flags(&hasThrough)
 	wire.Int(c, &r.StartedAt)
 	c.String(&r.Destination)
 	wire.Int(c, &r.PerSecond)
-	if wire.Uint(c, &r.Status); r.Status >= redriveStatusCount {
+	wire.Uint(c, &r.Status)
+	if r.Status >= redriveStatusCount {
 		c.Unknown("redrive status", uint64(r.Status))
 	}
 	wire.Int(c, &r.Moved)
 	wire.Int(c, &r.Total)
 	wire.Delta(c, &r.NextAt, r.StartedAt)
+	if hasThrough {
+		wire.Uint(c, &r.Through)
+	}
 }
 
 // RedriveChanged starts a task, or replaces the queue's latest.

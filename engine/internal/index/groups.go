@@ -15,9 +15,12 @@ type GroupID uint32
 // NoGroup is the group of a message that has none.
 const NoGroup GroupID = 0
 
-// Groups orders a queue's grouped messages for delivery. Under FIFO a group is
-// ready when its oldest message is visible, and the oldest such goes first.
-// Otherwise a group is ready when any is, and the fewest in flight goes first.
+// Groups orders a queue's grouped messages for delivery.
+//
+// Under FIFO a group is ready when its oldest message is visible, and ready
+// groups go in the order of those messages' places. Otherwise a group is ready
+// when any of its messages is visible. The group with fewest in flight then goes
+// first, and places decide a tie and the order within a group.
 type Groups struct {
 	fifo   bool
 	ids    map[string]GroupID
@@ -41,27 +44,39 @@ func (n GroupNames) Of(id GroupID) string {
 type group struct {
 	messages, inFlight int
 	rank               Rank // zero unless the group is ready
-	// line holds its messages in order: under FIFO all but the failed ones,
-	// which block nothing, and otherwise the visible ones.
+	// line is used under FIFO. It holds the messages in send order, all but the
+	// failed ones, which block nothing.
 	line btree.Map[event.Seq, member]
+	// waiting is used otherwise. It holds the places of the visible messages.
+	waiting *btree.BTreeG[Place]
 }
 
+// member is a message in the line of a FIFO group.
 type member struct {
+	since   event.Instant
+	turn    uint32
 	visible bool
-	// late marks a dead letter, which can land ahead of messages in flight.
+	// late marks a message that may have joined the line ahead of others in flight.
 	late bool
 }
 
-// Rank is a ready group's place in the order of delivery.
+func newMember(m *Message) member {
+	return member{since: m.At, turn: m.Turn, visible: m.State == event.Visible}
+}
+
+// Rank is a ready group's position in the order of delivery.
 type Rank struct {
 	InFlight int
-	Next     event.Seq
+	Next     Place
 	Group    GroupID
 }
 
 // Before reports whether r is served first.
 func (r Rank) Before(other Rank) bool {
-	return r.InFlight < other.InFlight || (r.InFlight == other.InFlight && r.Next < other.Next)
+	if r.InFlight != other.InFlight {
+		return r.InFlight < other.InFlight
+	}
+	return r.Next.Before(other.Next)
 }
 
 // NewGroups returns an empty index.
@@ -89,7 +104,7 @@ func (g *Groups) Names() GroupNames {
 // Freeze returns the names as they stand; the rest follows from the messages.
 func (g *Groups) Freeze() GroupNames { return slices.Clone(g.Names()) }
 
-// Intern returns the id for a name. The caller must then Move a message in.
+// Intern returns the id for a name. The caller must then Add a message.
 func (g *Groups) Intern(name string) GroupID {
 	id, known := g.ids[name]
 	if known {
@@ -105,75 +120,129 @@ func (g *Groups) Intern(name string) GroupID {
 	return id
 }
 
-// Move records a change of state, from Absent for a new message and to Absent
-// for one that leaves.
-func (g *Groups) Move(id GroupID, seq event.Seq, from, to event.State) {
-	gr := &g.groups[id]
-	gr.messages += count(from == event.Absent) - count(to == event.Absent)
-	gr.inFlight += count(to == event.Pending) - count(from == event.Pending)
-	switch m := (member{visible: to == event.Visible}); {
-	case g.inLine(to) && from == event.Absent:
-		gr.line.Load(seq, m) // This is Set, but quicker at the end of the line.
-	case g.inLine(to):
-		gr.line.Set(seq, m)
-	case g.inLine(from):
-		gr.line.Delete(seq)
-	}
-	g.rerank(id)
+// Add takes in a message of a group.
+func (g *Groups) Add(m *Message) {
+	g.groups[m.Group].messages++
+	g.Change(&Message{}, m)
+}
+
+// Remove takes out a message, and forgets its group if that was the last.
+func (g *Groups) Remove(m *Message) {
+	gone := *m
+	gone.State = event.Absent
+	g.Change(m, &gone)
+
+	gr := &g.groups[m.Group]
+	gr.messages--
 	if gr.messages == 0 {
-		delete(g.ids, g.names[id])
-		g.names[id], g.unused = "", append(g.unused, id)
+		delete(g.ids, g.names[m.Group])
+		g.names[m.Group], g.unused = "", append(g.unused, m.Group)
+	}
+}
+
+// Change records that a message has gone from one state or place to another.
+func (g *Groups) Change(before, after *Message) {
+	gr := &g.groups[after.Group]
+	if before.State == event.Pending {
+		gr.inFlight--
+	}
+	if after.State == event.Pending {
+		gr.inFlight++
+	}
+	if g.fifo {
+		gr.changeLine(before, after)
+	} else {
+		gr.changeWaiting(before, after)
+	}
+	g.rerank(after.Group)
+}
+
+func (gr *group) changeLine(before, after *Message) {
+	switch {
+	case after.State == event.Absent || after.State == event.Failed:
+		gr.line.Delete(after.Seq)
+	case before.State == event.Absent:
+		gr.line.Load(after.Seq, newMember(after)) // This is Set, but quicker at the end of the line.
+	default:
+		gr.line.Set(after.Seq, newMember(after))
+	}
+}
+
+func (gr *group) changeWaiting(before, after *Message) {
+	if gr.waiting == nil {
+		gr.waiting = btree.NewBTreeGOptions(Place.Before, btree.Options{NoLocks: true})
+	}
+	if before.State == event.Visible {
+		gr.waiting.Delete(before.Place())
+	}
+	if after.State == event.Visible {
+		gr.waiting.Load(after.Place())
 	}
 }
 
 // MarkLate makes a visible message wait until its FIFO group has none in flight.
-func (g *Groups) MarkLate(id GroupID, seq event.Seq) {
+func (g *Groups) MarkLate(m *Message) {
 	if g.fifo {
-		g.groups[id].line.Set(seq, member{visible: true, late: true})
-		g.rerank(id)
+		late := newMember(m)
+		late.late = true
+		g.groups[m.Group].line.Set(m.Seq, late)
+		g.rerank(m.Group)
 	}
 }
 
-func count(yes bool) int {
-	if yes {
-		return 1
-	}
-	return 0
-}
-
-func (g *Groups) inLine(state event.State) bool {
-	return state == event.Visible || (g.fifo && state != event.Absent && state != event.Failed)
-}
+// InFlight counts a group's pending messages.
+func (g *Groups) InFlight(id GroupID) int { return g.groups[id].inFlight }
 
 func (g *Groups) rerank(id GroupID) {
-	gr := &g.groups[id]
-	var rank Rank
-	if next, first, found := gr.line.Min(); found && gr.delivers(first) {
-		rank = Rank{Next: next, Group: id}
-		if !g.fifo {
-			rank.InFlight = gr.inFlight
-		}
-	}
+	gr, rank := &g.groups[id], g.rankOf(id)
 	if rank == gr.rank {
 		return
 	}
 	if gr.rank != (Rank{}) {
 		g.ready.Delete(gr.rank)
 	}
-	if gr.rank = rank; rank != (Rank{}) {
+	if rank != (Rank{}) {
 		g.ready.Set(rank)
 	}
+	gr.rank = rank
 }
 
-// Next returns the message that follows after in a group's line, if it can be delivered.
-func (g *Groups) Next(id GroupID, after event.Seq) (next event.Seq, visible bool) {
+// rankOf returns the zero Rank for a group that is not ready.
+func (g *Groups) rankOf(id GroupID) Rank {
 	gr := &g.groups[id]
-	gr.line.Ascend(after+1, func(seq event.Seq, m member) bool {
-		next, visible = seq, gr.delivers(m)
-		return false
-	})
-	return next, visible
+	if g.fifo {
+		seq, first, found := gr.line.Min()
+		if !found || !gr.delivers(first) {
+			return Rank{}
+		}
+		return Rank{Next: first.place(seq), Group: id}
+	}
+	first, found := gr.waiting.Min()
+	if !found {
+		return Rank{}
+	}
+	return Rank{InFlight: gr.inFlight, Next: first, Group: id}
 }
+
+// Next returns the message that follows another in its group, if it can be delivered.
+func (g *Groups) Next(id GroupID, after Place) (next Place, deliverable bool) {
+	gr := &g.groups[id]
+	after.Seq++
+	if g.fifo {
+		gr.line.Ascend(after.Seq, func(seq event.Seq, m member) bool {
+			next, deliverable = m.place(seq), gr.delivers(m)
+			return false
+		})
+	} else {
+		gr.waiting.Ascend(after, func(place Place) bool {
+			next, deliverable = place, true
+			return false
+		})
+	}
+	return next, deliverable
+}
+
+func (m member) place(seq event.Seq) Place { return Place{Since: m.since, Turn: m.turn, Seq: seq} }
 
 func (gr *group) delivers(m member) bool { return m.visible && (!m.late || gr.inFlight == 0) }
 

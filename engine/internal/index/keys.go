@@ -14,10 +14,13 @@ type KeyRecord struct {
 	Key   event.Key
 	Until event.Instant
 	event.Run
+	// Fingerprint stands for the messages that were sent under the key, or is 0.
+	Fingerprint uint64
 }
 
-// Keys remembers answers for a window of time. All of a window's keys live
-// equally long, so they run out in the order they came. The zero Keys is empty.
+// Keys remembers answers, each until its own end. Memory is reclaimed in the order
+// that keys came, so one that has run out may wait for an earlier one that has
+// not. The zero Keys is empty.
 type Keys struct {
 	records KeyLog
 	// places gives each key's first record, counting from the first ever added.
@@ -77,6 +80,9 @@ func (k *Keys) Answer(key event.Key, now event.Instant) (answer []event.Run) {
 	}
 	return answer
 }
+
+// Fingerprint returns that of a key which has an Answer.
+func (k *Keys) Fingerprint(key event.Key) uint64 { return k.records.at(k.places[key]).Fingerprint }
 
 // FirstEnd returns when the oldest key runs out.
 func (k *Keys) FirstEnd() event.Instant {

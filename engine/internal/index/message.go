@@ -50,7 +50,8 @@ type Extra struct {
 	HoldEra uint8
 	// Held is set if the latest delivery was a hold, even once that has ended.
 	Held bool
-	// Arrived is set from a dead letter's move to its next delivery.
+	// Arrived is set from a dead letter's move to its next delivery. So it is
+	// for a message that is recovered while its FIFO group has others in flight.
 	Arrived bool
 }
 
@@ -62,12 +63,17 @@ type Summary struct {
 	VisibleSince   event.Instant
 	ExpiresAt      event.Instant // a message's own lifetime ends
 	sender         uint64        // 0 unless all have the same
-	states         uint8
+	// bestSince and bestTurn are from the first Place among the visible messages with no group.
+	bestSince event.Instant
+	bestTurn  uint32
+	states    uint8
 }
 
 const ungroupedVisible = 1 << event.StateCount
 
-var emptySummary = Summary{WakeAt: event.Never, FirstVisibleAt: event.Never, VisibleSince: event.Never, ExpiresAt: event.Never}
+var emptySummary = Summary{
+	WakeAt: event.Never, FirstVisibleAt: event.Never, VisibleSince: event.Never, ExpiresAt: event.Never, bestSince: event.Never,
+}
 
 // Has reports whether some message is in the state.
 func (s Summary) Has(state event.State) bool { return s.states&(1<<state) != 0 }
@@ -93,6 +99,12 @@ func (s *Summary) addSender(sender uint64, first bool) {
 	}
 }
 
+func (s *Summary) addPlace(since event.Instant, turn uint32) {
+	if since < s.bestSince || (since == s.bestSince && turn < s.bestTurn) {
+		s.bestSince, s.bestTurn = since, turn
+	}
+}
+
 func (s *Summary) add(m *Message) {
 	s.states |= 1 << m.State
 	s.FirstVisibleAt = min(s.FirstVisibleAt, m.FirstVisibleAt())
@@ -101,6 +113,7 @@ func (s *Summary) add(m *Message) {
 		s.VisibleSince = min(s.VisibleSince, m.At)
 		if m.Group == NoGroup {
 			s.states |= ungroupedVisible
+			s.addPlace(m.At, m.Turn)
 		}
 	case event.Delayed, event.Pending:
 		s.WakeAt = min(s.WakeAt, m.At)
@@ -113,5 +126,6 @@ func (s *Summary) merge(other Summary) {
 	s.FirstVisibleAt = min(s.FirstVisibleAt, other.FirstVisibleAt)
 	s.VisibleSince = min(s.VisibleSince, other.VisibleSince)
 	s.ExpiresAt = min(s.ExpiresAt, other.ExpiresAt)
+	s.addPlace(other.bestSince, other.bestTurn)
 	s.states |= other.states
 }

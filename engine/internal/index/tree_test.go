@@ -80,6 +80,9 @@ func TestTreeAgreesWithASlice(t *testing.T) {
 	require.Greater(t, countBriefs(tree.root), 60)
 	scramble := func(m *Message) {
 		m.State, m.At = event.State(1+chance.IntN(int(event.StateCount)-1)), event.Instant(chance.IntN(1e6))
+		if chance.IntN(2) == 0 { // Many places tie.
+			m.At, m.Turn = event.Instant(chance.IntN(3)), chance.Uint32N(2)
+		}
 	}
 	var place int
 	pick := func() int { // Batches name neighbours.
@@ -127,6 +130,7 @@ func TestTreeAgreesWithASlice(t *testing.T) {
 		_, leaves := flatten(frozen)
 		require.LessOrEqual(t, leaves, 2+len(plain)/8, "stragglers keep leaves alive")
 		requireSameAnswers(t, &tree, plain, event.Seq(chance.IntN(int(last)+1)), []event.State{event.Failed, event.Visible}[chance.IntN(2)])
+		requireSamePlaces(t, &tree, plain, []int{1, 10, 1000}[chance.IntN(3)])
 	}
 	require.Empty(t, plain)
 }
@@ -149,4 +153,19 @@ func requireSameAnswers(t *testing.T, tree *Tree, plain []record, after event.Se
 		return true
 	})
 	require.Equal(t, want, got)
+}
+
+func requireSamePlaces(t *testing.T, tree *Tree, plain []record, limit int) {
+	var want, got []Place
+	for i := range plain {
+		if plain[i].State == event.Visible {
+			want = append(want, plain[i].Place())
+		}
+	}
+	slices.SortStableFunc(want, func(a, b Place) int { return cmp.Or(cmp.Compare(a.Since, b.Since), cmp.Compare(a.Turn, b.Turn)) })
+	tree.ScanByPlace(limit, func(m *Message) bool {
+		got = append(got, m.Place())
+		return true
+	})
+	require.Equal(t, want[:min(limit, len(want))], got)
 }

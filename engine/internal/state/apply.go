@@ -72,7 +72,7 @@ func (s *State) applyToQueue(q *queue, ev event.Event) {
 		s.wakeBy(q, e.Until)
 	case *event.Matured:
 		for _, seq := range e.Seqs {
-			s.setState(q, q.messages.Edit(seq), event.Visible)
+			s.mature(q, q.messages.Edit(seq))
 		}
 	case *event.Changed:
 		s.applyChanged(q, e)
@@ -80,7 +80,7 @@ func (s *State) applyToQueue(q *queue, ev event.Event) {
 		s.applyRemoved(q, e)
 	case *event.KeyRemembered:
 		for _, run := range e.Answer {
-			s.addKey(q, e.Idempotency, index.KeyRecord{Key: e.Key, Until: e.Until, Run: run})
+			s.addKey(q, e.Idempotency, index.KeyRecord{Key: e.Key, Until: e.Until, Run: run, Fingerprint: e.Fingerprint})
 		}
 	case *event.KeysForgotten:
 		s.keys -= q.keyCount()
@@ -144,7 +144,9 @@ func (s *State) addMessage(q *queue, m *index.Message, group string) {
 			q.groups = index.NewGroups(q.settings.FIFO)
 		}
 		m.Group = q.groups.Intern(group)
-		q.groups.Move(m.Group, m.Seq, event.Absent, m.State)
+		q.groups.Add(m)
+	} else if isDisplaced(m) {
+		q.displaced++
 	}
 	q.messages.Insert(m)
 	q.gauges.add(m, +1)
@@ -157,21 +159,45 @@ func (g *Gauges) add(m *index.Message, sign int64) {
 	g.Bytes += sign * int64(m.Size)
 }
 
-func (s *State) setState(q *queue, m *index.Message, to event.State) {
-	if m.Group != index.NoGroup {
-		q.groups.Move(m.Group, m.Seq, m.State, to)
-	}
-	q.gauges.ByState[m.State]--
-	s.gauges.ByState[m.State]--
-	q.gauges.ByState[to]++
-	s.gauges.ByState[to]++
-	m.State = to
+// mature ends a message's delay. Its tokens stay good.
+func (s *State) mature(q *queue, m *index.Message) {
+	before := *m
+	m.State = event.Visible
+	s.reindex(q, &before, m)
 }
 
 // takeTurn is a change of state that makes the message's tokens stale.
 func (s *State) takeTurn(q *queue, m *index.Message, to event.State, at event.Instant) {
-	s.setState(q, m, to)
-	m.At, m.Turn, m.Era = at, m.Turn+1, uint8(s.epoch())
+	before := *m
+	m.State, m.At, m.Turn, m.Era = to, at, m.Turn+1, uint8(s.epoch())
+	s.reindex(q, &before, m)
+}
+
+// reindex brings the gauges and the order of delivery up to date with a change to a message.
+func (s *State) reindex(q *queue, before, m *index.Message) {
+	q.gauges.ByState[before.State]--
+	s.gauges.ByState[before.State]--
+	q.gauges.ByState[m.State]++
+	s.gauges.ByState[m.State]++
+	if m.Group != index.NoGroup {
+		q.groups.Change(before, m)
+		q.markIfLate(m)
+		return
+	}
+	if isDisplaced(before) {
+		q.displaced--
+	}
+	if isDisplaced(m) {
+		q.displaced++
+	}
+}
+
+// markIfLate keeps a message that has joined a FIFO group out of turn from being
+// delivered while others of the group are in flight.
+func (q *queue) markIfLate(m *index.Message) {
+	if m.Group != index.NoGroup && m.State == event.Visible && q.messages.Extra(m.Seq).Arrived {
+		q.groups.MarkLate(m)
+	}
 }
 
 func (s *State) applyLeased(q *queue, e *event.Leased) {
@@ -195,9 +221,8 @@ func (s *State) applyLeased(q *queue, e *event.Leased) {
 
 // setExtra completes a message that has just been added.
 func (q *queue) setExtra(m *index.Message, x index.Extra) {
-	if *q.messages.EditExtra(m.Seq) = x; x.Arrived && m.Group != index.NoGroup && m.State == event.Visible {
-		q.groups.MarkLate(m.Group, m.Seq)
-	}
+	*q.messages.EditExtra(m.Seq) = x
+	q.markIfLate(m)
 }
 
 func (s *State) applyDeadLettered(q *queue, e *event.DeadLettered) {
@@ -226,6 +251,9 @@ func (s *State) applyDeadLettered(q *queue, e *event.DeadLettered) {
 
 func (s *State) applyChanged(q *queue, e *event.Changed) {
 	for _, seq := range e.Seqs {
+		if e.Late {
+			q.messages.EditExtra(seq).Arrived = true
+		}
 		m := q.messages.Edit(seq)
 		s.takeTurn(q, m, e.To, e.At)
 		if e.CountRetry {
@@ -253,9 +281,12 @@ func (s *State) applyRemoved(q *queue, e *event.Removed) {
 func (s *State) removeMessage(q *queue, seq event.Seq) index.Message {
 	m := q.messages.Remove(seq)
 	if m.Group != index.NoGroup {
-		if q.groups.Move(m.Group, seq, m.State, event.Absent); q.groups.Len() == 0 {
+		q.groups.Remove(&m)
+		if q.groups.Len() == 0 {
 			q.groups = nil
 		}
+	} else if isDisplaced(&m) {
+		q.displaced--
 	}
 	q.gauges.add(&m, -1)
 	s.gauges.add(&m, -1)

@@ -41,7 +41,7 @@ func (s *State) dropMessages(q *queue) {
 	for state, count := range q.gauges.ByState {
 		s.gauges.ByState[state] -= count
 	}
-	q.gauges, q.groups = Gauges{}, nil
+	q.gauges, q.groups, q.displaced = Gauges{}, nil, 0
 	q.messages.Clear()
 }
 

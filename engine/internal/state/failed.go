@@ -27,6 +27,7 @@ func (d *Decision) StepFailed(name string, pass *FailedPass) (int, error) {
 		pass.queue, pass.through = q.id, d.state.lastSeq
 	}
 	var seqs []event.Seq
+	late := false
 	q := d.state.byID[pass.queue]
 	if q != nil { // It may be deleted between two steps.
 		q.messages.Scan(pass.after, func(s index.Summary) bool { return s.Has(event.Failed) }, func(m *index.Message) bool {
@@ -34,15 +35,17 @@ func (d *Decision) StepFailed(name string, pass *FailedPass) (int, error) {
 				return false
 			}
 			seqs, pass.after = append(seqs, m.Seq), m.Seq
+			late = late || d.recoversLate(q, m)
 			return len(seqs) < sweepStep
 		})
 	}
-	switch pass.Done = len(seqs) < sweepStep; {
+	pass.Done = len(seqs) < sweepStep
+	switch {
 	case len(seqs) == 0:
 	case pass.Discard:
 		d.remove(q, event.ByDiscard, seqs...)
 	default:
-		d.record(&event.Changed{QueueID: q.id, Seqs: seqs, Cause: event.ByRecover, To: event.Visible, At: d.now, ResetRetries: true})
+		d.record(&event.Changed{QueueID: q.id, Seqs: seqs, Cause: event.ByRecover, To: event.Visible, At: d.now, ResetRetries: true, Late: late})
 	}
 	return len(seqs), nil
 }

@@ -96,7 +96,9 @@ func (d *Decision) moveDeadLetters(q *queue, seqs []event.Seq) (moved bool) {
 		if !rule.Create {
 			return false
 		}
-		_, err := d.CreateQueue(rule.Queue, event.Config{Settings: DefaultSettings}, 0)
+		settings := DefaultSettings
+		settings.FIFO = q.settings.FIFO // A group's dead letters keep their order.
+		_, err := d.CreateQueue(rule.Queue, event.Config{Settings: settings}, 0)
 		return err == nil
 	}
 	d.record(&event.DeadLettered{QueueID: target.id, From: q.id, Seqs: dead, Restamp: target.settings.FIFO})

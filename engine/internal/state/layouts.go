@@ -123,5 +123,11 @@ func codeExtra(c *wire.Codec, x, previous *index.Extra) {
 func codeKey(c *wire.Codec, record *index.KeyRecord) {
 	c.Fixed(record.Key[:])
 	wire.Int(c, &record.Until)
-	record.Code(c)
+	fingerprinted := record.Fingerprint != 0
+	c.Flags(&record.Duplicate, &fingerprinted)
+	wire.Uint(c, &record.First)
+	wire.Uint(c, &record.Count)
+	if fingerprinted {
+		wire.Uint(c, &record.Fingerprint)
+	}
 }

@@ -115,6 +115,14 @@ func CheckDelay(delay time.Duration) error {
 	return nil
 }
 
+// CheckDedupWindow refuses a message's own dedup window that is out of range.
+func CheckDedupWindow(window time.Duration) error {
+	if outside(window, 0, maxDedupWindow) {
+		return fault.New(fault.Invalid, "the dedup window must be 0 to %d seconds (fixed bound, scope: message)", seconds(maxDedupWindow))
+	}
+	return nil
+}
+
 // CheckKey refuses a dedup key, idempotency key or group that is not short,
 // printable ASCII. That also keeps it safe to put in a header.
 func CheckKey(what, scope, key string) error {

@@ -121,10 +121,11 @@ func (d *Decision) update(q *queue, config event.Config) error {
 		}
 	}
 	if config.Settings != old.Settings || !maps.Equal(config.Properties, old.Properties) {
+		// A FIFO queue keeps its keys, since SQS promises its senders five minutes.
 		d.record(&event.QueueUpdated{
 			QueueID:         q.id,
 			Config:          config,
-			ForgetDedupKeys: config.DedupWindow != old.DedupWindow,
+			ForgetDedupKeys: config.DedupWindow != old.DedupWindow && !config.FIFO,
 			RefillBucket:    config.RateInterval != old.RateInterval || config.RateBurst != old.RateBurst,
 		})
 	}

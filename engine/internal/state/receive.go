@@ -2,7 +2,6 @@ package state
 
 import (
 	"slices"
-	"sort"
 
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
 	"github.com/bobbin-queue/bobbin/engine/internal/index"
@@ -15,6 +14,9 @@ type Receive struct {
 	MaxBytes int
 	// Hold is nil for an ordinary lease.
 	Hold *Hold
+	// AsSent takes the messages that have no group in send order, even those
+	// that have come back or were delayed.
+	AsSent bool
 }
 
 // Grant is the answer to a Receive, and may be empty.
@@ -68,7 +70,7 @@ func (d *Decision) Receive(id event.QueueID, receive Receive, buffer []MessageVi
 
 	grant.Messages = slices.Grow(buffer[:0], limit)
 	bytes := 0
-	q.inDeliveryOrder(limit, func(m *index.Message) bool {
+	q.inDeliveryOrder(limit, receive.AsSent, func(m *index.Message) bool {
 		if bytes += int(m.Size); bytes > receive.MaxBytes && len(leased.Seqs) > 0 {
 			return false
 		}
@@ -113,58 +115,6 @@ func (q *queue) refilled(now event.Instant) event.Bucket {
 		return event.Bucket{Tokens: q.settings.RateBurst, FilledAt: now}
 	}
 	return event.Bucket{Tokens: q.bucket.Tokens + int(earned), FilledAt: q.bucket.FilledAt + earned*interval}
-}
-
-// inDeliveryOrder offers messages until take, which takes at most limit, has had enough.
-func (q *queue) inDeliveryOrder(limit int, take func(*index.Message) bool) {
-	switch {
-	case q.groups == nil:
-		q.messages.Scan(0, index.Summary.HasUngroupedVisible, take)
-	case q.settings.FIFO:
-		q.inFIFOOrder(take)
-	default:
-		q.inFairOrder(limit, take)
-	}
-}
-
-// inFIFOOrder goes as far as it can in one group before it turns to the next.
-func (q *queue) inFIFOOrder(take func(*index.Message) bool) {
-	for rank := range q.groups.Ready {
-		for seq, visible := rank.Next, true; visible; seq, visible = q.groups.Next(rank.Group, seq) {
-			if !take(q.messages.Get(seq)) {
-				return
-			}
-		}
-	}
-}
-
-// inFairOrder always serves the tenant with fewest in flight, counting this
-// batch, and the oldest message on a tie. A message with no group is a tenant
-// of its own.
-func (q *queue) inFairOrder(limit int, take func(*index.Message) bool) {
-	var line []index.Rank
-	for rank := range q.groups.Ready {
-		if line = append(line, rank); len(line) == limit {
-			break
-		}
-	}
-	join := func(rank index.Rank) {
-		line = slices.Insert(line, sort.Search(len(line), func(i int) bool { return rank.Before(line[i]) }), rank)
-	}
-	joinUngrouped := func(after event.Seq) {
-		q.messages.Scan(after, index.Summary.HasUngroupedVisible, func(m *index.Message) bool {
-			join(index.Rank{Next: m.Seq})
-			return false
-		})
-	}
-	for joinUngrouped(0); len(line) > 0 && take(q.messages.Get(line[0].Next)); {
-		served := line[0]
-		if line = line[1:]; served.Group == index.NoGroup {
-			joinUngrouped(served.Next)
-		} else if next, visible := q.groups.Next(served.Group, served.Next); visible {
-			join(index.Rank{InFlight: served.InFlight + 1, Next: next, Group: served.Group})
-		}
-	}
 }
 
 // Withdraw takes back the messages of a grant whose payloads could not be read,

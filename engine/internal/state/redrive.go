@@ -14,10 +14,11 @@ import (
 const (
 	redriveStepBytes      = 4 << 20
 	redriveStepsPerSecond = 10
-	redrivePause          = time.Second
+	// redrivePause is how long a task that cannot go on waits before it looks again.
+	redrivePause = time.Second
 )
 
-// StartRedrive starts sending a queue's visible messages to destination or, if
+// StartRedrive starts sending a queue's messages to destination or, if
 // that is empty, back where they came from. With perSecond 0 it sets no pace.
 func (d *Decision) StartRedrive(name, destination string, perSecond int) (event.Redrive, error) {
 	q, err := d.queue(name)
@@ -34,7 +35,14 @@ func (d *Decision) StartRedrive(name, destination string, perSecond int) (event.
 	case len(d.state.redriving) >= maxRedrives:
 		return event.Redrive{}, fault.New(fault.Unavailable, "at most %d tasks can move messages at once (fixed bound, scope: spool); try again when one has ended", maxRedrives)
 	}
-	task := event.Redrive{StartedAt: d.now, Destination: destination, PerSecond: perSecond, Total: q.gauges.ByState[event.Visible], NextAt: d.now}
+	task := event.Redrive{StartedAt: d.now, Destination: destination, PerSecond: perSecond, NextAt: d.now}
+	task.Total = q.gauges.Total - q.gauges.ByState[event.Failed]
+	if d.Format() >= event.Format2 {
+		task.Through = d.state.lastSeq
+	}
+	if task.Total == 0 {
+		task.Status = d.redriveStatus(q, task)
+	}
 	if len(q.redrives) > 0 {
 		task.StartedAt = max(task.StartedAt, q.redrives[0].StartedAt+1)
 	}
@@ -98,23 +106,79 @@ func (d *Decision) PlanRedrive() *RedriveStep {
 	}
 	q := d.state.firstRedrive()
 	step := &RedriveStep{queue: q.id, task: q.redrives[0]}
-	limit := min(MaxBatchMessages, step.task.Total-step.task.Moved)
+	limit := int64(MaxBatchMessages)
+	if step.task.Through == 0 {
+		limit = min(limit, step.task.Total-step.task.Moved)
+	}
 	if rate := step.task.PerSecond; rate > 0 {
 		limit = min(limit, max(1, int64(rate/redriveStepsPerSecond)))
 	}
-	take := func(m *index.Message) bool {
+	q.inRedriveOrder(step.task, func(m *index.Message) bool {
 		if int64(len(step.Messages)) == limit || step.Bytes >= redriveStepBytes {
 			return false
 		}
 		step.Messages, step.Bytes = append(step.Messages, d.viewMessage(q, m)), step.Bytes+int64(m.Size)
 		return true
-	}
-	if q.settings.FIFO && q.groups != nil {
-		q.inFIFOOrder(take)
-	} else {
-		q.messages.Scan(0, func(s index.Summary) bool { return s.Has(event.Visible) }, take)
-	}
+	})
 	return step
+}
+
+// lastCovered returns the last message that a task may move.
+func lastCovered(task event.Redrive) event.Seq { return cmp.Or(task.Through, maxNumber) }
+
+// inRedriveOrder offers the messages that a task can move now, until take has had enough.
+func (q *queue) inRedriveOrder(task event.Redrive, take func(*index.Message) bool) {
+	last := lastCovered(task)
+	if q.settings.FIFO && q.groups != nil {
+		q.inFIFOOrder(last, take)
+		return
+	}
+	q.messages.Scan(0,
+		func(s index.Summary) bool { return s.Has(event.Visible) },
+		func(m *index.Message) bool { return m.Seq <= last && take(m) })
+}
+
+// canRedrive reports whether a task can move some message now.
+func (q *queue) canRedrive(task event.Redrive) (found bool) {
+	q.inRedriveOrder(task, func(*index.Message) bool {
+		found = true
+		return false
+	})
+	return found
+}
+
+// leftToRedrive reports whether a message that the task covers is in the given state.
+func (q *queue) leftToRedrive(task event.Redrive, state event.State) (found bool) {
+	q.messages.Scan(0,
+		func(s index.Summary) bool { return s.Has(state) },
+		func(oldest *index.Message) bool {
+			found = oldest.Seq <= lastCovered(task)
+			return false
+		})
+	return found
+}
+
+// redriveStatus decides whether a task is over. It runs for as long as a message
+// that it covers can come free by itself, and is complete only if none is left.
+//
+// Format 1 has no status that names what is left. There a task waits for
+// unreadable messages too, and completes in spite of failed ones.
+func (d *Decision) redriveStatus(q *queue, task event.Redrive) event.RedriveStatus {
+	left := func(state event.State) bool { return q.leftToRedrive(task, state) }
+	canSayWhy := d.Format() >= event.Format2
+	switch {
+	case task.Through == 0 && task.Moved == task.Total:
+		return event.RedriveCompleted
+	case left(event.Pending) || left(event.Delayed) || q.canRedrive(task):
+		return event.RedriveRunning
+	case left(event.Unavailable) && canSayWhy:
+		return event.RedriveLeftUnreadable
+	case left(event.Unavailable) || left(event.Visible): // A FIFO group can be blocked by a later message.
+		return event.RedriveRunning
+	case left(event.Failed) && canSayWhy:
+		return event.RedriveLeftFailed
+	}
+	return event.RedriveCompleted
 }
 
 // StepRedrive sends a step's messages anew and removes the originals. A nil
@@ -126,17 +190,16 @@ func (d *Decision) StepRedrive(step *RedriveStep, payloads [][]byte) {
 	}
 	switch {
 	case len(step.Messages) == 0:
-		task.Status = event.RedriveCompleted
+		task.Status, task.NextAt = d.redriveStatus(q, task), d.now.Add(redrivePause)
 	case payloads == nil:
 		task.NextAt = d.now.Add(redrivePause)
 	default:
 		var moved int
 		moved, task.Status = d.resend(q, step, payloads)
-		if task.Moved, task.NextAt = task.Moved+int64(moved), d.now; task.PerSecond > 0 {
+		task.Moved, task.NextAt = task.Moved+int64(moved), d.now
+		// After what is likely the last message, the next step only has to end the task.
+		if task.PerSecond > 0 && task.Moved != task.Total {
 			task.NextAt = d.now.Add(time.Duration(moved) * time.Second / time.Duration(task.PerSecond))
-		}
-		if task.Moved == task.Total {
-			task.Status = event.RedriveCompleted
 		}
 	}
 	d.record(&event.RedriveChanged{QueueID: q.id, Redrive: task})

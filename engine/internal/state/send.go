@@ -14,8 +14,12 @@ type Send struct {
 	Queue    string
 	Messages []event.Message
 	// DedupKeys is nil, or has an element for each message, nil if it has no key.
-	DedupKeys      []*event.Key
+	DedupKeys []*event.Key
+	// DedupWindows is nil, or has an element for each message, 0 if the queue's window applies.
+	DedupWindows   []time.Duration
 	IdempotencyKey *event.Key
+	// Fingerprint stands for the messages, if there is an idempotency key.
+	Fingerprint uint64
 	// Undelayed lists the messages that the queue's delay must leave at 0.
 	Undelayed []int
 	// LongestTTL is that of any message.
@@ -42,7 +46,7 @@ func (d *Decision) Send(send *Send) (Receipt, error) {
 	// This comes first: whatever has become of the queue, the send did happen.
 	if send.IdempotencyKey != nil {
 		if answer := q.idempotency.Answer(*send.IdempotencyKey, d.now); answer != nil {
-			return Receipt{Runs: answer, Repeat: true}, nil
+			return q.repeat(send, answer)
 		}
 	}
 	plan, err := d.planSend(q, send)
@@ -53,6 +57,18 @@ func (d *Decision) Send(send *Send) (Receipt, error) {
 		return Receipt{}, err
 	}
 	return d.recordSend(q, send, plan), nil
+}
+
+// repeat answers a send whose idempotency key is known. A key that was
+// remembered in format 1 has no fingerprint, and stands for any messages.
+func (q *queue) repeat(send *Send, answer []event.Run) (Receipt, error) {
+	first := q.idempotency.Fingerprint(*send.IdempotencyKey)
+	if first != 0 && first != send.Fingerprint {
+		return Receipt{}, fault.New(fault.KeyReused,
+			"this idempotency key was used on queue %q in the last %d seconds with other messages, so nothing was stored; give each send a key of its own",
+			q.name, seconds(idempotencyWindow))
+	}
+	return Receipt{Runs: answer, Repeat: true}, nil
 }
 
 // AckAndSend removes a leased message and stores another, or does neither.
@@ -103,7 +119,8 @@ func (d *Decision) planSend(q *queue, send *Send) (sendPlan, error) {
 	inBatch, answers := make(map[event.Key][]event.Run, count), make([]event.Run, count)
 	for i, key := range send.DedupKeys {
 		if key != nil {
-			if q.settings.DedupWindow == 0 {
+			window := send.dedupWindow(i, q)
+			if window == 0 {
 				return sendPlan{}, AtMessage(i, len(send.Messages),
 					fault.New(fault.DedupDisabled, "queue %q takes no dedup key, because its dedup window is 0", q.name))
 			}
@@ -120,7 +137,7 @@ func (d *Decision) planSend(q *queue, send *Send) (sendPlan, error) {
 			}
 			answers[i], inBatch[*key] = event.Run{First: next, Count: 1}, answers[i:i+1]
 			plan.keys = append(plan.keys, event.KeyRemembered{
-				QueueID: q.id, Key: *key, Until: d.now.Add(q.settings.DedupWindow), Answer: answers[i : i+1],
+				QueueID: q.id, Key: *key, Until: d.now.Add(window), Answer: answers[i : i+1],
 			})
 		}
 		plan.fresh = append(plan.fresh, send.Messages[i])
@@ -128,6 +145,14 @@ func (d *Decision) planSend(q *queue, send *Send) (sendPlan, error) {
 		next++
 	}
 	return plan, nil
+}
+
+// dedupWindow returns how long the key of the message at an index is remembered.
+func (send *Send) dedupWindow(at int, q *queue) time.Duration {
+	if send.DedupWindows != nil && send.DedupWindows[at] != 0 {
+		return send.DedupWindows[at]
+	}
+	return q.settings.DedupWindow
 }
 
 // delayBy gives a queue's delay to the messages that have none of their own.
@@ -211,9 +236,13 @@ func (d *Decision) recordSend(q *queue, send *Send, plan sendPlan) Receipt {
 		d.record(&plan.keys[i])
 	}
 	if send.IdempotencyKey != nil {
-		d.record(&event.KeyRemembered{
+		remembered := &event.KeyRemembered{
 			QueueID: q.id, Idempotency: true, Key: *send.IdempotencyKey, Until: d.now.Add(idempotencyWindow), Answer: plan.runs,
-		})
+		}
+		if d.Format() >= event.Format2 {
+			remembered.Fingerprint = send.Fingerprint
+		}
+		d.record(remembered)
 	}
 	return Receipt{Runs: plan.runs, Fresh: Ref{Queue: q.id, Era: uint8(s.epoch())}}
 }

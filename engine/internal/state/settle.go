@@ -183,7 +183,7 @@ func (d *Decision) Recover(handle Ref, delay time.Duration) error {
 		return fault.New(fault.NotFailed, "message %s has not failed, so there is nothing to recover", d.state.IDOf(m.Seq))
 	}
 	change := d.requeue(event.ByRecover, d.now.Add(delay))
-	change.ResetRetries = true
+	change.ResetRetries, change.Late = true, d.recoversLate(q, m)
 	d.change(q, m, change)
 	return nil
 }

@@ -74,9 +74,12 @@ type epoch struct {
 
 type queue struct {
 	queueRecord
-	gauges      Gauges
-	messages    index.Tree
-	groups      *index.Groups // nil while no message has a group
+	gauges   Gauges
+	messages index.Tree
+	groups   *index.Groups // nil while no message has a group
+	// displaced counts the visible messages with no group that were delayed, or
+	// have come back. While it is 0, the order of delivery is send order.
+	displaced   int
 	dedup       index.Keys
 	idempotency index.Keys
 	claims      index.Claims
