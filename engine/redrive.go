@@ -44,20 +44,20 @@ const (
 	RedriveLeftUnreadable RedriveStatus = "left unreadable messages"
 )
 
-func newRedrive(task event.Redrive) Redrive {
+func newRedrive(d *state.Decision, task event.Redrive) Redrive {
 	statuses := [...]RedriveStatus{
 		event.RedriveRunning: RedriveRunning, event.RedriveCompleted: RedriveCompleted, event.RedriveCancelled: RedriveCancelled,
 		event.RedriveLostDestination: RedriveLostDestination, event.RedriveUnknownOrigin: RedriveUnknownOrigin,
 		event.RedriveLeftFailed: RedriveLeftFailed, event.RedriveLeftUnreadable: RedriveLeftUnreadable,
 	}
-	return Redrive{task.StartedAt.Time(), task.Destination, task.PerSecond, statuses[task.Status], task.Moved, task.Total}
+	return Redrive{d.Wall(task.StartedAt).Time(), task.Destination, task.PerSecond, statuses[task.Status], task.Moved, task.Total}
 }
 
 // StartRedrive starts a task. A queue runs one at a time, and a spool 100.
 func (s *Spool) StartRedrive(ctx context.Context, queue, destination string, perSecond int) (Redrive, error) {
 	return decide(ctx, s, func(d *state.Decision) (Redrive, error) {
 		task, err := d.StartRedrive(queue, destination, perSecond)
-		return newRedrive(task), err
+		return newRedrive(d, task), err
 	})
 }
 
@@ -66,7 +66,7 @@ func (s *Spool) Redrives(ctx context.Context, queue string) ([]Redrive, error) {
 	return decide(ctx, s, func(d *state.Decision) (list []Redrive, err error) {
 		tasks, err := d.Redrives(queue)
 		for _, task := range tasks {
-			list = append(list, newRedrive(task))
+			list = append(list, newRedrive(d, task))
 		}
 		return list, err
 	})
@@ -76,6 +76,6 @@ func (s *Spool) Redrives(ctx context.Context, queue string) ([]Redrive, error) {
 func (s *Spool) CancelRedrive(ctx context.Context, queue string, startedAt time.Time) (Redrive, error) {
 	return decide(ctx, s, func(d *state.Decision) (Redrive, error) {
 		task, err := d.CancelRedrive(queue, event.Instant(startedAt.UnixMicro()))
-		return newRedrive(task), err
+		return newRedrive(d, task), err
 	})
 }

@@ -96,6 +96,6 @@ func (s *Spool) Renew(ctx context.Context, lease Lease) (time.Time, error) {
 	}
 	return decide(ctx, s, func(d *state.Decision) (time.Time, error) {
 		until, err := d.Renew(ref)
-		return until.Time(), err
+		return d.Wall(until).Time(), err
 	})
 }

@@ -24,7 +24,9 @@ func (s *State) Apply(ev event.Event) {
 		}
 		s.identity, s.epochs = e.Identity, append(s.epochs, epoch{number: e.Epoch, after: s.lastSeq})
 	case *event.RetentionHeld:
-		s.heldUntil = e.Until
+		s.applyRetentionHeld(e)
+	case *event.TimelineChanged:
+		s.applyTimeline(e)
 	case *event.QueueCreated:
 		assert(e.QueueID > s.lastQueue && s.byName[e.Name] == nil, "a queue is created twice")
 		s.lastQueue = e.QueueID

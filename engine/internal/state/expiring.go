@@ -38,7 +38,7 @@ func (d *Decision) Expiring(name string, retention time.Duration) (Expiring, err
 		}
 		queues = timerHeap{q}
 	}
-	expiring := Expiring{cutoff: d.now - event.Instant(0).Add(retention)}
+	expiring := Expiring{cutoff: d.state.timeline.Add(d.now, -retention)}
 	for _, q := range queues {
 		if d.state.shortens(retention, q) && q.messages.Summary().FirstVisibleAt <= expiring.cutoff {
 			expiring.queues = append(expiring.queues, q.messages.Counter())

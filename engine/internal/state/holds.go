@@ -39,7 +39,9 @@ func (d *Decision) recordHold(q *queue, leased *event.Leased, hold *Hold) {
 func (d *Decision) outlast(q *queue, seqs []event.Seq, length, grace time.Duration) {
 	short := slices.DeleteFunc(slices.Clone(seqs), func(seq event.Seq) bool {
 		end := q.messages.Extra(seq).ExpiresAt
-		return end == 0 || end > d.now.Add(length)
+		// An end in the past means that expiry is held back after a leap of the clock.
+		// That message keeps its lifetime, which a correction would give back whole.
+		return end <= d.now || end > d.now.Add(length)
 	})
 	if len(short) > 0 {
 		d.record(&event.Extended{QueueID: q.id, Seqs: short, TTLSeconds: WholeSeconds(length + grace)})

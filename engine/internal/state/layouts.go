@@ -9,7 +9,11 @@ import (
 // These are the layouts of the items in an Image.
 
 func (r *spoolRecord) code(c *wire.Codec) {
-	c.Flags()
+	hasTimeline := !r.timeline.IsZero()
+	c.Flags(&hasTimeline)
+	if hasTimeline {
+		r.timeline.Code(c)
+	}
 	r.identity.Code(c)
 	codeEpochs(c, &r.epochs)
 	wire.Int(c, &r.createdAt)

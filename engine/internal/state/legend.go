@@ -13,11 +13,13 @@ type Legend struct {
 	Now     event.Instant
 	LastSeq event.Seq
 	Queues  map[event.QueueID]string
-	epochs  []epoch
+	// Timeline is not coded, as a correction of the clock changes it for earlier events too.
+	Timeline event.Timeline
+	epochs   []epoch
 }
 
 func (r *spoolRecord) legend() Legend {
-	return Legend{Now: r.now, LastSeq: r.lastSeq, Queues: map[event.QueueID]string{}, epochs: slices.Clone(r.epochs)}
+	return Legend{Now: r.now, LastSeq: r.lastSeq, Timeline: r.timeline, Queues: map[event.QueueID]string{}, epochs: slices.Clone(r.epochs)}
 }
 
 // Legend returns one that shares nothing with the state.
@@ -43,6 +45,8 @@ func (l *Legend) Follow(ev event.Event) {
 	switch e := ev.(type) {
 	case *event.Stamped:
 		l.Now = e.At
+	case *event.TimelineChanged:
+		l.Timeline = e.Timeline
 	case *event.EpochStarted:
 		l.epochs = append(l.epochs, epoch{number: e.Epoch, after: l.LastSeq})
 	case *event.QueueCreated:
@@ -55,7 +59,7 @@ func (l *Legend) Follow(ev event.Event) {
 // IDOf returns the id of a message that has been sent.
 func (l *Legend) IDOf(seq event.Seq) ID { return idOf(l.epochs, seq) }
 
-// Code codes all but the names.
+// Code codes all but the names and the timeline.
 func (l *Legend) Code(c *wire.Codec) {
 	wire.Int(c, &l.Now)
 	wire.Uint(c, &l.LastSeq)

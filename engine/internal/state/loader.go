@@ -80,6 +80,7 @@ func (l *Loader) loadSpool(c *wire.Codec) {
 	s := l.state
 	s.code(c)
 	checkEpochs(c, s.epochs, s.lastSeq)
+	expect(c, s.timeline.WellFormed(), "the steps of the clock are out of order")
 	l.hasSpool = expect(c, inRange(s.now) && s.lastQueue <= maxNumber, "the spool's time or count of queues is out of range")
 	for _, deleted := range s.tombstones {
 		s.deletedAt[deleted.name] = deleted.at

@@ -41,7 +41,7 @@ func (m Mender) Mend(ev event.Event) {
 	case *event.QueueUpdated:
 		e.Config.FIFO = m.need(e.QueueID, e.Config).settings.FIFO
 		m.Apply(e)
-	case *event.RetentionHeld:
+	case *event.RetentionHeld, *event.TimelineChanged:
 		m.Apply(e)
 	case *event.QueueDeleted:
 		if m.byID[e.QueueID] != nil {

@@ -65,7 +65,7 @@ func (d *Decision) CancelRedrive(name string, startedAt event.Instant) (event.Re
 	if err != nil {
 		return event.Redrive{}, err
 	}
-	if d.state.redriving[q.id] == nil || q.redrives[0].StartedAt != startedAt {
+	if d.state.redriving[q.id] == nil || d.Wall(q.redrives[0].StartedAt) != startedAt {
 		return event.Redrive{}, fault.New(fault.StaleToken, "queue %q has no such task running", name)
 	}
 	task := q.redrives[0]

@@ -54,6 +54,7 @@ type spoolRecord struct {
 	createdAt event.Instant
 	now       event.Instant
 	heldUntil event.Instant
+	timeline  event.Timeline
 	lastSeq   event.Seq
 	nextStart uint32
 	lastQueue event.QueueID
@@ -129,9 +130,7 @@ func New(caps Caps) *State {
 // SetCaps changes the caps from the next decision on.
 func (s *State) SetCaps(caps Caps) {
 	s.caps = caps
-	for _, q := range s.byID {
-		s.wakeBy(q, s.now) // Retention may have shrunk.
-	}
+	s.wakeEveryQueue() // Retention may have shrunk.
 }
 
 // Now returns the latest stamp.
@@ -216,7 +215,7 @@ func (s *State) retention(q *queue) time.Duration {
 // lifetime, whichever ends first.
 func (s *State) expiry(q *queue, firstVisibleAt, own event.Instant) event.Instant {
 	if retention := s.retention(q); retention != 0 {
-		own = min(own, firstVisibleAt.Add(retention))
+		own = min(own, s.timeline.Add(firstVisibleAt, retention))
 	}
 	return max(own, s.heldUntil)
 }

@@ -11,6 +11,9 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/index"
 )
 
+// The times in these views are times of day, ready to be shown. They must not be
+// compared with the stamps in the state: see event.Timeline.
+
 // Stats describe a queue or a spool at one time.
 type Stats struct {
 	Gauges
@@ -38,6 +41,7 @@ type MessageView struct {
 	CreatedAt event.Instant
 	At        event.Instant
 	ExpiresAt event.Instant
+	Age       time.Duration
 	Retries   uint16
 	State     event.State
 	// Extra is nil if the message has none.
@@ -56,9 +60,9 @@ func (d *Decision) viewQueue(q *queue) QueueView {
 		UID:        d.state.uid(q),
 		Draining:   q.draining,
 		Config:     q.settings,
-		ModifiedAt: q.modifiedAt,
+		ModifiedAt: d.Wall(q.modifiedAt),
 		Retention:  d.state.retention(q),
-		Stats:      Stats{q.gauges, q.counters, q.createdAt, d.now, q.messages.Summary().VisibleSince},
+		Stats:      Stats{q.gauges, q.counters, d.Wall(q.createdAt), d.Wall(d.now), d.Wall(q.messages.Summary().VisibleSince)},
 	}
 }
 
@@ -66,6 +70,7 @@ func (d *Decision) viewMessage(q *queue, m *index.Message) MessageView {
 	extra, lifeEnd := q.viewExtra(m.Seq), event.Never
 	if extra != nil {
 		lifeEnd = cmp.Or(extra.ExpiresAt, event.Never)
+		extra.FirstHeldAt = d.Wall(extra.FirstHeldAt)
 	}
 	return MessageView{
 		Extra:     extra,
@@ -73,9 +78,10 @@ func (d *Decision) viewMessage(q *queue, m *index.Message) MessageView {
 		ID:        d.state.IDOf(m.Seq),
 		Payload:   m.PayloadRef,
 		Group:     q.groups.Names().Of(m.Group),
-		CreatedAt: m.CreatedAt,
-		At:        m.At,
-		ExpiresAt: d.state.expiry(q, m.FirstVisibleAt(), lifeEnd),
+		CreatedAt: d.Wall(m.CreatedAt),
+		At:        d.Wall(m.At),
+		ExpiresAt: d.Wall(d.state.expiry(q, m.FirstVisibleAt(), lifeEnd)),
+		Age:       d.state.timeline.Age(m.CreatedAt, d.now),
 		Retries:   m.Retries,
 		State:     m.State,
 	}
@@ -100,7 +106,7 @@ func (d *Decision) Spool() (stats Stats, queues int) {
 			oldest = min(oldest, q.messages.Summary().VisibleSince)
 		}
 	}
-	return Stats{s.gauges, s.counters, s.createdAt, d.now, oldest}, len(s.byID)
+	return Stats{s.gauges, s.counters, d.Wall(s.createdAt), d.Wall(d.now), d.Wall(oldest)}, len(s.byID)
 }
 
 // Queue describes a queue.
