@@ -1324,7 +1324,7 @@ components:
       type: object
       properties:
         replicas: {type: integer, minimum: 0, maximum: 5, description: "0 is as many as the plan and the nodes allow, up to 3"}
-        refuseSingleCopy: {type: boolean, description: Answer 503 while degraded}
+        refuseSingleCopy: {type: boolean, description: "When growing from one replica, answer 503 until the second has filled"}
     SpoolReplicas:
       type: object
       required: [account, name, nodes, available, primary, committed, degraded, settled, members]
@@ -1332,13 +1332,12 @@ components:
         account: {type: string}
         name: {type: string}
         replicas: {type: integer, minimum: 0, maximum: 5, description: "0 is as many as the plan and the nodes allow, up to 3"}
-        refuseSingleCopy: {type: boolean, description: Answer 503 while degraded}
+        refuseSingleCopy: {type: boolean, description: "When growing from one replica, answer 503 until the second has filled"}
         nodes: {type: array, items: {type: string}, description: Where its copies should be}
-        witness: {type: string}
         available: {type: boolean, description: "If false, the fields that follow are unknown"}
         primary: {type: string}
         committed: {type: integer, format: int64}
-        degraded: {type: boolean, description: "It should have several copies, and new writes get one"}
+        degraded: {type: boolean, description: "It should have several copies, and only one is current"}
         settled: {type: boolean}
         members: {type: array, items: {$ref: "#/components/schemas/Member"}}
     Member:
@@ -1346,15 +1345,18 @@ components:
       required: [node, witness, voting, lag, current, refilling]
       properties:
         node: {type: string}
-        witness: {type: boolean}
+        witness: {type: boolean, description: "A voter with no data, made by the first release. A full copy will replace it."}
         voting: {type: boolean}
         lag: {type: integer, format: int64, description: Committed entries that it is not known to have}
         current: {type: boolean}
         refilling: {type: boolean}
+        lastSeen: {type: string, format: date-time, description: "When a replica that is not current was last heard from. Its lag is counted from where it was then."}
+        lagUnknown: {type: boolean, description: Nothing is known of how far its log goes}
     Cluster:
       type: object
-      required: [node, nodes, catalog, spools]
+      required: [node, format, nodes, catalog, spools]
       properties:
+        format: {type: integer, description: The one that the cluster writes. It rises once every node reads a newer one.}
         node: {type: string, description: The one that answered. A lone node has no name.}
         nodes: {type: array, items: {$ref: "#/components/schemas/Node"}}
         catalog: {$ref: "#/components/schemas/SpoolReplicas"}
