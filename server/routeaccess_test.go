@@ -85,6 +85,11 @@ func (door frontDoor) walk(t *testing.T, use routeUse, line string) {
 			task := roles['a'].sqs("StartMessageMoveTask", strings.NewReplacer(names...).Replace(
 				`"MaxNumberOfMessagesPerSecond":1,"SourceArn":`+arnPrefix+`q","DestinationArn":`+arnPrefix+`private"`))
 			names = append(names, "{task}", task.Want(200).Text("TaskHandle"))
+			// The task takes its first step by itself, and no other while the clock stands still.
+			require.Eventually(t, func() bool {
+				tasks, err := acme.home.Redrives(t.Context(), "q")
+				return err == nil && tasks[0].Moved == 1
+			}, longestWait, time.Millisecond)
 		}
 		fill = strings.NewReplacer(names...)
 	}
