@@ -17,7 +17,7 @@ const (
 	// countWait bounds the counting for one change, which holds up this node's other changes.
 	countWait = 10 * time.Second
 	// maxLossesShown keeps a refusal within the 4 KiB of an error that clients read.
-	maxLossesShown = 12
+	maxLossesShown = 8
 )
 
 // shrinkage is what a change takes from one spool.

@@ -94,6 +94,7 @@ func TestABadFileIsRefusedByLineBeforeTheDataIsTouched(t *testing.T) {
 		{"data = 'é'\u00a0\n", ":1: column 11 has a no-break space"},
 		{"plan = 'pro'\n\u00a0\n", ":2: column 1 has a no-break space"},
 		{"[[queues]]\n\u200bname = 'q'", ":2: column 1 has an invisible character (U+200B)"},
+		{"data = '/srv/bobbin\u00a0'", `:1: data: the path "/srv/bobbin\u00a0" starts or ends with white space`},
 		{"data = 'caf\xe9'", ":1: column 12 is not UTF-8"},
 		{"plan = 'pro'\nplan = 'pro'", ":2: "},
 		{"plan = 'gold'", ":1: plan: there is no plan"},
@@ -137,7 +138,7 @@ func TestABadFileIsRefusedByLineBeforeTheDataIsTouched(t *testing.T) {
 
 func TestABadVariableOrFlagIsRefusedByName(t *testing.T) {
 	t.Parallel()
-	for name, value := range map[string]string{"request-rate": "1,000", "log-level": "loud", "sqs-account": "12", "public-url": "x", "zaqar-limit": "x=1"} {
+	for name, value := range map[string]string{"request-rate": "1,000", "log-level": "loud", "sqs-account": "12", "public-url": "x", "zaqar-limit": "x=1", "data": "stored\r", "marconi-conf": "“conf”"} {
 		variable := "BOBBIN_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
 		require.Contains(t, failureOf(t, withEnv(bobbin(t, "config", "check"), variable+"="+value)), "bobbin: "+variable+": ")
 		require.Contains(t, failureOf(t, bobbin(t, "config", "check", "--"+name, value)), "bobbin: --"+name+": ")

@@ -129,10 +129,14 @@ func splitAtCommas(text string) (items []string) {
 func (c *Config) readSettings(file table, flags *pflag.FlagSet) error {
 	for _, s := range c.settings() {
 		for _, value := range s.sources(file, flags) {
-			if c.inForce[s.key()] = value; file.err != nil {
+			c.inForce[s.key()] = value
+			if file.err != nil {
 				return file.err
 			}
 			err := s.set(value.values)
+			if err == nil && s.kind == pathKind {
+				err = checkPath(value.values[0])
+			}
 			if err == nil {
 				err = c.Server.Validate()
 			}
@@ -140,6 +144,15 @@ func (c *Config) readSettings(file table, flags *pflag.FlagSet) error {
 				return c.Blame(s.key(), err)
 			}
 		}
+	}
+	return nil
+}
+
+// checkPath refuses what a paste or a Windows line ending leaves around a path.
+// With it, the data directory would be a new and empty one.
+func checkPath(path string) error {
+	if strings.TrimSpace(path) != path || strings.TrimRight(path, curlyQuotes) != path {
+		return fmt.Errorf("the path %.200q starts or ends with white space or a curly quote; remove that", path)
 	}
 	return nil
 }
