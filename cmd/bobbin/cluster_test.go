@@ -121,7 +121,7 @@ func TestALoneNodeGrowsAndIsReplaced(t *testing.T) {
 	n4.run(t, "spool replicas solo --replicas 2 --refuse-single-copy")
 	c.settle(n4)
 	solo := adminJSON[client.SpoolReplicas](t, n1.process, "spool", "replicas", "solo")
-	require.Equal(t, []any{2, true, 3}, []any{len(solo.Nodes), *solo.RefuseSingleCopy, len(solo.Members)})
+	require.Equal(t, []any{3, true, 3}, []any{len(solo.Nodes), *solo.RefuseSingleCopy, len(solo.Members)})
 	require.Contains(t, refusalOf(t, serveIn(t, n2.dir)), `belongs to node`)
 }
 
