@@ -21,9 +21,14 @@ const (
 	maxFollowPause   = 2 * time.Second
 )
 
+// ErrKeyRefused is how a LogSource says that the server no longer admits it. A
+// follower that went on serving would honour keys that have been revoked since.
+var ErrKeyRefused = errors.New("the server refuses this follower's key")
+
 // Follow keeps a node that was opened with Options.Follower in step with a
 // server, until ctx ends. It rides out any outage, and fails only if going on
-// would overwrite the copy with something else. It must return before Close.
+// would overwrite the copy with something else, or if the source's error wraps
+// ErrKeyRefused. It must return before Close.
 func (n *Node) Follow(ctx context.Context, source LogSource) error {
 	if !n.options.Follower {
 		return errors.New("the node was not opened as a follower")
@@ -61,7 +66,7 @@ func (s *Spool) follow(ctx context.Context, source LogSource) error {
 		if err == nil {
 			err = s.followOnce(ctx, r, source)
 		}
-		if failure, ok := errors.AsType[*shipping.Failure](err); (ok && failure.Final) || errors.Is(err, disk.ErrUnknownFormat) {
+		if failure, ok := errors.AsType[*shipping.Failure](err); (ok && failure.Final) || errors.Is(err, disk.ErrUnknownFormat) || errors.Is(err, ErrKeyRefused) {
 			return err
 		}
 		if err == nil || ctx.Err() != nil {

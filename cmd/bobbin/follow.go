@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"sync/atomic"
@@ -78,7 +79,7 @@ func (f *followed) checkKey(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, shutdownGrace)
 	defer cancel()
 	_, err := f.nodes[0].Cluster(ctx)
-	if refusal, ok := errors.AsType[*client.Error](err); ok && refusal.Status < http.StatusInternalServerError {
+	if refusal, ok := errors.AsType[*client.Error](err); ok && !refusal.FromProxy && refusal.Status < http.StatusInternalServerError {
 		return err
 	}
 	return nil
@@ -87,10 +88,18 @@ func (f *followed) checkKey(ctx context.Context) error {
 func (f *followed) Log(ctx context.Context, spool uint64, query string) (io.ReadCloser, error) {
 	chosen := f.chosen.Load()
 	stream, err := f.nodes[chosen].Log(ctx, spool, query)
+	if refusesKey(err) {
+		return nil, fmt.Errorf("%w: %w", engine.ErrKeyRefused, err)
+	}
 	if err != nil {
 		f.chosen.CompareAndSwap(chosen, (chosen+1)%int64(len(f.nodes)))
 	}
 	return stream, err
+}
+
+func refusesKey(err error) bool {
+	refusal, ok := errors.AsType[*client.Error](err)
+	return ok && !refusal.FromProxy && (refusal.Status == http.StatusUnauthorized || refusal.Status == http.StatusForbidden)
 }
 
 // startFollowing returns a context that also ends if the following does.
