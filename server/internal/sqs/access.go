@@ -69,11 +69,6 @@ func (c *call) visit(number string) (err error) {
 	return nil
 }
 
-// stillWelcome is Gate.StillAdmits, and holds a visitor to the owner's status as well.
-func (c *call) stillWelcome() func() bool {
-	return func() bool { return c.gate.StillAdmits(c.caller) && c.owner.Info().Status == engine.AccountActive }
-}
-
 // mayStillReceive returns a test for a receive that has waited. If the spool is
 // not served here the test fails, and the receive does too.
 func (c *call) mayStillReceive(queue string) func() bool {
@@ -103,9 +98,6 @@ func (c *call) checkDeadLetters(queue string, before, after engine.DeadLetter) e
 	}
 	return guard.CheckDeadLetters(queue, before, after)
 }
-
-// RegionOrDefault is the region of the ARNs that the server makes.
-func (o Options) RegionOrDefault() string { return cmp.Or(o.Region, "us-east-1") }
 
 // open returns the config of a queue that the caller may do the action to.
 func (c *call) open(queue string) (engine.Config, error) {
@@ -139,5 +131,3 @@ var sharedActions = []access.Action{
 func (c *call) policyAction() access.Action {
 	return access.Action(strings.TrimSuffix(c.action, "Batch"))
 }
-
-type policies struct{}

@@ -42,6 +42,7 @@ func readPolicy(given string, into any) error {
 }
 
 func (ch *change) setRedrivePolicy() error {
+	before := ch.config.DeadLetter
 	ch.config.DeadLetter = engine.DeadLetter{}
 	deadLetterARN.store(ch.config, "")
 	if ch.value == "" {
@@ -74,7 +75,7 @@ func (ch *change) setRedrivePolicy() error {
 	if given.Target != ch.arn(name) {
 		deadLetterARN.store(ch.config, given.Target)
 	}
-	return nil
+	return ch.checkDeadLetters(ch.queue, before, ch.config.DeadLetter)
 }
 
 func checkAllowPolicy(given string) (string, error) {

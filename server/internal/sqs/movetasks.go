@@ -58,6 +58,9 @@ func (c *call) startMoveTask(in *startMoveTaskInput) (out startMoveTaskOutput, e
 	case from.FIFO != to.FIFO:
 		return out, invalidParameter.with("the source and the destination must both be FIFO, or both standard")
 	}
+	if err := c.checkMove(source, destination); err != nil {
+		return out, err
+	}
 	task, err := c.spool.StartRedrive(uninterrupted, source, destination, rate)
 	return startMoveTaskOutput{taskHandle(source, task)}, recast(err, fault.QueueNotFound, resourceNotFound)
 }

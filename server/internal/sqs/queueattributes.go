@@ -40,7 +40,7 @@ var (
 	receiveWait        = kept{"sqs.ReceiveMessageWaitTimeSeconds", "0"}
 	contentBasedDedup  = kept{"sqs.ContentBasedDeduplication", "false"}
 	throughputLimit    = kept{"sqs.FifoThroughputLimit", "perQueue"}
-	accessPolicy       = kept{"sqs.Policy", ""}
+	accessPolicy       = kept{policy.Property, ""}
 	redriveAllowPolicy = kept{policy.RedriveAllowProperty, ""}
 	// deadLetterARN is the target in a RedrivePolicy, if that was given in another region than the server's.
 	deadLetterARN = kept{"sqs.DeadLetterTargetArn", ""}

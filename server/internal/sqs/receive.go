@@ -58,7 +58,7 @@ func (c *call) receiveMessage(in *receiveInput) (out receiveOutput, err error) {
 		hold.Attempt = *in.Attempt
 	}
 	deliveries, err := c.polls.Receive(c.ctx, c.spool, name, engine.ReceiveOptions{
-		Max: count, Wait: time.Duration(wait) * time.Second, Hold: hold, Alive: c.stillWelcome(),
+		Max: count, Wait: time.Duration(wait) * time.Second, Hold: hold, Alive: c.mayStillReceive(name),
 	})
 	for i := range deliveries {
 		out.Messages = append(out.Messages, c.show(&deliveries[i], in, config.FIFO))

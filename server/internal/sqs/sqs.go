@@ -45,6 +45,9 @@ func (o Options) Check() error {
 	return nil
 }
 
+// RegionOrDefault is the region of the ARNs that the server makes.
+func (o Options) RegionOrDefault() string { return cmp.Or(o.Region, "us-east-1") }
+
 // API is what both protocols share.
 type API struct {
 	region   string
@@ -55,14 +58,13 @@ type API struct {
 	log      zerolog.Logger
 
 	signatures sigv4.Verifier
-	policies   policies
 
 	json, query, queryAnsweredInJSON web.FrontEnd
 }
 
 // New returns the SQS API of a node.
 func New(node *engine.Node, gate *access.Gate, polls *web.Polls, log zerolog.Logger, options Options) *API {
-	api := &API{region: cmp.Or(options.Region, "us-east-1"), node: node, gate: gate, polls: polls, log: log}
+	api := &API{region: options.RegionOrDefault(), node: node, gate: gate, polls: polls, log: log}
 	api.signatures.PathPrefix = gate.PathPrefix()
 	if !options.NoCoolDowns {
 		api.coolDown = time.Minute
@@ -87,15 +89,17 @@ func (f frontEnd) BodyLimit(head web.Head) web.BodyLimit {
 
 func (f frontEnd) Serve(ctx *fasthttp.RequestCtx, head web.Head) {
 	c := &call{API: f.API, ctx: ctx, path: head.Path}
-	if output, err := c.run(f.protocol); web.Misdirected(ctx, err) {
-		return
-	} else if err != nil {
-		f.writeError(ctx, newRequestID(ctx), f.refusalFor(err))
-		if capped, ok := errors.AsType[*fault.Error](err); ok && capped.Kind == fault.RateLimited {
-			ctx.Response.Header.Set(fasthttp.HeaderRetryAfter, fmt.Sprint(capped.Max))
-		}
-	} else {
+	output, err := c.run(f.protocol)
+	if err == nil {
 		f.writeOutput(ctx, newRequestID(ctx), c.action, output)
+		return
+	}
+	if web.Misdirected(ctx, err) {
+		return
+	}
+	f.writeError(ctx, newRequestID(ctx), f.refusalFor(err))
+	if capped, ok := errors.AsType[*fault.Error](err); ok && capped.Kind == fault.RateLimited {
+		ctx.Response.Header.Set(fasthttp.HeaderRetryAfter, fmt.Sprint(capped.Max))
 	}
 }
 
@@ -108,9 +112,10 @@ func (c *call) run(spoken protocol) (output any, err error) {
 		return nil, err
 	}
 	act, known := actions[name]
-	if c.action = name; !known {
+	if !known {
 		return nil, invalidAction.with("SQS has no action %.80q", name)
 	}
+	c.action = name
 	if err := c.caller.Needs(act.needs); err != nil {
 		return nil, err
 	}
