@@ -81,7 +81,10 @@ func restoreCommand() *cobra.Command {
 		Long: `Fill an empty directory from a backup, or with - from standard input.
 
 A spool that kept payloads in its history can be rewound to any position or
-time which that covers. It takes the settings of serve.`,
+time which that covers. It takes the settings of serve.
+
+It lists the keys that work in the result: a backup cannot know that one has
+been revoked since.`,
 		Example: `  bobbin restore monday.bobbin --data ./restored
   bobbin restore monday.bobbin --data ./restored --before 4711
   bobbin restore monday.bobbin --data ./restored --at 2030-01-31T09:30:00Z --rewind orders`,
@@ -102,10 +105,10 @@ time which that covers. It takes the settings of serve.`,
 			input = file
 		}
 		restored, err := engine.Restore(ctx, dir, options, untilDone{ctx, input}, rewind)
-		if err = RemnantsTable(s).All(shapesOf(restored), err); err == nil {
-			sayServable(s)
+		if err := RemnantsTable(s).All(shapesOf(restored), err); err != nil {
+			return err
 		}
-		return err
+		return sayServable(s, dir, options)
 	})
 	flags := command.Flags()
 	flags.StringVar(&before, "before", "", "rewind one spool to just before the entry of this `position`, as tail shows it")

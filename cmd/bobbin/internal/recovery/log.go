@@ -94,11 +94,10 @@ The original is never changed. It takes the settings of serve.`,
 			return cli.Misuse("give --into, with an empty or a new directory")
 		}
 		r := report{session: s}
-		err := r.finish(engine.Salvage(dir, into, options, r.note))
-		if err == nil {
-			sayServable(s)
+		if err := r.finish(engine.Salvage(dir, into, options, r.note)); err != nil {
+			return err
 		}
-		return err
+		return sayServable(s, into, options)
 	})
 	command.Flags().StringVar(&into, "into", "", "the empty `directory` to fill")
 	return command

@@ -29,10 +29,10 @@ func (secession Secession) Command(command *cobra.Command) *cobra.Command {
 			}
 			return refusal == nil
 		})
-		if err = cmp.Or(err, refusal); err == nil {
-			sayServable(s)
+		if err := cmp.Or(err, refusal); err != nil {
+			return err
 		}
-		return err
+		return sayServable(s, dir, options)
 	}))
 }
 

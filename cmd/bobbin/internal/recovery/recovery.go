@@ -55,6 +55,7 @@ func shapesOf(found []engine.Remnant) []client.Remnant {
 	return shapes
 }
 
-func sayServable(s *cli.Session) {
+func sayServable(s *cli.Session, dir string, options engine.Options) error {
 	fmt.Fprintln(s.Err, "The directory is now that of a lone node, in a new epoch. Serve it alone, or with --node and peers that are empty.")
+	return ListKeys(s, dir, options)
 }
