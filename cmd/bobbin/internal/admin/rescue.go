@@ -24,10 +24,16 @@ func (s *session) rescueSpool(ctx context.Context, name, node string) error {
 	if err := s.Confirm(ctx, "puts spool %s back to what node %s has of it, which %s", name, node, loss); err != nil {
 		return err
 	}
-	if _, err = s.Admin().Rescue(ctx, s.account, name, node); err == nil {
-		fmt.Fprintln(s.Err, "The spool serves again, in a new epoch.")
+	if _, err := s.Patient.Admin().Rescue(ctx, s.account, name, node); err != nil {
+		return err
 	}
-	return err
+	replicas, err := s.Admin().Replicas(ctx, s.account, name)
+	if err != nil || replicas.Degraded {
+		fmt.Fprintln(s.Err, "The spool is in a new epoch, and serves again once `bobbin cluster status` shows a second copy.")
+		return nil
+	}
+	fmt.Fprintln(s.Err, "The spool serves again, in a new epoch.")
+	return nil
 }
 
 func rescueNodeCommand() *cobra.Command {
