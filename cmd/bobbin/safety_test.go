@@ -48,6 +48,18 @@ func TestNackTakesADelay(t *testing.T) {
 	require.GreaterOrEqual(t, first.VisibleAt.Sub(first.CreatedAt), 24*time.Hour)
 }
 
+func TestSendRefusesAnIdempotencyKeyThatOtherMessagesHave(t *testing.T) {
+	d := newDesk(t)
+	d.run("queue create q")
+	for range 2 {
+		require.Equal(t, "sent 1 message, 1-1\n", d.run("send q --idempotency-key k", "pay A"))
+	}
+	d.exits(1, "422 idempotency_key_reused", "send q --idempotency-key k", "pay B")
+	d.exits(2, "--idempotency-key is for", "send q --idempotency-key k")
+	d.exits(2, "--idempotency-key is empty", "send q --idempotency-key= a")
+	require.EqualValues(t, 1, d.stats("q").Total)
+}
+
 func TestAProxys503IsAnUnknownOutcome(t *testing.T) {
 	d := newDesk(t)
 	d.run("queue create q")
@@ -94,4 +106,16 @@ func TestNumbersAreDecimalAndUnitsAreReadOrRefused(t *testing.T) {
 	require.Contains(t, d.run("receive q --ack --max 010"), "acked 10 messages")
 	d.exits(2, "is not a whole number", "redrive q --per-second 5k")
 	d.exits(2, "whole microseconds", "queue update q --rate-limit 500ns,0")
+}
+
+func TestARedriveOfNothingIsNotRunning(t *testing.T) {
+	d := newDesk(t)
+	d.run("queue create dead")
+	require.Regexp(t, ` completed +0 +0 `, d.run("redrive dead"))
+}
+
+func TestAQueueThatIsNotFIFOIsNotKeptInPlaceOfOne(t *testing.T) {
+	d := newDesk(t)
+	d.run("queue create q")
+	d.exits(1, "exists and is not FIFO", "queue create q --fifo --if-missing")
 }

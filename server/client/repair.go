@@ -58,14 +58,16 @@ type RedriveTerms struct {
 	PerSecond   int    `json:"perSecond,omitzero"`
 }
 
-// Redrive is a task that moves a queue's visible messages by sending them anew.
+// Redrive is a task that moves the messages that a queue has at its start, by
+// sending them anew. It waits for those that are pending or delayed.
 type Redrive struct {
 	RedriveTerms
 	StartedAt time.Time `json:"startedAt"`
-	// Status is "running", "completed", "cancelled", "lost_destination" or "unknown_origin".
+	// Status is "running", "completed", "cancelled", or why messages were left:
+	// "lost_destination", "unknown_origin", "left_failed_messages" or "left_unreadable_messages".
 	Status string `json:"status"`
 	Moved  int64  `json:"moved"`
-	// Total is how many messages were visible at the start, and the most that it moves.
+	// Total is how many messages there were to move at the start.
 	Total int64 `json:"total"`
 }
 

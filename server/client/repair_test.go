@@ -29,9 +29,10 @@ func TestFindAndRepairFailedMessages(t *testing.T) {
 	require.Equal(t, new(""), must(r.Message(ctx, "q", "1-3"))(t).Body)
 
 	require.Equal(t, 3, must(r.RecoverFailed(ctx, "q"))(t))
-	require.NoError(t, r.Fail(ctx, must(r.Receive(ctx, "q", 0))(t).Lease))
+	failedAgain := must(r.Receive(ctx, "q", 0))(t)
+	require.NoError(t, r.Fail(ctx, failedAgain.Lease))
 	require.Equal(t, 1, must(r.DiscardFailed(ctx, "q"))(t))
-	_, err := r.Message(ctx, "q", first.Items[0].ID)
+	_, err := r.Message(ctx, "q", failedAgain.ID)
 	requireRefused(t, "message_not_found", err)
 
 	must(r.Receive(ctx, "q", 0))(t)

@@ -39,7 +39,10 @@ var contentTypes = map[string]string{
 // that browsers send when they navigate.
 func Serves(head web.Head) bool {
 	if head.Path == "/" {
-		return head.Header.IsGet() && string(head.Header.RequestURI()) == "/" && len(head.Header.Peek("Upgrade-Insecure-Requests")) > 0
+		// The target may have a path prefix, and the redirect is relative to its last slash.
+		target := string(head.Header.RequestURI())
+		bare := strings.HasSuffix(target, "/") && !strings.Contains(target, "?")
+		return head.Header.IsGet() && bare && len(head.Header.Peek("Upgrade-Insecure-Requests")) > 0
 	}
 	return head.Path == "/console" || strings.HasPrefix(head.Path, root)
 }

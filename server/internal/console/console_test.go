@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/server"
 	"github.com/bobbin-queue/bobbin/server/internal/servertest"
 )
 
@@ -42,4 +43,9 @@ func TestOnlyABrowserIsLedFromTheRoot(t *testing.T) {
 	require.Contains(t, s.Do("GET /", "", navigating).Body, title)
 	require.Contains(t, s.Do("GET /", "").Body, "versions")
 	require.NotContains(t, s.Do("GET /?Action=ListQueues", "", navigating).Body, title)
+}
+
+func TestABrowserIsLedFromAPathPrefix(t *testing.T) {
+	s := servertest.Start(t, servertest.Options{Server: server.Options{PublicURL: "https://example.test/mq"}})
+	require.Contains(t, s.Do("GET /mq/", "", "Upgrade-Insecure-Requests: 1").Body, "<title>Bobbin</title>")
 }

@@ -53,7 +53,11 @@ func createCommand() *cobra.Command {
 		}
 		if err != nil {
 			return err
-		} else if s.JSON {
+		}
+		if *settings.FIFO && !valueOf(queue.Settings.FIFO) {
+			return fmt.Errorf("queue %s exists and is not FIFO, which cannot be changed; use another name", queue.Name)
+		}
+		if s.JSON {
 			return s.PrintJSON(queue)
 		}
 		return s.Done(verb, queue.Name)

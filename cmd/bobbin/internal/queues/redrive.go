@@ -33,7 +33,7 @@ func redriveCommand() *cobra.Command {
 		}
 		return tasks.One(s.StartRedrive(ctx, args[0], terms))
 	})
-	flags.StringVar(&terms.Destination, "to", "", "the `queue` that gets every visible message (default: each goes to the queue that dead-lettered it)")
+	flags.StringVar(&terms.Destination, "to", "", "the `queue` that gets every message (default: each goes to the queue that dead-lettered it)")
 	cli.NumberVar(flags, &terms.PerSecond, "per-second", "", 0, "move at most `N` messages a second, up to 1000000 (default: no limit)")
 	flags.BoolVar(&list, "list", false, "show the queue's last 10 tasks, and start none")
 	flags.BoolVar(&cancel, "cancel", false, "stop the running task")

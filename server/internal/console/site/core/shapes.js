@@ -62,7 +62,8 @@
  * @typedef {object} Redrive
  * @property {string} startedAt
  * @property {string} [destination]
- * @property {"running" | "completed" | "cancelled" | "lost_destination" | "unknown_origin"} status
+ * @property {"running" | "completed" | "cancelled" | "lost_destination" | "unknown_origin"
+ *   | "left_failed_messages" | "left_unreadable_messages"} status
  * @property {number} moved
  * @property {number} total
  */

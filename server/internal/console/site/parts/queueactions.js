@@ -62,6 +62,7 @@ async function findByID(place) {
 
 /** @type {Action} */
 export function redrive(place, queue) {
+  const { visible, pending, delayed } = queue.stats;
   const destination = input("destination", { placeholder: "the queue that each came from" });
   const rate = numberField("rate", "Messages a second", { placeholder: "as fast as possible" });
   return ask({
@@ -70,7 +71,8 @@ export function redrive(place, queue) {
       el(
         "p",
         {},
-        `Moves ${counted(queue.stats.visible, "visible message")}, oldest first. Each is sent anew, and gets a new id.`,
+        `Moves ${counted(visible + pending + delayed, "message")}, oldest first. Each is sent anew, and gets a new id.`,
+        pending + delayed > 0 && " It waits for those that are pending or delayed.",
       ),
       box("fields", field("To queue", destination, "Needed unless they are dead letters"), rate.element),
     ],

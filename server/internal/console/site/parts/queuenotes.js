@@ -83,6 +83,8 @@ const endings = {
   cancelled: "was stopped",
   lost_destination: "stopped, as a destination is gone or draining",
   unknown_origin: "stopped at a message that is no dead letter; start another, and name a queue",
+  left_failed_messages: "ended, but left failed messages; recover them, and start another",
+  left_unreadable_messages: "ended, but left messages whose payloads cannot be read",
 };
 
 /** @param {Situation} situation */
@@ -91,10 +93,11 @@ function progress({ queue, task, offer }) {
   if (!task || (task.status !== "running" && secondsBetween(task.startedAt, now) > finishedTaskSeconds)) return false;
   const running = task.status === "running";
   return callout(
-    task.status === "lost_destination" || task.status === "unknown_origin" ? "bad" : "plain",
+    ["running", "completed", "cancelled"].includes(task.status) ? "plain" : "bad",
     [
       strong(`The redrive ${endings[task.status]}.`),
       ` It began ${relative(task.startedAt, now)}, and has moved ${count(task.moved)} of ${count(task.total)}.`,
+      running && queue.stats.pending + queue.stats.delayed > 0 && " It waits for messages that are pending or delayed.",
     ],
     running && el("progress", { max: Math.max(task.total, 1), value: task.moved, ariaLabel: "Messages moved" }),
     running && offer("Stop", cancelRedrive),
