@@ -251,7 +251,7 @@ func TestLeasesDelaysRetriesAndKeysSurviveACrash(t *testing.T) {
 			r.crash()
 			require.Equal(t, before, r.list("q"))
 			require.Equal(t, first.IDs[:1], r.put(keyed).IDs)
-			again, err := r.SendOnce(ctx, "q", "request", text("ignored"))
+			again, err := r.SendOnce(ctx, "q", "request", engine.Message{Delay: time.Hour})
 			require.NoError(t, err)
 			require.Equal(t, once.IDs, again.IDs)
 			require.NoError(t, r.Ack(ctx, leased[0].Lease))

@@ -96,7 +96,7 @@ func (s *Spool) withPayloads(seen sighting, payloads [][]byte) []Stored {
 	handles, all := s.tokens.Codec(token.Handle), make([]Stored, 0, len(seen.messages))
 	for i := range seen.messages {
 		if m := &seen.messages[i]; payloads[i] != nil {
-			stored := Stored{MessageInfo: newMessageInfo(m, handles), Age: seen.at.Sub(m.CreatedAt)}
+			stored := Stored{MessageInfo: newMessageInfo(m, handles), Age: m.Age}
 			stored.Payload, stored.Details = unpack(m, payloads[i])
 			all = append(all, stored)
 		}

@@ -48,7 +48,8 @@ func (e *Examination) Run(files disk.FS, dir string) (err error) {
 		return errors.Join(err, e.Close())
 	}
 	if e.endsInDamage {
-		e.Note("whatever came after entry %d, of %s, is lost; it may have sent messages", s.progress.Applied.Index, e.Now().Time().UTC().Format(time.RFC3339))
+		lastEventAt := e.Timeline().Wall(e.Now()).Time().UTC()
+		e.Note("whatever came after entry %d, of %s, is lost; it may have sent messages", s.progress.Applied.Index, lastEventAt.Format(time.RFC3339))
 	}
 	return nil
 }
