@@ -113,6 +113,9 @@ func (r *run) prepare(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	if err := r.makeFirstKey(); err != nil {
+		return err
+	}
 	r.exposure.keys = r.node.HasKeys()
 	if warning, err := r.exposure.judge(); err != nil {
 		return err
