@@ -117,7 +117,7 @@ func (n *Node) adoptPlans(force bool) error {
 		case err != nil:
 			return err
 		case len(dissenters) > 0 && n.ownCaps(name) != nil:
-			n.options.Logger.Warn().Strs("waiting_for", dissenters).Msgf("%s does not change until every node is started with the same settings for it", planTitle(name))
+			n.options.Logger.Warn().Strs("waiting_for", dissenters).Msgf("%s waits until every node has proposed the same settings for it, as each does at its start", planTitle(name))
 		case force && len(dissenters) == 0 && n.ownCaps(name) != nil:
 			n.options.Logger.Warn().Msgf("%s has changed, by consent", planTitle(name))
 		}

@@ -78,6 +78,6 @@ func TestOneNodesPlanNeverShrinksTheCluster(t *testing.T) {
 	c.start(restarted)
 	require.Len(t, c.settle(restarted).Spools[0].Nodes, 3)
 	require.Zero(t, adminJSON[[]client.Account](t, restarted.process, "account", "list")[0].Caps)
-	require.Contains(t, restarted.log.seen.String(), "until every node is started with the same settings")
+	require.Contains(t, restarted.log.seen.String(), "until every node has proposed the same settings")
 	require.Contains(t, failureOf(t, restarted.admin(t, "account", "update", "default", "--plan", "starter")), "drops 2 copies of spool default")
 }
