@@ -93,7 +93,11 @@ func (s *Spool) FindClaim(ctx context.Context, queue string, id ClaimID) (Claim,
 	if err != nil {
 		return Claim{}, err
 	}
-	return Claim{ID: id, Age: seen.at.Sub(found.Since), Length: found.Until.Sub(found.Since), Messages: s.read(seen)}, nil
+	messages, err := s.readStored(ctx, queue, seen)
+	if err != nil {
+		return Claim{}, err
+	}
+	return Claim{ID: id, Age: seen.at.Sub(found.Since), Length: found.Until.Sub(found.Since), Messages: messages}, nil
 }
 
 // RenewClaim starts a claim's time again, on new terms.
