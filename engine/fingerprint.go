@@ -9,7 +9,7 @@ import (
 )
 
 // fingerprint tells a retry of a send from another send under the same
-// idempotency key. It covers all that the caller says of each message but its
+// idempotency key. It covers what would be stored of each message, but for its
 // Sender, and is never 0.
 //
 // Fingerprints are stored, so the recipe is part of the format. It need not
@@ -25,9 +25,6 @@ func fingerprint(send *state.Send) uint64 {
 		fields = binary.AppendUvarint(fields, uint64(m.TTLSeconds))
 		fields = binary.AppendUvarint(fields, uint64(len(m.Group)))
 		fields = append(fields, m.Group...)
-		if send.DedupKeys != nil && send.DedupKeys[i] != nil {
-			fields = append(fields, send.DedupKeys[i][:]...)
-		}
 		_, _ = digest.Write(fields) // It never fails.
 	}
 	return max(digest.Sum64(), 1)

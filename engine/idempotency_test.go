@@ -24,7 +24,6 @@ func TestAnIdempotencyKeyIsRefusedWithOtherMessages(t *testing.T) {
 		"group":      withSecond(engine.Message{Payload: []byte("pay B"), Group: "g"}),
 		"delay":      withSecond(engine.Message{Payload: []byte("pay B"), Delay: time.Hour}),
 		"lifetime":   withSecond(engine.Message{Payload: []byte("pay B"), TTL: time.Hour}),
-		"dedup key":  withSecond(engine.Message{Payload: []byte("pay B"), DedupKey: "k"}),
 	}
 	sent := must(r.SendOnce(ctx, "q", "order-1", first...))
 	requireRemembered := func() {

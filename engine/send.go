@@ -75,8 +75,8 @@ func (s *Spool) Send(ctx context.Context, queue string, messages ...Message) (Re
 
 // SendOnce is a Send that is safe to retry: for 5 minutes, another with the
 // same key on the same queue stores nothing and gets the first one's answer.
-// If its messages differ from the first one's, in anything but their Sender,
-// it is refused as fault.KeyReused. A key is 1 to 128 printable ASCII characters.
+// If its messages have other payloads, attributes, groups, delays or TTLs, it is
+// refused as fault.KeyReused. A key is 1 to 128 printable ASCII characters.
 func (s *Spool) SendOnce(ctx context.Context, queue, key string, messages ...Message) (Receipt, error) {
 	if err := state.CheckKey("idempotency key", "request", key); err != nil {
 		return Receipt{}, err
