@@ -18,7 +18,8 @@ import (
 
 // enter admits a request, and points the call at its caller's own spool.
 func (c *call) enter() (err error) {
-	if c.caller, err = c.gate.Identify(c.ctx, c.signer); err != nil {
+	c.caller, err = c.gate.Identify(c.ctx, c.signer)
+	if err != nil {
 		return err
 	}
 	// A page can make a browser GET any URL, and off loopback nothing else says so.
@@ -26,13 +27,17 @@ func (c *call) enter() (err error) {
 		return accessDenied.with("a server without keys takes no SQS action from a browser's GET")
 	}
 	c.owner, c.account = c.caller.Account, c.caller.Account.Info().Number
+	if err := c.owner.Admit(); err != nil {
+		return err
+	}
 	c.spool, err = c.caller.Spool(cmp.Or(c.caller.BoundTo(), engine.DefaultSpool))
-	return cmp.Or(c.owner.Admit(), err)
+	return err
 }
 
 func (c *call) signer() (key *engine.Key, err error) {
 	_, err = c.signatures.Verify(&c.ctx.Request, c.node.Clock().Wall(), func(id string) (string, bool) {
-		if key = c.node.KeyWithID(id); key == nil {
+		key = c.node.KeyWithID(id)
+		if key == nil {
 			return "", false
 		}
 		return key.Secret(), true
@@ -56,7 +61,8 @@ func (c *call) visit(number string) (err error) {
 	if number == c.account {
 		return nil
 	}
-	if c.owner, err = c.node.AccountNumbered(number); err == nil {
+	c.owner, err = c.node.AccountNumbered(number)
+	if err == nil {
 		c.spool, err = c.owner.Spool(engine.DefaultSpool)
 	}
 	switch {

@@ -1,7 +1,6 @@
 package sqs
 
 import (
-	"cmp"
 	"encoding/base64"
 	"fmt"
 	"time"
@@ -26,7 +25,8 @@ func (c *call) resource(parameter, arn string) (name string, config engine.Confi
 		return "", config, required(parameter)
 	}
 	name = c.queueOfARN(arn)
-	if config, err = c.open(name); fault.KindOf(err) == fault.QueueNotFound {
+	config, err = c.open(name)
+	if fault.KindOf(err) == fault.QueueNotFound {
 		err = resourceNotFound.with("%s must be a queue that exists, as %s", parameter, c.arn("NAME"))
 	}
 	return name, config, err
@@ -42,15 +42,22 @@ type startMoveTaskOutput struct{ TaskHandle string }
 
 func (c *call) startMoveTask(in *startMoveTaskInput) (out startMoveTaskOutput, err error) {
 	source, from, err := c.resource("SourceArn", in.Source)
-	destination, to := "", from
-	if err == nil && in.Destination != "" {
-		destination, to, err = c.resource("DestinationArn", in.Destination)
-	}
-	rate, rateErr := within("MaxNumberOfMessagesPerSecond", in.Rate, 1, maxMoveRate, 0)
-	if err := cmp.Or(err, rateErr); err != nil {
+	if err != nil {
 		return out, err
 	}
-	switch feeders, _, err := c.spool.Queues(uninterrupted, engine.QueueQuery{DeadLettersTo: source, Limit: 1}); {
+	destination, to := "", from
+	if in.Destination != "" {
+		destination, to, err = c.resource("DestinationArn", in.Destination)
+		if err != nil {
+			return out, err
+		}
+	}
+	rate, err := within("MaxNumberOfMessagesPerSecond", in.Rate, 1, maxMoveRate, 0)
+	if err != nil {
+		return out, err
+	}
+	feeders, _, err := c.spool.Queues(uninterrupted, engine.QueueQuery{DeadLettersTo: source, Limit: 1})
+	switch {
 	case err != nil:
 		return out, err
 	case len(feeders) == 0:
@@ -96,8 +103,11 @@ var taskStatuses = map[engine.RedriveStatus]moveTask{
 
 func (c *call) listMoveTasks(in *listMoveTasksInput) (out listMoveTasksOutput, err error) {
 	source, _, err := c.resource("SourceArn", in.Source)
-	limit, limitErr := within("MaxResults", in.MaxResults, 1, maxListedTasks, 1)
-	if err := cmp.Or(err, limitErr); err != nil {
+	if err != nil {
+		return out, err
+	}
+	limit, err := within("MaxResults", in.MaxResults, 1, maxListedTasks, 1)
+	if err != nil {
 		return out, err
 	}
 	tasks, err := c.spool.Redrives(uninterrupted, source)

@@ -119,14 +119,22 @@ func (c *call) editStatements(in onQueue, label string, edit func(queue string, 
 		var policy map[string]any
 		var raw struct{ Statement oneOrMany[jsontext.Value] }
 		var parsed struct{ Statement oneOrMany[statement] }
-		if err := cmp.Or(json.Unmarshal(stored, &policy), json.Unmarshal(stored, &raw), json.Unmarshal(stored, &parsed)); err != nil {
-			return invalidParameter.with("the queue's policy cannot be edited, so set it anew: %s", web.DescribeJSONError(err))
+		for _, view := range []any{&policy, &raw, &parsed} {
+			if err := json.Unmarshal(stored, view); err != nil {
+				return invalidParameter.with("the queue's policy cannot be edited, so set it anew: %s", web.DescribeJSONError(err))
+			}
 		}
-		statements, err := edit(queue, raw.Statement, slices.IndexFunc(parsed.Statement, func(s statement) bool { return s.Sid == label }))
-		var edited []byte
-		if policy["Statement"] = statements; len(statements) > 0 {
-			edited, err = json.Marshal(policy, json.Deterministic(true))
+		labelled := slices.IndexFunc(parsed.Statement, func(s statement) bool { return s.Sid == label })
+		statements, err := edit(queue, raw.Statement, labelled)
+		if err != nil {
+			return err
 		}
+		if len(statements) == 0 {
+			accessPolicy.store(config, "")
+			return nil
+		}
+		policy["Statement"] = statements
+		edited, err := json.Marshal(policy, json.Deterministic(true))
 		if err != nil {
 			return err
 		}

@@ -79,14 +79,16 @@ func (p *parameter) fill(field reflect.Value) (err error) {
 		field.SetString(p.value)
 	case kind == reflect.Int:
 		number, err := strconv.Atoi(p.value)
-		if field.SetInt(int64(number)); err != nil {
+		if err != nil {
 			return invalidParameter.with("%.100s must be a whole number", p.key)
 		}
+		field.SetInt(int64(number))
 	case field.Type() == reflect.TypeFor[[]byte]():
 		data, err := base64.StdEncoding.DecodeString(p.value)
-		if field.SetBytes(data); err != nil {
+		if err != nil {
 			return invalidParameter.with("%.100s must be base64", p.key)
 		}
+		field.SetBytes(data)
 	case kind == reflect.Struct:
 		return p.fillStruct(field)
 	default:
@@ -142,10 +144,16 @@ func (p *parameter) addTo(collection reflect.Value) error {
 		collection.Set(reflect.MakeMap(collection.Type()))
 	}
 	key := reflect.New(collection.Type().Key()).Elem()
-	err := cmp.Or(cmp.Or(p.members["Name"], p.members["Key"]).fill(key), p.members["Value"].fill(value))
+	name := cmp.Or(p.members["Name"], p.members["Key"])
+	if err := name.fill(key); err != nil {
+		return err
+	}
+	if err := p.members["Value"].fill(value); err != nil {
+		return err
+	}
 	if collection.MapIndex(key).IsValid() {
 		return invalidParameter.with("the name %.100q is given twice", key.String())
 	}
 	collection.SetMapIndex(key, value)
-	return err
+	return nil
 }

@@ -57,8 +57,10 @@ func (k kept) number(properties engine.Properties) int {
 
 func (k kept) store(config *engine.Config, value string) {
 	config.Properties = config.Properties.Edit(func(values map[string]string) {
-		if values[k.key] = value; value == "" || value == k.otherwise {
+		if value == "" || value == k.otherwise {
 			delete(values, k.key)
+		} else {
+			values[k.key] = value
 		}
 	})
 }

@@ -29,12 +29,16 @@ func (c *call) createQueue(in *createQueueInput) (onQueueOutput, error) {
 		return onQueueOutput{}, invalidParameter.with("a name that ends in .fifo and the attribute FifoQueue=true need each other")
 	}
 	config := defaultConfig(fifo)
-	if err := cmp.Or(checkSettable(in.Attributes, fifo), setTags(&config, in.Tags)); err != nil {
+	if err := checkSettable(in.Attributes, fifo); err != nil {
+		return onQueueOutput{}, err
+	}
+	if err := setTags(&config, in.Tags); err != nil {
 		return onQueueOutput{}, err
 	}
 	existing, err := c.spool.Queue(uninterrupted, name)
 	if fault.KindOf(err) == fault.QueueNotFound {
-		if err = c.createNew(name, config, in.Attributes); fault.KindOf(err) != fault.QueueExists {
+		err = c.createNew(name, config, in.Attributes)
+		if fault.KindOf(err) != fault.QueueExists {
 			return onQueueOutput{c.url(name)}, recast(err, fault.QueueDraining, deletedRecently)
 		}
 		existing, err = c.spool.Queue(uninterrupted, name) // Another request has just made it.

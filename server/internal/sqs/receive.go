@@ -44,13 +44,26 @@ type receiveOutput struct {
 
 func (c *call) receiveMessage(in *receiveInput) (out receiveOutput, err error) {
 	name, config, err := c.queue(in.onQueue)
-	count, countErr := within("MaxNumberOfMessages", in.MaxNumberOfMessages, 1, maxEntries, 1)
-	wait, waitErr := within("WaitTimeSeconds", in.WaitTimeSeconds, 0, maxWait, receiveWait.number(config.Properties))
-	timeout, timeoutErr := within("VisibilityTimeout", in.VisibilityTimeout, 0, maxVisibility, seconds(config.LeaseTimeout, maxVisibility))
-	if err := cmp.Or(err, countErr, waitErr, timeoutErr, checkID("ReceiveRequestAttemptId", in.Attempt)); err != nil {
+	if err != nil {
 		return out, err
 	}
-	if in.SystemNames = slices.Concat(in.SystemNames, in.OlderSystemNames); max(len(in.SystemNames), len(in.AttributeNames)) > maxAskedNames {
+	count, err := within("MaxNumberOfMessages", in.MaxNumberOfMessages, 1, maxEntries, 1)
+	if err != nil {
+		return out, err
+	}
+	wait, err := within("WaitTimeSeconds", in.WaitTimeSeconds, 0, maxWait, receiveWait.number(config.Properties))
+	if err != nil {
+		return out, err
+	}
+	timeout, err := within("VisibilityTimeout", in.VisibilityTimeout, 0, maxVisibility, seconds(config.LeaseTimeout, maxVisibility))
+	if err != nil {
+		return out, err
+	}
+	if err := checkID("ReceiveRequestAttemptId", in.Attempt); err != nil {
+		return out, err
+	}
+	in.SystemNames = slices.Concat(in.SystemNames, in.OlderSystemNames)
+	if max(len(in.SystemNames), len(in.AttributeNames)) > maxAskedNames {
 		return out, invalidParameter.with("a receive asks for at most %d attribute names of each kind", maxAskedNames)
 	}
 	hold := &engine.Hold{For: time.Duration(timeout) * time.Second}

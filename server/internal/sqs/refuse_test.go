@@ -25,7 +25,7 @@ func (i impatient) Serve(ctx *fasthttp.RequestCtx, _ web.Head) {
 func TestARequestThatArrivedTooSlowlyCanBeRetried(t *testing.T) {
 	r := newRig(t)
 	polls := web.NewPolls(0)
-	api := sqs.New(r.Node, access.NewGate(r.Node, access.Site{}), polls, zerolog.Nop(), sqs.Options{})
+	api := sqs.New(r.Node, access.NewGate(r.Node, access.Site{}, "us-east-1", zerolog.Nop()), polls, zerolog.Nop(), sqs.Options{})
 	server := web.NewServer(polls, nil, zerolog.Nop(), func(head web.Head) web.FrontEnd { return impatient{api.FrontEnd(head)} })
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)

@@ -1,7 +1,6 @@
 package sqs
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"strconv"
@@ -68,9 +67,19 @@ func (in *messageInput) check(config *engine.Config) error {
 			return invalidParameter.with("the only system attribute is %s, a String of at most %d bytes", traceAttribute, maxTraceBytes)
 		}
 	}
-	_, delayErr := within("DelaySeconds", in.DelaySeconds, 0, maxDelay, 0)
-	return cmp.Or(delayErr, checkID("MessageGroupId", in.Group), checkID("MessageDeduplicationId", in.DedupID),
-		checkAttributes(in.Attributes), checkAttributes(in.SystemAttributes))
+	if _, err := within("DelaySeconds", in.DelaySeconds, 0, maxDelay, 0); err != nil {
+		return err
+	}
+	if err := checkID("MessageGroupId", in.Group); err != nil {
+		return err
+	}
+	if err := checkID("MessageDeduplicationId", in.DedupID); err != nil {
+		return err
+	}
+	if err := checkAttributes(in.Attributes); err != nil {
+		return err
+	}
+	return checkAttributes(in.SystemAttributes)
 }
 
 func checkID(name string, id *string) error {
@@ -102,7 +111,8 @@ func (c *call) translate(in *messageInput, config *engine.Config) (engine.Messag
 		sum := sha256.Sum256(m.Payload)
 		e.dedupID = hex.EncodeToString(sum[:])
 	}
-	if m.Attributes = e.encode(); config.DedupWindow > 0 { // A queue made natively may have none.
+	m.Attributes = e.encode()
+	if config.DedupWindow > 0 { // A queue made natively may have none.
 		m.DedupKey = e.dedupID
 	}
 	return m, sentOutput{
@@ -113,7 +123,8 @@ func (c *call) translate(in *messageInput, config *engine.Config) (engine.Messag
 }
 
 func (c *call) identify(out *sentOutput, id engine.ID, fifo bool) {
-	if out.MessageID = c.messageID(id); fifo {
+	out.MessageID = c.messageID(id)
+	if fifo {
 		out.SequenceNumber = sequenceNumber(id)
 	}
 }
@@ -130,7 +141,13 @@ type sendMessageInput struct {
 
 func (c *call) sendMessage(in *sendMessageInput) (sentOutput, error) {
 	name, config, err := c.queue(in.onQueue)
-	if err := cmp.Or(err, in.check(&config), in.checkFIFO(&config)); err != nil {
+	if err != nil {
+		return sentOutput{}, err
+	}
+	if err := in.check(&config); err != nil {
+		return sentOutput{}, err
+	}
+	if err := in.checkFIFO(&config); err != nil {
 		return sentOutput{}, err
 	}
 	message, out := c.translate(&in.messageInput, &config)
@@ -163,7 +180,13 @@ type sendBatchOutput struct {
 
 func (c *call) sendMessageBatch(in *sendBatchInput) (out sendBatchOutput, err error) {
 	name, config, err := c.queue(in.onQueue)
-	if err := cmp.Or(err, checkEntries(in.Entries), in.checkAsAWhole(&config)); err != nil {
+	if err != nil {
+		return out, err
+	}
+	if err := checkEntries(in.Entries); err != nil {
+		return out, err
+	}
+	if err := in.checkAsAWhole(&config); err != nil {
 		return out, err
 	}
 	messages := make([]engine.Message, 0, len(in.Entries))

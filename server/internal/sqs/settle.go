@@ -29,7 +29,8 @@ func (e settleEntry) settlement(ack bool) (engine.Settlement, error) {
 func (c *call) settle(name string, ack bool, entries ...settleEntry) (refusals []error, err error) {
 	settlements, malformed := make([]engine.Settlement, len(entries)), make([]error, len(entries))
 	for i, e := range entries {
-		if settlements[i], malformed[i] = e.settlement(ack); malformed[i] != nil {
+		settlements[i], malformed[i] = e.settlement(ack)
+		if malformed[i] != nil {
 			settlements[i] = engine.Settlement{} // This keeps its place, and is refused.
 		}
 	}
@@ -51,7 +52,10 @@ func (c *call) settleOne(in *settleInput, ack bool) error {
 		return err
 	}
 	refusals, err := c.settle(name, ack, in.settleEntry)
-	return cmp.Or(append(refusals, err)...)
+	if err != nil {
+		return err
+	}
+	return refusals[0]
 }
 
 func (c *call) deleteMessage(in *settleInput) error { return c.settleOne(in, true) }
@@ -80,7 +84,10 @@ type changeBatchOutput struct {
 
 func (c *call) settleBatch(in *settleBatchInput, ack bool) (out deleteBatchOutput, err error) {
 	name, _, err := c.queue(in.onQueue)
-	if err := cmp.Or(err, checkEntries(in.Entries)); err != nil {
+	if err != nil {
+		return out, err
+	}
+	if err := checkEntries(in.Entries); err != nil {
 		return out, err
 	}
 	refusals, err := c.settle(name, ack, in.Entries...)
