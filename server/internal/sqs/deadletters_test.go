@@ -80,7 +80,7 @@ func TestADeadLetterHadExactlyItsDeliveries(t *testing.T) {
 		}
 		q.holds(1, 0, 0)
 		q.send("good")
-		q.gives(1, "good")
+		q.gives(10, "good")
 		q.delete(accepted, last)
 
 		m := dead.gives(10, "poison")[0]

@@ -47,7 +47,7 @@ func TestFIFOOrderAndBlocking(t *testing.T) {
 	q.hide(accepted, a[2], 0)
 	q.gives(10, "a1")
 	r.pass(30)
-	q.gives(10, "a1", "a3", "a4", "b1", "b2", "c1")
+	q.gives(10, "b1", "b2", "c1", "a1", "a3", "a4")
 }
 
 func TestDeduplicationWindow(t *testing.T) {

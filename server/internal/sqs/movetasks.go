@@ -99,6 +99,10 @@ var taskStatuses = map[engine.RedriveStatus]moveTask{
 	engine.RedriveCancelled:       {Status: "CANCELLED"},
 	engine.RedriveLostDestination: {Status: "FAILED", FailureReason: noSuchQueue.code},
 	engine.RedriveUnknownOrigin:   {Status: "FAILED", FailureReason: "CouldNotDetermineMessageSource"},
+	engine.RedriveLeftFailed: {Status: "FAILED",
+		FailureReason: "the messages that used up their native retries were left; recover them, and start another task"},
+	engine.RedriveLeftUnreadable: {Status: "FAILED",
+		FailureReason: "the messages whose payloads cannot be read were left, with any behind them in their FIFO groups; see the server's log"},
 }
 
 func (c *call) listMoveTasks(in *listMoveTasksInput) (out listMoveTasksOutput, err error) {

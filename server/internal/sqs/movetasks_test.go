@@ -1,6 +1,8 @@
 package sqs_test
 
 import (
+	"path/filepath"
+	"syscall"
 	"testing"
 	"time"
 
@@ -9,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin-queue/bobbin/server/internal/servertest"
+	"github.com/bobbin-queue/bobbin/wal/disk/disktest"
 )
 
 type (
@@ -151,4 +154,50 @@ func TestMoveTaskFailures(t *testing.T) {
 	r.pass(1)
 	require.Equal(t, noQueue.code, *dead.taskReaches("FAILED", 1).FailureReason)
 	dead.gives(10, "2", "3")
+}
+
+func TestAMoveTaskWaitsForAFIFOGroupThatIsInFlight(t *testing.T) {
+	r := newRig(t)
+	dead := r.create("dead.fifo", nil)
+	q, letters := r.create("q.fifo", deadLettersTo(dead.name, 1)), numbered("a%d", 9)
+	q.kill(letters...)
+	first := dead.gives(1, "a1")[0]
+	dead.move(moving{})
+	r.Clock.AwaitTimers(1, time.Second)
+	require.EqualValues(t, 9, *dead.taskReaches("RUNNING", 0).ApproximateNumberOfMessagesToMove)
+
+	dead.delete(accepted, first)
+	r.pass(1)
+	dead.taskReaches("COMPLETED", 8)
+	q.gives(10, letters[1:]...)
+}
+
+func TestAMoveTaskSaysThatItLeftFailedMessages(t *testing.T) {
+	r := newRig(t)
+	r.native("PUT /queues/dead", `{"maxRetries":1}`).Want(201)
+	dead, q := r.queue("dead"), r.create("q", deadLettersTo("dead", 1))
+	dead.send("failed")
+	for range 2 {
+		lease := r.native("POST /queues/dead/recv-batch?waitSeconds=0", "").Want(200).Text("messages.0.lease")
+		r.native("POST /nack", "", "Spooler-Lease: "+lease).Want(204)
+	}
+	dead.send("moved")
+	dead.move(moving{DestinationArn: q.arn})
+	require.Contains(t, *dead.taskReaches("FAILED", 1).FailureReason, "recover them")
+	q.gives(10, "moved")
+}
+
+func TestAMoveTaskSaysThatItLeftUnreadableMessages(t *testing.T) {
+	r := newRig(t)
+	dead := r.create("dead", nil)
+	q := r.create("q", deadLettersTo("dead", 1))
+	dead.send("unreadable")
+	r.Disk.Intercept(func(op disktest.Op) error {
+		if op.Name == "read" && filepath.Ext(op.Path) == ".seg" {
+			return syscall.EIO
+		}
+		return nil
+	})
+	dead.move(moving{DestinationArn: q.arn})
+	require.Contains(t, *dead.taskReaches("FAILED", 0).FailureReason, "cannot be read")
 }

@@ -38,8 +38,10 @@ func (in *messageInput) size() int {
 }
 
 // checkFIFO refuses what fails a whole batch.
-func (in *messageInput) checkFIFO(config *engine.Config) error {
+func (in *messageInput) checkFIFO(queue string, config *engine.Config) error {
 	switch {
+	case !config.FIFO && in.Group != nil && strings.HasSuffix(queue, ".fifo"):
+		return invalidParameter.with("queue %q would not keep a group in order: in spite of its name, another API made it as a standard queue", queue)
 	case !config.FIFO:
 	case in.Group == nil:
 		return required("MessageGroupId for a FIFO queue")
@@ -112,8 +114,9 @@ func (c *call) translate(in *messageInput, config *engine.Config) (engine.Messag
 		e.dedupID = hex.EncodeToString(sum[:])
 	}
 	m.Attributes = e.encode()
-	if config.DedupWindow > 0 { // A queue made natively may have none.
-		m.DedupKey = e.dedupID
+	if config.FIFO {
+		// SQS promises its own window, whichever the queue has for native sends.
+		m.DedupKey, m.DedupWindow = e.dedupID, dedupWindow
 	}
 	return m, sentOutput{
 		MD5OfMessageBody:             digest(m.Payload),
@@ -147,7 +150,7 @@ func (c *call) sendMessage(in *sendMessageInput) (sentOutput, error) {
 	if err := in.check(&config); err != nil {
 		return sentOutput{}, err
 	}
-	if err := in.checkFIFO(&config); err != nil {
+	if err := in.checkFIFO(name, &config); err != nil {
 		return sentOutput{}, err
 	}
 	message, out := c.translate(&in.messageInput, &config)
@@ -186,7 +189,7 @@ func (c *call) sendMessageBatch(in *sendBatchInput) (out sendBatchOutput, err er
 	if err := checkEntries(in.Entries); err != nil {
 		return out, err
 	}
-	if err := in.checkAsAWhole(&config); err != nil {
+	if err := in.checkAsAWhole(name, &config); err != nil {
 		return out, err
 	}
 	messages := make([]engine.Message, 0, len(in.Entries))
@@ -210,11 +213,11 @@ func (c *call) sendMessageBatch(in *sendBatchInput) (out sendBatchOutput, err er
 	return out, err
 }
 
-func (in *sendBatchInput) checkAsAWhole(config *engine.Config) error {
+func (in *sendBatchInput) checkAsAWhole(queue string, config *engine.Config) error {
 	size := 0
 	for i := range in.Entries {
 		e := &in.Entries[i]
-		if err := e.checkFIFO(config); err != nil {
+		if err := e.checkFIFO(queue, config); err != nil {
 			return invalidParameter.with("entry %.80q: %v", e.ID, err)
 		}
 		size += e.size()
