@@ -1,0 +1,100 @@
+package consensus
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	pb "go.etcd.io/raft/v3/raftpb"
+)
+
+// election is the leader of three, whose followers say only what a test has them say.
+type election struct {
+	*Group
+	t         *testing.T
+	followers []Member
+	// dismissed lists the nodes that have been told to delete their replica.
+	dismissed []string
+}
+
+type dismissalHost struct {
+	*desk
+	election *election
+}
+
+func (h dismissalHost) Send(node string, p Packet) {
+	if p.kind == dismissPacket {
+		h.election.dismissed = append(h.election.dismissed, node)
+	}
+}
+
+// elect returns a leader whose first entry is yet to be committed.
+func elect(t *testing.T, nodes ...string) *election {
+	members := []Member{{ID: 1, Node: "a"}, {ID: 2, Node: "b"}, {ID: 3, Node: "c"}}
+	origin := Origin(Roster{Members: members})
+	log := &desk{entries: []Entry{{Mark: origin.Applied}}}
+	e := &election{t: t, followers: members[1:]}
+	var err error
+	e.Group, err = Resume(Config{Self: members[0], Log: log, Host: dismissalHost{log, e}}, origin, Placement{Nodes: nodes})
+	require.NoError(t, err)
+	require.NoError(t, e.Advance())
+	e.answer(pb.MsgPreVoteResp, 0)
+	e.answer(pb.MsgVoteResp, 0)
+	require.True(t, e.Leading())
+	return e
+}
+
+func (e *election) answer(kind pb.MessageType, index uint64) {
+	for _, from := range e.followers {
+		message := &pb.Message{Type: &kind, From: &from.ID, To: &e.Self.ID, Term: new(uint64(2)), Index: &index}
+		require.NoError(e.t, e.Step(from.Node, Packet{kind: raftPacket, message: message}))
+		require.NoError(e.t, e.Advance())
+	}
+}
+
+func (e *election) commitAll() { e.answer(pb.MsgAppResp, e.last()) }
+
+// linger passes time, in which the followers are alive and store nothing.
+func (e *election) linger() {
+	for range 3 {
+		require.NoError(e.t, e.Tick())
+		e.answer(pb.MsgHeartbeatResp, 0)
+	}
+}
+
+func (e *election) offer(id uint64, node string) {
+	e.consider(Member{ID: id, Node: node, Learner: true})
+	require.NoError(e.t, e.Advance())
+}
+
+func TestAChangeOfMembersWaitsUntilTheOneBeforeIsCommitted(t *testing.T) {
+	e := elect(t, "a", "b", "c", "d", "e")
+	first := e.last()
+	e.offer(4, "d")
+	e.offer(5, "e")
+	e.linger()
+	require.Equal(t, first, e.last(), "an earlier leader's change may be pending")
+
+	for added := range 2 {
+		e.commitAll()
+		e.linger()
+		require.Len(t, e.Roster().Members, 3+added)
+		require.Equal(t, first+uint64(added)+1, e.last(), "one change is in the log, once")
+	}
+	e.commitAll()
+	require.Len(t, e.Roster().Members, 5)
+}
+
+func TestAReplicaIsNotDismissedWhileAChangeMayAddIt(t *testing.T) {
+	e := elect(t, "a", "b", "c", "d")
+	e.commitAll()
+	e.offer(4, "d")
+	e.Place(Placement{Nodes: []string{"a", "b", "c"}})
+	e.offer(4, "d")
+	require.Empty(t, e.dismissed)
+
+	e.commitAll()
+	e.linger()
+	e.commitAll()
+	e.offer(4, "d")
+	require.Equal(t, []string{"d"}, e.dismissed)
+}
