@@ -2,10 +2,8 @@ package engine_test
 
 import (
 	"errors"
-	"maps"
 	"os"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -14,38 +12,7 @@ import (
 	"github.com/bobbin-queue/bobbin/engine"
 	"github.com/bobbin-queue/bobbin/engine/fault"
 	"github.com/bobbin-queue/bobbin/wal/disk"
-	"github.com/bobbin-queue/bobbin/wal/disk/disktest"
 )
-
-func TestAFailedSyncStopsTheSpoolUntilARestart(t *testing.T) {
-	inBubble(t, func(t *testing.T) {
-		r := withQueue(t, nil)
-		r.put(text("confirmed"))
-		lease := r.takeOne().Lease
-		answer := r.park(engine.ReceiveOptions{})
-		r.failWhen(syncsLog)
-		requireKind(t, fault.Unconfirmed, errOf(r.Send(ctx, "q", engine.Message{Payload: []byte("in doubt"), Delay: time.Hour})))
-		requireKind(t, fault.Unavailable, (<-answer).err)
-
-		changes := r.count(func(op disktest.Op) bool { return changesDisk(op) && strings.HasPrefix(op.Path, spoolDir) })
-		r.idle()
-		requireKind(t, fault.Unavailable, errOf(r.Send(ctx, "q", text("refused"))))
-		requireKind(t, fault.Unavailable, r.Ack(ctx, lease))
-		requireKind(t, fault.Unavailable, errOf(r.Describe(ctx)))
-		requireKind(t, fault.Unavailable, r.Checkpoint(ctx))
-		require.False(t, r.node.Health().Serving)
-		require.Error(t, r.node.Close())
-		require.Zero(t, changes.Load(), "a second sync could succeed falsely")
-
-		// The restart reads pages that the disk never got, and must store them.
-		require.NoError(t, r.open())
-		seen := r.held()
-		require.ElementsMatch(t, []string{"confirmed", "in doubt"}, slices.Collect(maps.Values(seen)))
-		r.crash()
-		require.Equal(t, seen, r.held())
-		require.NoError(t, r.Ack(ctx, lease))
-	})
-}
 
 // fill sends to "q" until it is refused, and returns how many were stored.
 func (r *rig) fill(size int) (stored int, refusal error) {

@@ -1,11 +1,14 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 
+	"github.com/bobbin-queue/bobbin/engine/clock"
 	"github.com/bobbin-queue/bobbin/engine/fault"
 	"github.com/bobbin-queue/bobbin/engine/internal/catalog"
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
@@ -27,12 +30,13 @@ type Finding struct {
 type examiner struct {
 	dir   string
 	fs    disk.FS
+	clock clock.Clock
 	lock  io.Closer
 	found func(Finding)
 }
 
 func newExaminer(dir string, options Options, found func(Finding)) (x *examiner, err error) {
-	x = &examiner{dir: dir, fs: disk.ForReading(options.files()), found: found}
+	x = &examiner{dir: dir, fs: disk.ForReading(options.files()), clock: cmp.Or(options.Clock, clock.System()), found: found}
 	names, err := x.fs.List(dir)
 	if err != nil {
 		return nil, err
@@ -116,6 +120,7 @@ func (x *examiner) verify(spool *catalog.Spool, mustExist bool) (Remnant, error)
 	switch recovered, err := store.Recover(dir, store.Options{FS: x.fs}); {
 	case errors.Is(err, disk.ErrUnknownFormat):
 		return remnant, err
+	case errors.Is(err, store.ErrInconsistent): // The examination finds that too, and any in the last entries.
 	case err != nil:
 		x.note(title, "%v", err)
 	case recovered.Skipped != nil:
@@ -125,6 +130,9 @@ func (x *examiner) verify(spool *catalog.Spool, mustExist bool) (Remnant, error)
 	note := e.Note
 	e.Note = unheard
 	err := x.examine(spool.Number, e, func() error {
+		for _, index := range slices.Sorted(maps.Keys(e.Inconsistent)) {
+			note("%v", e.Inconsistent[index])
+		}
 		e.Note = func(format string, args ...any) { note("a salvage would say: "+format, args...) }
 		e.DropUnreadable()
 		contents := e.Contents()

@@ -3,11 +3,11 @@ package engine
 import (
 	"cmp"
 	"crypto/rand"
+	"crypto/sha256"
 	"fmt"
 	"path/filepath"
 	"slices"
 
-	"github.com/bobbin-queue/bobbin/engine/clock"
 	"github.com/bobbin-queue/bobbin/engine/internal/catalog"
 	"github.com/bobbin-queue/bobbin/engine/internal/consensus"
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
@@ -41,7 +41,7 @@ func Salvage(dir, into string, options Options, found func(Finding)) (kept []Rem
 			}
 			kept = append(kept, remnant)
 		}
-		rebuilt, err := catalog.Rebuild(records, event.Instant(cmp.Or(options.Clock, clock.System()).Wall().UnixMicro()))
+		rebuilt, err := catalog.Rebuild(records, event.Instant(x.clock.Wall().UnixMicro()))
 		if err == nil {
 			_, err = target.plantContents(catalog.Number, 0, store.Contents{At: consensus.Mark{Index: 1, Term: 1}, Image: rebuilt.Freeze()})
 		}
@@ -99,7 +99,31 @@ func (x *examiner) salvageCatalog() ([]catalog.Record, error) {
 			records = append(records, x.remake(spool.Account))
 		}
 	}
+	if !whole && !slices.ContainsFunc(records, isKey) {
+		records = append(records, x.newOperatorKey())
+	}
 	return append(records, counter), nil
+}
+
+func isKey(record catalog.Record) bool {
+	_, ok := record.(catalog.Key)
+	return ok
+}
+
+// newOperatorKey is for a catalog that may have lost all its keys, since a node
+// that has none lets every caller do everything.
+func (x *examiner) newOperatorKey() catalog.Key {
+	id, secret := newKeyCredentials()
+	x.note(catalogName, "no key is left, so there is a new operator's key %s, whose secret is %s", id, secret)
+	return catalog.Key{
+		ID: id, Account: DefaultAccount, Role: string(RoleAdmin), Label: "made by a salvage",
+		CreatedAt: x.clock.Wall().UTC(), Secret: secret, Digest: sha256.Sum256([]byte(secret)),
+	}
+}
+
+// newKeyCredentials returns the id and the secret of a new key.
+func newKeyCredentials() (id, secret string) {
+	return "BK" + rand.Text()[:18], "bobbin_" + rand.Text() + rand.Text()[:7]
 }
 
 func (x *examiner) adopt(number uint64) catalog.Spool {

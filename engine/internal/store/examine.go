@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -23,8 +22,14 @@ type Examination struct {
 	// Visit, unless it is nil, sees each entry's events and moves the legend past them.
 	Visit func(index uint64, data []byte, legend *state.Legend) error
 
+	// Inconsistent has, by index, each entry that Run left out because it cannot
+	// follow those before it.
+	Inconsistent map[uint64]error
+
 	recovery Recovery
-	legend   state.Legend
+	// visited is the last entry that Visit has seen, in any pass.
+	visited uint64
+	legend  state.Legend
 	// mending is set once an entry is missing.
 	mending bool
 	// endsInDamage is set while no entry has followed the last damage to the log.
@@ -32,9 +37,30 @@ type Examination struct {
 }
 
 // Run takes in every entry that is there, committed or not. Close must follow, unless it fails.
-func (e *Examination) Run(files disk.FS, dir string) (err error) {
+//
+// An inconsistent entry spoils the state, so each one that it meets costs
+// another pass, which takes that entry for lost.
+func (e *Examination) Run(files disk.FS, dir string) error {
+	note, noted := e.Note, map[string]bool{}
+	defer func() { e.Note = note }()
+	e.Note = func(format string, args ...any) {
+		if text := fmt.Sprintf(format, args...); !noted[text] {
+			noted[text] = true
+			note("%s", text)
+		}
+	}
+	e.Inconsistent = map[uint64]error{}
+	for {
+		err := e.pass(files, dir)
+		if !errors.Is(err, ErrInconsistent) {
+			return err
+		}
+	}
+}
+
+func (e *Examination) pass(files disk.FS, dir string) error {
 	s := &Store{dir: dir, options: Options{FS: files}}
-	e.recovery.store = s
+	e.recovery, e.mending, e.endsInDamage = Recovery{store: s}, false, false
 	start, err := e.loadCheckpoint()
 	if err != nil {
 		return err
@@ -100,7 +126,9 @@ func (e *Examination) replay(at wal.Position, record []byte) error {
 	if err != nil {
 		return err
 	}
-	if header.kind == entryRecord && entry.Index > s.progress.Applied.Index {
+	if cause := e.Inconsistent[entry.Index]; cause != nil {
+		e.noteSkipped(cause)
+	} else if header.kind == entryRecord && entry.Index > s.progress.Applied.Index {
 		if last := s.progress.Applied.Index + uint64(len(r.undecided)); entry.Index > last+1 {
 			if err := e.leap(last, entry.Mark); err != nil {
 				return err
@@ -134,19 +162,35 @@ func (e *Examination) leap(last uint64, to consensus.Mark) error {
 func (e *Examination) decide(through uint64) error {
 	r := &e.recovery
 	for ; len(r.undecided) > 0 && r.undecided[0].Index <= through; r.undecided = r.undecided[1:] {
-		entry, apply := r.undecided[0], e.Apply
-		if e.mending {
-			apply = e.Mend
-		}
-		events, err := r.store.Commit(entry)
-		if err = cmp.Or(err, events.EachEvent(apply)); err == nil && e.Visit != nil && !entry.ChangesRoster {
-			err = e.Visit(entry.Index, entry.Data, &e.legend)
-		}
-		if err != nil {
+		if err := e.take(r.undecided[0]); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (e *Examination) take(entry consensus.Entry) error {
+	events, err := e.recovery.store.Commit(entry)
+	if err != nil {
+		return err
+	}
+	apply := e.Apply
+	if e.mending {
+		apply = e.Mend
+	}
+	err = ApplyEvents(entry.Index, events, apply)
+	if errors.Is(err, ErrInconsistent) {
+		e.Inconsistent[entry.Index] = err
+	}
+	if err != nil || e.Visit == nil || entry.ChangesRoster {
+		return err
+	}
+	if entry.Index <= e.visited {
+		e.legend = e.Legend()
+		return nil
+	}
+	e.visited = entry.Index
+	return e.Visit(entry.Index, entry.Data, &e.legend)
 }
 
 // DropUnreadable reads every payload, and removes the messages that have none.

@@ -150,7 +150,7 @@ func (s *Store) apply(into *state.State, entry consensus.Entry) error {
 	if err != nil {
 		return err
 	}
-	return events.EachEvent(into.Apply)
+	return ApplyEvents(entry.Index, events, into.Apply)
 }
 
 // Reload returns the state at the last committed entry, for a primary whose
@@ -168,7 +168,10 @@ func (s *Store) Reload() (*state.State, error) {
 			return nil, err
 		}
 		events, err := EventsOf(entry)
-		if err = errors.Join(err, events.EachEvent(loaded.Apply)); err != nil {
+		if err != nil {
+			return nil, err
+		}
+		if err := ApplyEvents(index, events, loaded.Apply); err != nil {
 			return nil, err
 		}
 	}
