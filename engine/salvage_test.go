@@ -186,7 +186,7 @@ func TestSalvageStrandsNoMessageThatTheLostLeasesWouldHaveSaved(t *testing.T) {
 	r.shutDown()
 	r.flip(r.locate(".seg", "a payload to rot"))
 	require.Contains(t, r.salvage(), "a purge of queue q is undone")
-	require.Equal(t, []string{"recovered", "spared"}, payloads(r.take(9)))
+	require.Equal(t, []string{"spared", "recovered"}, payloads(r.take(9)))
 }
 
 func TestSalvageSaysThatTheLastEntryIsLost(t *testing.T) {
