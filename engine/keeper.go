@@ -195,10 +195,16 @@ func (k *keeper) keep(due []*Spool, unborn uint64) error {
 
 func (k *keeper) try(s *Spool, step func() error) error {
 	err := s.blame(step())
-	if s.failure.Store(nil); err != nil {
-		s.failure.Store(&err)
-		k.note(s)
+	if err == nil {
+		s.failure.Store(nil)
+		return nil
 	}
+	s.failure.Store(&err)
+	if s.staysStopped(err) {
+		k.node.options.Logger.Error().Err(err).Msg("the replica stays stopped; stop the server and run `bobbin log verify`")
+		return nil
+	}
+	k.note(s)
 	return err
 }
 
