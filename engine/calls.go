@@ -69,12 +69,23 @@ func (c call[In, Out]) onPrimary(ctx context.Context, s *Spool, in In) (Out, err
 		if err != nil {
 			break
 		}
-		if out, err = c.on(ctx, node, s, in); fault.KindOf(err) != fault.NotPrimary {
+		out, err = c.whilePrimary(ctx, node, s, in)
+		if fault.KindOf(err) != fault.NotPrimary {
 			return out, err
 		}
 		n.mesh.Doubt(s.number, node)
 	}
 	return out, cmp.Or[error](ctx.Err(), errNoPrimary)
+}
+
+// whilePrimary is on, and stops waiting for a peer once another has replaced it as the primary.
+func (c call[In, Out]) whilePrimary(ctx context.Context, node string, s *Spool, in In) (Out, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if node != s.node.name() {
+		defer s.node.whenReplaced(s.number, node, cancel)()
+	}
+	return c.on(ctx, node, s, in)
 }
 
 // on fails as fault.NotPrimary wherever it is safe to ask again.

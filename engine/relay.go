@@ -72,17 +72,45 @@ type Route struct {
 	// is up. It is nil if the node is this one.
 	Gone <-chan struct{}
 
-	mesh *mesh.Mesh
-	node string
+	from  *Node
+	node  string
+	spool uint64
+}
+
+// WhenReplaced calls end if another node becomes the spool's primary, unless stop
+// is called first. A node whose disk hangs stays up, and would never answer.
+func (r Route) WhenReplaced(end func()) (stop func()) {
+	return r.from.whenReplaced(r.spool, r.node, end)
+}
+
+// replacedGrace lets a primary that has handed over in good order answer what it was sent.
+const replacedGrace = 500 * time.Millisecond
+
+func (n *Node) whenReplaced(spool uint64, primary string, end func()) (stop func()) {
+	ctx, stop := context.WithCancel(context.Background())
+	replaced := func() bool {
+		current, known := n.mesh.Primary(spool)
+		return known && current != primary
+	}
+	go func() {
+		if n.mesh.Await(ctx, replaced) != nil {
+			return
+		}
+		n.pause(ctx, replacedGrace)
+		if ctx.Err() == nil {
+			end()
+		}
+	}()
+	return stop
 }
 
 // Dial returns a connection that the node's Relay has accepted.
 func (r Route) Dial(ctx context.Context) (net.Conn, error) {
-	conn, err := r.mesh.Dial(ctx, r.node, mesh.ForRequests, 0)
+	conn, err := r.from.mesh.Dial(ctx, r.node, mesh.ForRequests, 0)
 	if err != nil {
 		return nil, err
 	}
-	defer r.mesh.CloseWhenGone(r.node, conn)()
+	defer r.from.mesh.CloseWhenGone(r.node, conn)()
 	if _, err := io.ReadFull(conn, make([]byte, 1)); err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
@@ -97,7 +125,7 @@ func (r *Relay) Forward(ctx context.Context, notPrimary *fault.Error, try func(R
 	attempt := func(node string) bool {
 		sight := n.mesh.Sight(node)
 		// A node that is leaving may close a connection under a request, which would leave it in doubt.
-		if (node == n.name() || (sight.Up && !sight.Leaving)) && try(Route{Gone: sight.Gone, mesh: n.mesh, node: node}) {
+		if (node == n.name() || (sight.Up && !sight.Leaving)) && try(Route{Gone: sight.Gone, from: n, node: node, spool: spool}) {
 			return true
 		}
 		n.mesh.Doubt(spool, node)

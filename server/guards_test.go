@@ -250,6 +250,7 @@ func TestFirstKeyLocksTheServerAndKeepsItsQueues(t *testing.T) {
 	r.recv().Want(401)
 	chief.zaqar("GET /v2/queues/q/stats", "").Has("messages.free", "1")
 	chief.sqs("ReceiveMessage", `"QueueUrl":"/000000000000/q"`).Has("Messages.0.Body", `"early"`)
+	r.user("default", engine.RoleAdmin, "") // The last operator key cannot be revoked.
 	chief.native("DELETE "+accounts+"/default/keys/"+chief.id, "").Want(204)
 	r.Crash()
 	r.recv().Want(401)
@@ -271,6 +272,7 @@ func TestSecretIsShownOnce(t *testing.T) {
 		r.Dial().Send(head("GET /queues", "Authorization Bearer "+u.secret)).Reply().Want(400),
 		r.Dial().Send(head("GET /queues", "X-Auth-Token: "+u.secret+"\x00")).Reply().Want(400),
 	}
+	r.user("default", engine.RoleAdmin, "") // The last operator key cannot be revoked.
 	r.Crash()
 	r.Disk.Intercept(func(disktest.Op) error { return errors.New("input/output error") })
 	replies = append(replies, u.native("POST "+keys, `{"role":"full"}`).Want(500), u.native("DELETE "+keys+"/"+u.id, "").Want(500))

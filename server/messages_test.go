@@ -199,6 +199,6 @@ func TestOnlyALeaseWithATimeoutSurvivesACrash(t *testing.T) {
 	r.send("waiting")
 	r.Crash()
 	r.refused("410 stale_token", "POST /ack", "", endless)
-	require.Equal(t, []string{"endless", "waiting"}, r.drain())
+	require.Equal(t, []string{"waiting", "endless"}, r.drain())
 	r.call("POST /ack", "", timed).Want(204)
 }

@@ -505,7 +505,7 @@ paths:
     post:
       operationId: startRedrive
       tags: [repair]
-      summary: "Move the visible messages, by sending them anew"
+      summary: "Move the messages, by sending them anew"
       requestBody:
         content:
           application/json: {schema: {$ref: "#/components/schemas/RedriveTerms"}}
@@ -1191,7 +1191,7 @@ components:
         destination: {type: string, description: "If absent, the queue that each dead letter came from"}
         perSecond: {type: integer, minimum: 0, maximum: 1000000, description: 0 sets no pace}
         startedAt: {type: string, format: date-time}
-        status: {type: string, enum: [running, completed, cancelled, lost_destination, unknown_origin]}
+        status: {type: string, enum: [running, completed, cancelled, lost_destination, unknown_origin, left_failed_messages, left_unreadable_messages]}
         moved: {type: integer, format: int64}
         total: {type: integer, format: int64}
     HistorySettings:

@@ -35,7 +35,7 @@ func (c *call) describeMessage() error {
 	} else if len(found) == 0 {
 		return &client.Error{
 			Status: fasthttp.StatusNotFound, Kind: "message_not_found",
-			Message: fmt.Sprintf("queue %q has no message %s, or cannot read its payload", c.queue, id),
+			Message: fmt.Sprintf("queue %q has no message %s", c.queue, id),
 		}
 	}
 	web.WriteJSON(c.ctx, fasthttp.StatusOK, storedShape(found[0].MessageInfo, len(found[0].Payload), 0, found[0].Payload))

@@ -25,7 +25,10 @@ func StartCluster(t testing.TB, options Options) []*Server {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
 		require.NoError(t, err)
 		name := fmt.Sprint("n", i+1)
-		peers[name], options.Dir = listener.Addr().String(), t.TempDir()
+		peers[name] = listener.Addr().String()
+		if !options.MemoryDisks {
+			options.Dir = t.TempDir()
+		}
 		nodes[i] = listen(t, options)
 		nodes[i].Clock, nodes[i].polls = clock.NewManual(time.Now()), &pollCounter{Clock: clock.System()}
 		nodes[i].cluster = &engine.ClusterOptions{Node: name, Peers: peers, Secret: "the-secret-of-the-cluster", Listener: listener}

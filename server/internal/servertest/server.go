@@ -33,6 +33,8 @@ type Options struct {
 	DiskCapacity int64
 	// Dir is a real directory to use in place of Disk. Crash does not apply to it.
 	Dir string
+	// MemoryDisks has the nodes of a cluster use their Disk in place of real directories.
+	MemoryDisks bool
 }
 
 // Server is a running server. Crash replaces its Disk and Node.

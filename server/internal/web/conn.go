@@ -6,11 +6,9 @@ import (
 	"io"
 	"net"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/valyala/fasthttp"
-	"golang.org/x/sys/unix"
 
 	"github.com/bobbin-queue/bobbin/engine/fault"
 )
@@ -31,6 +29,11 @@ type conn struct {
 	crowd        *crowd
 	// waitingSince is when the server began to wait for the client, or 0 while it serves it.
 	waitingSince atomic.Int64
+	// answeredAt is when it was last given a reply, since processStart, or 0 before its first.
+	answeredAt time.Duration
+	// presence is nil before its first waiting receive, and polling is set during each.
+	presence atomic.Pointer[presence]
+	polling  atomic.Bool
 	// replyIn is set while a large reply of its own is counted there.
 	replyIn atomic.Pointer[replies]
 	// fromPeer is set if another node passes requests on over it.
@@ -42,6 +45,11 @@ type conn struct {
 var processStart = time.Now()
 
 func (c *conn) await() { c.waitingSince.Store(1 + int64(time.Since(processStart))) }
+
+func (c *conn) answered() {
+	c.await()
+	c.answeredAt = time.Duration(c.waitingSince.Load())
+}
 
 // socket is what lies under TLS.
 func socket(c net.Conn) net.Conn {
@@ -89,6 +97,9 @@ func lingerOnClose(ctx *fasthttp.RequestCtx) { ctx.Conn().(*conn).linger.Store(t
 
 func (c *conn) Close() error {
 	defer c.crowd.leave(c)
+	if p := c.presence.Load(); p != nil {
+		p.end()
+	}
 	c.replied()
 	if half, ok := c.Conn.(interface{ CloseWrite() error }); ok && c.linger.Swap(false) {
 		if half.CloseWrite() == nil && c.Conn.SetReadDeadline(time.Now().Add(lingerFor)) == nil {
@@ -96,24 +107,4 @@ func (c *conn) Close() error {
 		}
 	}
 	return c.Conn.Close()
-}
-
-// connected asks the socket, since fasthttp does not notice a client leaving.
-// When it cannot tell it says yes, and a wasted lease simply times out.
-func connected(c net.Conn) bool {
-	plain, ok := socket(c).(syscall.Conn)
-	if !ok {
-		return true
-	}
-	raw, err := plain.SyscallConn()
-	if err != nil {
-		return true
-	}
-	gone := false
-	err = raw.Control(func(fd uintptr) {
-		watched := []unix.PollFd{{Fd: int32(fd), Events: pollHangUp}}
-		ready, _ := unix.Poll(watched, 0)
-		gone = ready > 0
-	})
-	return err == nil && !gone
 }

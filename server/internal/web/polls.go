@@ -34,6 +34,36 @@ func NewPolls(connections int) *Polls {
 // Receive leases messages to the client of ctx, unless it hangs up first or
 // options.Alive says no.
 func (p *Polls) Receive(ctx *fasthttp.RequestCtx, spool *engine.Spool, queue string, options engine.ReceiveOptions) ([]engine.Delivery, error) {
+	if ClientLeft(ctx) {
+		return nil, nil
+	}
+	deliveries, err := p.await(ctx, spool, queue, options)
+	if len(deliveries) > 0 && ClientLeft(ctx) { // The lease was slow to commit.
+		return nil, giveBack(spool, queue, deliveries, options.Hold != nil)
+	}
+	return deliveries, err
+}
+
+// giveBack makes messages visible again, without counting a retry.
+func giveBack(spool *engine.Spool, queue string, deliveries []engine.Delivery, held bool) error {
+	if held {
+		settlements := make([]engine.Settlement, len(deliveries))
+		for i := range deliveries {
+			settlements[i].Lease = deliveries[i].Lease
+		}
+		_, err := spool.SettleHolds(context.Background(), queue, settlements...)
+		return err
+	}
+	for i := range deliveries {
+		err := spool.Release(context.Background(), deliveries[i].Lease, 0)
+		if err != nil && fault.KindOf(err) != fault.StaleToken {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *Polls) await(ctx *fasthttp.RequestCtx, spool *engine.Spool, queue string, options engine.ReceiveOptions) ([]engine.Delivery, error) {
 	if options.Wait == 0 {
 		return spool.Receive(context.Background(), queue, options)
 	}
@@ -44,11 +74,15 @@ func (p *Polls) Receive(ctx *fasthttp.RequestCtx, spool *engine.Spool, queue str
 	}
 	client, allowed := ctx.Conn().(*conn), options.Alive
 	options.Alive = func() bool { return (allowed == nil || allowed()) && connected(client.Conn) }
-	open := p.open
+	var open context.Context
 	if client.fromPeer {
 		var stop func()
-		open, stop = client.untilHangUp(open)
+		open, stop = client.untilHangUp(p.open)
 		defer stop()
+	} else {
+		open = client.untilClientLeaves(p.open)
+		client.polling.Store(true)
+		defer client.polling.Store(false)
 	}
 	deliveries, err := spool.Receive(open, queue, options)
 	switch {

@@ -18,6 +18,8 @@ import (
 const (
 	// relayHeader has the client's scheme and address. It counts only on a connection from a peer.
 	relayHeader = "Bobbin-Relayed-For"
+	// clientLeftHeader says that the client hung up before its request was passed on. It counts only there, too.
+	clientLeftHeader = "Relayed-Client-Left"
 	// relayCheckEvery is how often a wait for a reply looks to its client.
 	relayCheckEvery = 250 * time.Millisecond
 )
@@ -81,12 +83,12 @@ func (s *Server) pass(ctx *fasthttp.RequestCtx, client *conn, route engine.Route
 	}
 	reply := &ctx.Response
 	reply.Header.DisableNormalizing()
-	if err = s.awaitReply(up, client); err == nil {
+	if err = s.awaitReply(up, client, route); err == nil {
 		err = reply.Header.Read(up.reader)
 	}
 	switch status, closing := reply.StatusCode(), reply.ConnectionClose(); {
 	case err == nil && !ctx.IsHead() && reply.Header.ContentLength() == chunked:
-		s.polls.passStream(ctx, up)
+		s.polls.passStream(ctx, up, route)
 	case err == nil && !ctx.IsHead() && status != fasthttp.StatusNoContent && status != fasthttp.StatusNotModified:
 		err = reply.ReadBody(up.reader, 0)
 		fallthrough
@@ -105,9 +107,9 @@ func (s *Server) pass(ctx *fasthttp.RequestCtx, client *conn, route engine.Route
 
 // awaitReply counts a request that lasts among this node's polls. Each primary
 // bounds only its own, and together they could take all its connections.
-func (s *Server) awaitReply(up *upstream, client *conn) error {
+func (s *Server) awaitReply(up *upstream, client *conn, route engine.Route) error {
 	var counted, crowded bool
-	err := up.await(func() bool {
+	err := up.await(route, func() bool {
 		if !counted {
 			counted, crowded = true, s.polls.waiting.Add(1) > s.polls.limit
 		}

@@ -24,7 +24,9 @@ import (
 const (
 	maxConnections = 20_000
 	// evictionSlack is room for connections that are closed, and yet to notice.
-	evictionSlack  = 256
+	evictionSlack = 256
+	// relayingPeers is how many nodes can each pass on a request from every one of their clients at once.
+	relayingPeers  = 16
 	maxHeaderBytes = 16 << 10
 	// readTimeout bounds the wait for a request, and then the time it takes to
 	// arrive. It outlasts the 90 s for which Go's clients keep a connection.
@@ -68,6 +70,7 @@ func NewServer(polls *Polls, relay *engine.Relay, log zerolog.Logger, choose fun
 	s := &Server{relay: relay, choose: choose, polls: polls, log: log, crowd: &crowd{limit: polls.connections, open: map[*conn]struct{}{}}}
 	s.http, s.fromPeers = s.newHTTP(), s.newHTTP()
 	s.fromPeers.ReadBufferSize += 1 << 10 // A relay adds a header or two.
+	s.fromPeers.Concurrency *= relayingPeers
 	return s
 }
 
@@ -130,6 +133,9 @@ func (l debugLog) Printf(format string, args ...any) {
 func (s *Server) Serve(ln net.Listener) error {
 	// fasthttp ignores a Shutdown that comes before it has the listener.
 	defer context.AfterFunc(s.polls.open, func() { _ = ln.Close() })()
+	serving, stop := context.WithCancel(s.polls.open)
+	defer stop()
+	go s.crowd.watchForHangUps(serving)
 	return s.http.Serve(listener{ln, s.crowd})
 }
 
@@ -154,7 +160,7 @@ func (s *Server) serve(ctx *fasthttp.RequestCtx) {
 	defer s.uploads.finish(&ctx.Request.Header)
 	client := ctx.Conn().(*conn)
 	client.waitingSince.Store(0)
-	defer client.await()
+	defer client.answered()
 	defer s.refused.take(client)
 	head := s.headOf(&ctx.Request.Header)
 	front := s.choose(head)

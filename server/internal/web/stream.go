@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/valyala/fasthttp"
 
+	"github.com/bobbin-queue/bobbin/engine"
 	"github.com/bobbin-queue/bobbin/engine/fault"
 )
 
@@ -53,12 +54,13 @@ func (s wideStream) WriteTo(output io.Writer) (int64, error) {
 
 // passStream relays a peer's stream as it comes. Whichever side goes first, the
 // other is closed. It cannot refuse, as a replay is under way by now.
-func (p *Polls) passStream(ctx *fasthttp.RequestCtx, up *upstream) {
+func (p *Polls) passStream(ctx *fasthttp.RequestCtx, up *upstream, route engine.Route) {
 	inLines := string(ctx.Response.Header.ContentType()) == linesType
 	p.waiting.Add(1)
 	p.startStream(ctx, func(open context.Context, output *Lines) {
 		defer up.close()
 		defer context.AfterFunc(open, up.close)()
+		defer route.WhenReplaced(up.close)()
 		_ = up.SetReadDeadline(time.Time{}) // The read fails if this does.
 		input := httputil.NewChunkedReader(up.reader)
 		if inLines {

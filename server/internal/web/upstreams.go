@@ -80,6 +80,9 @@ func (up *upstream) send(ctx *fasthttp.RequestCtx) error {
 			head = append(append(append(append(head, name...), ": "...), value...), "\r\n"...)
 		}
 	}
+	if ClientLeft(ctx) {
+		head = append(head, clientLeftHeader+": true\r\n"...)
+	}
 	if len(header.Host()) == 0 { // HTTP/1.0 needs none.
 		head = append(head, "Host: localhost\r\n"...)
 	}
@@ -92,22 +95,42 @@ func (up *upstream) send(ctx *fasthttp.RequestCtx) error {
 	return err
 }
 
-// await returns once a reply has begun, however long a peer that is up takes. When
-// it is no longer wanted, it closes its own half: that ends a poll, and nothing else.
-func (up *upstream) await(wanted func() bool) error {
-	for wait := relayCheckEvery; ; {
+// await returns once a reply has begun, however long a peer takes that is up and
+// still the primary. When the reply is no longer wanted, it closes its own half:
+// that ends a poll, and nothing else.
+func (up *upstream) await(route engine.Route, wanted func() bool) error {
+	_ = up.SetReadDeadline(time.Now().Add(relayCheckEvery)) // The read fails if this does.
+	_, err := up.reader.Peek(1)
+	if errors.Is(err, os.ErrDeadlineExceeded) { // Only a slow call pays for the watch.
+		defer route.WhenReplaced(up.close)()
+		err = up.awaitSlow(wanted)
+	}
+	if err != nil {
+		return err
+	}
+	return up.SetReadDeadline(time.Now().Add(replyTimeout))
+}
+
+func (up *upstream) awaitSlow(wanted func() bool) error {
+	for {
+		wait := relayCheckEvery
+		if !wanted() {
+			up.spent, wait = true, replyTimeout
+			up.closeWrite()
+		}
 		_ = up.SetReadDeadline(time.Now().Add(wait)) // The read fails if this does.
 		_, err := up.reader.Peek(1)
-		switch {
-		case err == nil:
-			return up.SetReadDeadline(time.Now().Add(replyTimeout))
-		case !errors.Is(err, os.ErrDeadlineExceeded) || up.spent:
+		if !errors.Is(err, os.ErrDeadlineExceeded) || up.spent {
 			return err
-		case !wanted():
-			up.spent, wait = true, replyTimeout
-			if half, ok := up.Conn.(interface{ CloseWrite() error }); ok {
-				_ = half.CloseWrite() // If it fails, so does the next read.
-			}
+		}
+	}
+}
+
+// closeWrite also closes the socket's half under TLS, which is what connected sees.
+func (up *upstream) closeWrite() {
+	for _, layer := range []net.Conn{up.Conn, socket(up.Conn)} {
+		if half, ok := layer.(interface{ CloseWrite() error }); ok {
+			_ = half.CloseWrite() // If it fails, so does the next read.
 		}
 	}
 }

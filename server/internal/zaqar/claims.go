@@ -10,6 +10,7 @@ import (
 
 	"github.com/bobbin-queue/bobbin/engine"
 	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/server/internal/web"
 )
 
 const (
@@ -64,6 +65,13 @@ func (c *call) readTerms(renewing bool) (engine.ClaimTerms, error) {
 	return engine.ClaimTerms{Length: duration(ttl), Grace: duration(grace)}, cmp.Or(ttlErr, graceErr)
 }
 
+var errClientLeft = refuse(fasthttp.StatusServiceUnavailable, "the client closed its connection, so it is given no messages")
+
+// takesMessages reports whether the request is a claim or a pop.
+func (c *call) takesMessages() bool {
+	return (c.ctx.IsPost() && c.pattern == "/queues/*/claims") || (c.ctx.IsDelete() && c.parameter("pop") != "")
+}
+
 func (c *call) claim() error {
 	count, countErr := c.count("limit", messagePaging)
 	terms, termsErr := c.readTerms(false)
@@ -75,6 +83,9 @@ func (c *call) claim() error {
 	})
 	if len(claim.Messages) == 0 {
 		return cmp.Or(unlessMissing(err), c.noContent())
+	}
+	if web.ClientLeft(c.ctx) { // The claim was slow to commit.
+		return c.release(claim.ID)
 	}
 	c.ctx.Response.Header.Set(fasthttp.HeaderLocation, c.claimPath(claim.ID))
 	return c.replyMessages(fasthttp.StatusCreated, c.show(claim.Messages, true))
@@ -115,9 +126,11 @@ func (c *call) renewNoClaim() error {
 	return cmp.Or(err, invalid("give the claim's id, as in %s/claims/ID", c.queuePath(c.queue)))
 }
 
-func (c *call) releaseClaim() error {
+func (c *call) releaseClaim() error { return c.release(parseClaimID(c.subject)) }
+
+func (c *call) release(claim engine.ClaimID) error {
 	err := c.tell(func(spool *engine.Spool) error {
-		return spool.ReleaseClaim(uninterrupted, c.queue, parseClaimID(c.subject))
+		return spool.ReleaseClaim(uninterrupted, c.queue, claim)
 	})
 	if fault.KindOf(err) == fault.StaleToken {
 		return nil

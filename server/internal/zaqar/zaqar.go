@@ -185,6 +185,9 @@ func (c *call) run(path string) error {
 	if err := c.checkPolicy(chosen.does); err != nil {
 		return err
 	}
+	if c.takesMessages() && web.ClientLeft(c.ctx) {
+		return errClientLeft
+	}
 	if c.version == v1 && (c.ctx.IsGet() || c.ctx.IsHead()) && strings.HasPrefix(c.pattern, "/queues") {
 		c.ctx.Response.Header.Set("Content-Location", c.here(c.ctx.URI().QueryString()))
 	}
