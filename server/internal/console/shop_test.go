@@ -43,17 +43,19 @@ func newTroubledShop(t *testing.T, options servertest.Options) shop {
 		must(s.spool.Receive(t.Context(), "emails", engine.ReceiveOptions{Max: 2, Hold: &engine.Hold{}}))(t)
 	}
 	s.server.Clock.Advance(20 * time.Minute)
-	for i := range 120 {
-		currency := "EUR"
-		if i < 3 {
-			currency = "XTS"
-		}
+	order := func(i int, currency string) {
 		s.send("payments", fmt.Sprintf(`{"order":%d,"amount":%d.50,"currency":%q,"card":{"id":90071992547409931,"tags":[]}}`, 7000+i, 10+i*7%90, currency))
+	}
+	for i := range 3 {
+		order(i, "XTS")
 	}
 	for range 3 {
 		for _, delivery := range must(s.spool.Receive(t.Context(), "payments", engine.ReceiveOptions{Max: 3}))(t) {
 			require.NoError(t, s.spool.Nack(t.Context(), delivery.Lease))
 		}
+	}
+	for i := 3; i < 120; i++ {
+		order(i, "EUR")
 	}
 	s.server.Clock.Advance(12 * time.Minute)
 	return s

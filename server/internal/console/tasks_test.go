@@ -52,7 +52,8 @@ func TestClientNightTaskByKeyboard(t *testing.T) {
 	s.expect(".callout.bad")
 	t.Logf("the task took %s", time.Since(start))
 
-	again := must(s.spool.Receive(t.Context(), "payments", engine.ReceiveOptions{}))(t)[0]
+	// What is recovered goes behind the 117 that were waiting.
+	again := must(s.spool.Receive(t.Context(), "payments", engine.ReceiveOptions{Max: 120}))(t)[117]
 	require.Contains(t, string(again.Payload), "XTS")
 	require.Zero(t, again.Retries)
 	require.Contains(t, s.urls.String(), "/recover-failed")
