@@ -75,7 +75,7 @@ func (cl *client) call(s *span, run func(*engine.Spool) error) (err error) {
 	switch fault.KindOf(err) {
 	case fault.NotPrimary, fault.Unavailable, fault.Unconfirmed:
 		cl.at = machineNames[(slices.Index(machineNames, cl.at)+1)%len(machineNames)]
-	case fault.StaleToken, fault.Held, fault.Invalid, fault.NotKept, fault.HistoryDisabled:
+	case fault.StaleToken, fault.Held, fault.Invalid, fault.NotKept, fault.HistoryDisabled, fault.KeyReused:
 	default:
 		if err != nil {
 			cl.violate("at %s, %s answered: %v", cl.now, cl.at, err)
@@ -151,7 +151,11 @@ func (cl *client) send() {
 	})
 	cl.mu.Lock()
 	defer cl.mu.Unlock()
-	if cl.retryKey = ""; err != nil {
+	cl.retryKey = ""
+	if fault.KindOf(err) == fault.KeyReused {
+		cl.reusedKeys = append(cl.reusedKeys, m.key)
+		return
+	} else if err != nil {
 		cl.retryKey = m.key
 		return
 	}

@@ -91,6 +91,8 @@ func (n network) Send(address string, packet []byte) {
 	}
 }
 
+func (n network) SendBulk(address string, _ uint64, packet []byte) { n.Send(address, packet) }
+
 func (c *cluster) latency(chance *rand.Rand) time.Duration {
 	return between(chance, 50*time.Microsecond, c.weather.latency)
 }

@@ -61,6 +61,8 @@ type record struct {
 	listings []listing
 	// answers are the ids that sends were given, by their dedup or idempotency key.
 	answers map[string][]engine.ID
+	// reusedKeys are those that a send was refused for, as another message had them.
+	reusedKeys []string
 	// events are all that history has told, and readings the stretches that it told them in.
 	events   map[engine.Position]engine.Event
 	readings []reading
@@ -215,6 +217,11 @@ func (r *record) checkKeys(stored []*tracked) {
 			r.violate("duplicate: messages %d and %d have the key %s", other.number, m.number, m.key)
 		} else if m.key != "" {
 			holders[m.key] = m
+		}
+	}
+	for _, key := range r.reusedKeys {
+		if holders[key] == nil || key[0] != 'o' {
+			r.violate("a send was refused for the key %q, which is the idempotency key of no message", key)
 		}
 	}
 	for key, ids := range r.answers {

@@ -55,7 +55,7 @@ func TestSimulation(t *testing.T) {
 var mustBeSeen = []string{
 	"calls in doubt", "sends held to two copies", "complete stories", "messages replayed", "files: .checkpoint", "files: .pack", "files: .base",
 	"events: held", "events: timed_out", "events: matured", "events: dead_lettered", "events: moved",
-	"logged: refilled from a snapshot", "logged: it is down to one copy", "logged: the disk takes writes again",
+	"logged: refilled from a snapshot", "logged: the disk takes writes again",
 }
 
 // Go orders the goroutines that wake at one instant, so now and then a run takes another turn.

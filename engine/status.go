@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/bobbin-queue/bobbin/engine/internal/consensus"
 	"github.com/bobbin-queue/bobbin/engine/internal/replica"
@@ -59,6 +60,10 @@ type ReplicaStatus struct {
 	Voting bool
 	// Lag counts the committed entries that it is not known to have.
 	Lag uint64
+	// LagUnknown is set if the primary knows nothing of its log. Lag then counts from the primary's election.
+	LagUnknown bool
+	// LastSeen is when one that is not current was last heard from, if it has been. Lag counts from where it was then.
+	LastSeen time.Time
 	// Current is false once it has been silent or stuck for a second, until it has caught up.
 	Current   bool
 	Refilling bool
@@ -146,7 +151,10 @@ func (s *Spool) statusFrom(primary replica.Status) SpoolStatus {
 		if m.Leads {
 			status.Primary = m.Node
 		}
-		status.Replicas = append(status.Replicas, ReplicaStatus{Node: m.Node, Witness: m.Witness, Voting: !m.Learner, Lag: m.Behind, Current: !m.Lagging, Refilling: m.Refilling})
+		status.Replicas = append(status.Replicas, ReplicaStatus{
+			Node: m.Node, Witness: m.Witness, Voting: !m.Learner, Current: !m.Lagging, Refilling: m.Refilling,
+			Lag: m.Behind, LagUnknown: m.BehindUnknown, LastSeen: m.LastSeen.UTC(),
+		})
 	}
 	return status
 }

@@ -70,6 +70,10 @@ type Member struct {
 	Voting bool `json:"voting"`
 	// Lag counts the committed entries that it is not known to have.
 	Lag uint64 `json:"lag"`
+	// LagUnknown is set if the primary knows nothing of its log. Lag then counts from the primary's election.
+	LagUnknown bool `json:"lagUnknown,omitzero"`
+	// LastSeen is when one that is not current was last heard from, if it has been. Lag counts from where it was then.
+	LastSeen time.Time `json:"lastSeen,omitzero"`
 	// Current is false once it has been silent or stuck for a second, until it has caught up.
 	Current   bool `json:"current"`
 	Refilling bool `json:"refilling"`

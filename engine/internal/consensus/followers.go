@@ -18,6 +18,8 @@ type leadership struct {
 	// lastAtTick is the end of the log at the previous tick, which a follower
 	// must reach to have caught up with a log that never stands still.
 	lastAtTick uint64
+	// electedAt is the end of the log at the election.
+	electedAt uint64
 	// formerCommit is the last entry that an earlier roster may have committed.
 	formerCommit uint64
 	steering
@@ -26,17 +28,22 @@ type leadership struct {
 type follower struct {
 	Member
 	match, matchAtTick uint64
-	streaming          bool
-	refilling          bool
+	// next is the entry that Raft will send it next.
+	next      uint64
+	streaming bool
+	refilling bool
 	// probed is set between its answer to a heartbeat and Raft's reaction.
-	probed         bool
-	silence, stuck int
+	probed bool
+	// answeredThisTick is set once Raft has had its answer to a heartbeat.
+	answeredThisTick bool
+	silence, stuck   int
 	// lagging lasts until it has caught up.
 	lagging bool
 	// owed counts the heartbeats that it must yet answer, once it has the change
 	// of roster at owedFor, to have heard that this is committed.
 	owed    int
 	owedFor uint64
+	catchUp
 }
 
 // Leading reports whether this member is Raft's leader, as far as it knows.
@@ -66,7 +73,7 @@ func (g *Group) noteRole(ready *raft.Ready) {
 	}
 	if status.RaftState == raft.StateLeader {
 		g.followers, g.lastAtTick, g.silence = map[uint64]*follower{}, g.last(), 0
-		g.formerCommit = g.last()
+		g.electedAt, g.formerCommit = g.last(), g.last()
 		g.trackFollowers()
 	}
 }
@@ -115,7 +122,8 @@ func (g *Group) readProgress() {
 	}
 	g.node.WithProgress(func(id uint64, _ raft.ProgressType, progress tracker.Progress) {
 		if f := g.followers[id]; f != nil {
-			f.match, f.streaming, f.refilling = progress.Match, progress.State == tracker.StateReplicate, progress.State == tracker.StateSnapshot
+			f.match, f.next = progress.Match, progress.Next
+			f.streaming, f.refilling = progress.State == tracker.StateReplicate, progress.State == tracker.StateSnapshot
 		}
 	})
 }
@@ -132,7 +140,7 @@ func (g *Group) watchFollowers() {
 			g.node.ReportUnreachable(f.ID)
 		}
 		f.lagging = !up || f.silence >= lagTicks || f.stuck >= lagTicks || (f.lagging && !caughtUp)
-		f.matchAtTick = f.match
+		f.matchAtTick, f.answeredThisTick, f.readThisTick = f.match, false, false
 	}
 	g.lastAtTick = g.last()
 }
@@ -203,26 +211,4 @@ func (g *Group) SnapshotSent(to Member, delivered bool) {
 	}
 	g.Wake()
 	g.node.ReportSnapshot(to.ID, status)
-}
-
-// Standing is a member as its leader sees it.
-type Standing struct {
-	Member
-	Leads, Lagging, Refilling bool
-	// Uninformed is set while it may still go by an earlier roster.
-	Uninformed bool
-	// Behind counts the committed entries that it is not known to have.
-	Behind uint64
-}
-
-// Standings is nil unless this member leads.
-func (g *Group) Standings() (all []Standing) {
-	for _, m := range g.roster.Members {
-		if f := g.followers[m.ID]; f != nil {
-			all = append(all, Standing{Member: m, Lagging: f.lagging, Refilling: f.refilling, Uninformed: f.owed > 0, Behind: g.committed - min(f.match, g.committed)})
-		} else if g.Leading() {
-			all = append(all, Standing{Member: m, Leads: true})
-		}
-	}
-	return all
 }

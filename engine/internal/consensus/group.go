@@ -4,7 +4,7 @@
 // it leaves to its user: sleep, and steering the members to where the catalog
 // wants them. A lone node runs a group of one, by the same path.
 //
-// A Group has no goroutine, clock or socket. Its owner feeds it packets, ticks
+// A Group has no goroutine, timer or socket. Its owner feeds it packets, ticks
 // and proposals, and then calls Advance.
 package consensus
 
@@ -13,7 +13,9 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"maps"
 	"math/rand/v2"
+	"time"
 
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
@@ -29,11 +31,15 @@ type Host interface {
 	SendSnapshot(to Member, term uint64)
 	// Install makes durable the snapshot that Restore was given.
 	Install() error
+	// ReadBatch has another goroutine call the batch's Read, which BatchRead must follow.
+	ReadBatch(*Batch)
 
 	Send(node string, packet Packet)
 	Broadcast(Packet)
 	// Standing says whether a node can be reached, and if so whether it means to stay.
 	Standing(node string) (up, staying bool)
+	// Now is only for reports. No decision depends on it.
+	Now() time.Time
 }
 
 // Config is what a Group needs.
@@ -55,6 +61,7 @@ type Group struct {
 	// nodes has the roster's, and those of members that are newer than it.
 	nodes     map[uint64]string
 	placement Placement
+	sightings map[uint64]sighting
 
 	vote                   Vote
 	committed, savedCommit uint64
@@ -75,7 +82,7 @@ type Group struct {
 func Resume(config Config, from Progress, placement Placement) (g *Group, err error) {
 	defer catchUnreadable(&err)
 	g = &Group{Config: config, placement: placement, vote: from.Vote, applied: from.Applied, committed: from.Applied.Index, savedCommit: from.Applied.Index}
-	g.storage.Group = g
+	g.storage.Group, g.sightings = g, map[uint64]sighting{}
 	g.adopt(from.Roster)
 	// Two runs from one copy of a lone node's files must not give different entries
 	// the same mark, or a log-shipping follower would take one log for the other.
@@ -115,6 +122,7 @@ func (g *Group) adopt(roster Roster) {
 	for _, m := range roster.Members {
 		g.nodes[m.ID] = m.Node
 	}
+	maps.DeleteFunc(g.sightings, func(id uint64, _ sighting) bool { return g.nodes[id] == "" })
 	g.trackFollowers()
 }
 
@@ -180,6 +188,7 @@ func (g *Group) Restore(leader Member, term uint64, at Mark, roster Roster) erro
 func (g *Group) Advance() (err error) {
 	defer catchUnreadable(&err)
 	if !g.node.HasReady() {
+		g.readForFollowers()
 		return nil
 	}
 	for g.node.HasReady() {
@@ -199,6 +208,7 @@ func (g *Group) Advance() (err error) {
 		f.probed = false
 	}
 	g.storage.forget(g.NeededFrom())
+	g.readForFollowers()
 	return nil
 }
 

@@ -53,6 +53,7 @@ type Log interface {
 	Span() (first, last uint64)
 	// Term also knows the entry before the first.
 	Term(index uint64) (term uint64, known bool)
+	// Entry is for any goroutine, if the entry is committed.
 	Entry(index uint64) (Entry, error)
 }
 
@@ -116,16 +117,35 @@ func (s *storage) InitialState() (*pb.HardState, *pb.ConfState, error) {
 	return &pb.HardState{Term: new(s.vote.Term), Vote: new(s.vote.For), Commit: new(s.applied.Index)}, s.roster.forRaft(), nil
 }
 
+// lastOnDiskOnly returns the last applied entry that has left memory.
+func (s *storage) lastOnDiskOnly() uint64 {
+	if len(s.recent) == 0 {
+		return s.applied.Index
+	}
+	return min(s.applied.Index, s.recent[0].GetIndex()-1)
+}
+
+// Entries reads the disk only for entries that have yet to be applied, as after a start.
 func (s *storage) Entries(from, to, maxBytes uint64) (entries []*pb.Entry, err error) {
-	var bytes uint64
-	for index := from; index < to; index++ {
-		e, err := s.entry(index)
-		if err != nil && from > s.applied.Index {
-			panic(unreadable{fmt.Errorf("entry %d: %w", index, err)})
-		} else if err != nil { // It is for a follower, which a snapshot will serve instead.
+	get := s.entry
+	if from <= s.lastOnDiskOnly() { // They are for a follower.
+		batch := s.batchFor(from)
+		if batch == nil {
+			return nil, nil
+		} else if len(batch.entries) == 0 { // A snapshot will serve it instead.
 			return nil, raft.ErrCompacted
 		}
-		if bytes += uint64(len(e.GetData())) + 32; bytes > maxBytes && len(entries) > 0 {
+		to = min(to, batch.from+uint64(len(batch.entries)))
+		get = func(index uint64) (*pb.Entry, error) { return batch.entries[index-batch.from], nil }
+	}
+	var bytes uint64
+	for index := from; index < to; index++ {
+		e, err := get(index)
+		if err != nil {
+			panic(unreadable{fmt.Errorf("entry %d: %w", index, err)})
+		}
+		bytes += uint64(len(e.GetData())) + entryOverhead
+		if bytes > maxBytes && len(entries) > 0 {
 			break
 		}
 		entries = append(entries, e)

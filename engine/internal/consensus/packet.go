@@ -52,6 +52,10 @@ func (p Packet) Append(dst []byte) []byte {
 	return dst
 }
 
+// CarriesEntries reports whether the packet is an append. Those can be large, and
+// should stay in order. Any other packet is small, and must not wait behind them.
+func (p Packet) CarriesEntries() bool { return p.message != nil && p.message.GetType() == pb.MsgApp }
+
 // ParsePacket keeps no hold on data.
 func ParsePacket(data []byte) (p Packet, err error) {
 	c := wire.Decoder(data)
@@ -105,13 +109,14 @@ func (g *Group) stepRaft(from string, m *pb.Message, sleep bool) error {
 		return ErrForgotten
 	}
 	g.nodes[m.GetFrom()] = from
+	g.noteSighting(m)
 	if fromLeader {
 		g.silence = 0
 	}
 	if f := g.followers[m.GetFrom()]; f != nil {
-		f.silence, f.probed = 0, f.probed || kind == pb.MsgHeartbeatResp
-		if kind == pb.MsgHeartbeatResp && f.owed > 0 && f.match >= f.owedFor {
-			f.owed--
+		f.silence = 0
+		if kind == pb.MsgHeartbeatResp && !f.takeHeartbeatAnswer() {
+			return nil
 		}
 	}
 	if fromLeader && sleep {
@@ -121,6 +126,20 @@ func (g *Group) stepRaft(from string, m *pb.Message, sleep bool) error {
 	}
 	_ = g.node.Step(m) // It refuses only the answers of those who have left.
 	return nil
+}
+
+// takeHeartbeatAnswer reports whether Raft should hear of one. While Raft looks for
+// the end of a follower's log, it gathers the same entries again for each answer, and
+// a follower that was paused answers thousands at once. So then one a tick must do.
+func (f *follower) takeHeartbeatAnswer() bool {
+	if f.answeredThisTick && !f.streaming {
+		return false
+	}
+	f.answeredThisTick, f.probed = true, true
+	if f.owed > 0 && f.match >= f.owedFor {
+		f.owed--
+	}
+	return true
 }
 
 // send passes on what Raft has for another member, unless it is not worth sending.
@@ -137,6 +156,11 @@ func (g *Group) send(m *pb.Message) {
 		// It only tells of a commit, as the next entry or heartbeat will.
 	case g.roster.isWitness(m.GetTo()):
 		g.sendToWitness(m)
+	case kind == pb.MsgApp && !f.streaming:
+		// Raft is looking for the end of the follower's log, and repeats this at each
+		// heartbeat. Entries could fill a slow link with copies, so they wait for the answer.
+		m.Entries = nil
+		g.transmit(m)
 	default:
 		g.transmit(m)
 	}

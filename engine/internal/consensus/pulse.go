@@ -47,6 +47,9 @@ func (g *Group) Wake() { g.asleep, g.quiet = false, 0 }
 // whose leader has gone does not wait for Raft's timeout; the pre-vote keeps it
 // from unseating one that the others still hear.
 func (g *Group) NodesChanged() {
+	if g.asleep {
+		g.renewSightings()
+	}
 	g.Wake()
 	if node, known := g.nodes[g.leader]; known && !g.Leading() {
 		if up, _ := g.Host.Standing(node); !up {

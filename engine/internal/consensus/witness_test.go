@@ -2,6 +2,7 @@ package consensus
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	pb "go.etcd.io/raft/v3/raftpb"
@@ -12,6 +13,8 @@ type desk struct {
 	Host
 	entries []Entry // from index 1
 	sent    map[string][]*pb.Message
+	batches []*Batch
+	reads   int
 }
 
 func (d *desk) Append(e Entry, _ uint64) error {
@@ -26,14 +29,20 @@ func (d *desk) Term(index uint64) (uint64, bool) {
 	return d.entries[index-1].Term, true
 }
 
-func (d *desk) Span() (first, last uint64)        { return 2, uint64(len(d.entries)) }
-func (d *desk) Entry(index uint64) (Entry, error) { return d.entries[index-1], nil }
-func (d *desk) Send(node string, p Packet)        { d.sent[node] = append(d.sent[node], p.message) }
-func (*desk) SaveVote(Vote, uint64) error         { return nil }
-func (*desk) Sync() error                         { return nil }
-func (*desk) Apply(Entry) error                   { return nil }
-func (*desk) Deposed()                            {}
-func (*desk) Standing(string) (up, staying bool)  { return true, true }
+func (d *desk) Entry(index uint64) (Entry, error) {
+	d.reads++
+	return d.entries[index-1], nil
+}
+
+func (d *desk) Span() (first, last uint64)       { return 2, uint64(len(d.entries)) }
+func (d *desk) Send(node string, p Packet)       { d.sent[node] = append(d.sent[node], p.message) }
+func (*desk) SaveVote(Vote, uint64) error        { return nil }
+func (*desk) Sync() error                        { return nil }
+func (*desk) Apply(Entry) error                  { return nil }
+func (*desk) Now() time.Time                     { return time.Time{} }
+func (d *desk) ReadBatch(b *Batch)               { d.batches = append(d.batches, b) }
+func (*desk) Deposed()                           {}
+func (*desk) Standing(string) (up, staying bool) { return true, true }
 
 func TestWitnessIsSentEntriesOnlyWhenNoCopyAnswersAndNeverTheirEvents(t *testing.T) {
 	leader, other, witness := Member{ID: 1, Node: "a"}, Member{ID: 2, Node: "b"}, Member{ID: 3, Node: "w", Witness: true}

@@ -2,6 +2,7 @@ package replica
 
 import (
 	"sync"
+	"time"
 
 	"github.com/bobbin-queue/bobbin/engine/internal/consensus"
 )
@@ -69,6 +70,8 @@ func (r *Replica) Deliver(from string, data []byte) {
 	}
 	r.loop.postSized(overhead+len(data), func() error { return r.loop.group.Step(from, packet) })
 }
+
+func (h host) Now() time.Time { return h.Clock.Wall() }
 
 func (r *Replica) tell(news func(*consensus.Group)) {
 	r.loop.post(func() error {

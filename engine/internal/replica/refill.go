@@ -33,6 +33,13 @@ func (o *refillOffer) code(c *wire.Codec) {
 	wire.Uint(c, &o.term)
 }
 
+func (h host) ReadBatch(batch *consensus.Batch) {
+	go func() {
+		batch.Read(h.store)
+		h.post(func() error { return h.group.BatchRead(batch) })
+	}()
+}
+
 func (h host) SendSnapshot(to consensus.Member, term uint64) {
 	// A payload that this node cannot read is a reason to let another do it, once.
 	mustBeWhole := h.damage == nil && h.group.HasOtherCopy()

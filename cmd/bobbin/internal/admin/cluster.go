@@ -69,7 +69,7 @@ func (s *session) replicasTable() cli.Table[client.SpoolReplicas] {
 		var others []string
 		for _, m := range spool.Members {
 			if m.Node != spool.Primary {
-				others = append(others, memberState(m))
+				others = append(others, memberState(m, spool.Committed))
 			}
 		}
 		return []any{spool.Account, spool.Name, spoolState(spool), spool.Primary, spool.Committed, strings.Join(others, ", ")}
@@ -88,7 +88,7 @@ func spoolState(spool client.SpoolReplicas) string {
 	return "ok"
 }
 
-func memberState(m client.Member) string {
+func memberState(m client.Member, committed uint64) string {
 	state := m.Node
 	if m.Witness {
 		state += " witness"
@@ -100,6 +100,12 @@ func memberState(m client.Member) string {
 		state += " joining"
 	case !m.Current:
 		state += " behind"
+	}
+	switch {
+	case m.LagUnknown:
+		return state + " (lag unknown)"
+	case !m.LastSeen.IsZero():
+		return fmt.Sprintf("%s (lag %d; at entry %d on %s)", state, m.Lag, committed-min(m.Lag, committed), m.LastSeen.Format(time.RFC3339))
 	}
 	return fmt.Sprintf("%s (lag %d)", state, m.Lag)
 }

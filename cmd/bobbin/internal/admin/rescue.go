@@ -24,7 +24,7 @@ func (s *session) rescueSpool(ctx context.Context, name, node string) error {
 	if err := s.Confirm(ctx, "puts spool %s back to what node %s has of it, which %s", name, node, loss); err != nil {
 		return err
 	}
-	if _, err := s.Patient.Admin().Rescue(ctx, s.account, name, node); err != nil {
+	if _, err := s.Admin().Rescue(ctx, s.account, name, node); err != nil {
 		return err
 	}
 	replicas, err := s.Admin().Replicas(ctx, s.account, name)

@@ -81,9 +81,9 @@ function nodeRow({ name, address, up, removing, draining }, cluster) {
  * @param {Member} member
  * @param {string} primary
  */
-function memberChip({ node, witness, voting, lag, current, refilling }, primary) {
+function memberChip({ node, witness, voting, lag, lagUnknown, current, refilling }, primary) {
   const role = node === primary ? "primary" : witness ? "witness" : refilling ? "refilling" : !voting && "joining";
-  const standing = lag > 0 ? `${count(lag)} behind` : !current && "silent";
+  const standing = lag > 0 && !lagUnknown ? `${count(lag)} behind` : !current && "silent";
   const words = [role, standing].filter(Boolean).join(", ");
   return span(`key ${current && voting ? "good" : "warn"}`, node, !!words && span("hint", ` ${words}`));
 }
