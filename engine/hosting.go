@@ -101,6 +101,9 @@ func (s *Spool) survey() error {
 	if self := n.self.Get(); err == nil && s.loaded == nil && !n.clustered() && !self.Seceding && !self.Follower && self.Name == "" && s.generation() < self.Unborn {
 		err = &disk.DamageError{Path: filepath.Join(s.dir(), "manifest"), Reason: "it is missing"}
 	}
+	if s.staysStopped(err) {
+		return nil
+	}
 	if store.IsDamage(err) && n.clustered() && (s.number != catalog.Number || s.replaceable()) {
 		return nil
 	}
@@ -172,6 +175,8 @@ func (s *Spool) reviewRunning() error {
 		return s.setAside(ended)
 	case !s.ofItsGeneration():
 		return s.retire(keepFiles)
+	case errors.Is(ended, wal.ErrFailed) && !s.replaceable():
+		return s.reopenAfterFailedSync(ended)
 	case errors.Is(ended, syscall.ENOSPC) && !errors.Is(ended, wal.ErrFailed): // Unlike a failed sync, this passes.
 		return s.retire(keepFiles)
 	default:
