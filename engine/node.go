@@ -52,15 +52,16 @@ func (o Options) files() disk.FS { return cmp.Or(o.FS, disk.OS()) }
 
 // Node is an open data directory.
 type Node struct {
-	options Options
-	dir     string
-	lock    io.Closer
-	space   *space.Guard
-	meter   *metrics.Meter
-	self    *mesh.SelfFile
-	mesh    *mesh.Mesh
-	relay   *Relay
-	keeper  keeper
+	options    Options
+	dir        string
+	lock       io.Closer
+	space      *space.Guard
+	meter      *metrics.Meter
+	self       *mesh.SelfFile
+	mesh       *mesh.Mesh
+	relay      *Relay
+	keeper     keeper
+	clockWatch clockWatch
 	// openedAt is by the clock's Elapsed.
 	openedAt time.Duration
 
@@ -133,6 +134,7 @@ func (n *Node) Close() (err error) {
 		return nil
 	}
 	n.keeper.stop()
+	n.clockWatch.stop()
 	for _, spool := range n.everyGroup() {
 		if r := spool.running.Load(); r != nil {
 			err = errors.Join(err, r.Close())

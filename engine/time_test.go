@@ -21,7 +21,7 @@ func TestAWallClockJumpMovesNoTimer(t *testing.T) {
 			r.clock.Jump(jump)
 			r.clock.Advance(time.Minute - time.Millisecond)
 			require.Empty(t, r.take(10))
-			require.NotEmpty(t, r.node.Health().Problems)
+			require.WithinDuration(t, r.clock.Wall(), r.stats().SampledAt, time.Millisecond)
 			r.clock.Advance(time.Millisecond)
 			require.Equal(t, []string{"leased", "delayed"}, payloads(r.take(10)))
 		})
@@ -44,7 +44,7 @@ func TestALeapAcrossARestartHoldsRetentionBack(t *testing.T) {
 	leap := func(t *testing.T) *rig {
 		r := withQueue(t, func(s *engine.Settings) { s.Retention = day })
 		r.put(text("backlog"))
-		r.clock.Jump(365 * day)
+		r.clock.Jump(7 * day)
 		r.crash()
 		require.NotEmpty(t, r.node.Health().Problems)
 		r.checkpoint(2)

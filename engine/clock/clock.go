@@ -19,6 +19,18 @@ type Clock interface {
 	At(when time.Duration, run func()) (cancel func())
 }
 
+// Read returns both of a clock's times as of one moment. It reads again if it was
+// held up between the two, which would look like a jump of the wall clock.
+func Read(c Clock) (wall time.Time, elapsed time.Duration) {
+	for {
+		elapsed = c.Elapsed()
+		wall = c.Wall()
+		if c.Elapsed()-elapsed < 100*time.Millisecond {
+			return wall, elapsed
+		}
+	}
+}
+
 // System returns the machine's clock.
 func System() Clock { return system{start: time.Now()} }
 

@@ -72,6 +72,7 @@ func gapEvent(r *run) Event {
 // teller turns a run's events into Events.
 type teller struct {
 	*run
+	timeline event.Timeline
 	// only, unless it is 0, leaves out the events of other messages.
 	only event.Seq
 	tell func(Event)
@@ -135,14 +136,14 @@ func (t *teller) tellSent(sent *event.Sent) {
 
 // describe leaves Kind empty for the spool's own bookkeeping.
 func (t *teller) describe(ev event.Event) Event {
-	e := Event{At: t.legend.Now, Queue: t.legend.Queues[ev.Target()], Until: event.Never, queue: ev.Target()}
+	e := Event{At: t.timeline.Wall(t.legend.Now), Queue: t.legend.Queues[ev.Target()], Until: event.Never, queue: ev.Target()}
 	switch ev := ev.(type) {
 	case *event.Leased:
-		if e.Kind, e.State, e.Until = "leased", event.Pending, ev.Until; ev.Hold {
+		if e.Kind, e.State, e.Until = "leased", event.Pending, t.deadline(ev.Until); ev.Hold {
 			e.Kind = "held"
 		}
 	case *event.Renewed:
-		e.Kind, e.State, e.Until = "renewed", event.Pending, ev.Until
+		e.Kind, e.State, e.Until = "renewed", event.Pending, t.deadline(ev.Until)
 	case *event.Extended:
 		e.Kind, e.Until = kindExtended, e.At.Add(time.Duration(ev.TTLSeconds)*time.Second)
 	case *event.DeadLettered:
@@ -152,9 +153,9 @@ func (t *teller) describe(ev event.Event) Event {
 	case *event.Changed:
 		switch e.Kind, e.State = kindOfCause[ev.Cause], ev.To; ev.To {
 		case event.Pending:
-			e.Kind, e.Until = "renewed", ev.At
+			e.Kind, e.Until = "renewed", t.deadline(ev.At)
 		case event.Delayed:
-			e.Until = ev.At
+			e.Until = t.deadline(ev.At)
 		}
 	case *event.Removed:
 		e.Kind = kindOfCause[ev.Cause]
@@ -172,6 +173,14 @@ func (t *teller) describe(ev event.Event) Event {
 		e.Kind = "epoch_started"
 	}
 	return e
+}
+
+// deadline returns a time of day by the clock as it stood at the current event.
+func (t *teller) deadline(until event.Instant) event.Instant {
+	if until == event.Never {
+		return event.Never
+	}
+	return t.timeline.Wall(t.legend.Now) + until - t.legend.Now
 }
 
 // empties reports whether the event removes messages that it does not name.

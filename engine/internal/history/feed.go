@@ -39,7 +39,7 @@ func (c *Cursor) Read(ctx context.Context, r *Reader, tell func(Event) error) er
 			c.open.Run, run = run.Run, c.open
 		}
 		c.open = nil
-		if err := c.readRun(run, r.Last, tell); err != nil {
+		if err := c.readRun(run, r.Last, r.Timeline, tell); err != nil {
 			return err
 		}
 		c.open = run
@@ -47,8 +47,8 @@ func (c *Cursor) Read(ctx context.Context, r *Reader, tell func(Event) error) er
 	return nil
 }
 
-func (c *Cursor) readRun(run *run, last uint64, tell func(Event) error) (failure error) {
-	t := teller{run: run, tell: func(e Event) {
+func (c *Cursor) readRun(run *run, last uint64, timeline event.Timeline, tell func(Event) error) (failure error) {
+	t := teller{run: run, timeline: timeline, tell: func(e Event) {
 		if failure == nil && c.Position.Before(e.Position) {
 			if failure = tell(e); failure == nil {
 				c.Position = e.Position

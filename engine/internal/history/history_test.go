@@ -76,7 +76,10 @@ func (j *journal) step() {
 	j.commit(func(d *state.Decision) { require.NoError(j.t, d.DiscardBySeq("q", []event.Seq{next})) })
 }
 
-func (j *journal) Committed() uint64  { return uint64(len(j.entries) - 1) }
+func (j *journal) Committed() uint64        { return uint64(len(j.entries) - 1) }
+func (j *journal) Timeline() event.Timeline { return event.Timeline{} }
+func (j *journal) Ages() Ages               { return Ages{Now: j.Now()} }
+
 func (j *journal) Now() event.Instant { return event.Instant(j.clock.Wall().UnixMicro()) }
 
 func (j *journal) Entry(index uint64) ([]byte, error) {

@@ -49,7 +49,7 @@ func (r *Reader) IndexAt(ctx context.Context, at event.Instant) (uint64, error) 
 		if run.legend.Now > at && gap != nil {
 			return 0, gap
 		} else if run.legend.Now > at {
-			return 0, startsAfter(at)
+			return 0, r.startsAfter(at)
 		}
 		gap = nil
 		if err := run.skim(r.Last, func(event.Entry, event.Event) bool { return run.legend.Now <= at }); err != nil || run.legend.Now > at {
@@ -57,13 +57,13 @@ func (r *Reader) IndexAt(ctx context.Context, at event.Instant) (uint64, error) 
 		}
 	}
 	if r.First > r.Last && (len(r.bases) == 0 || r.bases[0].at > at) {
-		return 0, startsAfter(at)
+		return 0, r.startsAfter(at)
 	}
 	return r.Last, nil
 }
 
-func startsAfter(at event.Instant) error {
-	return notKept("history does not reach back to %s", at.Add(time.Microsecond).Time().Format(time.RFC3339))
+func (r *Reader) startsAfter(at event.Instant) error {
+	return notKept("history does not reach back to %s", r.Timeline.Wall(at+1).Time().Format(time.RFC3339))
 }
 
 // StateAt rebuilds the state after an entry. It takes the memory of that state.

@@ -16,6 +16,9 @@ import (
 type Reader struct {
 	// First and Last are the positions that it covers. It is empty if First is greater.
 	First, Last uint64
+	// Timeline gives the times of day that the Reader tells and is asked for. Only
+	// IndexAt takes the spool's own time.
+	Timeline event.Timeline
 
 	dir      string
 	fs       disk.FS
@@ -45,8 +48,13 @@ func (r *Recorder) current(ctx context.Context, take func() (*Reader, error)) (*
 		if err := r.rejoin(ctx); err != nil {
 			return nil, err
 		}
-		if reader, err := r.readerThrough(r.Source.Committed(), take); reader != nil || err != nil {
-			return reader, err
+		reader, err := r.readerThrough(r.Source.Committed(), take)
+		if err != nil {
+			return nil, err
+		}
+		if reader != nil {
+			reader.Timeline = r.Source.Timeline()
+			return reader, nil
 		}
 	}
 	return nil, ctx.Err()
@@ -163,10 +171,10 @@ func (r *Reader) Extent() Extent {
 	}
 	spans := r.spans()
 	if i := slices.IndexFunc(spans, func(s tier.Span) bool { return s.From != 0 }); i >= 0 {
-		extent.Since = event.Instant(spans[i].From)
+		extent.Since = r.Timeline.Wall(event.Instant(spans[i].From))
 	}
 	if len(r.bases) > 0 {
-		extent.PayloadsSince = r.bases[0].at
+		extent.PayloadsSince = r.Timeline.Wall(r.bases[0].at)
 	}
 	return extent
 }

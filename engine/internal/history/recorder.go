@@ -50,6 +50,17 @@ type Source interface {
 	// WithCut calls use with the state at a committed index no earlier than the call.
 	WithCut(ctx context.Context, use func(Cut) error) error
 	Now() event.Instant
+	// Timeline returns the one by which events are shown.
+	Timeline() event.Timeline
+	Ages() Ages
+}
+
+// Ages is what decides, at one moment, which events are too old to keep.
+type Ages struct {
+	Now      event.Instant
+	Timeline event.Timeline
+	// HeldUntil is the end of a wait after a leap of the clock. Nothing is too old before it.
+	HeldUntil event.Instant
 }
 
 // Cut is a state whose payloads can be read.

@@ -25,6 +25,10 @@ func (r *Reader) SentBetween(queue string, from, to event.Instant) (Selection, e
 	if len(r.bases) == 0 {
 		return Selection{}, ErrNoPayloads
 	}
+	if from != 0 {
+		from = max(1, r.Timeline.Stamp(from))
+	}
+	to = r.Timeline.Stamp(to)
 	return Selection{Each: func(ctx context.Context, after event.Seq, visit func(state.ID, event.Message) error) (err error) {
 		before, last := r.bases[0].index, r.Last
 		if from != 0 {
@@ -118,7 +122,7 @@ func (r *Reader) findRemoval(ctx context.Context, queue string, at Position) (fo
 			continue
 		}
 		inEntry := map[uint64]int{}
-		t := teller{run: run, only: ^event.Seq(0), tell: func(e Event) {
+		t := teller{run: run, timeline: r.Timeline, only: ^event.Seq(0), tell: func(e Event) {
 			if !e.empties() {
 				return
 			}
@@ -145,6 +149,7 @@ func (r *Reader) findRemoval(ctx context.Context, queue string, at Position) (fo
 func (p *Past) eachStored(ctx context.Context, queue string, filter state.Filter, now event.Instant, visit func(state.ID, event.Message) error) error {
 	var d state.Decision
 	d.Begin(p.State, 0)
+	now = d.Wall(now)
 	for {
 		page, err := d.Messages(queue, filter)
 		if err != nil || len(page) == 0 {

@@ -21,7 +21,7 @@ func (r *Reader) Story(ctx context.Context, seq event.Seq, tell func(Event)) (co
 			s.follow(gapEvent(run))
 			continue
 		}
-		t := teller{run: run, only: seq, tell: s.follow}
+		t := teller{run: run, timeline: r.Timeline, only: seq, tell: s.follow}
 		if err := run.skim(r.Last, t.visit); err != nil {
 			return false, err
 		}

@@ -15,5 +15,5 @@ func Tell(position uint64, data []byte, legend *state.Legend, tell func(Event) e
 	if err != nil {
 		return err
 	}
-	return new(Cursor).readRun(run, position, tell)
+	return new(Cursor).readRun(run, position, legend.Timeline, tell)
 }

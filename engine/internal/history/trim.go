@@ -23,9 +23,10 @@ func (b bounds) closes(last tier.Segment, next tier.Span) bool {
 }
 
 // expired returns the last position that is too old, and when the next will be.
-func (b bounds) expired(segments []tier.Segment, now event.Instant) (through uint64, due event.Instant) {
+func (b bounds) expired(segments []tier.Segment, ages Ages) (through uint64, due event.Instant) {
 	for _, s := range segments {
-		if end := event.Instant(s.To).Add(b.age); end > now {
+		end := max(ages.Timeline.Add(event.Instant(s.To), b.age), ages.HeldUntil)
+		if end > ages.Now {
 			return through, end
 		}
 		through = s.Last
@@ -48,7 +49,7 @@ func (b bounds) surplus(segments []tier.Segment) uint64 {
 // before them, so age trims up to a base and no further, and size spares what
 // follows the newest, unless bases cannot be taken.
 func (r *Recorder) trim(spareBases bool) (due event.Instant, err error) {
-	now := r.Source.Now()
+	ages := r.Source.Ages()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	segments, err := r.cold.Segments()
@@ -59,7 +60,7 @@ func (r *Recorder) trim(spareBases bool) (due event.Instant, err error) {
 	if err != nil {
 		return 0, err
 	}
-	expired, due := r.bounds().expired(segments, now)
+	expired, due := r.bounds().expired(segments, ages)
 	surplus, oldestBase := r.bounds().surplus(segments), ^uint64(0)
 	if r.settings.Payloads {
 		oldestBase = 0

@@ -80,6 +80,9 @@ func stop(timer *func()) {
 	}
 }
 
+// Review has the recorder look again at what is too old, as its Source's Ages have changed.
+func (r *Recorder) Review() { r.wake() }
+
 func (r *Recorder) wake() {
 	u := &r.upkeep
 	u.mu.Lock()

@@ -31,7 +31,14 @@ type Spool struct {
 	Load
 	Degraded bool
 	Members  []consensus.Standing
-	queues   int
+
+	Timeline event.Timeline
+	// Waiting is set while retention is held back, and NeedsConfirmation if only an operator can end that.
+	Waiting, NeedsConfirmation bool
+	// Skew is how far the wall clock is ahead of the stamps.
+	Skew time.Duration
+
+	queues int
 }
 
 type queue struct {
@@ -58,6 +65,9 @@ type Node struct {
 type Scrape struct {
 	total                    Load
 	spools, queues, degraded int
+	waiting, unconfirmed     int
+	// skew is the greatest among the spools, either way.
+	skew time.Duration
 	// lag is the greatest of each peer's.
 	lag map[string]uint64
 
@@ -77,7 +87,7 @@ func (s *Scrape) Add(spool Spool, now event.Instant, tallies func(dst []state.Ta
 		for _, tally := range step {
 			q := queue{spool.Account, spool.Name, tally.Name, Load{Gauges: tally.Gauges, Counters: tally.Counters}}
 			if tally.OldestVisibleAt < now {
-				q.oldest = now.Time().Sub(tally.OldestVisibleAt.Time())
+				q.oldest = spool.Timeline.Age(tally.OldestVisibleAt, now)
 			}
 			for i, score := range [...]int64{q.Total, q.ByState[event.Failed], int64(q.oldest)} {
 				s.topQueues[i].offer(score, q)
@@ -93,11 +103,24 @@ func (s *Scrape) Add(spool Spool, now event.Instant, tallies func(dst []state.Ta
 	for _, member := range spool.Members {
 		s.lag[member.Node] = max(s.lag[member.Node], member.Behind)
 	}
+	s.addClock(spool)
 	score := spool.Total
 	if spool.Degraded {
 		s.degraded, score = s.degraded+1, score+1<<62
 	}
 	s.topSpools.offer(score, spool)
+}
+
+func (s *Scrape) addClock(spool Spool) {
+	if spool.Waiting {
+		s.waiting++
+	}
+	if spool.NeedsConfirmation {
+		s.unconfirmed++
+	}
+	if spool.Skew.Abs() > s.skew.Abs() {
+		s.skew = spool.Skew
+	}
 }
 
 // ranking keeps the items that score highest, and of equals the first, so that

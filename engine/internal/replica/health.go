@@ -6,7 +6,6 @@ import (
 
 	"github.com/bobbin-queue/bobbin/engine/internal/consensus"
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
-	"github.com/bobbin-queue/bobbin/engine/internal/state"
 )
 
 // Health is what an operator should know of a replica.
@@ -35,16 +34,28 @@ func (r *Replica) Health() Health {
 	if r.status.Degraded {
 		warn("it is down to one copy")
 	}
-	if skew := r.stamps.skew(); skew.Abs() > state.LeapBound {
-		warn("the wall clock is off the spool's own by %s; leases, delays and retention keep to the spool's", skew.Round(time.Second))
-	}
-	if until := r.state.RetentionHeldUntil(); until > r.stamps.now() {
-		warn("the clock leapt forward across a restart, so nothing expires until %s; to keep old messages, raise their retention before then", until.Time().Format(time.RFC3339))
-	}
+	health.Warnings = append(health.Warnings, r.clockStatus().warnings()...)
 	if count := r.state.Gauges().ByState[event.Unavailable]; count > 0 {
 		warn("the payloads of %d messages cannot be read", count)
 	}
 	return health
+}
+
+func (c ClockStatus) warnings() (warnings []string) {
+	const remedy = "correct the clock or, if it is right, run `bobbin clock confirm`"
+	switch {
+	case c.Waiting && c.Until.IsZero():
+		warnings = append(warnings, fmt.Sprintf("the clock leapt forward by %.1f days, so nothing expires; %s", c.Leap.Hours()/24, remedy))
+	case c.Waiting:
+		warnings = append(warnings, fmt.Sprintf("the clock leapt forward, so nothing expires until %s; if it is wrong, correct it before then", c.Until.Format(time.RFC3339)))
+	}
+	switch {
+	case c.Skew > 0:
+		warnings = append(warnings, fmt.Sprintf("the clock is %s ahead of the spool's stamps, which do not follow it; %s", c.Skew, remedy))
+	case c.Skew < 0:
+		warnings = append(warnings, fmt.Sprintf("the clock is %s behind the spool's stamps, which do not follow it; %s", -c.Skew, remedy))
+	}
+	return warnings
 }
 
 // Status is a replica's part in its group.

@@ -59,14 +59,23 @@ func (s source) WithCut(_ context.Context, use func(history.Cut) error) error {
 	return use(history.Cut{Index: taken.At().Index, Image: taken.Image(), ReadPayloads: taken.ReadPayloads})
 }
 
-// Now goes by the wall clock on a replica that has never been the primary.
 func (s source) Now() event.Instant {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.stamps.clock == nil {
-		return newStamper(s.Clock, s.state.Now()).now()
-	}
 	return s.stamps.now()
+}
+
+func (s source) Timeline() event.Timeline {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.state.Timeline()
+}
+
+func (s source) Ages() history.Ages {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	timeline, heldUntil := s.state.HistoryAges()
+	return history.Ages{Now: s.stamps.now(), Timeline: timeline, HeldUntil: heldUntil}
 }
 
 // AwaitEntry returns once an entry is committed or a time has passed, and

@@ -13,9 +13,12 @@ func (r *Replica) Survey(spool metrics.Spool, scrape *metrics.Scrape) {
 	r.mu.Lock()
 	status, now := r.status, r.stamps.now()
 	spool.Gauges, spool.Counters = r.state.Gauges(), r.state.Counters()
+	clock, timeline := r.clockStatus(), r.state.Timeline()
 	r.mu.Unlock()
 	if status.Primary {
 		spool.Degraded, spool.Members = status.Degraded, status.Members
+		spool.Waiting, spool.NeedsConfirmation, spool.Skew = clock.Waiting, clock.Waiting && clock.Until.IsZero(), clock.Skew
+		spool.Timeline = timeline
 		scrape.Add(spool, now, func(dst []state.Tally, after string) []state.Tally {
 			r.mu.Lock()
 			defer r.mu.Unlock()

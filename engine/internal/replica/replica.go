@@ -152,6 +152,9 @@ func (r *Replica) enter(ctx context.Context) error {
 			r.mu.Unlock()
 			return refusal
 		}
+		if r.open.Size() == 0 && r.clockWasSet() { // Once an entry is often enough, and costs a busy spool nothing.
+			r.followClock()
+		}
 		if now := r.stamps.now(); r.sweep(now) && r.open.Size() < maxOpenBytes {
 			r.decision.Begin(r.state, now)
 			return nil
@@ -258,6 +261,7 @@ func (r *Replica) checkpointRoom() int64 { return r.weight.Load() / 2 }
 // node, and closes the files.
 func (r *Replica) Close() error {
 	r.mu.Lock()
+	r.markTime()
 	r.trouble = errClosed
 	r.pause(errClosed, nil)
 	r.mu.Unlock()

@@ -22,6 +22,8 @@ type role struct {
 	announced bool
 	stalled   bool
 	lostTail  bool
+	// heldUntil and confirmedAt are the state's, as history last heard of them.
+	heldUntil, confirmedAt event.Instant
 
 	// damage is what was found wrong with the files while they were in use. The
 	// replica ends, to be refilled, once it has left a whole group behind.
@@ -78,10 +80,9 @@ func (l *loop) takeOver() {
 		l.mu.Unlock()
 		return
 	}
-	l.deciding, l.refusal, l.stamps = true, nil, newStamper(l.Clock, l.state.Now())
+	l.deciding, l.refusal = true, nil
 	l.counted = l.state.Counters()
-	// This precedes the first sweep, which could otherwise expire a backlog.
-	l.decision.Begin(l.state, l.stamps.now())
+	l.adoptClock()
 	l.decision.Takeover(l.Identity, l.lostTail)
 	l.apply()
 	l.leave()
@@ -97,6 +98,8 @@ func (l *loop) handOver() {
 	l.mu.Lock()
 	if !l.paused {
 		l.paused = true
+		l.markTime()
+		l.nudge()
 		l.pause(cmp.Or[error](l.trouble, l.NotPrimary), nil)
 	}
 	drained := len(l.flights) == 0 && l.open.Size() == 0 && !l.awaited
@@ -192,6 +195,8 @@ func (l *loop) adopt(committed *state.State) {
 	defer l.mu.Unlock()
 	committed.SetCaps(l.Caps)
 	l.state, l.decision, l.astray = committed, state.Decision{}, false
+	// The time goes back with the state, as a leap may be among what was never committed.
+	l.stamps = stamperFrom(l.Clock, committed.Now())
 }
 
 // suspect is told of a payload that could not be read, which another replica should have whole.
@@ -223,8 +228,9 @@ func (h host) Apply(entry consensus.Entry) error {
 	}
 	h.mu.Lock()
 	if !h.deciding {
-		err = events.EachEvent(h.state.Apply)
+		err = h.applyAsFollower(events)
 	}
+	agesChanged := h.noteAges()
 	h.status.Committed = entry.Index
 	h.wakeFeeds()
 	h.mu.Unlock()
@@ -233,6 +239,9 @@ func (h host) Apply(entry consensus.Entry) error {
 	}
 	if h.history != nil {
 		h.history.Offer(entry.Index, eventsIn(entry))
+		if agesChanged {
+			h.history.Review()
+		}
 	}
 	if h.Watcher != nil {
 		h.Watcher.Committed(events)
@@ -241,6 +250,24 @@ func (h host) Apply(entry consensus.Entry) error {
 		h.noteRoster()
 	}
 	return h.cutIfCommitted()
+}
+
+func (l *loop) applyAsFollower(events event.Entry) error {
+	lastStamp := l.state.Now()
+	err := events.EachEvent(l.state.Apply)
+	if l.state.Now() > lastStamp {
+		l.stamps.observe(l.state.Now())
+	}
+	return err
+}
+
+// noteAges reports whether history may have become old enough to trim, because a
+// hold on retention has changed or the time has been confirmed.
+func (l *loop) noteAges() (changed bool) {
+	heldUntil, confirmedAt := l.state.RetentionHeldUntil(), l.state.Timeline().ConfirmedAt
+	changed = heldUntil != l.heldUntil || confirmedAt != l.confirmedAt
+	l.heldUntil, l.confirmedAt = heldUntil, confirmedAt
+	return changed
 }
 
 func (l *loop) noteRoster() {

@@ -3,20 +3,12 @@ package state
 import (
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
 	"github.com/bobbin-queue/bobbin/engine/internal/index"
 )
 
-const (
-	// LeapBound is how far the wall clock may stray from the stamps unremarked.
-	LeapBound = time.Hour
-	// leapGrace is how long an operator has to save a backlog after a leap.
-	leapGrace = time.Hour
-)
-
-// Takeover is the first decision of a new primary, which a restart makes too.
+// Takeover is decided by a new primary, and so after a restart, once it has the time.
 // A spool without an identity gets the one offered. LostTail says that this
 // replica stopped uncleanly, so the end of its log may be missing, with ids and
 // tokens that were given out.
@@ -29,15 +21,8 @@ func (d *Decision) Takeover(offered event.Identity, lostTail bool) {
 	if lostTail {
 		d.record(&event.EpochStarted{Epoch: s.nextEpoch(), Identity: s.identity})
 	}
-	wouldExpire := false
 	for _, id := range slices.Sorted(maps.Keys(s.byID)) {
-		q := s.byID[id]
-		d.releaseEndlessLeases(q)
-		wouldExpire = wouldExpire || s.firstExpiry(q, q.messages.Summary()) <= d.now
-	}
-	// A long stop and a wrong clock look the same from here.
-	if wouldExpire && d.now > s.now.Add(LeapBound) {
-		d.record(&event.RetentionHeld{Until: d.now.Add(leapGrace)})
+		d.releaseEndlessLeases(s.byID[id])
 	}
 }
 
