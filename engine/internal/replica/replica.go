@@ -31,7 +31,7 @@ const maxOpenBytes = 16 << 20
 var (
 	errClosed      = fault.New(fault.Unavailable, "the spool is closed")
 	errStalled     = fault.New(fault.Unavailable, "the spool cannot write to its disk, and keeps trying")
-	errStopped     = fault.New(fault.Unavailable, "the spool has stopped after a disk failure; see the server's log, then restart it")
+	errStopped     = fault.New(fault.Unavailable, "the spool has stopped after a fault in its disk or its files; see the server's log")
 	errShorthanded = fault.New(fault.Unavailable, "the spool is down to one copy, and refuses calls until it has two")
 )
 

@@ -228,7 +228,7 @@ func (h host) Apply(entry consensus.Entry) error {
 	}
 	h.mu.Lock()
 	if !h.deciding {
-		err = h.applyAsFollower(events)
+		err = h.applyAsFollower(entry.Index, events)
 	}
 	agesChanged := h.noteAges()
 	h.status.Committed = entry.Index
@@ -252,9 +252,9 @@ func (h host) Apply(entry consensus.Entry) error {
 	return h.cutIfCommitted()
 }
 
-func (l *loop) applyAsFollower(events event.Entry) error {
+func (l *loop) applyAsFollower(index uint64, events event.Entry) error {
 	lastStamp := l.state.Now()
-	err := events.EachEvent(l.state.Apply)
+	err := store.ApplyEvents(index, events, l.state.Apply)
 	if l.state.Now() > lastStamp {
 		l.stamps.observe(l.state.Now())
 	}
