@@ -127,6 +127,18 @@ func (c *call) spelled(h header) string {
 	return spoolerNames[h]
 }
 
+// respell gives the request's headers Spooler's spelling where the route takes it,
+// before the request is passed on. During an upgrade the primary may run a
+// release that ignores Bobbin's, and would deliver a delayed message at once.
+func (c *call) respell(taken headerSet) {
+	for h := range headerCount {
+		if c.given&(asBobbin<<h) != 0 && taken&(asSpooler<<h) != 0 {
+			c.ctx.Request.Header.Set(spoolerNames[h], string(c.ctx.Request.Header.Peek(bobbinNames[h])))
+			c.ctx.Request.Header.Del(bobbinNames[h])
+		}
+	}
+}
+
 func (c *call) checkParameters(taken names) error {
 	var seen uint
 	for name := range c.ctx.QueryArgs().All() {

@@ -78,7 +78,11 @@ func (api *API) Serve(ctx *fasthttp.RequestCtx, head web.Head) {
 	default:
 		c := newCall(api, ctx, t)
 		defer c.recycle()
-		if err := c.run(&chosen); err != nil {
+		err := c.run(&chosen)
+		if err != nil {
+			if fault.KindOf(err) == fault.NotPrimary {
+				c.respell(chosen.headers)
+			}
 			api.Fail(ctx, err)
 		}
 	}
