@@ -2,7 +2,6 @@ package engine
 
 import (
 	"cmp"
-	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
 	"regexp"
@@ -114,7 +113,7 @@ func (a *Account) Keys() (all []KeyInfo) {
 // CreateKey makes a key of the given role, spool and label, with a random id and
 // secret. An account can have had 10,000.
 func (a *Account) CreateKey(info KeyInfo) (created KeyInfo, secret string, err error) {
-	info.ID, secret = "BK"+rand.Text()[:18], "bobbin_"+rand.Text()+rand.Text()[:7]
+	info.ID, secret = newKeyCredentials()
 	if created, err = a.DeclareKey(info, secret); err != nil {
 		return KeyInfo{}, "", err
 	}
