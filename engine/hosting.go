@@ -177,7 +177,7 @@ func (s *Spool) reviewRunning() error {
 		return s.retire(keepFiles)
 	case errors.Is(ended, wal.ErrFailed) && !s.replaceable():
 		return s.reopenAfterFailedSync(ended)
-	case errors.Is(ended, syscall.ENOSPC) && !errors.Is(ended, wal.ErrFailed): // Unlike a failed sync, this passes.
+	case isShortage(ended) && !errors.Is(ended, wal.ErrFailed): // Unlike a failed sync, this passes.
 		return s.retire(keepFiles)
 	default:
 		running.Place(s.placement())
@@ -187,6 +187,11 @@ func (s *Spool) reviewRunning() error {
 		}
 	}
 	return nil
+}
+
+// isShortage reports whether an error is for want of disk space, or of open files.
+func isShortage(err error) bool {
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
 }
 
 func (s *Spool) setAside(cause error) error {
