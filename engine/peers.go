@@ -81,8 +81,13 @@ type peersOf struct {
 }
 
 func (p peersOf) Send(node string, packet consensus.Packet) {
-	p.Mesh.Send(node, p.spool, packet.Append)
+	if packet.CarriesEntries() {
+		p.SendBulk(node, p.spool, packet.Append)
+	} else {
+		p.Mesh.Send(node, p.spool, packet.Append)
+	}
 }
+
 func (p peersOf) Broadcast(packet consensus.Packet) { p.Mesh.Broadcast(p.spool, packet.Append) }
 
 func (p peersOf) Announce(term uint64, primary bool) {

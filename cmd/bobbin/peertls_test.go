@@ -35,28 +35,34 @@ func (w *wiretap) take() []byte {
 	return heard
 }
 
-// tapPeers puts a proxy at each node's peer address, and moves the node behind it.
 func tapPeers(c *cluster) *wiretap {
-	tap, behind := new(wiretap), map[string]string{}
+	tap := new(wiretap)
+	proxyPeers(c, func() io.Writer { return tap })
+	return tap
+}
+
+// proxyPeers puts a proxy at each node's peer address, and moves the node behind it.
+// Each direction of each proxy first writes what it carries to a tap.
+func proxyPeers(c *cluster, newTap func() io.Writer) {
+	behind := map[string]string{}
 	for _, m := range c.nodes {
 		behind[m.name] = spareAddress(c.t)
 		listener, err := net.Listen("tcp", m.peerAddress)
 		require.NoError(c.t, err)
 		c.t.Cleanup(func() { _ = listener.Close() })
-		go tap.serve(listener, behind[m.name])
+		go serveProxy(listener, behind[m.name], newTap(), newTap())
 	}
 	c.dress = func(command *exec.Cmd) *exec.Cmd {
 		name := command.Args[slices.Index(command.Args, "--node")+1]
 		command.Args = append(command.Args, "--peer-listen", behind[name])
 		return command
 	}
-	return tap
 }
 
-func (w *wiretap) serve(listener net.Listener, target string) {
-	pass := func(to, from net.Conn) {
+func serveProxy(listener net.Listener, target string, inward, outward io.Writer) {
+	pass := func(to, from net.Conn, tap io.Writer) {
 		defer to.Close()
-		_, _ = io.Copy(to, io.TeeReader(from, w))
+		_, _ = io.Copy(to, io.TeeReader(from, tap))
 	}
 	for {
 		near, err := listener.Accept()
@@ -68,8 +74,8 @@ func (w *wiretap) serve(listener net.Listener, target string) {
 			_ = near.Close()
 			continue
 		}
-		go pass(near, far)
-		go pass(far, near)
+		go pass(far, near, inward)
+		go pass(near, far, outward)
 	}
 }
 

@@ -22,6 +22,7 @@ type island struct{ admitted []string }
 
 func (*island) Start(peer.Receiver)                            {}
 func (*island) Send(string, []byte)                            {}
+func (*island) SendBulk(string, uint64, []byte)                {}
 func (*island) HangUp(string)                                  {}
 func (*island) Dial(context.Context, string) (net.Conn, error) { return nil, net.ErrClosed }
 func (*island) Close()                                         {}

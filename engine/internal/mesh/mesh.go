@@ -283,6 +283,16 @@ func (m *Mesh) Send(to string, spool uint64, appendBody func([]byte) []byte) {
 	}
 }
 
+// SendBulk is Send for a packet that can be large. It may fall behind those of Send.
+func (m *Mesh) SendBulk(to string, spool uint64, appendBody func([]byte) []byte) {
+	m.mu.RLock()
+	c, address := m.seal(groupPacket, spool), m.addressOf(to)
+	m.mu.RUnlock()
+	if address != "" {
+		m.Network.SendBulk(address, spool, appendBody(c.Bytes()))
+	}
+}
+
 // Broadcast is Send to every peer.
 func (m *Mesh) Broadcast(spool uint64, appendBody func([]byte) []byte) {
 	m.mu.RLock()

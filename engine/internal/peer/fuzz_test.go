@@ -57,7 +57,7 @@ func FuzzPeerHandshake(f *testing.F) {
 			count, _ := io.Copy(io.Discard, far)
 			heard <- count
 		}()
-		_, _, err := ours.shake(t.Context(), hearing{near, bytes.NewReader(said)}, dialling, forPackets)
+		_, err := ours.shake(t.Context(), hearing{near, bytes.NewReader(said)}, dialling, forPackets)
 		require.Error(t, err)
 		if count := <-heard; !dialling && !bytes.Contains(said, []byte(tlsMark)) {
 			require.EqualValues(t, len(opening{}), count, "a stranger was given a proof to guess against")

@@ -28,11 +28,22 @@ import (
 
 const handshakeTimeout = 3 * time.Second
 
-// A connection has one of these uses.
+// A connection has one of these uses. The numbers cross the network, and the
+// release of format 1 takes any but forStreams for forPackets.
 const (
 	forPackets byte = iota
-	forStream
+	forStreams
+	forBulkPackets
 )
+
+// proven is a connection whose other side knows the secret.
+type proven struct {
+	net.Conn
+	// use is what the dialler asked for.
+	use byte
+	// toOldRelease is set if the other side runs the release of format 1.
+	toOldRelease bool
+}
 
 type credentials struct {
 	secret []byte
@@ -69,21 +80,20 @@ var clientConfig = &tls.Config{MinVersion: tls.VersionTLS13, InsecureSkipVerify:
 // handshakeError is a peer that is set up wrongly, as against one that is down.
 type handshakeError struct{ error }
 
-func (c credentials) dial(ctx context.Context, address string, use byte) (net.Conn, error) {
+func (c credentials) dial(ctx context.Context, address string, use byte) (proven, error) {
 	conn, err := (&net.Dialer{Timeout: handshakeTimeout}).DialContext(ctx, "tcp", address)
 	if err != nil {
-		return nil, err
+		return proven{}, err
 	}
-	proven, _, err := c.shake(ctx, conn, true, use)
-	return proven, err
+	return c.shake(ctx, conn, true, use)
 }
 
-func (c credentials) answer(ctx context.Context, conn net.Conn) (proven net.Conn, use byte, err error) {
+func (c credentials) answer(ctx context.Context, conn net.Conn) (proven, error) {
 	return c.shake(ctx, conn, false, 0)
 }
 
 // shake closes conn unless it succeeds.
-func (c credentials) shake(ctx context.Context, conn net.Conn, dialling bool, use byte) (proven net.Conn, theirUse byte, err error) {
+func (c credentials) shake(ctx context.Context, conn net.Conn, dialling bool, use byte) (_ proven, err error) {
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	defer func() {
 		if err != nil {
@@ -93,27 +103,28 @@ func (c credentials) shake(ctx context.Context, conn net.Conn, dialling bool, us
 	ours := newOpening(use, c.upgrade)
 	theirs, err := exchange(conn, ours)
 	if err != nil {
-		return nil, 0, err
+		return proven{}, err
 	}
 	encrypted, err := agreeOnTLS(ours, theirs)
 	if err != nil {
-		return nil, 0, handshakeError{err}
+		return proven{}, handshakeError{err}
 	}
-	transcript := slices.Concat(theirs[:], ours[:])
+	diallers, answerers := theirs, ours
 	if dialling {
-		transcript = slices.Concat(ours[:], theirs[:])
+		diallers, answerers = ours, theirs
 	}
-	proven = conn
+	transcript := slices.Concat(diallers[:], answerers[:])
+	result := proven{Conn: conn, use: diallers.use(), toOldRelease: !theirs.marked()}
 	if encrypted {
-		proven, transcript, err = c.encrypt(conn, dialling, transcript)
+		result.Conn, transcript, err = c.encrypt(conn, dialling, transcript)
 		if err != nil {
-			return nil, 0, err
+			return proven{}, err
 		}
 	}
-	if err := c.prove(proven, dialling, transcript); err != nil {
-		return nil, 0, err
+	if err := c.prove(result, dialling, transcript); err != nil {
+		return proven{}, err
 	}
-	return proven, theirs.use(), conn.SetDeadline(time.Time{})
+	return result, conn.SetDeadline(time.Time{})
 }
 
 func exchange(conn net.Conn, ours opening) (theirs opening, err error) {

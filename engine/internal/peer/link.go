@@ -6,46 +6,47 @@ import (
 	"errors"
 	"io"
 	"net"
-	"sync"
 	"time"
 )
 
 const (
-	// maxQueuedBytes is what may wait for one peer. Past it packets are dropped.
-	maxQueuedBytes = 64 << 20
-	redialAfter    = 50 * time.Millisecond
+	redialAfter = 50 * time.Millisecond
+	// The receiver of bulk packets writes a byte back every aliveEvery. Pings watch
+	// the other connection, and would not show that this one alone leads nowhere.
+	aliveEvery   = time.Second
+	aliveTimeout = 5 * time.Second
 )
 
-// link is the one connection on which packets go to an address. It ends at its
-// first failure, with whatever it had queued.
-type link struct {
-	end    context.CancelFunc
-	nudged chan struct{}
+// lane names one of the two connections on which packets go to an address. Small
+// packets have their own, so that a ping never waits behind megabytes of entries.
+type lane struct {
+	address string
+	use     byte
+}
 
-	mu     sync.Mutex
-	queued [][]byte
-	bytes  int
+// link is a lane's connection. It ends at its first failure, with whatever it had queued.
+type link struct {
+	end     context.CancelFunc
+	waiting *fairQueue
 }
 
 // Send implements Network.
-func (t *TCP) Send(address string, packet []byte) {
+func (t *TCP) Send(address string, packet []byte) { t.send(lane{address, forPackets}, 0, packet) }
+
+// SendBulk implements Network.
+func (t *TCP) SendBulk(address string, flow uint64, packet []byte) {
+	t.send(lane{address, forBulkPackets}, flow, packet)
+}
+
+func (t *TCP) send(to lane, flow uint64, packet []byte) {
 	t.mu.Lock()
-	l := t.links[address]
+	l := t.links[to]
 	if l == nil && t.open.Err() == nil {
-		l = t.openLink(address)
+		l = t.openLink(to)
 	}
 	t.mu.Unlock()
-	if l == nil {
-		return
-	}
-	l.mu.Lock()
-	if l.bytes < maxQueuedBytes {
-		l.queued, l.bytes = append(l.queued, packet), l.bytes+len(packet)
-	}
-	l.mu.Unlock()
-	select {
-	case l.nudged <- struct{}{}:
-	default:
+	if l != nil {
+		l.waiting.push(flow, packet)
 	}
 }
 
@@ -53,30 +54,38 @@ func (t *TCP) Send(address string, packet []byte) {
 func (t *TCP) HangUp(address string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if l := t.links[address]; l != nil {
-		l.end()
+	for _, use := range []byte{forPackets, forBulkPackets} {
+		if l := t.links[lane{address, use}]; l != nil {
+			l.end()
+		}
+	}
+	if shared := t.trunks[address]; shared != nil {
+		shared.end()
+		delete(t.trunks, address)
 	}
 }
 
-func (t *TCP) openLink(address string) *link {
+func (t *TCP) openLink(to lane) *link {
 	ctx, end := context.WithCancel(t.open)
-	l := &link{end: end, nudged: make(chan struct{}, 1)}
-	t.links[address] = l
+	l := &link{end: end, waiting: newFairQueue()}
+	t.links[to] = l
 	t.running.Go(func() {
 		defer end()
-		conn, err := t.dial(ctx, address, forPackets)
+		conn, err := t.dial(ctx, to.address, to.use)
 		if err == nil {
 			l.pump(ctx, conn)
 		} else if _, refused := errors.AsType[handshakeError](err); refused {
-			t.log.Warn().Err(err).Str("address", address).Msg("cannot talk to a peer")
+			t.log.Warn().Err(err).Str("address", to.address).Msg("cannot talk to a peer")
 		}
 		if t.open.Err() == nil {
-			t.receiver.Lost(address)
+			if to.use == forPackets {
+				t.receiver.Lost(to.address)
+			}
 			time.Sleep(redialAfter)
 		}
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		delete(t.links, address)
+		delete(t.links, to)
 	})
 	return l
 }
@@ -84,27 +93,49 @@ func (t *TCP) openLink(address string) *link {
 func (l *link) pump(ctx context.Context, conn net.Conn) {
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	go func() { // Nothing comes this way, but a read is the first to hear that the peer has died.
-		_, _ = io.Copy(io.Discard, conn)
+	go func() {
+		awaitDeath(conn)
 		l.end()
 	}()
 	output := bufio.NewWriterSize(conn, 64<<10)
-	var batch [][]byte
 	for {
 		select {
-		case <-l.nudged:
+		case <-l.waiting.pushed:
 		case <-ctx.Done():
 			return
 		}
-		l.mu.Lock()
-		batch, l.queued, l.bytes = l.queued, batch[:0], 0
-		l.mu.Unlock()
-		for _, packet := range batch {
-			_, _ = output.Write(appendFrameHeader(output.AvailableBuffer(), packet)) // Flush has the error.
-			_, _ = output.Write(packet)
+		for packet := range l.waiting.drain {
+			_, _ = output.Write(appendFrameHeader(output.AvailableBuffer(), packet)) // The next write has the error.
+			if _, err := output.Write(packet); err != nil {
+				return
+			}
 		}
-		if clear(batch); output.Flush() != nil {
+		if output.Flush() != nil {
 			return
 		}
+	}
+}
+
+// awaitDeath returns when the peer closes the connection, or has said that it
+// is alive and then stops saying so.
+func awaitDeath(conn net.Conn) {
+	sign := make([]byte, 1)
+	for {
+		if _, err := io.ReadFull(conn, sign); err != nil {
+			return
+		}
+		if err := conn.SetReadDeadline(time.Now().Add(aliveTimeout)); err != nil {
+			return
+		}
+	}
+}
+
+// sayAlive returns once the connection has failed or is closed.
+func sayAlive(conn net.Conn) {
+	for {
+		if _, err := conn.Write([]byte{1}); err != nil {
+			return
+		}
+		time.Sleep(aliveEvery)
 	}
 }

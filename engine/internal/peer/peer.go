@@ -1,5 +1,8 @@
 // Package peer carries packets and streams between the nodes of a cluster, over
 // TLS connections on which each side has proved that it knows the cluster's secret.
+//
+// A node dials at most three connections to each peer: one for small packets, one
+// for bulk packets, and one that all its streams share.
 package peer
 
 import (
@@ -42,6 +45,9 @@ type Network interface {
 	Start(Receiver)
 	// Send takes the packet, and never blocks. It may lose it.
 	Send(address string, packet []byte)
+	// SendBulk is Send for packets that can be large, and never delays those of
+	// Send. Flows take turns, and the packets of one flow keep their order.
+	SendBulk(address string, flow uint64, packet []byte)
 	// HangUp has the next packet resolve and dial the address anew.
 	HangUp(address string)
 	Dial(ctx context.Context, address string) (net.Conn, error)
@@ -59,15 +65,16 @@ type TCP struct {
 	close   context.CancelFunc
 	running sync.WaitGroup
 
-	mu    sync.Mutex
-	links map[string]*link
+	mu     sync.Mutex
+	links  map[lane]*link
+	trunks map[string]*trunk
 }
 
 // NewTCP owns the listener.
 func NewTCP(listener net.Listener, secret string, upgrade Upgrade, log zerolog.Logger) *TCP {
 	// A peer that is set up wrongly tries ten times a second.
 	log = log.Sample(&zerolog.BurstSampler{Burst: 3, Period: 10 * time.Second})
-	t := &TCP{credentials: newCredentials(secret, upgrade), listener: listener, log: log, links: map[string]*link{}}
+	t := &TCP{credentials: newCredentials(secret, upgrade), listener: listener, log: log, links: map[lane]*link{}, trunks: map[string]*trunk{}}
 	t.open, t.close = context.WithCancel(context.Background())
 	return t
 }
@@ -78,7 +85,7 @@ func (t *TCP) Start(receiver Receiver) {
 	t.running.Go(t.acceptAll)
 }
 
-// Close implements Network. Streams are closed by their owners.
+// Close implements Network.
 func (t *TCP) Close() {
 	t.mu.Lock()
 	t.close()
@@ -100,17 +107,26 @@ func (t *TCP) acceptAll() {
 			continue
 		}
 		go func() {
-			proven, use, err := t.answer(t.open, conn)
-			switch <-unproven; {
-			case err != nil && !errors.Is(err, io.EOF) && t.open.Err() == nil:
+			answered, err := t.answer(t.open, conn)
+			<-unproven
+			if err == nil {
+				t.receive(answered)
+			} else if !errors.Is(err, io.EOF) && t.open.Err() == nil {
 				t.log.Warn().Err(err).Stringer("from", conn.RemoteAddr()).Msg("refused a connection to the peer address")
-			case err != nil:
-			case use == forStream:
-				t.receiver.Accept(proven)
-			default:
-				t.receivePackets(proven)
 			}
 		}()
+	}
+}
+
+func (t *TCP) receive(conn proven) {
+	switch conn.use {
+	case forStreams:
+		t.receiveStreams(conn)
+	case forBulkPackets:
+		go sayAlive(conn)
+		t.receivePackets(conn)
+	default:
+		t.receivePackets(conn)
 	}
 }
 
@@ -161,9 +177,4 @@ func readFrame(input *bufio.Reader, buffer []byte) ([]byte, error) {
 		return nil, errBadFrame
 	}
 	return buffer, nil
-}
-
-// Dial implements Network.
-func (t *TCP) Dial(ctx context.Context, address string) (net.Conn, error) {
-	return t.dial(ctx, address, forStream)
 }
