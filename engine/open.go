@@ -35,6 +35,7 @@ func Open(dir string, options Options) (*Node, error) {
 	if err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
+	n.watchClock()
 	return n, nil
 }
 

@@ -112,11 +112,12 @@ func (r *restoring) readCatalog(part *shipping.Reader) error {
 
 // rewindSpool unpacks the history beside the spools, and plants a past state over the latest.
 func (r *restoring) rewindSpool(ctx context.Context, spool *catalog.Spool, latest *store.Received, part *shipping.Reader) (_ *store.Received, err error) {
-	at, takenAt := event.Instant(r.rewind.At.UnixMicro()), event.Instant(part.Time)
+	timeline, takenAt := latest.State.Timeline(), event.Instant(part.Time)
+	at := timeline.Stamp(event.Instant(r.rewind.At.UnixMicro()))
 	switch {
 	case r.rewind.Before > latest.At.Index+1:
 		return nil, fault.New(fault.NotKept, "the backup ends at position %d", latest.At.Index)
-	case r.rewind.Before == 0 && at > max(takenAt, latest.State.Now()):
+	case r.rewind.Before == 0 && at > max(timeline.Stamp(takenAt), latest.State.Now()):
 		return nil, fault.New(fault.NotKept, "the backup was taken earlier than that, at %s", takenAt.Time().UTC().Format(time.RFC3339))
 	case r.rewind.Before == latest.At.Index+1 || (r.rewind.Before == 0 && at >= latest.State.Now()):
 		return latest, part.Files(skipFile)
@@ -138,6 +139,7 @@ func (r *restoring) rewindSpool(ctx context.Context, spool *catalog.Spool, lates
 	}
 	reader, err := history.Open(unpacked, r.fs)
 	defer func() { err = errors.Join(err, reader.Close()) }()
+	reader.Timeline = timeline
 	index := r.rewind.Before - 1
 	if err == nil && r.rewind.Before == 0 {
 		index, err = reader.IndexAt(ctx, at)
