@@ -42,6 +42,13 @@ type Settings struct {
 	FIFO *bool `json:"fifo,omitzero"`
 }
 
+func (s Settings) leaseTimeout() time.Duration {
+	if s.LeaseTimeoutSeconds == nil {
+		return 0
+	}
+	return time.Duration(*s.LeaseTimeoutSeconds) * time.Second
+}
+
 func (s Settings) isFIFO() bool { return s.FIFO != nil && *s.FIFO }
 
 func (s Settings) hasBackoff() bool { return s.RetryBackoff != nil && *s.RetryBackoff != Backoff{} }

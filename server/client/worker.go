@@ -130,6 +130,7 @@ type worker struct {
 // queueSample is what a worker has read of its queue.
 type queueSample struct {
 	clock            serverClock
+	leaseTimeout     time.Duration
 	fifo, hasBackoff bool
 }
 
@@ -161,9 +162,10 @@ func (w *worker) sample(ctx context.Context) (Stats, error) {
 		return Stats{}, err
 	}
 	w.latest.Store(&queueSample{
-		clock:      serverClock{ours: asked, theirs: queue.Stats.SampledAt},
-		fifo:       queue.Settings.isFIFO(),
-		hasBackoff: queue.Settings.hasBackoff(),
+		clock:        serverClock{ours: asked, theirs: queue.Stats.SampledAt},
+		leaseTimeout: queue.Settings.leaseTimeout(),
+		fifo:         queue.Settings.isFIFO(),
+		hasBackoff:   queue.Settings.hasBackoff(),
 	})
 	return queue.Stats, nil
 }
@@ -250,7 +252,7 @@ func (w *worker) start(d Delivery) {
 // process returns nil if the message is to be acked, and settles any other.
 func (w *worker) process(d Delivery) error {
 	sample := w.latest.Load()
-	lease := heldLease{w.client, d.Lease, sample.clock}
+	lease := heldLease{w.client, d.Lease, sample.clock, sample.leaseTimeout}
 	failure := context.Canceled
 	lost := lease.keepDuring(w.handling, d.LeaseExpiresAt, func(ctx context.Context) {
 		if sample.fifo {

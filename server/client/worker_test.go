@@ -190,3 +190,29 @@ func TestWorkLeavesOpenAnAckWhoseReplyWasLost(t *testing.T) {
 	require.NoError(t, <-w.result)
 	require.EqualValues(t, 1, r.stats().AckedTotal)
 }
+
+func TestWorkKeepsALeaseWhenTheServersClockIsSet(t *testing.T) {
+	for _, jump := range []time.Duration{24 * time.Hour, -24 * time.Hour} {
+		t.Run(jump.String(), func(t *testing.T) {
+			r := newTickingRig(t, client.Settings{LeaseTimeoutSeconds: new(3)})
+			// The clock is set between the worker's sample and its receive.
+			c, _ := r.proxied(1, pass, func(w http.ResponseWriter, forward func(http.ResponseWriter)) {
+				r.server.Clock.Jump(jump)
+				r.sendAll("a")
+				forward(w)
+			})
+			leased, finish := make(chan client.Delivery, 2), make(chan struct{})
+			w := startWork(t, c, client.WorkOptions{UntilEmpty: true}, func(ctx context.Context, d client.Delivery) error {
+				leased <- d
+				<-finish
+				return ctx.Err()
+			})
+			first := <-leased
+			r.awaitMessage(func(m client.MessageInfo) bool { return m.LeaseExpiresAt.After(first.LeaseExpiresAt) })
+			close(finish)
+			require.NoError(t, <-w.reports)
+			require.NoError(t, <-w.result)
+			require.Zero(t, r.stats().NackedTotal)
+		})
+	}
+}

@@ -108,7 +108,18 @@
  */
 
 /** @typedef {{name: string, address: string, up: boolean, removing: boolean, draining: boolean}} ClusterNode */
-/** @typedef {{node: string, witness: boolean, voting: boolean, lag: number, current: boolean, refilling: boolean}} Member */
+
+/**
+ * @typedef {object} Member
+ * @property {string} node
+ * @property {boolean} witness
+ * @property {boolean} voting
+ * @property {number} lag
+ * @property {boolean} [lagUnknown]
+ * @property {string} [lastSeen]
+ * @property {boolean} current
+ * @property {boolean} refilling
+ */
 
 /**
  * @typedef {object} Replicas
