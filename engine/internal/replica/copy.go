@@ -24,7 +24,7 @@ func (r *Replica) look(command func(*state.Decision) error) error {
 	if r.refusal != nil {
 		return r.refusal
 	}
-	r.decision.Begin(r.state, r.stamps.now())
+	r.decision.Begin(r.state, r.readingTime())
 	if refusal := command(&r.decision); len(r.decision.Events()) == 0 {
 		return refusal
 	}
