@@ -71,6 +71,26 @@ groups:
         annotations:
           summary: "{{ $value }} spools have their only current copy on {{ $labels.instance }}; bobbin_spool_degraded names them"
 
+      - alert: BobbinClockLeapt
+        expr: bobbin_clock_waiting_spools > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "The clock of {{ $labels.instance }} has leapt forward, and nothing expires in {{ $value }} spools; if it is wrong, correct it now"
+
+      - alert: BobbinClockUnconfirmed
+        expr: bobbin_clock_unconfirmed_spools > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} spools on {{ $labels.instance }} expire nothing until the clock is corrected, or confirmed with bobbin clock confirm"
+
+      - alert: BobbinClockSkewed
+        expr: bobbin_clock_skew_seconds != 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The clock of {{ $labels.instance }} is {{ $value | humanizeDuration }} off the stamps of a spool; see bobbin clock status"
+
       - alert: BobbinPeerUnreachable
         expr: bobbin_peer_up == 0
         for: 2m
