@@ -62,6 +62,8 @@ type Node struct {
 	relay      *Relay
 	keeper     keeper
 	clockWatch clockWatch
+	// diskWatch is idle on a lone node.
+	diskWatch diskWatch
 	// openedAt is by the clock's Elapsed.
 	openedAt time.Duration
 
@@ -102,6 +104,9 @@ type Health struct {
 
 // Health reports on the disk, the clock, the peers, the catalog and every spool.
 func (n *Node) Health() Health {
+	if n.diskWatch.hung.Load() { // The rest would wait for the disk.
+		return Health{Problems: []string{errDiskHung.Error()}}
+	}
 	health := Health{Serving: true}
 	var checkpointRoom int64
 	for _, spool := range n.everyGroup() {
