@@ -33,13 +33,6 @@ func (s *Spool) sight(ctx context.Context, find func(*state.Decision) ([]state.M
 	})
 }
 
-// read leaves out a message whose payload cannot be read, or has gone with it.
-func (s *Spool) read(seen sighting) []Stored {
-	var reading replica.Reading
-	s.fetch(seen.messages, &reading)
-	return s.withPayloads(seen, reading.Payloads)
-}
-
 // readStored leaves out only a message that has gone since it was seen. If the
 // payload of any other cannot be read, that is the error.
 func (s *Spool) readStored(ctx context.Context, queue string, seen sighting) ([]Stored, error) {
