@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -112,6 +113,9 @@ func OpenPack(fs disk.FS, path string) (*Pack, error) {
 	})
 }
 
+// ErrNoKey reports a key that a sound pack does not have.
+var ErrNoKey = errors.New("holds no key")
+
 // Get returns the value of a key. The caller must not change it.
 func (p *Pack) Get(key uint64) ([]byte, error) {
 	row := sort.Search(len(p.index)/indexRowSize, func(i int) bool {
@@ -126,7 +130,7 @@ func (p *Pack) Get(key uint64) ([]byte, error) {
 			return block.values[i], nil
 		}
 	}
-	return nil, fmt.Errorf("%s holds no key %d", p.path, key)
+	return nil, fmt.Errorf("%s %w %d", p.path, ErrNoKey, key)
 }
 
 func (p *Pack) block(offset int64) (*packBlock, error) {

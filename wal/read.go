@@ -2,7 +2,10 @@ package wal
 
 import (
 	"fmt"
+	"math"
 	"sync"
+	"sync/atomic"
+	"syscall"
 
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
@@ -34,14 +37,25 @@ func (l *Log) ReadAt(p []byte, at Position) error {
 	if err != nil {
 		return err
 	}
-	defer r.inUse.RUnlock()
+	defer r.release()
 	return disk.ReadFull(r.file, r.path, p, at.Offset)
 }
 
 // Path returns the name of a segment's file, for messages to an operator.
 func (l *Log) Path(segment uint64) string { return l.files.path(segment) }
 
+// maxOpenSegments is how many segments one log keeps open for reading.
 const maxOpenSegments = 32
+
+// keptOpen counts those of all logs, which share the process's limit on open files.
+var keptOpen atomic.Int64
+
+// mayKeepAnotherOpen gives the logs a sixteenth of that limit between them.
+func mayKeepAnotherOpen() bool {
+	files := syscall.Rlimit{Cur: math.MaxInt32}
+	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) // Without it, the bound for each log stands.
+	return uint64(keptOpen.Load()) < files.Cur/16
+}
 
 // readers keeps a bounded number of segments open for reading.
 type readers struct {
@@ -54,36 +68,59 @@ type reader struct {
 	path  string
 	file  disk.File
 	inUse sync.RWMutex
+	// kept is false for a reader that serves one read, and is then closed.
+	kept bool
+}
+
+func (r *reader) release() {
+	if r.kept {
+		r.inUse.RUnlock()
+	} else {
+		_ = r.file.Close() // Nothing was written through it.
+	}
 }
 
 func newReaders(files *directory) *readers {
 	return &readers{files: files, open: map[uint64]*reader{}}
 }
 
-// acquire returns a reader with inUse held for reading.
+// acquire returns a reader, which the caller must release.
 func (rs *readers) acquire(id uint64) (*reader, error) {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
-	r := rs.open[id]
-	if r == nil {
-		r = &reader{path: rs.files.path(id)}
-		if _, listed := rs.files.lookUp(id); !listed {
-			return nil, fmt.Errorf("wal: %s is not part of the log", r.path)
-		}
-		var err error
-		if r.file, err = rs.files.options.FS.Open(r.path); err != nil {
-			return nil, err
-		}
-		for other := range rs.open { // Map order makes this a random eviction.
-			if len(rs.open) < maxOpenSegments {
-				break
-			}
-			rs.evict(other)
-		}
-		rs.open[id] = r
+	if r := rs.open[id]; r != nil {
+		r.inUse.RLock()
+		return r, nil
 	}
-	r.inUse.RLock()
+	path := rs.files.path(id)
+	if _, listed := rs.files.lookUp(id); !listed {
+		return nil, fmt.Errorf("wal: %s is not part of the log", path)
+	}
+	// This comes first, so that the open can take the place that it frees.
+	kept := rs.makeRoom()
+	file, err := rs.files.options.FS.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	r := &reader{path: path, file: file, kept: kept}
+	if kept {
+		rs.open[id] = r
+		keptOpen.Add(1)
+		r.inUse.RLock()
+	}
 	return r, nil
+}
+
+// makeRoom reports whether one more segment can be kept open.
+func (rs *readers) makeRoom() bool {
+	if len(rs.open) < maxOpenSegments && mayKeepAnotherOpen() {
+		return true
+	}
+	for id := range rs.open { // Map order makes this a random eviction.
+		rs.evict(id)
+		return true
+	}
+	return false
 }
 
 func (rs *readers) closeIf(unwanted func(id uint64) bool) {
@@ -99,6 +136,7 @@ func (rs *readers) closeIf(unwanted func(id uint64) bool) {
 func (rs *readers) evict(id uint64) {
 	r := rs.open[id]
 	delete(rs.open, id)
+	keptOpen.Add(-1)
 	r.inUse.Lock()
 	defer r.inUse.Unlock()
 	_ = r.file.Close() // Nothing was written through it.

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"io"
 	"path/filepath"
+	"syscall"
 )
 
 // FS is a file system. A file's bytes are durable after File.Sync, and its
@@ -53,6 +54,12 @@ type Space struct {
 
 // ErrLocked reports that a directory is claimed by someone else.
 var ErrLocked = errors.New("in use by another process")
+
+// IsShortage reports whether a call failed because the process or the machine
+// had run out of open files or memory, which says nothing about the file.
+func IsShortage(err error) bool {
+	return errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) || errors.Is(err, syscall.ENOMEM)
+}
 
 // TempSuffix ends the name of a file that Replace has not finished. One that
 // is left after a crash holds nothing of value.

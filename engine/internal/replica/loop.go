@@ -6,6 +6,7 @@ import (
 	"math"
 	"runtime"
 	"slices"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -31,6 +32,7 @@ type loop struct {
 	mail   mailbox
 	upkeep upkeep
 	logEnd logEnd
+	room   room
 	role
 
 	stopping context.Context
@@ -43,6 +45,9 @@ type loop struct {
 
 	cancelTick  func() // nil unless a tick is on its way
 	followerPin *store.Pin
+
+	// probing is set while a timer's goroutine tries the unavailable payloads.
+	probing atomic.Bool
 }
 
 // flight is a sealed ticket. It waits for its entry or, if its calls changed
@@ -153,6 +158,7 @@ func (l *loop) seal() error {
 	if len(l.flights) >= maxFlights {
 		return nil
 	}
+	l.watchRoom()
 	var sealed *ticket
 	l.mu.Lock()
 	if l.open.Size() > 0 || l.awaited {
@@ -234,6 +240,7 @@ func (l *loop) end(cause error) {
 	}
 	l.endUpkeep()
 	l.stopWatchingLogEnd()
+	l.Space.KeepRoom(l.Dir, 0)
 }
 
 // releaseBuffers lets an idle spool forget the size of its largest entry.

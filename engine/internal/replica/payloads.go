@@ -2,10 +2,14 @@ package replica
 
 import (
 	"context"
+	"slices"
 	"time"
 
+	"github.com/bobbin-queue/bobbin/engine/fault"
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
+	"github.com/bobbin-queue/bobbin/engine/internal/store"
+	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
 // probeEvery is how often the payloads of unavailable messages are tried again.
@@ -22,12 +26,21 @@ type Reading struct {
 	buffer []byte
 }
 
-// Read fetches the payloads of messages whose sends are committed.
+// Read fetches the payloads of messages whose sends are committed. It tries a
+// second time unless the payload is lost, as a disk's error often passes.
 func (r *Replica) Read(messages []state.MessageView, into *Reading) {
-	into.refs, into.Payloads, into.Err = into.refs[:0], into.Payloads[:0], nil
+	into.refs = into.refs[:0]
 	for i := range messages {
 		into.refs = append(into.refs, messages[i].Payload)
 	}
+	r.readRefs(into)
+	if into.Err != nil && !store.IsLost(into.Err) {
+		r.readRefs(into)
+	}
+}
+
+func (r *Replica) readRefs(into *Reading) {
+	into.Payloads, into.Err = into.Payloads[:0], nil
 	into.buffer = r.store.ReadPayloads(into.refs, into.buffer, func(_ int, payload []byte, err error) {
 		if err != nil {
 			payload, into.Err = nil, err
@@ -36,20 +49,39 @@ func (r *Replica) Read(messages []state.MessageView, into *Reading) {
 	})
 }
 
-// Withdraw sets aside the leased messages that a Reading lacks, and reports for
+// ErrUnreadable fails a receive that has leased nothing because payloads cannot be read.
+var ErrUnreadable = fault.New(fault.Unavailable, "the payloads of waiting messages cannot be read; try again, or see the server's log")
+
+// Withdraw takes back the leased messages that a Reading lacks, and reports for
 // each message whether it may still be delivered.
+//
+// They are set aside, so that the rest of the queue is served. Only a loss is
+// known to be confined to them: after any other failure the next messages would
+// probably fail too, so a grant with nothing left to deliver is ErrUnreadable.
+// A shortage of files or memory sets nothing aside.
 func (r *Replica) Withdraw(granted []state.MessageView, reading *Reading) (deliver []bool, err error) {
-	var setAside bool
+	cause := reading.Err
+	var tookBack bool
 	err = r.Transact(context.Background(), func(d *state.Decision) error {
-		deliver = d.Withdraw(granted, func(i int) bool { return reading.Payloads[i] != nil })
-		setAside = len(d.Events()) > 0 // Otherwise the message had gone, and its file with it.
+		if disk.IsShortage(cause) {
+			d.GiveBack(granted)
+		} else {
+			deliver = d.Withdraw(granted, func(i int) bool { return reading.Payloads[i] != nil })
+		}
+		tookBack = len(d.Events()) > 0 // Otherwise the messages had gone, and their file with them.
 		return nil
 	})
-	if setAside {
-		r.Log.Error().Err(reading.Err).Msg("cannot read a payload; its message is unavailable until that works")
-		r.loop.post(func() error { return r.loop.suspect(reading.Err) })
+	if !tookBack && err == nil && !disk.IsShortage(cause) {
+		return deliver, nil
 	}
-	return deliver, err
+	r.ReportUnreadable(cause)
+	switch {
+	case err != nil:
+		return nil, fault.New(fault.Unconfirmed, "messages were leased, but could not be read: %v", err)
+	case !store.IsLost(cause) && !slices.Contains(deliver, true):
+		return nil, ErrUnreadable
+	}
+	return deliver, nil
 }
 
 // ReportUnreadable is for a payload that a call could not read, though its
@@ -59,7 +91,13 @@ func (r *Replica) ReportUnreadable(cause error) {
 	r.loop.post(func() error { return r.loop.suspect(cause) })
 }
 
+// probeUnavailable runs one at a time, however long the disk takes.
 func (r *Replica) probeUnavailable() {
+	if r.loop.probing.Swap(true) {
+		r.catchUp() // This sets the alarm again.
+		return
+	}
+	defer r.loop.probing.Store(false)
 	var queues []string
 	_ = r.Transact(context.Background(), func(d *state.Decision) error { // A failure leaves nothing to probe.
 		queues = d.QueuesWithUnavailable()
@@ -86,6 +124,9 @@ func (r *Replica) probePage(queue string, after event.Seq) (last event.Seq, more
 	var readable []state.Ref
 	var unreadable event.Seq
 	r.Read(page, &reading)
+	if disk.IsShortage(reading.Err) {
+		return 0, false
+	}
 	for i, payload := range reading.Payloads {
 		if payload != nil {
 			readable = append(readable, page[i].Ref)

@@ -36,11 +36,14 @@ type Guard struct {
 	measuredAt time.Duration
 	claimed    int64 // admitted, but perhaps not yet written
 	hasBallast bool
+	// rooms has the space that each large spool needs for its next checkpoint.
+	rooms       map[string]int64
+	largestRoom int64
 }
 
 // NewGuard watches the volume that holds dir. It changes nothing yet.
 func NewGuard(fs disk.FS, dir string, c clock.Clock) (*Guard, error) {
-	g := &Guard{fs: fs, dir: dir, clock: c, turn: make(chan struct{}, 1)}
+	g := &Guard{fs: fs, dir: dir, clock: c, turn: make(chan struct{}, 1), rooms: map[string]int64{}}
 	var err error
 	if g.volume, err = fs.Space(dir); err != nil {
 		return nil, err
@@ -82,12 +85,27 @@ func (g *Guard) spare() int64 {
 	return g.volume.Free - g.claimed - min(maxReserve, g.volume.Total/8)
 }
 
+// KeepRoom keeps all claims from the space that the spool in dir needs for its
+// next checkpoint. A size of 0 forgets the spool.
+func (g *Guard) KeepRoom(dir string, bytes int64) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.rooms[dir] = bytes
+	if bytes == 0 {
+		delete(g.rooms, dir)
+	}
+	g.largestRoom = 0
+	for _, room := range g.rooms {
+		g.largestRoom = max(g.largestRoom, room)
+	}
+}
+
 // Claim reports whether bytes can be written and still leave the reserve, and
-// room for a checkpoint of the given size. If so, Settle must follow.
+// room for a checkpoint of the given size or any spool's. If so, Settle must follow.
 func (g *Guard) Claim(bytes, checkpointBytes int64) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	needed := bytes + checkpointBytes
+	needed := bytes + max(checkpointBytes, g.largestRoom)
 	if g.spare() < 2*needed+g.ballastBytes() || g.clock.Elapsed()-g.measuredAt >= measureEvery {
 		g.measure()
 	}
@@ -111,7 +129,7 @@ func (g *Guard) Low(checkpointBytes int64) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.measure()
-	return g.spare() < checkpointBytes+g.ballastBytes()
+	return g.spare() < max(checkpointBytes, g.largestRoom)+g.ballastBytes()
 }
 
 // InTurn runs a write that no commit waits for, one at a time, so that thousands

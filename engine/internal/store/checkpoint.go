@@ -177,6 +177,12 @@ func (s *Store) Checkpoint(ctx context.Context, cut *Cut, room int64, thorough b
 
 	s.usage.loggedAtCut.Store(cut.logged)
 	s.usage.liveAtCut.Store(cut.image.StoredBytes)
+	s.measureCheckpoint()
+	if room < 2*s.CheckpointBytes() {
+		// The older checkpoint and its log are only a spare, and the disk may
+		// not hold them along with the next one.
+		older = &next
+	}
 	err = s.removeUnneeded(older, &next, room)
 	s.usage.reclaimable.Add(leftSparse)
 	return err

@@ -9,6 +9,7 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
 	"github.com/bobbin-queue/bobbin/snapshot"
+	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
 // occupancy is how much of a source a cut still needs.
@@ -137,10 +138,13 @@ func (s *Store) writePack(ctx context.Context, job *packJob) (*source, error) {
 		var buffer []byte
 		for refs := range slices.Chunk(job.refs, packReadStep) {
 			buffer = s.ReadPayloads(refs, buffer, func(i int, payload []byte, unreadable error) {
-				if unreadable != nil {
+				switch {
+				case disk.IsShortage(unreadable):
+					err = unreadable
+				case unreadable != nil:
 					job.markDamaged(refs[i].Seq)
 					err = errUnreadable
-				} else if err == nil {
+				case err == nil:
 					err = put(uint64(refs[i].Seq), payload)
 				}
 			})

@@ -84,6 +84,7 @@ func (r *Recovery) Resume() (s *Store, err error) {
 	r.Tear = s.log.Tear()
 	r.LostTail = s.log.InterruptedSince(max(s.current.position.Segment, s.lastEventsIn))
 	s.usage.reclaimable.Store(s.unneededBytes())
+	s.measureCheckpoint()
 	s.usage.shrunkAt = s.usage.logged.Load()
 	return s, nil
 }

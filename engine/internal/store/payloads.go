@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"sort"
 	"sync"
@@ -135,6 +136,14 @@ func (s *Store) ReadPayloads(refs []event.PayloadRef, buffer []byte, got func(i 
 // ErrClosed reports a read from a replica that has stopped.
 var ErrClosed = errors.New("the spool's files are closed")
 
+var errNoFile = errors.New("no file holds the payload")
+
+// IsLost tells a payload that is damaged or missing from a read that failed, and
+// may work when it is tried again.
+func IsLost(err error) bool {
+	return IsDamage(err) || errors.Is(err, errNoFile) || errors.Is(err, snapshot.ErrNoKey) || errors.Is(err, fs.ErrNotExist)
+}
+
 func (s *Store) readFrom(sources *table, refs []event.PayloadRef, buffer []byte, got func(i int, payload []byte, err error)) []byte {
 	s.payloads.reading.RLock()
 	defer s.payloads.reading.RUnlock()
@@ -160,7 +169,7 @@ func (s *Store) readExtent(where extent, refs []event.PayloadRef, stored []byte,
 			got(nil, ErrClosed)
 		}
 	case !where.found:
-		got(nil, fmt.Errorf("%s: no file holds the payload of message %d", s.dir, refs[0].Seq))
+		got(nil, fmt.Errorf("%s: %w of message %d", s.dir, errNoFile, refs[0].Seq))
 	case where.pack != nil:
 		payload, err := where.pack.Get(uint64(refs[0].Seq))
 		if err == nil && len(payload) != int(refs[0].Size) {

@@ -3,6 +3,7 @@
 //
 // Invariant: either of the last two checkpoints, with the log after it, gives
 // the whole state and every live payload. A file goes only once neither needs it.
+// A disk that is nearly full keeps just the last.
 //
 // One goroutine appends, applies, cuts and shrinks. A second may be writing a
 // checkpoint or receiving a snapshot meanwhile, and any number may read.

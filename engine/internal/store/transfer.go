@@ -12,6 +12,7 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
 	"github.com/bobbin-queue/bobbin/engine/internal/wire"
 	"github.com/bobbin-queue/bobbin/snapshot"
+	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
 // A snapshot is a spool at one entry, as blocks that mean the same on any node:
@@ -72,7 +73,7 @@ func (s *Snapshot) Contents() Contents {
 }
 
 // Write hands the blocks to put. A payload that cannot be read is left out,
-// unless unreadable returns an error.
+// unless unreadable returns an error or the cause is a passing shortage.
 func (c Contents) Write(put func(block []byte) error, unreadable func(error) error) error {
 	header := wire.Encoder([]byte{headerBlock})
 	codeSnapshotHeader(&header, &consensus.Progress{Applied: c.At, Roster: c.Roster})
@@ -103,6 +104,10 @@ func (c Contents) writePayloads(put func([]byte) error, unreadable func(error) e
 		}
 		codec, previous := wire.Encoder(append(block[:0], payloadsBlock)), event.Seq(0)
 		buffer = c.ReadPayloads(refs[:count], buffer, func(i int, payload []byte, failure error) {
+			if disk.IsShortage(failure) {
+				err = failure
+				return
+			}
 			if failure != nil {
 				err = cmp.Or(err, unreadable(failure))
 				return
@@ -241,5 +246,6 @@ func (s *Store) Install(r *Received) error {
 	s.goBy(next, r.State)
 	s.payloads.reading.Unlock()
 	s.usage.loggedAtCut.Store(s.usage.logged.Load())
+	s.measureCheckpoint()
 	return s.removeUnneeded(next, next, math.MaxInt64)
 }

@@ -21,6 +21,8 @@ type usage struct {
 	pinned        atomic.Int64
 	pinnedThrough atomic.Uint64
 	shrunkAt      int64
+	// checkpoint is the size of the current checkpoint's file.
+	checkpoint atomic.Int64
 }
 
 // noteUnneeded keeps what is pinned from making one checkpoint after another due in vain.
@@ -65,6 +67,22 @@ func (s *Store) CheckpointDue(load Load) bool {
 func (s *Store) Wasteful(load Load) bool {
 	return s.usage.changed(load)+s.usage.reclaimable.Load()+s.unpinned() > max(min(tidyFloor, s.options.SegmentBytes), load.Weight)
 }
+
+// Cramped reports whether the log since the last checkpoint is large beside the
+// spare space on the disk, so that the next checkpoint cannot wait until it pays.
+func (s *Store) Cramped(load Load, spare int64) bool {
+	return s.usage.changed(load) > max(min(tidyFloor, s.options.SegmentBytes), spare/4)
+}
+
+// CheckpointBytes returns the size of the last checkpoint.
+func (s *Store) CheckpointBytes() int64 { return s.usage.checkpoint.Load() }
+
+func (s *Store) measureCheckpoint() {
+	s.usage.checkpoint.Store(s.fileSize(file{s.current.number, checkpointSuffix}, needs{}))
+}
+
+// SegmentBytes returns the size that segments grow to.
+func (s *Store) SegmentBytes() int64 { return s.options.SegmentBytes }
 
 // Logged returns a count that rises with every entry.
 func (s *Store) Logged() int64 { return s.usage.logged.Load() }

@@ -42,7 +42,7 @@ func TestAMarkerDoesNotPassAMessageThatAClaimCouldNotRead(t *testing.T) {
 	r := start(t, v2)
 	r.postRaw(message(600, `"set aside"`))
 	r.failPayloadReads()
-	r.call("POST /queues/q/claims", aMinute).Want(204)
+	r.call("POST /queues/q/claims", aMinute).Want(503)
 	r.get("/queues/q/messages").Want(503)
 
 	r.Disk.Intercept(nil)

@@ -1,0 +1,42 @@
+package engine
+
+import "github.com/bobbin-queue/bobbin/engine/fault"
+
+var errNoRoomForProperties = fault.New(fault.DiskFull, "the server's disk is too full for more tags, metadata or other properties (scope: node)")
+
+// admitProperties claims disk space for a change to a queue's properties, as a
+// send does for its payloads. A change that writes no new value needs none, so a
+// full disk never blocks a setting that would empty it. Settle is never nil, and
+// must be called once the change is decided.
+func (s *Spool) admitProperties(before, after map[string]string) (settle func(), err error) {
+	nothing := func() {}
+	if !hasNewValue(before, after) {
+		return nothing, nil
+	}
+	r, err := s.local()
+	if err != nil {
+		return nothing, err
+	}
+	// They are written whole to the log, and then to both checkpoints.
+	claimed := 3 * propertyBytes(after)
+	if !r.ClaimSpace(claimed) {
+		return nothing, errNoRoomForProperties
+	}
+	return func() { s.node.space.Settle(claimed) }, nil
+}
+
+func hasNewValue(before, after map[string]string) bool {
+	for key, value := range after {
+		if old, found := before[key]; !found || old != value {
+			return true
+		}
+	}
+	return false
+}
+
+func propertyBytes(properties map[string]string) (bytes int64) {
+	for key, value := range properties {
+		bytes += int64(len(key) + len(value))
+	}
+	return bytes
+}
