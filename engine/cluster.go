@@ -218,6 +218,8 @@ func (n *Node) Ready(ctx context.Context) error {
 	switch {
 	case n.mesh.Sight(n.name()).Leaving || n.closed.Load():
 		return fault.New(fault.Unavailable, "the node is stopping")
+	case n.diskWatch.hung.Load():
+		return errDiskHung
 	case !n.joined.Load():
 		return fault.New(fault.Unavailable, "the node has yet to join its cluster")
 	case n.clustered() && (!member || self.Leaving):

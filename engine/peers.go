@@ -20,6 +20,7 @@ func (n *Node) joinMesh() {
 			upgrade := peer.Upgrade{Unfinished: func() bool { return n.format() == event.Format1 }, Certificates: c.HasCertificates}
 			config.Network = peer.NewTCP(c.Listener, c.Secret, upgrade, n.options.Logger)
 		}
+		config.Network = n.diskWatch.over(n, config.Network)
 		n.relay = newRelay(n)
 	}
 	n.mesh = mesh.New(config)
