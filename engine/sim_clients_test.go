@@ -167,6 +167,7 @@ func (cl *client) send() {
 	} else {
 		cl.identify(m, receipt.IDs[0])
 		cl.checkCopies(m, copies)
+		cl.lastStored = m.send.began
 	}
 }
 

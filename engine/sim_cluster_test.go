@@ -34,6 +34,8 @@ type cluster struct {
 	machines map[string]*machine
 	weather  weather
 	blocked  map[link]bool
+	// busyUntil has the links that are slow.
+	busyUntil map[link]time.Duration
 	// packets counts those that were sent, by spool. Pings count as the catalog's.
 	packets map[uint64]int
 	// unanswered are the sends whose copies are being counted.
@@ -53,8 +55,9 @@ func simulate(t *testing.T, seed uint64, test func(*cluster)) (trace uint64) {
 	inBubble(t, func(t *testing.T) {
 		c := &cluster{
 			world: world{seed: seed, asked: map[uint64]uint64{}}, t: t,
-			machines: map[string]*machine{}, weather: fairWeather, blocked: map[link]bool{}, packets: map[uint64]int{},
-			seen: map[string]int{}, unanswered: map[*unanswered]bool{}, scratch: t.TempDir(),
+			machines: map[string]*machine{}, weather: fairWeather, blocked: map[link]bool{}, busyUntil: map[link]time.Duration{},
+			packets: map[uint64]int{},
+			seen:    map[string]int{}, unanswered: map[*unanswered]bool{}, scratch: t.TempDir(),
 		}
 		for _, name := range machineNames {
 			c.machines[name] = &machine{name: name, disk: disktest.New(), refilled: map[string]bool{}}

@@ -46,7 +46,7 @@ func (s *storm) someDir() string {
 func (s *storm) strike() {
 	s.locked(func() { s.seen["strikes"]++ })
 	victim := s.victim()
-	switch one, rest := []string{victim}, s.others(victim); s.chance.IntN(21) {
+	switch one, rest := []string{victim}, s.others(victim); s.chance.IntN(24) {
 	case 0, 1:
 		s.isolate(victim)
 	case 2:
@@ -86,6 +86,12 @@ func (s *storm) strike() {
 		s.startAll()
 	case 19:
 		s.fillDisk(victim)
+	case 20:
+		s.hangDisk(victim)
+	case 21:
+		s.useUpFiles(victim)
+	case 22:
+		s.slowLinks(victim)
 	default:
 		s.relent()
 	}
@@ -98,6 +104,7 @@ func (c *cluster) setWeather(w weather) {
 
 func (s *storm) drain(name string) {
 	s.unpause(name)
+	s.eachProcess([]string{name}, func(p *process) { p.hung = false })
 	for _, p := range s.open() {
 		if p.machine.name == name {
 			s.logf("drain %s", name)
@@ -126,7 +133,7 @@ func (s *storm) relent() {
 	s.setWeather(s.climate)
 	s.reconnect()
 	s.unpause(machineNames...)
-	s.eachProcess(machineNames, func(p *process) { p.sabotage, p.full = nil, false })
+	s.mendDisks()
 	s.startAll()
 }
 

@@ -46,7 +46,33 @@ func (c *cluster) isolate(names ...string) {
 
 func (c *cluster) reconnect() {
 	c.logf("reconnect")
-	c.locked(func() { clear(c.blocked) })
+	c.locked(func() {
+		clear(c.blocked)
+		clear(c.busyUntil)
+	})
+}
+
+// slowLinkRate, in bytes a second, is not much more than the clients send.
+const slowLinkRate = 400_000
+
+// slowLinks has a node's entries and streams queue behind each other, both ways, until reconnect.
+func (c *cluster) slowLinks(name string) {
+	c.logf("slow the links of %s", name)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, other := range c.others(name) {
+		c.busyUntil[link{name, other}], c.busyUntil[link{other, name}] = c.now, c.now
+	}
+}
+
+// queue is called under the mutex, and returns how long a link takes to have sent some more bytes.
+func (c *cluster) queue(l link, bytes int) time.Duration {
+	busyUntil, slow := c.busyUntil[l]
+	if !slow {
+		return 0
+	}
+	c.busyUntil[l] = max(busyUntil, c.now) + time.Duration(bytes)*time.Second/slowLinkRate
+	return c.busyUntil[l] - c.now
 }
 
 // network is a process's peer.Network.
@@ -73,7 +99,11 @@ func topicOf(packet []byte) (kind, spool uint64) {
 	return kind, spool
 }
 
-func (n network) Send(address string, packet []byte) {
+func (n network) Send(address string, packet []byte) { n.send(address, packet, false) }
+
+func (n network) SendBulk(address string, _ uint64, packet []byte) { n.send(address, packet, true) }
+
+func (n network) send(address string, packet []byte, bulk bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	to := n.machineAt(address)
@@ -87,11 +117,12 @@ func (n network) Send(address string, packet []byte) {
 		if chance.Float64() < n.weather.late {
 			takes = between(chance, takes, 2*time.Second)
 		}
+		if bulk {
+			takes += n.queue(link{n.machine.name, to.name}, len(packet))
+		}
 		n.schedule(n.now+takes, chance.Uint64(), nil, func() { n.arrive(to, packet) })
 	}
 }
-
-func (n network) SendBulk(address string, _ uint64, packet []byte) { n.Send(address, packet) }
 
 func (c *cluster) latency(chance *rand.Rand) time.Duration {
 	return between(chance, 50*time.Microsecond, c.weather.latency)
@@ -135,9 +166,11 @@ type stream struct {
 
 	// underway is what it has sent and has yet to arrive.
 	underway []func()
-	unread   []byte
-	err      error
-	closed   bool
+	// notBefore is when a slow link will have carried that.
+	notBefore time.Duration
+	unread    []byte
+	err       error
+	closed    bool
 	// deadlines counts those that were set, so that only the last applies.
 	deadlines int
 }
@@ -163,6 +196,10 @@ func (s *stream) transmit(after time.Duration) {
 		defer p.mu.Unlock()
 		if p.blocked[link{p.machine.name, far.machine.name}] && !far.dead {
 			s.transmit(200 * time.Millisecond)
+			return
+		}
+		if s.notBefore > p.now {
+			s.transmit(s.notBefore - p.now)
 			return
 		}
 		for _, arrive := range s.underway {
@@ -194,6 +231,7 @@ func (s *stream) Write(data []byte) (int, error) {
 		return 0, net.ErrClosed
 	}
 	sent := string(data)
+	s.notBefore = s.owner.now + s.owner.queue(link{s.owner.machine.name, s.other.owner.machine.name}, len(data))
 	s.carry(func() { s.other.unread = append(s.other.unread, sent...) })
 	return len(data), nil
 }

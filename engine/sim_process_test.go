@@ -54,6 +54,8 @@ type process struct {
 	receiver                         peer.Receiver
 	streams                          []*stream
 	synced                           map[string]bool
+	// hung holds up its syncs, and outOfFiles keeps it from opening any file.
+	hung, outOfFiles bool
 	// sabotage is asked under the mutex before each use of the disk.
 	sabotage func(disktest.Op) error
 }
@@ -88,10 +90,16 @@ func (p *process) At(when time.Duration, run func()) (cancel func()) {
 // useDisk has the syncs that matter take time. The others are made under a
 // mutex, and a goroutine that waits for one of those never comes to rest.
 func (p *process) useDisk(op disktest.Op) (err error) {
+	if op.Path == dataDir+"/probe" { // The faults that are aimed at some change to the disk are not for this one.
+		p.awaitThaw(op)
+		return nil
+	}
 	p.mu.Lock()
 	var takes time.Duration
 	name := hashOf(p.machine.name, op.Path)
 	switch {
+	case op.Name == "truncate": // A log that is closing trims its segment, and syncs it under a mutex.
+		delete(p.synced, op.Path)
 	case op.Name != "sync" || p.dead:
 	case filepath.Ext(op.Path) == ".seg" && !p.synced[op.Path]:
 		p.synced[op.Path] = true
@@ -106,17 +114,30 @@ func (p *process) useDisk(op disktest.Op) (err error) {
 	if p.full && op.Name == "write" {
 		err, p.machine.diskFailed = syscall.ENOSPC, true
 	}
+	if p.outOfFiles && (op.Name == "open" || op.Name == "create" || op.Name == "list" || op.Name == "syncdir") {
+		err, p.machine.diskFailed = syscall.EMFILE, true
+	}
 	if kind := filepath.Ext(strings.TrimSuffix(op.Path, disk.TempSuffix)); op.Name == "rename" && kind != "" {
 		p.seen["files: "+kind]++
 	}
 	p.mu.Unlock()
 	if takes > 0 {
 		p.wait(takes, name, p)
+		p.awaitThaw(op)
 	}
 	if err == nil && op.Name == "sync" && filepath.Ext(op.Path) == ".seg" {
 		p.noteSync(op.Path)
 	}
 	return err
+}
+
+func (p *process) awaitThaw(op disktest.Op) {
+	for hung := op.Name == "sync"; hung; {
+		p.locked(func() { hung = p.hung && !p.dead })
+		if hung {
+			p.wait(100*time.Millisecond, hashOf(p.machine.name, op.Path), p)
+		}
+	}
 }
 
 func (p *process) Write(line []byte) (int, error) {
@@ -244,7 +265,7 @@ func (c *cluster) unpause(names ...string) {
 func (c *cluster) stop(name string) (err error) {
 	c.logf("stop %s", name)
 	var running *process
-	if c.eachProcess([]string{name}, func(p *process) { running = p; p.resume() }); running == nil {
+	if c.eachProcess([]string{name}, func(p *process) { running, p.hung = p, false; p.resume() }); running == nil {
 		return nil
 	}
 	err = running.close()
@@ -280,6 +301,23 @@ func (c *cluster) failWrites(name, dir string) {
 			return nil
 		}
 	})
+}
+
+// hangDisk has the syncs of a node's logs, checkpoints and probe wait, with no error.
+func (c *cluster) hangDisk(name string) {
+	c.logf("hang the disk of %s", name)
+	c.eachProcess([]string{name}, func(p *process) { p.hung = p.joined })
+}
+
+func (c *cluster) useUpFiles(name string) {
+	c.logf("use up the open files of %s", name)
+	c.eachProcess([]string{name}, func(p *process) { p.outOfFiles = p.joined })
+}
+
+// mendDisks ends the faults of the disks that last until they are ended.
+func (c *cluster) mendDisks() {
+	c.logf("mend the disks")
+	c.eachProcess(machineNames, func(p *process) { p.sabotage, p.full, p.hung, p.outOfFiles = nil, false, false, false })
 }
 
 // fillDisk fails every write, as if another program took each byte that is freed.

@@ -70,6 +70,8 @@ type record struct {
 	replayAfter uint64
 	// replicated is set if the spool has settled on several replicas, and nobody has asked for one since.
 	replicated bool
+	// lastStored is when the send began that was acknowledged last.
+	lastStored time.Duration
 	// historyWasOff excuses gaps.
 	historyWasOff bool
 	violations    []string

@@ -53,7 +53,7 @@ func TestSimulation(t *testing.T) {
 }
 
 var mustBeSeen = []string{
-	"calls in doubt", "sends held to two copies", "complete stories", "messages replayed", "files: .checkpoint", "files: .pack", "files: .base",
+	"calls in doubt", "sends held to two copies", "progress checks", "complete stories", "messages replayed", "files: .checkpoint", "files: .pack", "files: .base",
 	"events: held", "events: timed_out", "events: matured", "events: dead_lettered", "events: moved",
 	"logged: refilled from a snapshot", "logged: the disk takes writes again",
 }
@@ -91,6 +91,8 @@ type storm struct {
 	operator *operator
 	records  []*record
 	backups  map[string]*disktest.Disk
+	// callers are the goroutines that make the traffic.
+	callers sync.WaitGroup
 	// damaged is the one node whose files have been damaged.
 	damaged string
 }
@@ -105,6 +107,9 @@ func newStorm(c *cluster) *storm {
 
 func runStorms(c *cluster) {
 	s := newStorm(c)
+	if s.chance.IntN(3) == 0 {
+		s.checkProgress(oneOf(s.chance, ailments...))
+	}
 	for range oneOf(s.chance, 1, 1, 1, 2, 3) {
 		s.rage()
 	}
@@ -156,12 +161,15 @@ func (s *storm) newClient(r *record) *client {
 // keepDoing has a goroutine act again and again, until the traffic ends.
 type keepDoing func(chance *rand.Rand, longestRest time.Duration, act func())
 
+// amidTraffic starts with a cluster that has settled.
 func (s *storm) amidTraffic(run func(keepDoing)) {
+	for _, r := range s.records {
+		r.replicated = len(s.spool(s.members()[0], r.spool).Own().Nodes) > 1
+	}
 	var over atomic.Bool
-	var busy sync.WaitGroup
 	defer over.Store(true)
 	keepDoing := func(chance *rand.Rand, longestRest time.Duration, act func()) {
-		busy.Go(func() {
+		s.callers.Go(func() {
 			for s.sleep(between(chance, 0, longestRest)); !over.Load(); s.sleep(between(chance, 0, longestRest)) {
 				act()
 			}
@@ -175,7 +183,7 @@ func (s *storm) amidTraffic(run func(keepDoing)) {
 	}
 	run(keepDoing)
 	over.Store(true)
-	busy.Wait()
+	s.callers.Wait()
 	for _, r := range s.records {
 		require.Empty(s.t, r.violations)
 	}
@@ -183,9 +191,6 @@ func (s *storm) amidTraffic(run func(keepDoing)) {
 
 // rage starts and ends with a cluster that has settled.
 func (s *storm) rage() {
-	for _, r := range s.records {
-		r.replicated = len(s.spool(s.members()[0], r.spool).Own().Nodes) > 1
-	}
 	s.amidTraffic(func(keepDoing keepDoing) {
 		s.sleep(between(s.chance, 100*time.Millisecond, 500*time.Millisecond))
 		if names, roll := s.expendable(), s.chance.IntN(3); len(names) > 0 && roll == 0 && len(s.backups) == 0 {
