@@ -10,9 +10,9 @@ import (
 	"github.com/bobbin-queue/bobbin/engine"
 )
 
-// Commands returns `account`, `spool`, `key` and `cluster`.
+// Commands returns `account`, `spool`, `key`, `cluster` and `clock`.
 func Commands() []*cobra.Command {
-	return []*cobra.Command{accountCommand(), spoolCommand(), keyCommand(), clusterCommand()}
+	return []*cobra.Command{accountCommand(), spoolCommand(), keyCommand(), clusterCommand(), clockCommand()}
 }
 
 type session struct {
