@@ -54,7 +54,7 @@ many queues, a follower, and three nodes.`,
 	flags.DurationVar(&options.Duration, "duration", 5*time.Second, "length of a timed run")
 	flags.IntVar(&options.Runs, "runs", 1, "runs of each workload; the table gives their median")
 	flags.IntVar(&options.Messages, "messages", 0, "size of the backlog and churn workloads")
-	command.AddCommand(chaosCommand(), soakCommand(), deepCommand())
+	command.AddCommand(chaosCommand(), stallsCommand(), soakCommand(), deepCommand())
 	return command
 }
 

@@ -1,7 +1,6 @@
 package chaos
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,7 +13,11 @@ import (
 	"github.com/bobbin-queue/bobbin/bench/internal/fleet"
 )
 
-const smallDiskBytes = 256 << 20
+const (
+	smallDiskBytes = 256 << 20
+	// smallDiskReserve is the part of such a disk that a server keeps from sends.
+	smallDiskReserve = smallDiskBytes / 8
+)
 
 // Run injects faults of some kinds, or of all, for a time. The seed chooses them.
 func Run(ctx context.Context, config Config, length time.Duration, kinds []string, seed uint64) error {
@@ -32,12 +35,20 @@ func Run(ctx context.Context, config Config, length time.Duration, kinds []strin
 		if err != nil {
 			return err
 		}
-		if slices.Contains(kinds, "full") {
+		for _, n := range cluster.Nodes {
+			if slices.Contains(kinds, "hang") {
+				n.WatchSyncs()
+			}
+			if slices.Contains(kinds, "files") {
+				limitFiles(n)
+			}
+		}
+		if slices.Contains(kinds, "full") || slices.Contains(kinds, "leases") {
 			for _, n := range cluster.Nodes {
 				unmount, err := n.UseSmallDisk(smallDiskBytes)
 				if err != nil {
 					cluster.Close()
-					return fmt.Errorf("%w; or leave out the fault \"full\"", err)
+					return fmt.Errorf("%w; or leave out the faults \"full\" and \"leases\"", err)
 				}
 				defer unmount()
 			}
@@ -49,6 +60,9 @@ func Run(ctx context.Context, config Config, length time.Duration, kinds []strin
 		}
 		fmt.Fprintf(config.Report, "seed        %d\n", seed)
 		storm := &storm{stage: s, Config: config, random: rand.New(rand.NewPCG(seed, 0)), kinds: kinds, counts: map[string]int{}}
+		if err := storm.prepareStrains(ctx); err != nil {
+			return err
+		}
 		stop := s.start(ctx)
 		for err == nil && s.now() < length {
 			err = storm.round(ctx)
@@ -68,6 +82,11 @@ type storm struct {
 	kinds, deck []string
 	counts      map[string]int
 	recoveries  []time.Duration
+	// harmed names the nodes that the faults of this round have touched.
+	harmed map[string]bool
+	// watched counts the times that a healthy majority was probed, and longestWait is its slowest answer.
+	watched     int
+	longestWait time.Duration
 }
 
 func (s *storm) deal() (kind string) {
@@ -79,17 +98,17 @@ func (s *storm) deal() (kind string) {
 	return kind
 }
 
-func (s *storm) wait(ctx context.Context, most time.Duration) {
-	pause(ctx, time.Duration(s.random.Int64N(int64(most))))
+func (s *storm) upTo(most time.Duration) time.Duration {
+	return time.Duration(s.random.Int64N(int64(most)))
 }
 
 // round overlaps up to three faults, heals them in any order, and waits for the cluster to be whole.
-// One that destroys data only comes first, when every spool has its copies.
 func (s *storm) round(ctx context.Context) (err error) {
+	s.harmed = map[string]bool{}
 	var cures []func() error
 	for count := 1 + s.random.IntN(3); len(cures) < count && err == nil; {
 		kind := s.deal()
-		if destroys(kind) && len(cures) > 0 {
+		if comesFirst(kind) && len(cures) > 0 {
 			s.deck = slices.Insert(s.deck, 0, kind)
 			break
 		}
@@ -98,22 +117,37 @@ func (s *storm) round(ctx context.Context) (err error) {
 			s.counts[kind]++
 			cures = append(cures, injected.cure)
 			fmt.Fprintf(s.Progress, "%s %8.3fs  %s %s\n", time.Now().Format(time.TimeOnly), s.now().Seconds(), kind, injected.what)
-			s.wait(ctx, 2500*time.Millisecond)
+			s.watch(ctx, s.upTo(2500*time.Millisecond))
 		}
 	}
 	for _, i := range s.random.Perm(len(cures)) {
-		s.wait(ctx, 500*time.Millisecond)
+		pause(ctx, s.upTo(500*time.Millisecond))
 		err = errors.Join(err, cures[i]())
 	}
+	if err != nil {
+		return err
+	}
+	return s.awaitRecovery(ctx)
+}
+
+func (s *storm) awaitRecovery(ctx context.Context) error {
 	healed := s.now()
-	if err = cmp.Or(err, s.restartStarved()); err == nil {
+	if err := s.restartStarved(); err != nil {
+		return err
+	}
+	// The loads may have filled a disk, which would refuse the sends that are awaited next.
+	err := s.purgeLoads(ctx)
+	if err == nil {
 		err = s.awaitWrites(ctx)
-		err = cmp.Or(checkRunning(s.Nodes...), err)
 	}
-	if s.recoveries = append(s.recoveries, s.now()-healed); err == nil {
-		err = s.awaitWhole(ctx)
+	s.recoveries = append(s.recoveries, s.now()-healed)
+	if exited := checkRunning(s.Nodes...); exited != nil {
+		return exited
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return s.awaitWhole(ctx)
 }
 
 // restartStarved does what a supervisor would, for a node that could not start on a full disk.
@@ -132,7 +166,11 @@ func (s *storm) summarize() {
 		total, each = total+s.counts[kind], append(each, fmt.Sprint(s.counts[kind], " ", kind))
 	}
 	fmt.Fprintf(s.Report, "faults      %d in %s: %s\n", total, s.now().Round(time.Second), strings.Join(each, ", "))
-	if slices.Sort(s.recoveries); len(s.recoveries) > 0 {
+	if s.watched > 0 {
+		fmt.Fprintf(s.Report, "progress    a healthy majority answered within %.1fs, in %d checks during faults\n", s.longestWait.Seconds(), s.watched)
+	}
+	slices.Sort(s.recoveries)
+	if len(s.recoveries) > 0 {
 		fmt.Fprintf(s.Report, "recovery    every queue took sends %.1fs after healing (median), %.1fs at worst\n",
 			s.recoveries[len(s.recoveries)/2].Seconds(), slices.Max(s.recoveries).Seconds())
 	}

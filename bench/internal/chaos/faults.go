@@ -28,9 +28,23 @@ var faults = map[string]func(*storm, context.Context) (injury, error){
 	"full":      (*storm).fill,
 	"damage":    (*storm).damage,
 	"wipe":      (*storm).wipe,
+	"hang":      (*storm).hang,
+	"slow":      (*storm).slowLinks,
+	"files":     (*storm).crowd,
+	"return":    (*storm).leaveAndReturn,
+	"leases":    (*storm).leaseOnFullDisks,
 }
 
-func destroys(kind string) bool { return kind == "damage" || kind == "wipe" }
+// comesFirst reports whether a fault needs a whole cluster. One that destroys
+// data is safe only while every spool has its copies.
+func comesFirst(kind string) bool { return kind == "damage" || kind == "wipe" || kind == "leases" }
+
+// harm takes nodes out of the healthy majority for the rest of the round.
+func (s *storm) harm(nodes ...*fleet.Node) {
+	for _, n := range nodes {
+		s.harmed[n.Name] = true
+	}
+}
 
 func (s *storm) shuffled() (nodes []*fleet.Node) {
 	for _, i := range s.random.Perm(len(s.Nodes)) {
@@ -42,6 +56,7 @@ func (s *storm) shuffled() (nodes []*fleet.Node) {
 // kill takes one node as a rule, and at times two or all.
 func (s *storm) kill(context.Context) (injury, error) {
 	victims := s.shuffled()[:max(1, s.random.IntN(6)-2)]
+	s.harm(victims...)
 	var names []string
 	for _, n := range victims {
 		n.Signal(syscall.SIGKILL)
@@ -61,6 +76,7 @@ func (s *storm) kill(context.Context) (injury, error) {
 // terminate has a node hand over, and kills it if that lasts until the cure.
 func (s *storm) terminate(context.Context) (injury, error) {
 	n := s.shuffled()[0]
+	s.harm(n)
 	n.Signal(syscall.SIGTERM)
 	return injury{n.Name, restart(n)}, nil
 }
@@ -74,6 +90,7 @@ func restart(n *fleet.Node) func() error {
 
 func (s *storm) freeze(context.Context) (injury, error) {
 	n := s.shuffled()[0]
+	s.harm(n)
 	n.Signal(syscall.SIGSTOP)
 	return injury{n.Name, func() error {
 		n.Signal(syscall.SIGCONT)
@@ -87,16 +104,22 @@ func (s *storm) partition(context.Context) (injury, error) {
 	way := func(from, to *fleet.Node) fleet.Way { return fleet.Way{From: from, To: to} }
 	shapes := []struct {
 		what string
-		ways []fleet.Way
+		// othersHealthy is set if a is the only node that can be blamed.
+		othersHealthy bool
+		ways          []fleet.Way
 	}{
-		{a.Name + " alone", []fleet.Way{way(a, b), way(a, c), way(b, a), way(c, a)}},
-		{a.Name + " unheard", []fleet.Way{way(a, b), way(a, c)}},
-		{a.Name + " deaf", []fleet.Way{way(b, a), way(c, a)}},
-		{a.Name + " from " + b.Name, []fleet.Way{way(a, b), way(b, a)}},
-		{a.Name + " unheard by " + b.Name, []fleet.Way{way(a, b)}},
-		{"each alone", []fleet.Way{way(a, b), way(a, c), way(b, a), way(c, a), way(b, c), way(c, b)}},
+		{a.Name + " alone", true, []fleet.Way{way(a, b), way(a, c), way(b, a), way(c, a)}},
+		{a.Name + " unheard", true, []fleet.Way{way(a, b), way(a, c)}},
+		{a.Name + " deaf", true, []fleet.Way{way(b, a), way(c, a)}},
+		{a.Name + " from " + b.Name, false, []fleet.Way{way(a, b), way(b, a)}},
+		{a.Name + " unheard by " + b.Name, false, []fleet.Way{way(a, b)}},
+		{"each alone", false, []fleet.Way{way(a, b), way(a, c), way(b, a), way(c, a), way(b, c), way(c, b)}},
 	}
 	shape, lossy := shapes[s.random.IntN(len(shapes))], s.random.IntN(2) == 0
+	s.harm(a)
+	if !shape.othersHealthy {
+		s.harm(b)
+	}
 	mend := s.Network.Cut(shape.ways...)
 	return injury{shape.what, func() error {
 		if lossy {
@@ -109,6 +132,7 @@ func (s *storm) partition(context.Context) (injury, error) {
 
 func (s *storm) fill(context.Context) (injury, error) {
 	n := s.shuffled()[0]
+	s.harm(n)
 	empty, err := n.FillDisk()
 	return injury{n.Name, empty}, err
 }
@@ -128,6 +152,7 @@ func (s *storm) spare(ctx context.Context, n *fleet.Node) error {
 
 func (s *storm) wipe(ctx context.Context) (injury, error) {
 	n := s.badDisk()
+	s.harm(n)
 	if err := s.spare(ctx, n); err != nil {
 		return injury{}, err
 	}
@@ -137,6 +162,7 @@ func (s *storm) wipe(ctx context.Context) (injury, error) {
 // damage harms a file of a replica, now and then under a running node.
 func (s *storm) damage(ctx context.Context) (injury, error) {
 	n, how := s.badDisk(), s.random.IntN(5)
+	s.harm(n)
 	running := how == 0
 	if !running {
 		if err := s.spare(ctx, n); err != nil {

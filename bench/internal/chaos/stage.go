@@ -94,6 +94,13 @@ func withClient(n *fleet.Node, spool string, use func(*client.Client) error) err
 	return use(c)
 }
 
+// persistOn is persist for a step that calls a spool through the first node.
+func (s *stage) persistOn(ctx context.Context, spool string, step func(context.Context, *client.Client) error) error {
+	return persist(ctx, func(ctx context.Context) error {
+		return withClient(s.Nodes[0], spool, func(c *client.Client) error { return step(ctx, c) })
+	})
+}
+
 // openStage makes the spools and queues. A steady stage keeps nothing for long, and
 // writes enough for each log to pass several checkpoints in the first part of a soak.
 func openStage(ctx context.Context, cluster *fleet.Cluster, steady bool) (*stage, error) {
@@ -134,9 +141,7 @@ func openStage(ctx context.Context, cluster *fleet.Cluster, steady bool) (*stage
 			s.lanes, steps = append(s.lanes, l), append(steps, l.create)
 		}
 		for _, step := range steps {
-			if err := persist(ctx, func(ctx context.Context) error {
-				return withClient(s.Nodes[0], spool.name, func(c *client.Client) error { return step(ctx, c) })
-			}); err != nil {
+			if err := s.persistOn(ctx, spool.name, step); err != nil {
 				return nil, err
 			}
 		}

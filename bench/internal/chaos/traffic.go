@@ -71,10 +71,12 @@ type traffic struct {
 
 func (t *traffic) now() time.Duration { return time.Since(t.began) }
 
-func (t *traffic) complain(l *lane, err error) {
+func (t *traffic) complain(l *lane, err error) { t.record(fmt.Errorf("%s: %w", l, err)) }
+
+func (t *traffic) record(violation error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.violations = append(t.violations, fmt.Errorf("%s: %w", l, err))
+	t.violations = append(t.violations, violation)
 }
 
 // apis are those that can reach a lane. SQS serves only the default spool, and Zaqar has no groups.

@@ -10,7 +10,11 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/bobbin-queue/bobbin/wal/disk"
 )
+
+var errNotSmall = errors.New("only a disk of the node's own may be filled")
 
 // UseSmallDisk gives a node that has yet to start a tmpfs of its own. It is mounted
 // in a user namespace, which needs no privilege and ends with the harness.
@@ -39,10 +43,33 @@ func (n *Node) UseSmallDisk(bytes int) (unmount func(), err error) {
 	}, nil
 }
 
+// LeaveFree takes all but so many of a small disk's free bytes, until empty is called.
+func (n *Node) LeaveFree(bytes int64) (empty func() error, err error) {
+	if !n.small {
+		return nil, errNotSmall
+	}
+	space, err := disk.OS().Space(n.Disk)
+	if err != nil {
+		return nil, err
+	}
+	filler, err := os.CreateTemp(n.Disk, "filler")
+	if err != nil {
+		return nil, err
+	}
+	empty = func() error { return errors.Join(filler.Close(), os.Remove(filler.Name())) }
+	zeros := make([]byte, 1<<20)
+	for left := space.Free - bytes; left > 0; left -= int64(len(zeros)) {
+		if _, err := filler.Write(zeros); err != nil {
+			return nil, errors.Join(err, empty())
+		}
+	}
+	return empty, nil
+}
+
 // FillDisk takes every free byte of a small disk, and each that is freed, until empty is called.
 func (n *Node) FillDisk() (empty func() error, err error) {
 	if !n.small {
-		return nil, errors.New("only a disk of the node's own may be filled")
+		return nil, errNotSmall
 	}
 	filler, err := os.CreateTemp(n.Disk, "filler")
 	if err != nil {

@@ -3,6 +3,7 @@ package fleet
 import (
 	"net"
 	"sync"
+	"time"
 )
 
 // Way is one direction between two nodes.
@@ -12,16 +13,21 @@ func (w Way) back() Way { return Way{w.To, w.From} }
 
 // Network is a proxy for each node's connections to each other one.
 type Network struct {
-	mu        sync.Mutex
-	changed   *sync.Cond
-	cuts      map[Way]int
+	mu      sync.Mutex
+	changed *sync.Cond
+	cuts    map[Way]int
+	// throttles counts those in force. The last one has set bytesPerSecond.
+	throttles      int
+	bytesPerSecond float64
+	// busyUntil is when each way will have sent all that it has taken.
+	busyUntil map[Way]time.Time
 	closed    bool
 	listeners []net.Listener
 	open      map[net.Conn]Way
 }
 
 func newNetwork() *Network {
-	n := &Network{cuts: map[Way]int{}, open: map[net.Conn]Way{}}
+	n := &Network{cuts: map[Way]int{}, busyUntil: map[Way]time.Time{}, open: map[net.Conn]Way{}}
 	n.changed = sync.NewCond(&n.mu)
 	return n
 }
@@ -39,6 +45,36 @@ func (n *Network) Cut(ways ...Way) (mend func()) {
 	}
 	add(1)
 	return func() { add(-1) }
+}
+
+// Throttle limits each way to a rate, which all its connections share.
+func (n *Network) Throttle(bytesPerSecond float64) (restore func()) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.throttles++
+	n.bytesPerSecond = bytesPerSecond
+	return func() {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		n.throttles--
+	}
+}
+
+// reserve returns how long bytes that are sent now take to arrive.
+func (n *Network) reserve(way Way, bytes int) time.Duration {
+	// A way may make up for this much idle time, or late wake-ups would lower its rate.
+	const slack = 20 * time.Millisecond
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.throttles == 0 {
+		return 0
+	}
+	start := time.Now().Add(-slack)
+	if n.busyUntil[way].After(start) {
+		start = n.busyUntil[way]
+	}
+	n.busyUntil[way] = start.Add(time.Duration(float64(bytes) / n.bytesPerSecond * float64(time.Second)))
+	return time.Until(n.busyUntil[way])
 }
 
 // Reset closes the connections that were made some ways, and so loses what they hold.
@@ -122,6 +158,7 @@ func (n *Network) carry(way Way, from, to net.Conn) {
 	for buffer := make([]byte, 32<<10); ; {
 		count, readErr := from.Read(buffer)
 		n.awaitOpen(way)
+		time.Sleep(n.reserve(way, count))
 		if _, err := to.Write(buffer[:count]); err != nil {
 			_ = from.Close()
 			return

@@ -25,7 +25,9 @@ type Node struct {
 	Disk    string
 	LogPath string
 
-	small        bool
+	small bool
+	// syncs is nil unless they are watched.
+	syncs        *syncGate
 	command, env []string
 	process      *exec.Cmd
 	exited       chan struct{}
@@ -56,6 +58,12 @@ func spareAddress() (address string, err error) {
 	return "", err
 }
 
+// LimitFiles bounds the open files of a node that has yet to start.
+func (n *Node) LimitFiles(count int) {
+	script := fmt.Sprintf(`ulimit -n %d && exec "$@"`, count)
+	n.command = append([]string{"sh", "-c", script, "sh"}, n.command...)
+}
+
 // Data is the data directory.
 func (n *Node) Data() string { return filepath.Join(n.Disk, "data") }
 
@@ -71,7 +79,12 @@ func (n *Node) Start() error {
 	process, exited := exec.Command(n.command[0], append(n.command[1:], "--data", n.Data())...), make(chan struct{})
 	process.Stderr, process.Env = log, append(os.Environ(), n.env...)
 	process.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // A Ctrl-C is for the harness.
-	if err := process.Start(); err != nil {
+	if n.syncs != nil {
+		err = n.syncs.start(process, exited)
+	} else {
+		err = process.Start()
+	}
+	if err != nil {
 		return errors.Join(err, log.Close())
 	}
 	n.process, n.exited = process, exited

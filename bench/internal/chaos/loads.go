@@ -1,0 +1,131 @@
+package chaos
+
+import (
+	"context"
+	"crypto/rand"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/bobbin-queue/bobbin/bench/internal/fleet"
+	"github.com/bobbin-queue/bobbin/server/client"
+)
+
+// These loads strain a cluster, and their messages are not audited. They use
+// queues of their own in the default spool.
+const (
+	idleQueue  = "idle"
+	bulkQueue  = "bulk"
+	smallQueue = "small"
+
+	fewFiles = 1024
+	// crowdSize leaves a node's other clients room under its limit of half its files.
+	crowdSize = 400
+
+	slowBytesPerSecond = 100e6 / 8
+	bulkProducers      = 4
+	bulkBatchMessages  = 100
+	bulkPayloadBytes   = 60_000
+
+	smallPayloadBytes = 16
+	fullBatch         = 1000
+)
+
+// load is clients that each repeat a call.
+type load struct {
+	ctx     context.Context
+	cancel  context.CancelFunc
+	clients sync.WaitGroup
+	// unconfirmed counts the 500s.
+	unconfirmed atomic.Int64
+}
+
+func newLoad(ctx context.Context) *load {
+	l := new(load)
+	l.ctx, l.cancel = context.WithCancel(ctx)
+	return l
+}
+
+func (l *load) stop() {
+	l.cancel()
+	l.clients.Wait()
+}
+
+// add starts count clients of a node. They outlast errors.
+func (l *load) add(n *fleet.Node, count int, call func(context.Context, *client.Client) error) {
+	repeat := func(c *client.Client) error {
+		for l.ctx.Err() == nil {
+			err := call(l.ctx, c)
+			if hasStatus(err, http.StatusInternalServerError) {
+				l.unconfirmed.Add(1)
+			}
+			if err != nil {
+				pause(l.ctx, time.Second)
+			}
+		}
+		return nil
+	}
+	for range count {
+		l.clients.Go(func() { _ = withClient(n, "", repeat) }) // Only a malformed URL could fail.
+	}
+}
+
+// addPollers parks long polls on each node. Those of a follower are passed on to the primary.
+func (l *load) addPollers(nodes []*fleet.Node, each int) {
+	for _, n := range nodes {
+		l.add(n, each, func(ctx context.Context, c *client.Client) error {
+			_, err := c.Receive(ctx, idleQueue, 5*time.Second)
+			return err
+		})
+	}
+}
+
+// addBulkProducers sends batches of 6 MB that do not compress.
+func (l *load) addBulkProducers(n *fleet.Node) {
+	batch := make([]client.Message, bulkBatchMessages)
+	for i := range batch {
+		batch[i].Payload = make([]byte, bulkPayloadBytes)
+		_, _ = rand.Read(batch[i].Payload) // It never fails.
+	}
+	l.add(n, bulkProducers, func(ctx context.Context, c *client.Client) error {
+		_, err := c.SendBatch(ctx, bulkQueue, batch)
+		return err
+	})
+}
+
+// addDeserters leases small messages, and lets each lease time out.
+func (l *load) addDeserters(n *fleet.Node) {
+	l.add(n, 2, func(ctx context.Context, c *client.Client) error {
+		_, err := c.ReceiveBatch(ctx, smallQueue, fullBatch, time.Second)
+		return err
+	})
+}
+
+// sendSmall stores count messages of 16 bytes.
+func sendSmall(ctx context.Context, c *client.Client, count int) error {
+	batch := make([]client.Message, fullBatch)
+	for i := range batch {
+		batch[i].Payload = make([]byte, smallPayloadBytes)
+	}
+	var taken atomic.Int64
+	return together(ctx, func(ctx context.Context) (done bool, err error) {
+		left := count - int(taken.Add(fullBatch)-fullBatch)
+		if left <= 0 {
+			return true, nil
+		}
+		_, err = c.SendBatch(ctx, smallQueue, batch[:min(left, fullBatch)])
+		return false, err
+	})
+}
+
+// createQueues makes those of the named queues that are missing.
+func createQueues(ctx context.Context, c *client.Client, settings client.Settings, names ...string) error {
+	for _, name := range names {
+		_, err := c.CreateQueue(ctx, name, settings)
+		if err != nil && client.KindOf(err) != "queue_exists" {
+			return err
+		}
+	}
+	return nil
+}
