@@ -822,6 +822,32 @@ paths:
           content:
             application/json: {schema: {$ref: "#/components/schemas/Remnant"}}
         default: {$ref: "#/components/responses/Error"}
+  /admin/v1/clock:
+    get:
+      operationId: describeClocks
+      tags: [cluster]
+      summary: List the spools whose time is in doubt (operator)
+      responses:
+        "200":
+          description: Those of the whole cluster, and those that could not be asked
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Clocks"}}
+        default: {$ref: "#/components/responses/Error"}
+  /admin/v1/clock/confirm:
+    post:
+      operationId: confirmClock
+      tags: [cluster]
+      summary: Confirm the time, so that overdue messages expire (operator)
+      requestBody:
+        required: true
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/ClockConfirmation"}}
+      responses:
+        "200":
+          description: The spools that were in doubt, as they stood before. One with a problem is not confirmed.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Clocks"}}
+        default: {$ref: "#/components/responses/Error"}
   /admin/v1/cluster:
     get:
       operationId: describeCluster
@@ -1371,6 +1397,29 @@ components:
         removing: {type: boolean}
         draining: {type: boolean}
         format: {type: integer, description: The newest that its release reads}
+    Clocks:
+      type: object
+      required: [spools]
+      properties:
+        spools: {type: array, items: {$ref: "#/components/schemas/SpoolClock"}}
+    SpoolClock:
+      type: object
+      required: [account, spool, waiting, leapSeconds, skewSeconds]
+      properties:
+        account: {type: string}
+        spool: {type: string}
+        node: {type: string, description: Its primary}
+        time: {type: string, format: date-time, description: What that node's clock says}
+        waiting: {type: boolean, description: Whether nothing expires because the clock has leapt forward}
+        leapSeconds: {type: integer, format: int64}
+        until: {type: string, format: date-time, description: When the wait ends. Absent if the time must be confirmed or corrected.}
+        skewSeconds: {type: integer, format: int64, description: How far the clock is ahead of stamps that do not follow it}
+        problem: {type: string, description: Why the spool could not be asked or confirmed}
+    ClockConfirmation:
+      type: object
+      required: [time]
+      properties:
+        time: {type: string, format: date-time, description: The time now. A primary's clock must agree to within 15 minutes.}
     NodeAddress:
       type: object
       required: [address]

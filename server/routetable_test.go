@@ -88,6 +88,8 @@ var nativeUses = []routeUse{
 	{"POST " + sideSpool + "/rescue", operator, `{"node":"n2"}`, ""},
 	{"GET /admin/v1/log/*0", operator, "", ""},
 	{"GET /admin/v1/follower", operator, "", ""},
+	{"GET /admin/v1/clock", operator, "", ""},
+	{"POST /admin/v1/clock/confirm", operator, `{"time":"2030-01-01T00:00:00Z"}`, ""},
 	{"GET /admin/v1/cluster", operator, "", ""},
 	{"PUT /admin/v1/cluster/nodes/*n2", operator, `{"address":"127.0.0.1:1"}`, ""},
 	{"DELETE /admin/v1/cluster/nodes/*n2", operator, "", ""},

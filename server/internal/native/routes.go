@@ -192,9 +192,11 @@ const nodePrefix = clusterPrefix + "/nodes/"
 
 // serverRoutes are keyed by their whole path, with a * for a last name.
 var serverRoutes = map[string]methods{
-	WhoAmIPath:    {get: {serve: (*call).whoAmI, needs: access.Describe, inNoSpool: true}},
-	followerPath:  {get: forOperator(admin((*call).describeFollower))},
-	clusterPrefix: {get: forOperator(admin((*call).describeCluster))},
+	WhoAmIPath:             {get: {serve: (*call).whoAmI, needs: access.Describe, inNoSpool: true}},
+	clockPath:              {get: forOperator(admin((*call).describeClocks))},
+	clockPath + "/confirm": {post: forOperator(admin((*call).confirmClock)).withBody()},
+	followerPath:           {get: forOperator(admin((*call).describeFollower))},
+	clusterPrefix:          {get: forOperator(admin((*call).describeCluster))},
 	nodePrefix + "*": {
 		put:    forOperator(admin((*call).addNode)).withBody(),
 		remove: forOperator(admin((*call).removeNode)),

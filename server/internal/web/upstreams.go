@@ -29,6 +29,8 @@ type upstream struct {
 	head   []byte
 	gone   <-chan struct{}
 	closed func()
+	// client is the connection of the request that was sent last.
+	client net.Conn
 	// spent is set once it can take no other request.
 	spent     bool
 	idleSince time.Time
@@ -87,7 +89,7 @@ func (up *upstream) send(ctx *fasthttp.RequestCtx) error {
 		head = append(head, "Host: localhost\r\n"...)
 	}
 	head = append(head, "\r\n"...)
-	up.head = head
+	up.head, up.client = head, ctx.Conn().(*conn).Conn
 	if err := up.SetWriteDeadline(time.Now().Add(replyTimeout)); err != nil {
 		return err
 	}
@@ -96,8 +98,7 @@ func (up *upstream) send(ctx *fasthttp.RequestCtx) error {
 }
 
 // await returns once a reply has begun, however long a peer takes that is up and
-// still the primary. When the reply is no longer wanted, it closes its own half:
-// that ends a poll, and nothing else.
+// still the primary. When the reply is no longer wanted, it cuts the wait short.
 func (up *upstream) await(route engine.Route, wanted func() bool) error {
 	_ = up.SetReadDeadline(time.Now().Add(relayCheckEvery)) // The read fails if this does.
 	_, err := up.reader.Peek(1)
@@ -116,7 +117,7 @@ func (up *upstream) awaitSlow(wanted func() bool) error {
 		wait := relayCheckEvery
 		if !wanted() {
 			up.spent, wait = true, replyTimeout
-			up.closeWrite()
+			up.cutShort()
 		}
 		_ = up.SetReadDeadline(time.Now().Add(wait)) // The read fails if this does.
 		_, err := up.reader.Peek(1)
@@ -126,8 +127,15 @@ func (up *upstream) awaitSlow(wanted func() bool) error {
 	}
 }
 
-// closeWrite also closes the socket's half under TLS, which is what connected sees.
-func (up *upstream) closeWrite() {
+// cutShort ends a poll, and nothing else. A closed half tells the peer that the
+// client has left, so that it is leased nothing. A client that is still there must
+// get what is ready for it, so then a blank line ends the poll instead.
+func (up *upstream) cutShort() {
+	if connected(up.client) {
+		_, _ = up.Write([]byte("\r\n")) // If it fails, so does the next read.
+		return
+	}
+	// Under TLS, the peer sees only the socket's half close.
 	for _, layer := range []net.Conn{up.Conn, socket(up.Conn)} {
 		if half, ok := layer.(interface{ CloseWrite() error }); ok {
 			_ = half.CloseWrite() // If it fails, so does the next read.

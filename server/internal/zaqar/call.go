@@ -151,6 +151,13 @@ func (c *call) config() (engine.Config, error) {
 	return ask(c, func(spool *engine.Spool) (engine.Config, error) { return spool.Config(uninterrupted, c.queue) })
 }
 
+// confirmedProperties is for a reply that shows them. Unlike config it waits until
+// a majority has confirmed that this node is still the primary.
+func (c *call) confirmedProperties() (engine.Properties, error) {
+	queue, err := ask(c, func(spool *engine.Spool) (engine.QueueInfo, error) { return spool.Queue(uninterrupted, c.queue) })
+	return queue.Properties, err
+}
+
 func (c *call) reply(status int, body any) error {
 	web.WriteJSON(c.ctx, status, body)
 	return nil

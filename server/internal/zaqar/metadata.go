@@ -194,8 +194,11 @@ func (c *call) configure(edit func(*engine.Config) error) error {
 }
 
 func (c *call) getMetadata() error {
-	config, err := c.config()
-	return cmp.Or(err, c.reply(fasthttp.StatusOK, metadataOf(config.Properties)))
+	properties, err := c.confirmedProperties()
+	if err != nil {
+		return err
+	}
+	return c.reply(fasthttp.StatusOK, metadataOf(properties))
 }
 
 func (c *call) putMetadata() error {

@@ -32,7 +32,7 @@ func (c *call) createQueue() error {
 
 // ensureQueue makes the queue, and the project's spool, where they are missing.
 func (c *call) ensureQueue(config engine.Config) (created bool, err error) {
-	if _, err := c.config(); !missing(err) {
+	if _, err := c.confirmedProperties(); !missing(err) {
 		return false, err
 	}
 	if err := c.caller.Needs(access.Manage); err != nil {
@@ -60,14 +60,14 @@ func (c *call) deleteQueue() error {
 }
 
 func (c *call) getQueue() error {
-	config, err := c.config()
+	properties, err := c.confirmedProperties()
 	if c.version == v1 {
 		return cmp.Or(err, c.noContent())
 	}
 	if missing(err) {
 		return c.reply(fasthttp.StatusOK, c.shown(metadata{}))
 	}
-	return cmp.Or(err, c.reply(fasthttp.StatusOK, c.shown(metadataOf(config.Properties))))
+	return cmp.Or(err, c.reply(fasthttp.StatusOK, c.shown(metadataOf(properties))))
 }
 
 type listedQueue struct {
