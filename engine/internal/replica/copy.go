@@ -35,7 +35,7 @@ func (r *Replica) look(command func(*state.Decision) error) error {
 func (r *Replica) LastEventAt() event.Instant {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.state.Now()
+	return r.state.Timeline().Wall(r.state.Now())
 }
 
 // openCopy takes reads once there is something to read.
