@@ -127,8 +127,10 @@ func (s *Spool) Inspect(ctx context.Context, handle Handle) (MessageInfo, []byte
 	if err != nil {
 		return MessageInfo{}, nil, err
 	}
+	one := []state.MessageView{found}
+	reserveRoom(ctx, one)
 	var reading replica.Reading
-	s.fetch([]state.MessageView{found}, &reading)
+	s.fetch(one, &reading)
 	if reading.Err == nil {
 		info := newMessageInfo(&found, s.tokens.Codec(token.Handle))
 		payload, details := unpack(&found, reading.Payloads[0])

@@ -13,6 +13,7 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/mesh"
 	"github.com/bobbin-queue/bobbin/engine/internal/metrics"
 	"github.com/bobbin-queue/bobbin/engine/internal/space"
+	"github.com/bobbin-queue/bobbin/engine/memory"
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
@@ -46,6 +47,8 @@ type Options struct {
 	Follower bool
 	// FollowerLogBytes is the log that each spool keeps for a follower that is behind (default 1 GiB).
 	FollowerLogBytes int64
+	// Memory bounds the sends that wait, and refuses sends while it is full (default: no limit).
+	Memory *memory.Limit
 }
 
 func (o Options) files() disk.FS { return cmp.Or(o.FS, disk.OS()) }

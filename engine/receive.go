@@ -104,9 +104,11 @@ func (s *Spool) lease(ctx context.Context, poll replica.Poll, buffer *Buffer) (l
 			return false, err
 		}
 		buffer.granted = grant.Messages
+		reserveRoom(ctx, buffer.granted)
 		if err := buffer.load(r); err != nil || len(buffer.granted) > 0 {
 			return err == nil, err
 		}
+		reserveRoom(ctx, nil) // The next round may wait, and must hold no room meanwhile.
 	}
 }
 

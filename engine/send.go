@@ -117,11 +117,6 @@ func recycle(send *state.Send) {
 	sends.Put(send)
 }
 
-// maxSendingBytes bounds what producers that outrun the disk can leave waiting in memory.
-const maxSendingBytes = 128 << 20
-
-var errDiskBehind = fault.New(fault.Unavailable, "the spool has its maximum of 128 MiB of sends waiting for the disk (fixed bound, scope: spool); try again")
-
 func (s *Spool) send(ctx context.Context, send *state.Send, acked *state.Ref) (Receipt, error) {
 	var bytes int64
 	for i := range send.Messages {
@@ -132,8 +127,9 @@ func (s *Spool) send(ctx context.Context, send *state.Send, acked *state.Ref) (R
 		return Receipt{}, err
 	}
 	defer s.sending.Add(-bytes)
-	if s.sending.Add(bytes) > maxSendingBytes {
-		return Receipt{}, errDiskBehind
+	waiting := s.sending.Add(bytes)
+	if err := s.node.checkMemory(waiting, acked != nil); err != nil {
+		return Receipt{}, err
 	}
 	if send.DiskFull = !r.ClaimSpace(bytes); !send.DiskFull {
 		defer s.node.space.Settle(bytes)

@@ -50,6 +50,7 @@ func (s *Spool) readStored(ctx context.Context, queue string, seen sighting) ([]
 // lists those of them that the queue still has: the others have gone since they
 // were seen, and their files with them.
 func (s *Spool) readPayloads(ctx context.Context, queue string, messages []state.MessageView) (payloads [][]byte, unreadable []ID, err error) {
+	reserveRoom(ctx, messages)
 	var reading replica.Reading
 	s.fetch(messages, &reading)
 	var failed []event.Seq

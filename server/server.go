@@ -91,7 +91,7 @@ func New(node *engine.Node, options Options) (*Server, error) {
 		return nil, err
 	}
 	gate := access.NewGate(node, site, sqs.Options(options.SQS).RegionOrDefault(), options.Logger)
-	polls := web.NewPolls(options.MaxConnections)
+	polls := web.NewPolls(web.ConnectionsWithin(node.Memory(), options.MaxConnections))
 	nativeAPI := native.New(node, gate, polls, options.Logger)
 	sqsAPI := sqs.New(node, gate, polls, options.Logger, sqs.Options(options.SQS))
 	zaqarAPI := zaqar.New(node, gate, options.Logger, zaqar.Limits(options.Zaqar))
@@ -126,6 +126,7 @@ func New(node *engine.Node, options Options) (*Server, error) {
 		}
 		return choose(request)
 	})
+	s.http.LimitMemory(node.Memory())
 	s.http.PathPrefix = site.PathPrefix()
 	metricsAPI.registry.MustRegister(s.http)
 	s.released = sync.OnceFunc(func() {

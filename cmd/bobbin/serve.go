@@ -43,6 +43,7 @@ left out, and the log says what would go. To consent, start once with --yes.`,
 // serve runs a follower if it is given a server to follow.
 func serve(ctx context.Context, settings *config.Config, followed engine.LogSource) (err error) {
 	defer runtime.KeepAlive(tuneRuntime())
+	settings.Engine.Memory = limitMemory(ctx, settings.MemoryBytes)
 	log := newLogger(settings)
 	settings.Engine.Logger, settings.Server.Logger = log, log
 	for _, warning := range settings.Warnings {

@@ -56,7 +56,7 @@ func (c *call) inspect() error {
 	if err != nil {
 		return err
 	}
-	m, payload, err := c.spool.Inspect(uninterrupted, engine.Handle(handle))
+	m, payload, err := c.spool.Inspect(web.Reading(c.ctx), engine.Handle(handle))
 	if err != nil {
 		return err
 	}

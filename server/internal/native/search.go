@@ -29,7 +29,7 @@ func (c *call) describeMessage() error {
 	if err != nil {
 		return err
 	}
-	found, err := c.spool.Lookup(uninterrupted, c.queue, id)
+	found, err := c.spool.Lookup(web.Reading(c.ctx), c.queue, id)
 	if err != nil {
 		return err
 	} else if len(found) == 0 {
@@ -57,7 +57,7 @@ func (c *call) search() (err error) {
 			return err
 		}
 	}
-	result, err := c.spool.Search(uninterrupted, c.queue, asked.Text, query)
+	result, err := c.spool.Search(web.Reading(c.ctx), c.queue, asked.Text, query)
 	if err != nil {
 		return err
 	}

@@ -72,5 +72,6 @@ type noAction struct{ web.FrontEnd }
 func (noAction) Serve(ctx *fasthttp.RequestCtx, _ web.Head) {
 	web.Refused(ctx, "sqs", fasthttp.StatusNotFound, "UnknownOperationException")
 	newRequestID(ctx)
-	writeXML(ctx, fasthttp.StatusNotFound, []byte("<UnknownOperationException/>"))
+	startXML(ctx, fasthttp.StatusNotFound)
+	ctx.Response.AppendBodyString("<UnknownOperationException/>")
 }

@@ -2,6 +2,7 @@ package sqs_test
 
 import (
 	"net/url"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -38,6 +39,10 @@ func TestXMLHasANumericEntityOnlyForACarriageReturn(t *testing.T) {
 	received := r.query("POST", "/q", "Action=ReceiveMessage&MessageAttributeName.1=All").Want(200).Body
 	require.Contains(t, received, el("Body", written))
 	require.Contains(t, received, el("StringValue", written))
+
+	// A long reply is written in pieces, which end within entities.
+	q.send(strings.Repeat(sent, 5000))
+	require.Contains(t, r.query("POST", "/q", "Action=ReceiveMessage").Body, el("Body", strings.Repeat(written, 5000)))
 
 	r.query("POST", "/q", "Action=TagQueue&Tag.1.Key=k&Tag.1.Value="+url.QueryEscape(sent)).Want(200)
 	require.Contains(t, r.query("POST", "/q", "Action=ListQueueTags").Body, el("Value", written))

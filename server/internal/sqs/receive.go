@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/server/internal/web"
 )
 
 const (
@@ -17,6 +18,8 @@ const (
 	encodingAttribute = "BobbinBodyEncoding"
 
 	maxAskedNames = 100
+	// usualMessageOverhead is room in a reply for a message's ids, digests and attributes.
+	usualMessageOverhead = 2 << 10
 )
 
 type receiveInput struct {
@@ -73,9 +76,13 @@ func (c *call) receiveMessage(in *receiveInput) (out receiveOutput, err error) {
 	deliveries, err := c.polls.Receive(c.ctx, c.spool, name, engine.ReceiveOptions{
 		Max: count, Wait: time.Duration(wait) * time.Second, Hold: hold, Alive: c.mayStillReceive(name),
 	})
+	replyBytes := 0
 	for i := range deliveries {
-		out.Messages = append(out.Messages, c.show(&deliveries[i], in, config.FIFO))
+		shown := c.show(&deliveries[i], in, config.FIFO)
+		out.Messages = append(out.Messages, shown)
+		replyBytes += len(shown.Body) + usualMessageOverhead
 	}
+	web.GrowBody(c.ctx, replyBytes)
 	return out, err
 }
 

@@ -3,6 +3,7 @@ package sqs
 import (
 	"bytes"
 	"encoding/xml"
+	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -37,15 +38,20 @@ func (q queryProtocol) writeError(ctx *fasthttp.RequestCtx, requestID string, r 
 }
 
 func (q queryProtocol) write(ctx *fasthttp.RequestCtx, status int, reply any) {
-	document, err := xml.Marshal(reply)
-	if err != nil {
+	if q.answersInJSON {
+		web.WriteJSON(ctx, status, treeOf(reply))
+		return
+	}
+	startXML(ctx, status)
+	if err := xml.NewEncoder(&entityWriter{output: ctx}).Encode(reply); err != nil {
 		panic(err) // Replies are of our own types, and go to memory.
 	}
-	if q.answersInJSON {
-		web.WriteJSON(ctx, status, treeOf(document))
-	} else {
-		writeXML(ctx, status, document)
-	}
+}
+
+func startXML(ctx *fasthttp.RequestCtx, status int) {
+	ctx.SetStatusCode(status)
+	ctx.SetContentType("text/xml")
+	ctx.SetBodyString(xml.Header)
 }
 
 // plainEntities respells what encoding/xml writes as numbers, which early
@@ -53,15 +59,25 @@ func (q queryProtocol) write(ctx *fasthttp.RequestCtx, status int, reply any) {
 // parsers would turn a bare one into a line feed.
 var plainEntities = strings.NewReplacer("&#34;", "&quot;", "&#39;", "&apos;", "&#x9;", "\t", "&#xA;", "\n")
 
-func writeXML(ctx *fasthttp.RequestCtx, status int, document []byte) {
-	ctx.SetStatusCode(status)
-	ctx.SetContentType("text/xml")
-	ctx.SetBodyString(xml.Header)
-	if bytes.Contains(document, []byte("&#")) {
-		ctx.Response.AppendBodyString(plainEntities.Replace(string(document)))
-	} else {
-		ctx.Response.AppendBody(document)
+// entityWriter applies plainEntities to a document that arrives in pieces.
+type entityWriter struct {
+	output io.Writer
+	// unfinished is the start of an entity that the last piece cut in two.
+	unfinished string
+}
+
+func (w *entityWriter) Write(piece []byte) (int, error) {
+	if w.unfinished == "" && !bytes.ContainsRune(piece, '&') {
+		return w.output.Write(piece)
 	}
+	text := w.unfinished + string(piece)
+	w.unfinished = ""
+	last := strings.LastIndexByte(text, '&')
+	if !strings.Contains(text[last:], ";") {
+		text, w.unfinished = text[:last], text[last:]
+	}
+	_, err := plainEntities.WriteString(w.output, text)
+	return len(piece), err
 }
 
 // named is an element whose name is known only at run time.
@@ -98,7 +114,11 @@ type element struct {
 }
 
 // treeOf returns a reply's elements as the objects, arrays and strings of JSON.
-func treeOf(document []byte) map[string]any {
+func treeOf(reply any) map[string]any {
+	document, err := xml.Marshal(reply)
+	if err != nil {
+		panic(err) // Replies are of our own types.
+	}
 	var root element
 	if err := xml.Unmarshal(document, &root); err != nil {
 		panic(err) // encoding/xml has just written it.

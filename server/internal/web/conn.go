@@ -34,6 +34,9 @@ type conn struct {
 	// presence is nil before its first waiting receive, and polling is set during each.
 	presence atomic.Pointer[presence]
 	polling  atomic.Bool
+	// replies is its server's, and wroteAt is when a large reply last made progress, since processStart.
+	replies *replies
+	wroteAt atomic.Int64
 	// replyIn is set while a large reply of its own is counted there.
 	replyIn atomic.Pointer[replies]
 	// fromPeer is set if another node passes requests on over it.
@@ -74,7 +77,7 @@ func (c *conn) Write(data []byte) (int, error) {
 	if _, secure := c.Conn.(*tls.Conn); secure && c.readDeadline.IsZero() {
 		return 0, net.ErrClosed
 	}
-	return c.Conn.Write(data)
+	return c.writeInSteps(data)
 }
 
 // SetReadDeadline moves both deadlines, at most once a second. Moving them four

@@ -10,6 +10,7 @@ import (
 
 	"github.com/bobbin-queue/bobbin/engine"
 	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/engine/memory"
 )
 
 // Polls bounds the receives that wait, so that they cannot take all the
@@ -31,11 +32,21 @@ func NewPolls(connections int) *Polls {
 	return p
 }
 
+// ConnectionsWithin lowers a number of connections, or with 0 the most there
+// can be, to what fits in a limit on memory.
+func ConnectionsWithin(limit *memory.Limit, connections int) int {
+	return min(cmp.Or(connections, maxConnections), limit.Connections())
+}
+
 // Receive leases messages to the client of ctx, unless it hangs up first or
 // options.Alive says no.
 func (p *Polls) Receive(ctx *fasthttp.RequestCtx, spool *engine.Spool, queue string, options engine.ReceiveOptions) ([]engine.Delivery, error) {
 	if ClientLeft(ctx) {
 		return nil, nil
+	}
+	// Leases would run out while their replies waited for room, so take few messages.
+	if ctx.Conn().(*conn).replies.crowded.Load() {
+		options.MaxBytes = SmallBody
 	}
 	deliveries, err := p.await(ctx, spool, queue, options)
 	if len(deliveries) > 0 && ClientLeft(ctx) { // The lease was slow to commit.
@@ -65,7 +76,7 @@ func giveBack(spool *engine.Spool, queue string, deliveries []engine.Delivery, h
 
 func (p *Polls) await(ctx *fasthttp.RequestCtx, spool *engine.Spool, queue string, options engine.ReceiveOptions) ([]engine.Delivery, error) {
 	if options.Wait == 0 {
-		return spool.Receive(context.Background(), queue, options)
+		return spool.Receive(Reading(ctx), queue, options)
 	}
 	defer p.waiting.Add(-1)
 	crowded := p.waiting.Add(1) > p.limit
@@ -84,7 +95,7 @@ func (p *Polls) await(ctx *fasthttp.RequestCtx, spool *engine.Spool, queue strin
 		client.polling.Store(true)
 		defer client.polling.Store(false)
 	}
-	deliveries, err := spool.Receive(open, queue, options)
+	deliveries, err := spool.Receive(memory.WithReserver(open, client), queue, options)
 	switch {
 	case errors.Is(err, context.Canceled):
 		return nil, nil

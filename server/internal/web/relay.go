@@ -90,6 +90,8 @@ func (s *Server) pass(ctx *fasthttp.RequestCtx, client *conn, route engine.Route
 	case err == nil && !ctx.IsHead() && reply.Header.ContentLength() == chunked:
 		s.polls.passStream(ctx, up, route)
 	case err == nil && !ctx.IsHead() && status != fasthttp.StatusNoContent && status != fasthttp.StatusNotModified:
+		client.Reserve(reply.Header.ContentLength())
+		GrowBody(ctx, reply.Header.ContentLength())
 		err = reply.ReadBody(up.reader, 0)
 		fallthrough
 	default:

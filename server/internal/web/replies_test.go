@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/valyala/fasthttp"
 
+	"github.com/bobbin-queue/bobbin/engine/memory"
 	"github.com/bobbin-queue/bobbin/server/internal/servertest"
 	"github.com/bobbin-queue/bobbin/server/internal/web"
 )
@@ -48,6 +49,56 @@ func TestClientsThatDoNotReadAreDroppedOnlyPastTheBudget(t *testing.T) {
 	require.NoError(t, ask()())
 	require.Error(t, slowest())
 	require.NoError(t, slow())
+
+	require.NoError(t, server.Shutdown(t.Context()))
+	require.NoError(t, <-served)
+}
+
+// reserving is a front end that asks for all the room there is, and says when it has it.
+type reserving struct {
+	faulty
+	asking, granted, finish chan struct{}
+	body                    []byte
+}
+
+func (r reserving) Serve(ctx *fasthttp.RequestCtx, head web.Head) {
+	if head.Path == "/small" {
+		memory.Reserve(web.Reading(ctx), web.SmallBody)
+		return
+	}
+	r.asking <- struct{}{}
+	memory.Reserve(web.Reading(ctx), len(r.body))
+	r.granted <- struct{}{}
+	<-r.finish
+	ctx.Response.SetBodyRaw(r.body)
+}
+
+func TestLargeRepliesWaitForRoomBeforeTheyAreMade(t *testing.T) {
+	t.Parallel()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	limit := memory.NewLimit(memory.MinBytes)
+	front := reserving{asking: make(chan struct{}), granted: make(chan struct{}, 2), finish: make(chan struct{}), body: make([]byte, limit.ReplyBytes())}
+	server := web.NewServer(web.NewPolls(0), nil, zerolog.Nop(), func(web.Head) web.FrontEnd { return front })
+	server.LimitMemory(limit)
+	served := make(chan error, 1)
+	go func() { served <- server.Serve(listener) }()
+	ask := func(path string) *servertest.Conn {
+		return servertest.Dial(t, listener.Addr().String()).Send(servertest.Head("GET " + path))
+	}
+
+	stalled := ask("/")
+	<-front.asking
+	<-front.granted
+	next := ask("/")
+	<-front.asking
+	ask("/small").Reply().Want(200)
+	require.Empty(t, front.granted, "the first reply is still being made")
+
+	close(front.finish)
+	require.Len(t, next.Reply().Want(200).Body, len(front.body))
+	read, _ := io.Copy(io.Discard, stalled) // It ends in a close or a reset.
+	require.Less(t, int(read), len(front.body), "the client that did not read was dropped to make room")
 
 	require.NoError(t, server.Shutdown(t.Context()))
 	require.NoError(t, <-served)

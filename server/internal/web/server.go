@@ -19,6 +19,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/engine/memory"
 )
 
 const (
@@ -52,7 +53,7 @@ type Server struct {
 	http    *fasthttp.Server
 	choose  func(Head) FrontEnd
 	uploads uploads
-	replies replies
+	replies *replies
 	refused refusals
 	polls   *Polls
 	crowd   *crowd
@@ -68,10 +69,16 @@ type Server struct {
 // that cannot be parsed has the zero Head.
 func NewServer(polls *Polls, relay *engine.Relay, log zerolog.Logger, choose func(Head) FrontEnd) *Server {
 	s := &Server{relay: relay, choose: choose, polls: polls, log: log, crowd: &crowd{limit: polls.connections, open: map[*conn]struct{}{}}}
+	s.LimitMemory(nil)
 	s.http, s.fromPeers = s.newHTTP(), s.newHTTP()
 	s.fromPeers.ReadBufferSize += 1 << 10 // A relay adds a header or two.
 	s.fromPeers.Concurrency *= relayingPeers
 	return s
+}
+
+// LimitMemory gives the server's buffers their shares of a limit. Call it before Serve.
+func (s *Server) LimitMemory(limit *memory.Limit) {
+	s.replies = newReplies(limit)
 }
 
 func (s *Server) newHTTP() *fasthttp.Server {
@@ -159,6 +166,7 @@ func (s *Server) Shutdown(ctx context.Context) error {
 func (s *Server) serve(ctx *fasthttp.RequestCtx) {
 	defer s.uploads.finish(&ctx.Request.Header)
 	client := ctx.Conn().(*conn)
+	client.replies = s.replies
 	client.waitingSince.Store(0)
 	defer client.answered()
 	defer s.refused.take(client)

@@ -79,7 +79,7 @@ func (c *call) claim() error {
 		return err
 	}
 	claim, err := ask(c, func(spool *engine.Spool) (engine.Claim, error) {
-		return spool.Claim(uninterrupted, c.queue, count, terms)
+		return spool.Claim(web.Reading(c.ctx), c.queue, count, terms)
 	})
 	if len(claim.Messages) == 0 {
 		return cmp.Or(unlessMissing(err), c.noContent())
@@ -100,7 +100,7 @@ func asNotFound(err error) error {
 
 func (c *call) getClaim() error {
 	claim, err := ask(c, func(spool *engine.Spool) (engine.Claim, error) {
-		return spool.FindClaim(uninterrupted, c.queue, parseClaimID(c.subject))
+		return spool.FindClaim(web.Reading(c.ctx), c.queue, parseClaimID(c.subject))
 	})
 	if err != nil {
 		return asNotFound(err)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/bobbin-queue/bobbin/engine"
 	"github.com/bobbin-queue/bobbin/server/internal/access"
+	"github.com/bobbin-queue/bobbin/server/internal/web"
 )
 
 // message has no other keys, as the Python client fails on one that it does not know.
@@ -102,7 +103,7 @@ func (c *call) ids() (ids []engine.ID, err error) {
 
 func (c *call) lookup(ids ...engine.ID) ([]message, error) {
 	found, err := ask(c, func(spool *engine.Spool) ([]engine.Stored, error) {
-		return spool.Lookup(uninterrupted, c.queue, ids...)
+		return spool.Lookup(web.Reading(c.ctx), c.queue, ids...)
 	})
 	return c.show(found, false), unlessMissing(err)
 }
@@ -168,7 +169,9 @@ func (c *call) listMessages() error {
 	if err != nil {
 		return err
 	}
-	page, err := ask(c, func(spool *engine.Spool) ([]engine.Stored, error) { return spool.Read(uninterrupted, c.queue, query) })
+	page, err := ask(c, func(spool *engine.Spool) ([]engine.Stored, error) {
+		return spool.Read(web.Reading(c.ctx), c.queue, query)
+	})
 	var links []link
 	switch {
 	case err != nil && (c.version == v1 || !missing(err)):
@@ -213,7 +216,9 @@ func (c *call) pop() error {
 	if err != nil {
 		return err
 	}
-	popped, err := ask(c, func(spool *engine.Spool) ([]engine.Stored, error) { return spool.Pop(uninterrupted, c.queue, count) })
+	popped, err := ask(c, func(spool *engine.Spool) ([]engine.Stored, error) {
+		return spool.Pop(web.Reading(c.ctx), c.queue, count)
+	})
 	shown := c.show(popped, false)
 	for i := range shown {
 		shown[i].Href, shown[i].ClaimCount, shown[i].ClaimID = "", new(popped[i].Details.Holds-1), jsontext.Value("null")

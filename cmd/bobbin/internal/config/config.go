@@ -33,6 +33,7 @@ type Config struct {
 	Certificate *tls.Certificate
 	LogLevel    zerolog.Level
 	LogFormat   string
+	MemoryBytes int64 // 0 if it is not set
 	Engine      engine.Options
 	Server      server.Options
 	// Warnings are of what is allowed, but probably not meant.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/bobbin-queue/bobbin/engine/memory"
 	"github.com/bobbin-queue/bobbin/server"
 )
 
@@ -30,6 +31,7 @@ func (c *Config) settings() []setting {
 		{name: "allowed-hosts", kind: listKind, usage: "`names` that the server answers to, with commas, or * for any", set: list(&options.AllowedHosts)},
 		{name: "trusted-proxies", kind: listKind, usage: "`networks` or addresses, with commas, whose X-Forwarded headers are believed", set: list(&options.TrustedProxies)},
 		{name: "max-connections", kind: numberKind, otherwise: "20000", usage: "`number` of connections to serve at once", set: c.setMaxConnections},
+		{name: "memory-mib", kind: numberKind, usage: "`MiB` of memory to keep within, from 128 (default: no limit but the container's)", set: c.setMemory},
 		{name: "plan", otherwise: "unlimited", usage: "`name` of the plan of each account that names none: starter, pro, business, unlimited or a declared one", set: text(&c.Plan)},
 		{name: "request-rate", kind: numberKind, usage: "`requests` a second for each account under every plan, or 0 for no cap (default: each plan's own)", set: c.setRequestRate},
 		{name: "spool", kind: repeatedKind, usage: "`name` of a spool to make beside default, if it is missing; may be repeated", set: list(&c.spools, spoolName.check)},
@@ -100,6 +102,18 @@ func (c *Config) setMaxConnections(values []string) (err error) {
 		return errors.New("the limit on connections must be at least 2")
 	}
 	return err
+}
+
+func (c *Config) setMemory(values []string) error {
+	mebibytes, err := parseCount(values[0])
+	if err != nil {
+		return err
+	}
+	c.MemoryBytes = int64(mebibytes) << 20
+	if c.MemoryBytes < memory.MinBytes {
+		return fmt.Errorf("the limit on memory must be at least %d MiB", memory.MinBytes>>20)
+	}
+	return nil
 }
 
 func (c *Config) setFollowerLog(values []string) error {
