@@ -84,6 +84,14 @@ type (
 type shapeKeeper struct{ *http.Transport }
 
 func (k shapeKeeper) RoundTrip(request *http.Request) (*http.Response, error) {
+	// The SDK closes its request's body as soon as a reply begins. If the transport
+	// has yet to see the body's end, it then closes the connection under the reply.
+	sent, err := io.ReadAll(request.Body)
+	if err != nil {
+		return nil, err
+	}
+	request = request.Clone(request.Context())
+	request.Body = io.NopCloser(bytes.NewReader(sent))
 	response, err := k.Transport.RoundTrip(request)
 	if err != nil || response.StatusCode == http.StatusOK {
 		return response, err
