@@ -102,7 +102,11 @@ func (c *call) getQueueURL(in *getQueueURLInput) (onQueueOutput, error) {
 	if err := c.visit(cmp.Or(in.Owner, c.account)); err != nil {
 		return onQueueOutput{}, err
 	}
-	_, err := c.open(in.QueueName)
+	if _, err := c.open(in.QueueName); err != nil {
+		return onQueueOutput{}, err
+	}
+	// Unlike open, this has a majority confirm that the queue still exists.
+	_, err := c.spool.Queue(uninterrupted, in.QueueName)
 	return onQueueOutput{c.url(in.QueueName)}, err
 }
 

@@ -65,9 +65,14 @@ type listQueueTagsOutput struct {
 }
 
 func (c *call) listQueueTags(in *onQueue) (listQueueTagsOutput, error) {
-	_, config, err := c.queue(*in)
+	queueName, _, err := c.queue(*in)
+	if err != nil {
+		return listQueueTagsOutput{}, err
+	}
+	// Unlike the config that c.queue returns, this is confirmed by a majority.
+	queue, err := c.spool.Queue(uninterrupted, queueName)
 	tags := pairs[string]{}
-	for name, value := range config.Properties.All() {
+	for name, value := range queue.Properties.All() {
 		if key, isTag := strings.CutPrefix(name, tagPrefix); isTag {
 			tags[key] = value
 		}
