@@ -178,7 +178,7 @@ func (w *worker) receiveAll() error {
 		failed = err != nil
 		switch {
 		case empty || w.stopping.Err() != nil:
-			return nil
+			return nil //nolint:nilerr // A stop is no error.
 		case isFinal(err):
 			return err
 		case failed:

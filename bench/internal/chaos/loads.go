@@ -54,20 +54,26 @@ func (l *load) stop() {
 
 // add starts count clients of a node. They outlast errors.
 func (l *load) add(n *fleet.Node, count int, call func(context.Context, *client.Client) error) {
-	repeat := func(c *client.Client) error {
-		for l.ctx.Err() == nil {
-			err := call(l.ctx, c)
-			if hasStatus(err, http.StatusInternalServerError) {
-				l.unconfirmed.Add(1)
-			}
-			if err != nil {
-				pause(l.ctx, time.Second)
-			}
-		}
-		return nil
-	}
 	for range count {
-		l.clients.Go(func() { _ = withClient(n, "", repeat) }) // Only a malformed URL could fail.
+		l.clients.Go(func() {
+			// Only a malformed URL could make this fail.
+			_ = withClient(n, "", func(c *client.Client) error {
+				l.repeat(c, call)
+				return nil
+			})
+		})
+	}
+}
+
+func (l *load) repeat(c *client.Client, call func(context.Context, *client.Client) error) {
+	for l.ctx.Err() == nil {
+		err := call(l.ctx, c)
+		if hasStatus(err, http.StatusInternalServerError) {
+			l.unconfirmed.Add(1)
+		}
+		if err != nil {
+			pause(l.ctx, time.Second)
+		}
 	}
 }
 

@@ -70,7 +70,7 @@ type (
 
 // serve lets each sync go on once the gate is open, until the process has exited.
 func (g *syncGate) serve(listener int, exited <-chan struct{}) {
-	defer unix.Close(listener)
+	defer func() { _ = unix.Close(listener) }()
 	const pollMillis = 100
 	for {
 		events := []unix.PollFd{{Fd: int32(listener), Events: unix.POLLIN}}
