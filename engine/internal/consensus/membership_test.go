@@ -98,3 +98,43 @@ func TestAReplicaIsNotDismissedWhileAChangeMayAddIt(t *testing.T) {
 	e.offer(4, "d")
 	require.Equal(t, []string{"d"}, e.dismissed)
 }
+
+func TestAVoterLeavesOnlyOnceThoseThatStayHaveStoredANewEntry(t *testing.T) {
+	e := elect(t, "a", "b", "c")
+	e.commitAll()
+	e.Place(Placement{Nodes: []string{"a", "b"}})
+	e.linger()
+	rollCall := e.last()
+
+	// Node b answers heartbeats, but may have lost its disk. Only c stores the roll call.
+	both := e.followers
+	e.followers = both[1:]
+	e.commitAll()
+	e.followers = both
+	e.linger()
+	require.Equal(t, rollCall, e.last(), "nothing more is proposed")
+
+	e.commitAll()
+	e.linger()
+	e.commitAll()
+	require.Len(t, e.Roster().Members, 2)
+}
+
+func TestAVoterStaysWhileTheRestCouldNotMakeAMajority(t *testing.T) {
+	e := elect(t, "a", "b", "c")
+	e.commitAll()
+	e.followers = e.followers[:1] // Node c falls silent.
+	for range lagTicks {
+		e.linger()
+	}
+	// Neither is wanted. If b went first, the leader would depend on c for good.
+	e.Place(Placement{Nodes: []string{"a"}})
+	for len(e.Roster().Members) == 3 {
+		before := e.last()
+		e.linger()
+		require.Greater(t, e.last(), before)
+		e.commitAll()
+	}
+	_, kept := e.Roster().On("b")
+	require.True(t, kept)
+}
