@@ -21,7 +21,7 @@ func TestStatusShowsWhereADeadPrimaryStoppedAndWhen(t *testing.T) {
 		stoppedAt, diedAt := spool.Own().Committed, epoch.Add(c.time())
 		c.cutPower(status.Primary)
 		survivors := status.Nodes[1:]
-		spool = c.awaitServing("s", survivors...)
+		spool = c.awaitServing(survivors...)
 		c.put(spool, "after", "after")
 		c.sleep(time.Minute)
 
@@ -32,7 +32,7 @@ func TestStatusShowsWhereADeadPrimaryStoppedAndWhen(t *testing.T) {
 
 		c.cutPower(survivors...)
 		c.start(survivors...)
-		dead, _ = replicaOn(c.awaitServing("s", survivors...).Own(), status.Primary)
+		dead, _ = replicaOn(c.awaitServing(survivors...).Own(), status.Primary)
 		require.True(t, dead.LagUnknown)
 		require.Zero(t, dead.LastSeen)
 	})

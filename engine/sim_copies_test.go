@@ -37,12 +37,12 @@ func (c *cluster) putTwice(spool *engine.Spool, payload string) {
 	require.GreaterOrEqual(c.t, c.copiesOf(payload), 2, "copies of %q", payload)
 }
 
-// awaitServing waits until one of some nodes answers calls for a spool.
-func (c *cluster) awaitServing(name string, nodes ...string) (spool *engine.Spool) {
+// awaitServing waits until one of some nodes answers calls for the spool "s".
+func (c *cluster) awaitServing(nodes ...string) (spool *engine.Spool) {
 	c.t.Helper()
 	c.await(settleBound, func() (err error) {
 		for _, node := range nodes {
-			spool, err = c.node(node).Spool(name)
+			spool, err = c.node(node).Spool("s")
 			if err == nil {
 				_, err = spool.Read(ctx, "q", engine.MessageQuery{})
 			}
@@ -103,7 +103,7 @@ func TestSpoolOfTwoReplicasGoesOnWithTwoCopiesWhicheverNodeIsLost(t *testing.T) 
 
 			c.wipe(primary)
 			c.start(lost)
-			spool = c.awaitServing("s", without(threeNodes, primary)...)
+			spool = c.awaitServing(without(threeNodes, primary)...)
 			c.requireHolds(spool, "before the loss", "after the loss")
 		})
 	}
@@ -148,7 +148,7 @@ func TestRescuedSpoolWaitsForItsSecondCopy(t *testing.T) {
 		requireKind(t, fault.Unavailable, errOf(spool.Send(ctx, "q", text("on one"))))
 
 		c.eachProcess(spare, func(p *process) { p.sabotage = nil })
-		spool = c.awaitServing("s", survivor)
+		spool = c.awaitServing(survivor)
 		c.putTwice(spool, "on two")
 		c.requireHolds(spool, "kept", "on two")
 	})
@@ -225,6 +225,6 @@ func TestCopyThatIsElectedWithItsOwnRemovalInItsLogStepsDown(t *testing.T) {
 		c.reconnect()
 		c.block([]string{removed}, []string{status.Primary})
 		c.block([]string{status.Primary}, []string{removed})
-		c.requireHolds(c.awaitServing("s", status.Primary, stays), "kept")
+		c.requireHolds(c.awaitServing(status.Primary, stays), "kept")
 	})
 }

@@ -43,7 +43,7 @@ func withWitness(t *testing.T, name string, seed uint64, test func(*cluster)) {
 func (c *cluster) requireThreeCopies(texts ...string) {
 	c.t.Helper()
 	c.settle()
-	spool := c.awaitServing("s", threeNodes...)
+	spool := c.awaitServing(threeNodes...)
 	c.requireHolds(spool, texts...)
 	for _, text := range texts {
 		require.Equal(c.t, 3, c.copiesOf(text), text)
@@ -57,7 +57,7 @@ func TestWitnessIsReplacedByAFullCopy(t *testing.T) {
 	for name, texts := range map[string][]string{wholeSpool: {"on both"}, degradedSpool: {"on both", "on one"}} {
 		withWitness(t, name, 1, func(c *cluster) {
 			c.start(threeNodes...)
-			c.putTwice(c.awaitServing("s", threeNodes...), "after the upgrade")
+			c.putTwice(c.awaitServing(threeNodes...), "after the upgrade")
 			c.requireThreeCopies(append(texts, "after the upgrade")...)
 		})
 	}
@@ -69,7 +69,7 @@ func TestWitnessIsReplacedWhileTheOtherCopyIsAway(t *testing.T) {
 		spool, _ := c.primaryAmong("s", firstCopy)
 		requireKind(t, fault.Unavailable, errOf(spool.Send(ctx, "q", text("refused"))))
 
-		c.awaitServing("s", firstCopy)
+		c.awaitServing(firstCopy)
 		require.Equal(t, 2, c.copiesOf("on one"))
 		c.putTwice(spool, "after the upgrade")
 		c.start(secondCopy)
@@ -114,7 +114,7 @@ func TestRemovedCopyCannotPutTheWitnessAheadOfTheLastOne(t *testing.T) {
 		c.sleep(10 * time.Second)
 		c.block([]string{firstCopy}, []string{secondCopy})
 		c.start(firstCopy)
-		c.requireHolds(c.awaitServing("s", firstCopy), "on both")
+		c.requireHolds(c.awaitServing(firstCopy), "on both")
 	})
 }
 

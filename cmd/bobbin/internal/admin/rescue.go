@@ -28,11 +28,11 @@ func (s *session) rescueSpool(ctx context.Context, name, node string) error {
 		return err
 	}
 	replicas, err := s.Admin().Replicas(ctx, s.account, name)
-	if err != nil || replicas.Degraded {
-		fmt.Fprintln(s.Err, "The spool is in a new epoch, and serves again once `bobbin cluster status` shows a second copy.")
-		return nil
+	outcome := "The spool is in a new epoch, and serves again once `bobbin cluster status` shows a second copy."
+	if err == nil && replicas.Available && !replicas.Degraded {
+		outcome = "The spool serves again, in a new epoch."
 	}
-	fmt.Fprintln(s.Err, "The spool serves again, in a new epoch.")
+	fmt.Fprintln(s.Err, outcome)
 	return nil
 }
 
