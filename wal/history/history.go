@@ -120,6 +120,10 @@ func (l *Log) Append(span Span, data []byte, full func(Segment) bool) error {
 	if err != nil {
 		return err
 	}
+	return l.appendRecord(span, raw, full)
+}
+
+func (l *Log) appendRecord(span Span, raw []byte, full func(Segment) bool) error {
 	return l.use(func() error {
 		last := l.last()
 		if span.First <= last || span.Last < span.First {
