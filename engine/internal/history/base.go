@@ -152,6 +152,8 @@ func (r *Recorder) writeBase(ctx context.Context, cut Cut, now event.Instant) er
 	defer r.Space.Settle(cut.Image.StoredBytes)
 	// With the entries up to it stored, a log that later replaces them is noticed.
 	r.Secure(cut.Index)
+	r.baseFiles.Lock()
+	defer r.baseFiles.Unlock()
 	finished, err := listBases(r.FS, r.Dir)
 	if err == nil {
 		err = removeBases(r.FS, r.Dir, func(b base) bool { return !slices.Contains(finished, b) })
@@ -179,7 +181,11 @@ func copyPayloads(ctx context.Context, cut Cut, put func(uint64, []byte) error) 
 			bytes += int(refs[count].Size) + event.PayloadOverhead
 		}
 		buffer = cut.ReadPayloads(refs[:count], buffer, func(i int, payload []byte, unreadable error) {
-			if unreadable == nil && err == nil {
+			switch {
+			case err != nil:
+			case disk.IsShortage(unreadable): // It will pass, so the base is tried again.
+				err = unreadable
+			case unreadable == nil:
 				err = put(uint64(refs[i].Seq), payload)
 			}
 		})

@@ -88,6 +88,8 @@ type Recorder struct {
 	inbox       inbox
 	upkeep      upkeep
 	trouble     atomic.Pointer[string]
+	// baseFiles is held while a base is written, which first clears away unfinished ones.
+	baseFiles sync.Mutex
 
 	// mu is never held while waiting for the Source, whose checkpoints wait for it.
 	mu       sync.Mutex

@@ -2,6 +2,9 @@ package replica
 
 import (
 	"context"
+	"encoding/binary"
+	"io"
+	"math"
 	"path/filepath"
 	"time"
 
@@ -9,6 +12,7 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
 	"github.com/bobbin-queue/bobbin/engine/internal/history"
 	"github.com/bobbin-queue/bobbin/engine/internal/store"
+	"github.com/bobbin-queue/bobbin/snapshot"
 )
 
 // History returns nil for a replica that keeps none: a witness, the catalog's,
@@ -30,6 +34,39 @@ func (r *Replica) secureHistory(through uint64) {
 	if r.history != nil {
 		r.history.Secure(through)
 	}
+}
+
+// sendsHistory reports whether history follows a snapshot. A node of format 1 would not expect it.
+func (r *Replica) sendsHistory() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.history != nil && r.Caps.Format != event.Format1
+}
+
+// sendHistory hears where the follower's history ends, and sends the rest up to the snapshot's index.
+func (r *Replica) sendHistory(conn io.Reader, stream *snapshot.StreamWriter, through uint64) error {
+	var end uint64
+	if err := binary.Read(conn, binary.LittleEndian, &end); err != nil {
+		return err
+	}
+	return r.history.Send(end, through, stream.PutPlain)
+}
+
+// receiveHistory comes before the snapshot is installed, so that a replica has
+// the history by the time it can become the primary or another is let go.
+func (r *Replica) receiveHistory(conn io.Writer, stream *snapshot.StreamReader) error {
+	end := uint64(math.MaxUint64)
+	if r.history != nil {
+		end = r.history.End()
+	}
+	if err := binary.Write(conn, binary.LittleEndian, end); err != nil {
+		return err
+	}
+	if r.history == nil {
+		_, err := stream.Next() // It asked for nothing, so only the last block comes.
+		return err
+	}
+	return r.history.Receive(stream.Next)
 }
 
 // eventsIn returns nothing for an entry that concerns only Raft.

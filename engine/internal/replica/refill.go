@@ -18,16 +18,20 @@ import (
 
 // A refill is a stream of blocks: an offer, then a snapshot. The follower
 // answers with one byte when it is ready, and another once Raft has had its say.
+// If the offer says so, history is sent between the snapshot and that second byte.
 var refillFormat = disk.Format{Magic: "BOBBINRF", Version: 1}
 
 // lingerTicks is how long a snapshot keeps the log after it, so that its
 // follower can ask for that.
 const lingerTicks = 40
 
-type refillOffer struct{ from, to, term uint64 }
+type refillOffer struct {
+	from, to, term uint64
+	withHistory    bool
+}
 
 func (o *refillOffer) code(c *wire.Codec) {
-	c.Flags()
+	c.Flags(&o.withHistory)
 	wire.Uint(c, &o.from)
 	wire.Uint(c, &o.to)
 	wire.Uint(c, &o.term)
@@ -43,7 +47,7 @@ func (h host) ReadBatch(batch *consensus.Batch) {
 func (h host) SendSnapshot(to consensus.Member, term uint64) {
 	// A payload that this node cannot read is a reason to let another do it, once.
 	mustBeWhole := h.damage == nil && h.group.HasOtherCopy()
-	offer, logBudget := refillOffer{h.group.Self.ID, to.ID, term}, max(followerLogBytes, h.upkeep.load.PayloadBytes)
+	offer, logBudget := refillOffer{h.group.Self.ID, to.ID, term, h.sendsHistory()}, max(followerLogBytes, h.upkeep.load.PayloadBytes)
 	go func() {
 		var damage error
 		err := h.sendSnapshot(to, offer, logBudget, func(unreadable error) error {
@@ -95,6 +99,11 @@ func (l *loop) sendSnapshot(to consensus.Member, offer refillOffer, logBudget in
 	if err := contents.Write(stream.Put, unreadable); err != nil {
 		return err
 	}
+	if offer.withHistory {
+		if err := l.sendHistory(conn, stream, taken.At().Index); err != nil {
+			return err
+		}
+	}
 	_, err = io.ReadFull(conn, make([]byte, 1))
 	return err
 }
@@ -140,7 +149,13 @@ func (l *loop) startRefill(from string, offer refillOffer, conn net.Conn, stream
 		if _, err = conn.Write([]byte{1}); err == nil {
 			received, err = l.store.Receive(stream.Next)
 		}
-		return err
+		if err != nil || !offer.withHistory {
+			return err
+		}
+		if err := l.receiveHistory(conn, stream); err != nil {
+			return errors.Join(err, l.store.Discard(received))
+		}
+		return nil
 	}, func(failure error, interrupted bool) (err error) {
 		defer func() { restored <- failure == nil && !interrupted && err == nil }()
 		if failure != nil {
