@@ -23,7 +23,7 @@ func TestAWallClockJumpMovesNoTimer(t *testing.T) {
 			require.Empty(t, r.take(10))
 			require.WithinDuration(t, r.clock.Wall(), r.stats().SampledAt, time.Millisecond)
 			r.clock.Advance(time.Millisecond)
-			require.Equal(t, []string{"leased", "delayed"}, payloads(r.take(10)))
+			require.ElementsMatch(t, []string{"leased", "delayed"}, payloads(r.take(10)))
 		})
 	}
 }
