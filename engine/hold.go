@@ -108,8 +108,9 @@ func (s *Spool) SettleHolds(ctx context.Context, queue string, settlements ...Se
 	}
 	var missing error
 	err = r.TransactEach(ctx, len(settlements), func(d *state.Decision, i int) {
-		switch _, missing = d.Admit(queue, state.Receive{}); {
-		case refusals[i] != nil:
+		_, missing = d.Admit(queue, state.Receive{})
+		switch {
+		case missing != nil || refusals[i] != nil:
 		case settlements[i].Ack:
 			refusals[i] = d.AckHold(queue, refs[i])
 		default:

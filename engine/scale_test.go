@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/engine/clock"
 	"github.com/bobbin-queue/bobbin/wal/disk/disktest"
 )
 
@@ -85,4 +86,53 @@ func BenchmarkListing(b *testing.B) {
 	}
 	b.Run("the last page", func(b *testing.B) { compare(b, page(0, 0), page(count-pageSize, 0)) })
 	b.Run("past the reader's own", func(b *testing.B) { compare(b, page(0, 0), page(0, 1)) })
+}
+
+// BenchmarkMassChange reports the longest that a send to another queue waits
+// while all of a large queue's messages change at once.
+func BenchmarkMassChange(b *testing.B) {
+	const count = 16_000_000
+	for name, change := range map[string]func(*engine.Spool) error{
+		"retention": func(spool *engine.Spool) error {
+			return spool.UpdateQueue(ctx, "q", "", func(s *engine.Settings) { s.Retention = time.Minute })
+		},
+		"purge":    func(spool *engine.Spool) error { return spool.Purge(ctx, "q", engine.PurgeOptions{}) },
+		"deletion": func(spool *engine.Spool) error { return spool.DeleteQueue(ctx, "q", "") },
+	} {
+		b.Run(name, func(b *testing.B) {
+			var longest time.Duration
+			for b.Loop() {
+				longest = max(longest, longestWaitDuring(b, count, change))
+			}
+			b.ReportMetric(float64(longest)/float64(time.Millisecond), "longest-ms")
+		})
+	}
+}
+
+func longestWaitDuring(b *testing.B, count int, change func(*engine.Spool) error) (longest time.Duration) {
+	manual := clock.NewManual(epoch)
+	node := must(engine.Open(b.TempDir(), engine.Options{Clock: manual}))
+	defer func() { require.NoError(b, node.Close()) }()
+	spool := node.Spools()[0]
+	must(spool.CreateQueue(ctx, "q", engine.Settings{}))
+	must(spool.CreateQueue(ctx, "other", engine.Settings{}))
+	batch := make([]engine.Message, 10_000)
+	for range count / len(batch) {
+		must(spool.Send(ctx, "q", batch...))
+	}
+	manual.Advance(time.Hour)
+
+	changed := inBackground(func() (engine.SpoolInfo, error) {
+		if err := change(spool); err != nil {
+			return engine.SpoolInfo{}, err
+		}
+		return spool.Describe(ctx) // This waits until every timer is recorded.
+	})
+	for done := false; !done; done = len(changed) > 0 {
+		start := time.Now()
+		must(spool.Send(ctx, "other", text("unrelated")))
+		longest = max(longest, time.Since(start))
+	}
+	require.Less(b, (<-changed).Stats.Total, int64(count))
+	return longest
 }

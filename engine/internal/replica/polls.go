@@ -57,12 +57,13 @@ func (parked *parkedPolls) stir(queue event.QueueID) {
 // ends the wait with its own error.
 func (r *Replica) Receive(ctx context.Context, request Poll) (state.Grant, error) {
 	defer crashOnPanic()
-	if err := r.enter(ctx); err != nil {
+	var queue event.QueueID
+	var refusal error
+	if err := r.decide(ctx, func() { queue, refusal = r.decision.Admit(request.Queue, request.Receive) }); err != nil {
 		return state.Grant{}, err
 	}
 	var grant state.Grant
 	logged := r.open.Size()
-	queue, refusal := r.decision.Admit(request.Queue, request.Receive)
 	if refusal == nil {
 		grant = r.pick(queue, &request)
 		r.grant(grant)
@@ -155,15 +156,22 @@ func (r *Replica) answer(parked *poll, err error) {
 }
 
 // servePolls puts a lease in the same entry as the event that made it possible.
-func (r *Replica) servePolls(now event.Instant) {
+// Unless every queue has been swept, the overdue ones stay stirred for later.
+func (r *Replica) servePolls(now event.Instant, swept bool) {
+	var later []*line
 	for i := 0; i < len(r.polls.stirred); i++ {
 		l := r.polls.stirred[i]
+		r.polls.stirred[i] = nil
+		if !swept && r.state.Overdue(l.queue, now) {
+			later = append(later, l)
+			continue
+		}
 		for l.polls.Len() > 0 && r.serve(l.polls.Front().Value.(*poll), now) {
 			continue
 		}
-		l.stirred, r.polls.stirred[i] = false, nil
+		l.stirred = false
 	}
-	r.polls.stirred = r.polls.stirred[:0]
+	r.polls.stirred = append(r.polls.stirred[:0], later...)
 }
 
 func (r *Replica) serve(parked *poll, now event.Instant) (answered bool) {

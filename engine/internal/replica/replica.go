@@ -67,6 +67,8 @@ type Replica struct {
 	redriver alarm
 	// redriving is set during a step of a redrive, so that one runs at a time.
 	redriving bool
+	// catchingUp is set while catchUp waits between two parts of a sweep.
+	catchingUp bool
 	// reconfigured is the ticket of the last change to any queue's config.
 	reconfigured *ticket
 	wishes       wishes
@@ -84,15 +86,16 @@ func (r *Replica) Image() *state.Image {
 
 // Transact decides a command, and returns once the outcome is committed. The
 // context bounds only the wait for a turn: after that the command has happened.
+// The command may be run more than once, and only its last run counts.
 func (r *Replica) Transact(ctx context.Context, command func(*state.Decision) error) error {
 	defer crashOnPanic()
 	if r.Copy {
 		return r.look(command)
 	}
-	if err := r.enter(ctx); err != nil {
+	var refusal error
+	if err := r.decide(ctx, func() { refusal = command(&r.decision) }); err != nil {
 		return err
 	}
-	refusal := command(&r.decision)
 	changed := r.apply()
 	if err := r.leave().wait(changed); err != nil {
 		return err
@@ -101,13 +104,19 @@ func (r *Replica) Transact(ctx context.Context, command func(*state.Decision) er
 }
 
 // TransactEach decides several commands in one turn, each seeing the one before.
+// Only the first can wait for overdue timers, so the rest must keep to its queue.
 func (r *Replica) TransactEach(ctx context.Context, count int, command func(d *state.Decision, i int)) error {
 	defer crashOnPanic()
-	if err := r.enter(ctx); err != nil {
+	first := func() {
+		if count > 0 {
+			command(&r.decision, 0)
+		}
+	}
+	if err := r.decide(ctx, first); err != nil {
 		return err
 	}
-	changed := false
-	for i := range count {
+	changed := r.apply()
+	for i := 1; i < count; i++ {
 		command(&r.decision, i)
 		changed = r.apply() || changed
 	}
@@ -141,7 +150,8 @@ func crashOnPanic() {
 	}
 }
 
-// enter takes the mutex, and begins a decision at a time when nothing is overdue.
+// enter takes the mutex, and begins a decision. If the open entry has no room for
+// all the timers that are due, that decision is guarded.
 func (r *Replica) enter(ctx context.Context) error {
 	if r.Copy {
 		return ErrReadOnly
@@ -155,8 +165,13 @@ func (r *Replica) enter(ctx context.Context) error {
 		if r.open.Size() == 0 && r.clockWasSet() { // Once an entry is often enough, and costs a busy spool nothing.
 			r.followClock()
 		}
-		if now := r.stamps.now(); r.sweep(now) && r.open.Size() < maxOpenBytes {
+		now := r.stamps.now()
+		swept := r.sweep(now)
+		if r.open.Size() < maxOpenBytes {
 			r.decision.Begin(r.state, now)
+			if !swept {
+				r.decision.Guard()
+			}
 			return nil
 		}
 		select {
@@ -170,10 +185,12 @@ func (r *Replica) enter(ctx context.Context) error {
 // leave follows up what a command has caused, releases the mutex, and returns
 // the ticket that covers all of it.
 func (r *Replica) leave() *ticket {
-	if now := r.decision.Now(); r.sweep(now) {
-		r.servePolls(now)
+	now := r.decision.Now()
+	swept := r.sweep(now)
+	r.servePolls(now, swept)
+	if !r.catchingUp {
+		r.sweeper.setBy(r.state.NextDue())
 	}
-	r.sweeper.setBy(r.state.NextDue())
 	if !r.redriving {
 		r.redriver.setBy(r.state.NextRedrive())
 	}
@@ -204,19 +221,6 @@ func (r *Replica) latest() *ticket {
 	return r.sealed
 }
 
-// sweep records what is due, and reports whether the open entry had room for it all.
-func (r *Replica) sweep(now event.Instant) (done bool) {
-	for r.state.Due(now) {
-		if r.open.Size() >= maxOpenBytes {
-			return false
-		}
-		r.decision.Begin(r.state, now)
-		r.decision.Sweep()
-		r.apply()
-	}
-	return true
-}
-
 func (r *Replica) apply() (changed bool) {
 	events := r.decision.Events()
 	for _, ev := range events {
@@ -243,11 +247,6 @@ func (r *Replica) SetCaps(caps state.Caps) {
 			r.sweeper.setBy(r.state.NextDue())
 		}
 	}
-}
-
-// catchUp lets timers act when no command does.
-func (r *Replica) catchUp() {
-	_ = r.Transact(context.Background(), func(*state.Decision) error { return nil }) // Health reports a failure.
 }
 
 // ClaimSpace reports whether the disk has room for a send, and for a checkpoint
@@ -279,6 +278,7 @@ func (r *Replica) pause(refusal, toPolls error) {
 	r.endPolls(toPolls)
 	r.wakeFeeds()
 	r.sweeper.stop()
+	r.catchingUp = false
 	r.prober.stop()
 	r.redriver.stop()
 }

@@ -11,6 +11,8 @@ type ticket struct {
 	// polls have their answer, and are woken only now, which spares each a
 	// second wait.
 	polls []*poll
+	// sweepWork counts what timers have put into the entry, towards maxSweepWork.
+	sweepWork int
 }
 
 func newTicket() *ticket { return &ticket{done: make(chan struct{})} }

@@ -9,14 +9,16 @@ import (
 // Decision works out the events of one command at one time. A command that is
 // refused records none.
 //
-// Commands take for granted that nothing is overdue: the caller first applies
-// what Sweep decides, until Due is false. That is what makes a lease stale, and
-// a count exact, from the instant a timer runs out.
+// Commands take for granted that their queues have nothing overdue: the caller
+// first applies what Sweep decides until Due is false, or else uses Guard. That
+// is what makes a lease stale, and a count exact, from the instant a timer runs out.
 type Decision struct {
 	state  *State
 	now    event.Instant
 	stamp  event.Stamped
 	events []event.Event
+	// guarded and mustWait are for Guard and MustWait.
+	guarded, mustWait bool
 	// The busiest events are reused, which is why Begin voids the last ones.
 	sent  event.Sent
 	lease event.Leased
@@ -26,6 +28,7 @@ type Decision struct {
 func (d *Decision) Begin(s *State, now event.Instant) {
 	clear(d.events)
 	d.sent.Messages = nil
+	d.guarded, d.mustWait = false, false
 	d.state, d.now, d.events = s, max(now, s.now), d.events[:0]
 }
 
@@ -44,7 +47,7 @@ func (d *Decision) record(ev event.Event) {
 }
 
 func (d *Decision) queue(name string) (*queue, error) {
-	if q := d.state.byName[name]; q != nil {
+	if q := d.state.byName[name]; q != nil && d.canUse(q) {
 		return q, nil
 	}
 	return nil, fault.New(fault.QueueNotFound, "there is no queue %.80q; create it first", name).About(name)
@@ -52,7 +55,7 @@ func (d *Decision) queue(name string) (*queue, error) {
 
 // find returns the message that a token names, unless the token is stale.
 func (d *Decision) find(ref Ref) (*queue, *index.Message) {
-	if q := d.state.byID[ref.Queue]; q != nil {
+	if q := d.state.byID[ref.Queue]; q != nil && d.canUse(q) {
 		if m := q.messages.Get(ref.Seq); m != nil && q.ref(m) == ref {
 			return q, m
 		}

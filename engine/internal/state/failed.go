@@ -29,6 +29,9 @@ func (d *Decision) StepFailed(name string, pass *FailedPass) (int, error) {
 	var seqs []event.Seq
 	late := false
 	q := d.state.byID[pass.queue]
+	if q != nil && !d.canUse(q) {
+		return 0, nil
+	}
 	if q != nil { // It may be deleted between two steps.
 		q.messages.Scan(pass.after, func(s index.Summary) bool { return s.Has(event.Failed) }, func(m *index.Message) bool {
 			if m.Seq > pass.through {

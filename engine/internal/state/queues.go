@@ -23,7 +23,7 @@ func (d *Decision) CreateQueue(name string, config event.Config, coolDown time.D
 	if err := checkConfig(config); err != nil {
 		return QueueView{}, err
 	}
-	if q := s.byName[name]; q != nil {
+	if q := s.byName[name]; q != nil && d.canUse(q) { // An overdue queue may be about to finish draining.
 		if q.draining {
 			return QueueView{}, draining(q)
 		}

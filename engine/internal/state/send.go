@@ -203,6 +203,7 @@ func (d *Decision) checkRoom(send *Send, plan sendPlan, leaving *index.Message) 
 	}
 	switch err := d.checkCaps(after); {
 	case err != nil:
+		d.NeedEveryQueue() // Messages that are due to expire do not count.
 		return err
 	case send.DiskFull:
 		return fault.New(fault.DiskFull, "the server's disk is nearly full (scope: node)"+advice).WithMax(s.gauges.Bytes)

@@ -41,6 +41,8 @@ type State struct {
 	deletedAt map[string]event.Instant // the tombstones, by name
 	redriving map[event.QueueID]*queue
 	timers    timerHeap
+	// sweeps counts the calls of Sweep since the start of the process.
+	sweeps uint64
 
 	gauges        Gauges
 	keys          int // and claims
@@ -87,10 +89,13 @@ type queue struct {
 	// revision counts changes of config since the start of the process.
 	revision uint64
 
-	// dueAt is never later than the queue's next timer, but may be earlier:
-	// lowering it is cheap, and it is made exact only when it comes.
+	// dueAt is never later than the queue's next timer or, if that is overdue,
+	// than now. It may be earlier: lowering it is cheap, and it is made exact
+	// only when it comes.
 	dueAt     event.Instant
 	heapPlace int
+	// lastSweep is the number of the last Sweep that took this queue.
+	lastSweep uint64
 }
 
 // queueRecord is what a checkpoint stores of a queue itself.

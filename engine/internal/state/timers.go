@@ -11,6 +11,8 @@ import (
 const (
 	// sweepStep bounds the messages of one Sweep, and so the size of its events.
 	sweepStep = 4096
+	// sweepOverhead is what a Sweep costs by itself, counted in messages.
+	sweepOverhead = 8
 
 	// A key stops counting the instant it runs out, so its memory can be
 	// reclaimed in rounds, at one event a round.
@@ -66,21 +68,34 @@ func (s *State) wakeBy(q *queue, at event.Instant) {
 	}
 }
 
-// Sweep turns some of what is due into events. Due must be true.
-func (d *Decision) Sweep() {
-	switch q := d.state.timers[0]; {
+// Sweep turns some of what is due in one queue into events. Due must be true. It
+// returns a measure of the work, which is about the number of messages changed.
+func (d *Decision) Sweep() (work int) {
+	q := d.state.timers[0]
+	switch {
 	case q.drained():
 		d.record(&event.QueueDeleted{QueueID: q.id})
 	case q.forgetKeysAt() <= d.now:
 		d.record(&event.KeysForgotten{QueueID: q.id, Through: d.now})
 	case d.state.firstExpiry(q, q.messages.Summary()) <= d.now:
-		d.expire(q)
+		work = d.expire(q)
 	default:
-		d.wake(q)
+		work = d.wake(q)
 	}
+	d.state.sweepLast(q, d.now)
+	return sweepOverhead + work
 }
 
-func (d *Decision) expire(q *queue) {
+// sweepLast puts a queue behind the others that are due, so that they take turns
+// with one that has a mass of timers. Like Due, it changes nothing that a command
+// or a checkpoint sees.
+func (s *State) sweepLast(q *queue, now event.Instant) {
+	s.sweeps++
+	q.dueAt, q.lastSweep = now, s.sweeps
+	heap.Fix(&s.timers, q.heapPlace)
+}
+
+func (d *Decision) expire(q *queue) (messages int) {
 	var expired []event.Seq
 	q.messages.Scan(0,
 		func(s index.Summary) bool { return d.state.firstExpiry(q, s) <= d.now },
@@ -89,9 +104,10 @@ func (d *Decision) expire(q *queue) {
 			return len(expired) < sweepStep
 		})
 	d.remove(q, event.ByRetention, expired...)
+	return len(expired)
 }
 
-func (d *Decision) wake(q *queue) {
+func (d *Decision) wake(q *queue) (messages int) {
 	var matured []event.Seq
 	q.messages.Scan(0,
 		func(s index.Summary) bool { return s.WakeAt <= d.now },
@@ -104,21 +120,29 @@ func (d *Decision) wake(q *queue) {
 			default:
 				d.retry(q, m, event.ByLeaseTimeout, m.At)
 			}
-			return len(matured)+len(d.events) < sweepStep
+			messages++
+			return messages < sweepStep
 		})
 	if len(matured) > 0 {
 		d.record(&event.Matured{QueueID: q.id, Seqs: matured})
 	}
+	return messages
 }
 
-// timerHeap orders all queues by dueAt.
+// timerHeap orders all queues by dueAt, and on a tie by lastSweep.
 type timerHeap []*queue
 
 func (h *timerHeap) add(q *queue)    { heap.Push(h, q) }
 func (h *timerHeap) remove(q *queue) { heap.Remove(h, q.heapPlace) }
 
-func (h timerHeap) Len() int           { return len(h) }
-func (h timerHeap) Less(i, j int) bool { return h[i].dueAt < h[j].dueAt }
+func (h timerHeap) Len() int { return len(h) }
+
+func (h timerHeap) Less(i, j int) bool {
+	if h[i].dueAt != h[j].dueAt {
+		return h[i].dueAt < h[j].dueAt
+	}
+	return h[i].lastSweep < h[j].lastSweep
+}
 
 func (h timerHeap) Swap(i, j int) {
 	h[i], h[j] = h[j], h[i]

@@ -100,6 +100,10 @@ func (q *queue) viewExtra(seq event.Seq) *ExtraView {
 
 // Spool describes the whole spool.
 func (d *Decision) Spool() (stats Stats, queues int) {
+	d.NeedEveryQueue()
+	if d.mustWait {
+		return Stats{}, 0
+	}
 	s, oldest := d.state, event.Never
 	for _, q := range s.timers {
 		if q.gauges.ByState[event.Visible] > 0 {
