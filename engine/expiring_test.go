@@ -35,3 +35,14 @@ func TestWouldExpireCountsWhatARetentionThenExpires(t *testing.T) {
 	require.NoError(t, r.UpdateQueue(ctx, "q", "", func(s *engine.Settings) { s.Retention = 11 * time.Minute }))
 	require.EqualValues(t, 5300, r.stats().ExpiredTotal)
 }
+
+func TestEveryNodeCanSayWhatWouldExpire(t *testing.T) {
+	inCluster(t, 3, func(c *cluster) {
+		spool, status := c.newSpool("s", engine.Replication{})
+		c.put(spool, "one", "two")
+		c.sleep(time.Second)
+		for _, node := range status.Nodes {
+			require.EqualValues(t, 2, must(c.spool(node, "s").WouldExpire(ctx, "", time.Millisecond)))
+		}
+	})
+}

@@ -50,3 +50,15 @@ func TestAnIdempotencyKeyIsRefusedWithOtherMessages(t *testing.T) {
 	r.clock.Advance(5 * time.Minute)
 	require.False(t, must(r.SendOnce(ctx, "q", "order-1", text("pay C"))).Repeat)
 }
+
+func TestAnIdempotencyKeyIsRefusedWithOtherMessagesAfterAFailover(t *testing.T) {
+	inCluster(t, 3, func(c *cluster) {
+		deposed, status := c.newSpool("s", engine.Replication{})
+		must(deposed.SendOnce(ctx, "q", "order-1", text("pay A")))
+		c.cutPower(status.Primary)
+
+		spool, _ := c.primaryAmong("s", without(status.Nodes, status.Primary)...)
+		requireKind(t, fault.KeyReused, errOf(spool.SendOnce(ctx, "q", "order-1", text("pay B"))))
+		require.True(t, must(spool.SendOnce(ctx, "q", "order-1", text("pay A"))).Repeat)
+	})
+}
