@@ -45,7 +45,13 @@ func (p Properties) Edit(edit func(values map[string]string)) Properties {
 // CreateConfigured is CreateQueue with properties. If a queue of the name was
 // deleted within coolDown, which is at most a minute, the error is fault.TooSoon.
 func (s *Spool) CreateConfigured(ctx context.Context, name string, config Config, coolDown time.Duration) (QueueInfo, error) {
+	settle, refusal := s.admitProperties(nil, config.Properties.values)
+	defer settle()
 	return decide(ctx, s, func(d *state.Decision) (QueueInfo, error) {
+		// Workers often create their queue as they start, and must hear that it exists.
+		if _, missing := d.Queue(name); missing != nil && refusal != nil {
+			return QueueInfo{}, refusal
+		}
 		created, err := d.CreateQueue(name, config.stored(), coolDown)
 		return newQueueInfo(created), err
 	})
@@ -79,7 +85,12 @@ func (s *Spool) Configure(ctx context.Context, queue string, edit func(*Config) 
 		if err := edit(&config); err != nil {
 			return err
 		}
+		settle, err := s.admitProperties(stored.Properties, config.Properties.values)
+		if err != nil {
+			return err
+		}
 		done, err := decide(ctx, s, func(d *state.Decision) (bool, error) { return d.Reconfigure(queue, revision, config.stored()) })
+		settle()
 		if done || err != nil {
 			return err
 		}

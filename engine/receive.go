@@ -92,13 +92,17 @@ func (s *Spool) Receive(ctx context.Context, queue string, options ReceiveOption
 	return s.deliveries(buffer, hold != nil), nil
 }
 
+// maxUnreadableGrants bounds the damage that one receive works through.
+const maxUnreadableGrants = 32
+
 // lease fills a buffer. It goes round again only if no payload of a grant could be read.
 func (s *Spool) lease(ctx context.Context, poll replica.Poll, buffer *Buffer) (leased bool, err error) {
 	r, err := s.local()
 	if err != nil {
 		return false, err
 	}
-	for deadline := s.node.options.Clock.Elapsed() + poll.Wait; ; poll.Wait = deadline - s.node.options.Clock.Elapsed() {
+	deadline := s.node.options.Clock.Elapsed() + poll.Wait
+	for range maxUnreadableGrants {
 		grant, err := r.Receive(ctx, poll)
 		if err != nil || len(grant.Messages) == 0 {
 			return false, err
@@ -109,7 +113,9 @@ func (s *Spool) lease(ctx context.Context, poll replica.Poll, buffer *Buffer) (l
 			return err == nil, err
 		}
 		reserveRoom(ctx, nil) // The next round may wait, and must hold no room meanwhile.
+		poll.Wait = deadline - s.node.options.Clock.Elapsed()
 	}
+	return false, replica.ErrUnreadable
 }
 
 // load reads the payloads of a grant, and takes out what cannot be delivered.
@@ -119,7 +125,7 @@ func (b *Buffer) load(r *replica.Replica) error {
 	}
 	deliver, err := r.Withdraw(b.granted, &b.reading)
 	if err != nil {
-		return fault.New(fault.Unconfirmed, "messages were leased, but could not be read: %v", err)
+		return err
 	}
 	kept := 0
 	for i := range deliver {

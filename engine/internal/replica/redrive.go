@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
+	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
 // stepRedrive moves some messages. It then sets the alarm for the next step.
@@ -23,6 +24,9 @@ func (r *Replica) stepRedrive() {
 	if err == nil && r.ClaimSpace(step.Bytes) {
 		defer r.Space.Settle(step.Bytes)
 		r.Read(step.Messages, &reading)
+	}
+	if disk.IsShortage(reading.Err) {
+		reading.Payloads = nil // The task pauses, and sets nothing aside.
 	}
 	_ = r.Transact(context.Background(), func(d *state.Decision) error { // Health reports a failure.
 		d.StepRedrive(step, reading.Payloads)
