@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -31,27 +32,27 @@ func massRig(t *testing.T, message engine.Message) *rig {
 	return r
 }
 
-// commitByHand stops each sync of the log until the test allows it.
+// commitByHand stops each sync of the log until the test allows it. It first lets
+// the spool finish its chores, which would wait for a stopped sync on a mutex and
+// so keep the bubble from coming to rest.
 func (r *rig) commitByHand() (allow func(commits int), allowAll func()) {
-	synctest.Wait()
-	allowed := make(chan struct{})
+	r.idle()
+	var gate atomic.Pointer[chan struct{}]
+	gate.Store(new(make(chan struct{})))
 	r.disk.Intercept(func(op disktest.Op) error {
 		if syncsLog(op) {
-			<-allowed
+			<-*gate.Load()
 		}
 		return nil
 	})
 	allow = func(commits int) {
 		for range commits {
 			synctest.Wait()
-			select {
-			case allowed <- struct{}{}:
-			default:
-			}
+			close(*gate.Swap(new(make(chan struct{}))))
 		}
 		synctest.Wait()
 	}
-	return allow, sync.OnceFunc(func() { close(allowed) })
+	return allow, sync.OnceFunc(func() { close(*gate.Load()) })
 }
 
 func inBackground[T any](call func() (T, error)) <-chan T {
