@@ -25,7 +25,7 @@ type Spool struct {
 // Do applies a command's events, after those of whatever is due at its time.
 func (s *Spool) Do(now event.Instant, command func(*state.Decision)) {
 	for now = max(now, s.State.Now()); s.State.Due(now); {
-		s.decide(now, (*state.Decision).Sweep)
+		s.decide(now, func(d *state.Decision) { d.Sweep() })
 	}
 	s.decide(now, command)
 }
