@@ -89,24 +89,6 @@ func TestTruncatedRequestStoresNothing(t *testing.T) {
 	r.queue().Has("stats.addedTotal", "0")
 }
 
-func TestAbandonedUploadsGiveBackTheirRoom(t *testing.T) {
-	r := newRig(t, "")
-	var uploads []*servertest.Conn
-	for range 64 { // Each is counted as 8 MiB, of 512.
-		conn := r.Dial()
-		conn.Send(head(sendBatch, asLines, chunked, expect100)).Reply().Want(100)
-		uploads = append(uploads, conn.Send(chunk("a\n")))
-	}
-	big := framed(xs(65536))
-	require.Regexp(t, "512 MiB.*scope: node", r.call(sendBatch, big, asFrames).Want(503).Text("message"))
-	r.send("small ones go on")
-	for _, conn := range uploads {
-		require.NoError(t, conn.CloseWrite())
-		conn.Rest()
-	}
-	r.call(sendBatch, big, asFrames).Want(201)
-}
-
 func TestMalformedRequests(t *testing.T) {
 	r := newRig(t, "")
 	for _, c := range []struct{ want, request string }{

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 
 	"github.com/rs/zerolog"
+	"github.com/valyala/fasthttp"
 
 	"github.com/bobbin-queue/bobbin/engine"
 	"github.com/bobbin-queue/bobbin/server/client"
@@ -128,6 +129,7 @@ func New(node *engine.Node, options Options) (*Server, error) {
 	})
 	s.http.LimitMemory(node.Memory())
 	s.http.PathPrefix = site.PathPrefix()
+	s.http.Payer = func(header *fasthttp.RequestHeader) string { return payerOf(node, header) }
 	metricsAPI.registry.MustRegister(s.http)
 	s.released = sync.OnceFunc(func() {
 		if node.Relay() == nil {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/bobbin-queue/bobbin/engine"
 	"github.com/bobbin-queue/bobbin/engine/clock"
+	"github.com/bobbin-queue/bobbin/engine/memory"
 	"github.com/bobbin-queue/bobbin/server"
 	"github.com/bobbin-queue/bobbin/wal/disk/disktest"
 )
@@ -33,6 +34,8 @@ type Options struct {
 	DiskCapacity int64
 	// Dir is a real directory to use in place of Disk. Crash does not apply to it.
 	Dir string
+	// Memory sizes the buffers (default: no limit).
+	Memory *memory.Limit
 	// MemoryDisks has the nodes of a cluster use their Disk in place of real directories.
 	MemoryDisks bool
 }
@@ -91,7 +94,7 @@ func (s *Server) start() {
 
 func (s *Server) boot() {
 	s.t.Helper()
-	options := engine.Options{Clock: s.Clock, Plan: s.options.Plan, Logger: s.options.Server.Logger}
+	options := engine.Options{Clock: s.Clock, Plan: s.options.Plan, Memory: s.options.Memory, Logger: s.options.Server.Logger}
 	if s.options.Dir == "" {
 		options.FS = s.Disk
 	}

@@ -37,6 +37,8 @@ type conn struct {
 	// replies is its server's, and wroteAt is when a large reply last made progress, since processStart.
 	replies *replies
 	wroteAt atomic.Int64
+	// upload is set during a request whose body may be large.
+	upload atomic.Pointer[upload]
 	// replyIn is set while a large reply of its own is counted there.
 	replyIn atomic.Pointer[replies]
 	// fromPeer is set if another node passes requests on over it.
@@ -71,11 +73,21 @@ func OverTLS(ctx *fasthttp.RequestCtx) bool {
 	return secure
 }
 
+func (c *conn) Read(into []byte) (int, error) {
+	if u := c.upload.Load(); u != nil {
+		return u.read(into)
+	}
+	return c.Conn.Read(into)
+}
+
 // Write refuses to speak first over TLS. fasthttp turns a surplus connection away
 // from its accept loop, which the handshake would hold for as long as the client liked.
 func (c *conn) Write(data []byte) (int, error) {
 	if _, secure := c.Conn.(*tls.Conn); secure && c.readDeadline.IsZero() {
 		return 0, net.ErrClosed
+	}
+	if c.upload.Load() != nil && string(data) == continueReply { // The upload has sent its own, if its client asked.
+		return len(data), nil
 	}
 	return c.writeInSteps(data)
 }
@@ -100,6 +112,7 @@ func lingerOnClose(ctx *fasthttp.RequestCtx) { ctx.Conn().(*conn).linger.Store(t
 
 func (c *conn) Close() error {
 	defer c.crowd.leave(c)
+	c.endUpload()
 	if p := c.presence.Load(); p != nil {
 		p.end()
 	}

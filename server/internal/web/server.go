@@ -49,10 +49,12 @@ type FrontEnd interface {
 type Server struct {
 	// PathPrefix, such as /mq, may come before any route. Set it before Serve.
 	PathPrefix string
+	// Payer, if set before Serve, names whose share of memory a large body takes.
+	Payer func(*fasthttp.RequestHeader) string
 
 	http    *fasthttp.Server
 	choose  func(Head) FrontEnd
-	uploads uploads
+	uploads uploadRoom
 	replies *replies
 	refused refusals
 	polls   *Polls
@@ -79,6 +81,7 @@ func NewServer(polls *Polls, relay *engine.Relay, log zerolog.Logger, choose fun
 // LimitMemory gives the server's buffers their shares of a limit. Call it before Serve.
 func (s *Server) LimitMemory(limit *memory.Limit) {
 	s.replies = newReplies(limit)
+	s.uploads.budget = limit.UploadBytes()
 }
 
 func (s *Server) newHTTP() *fasthttp.Server {
@@ -164,9 +167,14 @@ func (s *Server) Shutdown(ctx context.Context) error {
 }
 
 func (s *Server) serve(ctx *fasthttp.RequestCtx) {
-	defer s.uploads.finish(&ctx.Request.Header)
 	client := ctx.Conn().(*conn)
 	client.replies = s.replies
+	defer client.endUpload()
+	if u := client.upload.Load(); u != nil && !u.finishReading() {
+		ctx.SetConnectionClose() // Its reads have been made to fail.
+		s.refuseUnread(ctx, errNoRoom)
+		return
+	}
 	client.waitingSince.Store(0)
 	defer client.answered()
 	defer s.refused.take(client)
@@ -195,24 +203,26 @@ func (s *Server) logPanic(cause any) {
 // refuseUnread answers a request that could not be read.
 func (s *Server) refuseUnread(ctx *fasthttp.RequestCtx, cause error) {
 	ctx.SetStatusCode(fasthttp.StatusBadRequest)
-	upload := s.uploads.finish(&ctx.Request.Header)
-	if upload.front == nil {
-		upload.front = s.choose(Head{})
+	u := ctx.Conn().(*conn).endUpload()
+	if u == nil || u.front == nil {
+		u = &upload{front: s.choose(Head{})}
 	}
 	defer s.refused.take(ctx.Conn().(*conn))
-	defer s.recoverAs500(ctx, upload.front)
+	defer s.recoverAs500(ctx, u.front)
 	lingerOnClose(ctx)
 	timeout, isTimeout := errors.AsType[net.Error](cause)
 	_, headerTooLarge := errors.AsType[*fasthttp.ErrSmallBuffer](cause)
 	switch {
+	case u.crowdedOut.Load():
+		u.refuseForRoom(ctx)
 	case errors.Is(cause, fasthttp.ErrBodyTooLarge):
-		upload.refuse(ctx)
+		u.refuseAsTooLarge(ctx)
 	case headerTooLarge:
-		upload.front.Refuse(ctx, fasthttp.StatusRequestHeaderFieldsTooLarge,
+		u.front.Refuse(ctx, fasthttp.StatusRequestHeaderFieldsTooLarge,
 			fmt.Sprintf("the request line and headers are limited to %d bytes (fixed bound, scope: request)", maxHeaderBytes))
 	case isTimeout && timeout.Timeout():
-		upload.front.Refuse(ctx, fasthttp.StatusRequestTimeout, fmt.Sprintf("the request did not arrive within %s (fixed bound, scope: request)", readTimeout))
+		u.front.Refuse(ctx, fasthttp.StatusRequestTimeout, fmt.Sprintf("the request did not arrive within %s (fixed bound, scope: request)", readTimeout))
 	default:
-		upload.front.Refuse(ctx, fasthttp.StatusBadRequest, "the request is not well-formed HTTP/1.1, or it was cut short")
+		u.front.Refuse(ctx, fasthttp.StatusBadRequest, "the request is not well-formed HTTP/1.1, or it was cut short")
 	}
 }

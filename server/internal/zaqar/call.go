@@ -24,8 +24,10 @@ import (
 const (
 	defaultPageSize = 10
 	maxProjectID    = 256
-	tokenHeader     = "X-Auth-Token"
 )
+
+// TokenHeader carries a key's secret.
+const TokenHeader = "X-Auth-Token"
 
 // call is one request.
 type call struct {
@@ -101,7 +103,7 @@ var spoolName = regexp.MustCompile(`^[A-Za-z0-9_:-]{1,64}$`)
 
 func (c *call) readProject() error {
 	project, given := c.header("X-Project-Id")
-	_, hasToken := c.header(tokenHeader)
+	_, hasToken := c.header(TokenHeader)
 	switch {
 	case c.caller.BoundTo() != "":
 		c.spoolName = c.caller.BoundTo()

@@ -143,7 +143,7 @@ func Serves(path string) bool {
 
 // BodyLimit implements web.FrontEnd.
 func (api *API) BodyLimit(head web.Head) web.BodyLimit {
-	if !api.gate.Knows(head.Header.Peek(tokenHeader)) {
+	if !api.gate.Knows(head.Header.Peek(TokenHeader)) {
 		return web.Stranger
 	}
 	if t := parsePath(head.Path); t.pattern == "/queues/*/messages" {
@@ -198,7 +198,7 @@ func (c *call) enter(needs access.Right) (err error) {
 	if needs == keyless {
 		return nil
 	}
-	if c.caller, err = c.gate.Enter(c.ctx, c.ctx.Request.Header.Peek(tokenHeader)); err != nil {
+	if c.caller, err = c.gate.Enter(c.ctx, c.ctx.Request.Header.Peek(TokenHeader)); err != nil {
 		return err
 	}
 	return c.caller.Needs(needs)
