@@ -77,6 +77,9 @@ func TestRecoverFailedGivesAllTheirRetriesBack(t *testing.T) {
 			require.Equal(t, count, recovered)
 			r.crash()
 			require.EqualValues(t, count+1, r.stats().Visible)
+			if !fifo { // What comes back goes behind what was waiting.
+				require.Equal(t, "sound", string(r.takeOne().Payload))
+			}
 			first := r.takeOne()
 			require.EqualValues(t, 1, first.ID.Seq)
 			require.Zero(t, first.Retries)
