@@ -96,6 +96,7 @@ func writeLone(t *testing.T, files fstest.MapFS) {
 		require.NoError(t, r.node.CheckpointCatalog(ctx))
 	}
 	require.NoError(t, account.RevokeKey("revoked"))
+	require.NoError(t, r.node.KeepDeclaredKeys([]string{"live"}))
 
 	var backup bytes.Buffer
 	require.NoError(t, errOf(engine.Backup(ctx, shipper{r.node}, &backup)))
@@ -114,7 +115,7 @@ func writeLone(t *testing.T, files fstest.MapFS) {
 	}))
 }
 
-// writeCluster leaves a spool with a witness, a replica that was refilled, and changes of members in its log.
+// writeCluster leaves a spool of two replicas with its third copy, a replica that was refilled, and changes of members in its log.
 func writeCluster(c *cluster, files fstest.MapFS) {
 	c.form(threeNodes...)
 	spool, status := c.newSpool("s", engine.Replication{Replicas: 2})
@@ -168,6 +169,15 @@ func fill(t *testing.T, pass func(time.Duration), spools ...*engine.Spool) (all 
 		task := must(s.StartRedrive(ctx, "dead", "", 1))
 		pass(500 * time.Millisecond)
 		must(s.CancelRedrive(ctx, "dead", task.StartedAt))
+
+		create("late", engine.Settings{FIFO: true, LeaseTimeout: day}, engine.Message{Payload: []byte("recovered"), Group: "g"}, engine.Message{Payload: []byte("in flight"), Group: "g"})
+		require.NoError(t, s.Fail(ctx, must(s.Receive(ctx, "late", engine.ReceiveOptions{}))[0].Lease))
+		must(s.Receive(ctx, "late", engine.ReceiveOptions{}))
+		must(s.RecoverFailed(ctx, "late"))
+		create("left", engine.Settings{}, text("failed"))
+		require.NoError(t, s.Fail(ctx, must(s.Receive(ctx, "left", engine.ReceiveOptions{}))[0].Lease))
+		must(s.StartRedrive(ctx, "left", "dead", 0))
+		pass(time.Second)
 
 		create("purged", engine.Settings{}, text("purged"))
 		require.NoError(t, s.Purge(ctx, "purged", engine.PurgeOptions{}))

@@ -32,7 +32,7 @@ func (s *Spool) remnant(held *state.Image, entry uint64) Remnant {
 func remnantOf(record *catalog.Spool, held *state.Image, entry uint64) Remnant {
 	found := Remnant{Account: record.Account, Spool: record.Name}
 	if held != nil && held.Now() != 0 {
-		found.HasCopy, found.Entry, found.At, found.Messages = true, entry, held.Now().Time(), held.Messages
+		found.HasCopy, found.Entry, found.At, found.Messages = true, entry, held.Legend().Timeline.Wall(held.Now()).Time(), held.Messages
 	}
 	return found
 }

@@ -134,6 +134,14 @@ func (cl *client) readStory() {
 	}
 }
 
+// mayHaveGap allows for a refill, which brings the gaps of the machine that sent it.
+func (cl *client) mayHaveGap(m *machine) bool {
+	if cl.historyWasOff || m.diskFailed {
+		return true
+	}
+	return m.refilled[cl.record.spool] && slices.ContainsFunc(slices.Collect(maps.Values(cl.machines)), func(other *machine) bool { return other.diskFailed })
+}
+
 // readEveryHistory is for a cluster that has settled.
 func (cl *client) readEveryHistory() {
 	for _, p := range cl.open() {
@@ -147,7 +155,7 @@ func (cl *client) readEveryHistory() {
 		}
 		require.NoError(cl.t, err)
 		cl.locked(func() {
-			if gaps := cl.read(from, to, events); len(gaps) > 0 && !p.machine.diskFailed && !p.machine.refilled[spool.Name()] && !cl.historyWasOff {
+			if gaps := cl.read(from, to, events); len(gaps) > 0 && !cl.mayHaveGap(p.machine) {
 				cl.violate("the history of %s lacks %v for no reason", p.machine.name, gaps)
 			}
 		})

@@ -29,10 +29,11 @@ type machine struct {
 	slowSync time.Duration
 	// refuses is set if its peers are told that nothing listens, as after a kill and unlike a power cut.
 	refuses bool
-	// diskFailed and refilled, which is by spool, are the excuses for a gap in history.
+	// diskFailed excuses a gap in history.
 	diskFailed bool
-	refilled   map[string]bool
-	process    *process // nil while it is off
+	// refilled is by spool.
+	refilled map[string]bool
+	process  *process // nil while it is off
 }
 
 func addressOf(name string) string { return name + ":1" }

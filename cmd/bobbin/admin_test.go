@@ -105,7 +105,7 @@ func TestServerTextCannotControlATerminal(t *testing.T) {
 
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.WriteHeader(http.StatusForbidden)
-		fmt.Fprint(w, `{"message": "é\u001b[2J\u009b"}`)
+		fmt.Fprint(w, `{"kind": "forbidden", "message": "é\u001b[2J\u009b"}`)
 	}))
 	defer proxy.Close()
 	for _, output := range []string{

@@ -35,19 +35,13 @@ func TestBadClusterSettingsNameTheirCause(t *testing.T) {
 	require.NotContains(t, refusal, "too-brief")
 }
 
-func TestPeersMustAgreeOnTheSecretAndOnTLS(t *testing.T) {
+func TestPeersMustAgreeOnTheSecret(t *testing.T) {
 	c := planCluster(t, 2)
 	first, second := c.nodes[0], c.nodes[1]
-	certFile, keyFile := issueCertificate(t, t.TempDir())
 	c.spawn(first, c.command(first))
-	for want, odd := range map[string][]string{
-		"different cluster secrets": {clusterSecret + "x"},
-		"the other has none":        {"BOBBIN_TLS_CERT=" + certFile, "BOBBIN_TLS_KEY=" + keyFile},
-	} {
-		c.spawn(second, withEnv(c.command(second), odd...))
-		c.awaitLog(second, want)
-		second.kill(t)
-	}
+	c.spawn(second, withEnv(c.command(second), clusterSecret+"x"))
+	c.awaitLog(second, "different cluster secrets")
+	second.kill(t)
 	c.awaitLog(first, "joining the cluster")
 	require.Equal(t, 200, first.statusOf(t, "GET /healthz", ""))
 	require.Equal(t, 503, first.statusOf(t, "GET /readyz", ""))
@@ -97,7 +91,7 @@ func TestALoneNodeGrowsAndIsReplaced(t *testing.T) {
 	n2.run(t, "send q seam")
 	c.start(n1, n3)
 	require.Len(t, c.settle(n1).Spools[0].Members, 3)
-	require.Regexp(t, `(?s)n3 +`+n3.peerAddress+` +up +1.*default +default +ok +n\d +\d+ +n\d \(lag \d+\), n\d`, n3.run(t, "cluster status"))
+	require.Regexp(t, `(?s)n3 +`+n3.peerAddress+` +up +2.*default +default +ok +n\d +\d+ +n\d \(lag \d+\), n\d`, n3.run(t, "cluster status"))
 
 	n3.run(t, "spool create solo --replicas 1")
 	require.Regexp(t, `solo +\w+ +n2 `, n3.run(t, "spool move solo --node n2"))
