@@ -24,11 +24,6 @@ func (n *Node) format() event.Format {
 	return max(event.Format1, n.keeper.feed.Format(), n.self.Get().Format)
 }
 
-// requireFormat refuses a feature that some member of the cluster cannot read yet.
-func (n *Node) requireFormat(needed event.Format, feature string) error {
-	return n.format().Require(needed, feature)
-}
-
 // caps returns what bounds the decisions of the spool's primary.
 func (s *Spool) caps() state.Caps {
 	caps := s.account.Plan().caps()

@@ -90,11 +90,13 @@ func (s *simulation) step() {
 		s.restartAfter(reboot)
 		s.model.restart()
 		before.restart()
-		if inDoubt && !slices.Equal(s.model.describe(), s.describeEngine(false)) {
+		switch {
+		case !inDoubt:
+		case !slices.Equal(s.model.describe(), s.describeEngine(false)):
 			s.model = before // The whole command was lost, which its caller must allow for.
-		} else if inDoubt && c.name == "receive" && s.stillVisible(visibleBefore) {
+		case c.name == "receive" && s.stillVisible(visibleBefore):
 			s.model = before // Leases that a restart ends at once would show only in the order of delivery.
-		} else if inDoubt {
+		default:
 			s.resolveHiddenDoubt(c, before)
 		}
 	}

@@ -48,6 +48,5 @@ func saveSecret(file *os.File, secret string) error {
 	if err != nil {
 		return err
 	}
-	defer folder.Close()
-	return folder.Sync()
+	return errors.Join(folder.Sync(), folder.Close())
 }

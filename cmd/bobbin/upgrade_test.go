@@ -108,7 +108,7 @@ func upgradeStoppedCluster(t *testing.T, old release) {
 	old.start(c, c.nodes...)
 	first := c.nodes[0]
 	outputOf(t, old.runs(first.admin(t, "spool", "create", "pair", "--replicas", "2")))
-	run := func(m *member, line string) string { return m.run(t, line+" --spool pair") }
+	run := func(m *member, line string) { m.run(t, line+" --spool pair") }
 	run(first, "queue create q")
 	run(first, "send q on-both-copies")
 

@@ -25,7 +25,7 @@ func TestAMessageThatComesBackGoesBehindThoseWaiting(t *testing.T) {
 }
 
 func TestAMessageComesBackBehindHoweverItsDeliveryEnds(t *testing.T) {
-	eachKind(t, func(t *testing.T, r *rig, suffix string) {
+	eachKind(t, func(_ *testing.T, r *rig, suffix string) {
 		q := r.create("q"+suffix, nil)
 		q.send("released", "timed out", "waiting")
 		taken := q.gives(2, "released", "timed out")

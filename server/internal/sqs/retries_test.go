@@ -60,7 +60,8 @@ func TestTheSDKRetriesASendToAFullSpool(t *testing.T) {
 func TestTheSDKRetriesAThrottledSend(t *testing.T) {
 	r := newRigWith(t, servertest.Options{Plan: engine.Plan{RequestRate: 1}})
 	q := r.create("q", nil)
-	for r.query("POST", "/", "Action=ListQueues").Status == 200 {
+	for status := 200; status == 200; {
+		status = r.query("POST", "/", "Action=ListQueues").Status
 	}
 	q.sendRetries(plain(403, "RequestThrottled"), func() { r.pass(5) })
 }

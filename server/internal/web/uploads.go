@@ -99,10 +99,10 @@ func restoreOriginal(header *fasthttp.RequestHeader) {
 
 // limitOf gives a front end that panics the smallest limit.
 func (s *Server) limitOf(header *fasthttp.RequestHeader) (front FrontEnd, limit BodyLimit) {
-	limit = BodyLimit{Bytes: SmallBody, Refusal: "the server met a fault of its own, and cannot take a body of this size"}
 	defer func() {
 		if cause := recover(); cause != nil {
 			s.logPanic(cause)
+			limit = BodyLimit{Bytes: SmallBody, Refusal: "the server met a fault of its own, and cannot take a body of this size"}
 		}
 	}()
 	head := s.headOf(header)
