@@ -43,7 +43,8 @@ func Backup(ctx context.Context, source LogSource, output io.Writer) (saved []Re
 		return nil, err
 	}
 	for _, spool := range spoolsAmong(records) {
-		if found, err = add(spool.Number); err != nil {
+		found, err = add(spool.Number)
+		if err != nil {
 			return nil, fmt.Errorf("spool %s: %w", titleOf(&spool), err)
 		}
 		saved = append(saved, remnantOf(&spool, found.State.Freeze(), found.At.Index))

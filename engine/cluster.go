@@ -231,7 +231,8 @@ func (n *Node) Ready(ctx context.Context) error {
 	}
 	ctx, cancel := n.within(ctx, readyWait)
 	defer cancel()
-	if _, err = probe.onPrimary(ctx, spool, struct{}{}); errors.Is(err, context.Canceled) {
+	_, err = probe.onPrimary(ctx, spool, struct{}{})
+	if errors.Is(err, context.Canceled) {
 		return errNoPrimary
 	}
 	return err
@@ -290,7 +291,8 @@ func (n *Node) AddNode(name, address string) error {
 				return fault.New(fault.Invalid, "node %s has that address", other.Name)
 			}
 		}
-		if members[name] = added; len(members) > maxNodes {
+		members[name] = added
+		if len(members) > maxNodes {
 			return errTooManyNodes
 		}
 		change.Put(added)
@@ -334,7 +336,8 @@ func (n *Node) markLeaving(change *catalog.Change, name string) error {
 		return nil
 	}
 	member.Leaving = true
-	if members[name] = member; len(staying(members)) == 0 {
+	members[name] = member
+	if len(staying(members)) == 0 {
 		return fault.New(fault.Invalid, "node %s is the last, and cannot be removed", name)
 	}
 	for _, s := range n.allSpools() {

@@ -94,7 +94,8 @@ func (s *Spool) Story(ctx context.Context, queue string, id ID, after Position) 
 		story.Complete, err = reader.Story(ctx, event.Seq(id.Seq), func(e history.Event) {
 			seen, inQueue = seen || e.ID.Seq != 0, inQueue || e.Queue == queue || (e.OtherQueue == queue && e.NewID.Seq == 0)
 			if history.Position(after).Before(e.Position) {
-				if story.More = len(story.Events) == state.MaxPageSize; !story.More {
+				story.More = len(story.Events) == state.MaxPageSize
+				if !story.More {
 					story.Events = append(story.Events, newEvent(e))
 				}
 			}

@@ -40,7 +40,8 @@ func (n *Node) Follow(ctx context.Context, source LogSource) error {
 	for started := map[*Spool]bool{}; following.Err() == nil; {
 		version, listed := n.mesh.Sight(n.name()).Catalog, map[*Spool]bool{}
 		for _, s := range n.everyGroup() {
-			if listed[s] = true; !started[s] {
+			listed[s] = true
+			if !started[s] {
 				spools.Go(func() {
 					if err := s.follow(following, source); err != nil {
 						stop(s.blame(err))

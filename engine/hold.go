@@ -96,7 +96,8 @@ func (s *Spool) SettleHolds(ctx context.Context, queue string, settlements ...Se
 	refusals = make([]error, len(settlements))
 	for i, settlement := range settlements {
 		var genuine bool
-		if refs[i], genuine = codec.Parse(string(settlement.Lease)); genuine {
+		refs[i], genuine = codec.Parse(string(settlement.Lease))
+		if genuine {
 			refusals[i] = state.CheckSpan("length of a hold", settlement.For)
 		} else {
 			refusals[i] = fault.New(fault.InvalidToken, "that token is not from queue %.80q", queue)

@@ -115,7 +115,8 @@ func (s *Spool) readFiles() error {
 	if err != nil || !exists {
 		return err
 	}
-	if s.loaded, err = replica.Load(s.replicaConfig()); err == nil {
+	s.loaded, err = replica.Load(s.replicaConfig())
+	if err == nil {
 		s.member, s.roster = s.loaded.Self(), s.loaded.Progress().Roster
 	}
 	return err

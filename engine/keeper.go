@@ -84,7 +84,8 @@ func (k *keeper) start() error {
 }
 
 func (k *keeper) stop() {
-	if close(k.stopping); k.stopped != nil {
+	close(k.stopping)
+	if k.stopped != nil {
 		<-k.stopped
 	}
 	k.cancelRetry()
@@ -239,7 +240,8 @@ func (k *keeper) startAfresh() error {
 	}
 	n.options.Logger.Warn().Msg("the data directory is older than the peers know it to be; its replicas are set aside, and will be refilled")
 	for _, s := range n.everyGroup() {
-		if k.note(s); s.replaceable() {
+		k.note(s)
+		if s.replaceable() {
 			if err := s.retire(store.SetAside); err != nil {
 				return err
 			}

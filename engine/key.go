@@ -114,7 +114,8 @@ func (a *Account) Keys() (all []KeyInfo) {
 // secret. An account can have had 10,000.
 func (a *Account) CreateKey(info KeyInfo) (created KeyInfo, secret string, err error) {
 	info.ID, secret = newKeyCredentials()
-	if created, err = a.DeclareKey(info, secret); err != nil {
+	created, err = a.DeclareKey(info, secret)
+	if err != nil {
 		return KeyInfo{}, "", err
 	}
 	return created, secret, nil

@@ -40,7 +40,8 @@ func (n *Node) Following() (all []Following) {
 			}
 		}
 		f.Behind = max(known.committed, f.Entry) - f.Entry
-		if f.Current = known.current(now); f.Current {
+		f.Current = known.current(now)
+		if f.Current {
 			f.Lag = known.heardAt - known.currentAt
 		}
 		if known.problem != nil {
@@ -81,7 +82,8 @@ func (l *lag) noteBatch(batch shipping.Batch, askedAt, now time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	k := &l.known
-	if k.committed, k.heardAt, k.problem = batch.Committed, now, nil; batch.Current > 0 {
+	k.committed, k.heardAt, k.problem = batch.Committed, now, nil
+	if batch.Current > 0 {
 		k.currentAt, k.caughtUp = min(now, askedAt+batch.Current), true
 	}
 }

@@ -14,7 +14,8 @@ func (n *Node) WriteMetrics(w io.Writer) error {
 	groups := n.everyGroup()
 	for _, s := range groups {
 		health := s.health()
-		if checkpointRoom = max(checkpointRoom, health.CheckpointRoom); health.Trouble != nil {
+		checkpointRoom = max(checkpointRoom, health.CheckpointRoom)
+		if health.Trouble != nil {
 			node.Troubled++
 		}
 		if r, record := s.running.Load(), s.record.Load(); r != nil && s != n.catalog {

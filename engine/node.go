@@ -148,7 +148,8 @@ func (n *Node) Close() (err error) {
 			err = errors.Join(err, r.Close())
 		}
 	}
-	if n.mesh.Close(); n.relay != nil {
+	n.mesh.Close()
+	if n.relay != nil {
 		n.relay.close()
 	}
 	return errors.Join(err, n.lock.Close())

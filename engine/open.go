@@ -53,10 +53,12 @@ func newNode(dir string, options Options) (n *Node, err error) {
 	if err := options.FS.MakeDir(dir); err != nil {
 		return nil, err
 	}
-	if n.lock, err = options.FS.Lock(dir); err != nil {
+	n.lock, err = options.FS.Lock(dir)
+	if err != nil {
 		return nil, err
 	}
-	if n.space, err = space.NewGuard(options.FS, dir, options.Clock); err == nil {
+	n.space, err = space.NewGuard(options.FS, dir, options.Clock)
+	if err == nil {
 		err = n.loadSelf()
 	}
 	if err != nil {
@@ -69,7 +71,8 @@ func newNode(dir string, options Options) (n *Node, err error) {
 }
 
 func (n *Node) loadSelf() (err error) {
-	if n.self, err = mesh.LoadSelf(n.options.FS, n.dir); !errors.Is(err, fs.ErrNotExist) {
+	n.self, err = mesh.LoadSelf(n.options.FS, n.dir)
+	if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	hasCatalog, err := store.Exists(n.options.FS, n.dirOf(catalog.Number))

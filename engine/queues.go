@@ -115,7 +115,8 @@ func (s *Spool) Queues(ctx context.Context, query QueueQuery) (page []QueueInfo,
 	limit, err := pageSize(query.Limit)
 	for err == nil && len(page) == 0 {
 		var names []string
-		if names, more, err = s.queueNames(ctx, query, limit); len(names) == 0 {
+		names, more, err = s.queueNames(ctx, query, limit)
+		if len(names) == 0 {
 			break
 		}
 		// If all of these have been deleted since, the next names take their place.

@@ -120,7 +120,8 @@ func (s *Spool) lease(ctx context.Context, poll replica.Poll, buffer *Buffer) (l
 
 // load reads the payloads of a grant, and takes out what cannot be delivered.
 func (b *Buffer) load(r *replica.Replica) error {
-	if r.Read(b.granted, &b.reading); b.reading.Err == nil {
+	r.Read(b.granted, &b.reading)
+	if b.reading.Err == nil {
 		return nil
 	}
 	deliver, err := r.Withdraw(b.granted, &b.reading)

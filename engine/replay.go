@@ -127,7 +127,8 @@ func (r *Replay) Run(ctx context.Context, report func(ReplayProgress) error) (do
 	}
 	batch, bytes, last := state.Send{Queue: r.Into}, 0, ID{}
 	flush := func() error {
-		if _, failure = r.spool.send(ctx, &batch, nil); failure == nil {
+		_, failure = r.spool.send(ctx, &batch, nil)
+		if failure == nil {
 			done = ReplayProgress{done.Sent + int64(len(batch.Messages)), last}
 			batch, bytes, r.after = state.Send{Queue: r.Into}, 0, event.Seq(last.Seq)
 			failure = report(done)

@@ -68,7 +68,8 @@ func (s *Spool) edit(change func(*catalog.Change, *catalog.Spool) error) error {
 func (s *Spool) SetReplication(edit func(*Replication)) error {
 	return s.edit(func(_ *catalog.Change, record *catalog.Spool) error {
 		asked := replicationOf(record)
-		if edit(&asked); asked.Replicas != record.Replicas {
+		edit(&asked)
+		if asked.Replicas != record.Replicas {
 			if err := s.account.checkReplicas(asked.Replicas); err != nil {
 				return err
 			}

@@ -66,7 +66,8 @@ func (s *Spool) Rescue(ctx context.Context, node string, confirm func(Remnant) b
 	}
 	err = s.edit(func(change *catalog.Change, record *catalog.Spool) (err error) {
 		record.Placement.Nodes, record.Placement.Witness = []string{node}, ""
-		if record.Founders, err = n.founders(change.NextNumber(n.strays), record.Placement); err == nil {
+		record.Founders, err = n.founders(change.NextNumber(n.strays), record.Placement)
+		if err == nil {
 			record.Placement = n.planner(n.members).Place(record.Placement, wanted(record, s.account.Plan()), false)
 		}
 		return err
@@ -168,7 +169,8 @@ func (n *Node) finishSeceding() error {
 		for _, s := range n.allSpools() {
 			record := *s.record.Load()
 			record.Placement = consensus.Placement{RefuseSingleCopy: record.Placement.RefuseSingleCopy}
-			if record.Founders, err = n.founders(change.NextNumber(n.strays), record.Placement); err != nil {
+			record.Founders, err = n.founders(change.NextNumber(n.strays), record.Placement)
+			if err != nil {
 				return err
 			}
 			change.Put(record)

@@ -91,7 +91,8 @@ func (r *restoring) read(ctx context.Context, part *shipping.Reader) error {
 func skipFile(_ string, copyTo func(io.Writer) error) error { return copyTo(io.Discard) }
 
 func (r *restoring) readCatalog(part *shipping.Reader) error {
-	if r.hasCatalog = true; part.Spool != catalog.Number {
+	r.hasCatalog = true
+	if part.Spool != catalog.Number {
 		return wire.ErrMalformed
 	}
 	found, err := r.plant(catalog.Number, 0, part.Block)

@@ -94,7 +94,8 @@ func (x *examiner) salvageCatalog() ([]catalog.Record, error) {
 		}
 	}
 	for _, spool := range spools {
-		if counter.Last = max(counter.Last, spool.Number, spool.Founders.Generation); !accounts[spool.Account] {
+		counter.Last = max(counter.Last, spool.Number, spool.Founders.Generation)
+		if !accounts[spool.Account] {
 			accounts[spool.Account] = true
 			records = append(records, x.remake(spool.Account))
 		}

@@ -131,7 +131,8 @@ func (s *Spool) send(ctx context.Context, send *state.Send, acked *state.Ref) (R
 	if err := s.node.checkMemory(waiting, acked != nil); err != nil {
 		return Receipt{}, err
 	}
-	if send.DiskFull = !r.ClaimSpace(bytes); !send.DiskFull {
+	send.DiskFull = !r.ClaimSpace(bytes)
+	if !send.DiskFull {
 		defer s.node.space.Settle(bytes)
 	}
 	ids := make([]ID, 0, len(send.Messages))
@@ -167,7 +168,8 @@ func newSend(queue string, messages []Message) (*state.Send, error) {
 		if err := m.check(); err != nil {
 			return nil, state.AtMessage(i, len(messages), err)
 		}
-		if bytes += len(m.Payload) + len(m.Attributes); bytes > state.MaxBatchBytes {
+		bytes += len(m.Payload) + len(m.Attributes)
+		if bytes > state.MaxBatchBytes {
 			return nil, fault.New(fault.TooLarge, "a batch holds at most %d bytes of payload (fixed bound, scope: request)", state.MaxBatchBytes)
 		}
 		send.Messages[i], send.LongestTTL = m.stored(), max(send.LongestTTL, m.TTL)

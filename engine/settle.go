@@ -47,7 +47,8 @@ func (s *Spool) AckBatch(ctx context.Context, leases []Lease) (stale []int, err 
 	}
 	codec, refs := s.tokens.Codec(token.Lease), make([]state.Ref, len(leases))
 	for i, lease := range leases {
-		if refs[i], err = parseLease(codec, lease); err != nil {
+		refs[i], err = parseLease(codec, lease)
+		if err != nil {
 			return nil, state.AtMessage(i, len(leases), err)
 		}
 	}

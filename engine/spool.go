@@ -38,7 +38,8 @@ func (n *Node) newSpool(record catalog.Spool) *Spool {
 		node: n, account: n.accounts[record.Account], number: record.Number, notPrimary: errNotRunning,
 		uid: hex.EncodeToString(record.ID[:]), tokens: token.NewKey(event.Identity{SpoolID: record.ID, TokenKey: record.TokenKey}),
 	}
-	if s.record.Store(&record); s.account == nil {
+	s.record.Store(&record)
+	if s.account == nil {
 		s.account = n.nobody()
 	}
 	if n.clustered() {

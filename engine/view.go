@@ -59,7 +59,8 @@ func (n *Node) show(news catalog.News) (affected []*Spool) {
 	case catalog.Spool:
 		return []*Spool{n.showSpool(record, news.Removed)}
 	case catalog.Node:
-		if n.members[record.Name] = record; news.Removed {
+		n.members[record.Name] = record
+		if news.Removed {
 			delete(n.members, record.Name)
 		}
 		own := *n.catalog.record.Load()
@@ -90,7 +91,8 @@ func (n *Node) showAccount(record catalog.Account, removed bool) []*Spool {
 	} else if number := account.Info().Number; n.byNumber[number] == account {
 		delete(n.byNumber, number)
 	}
-	if account.setTerms(record, removed); removed {
+	account.setTerms(record, removed)
+	if removed {
 		delete(n.accounts, record.Name)
 		return nil
 	}
@@ -104,7 +106,8 @@ func (n *Node) showSpool(record catalog.Spool, removed bool) *Spool {
 		spool = n.newSpool(record)
 	}
 	spool.record.Store(&record)
-	if n.spools[record.Number] = spool; removed {
+	n.spools[record.Number] = spool
+	if removed {
 		delete(n.spools, record.Number)
 		delete(spool.account.spools, record.Name)
 	} else {

@@ -40,7 +40,8 @@ func (h health) Serve(ctx *fasthttp.RequestCtx, _ web.Head) {
 }
 
 func allowOnlyGet(ctx *fasthttp.RequestCtx, front web.FrontEnd, path string) (allowed bool) {
-	if allowed = ctx.IsGet() || ctx.IsHead(); !allowed {
+	allowed = ctx.IsGet() || ctx.IsHead()
+	if !allowed {
 		ctx.Response.Header.Set(fasthttp.HeaderAllow, "GET, HEAD")
 		front.Refuse(ctx, fasthttp.StatusMethodNotAllowed, path+" takes GET")
 	}

@@ -56,7 +56,8 @@ func (l *ZaqarLimits) ReadMarconiConf(conf io.Reader) (found bool, err error) {
 	} else if len(text) > maxMarconiConf {
 		return false, fmt.Errorf("it is over the limit of %d bytes", maxMarconiConf)
 	}
-	if text, err = web.Text(text); err != nil || bytes.IndexByte(text, 0) >= 0 {
+	text, err = web.Text(text)
+	if err != nil || bytes.IndexByte(text, 0) >= 0 {
 		return false, fmt.Errorf("it is not text; save it as UTF-8")
 	}
 	// A line with no value counts as a key, so that in our section it is refused.

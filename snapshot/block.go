@@ -98,7 +98,8 @@ func readBlocks(fs disk.FS, path string, format disk.Format, use func(*blockRead
 	}
 	defer file.Close()
 	r := &blockReader{path: path, fill: func(p []byte, offset int64) error { return disk.ReadFull(file, path, p, offset) }}
-	if r.size, err = file.Size(); err != nil {
+	r.size, err = file.Size()
+	if err != nil {
 		return err
 	}
 	if err := r.checkFormat(format); err != nil {

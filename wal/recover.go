@@ -107,7 +107,8 @@ func (r *recovery) checkFile(s segment, file disk.File) (size int64, err error) 
 	if !bytes.Equal(header, s.header()) {
 		return 0, r.damage(s, disk.FormatSize, "it is not the segment that the manifest lists")
 	}
-	if size, err = file.Size(); err == nil && size < s.Size {
+	size, err = file.Size()
+	if err == nil && size < s.Size {
 		return 0, r.damage(s, size, fmt.Sprintf("the file ends there, but had %d bytes", s.Size))
 	}
 	return size, err
@@ -267,7 +268,8 @@ func (r *recovery) repair() error {
 			_, err := w.Write(append(tearFormat.Append(nil), r.tear.dropped...))
 			return err
 		})
-		if r.tear.dropped = nil; err != nil {
+		r.tear.dropped = nil
+		if err != nil {
 			return err
 		}
 	}

@@ -21,7 +21,8 @@ func Salvage(dir string, options Options, from Position, visit func(Position, []
 		return nil, err
 	} else if err != nil {
 		lost(err)
-		if files, err = guessDirectory(dir, options.withDefaults()); err != nil {
+		files, err = guessDirectory(dir, options.withDefaults())
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -99,7 +100,8 @@ func (s segment) nextRecord(data []byte, at int64) (start int64, body []byte, fo
 	marker, size := binary.LittleEndian.AppendUint32(nil, s.marker()), int64(len(data))
 	for ; at+recordHeaderSize <= size; at++ {
 		skip := bytes.Index(data[at:], marker)
-		if at += int64(skip); skip < 0 || at+recordHeaderSize > size {
+		at += int64(skip)
+		if skip < 0 || at+recordHeaderSize > size {
 			break
 		}
 		header, valid := s.parseHeader(data[at:], at)

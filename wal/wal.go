@@ -275,7 +275,8 @@ func (l *Log) Release(before Position, keep func(segment uint64) bool) error {
 // Close syncs the log and records where it ends, so that the next Open takes
 // no damage for a tear.
 func (l *Log) Close() error {
-	if l.readers.closeIf(func(uint64) bool { return true }); l.active == nil { // It is from Salvage.
+	l.readers.closeIf(func(uint64) bool { return true })
+	if l.active == nil { // It is from Salvage.
 		return nil
 	}
 	err := errors.Join(l.dropNext(), l.Sync())

@@ -74,7 +74,8 @@ func (o options) run() error {
 	shown := all
 	if !o.report {
 		shown, err = o.race()
-		if all = shown.Over(all); o.results != "" {
+		all = shown.Over(all)
+		if o.results != "" {
 			err = errors.Join(err, writeResults(o.results, all))
 		}
 	} else if len(all) == 0 {

@@ -69,14 +69,16 @@ func connectNATS(ctx context.Context, addresses []string, name string) (_ load.Q
 	defer cancel()
 	for _, address := range addresses {
 		q := workQueue{name: name}
-		if q.conn, err = nats.Connect("nats://"+address, nats.NoReconnect()); err != nil {
+		q.conn, err = nats.Connect("nats://"+address, nats.NoReconnect())
+		if err != nil {
 			return nil, err
 		}
 		leads, err := q.open(ctx, len(addresses))
 		if err == nil && leads {
 			return q, nil
 		}
-		if q.Close(); err != nil {
+		q.Close()
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -84,7 +86,8 @@ func connectNATS(ctx context.Context, addresses []string, name string) (_ load.Q
 }
 
 func (q *workQueue) open(ctx context.Context, replicas int) (leads bool, err error) {
-	if q.streams, err = jetstream.New(q.conn); err != nil {
+	q.streams, err = jetstream.New(q.conn)
+	if err != nil {
 		return false, err
 	}
 	stream, err := q.streams.CreateStream(ctx, jetstream.StreamConfig{

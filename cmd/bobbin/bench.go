@@ -41,7 +41,8 @@ many queues, a follower, and three nodes.`,
 		RunE: func(command *cobra.Command, workloads []string) (err error) {
 			options.Workloads, options.Progress = workloads, command.ErrOrStderr()
 			if options.URL == "" {
-				if options.Binary, err = binaryForBench(); err != nil {
+				options.Binary, err = binaryForBench()
+				if err != nil {
 					return err
 				}
 			}

@@ -27,7 +27,8 @@ func openNode(settings *config.Config, secure *tls.Config) (node *engine.Node, e
 	if cluster == nil {
 		return engine.Open(settings.Data, settings.Engine)
 	}
-	if cluster.Listener, err = net.Listen("tcp", settings.PeerListen); err != nil {
+	cluster.Listener, err = net.Listen("tcp", settings.PeerListen)
+	if err != nil {
 		return nil, errors.Join(errors.New("cannot listen for peers; to bind another address than they dial, give --peer-listen"), err)
 	}
 	cluster.HasCertificates = secure != nil

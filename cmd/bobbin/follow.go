@@ -30,7 +30,8 @@ It needs the operator's key, if the server has keys. With --listen it serves
 browsing, stats and its lag, to the same keys. It takes the settings of serve.`,
 		Example: "  bobbin follow --from https://queue.example:9324 --data ./copy --listen 127.0.0.1:9325",
 	}, func(command *cobra.Command, settings *config.Config) error {
-		if settings.Engine.Follower = true; settings.Engine.Cluster != nil {
+		settings.Engine.Follower = true
+		if settings.Engine.Cluster != nil {
 			return cli.Misuse("a follower is a lone node, and takes no --node or --peers")
 		}
 		followed, err := dialFollowed(urls, credentials)
@@ -58,7 +59,8 @@ type followed struct {
 
 func dialFollowed(urls []string, credentials cli.Credentials) (*followed, error) {
 	options, err := credentials.Options()
-	if options.Attempts = 1; err != nil {
+	options.Attempts = 1
+	if err != nil {
 		return nil, err
 	} else if len(urls) == 0 {
 		return nil, cli.Misuse("--from is empty")

@@ -72,13 +72,15 @@ func serve(ctx context.Context, settings *config.Config, followed engine.LogSour
 		}
 	}
 	// A follower, or a node of a cluster, may wait long for its keys, and answers /healthz meanwhile.
-	if settings.Server.Held = r.clustered() || followed != nil; !settings.Server.Held {
+	settings.Server.Held = r.clustered() || followed != nil
+	if !settings.Server.Held {
 		if err := r.prepare(context.WithoutCancel(ctx)); err != nil {
 			return err
 		}
 	}
 	settings.Server.Insecure = settings.Insecure
-	if r.server, err = server.New(node, settings.Server); err != nil {
+	r.server, err = server.New(node, settings.Server)
+	if err != nil {
 		return err
 	}
 	listener, err := net.Listen("tcp", address.String())

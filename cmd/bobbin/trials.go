@@ -13,7 +13,8 @@ func trialCommand(command *cobra.Command, run func(bench.Trial) error) *cobra.Co
 	var trial bench.Trial
 	command.Args = cobra.NoArgs
 	command.RunE = func(*cobra.Command, []string) (err error) {
-		if trial.Binary, err = binaryForBench(); err != nil {
+		trial.Binary, err = binaryForBench()
+		if err != nil {
 			return err
 		}
 		trial.Progress = command.ErrOrStderr()

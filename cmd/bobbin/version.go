@@ -47,7 +47,8 @@ func versionCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "version", Short: "Print this binary's version", Example: "  bobbin version --json", Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			if s.Out = command.OutOrStdout(); s.JSON {
+			s.Out = command.OutOrStdout()
+			if s.JSON {
 				return s.PrintJSON(thisBuild())
 			}
 			return s.Done("bobbin", thisBuild())

@@ -27,7 +27,8 @@ type acker struct {
 func (a *acker) add(d Delivery) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.ids, a.leases = append(a.ids, d.ID), append(a.leases, d.Lease); !a.sending {
+	a.ids, a.leases = append(a.ids, d.ID), append(a.leases, d.Lease)
+	if !a.sending {
 		a.sending = true
 		a.running.Go(a.sendAll)
 	}

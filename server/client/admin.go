@@ -78,10 +78,12 @@ func (a Admin) call(method, query string, names ...string) *call {
 
 func listAll[T any](ctx context.Context, a Admin, names ...string) (all []T, err error) {
 	for page := (Page[T]{}); ; {
-		if page, err = fetchJSON[Page[T]](ctx, a.call(fasthttp.MethodGet, queryString("after", page.Next), names...)); err != nil {
+		page, err = fetchJSON[Page[T]](ctx, a.call(fasthttp.MethodGet, queryString("after", page.Next), names...))
+		if err != nil {
 			return nil, err
 		}
-		if all = append(all, page.Items...); page.Next == "" {
+		all = append(all, page.Items...)
+		if page.Next == "" {
 			return all, nil
 		}
 	}

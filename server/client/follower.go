@@ -46,7 +46,8 @@ func (a Admin) Follower(ctx context.Context) (Follower, error) {
 func (a Admin) Log(ctx context.Context, spool uint64, query string) (io.ReadCloser, error) {
 	c := a.client.newCallUnder(a.client.root, fasthttp.MethodGet, "/admin/v1/log/", strconv.FormatUint(spool, 10), "?", query)
 	defer c.release()
-	if c.streamed, c.headTimeout = true, 10*time.Second; strings.ContainsFunc(query, func(r rune) bool { return r <= ' ' || r > '~' }) {
+	c.streamed, c.headTimeout = true, 10*time.Second
+	if strings.ContainsFunc(query, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return nil, errors.New("the query must be escaped")
 	}
 	if err := c.do(ctx); err != nil {

@@ -103,7 +103,8 @@ func (c *Client) Events(ctx context.Context, query EventQuery, visit func(Event)
 			"queue", query.Queue, "kind", strings.Join(query.Kinds, ","), "follow", strconv.FormatBool(!query.NoFollow)))
 		var ended bool
 		began, err := readLines(ctx, call, func(e Event) error {
-			if ended = e.Kind == "end"; !ended && e.Kind != "mark" {
+			ended = e.Kind == "end"
+			if !ended && e.Kind != "mark" {
 				failure = visit(e)
 			}
 			if e.Position != query.After {
@@ -159,7 +160,8 @@ func (c *Client) Replay(ctx context.Context, queue string, terms ReplayTerms, pr
 	call := c.newCall(fasthttp.MethodPost, queuePath(queue), "/replay").jsonBody(terms)
 	call.unsafe, call.readOnly = true, terms.DryRun
 	began, err := readLines(ctx, call, func(line Replay) error {
-		if latest = line; progress != nil {
+		latest = line
+		if progress != nil {
 			progress(line)
 		}
 		return nil

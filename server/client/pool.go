@@ -76,7 +76,8 @@ func (p *pool) exchange(ctx context.Context, head, body []byte, reply *fasthttp.
 func (c *conn) exchange(head, body []byte, reply *fasthttp.Response) error {
 	// Moving a deadline is dear, and a second either way is nothing to this one.
 	if deadline := c.lastUsed.Add(attemptTimeout); deadline.Sub(c.deadline) > time.Second {
-		if c.deadline = deadline; c.SetDeadline(deadline) != nil {
+		c.deadline = deadline
+		if c.SetDeadline(deadline) != nil {
 			return net.ErrClosed
 		}
 	}

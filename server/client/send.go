@@ -61,7 +61,8 @@ func (c *call) sendOne(ctx context.Context, m Message) (id string, err error) {
 	if err := c.envelope(m).header("Spooler-Dedup-String", m.DedupKey).do(ctx); err != nil {
 		return "", err
 	}
-	if id = c.replyText("Spooler-Message-Id"); id == "" {
+	id = c.replyText("Spooler-Message-Id")
+	if id == "" {
 		return "", c.unreadable(errors.New("it has no message id"))
 	}
 	return id, nil

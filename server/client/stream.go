@@ -50,7 +50,8 @@ func (c *call) exchange(ctx context.Context) (sent bool, err error) {
 		c.stream = s
 		return true, nil
 	}
-	if s.close(); err != nil {
+	s.close()
+	if err != nil {
 		return true, cmp.Or(ctx.Err(), err)
 	}
 	return true, nil
@@ -89,7 +90,8 @@ func readLines[T any](ctx context.Context, c *call, visit func(T) error) (began 
 	defer c.stream.close()
 	for lines := bufio.NewReaderSize(c.stream, 64<<10); err == nil; {
 		var text []byte
-		if text, err = lines.ReadSlice('\n'); errors.Is(err, io.EOF) {
+		text, err = lines.ReadSlice('\n')
+		if errors.Is(err, io.EOF) {
 			return true, nil
 		} else if err != nil {
 			return true, cmp.Or(ctx.Err(), err)

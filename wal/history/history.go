@@ -67,7 +67,8 @@ func (l *Log) use(operation func() error) (err error) {
 	if err == nil {
 		err = operation()
 	}
-	if l.loaded = err == nil; err != nil {
+	l.loaded = err == nil
+	if err != nil {
 		_ = l.rest() // The first error is the one that explains.
 	}
 	return err

@@ -46,7 +46,8 @@ func (l *Log) load() error {
 		s, known := indexed[number]
 		isTail := i == len(numbers)-1
 		if !known || isTail {
-			if s, err = l.survey(number, ^uint64(0)); err != nil {
+			s, err = l.survey(number, ^uint64(0))
+			if err != nil {
 				return err
 			}
 		}

@@ -75,7 +75,8 @@ func (s *scan) read(l *Log, from segment, want func(Span) bool) (more bool) {
 		var data []byte
 		wanted := want(r.Span)
 		if wanted {
-			if data, err = r.data(); err != nil {
+			data, err = r.data()
+			if err != nil {
 				continue
 			}
 		}

@@ -46,7 +46,8 @@ func (l *Log) Rewind(through uint64) error {
 				return err
 			}
 		}
-		if *l.tail(), err = l.survey(l.tail().Number, through); err != nil {
+		*l.tail(), err = l.survey(l.tail().Number, through)
+		if err != nil {
 			return err
 		}
 		return errors.Join(l.rest(), l.cutTail())
@@ -58,7 +59,8 @@ func (l *Log) Copy(put func(name string, size int64, content io.Reader) error) e
 	var segments []segment
 	var index []byte
 	err := l.use(func() error {
-		if segments = slices.Clone(l.segments); len(segments) > 0 {
+		segments = slices.Clone(l.segments)
+		if len(segments) > 0 {
 			if file, err := l.fs.Open(l.indexPath()); err == nil { // The copy can do without.
 				defer file.Close()
 				index, _ = io.ReadAll(io.NewSectionReader(file, 0, maxRunBytes))

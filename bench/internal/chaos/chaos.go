@@ -113,7 +113,8 @@ func (s *storm) round(ctx context.Context) (err error) {
 			break
 		}
 		var injected injury
-		if injected, err = faults[kind](s, ctx); err == nil {
+		injected, err = faults[kind](s, ctx)
+		if err == nil {
 			s.counts[kind]++
 			cures = append(cures, injected.cure)
 			fmt.Fprintf(s.Progress, "%s %8.3fs  %s %s\n", time.Now().Format(time.TimeOnly), s.now().Seconds(), kind, injected.what)

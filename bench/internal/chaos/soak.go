@@ -74,7 +74,8 @@ func (s *stage) sample(ctx context.Context) ([]float64, error) {
 		}
 		var disk, history float64
 		for path, size := range n.Files() {
-			if disk += float64(size); strings.Contains(strings.TrimPrefix(path, n.Data()), "/history/") {
+			disk += float64(size)
+			if strings.Contains(strings.TrimPrefix(path, n.Data()), "/history/") {
 				history += float64(size)
 			}
 		}

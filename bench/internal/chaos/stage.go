@@ -201,10 +201,12 @@ func (s *stage) drain(ctx context.Context, l *lane) error {
 		if err := persist(ctx, func(ctx context.Context) error {
 			return withClient(n, l.spool, func(c *client.Client) error {
 				queue, err := c.Queue(ctx, l.queue)
-				if empty = err == nil && queue.Stats.Total == 0; err != nil || empty {
+				empty = err == nil && queue.Stats.Total == 0
+				if err != nil || empty {
 					return err
 				}
-				if s.work(l, native{door{l, s.traffic, n.URL}}, 100, false); queue.Stats.Total == least {
+				s.work(l, native{door{l, s.traffic, n.URL}}, 100, false)
+				if queue.Stats.Total == least {
 					return fmt.Errorf("no progress: it cannot be emptied of %+v", queue.Stats)
 				}
 				least = queue.Stats.Total

@@ -175,7 +175,8 @@ func (t *traffic) work(l *lane, through api, count int, careless bool) {
 			return
 		case careless && chance < 5:
 			release := audit.Call{Began: began, Outcome: through.release(m), Ended: t.now()}
-			if r.Deliveries[i].Release = release; claimed {
+			r.Deliveries[i].Release = release
+			if claimed {
 				for each := range r.Deliveries {
 					r.Deliveries[each].Release = release
 				}

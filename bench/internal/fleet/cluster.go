@@ -36,7 +36,8 @@ func NewCluster(binary, dir string) (_ *Cluster, err error) {
 		for _, to := range c.Nodes {
 			address := addresses[to]
 			if to != from {
-				if address, err = c.Network.link(Way{from, to}, address); err != nil {
+				address, err = c.Network.link(Way{from, to}, address)
+				if err != nil {
 					return nil, err
 				}
 			}

@@ -29,7 +29,8 @@ func (n *Node) UseSmallDisk(bytes int) (unmount func(), err error) {
 	input, inputErr := holder.StdinPipe()
 	output, outputErr := holder.StdoutPipe()
 	if err = errors.Join(inputErr, outputErr, holder.Start()); err == nil {
-		if _, err = io.ReadFull(output, make([]byte, 1)); err != nil {
+		_, err = io.ReadFull(output, make([]byte, 1))
+		if err != nil {
 			err = errors.Join(holder.Wait(), errors.New(strings.TrimSpace(complaint.String())))
 		}
 	}

@@ -51,7 +51,8 @@ func spareAddress() (address string, err error) {
 		nextPort++
 		address = fmt.Sprint("127.0.0.1:", firstPort+nextPort%ports)
 		var listener net.Listener
-		if listener, err = net.Listen("tcp", address); err == nil {
+		listener, err = net.Listen("tcp", address)
+		if err == nil {
 			return address, listener.Close()
 		}
 	}
@@ -114,7 +115,8 @@ func (n *Node) Signal(signal syscall.Signal) {
 
 // Kill returns once the process has gone.
 func (n *Node) Kill() {
-	if n.Signal(syscall.SIGKILL); n.process != nil {
+	n.Signal(syscall.SIGKILL)
+	if n.process != nil {
 		<-n.exited
 	}
 }

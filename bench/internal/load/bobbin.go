@@ -46,7 +46,8 @@ func (s System) speaking(connect dialect) System {
 	s.Connect = func(ctx context.Context, addresses []string, queue string) (_ Queue, err error) {
 		var primary int
 		if len(addresses) > 1 {
-			if primary, err = settledPrimary(ctx, addresses[0], len(addresses)); err != nil {
+			primary, err = settledPrimary(ctx, addresses[0], len(addresses))
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -97,7 +97,8 @@ func refill(ctx context.Context, t *trial) ([]figure, error) {
 	if err := cmp.Or(other.drain(ctx), s.movePrimary(ctx, wiped)); err != nil {
 		return nil, err
 	}
-	if t.queue, err = connectNative(ctx, httpURL(wiped.Address), s.queueName); err != nil {
+	t.queue, err = connectNative(ctx, httpURL(wiped.Address), s.queueName)
+	if err != nil {
 		return nil, err
 	}
 	defer t.queue.Close()

@@ -36,7 +36,8 @@ func followed(run func(context.Context, *trial) ([]figure, error)) func(context.
 		sampler.Go(func() error {
 			for {
 				status, err := follower.Admin().Follower(ctx)
-				if lags = append(lags, status.LagSeconds*1e3); err != nil || !sleep(sampling, statusPause) {
+				lags = append(lags, status.LagSeconds*1e3)
+				if err != nil || !sleep(sampling, statusPause) {
 					return err
 				}
 			}

@@ -36,7 +36,8 @@ func startServer(ctx context.Context, system System, parent string, nodes int) (
 	if err != nil {
 		return nil, err
 	}
-	if s.dir, err = os.MkdirTemp(parent, "bobbin-bench-"); err != nil {
+	s.dir, err = os.MkdirTemp(parent, "bobbin-bench-")
+	if err != nil {
 		return nil, err
 	}
 	s.addresses, s.processes = addresses[:nodes], make([]*process, nodes)

@@ -27,7 +27,8 @@ func backlog(multiple int) func(context.Context, *trial) ([]figure, error) {
 		start = time.Now()
 		deadline := time.AfterFunc(t.config.Duration, func() { t.stopped.Store(true) })
 		err = t.flow(ctx, shape{consumers: 4, batch: 100})
-		if deadline.Stop(); err != nil {
+		deadline.Stop()
+		if err != nil {
 			return nil, err
 		}
 		return []figure{

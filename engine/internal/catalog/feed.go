@@ -88,12 +88,14 @@ func (f *Feed) note(id event.QueueID, text string) {
 	if text == old {
 		return
 	}
-	if f.known[id] = text; news.Removed {
+	f.known[id] = text
+	if news.Removed {
 		text = old
 		delete(f.known, id)
 	}
 	var err error
-	if news.Record, err = decode(text); err != nil {
+	news.Record, err = decode(text)
+	if err != nil {
 		f.err = fmt.Errorf("%w: a record of the catalog; run the release that wrote it", disk.ErrUnknownFormat)
 		return
 	}

@@ -26,7 +26,8 @@ func NewPlanner(nodes []string, up func(node string) bool, placed []consensus.Pl
 
 func (p *Planner) count(nodes []string, by int) {
 	for i, node := range nodes {
-		if p.copies[node] += by; i == 0 {
+		p.copies[node] += by
+		if i == 0 {
 			p.primaries[node] += by
 		}
 	}

@@ -68,7 +68,8 @@ func (g *Group) noteRole(ready *raft.Ready) {
 		g.Wake()
 		g.Host.Deposed()
 	}
-	if g.leader = status.Lead; newTerm || g.leader != 0 {
+	g.leader = status.Lead
+	if newTerm || g.leader != 0 {
 		g.haste = 0
 	}
 	if status.RaftState == raft.StateLeader {
@@ -132,7 +133,8 @@ func (g *Group) watchFollowers() {
 	g.readProgress()
 	for f := range g.eachFollower {
 		caughtUp := f.streaming && f.match >= g.lastAtTick
-		if f.silence, f.stuck = f.silence+1, f.stuck+1; caughtUp || f.match > f.matchAtTick {
+		f.silence, f.stuck = f.silence+1, f.stuck+1
+		if caughtUp || f.match > f.matchAtTick {
 			f.stuck = 0
 		}
 		up, _ := g.Host.Standing(f.Node)

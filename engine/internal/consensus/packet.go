@@ -59,7 +59,8 @@ func (p Packet) CarriesEntries() bool { return p.message != nil && p.message.Get
 // ParsePacket keeps no hold on data.
 func ParsePacket(data []byte) (p Packet, err error) {
 	c := wire.Decoder(data)
-	if p.codeHeader(&c); c.Err() != nil || (p.kind != raftPacket && p.kind != sleepPacket) {
+	p.codeHeader(&c)
+	if c.Err() != nil || (p.kind != raftPacket && p.kind != sleepPacket) {
 		return p, c.Err()
 	}
 	p.message = new(pb.Message)

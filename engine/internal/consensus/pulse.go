@@ -70,7 +70,8 @@ func (g *Group) Tick() (err error) {
 		g.watchFollowers()
 		g.asleep = !g.steer() && g.quiet >= sleepTicks && g.settled()
 	default:
-		if g.silence++; g.silence%offerTicks == 0 {
+		g.silence++
+		if g.silence%offerTicks == 0 {
 			g.offer()
 		}
 		g.hurry()
@@ -89,7 +90,8 @@ func (g *Group) hurry() {
 		return
 	}
 	turn := hasteTicks - g.haste - 2*g.rank()
-	if g.haste--; turn >= 0 && turn%4 == 0 && g.leader == 0 && !g.Self.Witness && g.node.BasicStatus().RaftState != raft.StateCandidate {
+	g.haste--
+	if turn >= 0 && turn%4 == 0 && g.leader == 0 && !g.Self.Witness && g.node.BasicStatus().RaftState != raft.StateCandidate {
 		_ = g.node.Campaign() // It never fails.
 	}
 }

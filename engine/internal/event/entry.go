@@ -32,7 +32,8 @@ type Entry struct {
 
 func (e *Entry) codeHeader(c *wire.Codec, eventBytes *uint64) {
 	version := uint64(entryVersion)
-	if wire.Uint(c, &version); version != entryVersion {
+	wire.Uint(c, &version)
+	if version != entryVersion {
 		c.Unknown("entry version", version)
 	}
 	wire.Uint(c, &e.First)
@@ -45,7 +46,8 @@ func ParseEntry(data []byte) (Entry, error) {
 	var e Entry
 	var eventBytes uint64
 	c := wire.Decoder(data)
-	if e.codeHeader(&c, &eventBytes); eventBytes > uint64(len(c.Bytes())) {
+	e.codeHeader(&c, &eventBytes)
+	if eventBytes > uint64(len(c.Bytes())) {
 		c.Fail(wire.ErrMalformed)
 	}
 	if c.Err() != nil {
@@ -99,7 +101,8 @@ func (e Entry) decode(reuse *Skimmer, visit func(Event)) error {
 			c.Unknown("event kind", uint64(k))
 			break
 		}
-		if decoded.code(&c); c.Err() == nil {
+		decoded.code(&c)
+		if c.Err() == nil {
 			visit(decoded)
 		}
 	}

@@ -55,13 +55,15 @@ func (s *Config) Code(c *wire.Codec) {
 	wire.Int(c, &s.DeadLetter.TTL)
 
 	keys := slices.Sorted(maps.Keys(s.Properties))
-	if wire.Count(c, &keys); c.Decoding() && len(keys) > 0 {
+	wire.Count(c, &keys)
+	if c.Decoding() && len(keys) > 0 {
 		s.Properties = make(map[string]string, len(keys))
 	}
 	for _, key := range keys {
 		value := s.Properties[key]
 		c.String(&key)
-		if c.String(&value); c.Decoding() {
+		c.String(&value)
+		if c.Decoding() {
 			s.Properties[key] = value
 		}
 	}

@@ -74,7 +74,8 @@ const (
 
 // Code codes a stored message's state.
 func (s *State) Code(c *wire.Codec) {
-	if wire.Uint(c, s); c.Decoding() && (*s == Absent || *s >= StateCount) {
+	wire.Uint(c, s)
+	if c.Decoding() && (*s == Absent || *s >= StateCount) {
 		c.Unknown("message state", uint64(*s))
 	}
 }
@@ -104,7 +105,8 @@ const (
 )
 
 func (cause *Cause) code(c *wire.Codec) {
-	if wire.Uint(c, cause); c.Decoding() && (*cause == 0 || *cause >= causeCount) {
+	wire.Uint(c, cause)
+	if c.Decoding() && (*cause == 0 || *cause >= causeCount) {
 		c.Unknown("cause", uint64(*cause))
 	}
 }

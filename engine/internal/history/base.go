@@ -91,7 +91,8 @@ func (r *Recorder) renewBase(ctx context.Context) (due event.Instant, err error)
 		return event.Never, nil
 	}
 	now := r.Source.Now()
-	if due, err = r.baseDue(now); err != nil || due > now {
+	due, err = r.baseDue(now)
+	if err != nil || due > now {
 		return due, err
 	}
 	u := &r.upkeep
@@ -99,7 +100,8 @@ func (r *Recorder) renewBase(ctx context.Context) (due event.Instant, err error)
 		return 0, u.baseFailure
 	}
 	err = r.Source.WithCut(ctx, func(cut Cut) error { return r.writeBase(ctx, cut, now) })
-	if u.baseFailure, u.baseFailedAt = err, now; err == nil {
+	u.baseFailure, u.baseFailedAt = err, now
+	if err == nil {
 		r.trouble.Store(nil)
 	}
 	return now.Add(r.Settings().MaxAge / 2), err

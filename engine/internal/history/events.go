@@ -126,7 +126,8 @@ func (t *teller) tellSent(sent *event.Sent) {
 		if m, seq := &sent.Messages[i], sent.First+event.Seq(i); t.only == 0 || seq == t.only {
 			e := t.describe(sent)
 			e.Position, e.Kind, e.ID, e.State = t.place, kindSent, t.legend.IDOf(seq), event.Visible
-			if e.Size, e.Group = int(m.Size-m.AttributeBytes), m.Group; m.DelayMillis > 0 {
+			e.Size, e.Group = int(m.Size-m.AttributeBytes), m.Group
+			if m.DelayMillis > 0 {
 				e.State, e.Until = event.Delayed, e.At.Add(time.Duration(m.DelayMillis)*time.Millisecond)
 			}
 			t.tell(e)
@@ -139,7 +140,8 @@ func (t *teller) describe(ev event.Event) Event {
 	e := Event{At: t.timeline.Wall(t.legend.Now), Queue: t.legend.Queues[ev.Target()], Until: event.Never, queue: ev.Target()}
 	switch ev := ev.(type) {
 	case *event.Leased:
-		if e.Kind, e.State, e.Until = "leased", event.Pending, t.deadline(ev.Until); ev.Hold {
+		e.Kind, e.State, e.Until = "leased", event.Pending, t.deadline(ev.Until)
+		if ev.Hold {
 			e.Kind = "held"
 		}
 	case *event.Renewed:

@@ -50,7 +50,8 @@ func (c *Cursor) Read(ctx context.Context, r *Reader, tell func(Event) error) er
 func (c *Cursor) readRun(run *run, last uint64, timeline event.Timeline, tell func(Event) error) (failure error) {
 	t := teller{run: run, timeline: timeline, tell: func(e Event) {
 		if failure == nil && c.Position.Before(e.Position) {
-			if failure = tell(e); failure == nil {
+			failure = tell(e)
+			if failure == nil {
 				c.Position = e.Position
 			}
 		}

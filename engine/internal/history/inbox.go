@@ -47,7 +47,8 @@ func (r *Recorder) Offer(index uint64, data []byte) {
 	}
 	wasQuiet, kept := in.logged < quietBytes, data
 	if !in.payloads {
-		if kept = withoutPayloads(data); in.held+len(kept) <= maxInboxBytes {
+		kept = withoutPayloads(data)
+		if in.held+len(kept) <= maxInboxBytes {
 			in.entries, in.held = append(in.entries, offered{index, slices.Clone(kept)}), in.held+len(kept)+entryOverhead
 		}
 	}

@@ -57,7 +57,8 @@ func (o *overlap) entry(cold *tier.Log, position uint64) (data []byte, readable 
 	}
 	for o.reading != nil && !o.reading.Lost && o.reading.position < position {
 		var err error
-		if data, err = o.reading.next(); err != nil {
+		data, err = o.reading.next()
+		if err != nil {
 			return nil, false
 		}
 		readable = true
@@ -78,7 +79,8 @@ func (r *Recorder) rewind(stored tier.Run) error {
 	r.open.payloads = old.payloads
 	for err == nil && old.position+1 < r.next {
 		var data []byte
-		if data, err = old.next(); err == nil {
+		data, err = old.next()
+		if err == nil {
 			err = r.open.add(old.position, data, &old.legend)
 		}
 	}

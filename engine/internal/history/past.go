@@ -41,7 +41,8 @@ func (r *Reader) IndexAt(ctx context.Context, at event.Instant) (uint64, error) 
 			return 0, err
 		}
 		if run.Lost {
-			if gap = run.asGap(); run.Last == r.Last {
+			gap = run.asGap()
+			if run.Last == r.Last {
 				return 0, gap
 			}
 			continue
@@ -187,12 +188,14 @@ func (r *run) eachSent(through uint64, want func(*event.Sent) bool, visit func(e
 		for i, m := range sent.Messages {
 			seq, size := sent.First+event.Seq(i), min(len(rest), event.PayloadOverhead+int(m.Size))
 			payload, intact := event.OpenPayload(seq, rest[:size])
-			if m.Payload = payload; !intact {
+			m.Payload = payload
+			if !intact {
 				failure = r.explain(fmt.Errorf("the payload of message %s fails its checksum", r.legend.IDOf(seq)))
 			} else {
 				failure = visit(seq, m)
 			}
-			if rest = rest[size:]; failure != nil {
+			rest = rest[size:]
+			if failure != nil {
 				return false
 			}
 		}

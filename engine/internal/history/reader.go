@@ -79,7 +79,8 @@ func (r *Recorder) readerThrough(committed uint64, take func() (*Reader, error))
 	if r.settings.Off {
 		return nil, ErrOff
 	}
-	if r.catchUp(committed); r.next == 0 {
+	r.catchUp(committed)
+	if r.next == 0 {
 		return nil, nil
 	}
 	r.restSoon()
@@ -94,7 +95,8 @@ func (r *Recorder) tail() *Reader {
 
 func (r *Recorder) reader() (_ *Reader, err error) {
 	reader := r.tail()
-	if reader.segments, err = r.cold.Segments(); len(reader.segments) > 0 {
+	reader.segments, err = r.cold.Segments()
+	if len(reader.segments) > 0 {
 		reader.First = min(reader.First, reader.segments[0].First)
 	}
 	if err == nil && r.settings.Payloads {
@@ -107,10 +109,12 @@ func (r *Recorder) reader() (_ *Reader, err error) {
 func Open(dir string, files disk.FS) (*Reader, error) {
 	r := &Reader{First: 1, dir: dir, fs: files, cold: tier.New(dir, files)}
 	var err, basesErr error
-	if r.segments, err = r.cold.Segments(); len(r.segments) > 0 {
+	r.segments, err = r.cold.Segments()
+	if len(r.segments) > 0 {
 		r.First, r.Last = r.segments[0].First, r.segments[len(r.segments)-1].Last
 	}
-	if r.bases, basesErr = listBases(files, dir); len(r.segments) == 0 && len(r.bases) > 0 {
+	r.bases, basesErr = listBases(files, dir)
+	if len(r.segments) == 0 && len(r.bases) > 0 {
 		r.Last = r.bases[len(r.bases)-1].index
 		r.First = r.Last + 1
 	}

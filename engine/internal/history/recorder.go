@@ -131,7 +131,8 @@ func (r *Recorder) Jump(index uint64, legend state.Legend) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if !r.settings.Off && r.next <= index {
-		if r.flush(); r.next <= FirstEntry { // A new replica has missed nothing of its own.
+		r.flush()
+		if r.next <= FirstEntry { // A new replica has missed nothing of its own.
 			r.start = 0
 		}
 		r.resumeAfter(index, legend)
@@ -190,7 +191,8 @@ func (r *Recorder) catchUp(through uint64) {
 			r.wake()
 			return
 		}
-		if r.next++; len(r.open.data) >= runBytes {
+		r.next++
+		if len(r.open.data) >= runBytes {
 			r.flush()
 		}
 	}

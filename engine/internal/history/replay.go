@@ -52,7 +52,8 @@ func (r *Reader) SentBetween(queue string, from, to event.Instant) (Selection, e
 				return run.position > before && from <= run.legend.Now && run.legend.Now < to && run.legend.Queues[sent.QueueID] == queue
 			}
 			err := run.eachSent(min(last, r.Last), chosen, func(seq event.Seq, m event.Message) error {
-				if m.DelayMillis = 0; seq <= after {
+				m.DelayMillis = 0
+				if seq <= after {
 					return nil
 				}
 				return visit(run.legend.IDOf(seq), m)

@@ -61,7 +61,8 @@ func (b *builder) add(position uint64, data []byte, legend *state.Legend) error 
 	err = b.skimmer.Skim(entry, func(ev event.Event) {
 		legend.Follow(ev)
 		name(ev.Target())
-		if b.note(ev); b.span.From == 0 {
+		b.note(ev)
+		if b.span.From == 0 {
 			b.span.From = int64(legend.Now)
 		}
 		if moved, ok := ev.(*event.DeadLettered); ok {
@@ -207,7 +208,8 @@ func (r *run) next() ([]byte, error) {
 	var size uint64
 	c := wire.Decoder(r.Data[r.offset:])
 	codeNames(&c, &names)
-	if wire.Uint(&c, &size); size > uint64(len(c.Bytes())) {
+	wire.Uint(&c, &size)
+	if size > uint64(len(c.Bytes())) {
 		c.Fail(wire.ErrMalformed)
 	}
 	if c.Err() != nil {

@@ -38,7 +38,8 @@ func (b bounds) expired(segments []tier.Segment, ages Ages) (through uint64, due
 func (b bounds) surplus(segments []tier.Segment) uint64 {
 	var bytes int64
 	for i := len(segments) - 1; i >= 0; i-- {
-		if bytes += segments[i].Bytes; bytes > b.bytes {
+		bytes += segments[i].Bytes
+		if bytes > b.bytes {
 			return segments[i].Last
 		}
 	}

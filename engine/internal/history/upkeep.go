@@ -87,7 +87,8 @@ func (r *Recorder) wake() {
 	u := &r.upkeep
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if u.again = true; u.running || !u.started || u.open.Err() != nil {
+	u.again = true
+	if u.running || !u.started || u.open.Err() != nil {
 		return
 	}
 	u.running = true
@@ -124,7 +125,8 @@ func (r *Recorder) wakeAt(due event.Instant) {
 	u, after := &r.upkeep, due.Sub(r.Source.Now())
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if stop(&u.cancelDue); due != event.Never && u.open.Err() == nil {
+	stop(&u.cancelDue)
+	if due != event.Never && u.open.Err() == nil {
 		u.cancelDue = r.Clock.At(r.Clock.Elapsed()+after, r.wake)
 	}
 }
@@ -149,7 +151,8 @@ func (r *Recorder) round(ctx context.Context, rest bool) error {
 	if err != nil {
 		due = r.Source.Now().Add(retryAfter)
 	}
-	if r.wakeAt(due); rest {
+	r.wakeAt(due)
+	if rest {
 		r.release()
 	} else {
 		r.restSoon()
@@ -164,7 +167,8 @@ func (r *Recorder) work(ctx context.Context, rest bool) (due event.Instant, err 
 	}
 	committed := r.Source.Committed()
 	r.mu.Lock()
-	if r.catchUp(committed); rest {
+	r.catchUp(committed)
+	if rest {
 		r.flush()
 		r.open = builder{}
 		r.inbox.rest()
@@ -209,7 +213,8 @@ func (r *Recorder) Hold() (release func()) {
 // index. Written under their names to one directory, they can be read with Open.
 func (r *Recorder) Copy(through uint64, put func(name string, size int64, content io.Reader) error) error {
 	defer r.Hold()()
-	if r.Secure(through); r.Settings().Off {
+	r.Secure(through)
+	if r.Settings().Off {
 		return nil
 	}
 	bases, err := listBases(r.FS, r.Dir) // First, so that the runs reach every one.

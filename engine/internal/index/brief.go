@@ -24,7 +24,8 @@ func abridge(messages []Message) *brief {
 		m, item := &messages[i], &b.items[i]
 		item.start, item.size = m.Start, uint16(m.Size)
 		item.afterFirst, item.sinceFirst = uint16(m.Seq-b.firstSeq), uint32(m.CreatedAt-b.firstAt)
-		if b.restore(i, &restored); restored != *m {
+		b.restore(i, &restored)
+		if restored != *m {
 			return nil
 		}
 	}

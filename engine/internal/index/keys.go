@@ -98,7 +98,8 @@ func (k *Keys) Forget(through event.Instant) {
 		if key := l.at(l.head).Key; k.places[key] == l.head {
 			delete(k.places, key)
 		}
-		if l.head++; l.head%keyChunkSize == 0 {
+		l.head++
+		if l.head%keyChunkSize == 0 {
 			l.chunks[0], l.chunks = nil, l.chunks[1:]
 		}
 	}

@@ -46,7 +46,8 @@ func (n *node) scan(from event.Seq, wanted func(Summary) bool, visit func(*Messa
 		at, _ := search(messages, from)
 		for ; at < len(messages); at++ {
 			m, own := &messages[at], emptySummary
-			if own.add(m); n.extras != nil {
+			own.add(m)
+			if n.extras != nil {
 				own.addExtra(&n.extras[at], true)
 			}
 			if wanted(own) && !visit(m) {

@@ -104,7 +104,8 @@ func (t *Tree) writable(slot **node) *node {
 
 // find has no place for a message in a brief leaf.
 func (t *Tree) find(seq event.Seq) (leaf *node, at int, found bool) {
-	if leaf = t.root; leaf == nil {
+	leaf = t.root
+	if leaf == nil {
 		return nil, 0, false
 	} else if t.fingerSpans(seq) {
 		leaf = t.finger
@@ -194,7 +195,8 @@ func (n *node) mustFind(seq event.Seq) int {
 
 // Insert adds a message, with no Extra, that the tree does not hold.
 func (t *Tree) Insert(m *Message) {
-	if t.finger = nil; t.root == nil {
+	t.finger = nil
+	if t.root == nil {
 		t.root = &node{generation: t.generation}
 	}
 	if overflow := t.insert(&t.root, m); overflow.node != nil {
@@ -221,7 +223,8 @@ func (t *Tree) insert(slot **node, m *Message) (overflow child) {
 	if at+1 == fanOut {
 		return child{added.from, t.newBranch(added)}
 	}
-	if n.children = slices.Insert(n.children, at+1, added); len(n.children) > fanOut {
+	n.children = slices.Insert(n.children, at+1, added)
+	if len(n.children) > fanOut {
 		right := t.newBranch(n.children[fanOut/2:]...)
 		n.children = slices.Delete(n.children, fanOut/2, len(n.children))
 		return child{right.children[0].from, right}
@@ -242,7 +245,8 @@ func (t *Tree) insertInLeaf(n *node, m *Message) (overflow child) {
 	}
 	const keep = leafSize / 2
 	right.messages = append(make([]Message, 0, leafSize), n.messages[keep:]...)
-	if n.messages = n.messages[:keep]; n.extras != nil {
+	n.messages = n.messages[:keep]
+	if n.extras != nil {
 		right.extras, n.extras = append(make([]Extra, 0, leafSize), n.extras[keep:]...), n.extras[:keep]
 	}
 	if at >= keep {
@@ -253,7 +257,8 @@ func (t *Tree) insertInLeaf(n *node, m *Message) (overflow child) {
 }
 
 func (n *node) put(at int, m *Message) {
-	if n.messages = with(n.messages, at, *m); n.extras != nil {
+	n.messages = with(n.messages, at, *m)
+	if n.extras != nil {
 		n.extras = with(n.extras, at, Extra{})
 	}
 }
@@ -305,7 +310,8 @@ func (t *Tree) remove(slot **node, seq event.Seq) (removed Message) {
 func (n *node) take(seq event.Seq) Message {
 	at := n.mustFind(seq)
 	taken := n.messages[at]
-	if n.messages = without(n.messages, at); n.extras != nil {
+	n.messages = without(n.messages, at)
+	if n.extras != nil {
 		n.extras = without(n.extras, at)
 	}
 	return taken

@@ -82,7 +82,8 @@ func (m *Mesh) Start() error {
 		return nil
 	}
 	err := m.save(func(s *Self) {
-		if s.Name, s.Starts, s.Run = m.Name, s.Starts+1, NewID(); s.Disk == 0 {
+		s.Name, s.Starts, s.Run = m.Name, s.Starts+1, NewID()
+		if s.Disk == 0 {
 			s.Disk = NewID()
 		}
 	})

@@ -33,7 +33,8 @@ type node struct {
 func (n *node) heard() bool { return n.silence < downPings }
 
 func (n *node) setUp(up bool) (changed bool) {
-	if changed = up != (n.gone != nil); changed && up {
+	changed = up != (n.gone != nil)
+	if changed && up {
 		n.gone = make(chan struct{})
 	} else if changed {
 		close(n.gone)
@@ -63,11 +64,13 @@ func (p *ping) code(c *wire.Codec) {
 
 func (m *Mesh) ping(to *node) {
 	p := ping{Life: m.self.Life, address: m.Listed[m.Name], format: uint64(event.NewestFormat), catalog: m.catalog, leaving: m.leaving, seesLeaving: to.last.leaving}
-	if _, p.member = m.members[to.name]; to.heard() {
+	_, p.member = m.members[to.name]
+	if to.heard() {
 		p.hears = to.last.Run
 	}
 	c := m.seal(pingPacket, 0)
-	if p.code(&c); m.self.Run != 0 && !m.closed {
+	p.code(&c)
+	if m.self.Run != 0 && !m.closed {
 		m.Network.Send(to.address, c.Bytes())
 	}
 }
@@ -75,7 +78,8 @@ func (m *Mesh) ping(to *node) {
 func (m *Mesh) pingAll() {
 	m.react(func() (changed bool) {
 		for _, n := range m.inOrder() {
-			if n.silence++; !n.heard() {
+			n.silence++
+			if !n.heard() {
 				changed = m.mark(n, false) || changed
 			}
 			if n.silence > 0 && n.silence%redialPings == 0 {
@@ -109,7 +113,8 @@ func (m *Mesh) react(run func() (nodesChanged bool)) {
 }
 
 func (m *Mesh) mark(n *node, up bool) (changed bool) {
-	if changed = n.setUp(up); changed {
+	changed = n.setUp(up)
+	if changed {
 		m.Log.Info().Str("peer", n.name).Bool("up", up).Msg("a peer has come or gone")
 		maps.DeleteFunc(m.primaries, func(_ uint64, p primary) bool { return p.node == n.name && !up })
 	}
@@ -156,7 +161,8 @@ func (m *Mesh) enter(cluster uint64, founder bool) {
 
 func (m *Mesh) hearPing(e envelope, c *wire.Codec) {
 	var p ping
-	if p.code(c); c.Err() != nil || e.from == m.Name {
+	p.code(c)
+	if c.Err() != nil || e.from == m.Name {
 		return
 	}
 	if event.Format(p.format) < m.Self.Get().Format { // It could read nothing that it was sent.

@@ -54,7 +54,8 @@ func (m *Mesh) note(spool uint64, p primary, serving bool) {
 
 func (m *Mesh) hearAnnouncement(e envelope, c *wire.Codec) {
 	p, serving := primary{node: e.from}, false
-	if codeAnnouncement(c, &p, &serving); c.Err() == nil {
+	codeAnnouncement(c, &p, &serving)
+	if c.Err() == nil {
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		m.note(e.spool, p, serving)

@@ -48,7 +48,8 @@ func (m *Mesh) Dial(ctx context.Context, to string, use Use, spool uint64) (net.
 	}
 	defer m.CloseWhenGone(to, conn)()
 	wire.Uint(&opening, &use)
-	if _, err = conn.Write(append([]byte{byte(len(opening.Bytes()))}, opening.Bytes()...)); err == nil {
+	_, err = conn.Write(append([]byte{byte(len(opening.Bytes()))}, opening.Bytes()...))
+	if err == nil {
 		err = readWithin(conn, make([]byte, 1)) // Once it is admitted, a stream that breaks leaves its request in doubt.
 	}
 	if err != nil {
@@ -70,14 +71,16 @@ func readWithin(conn net.Conn, into []byte) error {
 func (m *Mesh) Accept(conn net.Conn) {
 	opening := make([]byte, 1)
 	err := readWithin(conn, opening)
-	if opening = make([]byte, opening[0]); err == nil {
+	opening = make([]byte, opening[0])
+	if err == nil {
 		err = readWithin(conn, opening)
 	}
 	var e envelope
 	var use Use
 	c := wire.Decoder(opening)
 	e.code(&c)
-	if wire.Uint(&c, &use); err == nil && c.Err() == nil && m.admits(e) {
+	wire.Uint(&c, &use)
+	if err == nil && c.Err() == nil && m.admits(e) {
 		if _, err := conn.Write([]byte{1}); err == nil {
 			m.Host.Stream(e.from, use, e.spool, conn)
 			return

@@ -141,7 +141,8 @@ func (r *ranking[T]) offer(score int64, item T) {
 	if r.trimmed && score <= r.bar {
 		return
 	}
-	if r.kept = append(r.kept, scored[T]{score, item}); len(r.kept) == 2*maxRanked {
+	r.kept = append(r.kept, scored[T]{score, item})
+	if len(r.kept) == 2*maxRanked {
 		r.best()
 	}
 }

@@ -137,13 +137,15 @@ func (t *TCP) receivePackets(conn net.Conn) {
 	var packet []byte
 	for {
 		var err error
-		if packet, err = readFrame(input, packet); errors.Is(err, errBadFrame) {
+		packet, err = readFrame(input, packet)
+		if errors.Is(err, errBadFrame) {
 			t.log.Warn().Err(err).Stringer("from", conn.RemoteAddr()).Msg("closed a peer's connection")
 		}
 		if err != nil {
 			return
 		}
-		if t.receiver.Deliver(packet); cap(packet) > 4<<20 {
+		t.receiver.Deliver(packet)
+		if cap(packet) > 4<<20 {
 			packet = nil
 		}
 	}
@@ -161,7 +163,8 @@ func readFrame(input *bufio.Reader, buffer []byte) ([]byte, error) {
 		return nil, err
 	}
 	length, sum := int(binary.LittleEndian.Uint32(header)), binary.LittleEndian.Uint32(header[4:])
-	if _, _ = input.Discard(frameHeaderSize); length > maxPacketBytes {
+	_, _ = input.Discard(frameHeaderSize)
+	if length > maxPacketBytes {
 		return nil, fmt.Errorf("%w: it claims %d bytes", errBadFrame, length)
 	}
 	// No checksum covers the length, so memory is taken only as the bytes come.

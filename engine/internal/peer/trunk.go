@@ -56,7 +56,8 @@ func (t *TCP) Dial(ctx context.Context, address string) (net.Conn, error) {
 		if conn.toOldRelease { // It takes a connection for each stream.
 			return conn.Conn, nil
 		}
-		if shared.session, err = startSession(shared.open, conn, yamux.Client); err != nil {
+		shared.session, err = startSession(shared.open, conn, yamux.Client)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -112,7 +112,8 @@ func (r *Replica) Replace(next func() ([]byte, error), abort func(), accept func
 			if failure != nil {
 				return nil
 			}
-			if failure = accept(received.Roster.Generation); interrupted {
+			failure = accept(received.Roster.Generation)
+			if interrupted {
 				failure = errClosed
 			}
 			if failure != nil {

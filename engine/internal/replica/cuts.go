@@ -100,7 +100,8 @@ func (l *loop) freezeIfWanted() {
 		return
 	}
 	f := &frozen{image: l.state.Freeze(), checkpoint: checkpoint}
-	if f.snapshots, l.wishes.snapshots = l.wishes.snapshots, nil; checkpoint {
+	f.snapshots, l.wishes.snapshots = l.wishes.snapshots, nil
+	if checkpoint {
 		f.checkpoints, l.wishes.checkpoints = l.wishes.checkpoints, nil
 	}
 	l.upkeep.frozen = f

@@ -80,7 +80,8 @@ func (l *loop) start() error {
 	go func() {
 		defer close(l.stopped)
 		err := l.run()
-		if l.end(err); err != nil {
+		l.end(err)
+		if err != nil {
 			l.Ended(err)
 		}
 	}()

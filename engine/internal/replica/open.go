@@ -114,7 +114,8 @@ func (l *Loaded) Refound(generation uint64) error {
 // Start runs the replica. If it is the only voter, it is the primary by the time Start returns.
 func (l *Loaded) Start(placement consensus.Placement, keep history.Settings) (_ *Replica, err error) {
 	r := l.replica
-	if r.store, err = l.Resume(); err != nil {
+	r.store, err = l.Resume()
+	if err != nil {
 		return nil, err
 	}
 	if l.Skipped != nil {

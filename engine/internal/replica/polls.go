@@ -89,7 +89,8 @@ func (r *Replica) pick(queue event.QueueID, request *Poll) state.Grant {
 		if !grant.Again {
 			return grant
 		}
-		if r.apply(); r.open.Size() >= maxOpenBytes {
+		r.apply()
+		if r.open.Size() >= maxOpenBytes {
 			return grant
 		}
 	}
@@ -143,7 +144,8 @@ func (r *Replica) giveUp(parked *poll, reason error) {
 // answer takes a poll out of its line, to be woken by the next commit.
 func (r *Replica) answer(parked *poll, err error) {
 	l := parked.line
-	if l.polls.Remove(parked.place); l.polls.Len() == 0 {
+	l.polls.Remove(parked.place)
+	if l.polls.Len() == 0 {
 		l.refill.stop()
 		delete(r.polls.lines, l.queue)
 	}

@@ -34,7 +34,8 @@ func (r *Replica) stepRedrive() {
 	})
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.redriving = false; r.refusal == nil {
+	r.redriving = false
+	if r.refusal == nil {
 		r.redriver.setBy(r.state.NextRedrive())
 	}
 }

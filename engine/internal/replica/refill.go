@@ -63,7 +63,8 @@ func (h host) SendSnapshot(to consensus.Member, term uint64) {
 			h.Log.Warn().Err(err).Str("node", to.Node).Msg("could not refill a replica, and will try again")
 		}
 		h.post(func() error {
-			if h.group.SnapshotSent(to, err == nil); damage != nil && mustBeWhole {
+			h.group.SnapshotSent(to, err == nil)
+			if damage != nil && mustBeWhole {
 				h.group.StepAside()
 			}
 			return h.suspect(damage)
@@ -146,7 +147,8 @@ func (l *loop) startRefill(from string, offer refillOffer, conn net.Conn, stream
 	var received *store.Received
 	l.startJob(func(ctx context.Context) (err error) {
 		defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-		if _, err = conn.Write([]byte{1}); err == nil {
+		_, err = conn.Write([]byte{1})
+		if err == nil {
 			received, err = l.store.Receive(stream.Next)
 		}
 		if err != nil || !offer.withHistory {
@@ -162,7 +164,8 @@ func (l *loop) startRefill(from string, offer refillOffer, conn net.Conn, stream
 			l.Log.Warn().Err(failure).Msg("a refill was cut short")
 			return nil
 		}
-		if l.upkeep.arrived = received; !interrupted {
+		l.upkeep.arrived = received
+		if !interrupted {
 			err = l.group.Restore(consensus.Member{ID: offer.from, Node: from}, offer.term, received.At, received.Roster)
 		}
 		if l.upkeep.arrived != nil && err == nil {

@@ -243,7 +243,8 @@ func (r *Replica) SetCaps(caps state.Caps) {
 	defer r.mu.Unlock()
 	if caps != r.Caps {
 		r.Caps = caps
-		if r.state.SetCaps(caps); r.refusal == nil {
+		r.state.SetCaps(caps)
+		if r.refusal == nil {
 			r.sweeper.setBy(r.state.NextDue())
 		}
 	}
@@ -265,7 +266,8 @@ func (r *Replica) Close() error {
 	r.pause(errClosed, nil)
 	r.mu.Unlock()
 	r.dropKeptLogs()
-	if r.loop.stop(); r.history != nil {
+	r.loop.stop()
+	if r.history != nil {
 		r.history.Close()
 	}
 	return r.store.Close()

@@ -44,7 +44,8 @@ func (l *loop) playRole() error {
 		return nil
 	}
 	if l.damage != nil && g.Leading() {
-		if l.dispensable = g.Dispensable(); l.dispensable {
+		l.dispensable = g.Dispensable()
+		if l.dispensable {
 			g.StepAside()
 		}
 	} else if l.damage != nil && l.dispensable {
@@ -104,7 +105,8 @@ func (l *loop) handOver() {
 	}
 	drained := len(l.flights) == 0 && l.open.Size() == 0 && !l.awaited
 	l.mu.Unlock()
-	if l.announce(false); drained {
+	l.announce(false)
+	if drained {
 		l.resign(l.NotPrimary)
 	}
 }
@@ -154,7 +156,8 @@ func (l *loop) setTrouble(trouble error) {
 	if !errors.Is(l.trouble, errClosed) {
 		l.trouble = trouble
 	}
-	if l.refusal = cmp.Or(l.excuse(), l.NotPrimary); l.trouble != nil {
+	l.refusal = cmp.Or(l.excuse(), l.NotPrimary)
+	if l.trouble != nil {
 		l.wishes.refuse(l.trouble)
 		l.upkeep.served.refuse(l.trouble)
 	}

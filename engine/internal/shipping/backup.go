@@ -51,7 +51,8 @@ func ReadBackup(input io.Reader, read func(*Reader) error) error {
 	blocks, err := snapshot.NewStreamReader(buffered, name, backupFormat)
 	for err == nil {
 		var block []byte
-		if block, err = blocks.Next(); err != nil || decode(block, backupEndBlock, nothing{}) == nil {
+		block, err = blocks.Next()
+		if err != nil || decode(block, backupEndBlock, nothing{}) == nil {
 			break
 		}
 		part := &Reader{blocks: blocks}
@@ -60,7 +61,8 @@ func ReadBackup(input io.Reader, read func(*Reader) error) error {
 		}
 	}
 	if err == nil {
-		if _, err = buffered.ReadByte(); errors.Is(err, io.EOF) {
+		_, err = buffered.ReadByte()
+		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err == nil {
 			return errors.New("the backup goes on after its end, as if another file had been joined to it")

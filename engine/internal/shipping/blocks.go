@@ -39,7 +39,8 @@ func decode(block []byte, kind byte, body layout) error {
 		return wire.ErrMalformed
 	}
 	c := wire.Decoder(block[1:])
-	if body.code(&c); len(c.Bytes()) > 0 {
+	body.code(&c)
+	if len(c.Bytes()) > 0 {
 		c.Fail(wire.ErrMalformed)
 	}
 	return c.Err()
@@ -79,7 +80,8 @@ func (b *Batch) code(c *wire.Codec) {
 	wire.Uint(c, &b.Committed)
 	wire.Int(c, &b.Current)
 	count := uint64(len(b.Entries))
-	if wire.Uint(c, &count); count > maxBatchEntries {
+	wire.Uint(c, &count)
+	if count > maxBatchEntries {
 		c.Fail(wire.ErrMalformed)
 	} else if c.Decoding() {
 		b.Entries = make([]consensus.Entry, count)

@@ -113,7 +113,8 @@ func (r *Reader) copyFile(output io.Writer, size int64) error {
 		if err != nil {
 			return err
 		}
-		if size -= int64(len(block) - 1); block[0] != fileDataBlock || size < 0 {
+		size -= int64(len(block) - 1)
+		if block[0] != fileDataBlock || size < 0 {
 			return wire.ErrMalformed
 		}
 		if _, err := output.Write(block[1:]); err != nil {

@@ -52,7 +52,8 @@ func ParseQuery(text string) (r Request, err error) {
 		if !query.Has(name) {
 			continue
 		}
-		if *field, err = strconv.ParseUint(query.Get(name), 10, 63); err != nil {
+		*field, err = strconv.ParseUint(query.Get(name), 10, 63)
+		if err != nil {
 			return r, fault.New(fault.Invalid, "%s must be a whole number, not %.40q", name, query.Get(name))
 		}
 	}

@@ -45,7 +45,8 @@ type Sender struct {
 
 // Send returns an error only if the reader could not be told of it.
 func (s *Sender) Send(ctx context.Context, output io.Writer) (err error) {
-	if s.stream, err = snapshot.NewStreamWriter(stoppable{ctx, output}, streamFormat); err != nil {
+	s.stream, err = snapshot.NewStreamWriter(stoppable{ctx, output}, streamFormat)
+	if err != nil {
 		return err
 	}
 	if err = s.run(ctx); err == nil {
@@ -168,7 +169,8 @@ func (s *Sender) sendFile(name string, size int64, content io.Reader) error {
 	block := append(make([]byte, 0, 1+min(size, batchBytes)), fileDataBlock)
 	for ; size > 0 && err == nil; size -= batchBytes {
 		block = block[:1+min(size, batchBytes)]
-		if _, err = io.ReadFull(content, block[1:]); err == nil {
+		_, err = io.ReadFull(content, block[1:])
+		if err == nil {
 			err = s.stream.PutPlain(block) // History is compressed already.
 		}
 	}
@@ -191,7 +193,8 @@ func (s *Sender) sendEntries(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if next, room = next+uint64(len(batch.Entries)), room-int64(bytes); next > batch.Committed {
+		next, room = next+uint64(len(batch.Entries)), room-int64(bytes)
+		if next > batch.Committed {
 			batch.Current = goalAt
 		}
 		if err := s.put(batchBlock, &batch); err != nil || (len(batch.Entries) == 0 && next > asked.Index+1) {

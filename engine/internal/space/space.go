@@ -45,7 +45,8 @@ type Guard struct {
 func NewGuard(fs disk.FS, dir string, c clock.Clock) (*Guard, error) {
 	g := &Guard{fs: fs, dir: dir, clock: c, turn: make(chan struct{}, 1), rooms: map[string]int64{}}
 	var err error
-	if g.volume, err = fs.Space(dir); err != nil {
+	g.volume, err = fs.Space(dir)
+	if err != nil {
 		return nil, err
 	}
 	if file, err := fs.Open(g.ballastPath()); err == nil {
@@ -160,7 +161,8 @@ func (g *Guard) RestoreBallast() error {
 	if g.hasBallast {
 		return nil
 	}
-	if g.measure(); g.spare() < g.ballastBytes() {
+	g.measure()
+	if g.spare() < g.ballastBytes() {
 		return nil
 	}
 	err := disk.Replace(g.fs, g.ballastPath(), func(w io.Writer) error {

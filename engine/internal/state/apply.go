@@ -98,7 +98,8 @@ func (s *State) applyToQueue(q *queue, ev event.Event) {
 
 func (s *State) noticeIfEmpty(q *queue) {
 	if q.gauges.Total == 0 {
-		if q.origins = nil; q.draining {
+		q.origins = nil
+		if q.draining {
 			s.wakeBy(q, s.now)
 		}
 	}
@@ -116,7 +117,8 @@ func (s *State) applySent(q *queue, e *event.Sent) {
 		m.PayloadRef = event.PayloadRef{Seq: s.lastSeq, Start: s.nextStart, Size: sent.Size}
 		s.nextStart += sent.Size
 		m.DelayMillis, m.State = sent.DelayMillis, event.Visible
-		if m.At = m.FirstVisibleAt(); sent.DelayMillis > 0 {
+		m.At = m.FirstVisibleAt()
+		if sent.DelayMillis > 0 {
 			m.State = event.Delayed
 			s.wakeBy(q, m.At)
 		}

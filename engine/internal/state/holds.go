@@ -119,13 +119,15 @@ func (view *MessageView) HoldRef() Ref {
 // still speaks for it. Under FIFO only a running hold does, and otherwise the
 // latest, even if it has ended.
 func (d *Decision) held(name string, hold Ref) (q *queue, m *index.Message, good bool, err error) {
-	if q, err = d.queue(name); err != nil {
+	q, err = d.queue(name)
+	if err != nil {
 		return nil, nil, false, err
 	}
 	if hold.Queue != q.id {
 		return nil, nil, false, fault.New(fault.InvalidToken, "that token is not from queue %q", name)
 	}
-	if m = q.messages.Get(hold.Seq); m == nil {
+	m = q.messages.Get(hold.Seq)
+	if m == nil {
 		return q, nil, false, nil
 	}
 	x := q.messages.Extra(hold.Seq)

@@ -63,7 +63,8 @@ func (l *Legend) IDOf(seq event.Seq) ID { return idOf(l.epochs, seq) }
 func (l *Legend) Code(c *wire.Codec) {
 	wire.Int(c, &l.Now)
 	wire.Uint(c, &l.LastSeq)
-	if codeEpochs(c, &l.epochs); c.Decoding() {
+	codeEpochs(c, &l.epochs)
+	if c.Decoding() {
 		checkEpochs(c, l.epochs, l.LastSeq)
 	}
 }

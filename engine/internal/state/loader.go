@@ -52,7 +52,8 @@ func (l *Loader) Load(block []byte) error {
 			l.loadSibling(&c)
 		case t == tagClaim:
 			var claim event.Claim
-			if claim.Code(&c); expect(&c, inRange(claim.Until), "a claim's end is out of range") {
+			claim.Code(&c)
+			if expect(&c, inRange(claim.Until), "a claim's end is out of range") {
 				l.state.addClaim(l.queue, claim)
 			}
 		default:
@@ -121,7 +122,8 @@ func (l *Loader) loadMessage(c *wire.Codec) {
 
 func (l *Loader) loadSibling(c *wire.Codec) {
 	var size uint32
-	if wire.Uint(c, &size); expect(c, l.previous.Seq != 0, "an item is out of place") {
+	wire.Uint(c, &size)
+	if expect(c, l.previous.Seq != 0, "an item is out of place") {
 		l.previous.advance(size)
 		l.addMessage(c, &l.previous)
 	}
@@ -134,7 +136,8 @@ func (l *Loader) addMessage(c *wire.Codec, m *storedMessage) {
 	if !sound {
 		return
 	}
-	if l.state.addMessage(l.queue, &m.Message, m.group); m.extra != (index.Extra{}) {
+	l.state.addMessage(l.queue, &m.Message, m.group)
+	if m.extra != (index.Extra{}) {
 		l.queue.setExtra(&m.Message, m.extra)
 	}
 }

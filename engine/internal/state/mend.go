@@ -54,7 +54,8 @@ func (m Mender) Mend(ev event.Event) {
 			m.Apply(e)
 		}
 	case *event.Extended:
-		if e.Seqs = m.stored(e.QueueID, e.Seqs); len(e.Seqs) > 0 {
+		e.Seqs = m.stored(e.QueueID, e.Seqs)
+		if len(e.Seqs) > 0 {
 			m.Apply(e)
 		}
 	case *event.Changed:
@@ -62,11 +63,13 @@ func (m Mender) Mend(ev event.Event) {
 	case *event.Sent:
 		m.mendSent(e)
 	case *event.Removed:
-		if e.Seqs = m.stored(e.QueueID, e.Seqs); len(e.Seqs) > 0 {
+		e.Seqs = m.stored(e.QueueID, e.Seqs)
+		if len(e.Seqs) > 0 {
 			m.Apply(e)
 		}
 	case *event.DeadLettered:
-		if e.Seqs = m.stored(e.From, e.Seqs); len(e.Seqs) > 0 {
+		e.Seqs = m.stored(e.From, e.Seqs)
+		if len(e.Seqs) > 0 {
 			m.need(e.QueueID, m.Blank)
 			m.Apply(e)
 		}

@@ -51,7 +51,8 @@ func (s *State) Has(id event.QueueID) bool { return s.byID[id] != nil }
 // may be nil. Once the events are applied, the grant must go through Granted.
 func (d *Decision) Receive(id event.QueueID, receive Receive, buffer []MessageView) Grant {
 	q, grant := d.state.byID[id], Grant{Queue: id, RetryAt: event.Never}
-	if grant.Messages = d.repeatAttempt(q, receive.Hold); len(grant.Messages) > 0 {
+	grant.Messages = d.repeatAttempt(q, receive.Hold)
+	if len(grant.Messages) > 0 {
 		return grant
 	}
 	limit := int(min(int64(receive.Max), q.gauges.ByState[event.Visible]))
@@ -62,7 +63,8 @@ func (d *Decision) Receive(id event.QueueID, receive Receive, buffer []MessageVi
 	leased := &d.lease
 	if q.settings.RateInterval > 0 {
 		leased.Bucket = q.refilled(d.now)
-		if limit = min(limit, leased.Bucket.Tokens); limit == 0 {
+		limit = min(limit, leased.Bucket.Tokens)
+		if limit == 0 {
 			grant.RetryAt = leased.Bucket.FilledAt.Add(q.settings.RateInterval)
 			return grant
 		}
@@ -71,7 +73,8 @@ func (d *Decision) Receive(id event.QueueID, receive Receive, buffer []MessageVi
 	grant.Messages = slices.Grow(buffer[:0], limit)
 	bytes := 0
 	q.inDeliveryOrder(limit, receive.AsSent, func(m *index.Message) bool {
-		if bytes += int(m.Size); bytes > receive.MaxBytes && len(leased.Seqs) > 0 {
+		bytes += int(m.Size)
+		if bytes > receive.MaxBytes && len(leased.Seqs) > 0 {
 			return false
 		}
 		grant.Messages, leased.Seqs = append(grant.Messages, MessageView{Ref: q.ref(m)}), append(leased.Seqs, m.Seq)

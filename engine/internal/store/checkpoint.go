@@ -97,7 +97,8 @@ func (s *Store) openPacks(c *checkpoint) (failure error) {
 	for _, source := range c.sources {
 		if source.isPack() {
 			pack, err := s.openNeededPack(source.packNumber)
-			if failure = cmp.Or(failure, err); err == nil {
+			failure = cmp.Or(failure, err)
+			if err == nil {
 				source.pack = pack
 			}
 		}

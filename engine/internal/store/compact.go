@@ -52,7 +52,8 @@ func (s *Store) compact(ctx context.Context, cut *Cut, closed int, budget int64,
 			}
 		}
 		if o.job == nil {
-			if kept = append(kept, o.source); o.sparse && !o.damaged {
+			kept = append(kept, o.source)
+			if o.sparse && !o.damaged {
 				left += o.size - o.live
 			}
 		}

@@ -62,7 +62,8 @@ func (e *entries) reach(through uint64, budget int64) uint64 {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for ; through > e.before; through-- {
-		if budget -= int64(e.rows[through-e.before-1].size); budget < 0 {
+		budget -= int64(e.rows[through-e.before-1].size)
+		if budget < 0 {
 			break
 		}
 	}

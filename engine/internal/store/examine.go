@@ -67,7 +67,8 @@ func (e *Examination) pass(files disk.FS, dir string) error {
 	}
 	s.goBy(start, e.State)
 	e.legend = e.Legend()
-	if s.log, err = wal.Salvage(dir, s.options.forLog(), start.position, e.replay, e.noteSkipped); err != nil {
+	s.log, err = wal.Salvage(dir, s.options.forLog(), start.position, e.replay, e.noteSkipped)
+	if err != nil {
 		return err
 	}
 	if err := e.decide(^uint64(0)); err != nil {

@@ -38,7 +38,8 @@ type Recovery struct {
 func Recover(dir string, options Options) (r *Recovery, err error) {
 	s := &Store{dir: dir, options: options}
 	r = &Recovery{store: s}
-	if r.Birth, err = loadBirth(options.FS, dir); err != nil {
+	r.Birth, err = loadBirth(options.FS, dir)
+	if err != nil {
 		return nil, err
 	}
 	newest, err := r.loadNewest()
@@ -47,7 +48,8 @@ func Recover(dir string, options Options) (r *Recovery, err error) {
 	}
 	s.goBy(newest, r.State)
 	r.Checkpointed, r.Legend = newest.progress.Applied.Index, r.State.Legend()
-	if r.resumeLog, err = wal.Replay(dir, options.forLog(), newest.position, r.replay); err != nil {
+	r.resumeLog, err = wal.Replay(dir, options.forLog(), newest.position, r.replay)
+	if err != nil {
 		return nil, errors.Join(r.Skipped, err)
 	}
 	r.undecided = nil
@@ -75,7 +77,8 @@ func (r *Recovery) Undecided() uint64 {
 // Resume repairs the end of the log, and opens it for writing.
 func (r *Recovery) Resume() (s *Store, err error) {
 	s = r.store
-	if s.log, err = r.resumeLog(); err != nil {
+	s.log, err = r.resumeLog()
+	if err != nil {
 		return nil, err
 	}
 	if err := s.checkSegmentsListed(); err != nil {
@@ -98,7 +101,8 @@ func (r *Recovery) loadNewest() (*checkpoint, error) {
 		return nil, err
 	}
 	for _, f := range slices.Backward(files) {
-		if s.lastFile = max(s.lastFile, f.number); f.suffix != checkpointSuffix {
+		s.lastFile = max(s.lastFile, f.number)
+		if f.suffix != checkpointSuffix {
 			continue
 		}
 		r.State = state.New(state.Caps{})

@@ -70,7 +70,8 @@ func (ps *pins) earliest() uint64 {
 	defer ps.mu.Unlock()
 	earliest := uint64(math.MaxUint64)
 	for p := range ps.all {
-		if earliest = min(earliest, p.from.Load()); p.files != nil {
+		earliest = min(earliest, p.from.Load())
+		if p.files != nil {
 			return 0
 		}
 	}

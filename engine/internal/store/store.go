@@ -152,7 +152,8 @@ func (s *Store) Commit(entry consensus.Entry) (events event.Entry, err error) {
 		s.progress.Roster, err = entry.Roster()
 		return events, err
 	}
-	if events, err = EventsOf(entry); len(events.Payloads) > 0 {
+	events, err = EventsOf(entry)
+	if len(events.Payloads) > 0 {
 		r, _ := s.entries.find(entry.Index)
 		s.payloads.add(r.segment, block{first: events.First, start: events.Start, offset: r.offset + r.size - uint32(len(events.Payloads))})
 	}

@@ -116,7 +116,8 @@ func (c Contents) writePayloads(put func([]byte) error, unreadable func(error) e
 			codec.Blob(&payload)
 			previous = refs[i].Seq
 		})
-		if block, refs = codec.Bytes(), refs[count:]; err == nil {
+		block, refs = codec.Bytes(), refs[count:]
+		if err == nil {
 			err = put(block)
 		}
 	}
@@ -209,7 +210,8 @@ func (r *receiver) receivePack() error {
 		for err == nil && r.kind == payloadsBlock && packed.packed < r.options.SegmentBytes {
 			var payload []byte
 			wire.Delta(&r.body, &r.seq, r.seq)
-			if r.body.Blob(&payload); r.seq <= r.packedThrough || r.seq > lastSent { // It would hide later ones.
+			r.body.Blob(&payload)
+			if r.seq <= r.packedThrough || r.seq > lastSent { // It would hide later ones.
 				r.body.Fail(fmt.Errorf("%w: payload %d is out of place", wire.ErrMalformed, r.seq))
 			}
 			if r.body.Err() == nil {

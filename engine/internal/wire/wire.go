@@ -68,7 +68,8 @@ func Uint[T ~uint8 | ~uint16 | ~uint32 | ~uint64](c *Codec, field *T) {
 		return
 	}
 	value := c.uvarint()
-	if *field = T(value); uint64(*field) != value {
+	*field = T(value)
+	if uint64(*field) != value {
 		c.Fail(ErrMalformed)
 	}
 }

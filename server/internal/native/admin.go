@@ -43,7 +43,8 @@ func writePage[Item, Shape any](c *call, items []Item, name func(Item) string, s
 	}
 	var page client.Page[Shape]
 	after := string(c.query("after"))
-	if items = items[sort.Search(len(items), func(i int) bool { return name(items[i]) > after }):]; len(items) > limit {
+	items = items[sort.Search(len(items), func(i int) bool { return name(items[i]) > after }):]
+	if len(items) > limit {
 		items, page.Next = items[:limit], name(items[limit-1])
 	}
 	for _, item := range items {

@@ -45,7 +45,8 @@ func (c *call) readMessageQuery() (query engine.MessageQuery, err error) {
 	}
 	state, stateErr := c.queryText("state")
 	limit, limitErr := c.queryCount("limit", defaultPageSize)
-	if query.Limit = limit; state != "" {
+	query.Limit = limit
+	if state != "" {
 		query.States = []engine.State{engine.State(state)}
 	}
 	return query, firstError(err, stateErr, limitErr)

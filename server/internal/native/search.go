@@ -53,7 +53,8 @@ func (c *call) search() (err error) {
 		query.States = []engine.State{engine.State(asked.State)}
 	}
 	if asked.After != "" {
-		if query.After, err = engine.ParseID(asked.After); err != nil {
+		query.After, err = engine.ParseID(asked.After)
+		if err != nil {
 			return err
 		}
 	}

@@ -84,7 +84,8 @@ func (c *call) add(message engine.Message) error {
 func (c *call) readFrames(message engine.Message) error {
 	for rest := c.ctx.PostBody(); len(rest) > 0; {
 		var whole bool
-		if message.Payload, rest, whole = frames.Cut(rest); !whole {
+		message.Payload, rest, whole = frames.Cut(rest)
+		if !whole {
 			return invalid("message at index %d: the body ends within its frame", len(c.messages))
 		}
 		if err := c.add(message); err != nil {

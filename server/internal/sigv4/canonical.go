@@ -97,7 +97,8 @@ func appendEscaped(dst, text []byte, keepSlashes bool) []byte {
 func appendSingleSpaced(dst, value []byte) []byte {
 	for {
 		word, rest, more := bytes.Cut(value, []byte(" "))
-		if dst = append(dst, word...); !more {
+		dst = append(dst, word...)
+		if !more {
 			return dst
 		}
 		dst, value = append(dst, ' '), bytes.TrimLeft(rest, " ")

@@ -130,7 +130,8 @@ func (c *call) listQueues(in *listQueuesInput) (listQueuesOutput, error) {
 }
 
 func (c *call) list(query engine.QueueQuery, page paging) (out listQueuesOutput, err error) {
-	if query.Limit, err = within("MaxResults", page.MaxResults, 1, maxListed, maxListed); err != nil {
+	query.Limit, err = within("MaxResults", page.MaxResults, 1, maxListed, maxListed)
+	if err != nil {
 		return out, err
 	}
 	token, err := base64.RawURLEncoding.DecodeString(page.NextToken)

@@ -72,7 +72,8 @@ func (cr *crowd) slowest() (slowest *conn) {
 		if slowest == nil || since < earliest {
 			slowest, earliest = c, since
 		}
-		if sampled++; sampled == evictionSample {
+		sampled++
+		if sampled == evictionSample {
 			break
 		}
 	}

@@ -170,7 +170,8 @@ func (all *upstreams) take(peer <-chan struct{}) *upstream {
 			idle[0].close()
 			idle = idle[1:]
 		}
-		if all.idle[key] = idle; len(idle) == 0 {
+		all.idle[key] = idle
+		if len(idle) == 0 {
 			delete(all.idle, key)
 		}
 	}

@@ -53,7 +53,8 @@ func (c *call) readTerms(renewing bool) (engine.ClaimTerms, error) {
 		}
 	}
 	if c.version == v1 {
-		if ttlDefault, graceDefault = required, required; renewing {
+		ttlDefault, graceDefault = required, required
+		if renewing {
 			graceDefault = 0
 		}
 	}

@@ -71,7 +71,8 @@ func (api *API) fail(ctx *fasthttp.RequestCtx, err error) {
 	}
 	ctx.Response.Reset()
 	if own, ok := errors.AsType[*refusal](err); ok {
-		if api.Refuse(ctx, own.status, own.description); own.allow != "" {
+		api.Refuse(ctx, own.status, own.description)
+		if own.allow != "" {
 			ctx.Response.Header.Set(fasthttp.HeaderAllow, own.allow)
 		}
 		return

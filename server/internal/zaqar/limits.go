@@ -58,7 +58,8 @@ func (l Limits) Check() (err error) {
 func (l *Limits) Set(name, value string) error {
 	var names []string
 	for _, setting := range allLimits {
-		if names = append(names, setting.name); setting.name != name {
+		names = append(names, setting.name)
+		if setting.name != name {
 			continue
 		}
 		number, err := strconv.Atoi(value)

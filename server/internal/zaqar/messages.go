@@ -37,7 +37,8 @@ func (c *call) show(stored []engine.Stored, inClaim bool) []message {
 		s, details := &stored[i], cmp.Or(stored[i].Details, &engine.Details{})
 		m := message{Href: c.messagePath(s.ID), TTL: seconds(details.TTL), Age: seconds(s.Age), Body: bodyOf(s.Payload, details.Sender != 0)}
 		if m.TTL == 0 { // Another API sent it.
-			if m.TTL = c.MessageTTL; !s.ExpiresAt.IsZero() {
+			m.TTL = c.MessageTTL
+			if !s.ExpiresAt.IsZero() {
 				m.TTL = seconds(s.ExpiresAt.Sub(s.CreatedAt))
 			}
 		}
@@ -148,7 +149,8 @@ func (c *call) readListing() (query engine.MessageQuery, err error) {
 	if c.version < v2 {
 		delayed, delayedErr = false, nil
 	}
-	if query.States = []engine.State{engine.Visible}; claimed {
+	query.States = []engine.State{engine.Visible}
+	if claimed {
 		query.States = append(query.States, engine.Pending)
 	}
 	if delayed {

@@ -239,7 +239,8 @@ func (step *patchStep) apply(to, reserved metadata) error {
 	if step.Op != "add" && to[key] == nil && reserved[key] == nil {
 		return refuse(fasthttp.StatusConflict, "the metadata has no key %.80q to %s", key, step.Op)
 	}
-	if to[key] = step.Value; step.Op == "remove" {
+	to[key] = step.Value
+	if step.Op == "remove" {
 		delete(to, key)
 	}
 	return nil

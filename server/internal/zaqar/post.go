@@ -90,7 +90,8 @@ func (c *call) readPost(rules posting) (messages []engine.Message, err error) {
 		messages = make([]engine.Message, 0, messagePaging.otherwise)
 		return eachObject("message", d, func(posted *postedMessage) error {
 			message, err := c.readMessage(posted, rules)
-			if messages = append(messages, message); err == nil && c.version == v1 {
+			messages = append(messages, message)
+			if err == nil && c.version == v1 {
 				return c.within(messagePaging, "the number of messages in a post", len(messages))
 			}
 			return err

@@ -24,7 +24,8 @@ func (c *call) createQueue() error {
 	}
 	created, err := c.ensureQueue(config)
 	c.ctx.Response.Header.Set(fasthttp.HeaderLocation, c.queuePath(c.queue))
-	if c.ctx.SetStatusCode(fasthttp.StatusNoContent); created {
+	c.ctx.SetStatusCode(fasthttp.StatusNoContent)
+	if created {
 		c.ctx.SetStatusCode(fasthttp.StatusCreated)
 	}
 	return err

@@ -198,7 +198,8 @@ func (c *call) enter(needs access.Right) (err error) {
 	if needs == keyless {
 		return nil
 	}
-	if c.caller, err = c.gate.Enter(c.ctx, c.ctx.Request.Header.Peek(TokenHeader)); err != nil {
+	c.caller, err = c.gate.Enter(c.ctx, c.ctx.Request.Header.Peek(TokenHeader))
+	if err != nil {
 		return err
 	}
 	return c.caller.Needs(needs)

@@ -203,7 +203,8 @@ func (d *Disk) Create(path string) (disk.File, error) {
 func (d *Disk) Open(path string) (disk.File, error) {
 	opened := &file{disk: d, path: path}
 	return opened, d.do(Op{"open", path}, func() error {
-		if opened.inode = d.files[path]; opened.inode == nil {
+		opened.inode = d.files[path]
+		if opened.inode == nil {
 			return notFound(path)
 		}
 		return nil
@@ -249,7 +250,8 @@ func (d *Disk) moveDir(from, to string) error {
 	for i, r := range d.renames {
 		d.renames[i].from, d.renames[i].to = moved(r.from), moved(r.to)
 	}
-	if delete(d.dirs, from); to != "" {
+	delete(d.dirs, from)
+	if to != "" {
 		d.dirs[to] = true
 	}
 	return nil

@@ -82,7 +82,8 @@ func (f *file) ReadAt(p []byte, offset int64) (n int, err error) {
 func (f *file) WriteAt(p []byte, offset int64) (n int, err error) {
 	err = f.disk.do(Op{"write", f.path}, func() error {
 		room := int64(len(f.inode.cached)) + max(0, f.disk.capacity-f.disk.used())
-		if n = int(max(0, min(int64(len(p)), room-offset))); n > 0 {
+		n = int(max(0, min(int64(len(p)), room-offset)))
+		if n > 0 {
 			written := span{int(offset), int(offset) + n}
 			f.inode.cached = resized(f.inode.cached, max(written.to, len(f.inode.cached)))
 			copy(f.inode.cached[offset:], p[:n])

@@ -69,7 +69,8 @@ func (s *session) chooseAccount(ctx context.Context) error {
 		return nil
 	}
 	visible, err := s.Admin().Accounts(ctx)
-	if s.account = engine.DefaultAccount; len(visible) == 1 {
+	s.account = engine.DefaultAccount
+	if len(visible) == 1 {
 		s.account = visible[0].Name
 	}
 	return err

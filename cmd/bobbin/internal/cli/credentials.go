@@ -25,8 +25,10 @@ func (c *Credentials) AddFlags(flags *pflag.FlagSet) {
 
 // Options reads the files or the variables.
 func (c *Credentials) Options() (options client.Options, err error) {
-	if options.Key = strings.TrimSpace(os.Getenv("BOBBIN_KEY")); c.keyFile != "" {
-		if options.Key, err = textfile.ReadSecret(c.keyFile); err != nil {
+	options.Key = strings.TrimSpace(os.Getenv("BOBBIN_KEY"))
+	if c.keyFile != "" {
+		options.Key, err = textfile.ReadSecret(c.keyFile)
+		if err != nil {
 			return options, fmt.Errorf("--key-file: %w", err)
 		}
 	}

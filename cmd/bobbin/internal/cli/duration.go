@@ -22,7 +22,8 @@ func ParseDuration(text string) (time.Duration, error) {
 	var days uint64
 	var daysErr error
 	if count, rest, found := strings.Cut(text, "d"); found {
-		if days, daysErr = strconv.ParseUint(count, 10, 16); rest == "" {
+		days, daysErr = strconv.ParseUint(count, 10, 16)
+		if rest == "" {
 			rest = "0"
 		}
 		text = rest

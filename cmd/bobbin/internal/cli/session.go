@@ -99,7 +99,8 @@ func checkArguments(command *cobra.Command, args []string) error {
 		if word == "--" || word == "[flags]" {
 			continue
 		}
-		if allowed++; strings.Contains(word, "...") {
+		allowed++
+		if strings.Contains(word, "...") {
 			allowed += len(args)
 		}
 		if word[0] != '[' {
@@ -114,11 +115,13 @@ func checkArguments(command *cobra.Command, args []string) error {
 
 func (s *Session) connect() error {
 	options, err := s.credentials.Options()
-	if options.Spool = s.spool; err != nil {
+	options.Spool = s.spool
+	if err != nil {
 		return err
 	}
 	url := cmp.Or(s.url, os.Getenv("BOBBIN_URL"), "http://127.0.0.1:9324")
-	if s.Patient, err = client.New(url, options); err != nil {
+	s.Patient, err = client.New(url, options)
+	if err != nil {
 		return err
 	}
 	options.Attempts = 2

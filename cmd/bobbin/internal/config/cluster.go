@@ -17,7 +17,8 @@ func parsePeers(pairs ...string) (map[string]string, error) {
 	peers := map[string]string{}
 	for _, pair := range pairs {
 		name, address, found := strings.Cut(pair, "=")
-		if name = strings.TrimSpace(name); !found {
+		name = strings.TrimSpace(name)
+		if !found {
 			return nil, fmt.Errorf("a peer is name=host:port, not %.80q", pair)
 		} else if _, listed := peers[name]; listed {
 			return nil, fmt.Errorf("node %.80q is listed twice", name)
@@ -59,7 +60,8 @@ func (c *Config) readCluster() error {
 	if err := c.Engine.Cluster.Validate(); err != nil {
 		return fmt.Errorf("%s, %s and %s: %w", c.origin("node"), c.origin("peers"), secretVariable, err)
 	}
-	if c.PeerListen = cmp.Or(c.PeerListen, peers[c.node]); c.PeerListen == c.Listen {
+	c.PeerListen = cmp.Or(c.PeerListen, peers[c.node])
+	if c.PeerListen == c.Listen {
 		return c.Blame("peers", fmt.Errorf("%s is where clients are served; peers need an address of their own", c.Listen))
 	}
 	return nil

@@ -73,7 +73,8 @@ func loadSettings(flags *pflag.FlagSet) (_ *Config, file table, err error) {
 	if flag := flags.Lookup(fileFlag); flag.Changed {
 		path = flag.Value.String()
 	}
-	if file, err = readDocument(path); err != nil {
+	file, err = readDocument(path)
+	if err != nil {
 		return nil, file, err
 	}
 	c := &Config{hasFile: path != "", inForce: map[string]given{}}

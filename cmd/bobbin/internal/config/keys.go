@@ -59,7 +59,8 @@ func (k *key) readSecret() {
 		entry.refuse("id", "key %q needs exactly one of secret_env and secret_file", k.ID)
 	case entry.has("secret_env"):
 		k.variable = entry.text("secret_env")
-		if k.secret = strings.TrimSpace(os.Getenv(k.variable)); k.secret == "" {
+		k.secret = strings.TrimSpace(os.Getenv(k.variable))
+		if k.secret == "" {
 			entry.refuse("secret_env", "the variable that it names is empty or not set")
 		}
 		entry.check("secret_env", keySecret.checkUnquoted(k.secret))

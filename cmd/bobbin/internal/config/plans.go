@@ -16,7 +16,8 @@ type plan struct{ name, place string }
 func (c *Config) readPlans(file table) (err error) {
 	plans := map[string]engine.Plan{}
 	for _, name := range builtInPlans {
-		if plans[name], err = engine.PlanNamed(name); err != nil {
+		plans[name], err = engine.PlanNamed(name)
+		if err != nil {
 			return err
 		}
 	}
@@ -42,7 +43,8 @@ func (c *Config) readPlans(file table) (err error) {
 		}
 	}
 	c.Engine.Plans = plans
-	if c.Engine.Plan, err = c.planNamed(c.Plan); err != nil {
+	c.Engine.Plan, err = c.planNamed(c.Plan)
+	if err != nil {
 		return c.Blame("plan", err)
 	}
 	return nil
@@ -74,7 +76,8 @@ func (c *Config) checkCaps() error {
 	counts := map[spoolPath]int{}
 	for _, q := range c.queues {
 		caps := capsOf[q.account]
-		if counts[q.spoolPath]++; caps.Queues > 0 && counts[q.spoolPath] > caps.Queues {
+		counts[q.spoolPath]++
+		if caps.Queues > 0 && counts[q.spoolPath] > caps.Queues {
 			q.entry.refuse("name", "the plan of account %q has a maximum of %d queues in a spool", q.account, caps.Queues)
 		}
 		if caps.Retention > 0 && q.over(engine.DefaultSettings()).Retention > caps.Retention {

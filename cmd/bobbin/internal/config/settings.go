@@ -81,7 +81,8 @@ func firstRefusal[T any](items []T, try func(T) error) error {
 
 func boolean(into *bool) setter {
 	return func(values []string) (err error) {
-		if *into, err = strconv.ParseBool(values[0]); err != nil {
+		*into, err = strconv.ParseBool(values[0])
+		if err != nil {
 			return fmt.Errorf("it must be true or false, not %.40q", values[0])
 		}
 		return nil
@@ -118,7 +119,8 @@ func (c *Config) setMemory(values []string) error {
 
 func (c *Config) setFollowerLog(values []string) error {
 	mebibytes, err := parseCount(values[0])
-	if c.Engine.FollowerLogBytes = int64(mebibytes) << 20; err == nil && mebibytes == 0 { // The engine would take it for the default.
+	c.Engine.FollowerLogBytes = int64(mebibytes) << 20
+	if err == nil && mebibytes == 0 { // The engine would take it for the default.
 		return errors.New("the log for followers must be at least 1 MiB")
 	}
 	return err

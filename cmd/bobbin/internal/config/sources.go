@@ -117,7 +117,8 @@ func (s setting) valuesOf(flag *pflag.Flag) []string {
 
 func splitAtCommas(text string) (items []string) {
 	for item := range strings.SplitSeq(text, ",") {
-		if item = strings.TrimSpace(item); item != "" {
+		item = strings.TrimSpace(item)
+		if item != "" {
 			items = append(items, item)
 		}
 	}

@@ -104,7 +104,8 @@ func (t table) duration(key string, unit time.Duration) time.Duration {
 
 func (t table) inner(key string, known ...string) table {
 	inner := table{t.document, t.path + "/" + key, read[map[string]any](t, key, "a table of "+strings.Join(known, " and "))}
-	if inner.allow(known...); len(inner.values) > 0 {
+	inner.allow(known...)
+	if len(inner.values) > 0 {
 		inner.require(known...)
 	}
 	return inner

@@ -42,7 +42,8 @@ func (r *replayer) run(ctx context.Context, queue string) error {
 	var progress func(client.Replay)
 	if cli.IsTerminal(r.Err) && !r.terms.DryRun {
 		progress = func(now client.Replay) {
-			if fmt.Fprintf(r.Err, "\r%d of %d\x1b[K", now.Sent, now.Total); now.Done {
+			fmt.Fprintf(r.Err, "\r%d of %d\x1b[K", now.Sent, now.Total)
+			if now.Done {
 				fmt.Fprint(r.Err, "\r\x1b[K")
 			}
 		}

@@ -28,7 +28,8 @@ func streamLines(ctx context.Context, input io.Reader) <-chan line {
 		for number, more := 1, true; more; number++ {
 			raw, err := text.ReadSlice('\n')
 			next := parseLine(number, raw, err)
-			if more = err == nil && next.err == nil; next.payload == nil && next.err == nil {
+			more = err == nil && next.err == nil
+			if next.payload == nil && next.err == nil {
 				continue
 			}
 			select {

@@ -81,7 +81,8 @@ func listCommand() *cobra.Command {
 		var all []client.Queue
 		for {
 			page, err := s.Queues(ctx, query)
-			if all, query.After = append(all, page.Items...), page.Next; err != nil || page.Next == "" {
+			all, query.After = append(all, page.Items...), page.Next
+			if err != nil || page.Next == "" {
 				return show.All(all, err)
 			}
 		}

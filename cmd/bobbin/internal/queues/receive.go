@@ -53,7 +53,8 @@ func (r *receiver) run(ctx context.Context, args []string) error {
 	}
 	var leases []string
 	for i, d := range deliveries {
-		if leases = append(leases, d.Lease); r.ack {
+		leases = append(leases, d.Lease)
+		if r.ack {
 			d.Lease, d.LeaseExpiresAt = "", time.Time{}
 		}
 		if err := r.print(d, i == 0); err != nil {

@@ -74,7 +74,8 @@ batches. Blank lines are skipped. A bad line stops the command, which says how f
 
 func (s *sender) run(ctx context.Context, args []string) error {
 	payloads := args[1:]
-	if s.queue = args[0]; len(payloads) == 1 && payloads[0] == "-" {
+	s.queue = args[0]
+	if len(payloads) == 1 && payloads[0] == "-" {
 		payloads = nil
 	}
 	switch {
@@ -114,7 +115,8 @@ func (s *sender) run(ctx context.Context, args []string) error {
 func (s *sender) sendArguments(ctx context.Context, payloads []string) error {
 	batch := make([]line, len(payloads))
 	for i, payload := range payloads {
-		if batch[i].payload = []byte(payload); len(payload) > maxPayloadBytes {
+		batch[i].payload = []byte(payload)
+		if len(payload) > maxPayloadBytes {
 			return fmt.Errorf("payload %d is over the limit of %d bytes for a message; nothing was sent", i+1, maxPayloadBytes)
 		}
 	}
@@ -150,7 +152,8 @@ func (s *sender) sendLines(ctx context.Context) error {
 	var end error
 	for end == nil {
 		var batch []line
-		if batch, end = gather(ctx, lines); len(batch) == 0 {
+		batch, end = gather(ctx, lines)
+		if len(batch) == 0 {
 			break
 		}
 		if err := s.store(ctx, batch); err != nil {

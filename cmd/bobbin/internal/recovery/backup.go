@@ -51,7 +51,8 @@ func writeTo(s *cli.Session, path string, write func(io.Writer) error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return disk.ReplaceShared(disk.OS(), path, write)
 	} else if err == nil && info.Mode().IsRegular() {
-		if path, err = filepath.EvalSymlinks(path); err != nil {
+		path, err = filepath.EvalSymlinks(path)
+		if err != nil {
 			return err
 		}
 		return disk.ReplaceShared(disk.OS(), path, write)
@@ -91,7 +92,8 @@ been revoked since.`,
 	}, func(ctx context.Context, dir string, options engine.Options, args []string) error {
 		if before != "" {
 			position, err := engine.ParsePosition(before)
-			if rewind.Before = position.Entry; err != nil {
+			rewind.Before = position.Entry
+			if err != nil {
 				return cli.Misuse("--before: %v", err)
 			}
 		}

@@ -34,13 +34,15 @@ type report struct {
 }
 
 func (r *report) note(found engine.Finding) {
-	if r.Findings = append(r.Findings, finding(found)); !r.session.JSON {
+	r.Findings = append(r.Findings, finding(found))
+	if !r.session.JSON {
 		fmt.Fprintln(r.session.Out, cli.Printable(found.Spool+": "+found.Text))
 	}
 }
 
 func (r *report) finish(spools []engine.Remnant, err error) error {
-	if r.Spools = shapesOf(spools); err == nil && r.session.JSON {
+	r.Spools = shapesOf(spools)
+	if err == nil && r.session.JSON {
 		return r.session.PrintJSON(r)
 	}
 	return RemnantsTable(r.session).All(r.Spools, err)

@@ -24,7 +24,8 @@ func (secession Secession) Command(command *cobra.Command) *cobra.Command {
 	return s.Destructive(onData(s, command, func(ctx context.Context, dir string, options engine.Options, _ []string) error {
 		var refusal error
 		err := secession.Secede(dir, options, func(found []engine.Remnant) bool {
-			if refusal = RemnantsTable(s).All(shapesOf(found), nil); refusal == nil {
+			refusal = RemnantsTable(s).All(shapesOf(found), nil)
+			if refusal == nil {
 				refusal = s.Confirm(ctx, "%s", secession.Consequence)
 			}
 			return refusal == nil
