@@ -17,11 +17,11 @@ type Config struct {
 }
 
 func newConfig(stored event.Config) Config {
-	return Config{newSettings(stored.Settings), Properties{stored.Properties}}
+	return Config{stored.Settings, Properties{stored.Properties}}
 }
 
 func (c Config) stored() event.Config {
-	return event.Config{Settings: c.Settings.stored(), Properties: c.Properties.values}
+	return event.Config{Settings: c.Settings, Properties: c.Properties.values}
 }
 
 // Properties are text that a queue keeps for its users, such as tags, and never

@@ -26,10 +26,10 @@ var (
 			case err != nil || (stored == nil) != (in.From == nil) || (stored != nil && *stored != *in.From):
 				return false, err
 			case stored == nil:
-				_, err = d.CreateQueue(in.Queue, event.Config{Settings: in.To.stored()}, 0)
+				_, err = d.CreateQueue(in.Queue, event.Config{Settings: in.To}, 0)
 				return true, err
 			}
-			return true, d.UpdateQueue(in.Queue, "", func(event.Settings) event.Settings { return in.To.stored() })
+			return true, d.UpdateQueue(in.Queue, "", func(event.Settings) event.Settings { return in.To })
 		})
 	})
 )
@@ -41,7 +41,7 @@ func settingsIn(d *state.Decision, queue string) (*Settings, error) {
 	case found.Draining:
 		return nil, fault.New(fault.QueueDraining, "queue %q is draining, and will be deleted once it is empty", queue)
 	default:
-		return new(newSettings(found.Config.Settings)), nil
+		return &found.Config.Settings, nil
 	}
 }
 

@@ -49,7 +49,7 @@ func (r *rig) drainWithMessage(name string) {
 }
 
 func TestNoDeadLetterGoesToADrainingQueue(t *testing.T) {
-	r := withQueue(t, func(s *engine.Settings) { s.DeadLetter = engine.DeadLetter{Queue: "dead", MaxHolds: 1} })
+	r := withQueue(t, func(s *engine.Settings) { s.DeadLetter = engine.DeadLetter{Queue: "dead", MaxAttempts: 1} })
 	r.drainWithMessage("dead")
 	r.put(text("stays"))
 	for range 3 {
@@ -125,7 +125,7 @@ func TestAQueueOutOfBoundsIsRefused(t *testing.T) {
 		"a name with spaces": {},
 		"delay":              {Settings: engine.Settings{Delay: 7*24*time.Hour + time.Second}},
 		"retention":          {Settings: engine.Settings{Retention: century + time.Second}},
-		"dead-letter-name":   {Settings: engine.Settings{DeadLetter: engine.DeadLetter{Queue: "a b", MaxHolds: 1}}},
+		"dead-letter-name":   {Settings: engine.Settings{DeadLetter: engine.DeadLetter{Queue: "a b", MaxAttempts: 1}}},
 		"dead-letter-holds":  {Settings: engine.Settings{DeadLetter: engine.DeadLetter{Queue: "dead"}}},
 		"properties":         properties(1001, 1),
 		"property-bytes":     properties(2, 1<<20),

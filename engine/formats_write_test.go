@@ -162,7 +162,7 @@ func fill(t *testing.T, pass func(time.Duration), spools ...*engine.Spool) (all 
 			text("times out"), engine.Message{Payload: []byte("matures"), Delay: time.Second, DedupKey: "forgotten"}, engine.Message{Payload: []byte("expires"), TTL: 2 * time.Second})
 		must(s.Receive(ctx, "brief", engine.ReceiveOptions{}))
 		create("dead", engine.Settings{})
-		create("poison", engine.Settings{DeadLetter: engine.DeadLetter{Queue: "dead", MaxHolds: 1, TTL: day}}, text("moved home"), text("stays dead"))
+		create("poison", engine.Settings{DeadLetter: engine.DeadLetter{Queue: "dead", MaxAttempts: 1, TTL: day}}, text("moved home"), text("stays dead"))
 		must(s.Claim(ctx, "poison", 2, engine.ClaimTerms{Length: time.Second}))
 		pass(10 * time.Second)
 		must(s.Claim(ctx, "poison", 2, engine.ClaimTerms{Length: time.Second}))

@@ -147,7 +147,7 @@ func noise(count, size int) []engine.Message {
 func TestAStoryOutlivesItsMessageItsQueueAndTheLog(t *testing.T) {
 	r := newPastRig(t, nil)
 	r.create("dead", nil)
-	require.NoError(t, r.UpdateQueue(ctx, "q", "", func(s *engine.Settings) { s.DeadLetter = engine.DeadLetter{Queue: "dead", MaxHolds: 1} }))
+	require.NoError(t, r.UpdateQueue(ctx, "q", "", func(s *engine.Settings) { s.DeadLetter = engine.DeadLetter{Queue: "dead", MaxAttempts: 1} }))
 	id := r.put(engine.Message{Payload: []byte("hem"), Group: "g", Delay: time.Second}).IDs[0]
 	r.clock.Advance(time.Second)
 	lease := r.takeOne().Lease

@@ -17,7 +17,9 @@ func (r *rig) hold(queue string, hold engine.Hold) []engine.Delivery {
 }
 
 func TestADeadLetterWaitsForItsFIFOGroup(t *testing.T) {
-	r := withQueue(t, func(s *engine.Settings) { s.FIFO, s.DeadLetter = true, engine.DeadLetter{Queue: "dead", MaxHolds: 1} })
+	r := withQueue(t, func(s *engine.Settings) {
+		s.FIFO, s.DeadLetter = true, engine.DeadLetter{Queue: "dead", MaxAttempts: 1}
+	})
 	r.create("dead", func(s *engine.Settings) { s.FIFO = true })
 	r.put(text("older"))
 	require.NoError(t, errOf(r.Send(ctx, "dead", text("in flight"))))

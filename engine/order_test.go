@@ -146,7 +146,7 @@ func TestARecoveredMessageWaitsForItsFIFOGroup(t *testing.T) {
 
 func TestADeadLetterQueueThatIsMadeForAFIFOQueueIsFIFO(t *testing.T) {
 	r := withQueue(t, func(s *engine.Settings) {
-		s.FIFO, s.DeadLetter = true, engine.DeadLetter{Queue: "dead", MaxHolds: 1, Create: true}
+		s.FIFO, s.DeadLetter = true, engine.DeadLetter{Queue: "dead", MaxAttempts: 1, Create: true}
 	})
 	r.put(text("poison"))
 	r.holdOne(0)

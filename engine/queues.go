@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/bobbin-queue/bobbin/engine/fault"
-	"github.com/bobbin-queue/bobbin/engine/internal/event"
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
 )
 
@@ -34,7 +33,7 @@ func newQueueInfo(q state.QueueView) QueueInfo {
 		CreatedAt:          q.Stats.StartedAt.Time(),
 		Draining:           q.Draining,
 		ModifiedAt:         q.ModifiedAt.Time(),
-		Settings:           newSettings(q.Config.Settings),
+		Settings:           q.Config.Settings,
 		Properties:         Properties{q.Config.Properties},
 		EffectiveRetention: q.Retention,
 		Stats:              newStats(q.Stats),
@@ -59,10 +58,9 @@ func (s *Spool) Queue(ctx context.Context, name string) (QueueInfo, error) {
 // and must not call the spool.
 func (s *Spool) UpdateQueue(ctx context.Context, name, uid string, edit func(*Settings)) error {
 	return s.transact(ctx, func(d *state.Decision) error {
-		return d.UpdateQueue(name, uid, func(stored event.Settings) event.Settings {
-			settings := newSettings(stored)
+		return d.UpdateQueue(name, uid, func(settings Settings) Settings {
 			edit(&settings)
-			return settings.stored()
+			return settings
 		})
 	})
 }

@@ -107,7 +107,7 @@ func (h *holdTraffic) reshape(queue string) error {
 	edit := func(c *engine.Config) error {
 		c.LeaseTimeout, c.MaxRetries, c.DedupWindow, c.DedupPerGroup = time.Second, 1, time.Minute, pick(s, true, false)
 		c.Delay, c.Retention = pick(s, 0, 0, time.Second), pick(s, 0, time.Minute)
-		c.DeadLetter = engine.DeadLetter{Queue: pick(s, "a", "b", "c"), MaxHolds: pick(s, 1, 2), TTL: pick(s, 0, time.Minute), Create: pick(s, true, false)}
+		c.DeadLetter = engine.DeadLetter{Queue: pick(s, "a", "b", "c"), MaxAttempts: pick(s, 1, 2), TTL: pick(s, 0, time.Minute), Create: pick(s, true, false)}
 		c.Properties = c.Properties.Edit(func(values map[string]string) { values[pick(s, "x", "y")] = pick(s, "", "z") })
 		return nil
 	}

@@ -25,7 +25,7 @@ func TestSalvageFollowsTheQueuesThroughWhatCameAfterTheDamage(t *testing.T) {
 	}
 	require.NoError(t, r.Purge(ctx, "purged", engine.PurgeOptions{}))
 	require.NoError(t, r.DeleteQueue(ctx, "deleted", ""))
-	rule := engine.DeadLetter{Queue: "dead", MaxHolds: 1}
+	rule := engine.DeadLetter{Queue: "dead", MaxAttempts: 1}
 	require.NoError(t, r.UpdateQueue(ctx, "made", "", func(s *engine.Settings) { s.DeadLetter = rule }))
 	require.Len(t, r.hold("made", engine.Hold{}), 1)
 	require.Empty(t, r.hold("made", engine.Hold{}))

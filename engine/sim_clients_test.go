@@ -28,7 +28,7 @@ var simQueues = []struct {
 	{workQueue, engine.Settings{LeaseTimeout: leaseLength, MaxRetries: 65535, DedupWindow: 5 * time.Minute}},
 	{fifoQueue, engine.Settings{FIFO: true}},
 	{deadQueue, engine.Settings{}},
-	{claimQueue, engine.Settings{DeadLetter: engine.DeadLetter{Queue: deadQueue, MaxHolds: 1}}},
+	{claimQueue, engine.Settings{DeadLetter: engine.DeadLetter{Queue: deadQueue, MaxAttempts: 1}}},
 }
 
 func oneOf[T any](chance *rand.Rand, choices ...T) T { return choices[chance.IntN(len(choices))] }

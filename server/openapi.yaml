@@ -1133,10 +1133,10 @@ components:
         maxSeconds: {type: integer, minimum: 0, maximum: 604800}
     DeadLetter:
       type: object
-      required: [queue, maxHolds]
+      required: [queue, maxAttempts]
       properties:
         queue: {type: string}
-        maxHolds: {type: integer, description: Deliveries through SQS or Zaqar before a message moves}
+        maxAttempts: {type: integer, description: Deliveries through SQS or Zaqar before a message moves}
     Stats:
       type: object
       description: Fields that end in Total count from startedAt. The others are what is stored at sampledAt.

@@ -35,7 +35,7 @@ func TestFixedBounds(t *testing.T) {
 		{patch, `{"recvRateLimit":{"intervalMicros":10000,"burst":@}}`, "", "1", "0", "1 to", "queue"},
 		{patch, `{"retryBackoff":{"initialSeconds":5,"maxSeconds":@}}`, "", "604800", "604801", "604800", "queue"},
 		{patch, `{"retryBackoff":{"initialSeconds":5,"maxSeconds":@}}`, "", "5", "4", "from that", "queue"},
-		{patch, `{"retryBackoff":{"initialSeconds":@,"maxSeconds":5}}`, "", "1", "0", "above 0", "queue"},
+		{patch, `{"retryBackoff":{"initialSeconds":@,"maxSeconds":5}}`, "", "1", "0", "1 to", "queue"},
 		{"PUT /queues/made", `{"maxRetries":@}`, "", "65535", "65536", "65535", "queue"},
 		{send, "", "Spooler-Delay-Seconds: @", "604800", "604801", "604800", "message"},
 		{send, "", "Spooler-Delay-Seconds: @", "0", "-1", "0 to", "message"},

@@ -161,7 +161,7 @@ func (door frontDoor) walk(t *testing.T, use routeUse, line string) {
 func (r rig) stock(owner tenant, word string) []string {
 	t, ctx, home := r.t, r.t.Context(), owner.home
 	feeder := engine.DefaultSettings()
-	feeder.DeadLetter = engine.DeadLetter{Queue: "q", MaxHolds: 5}
+	feeder.DeadLetter = engine.DeadLetter{Queue: "q", MaxAttempts: 5}
 	for _, queue := range []string{"q", "new", word} {
 		_ = home.DeleteQueue(ctx, queue, "") // It need not be there.
 	}

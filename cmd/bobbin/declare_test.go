@@ -48,7 +48,7 @@ func TestTheDocumentedExampleStartsReady(t *testing.T) {
 		LeaseTimeout: time.Minute, MaxRetries: 10, Delay: 5 * time.Second,
 		RateLimit:  engine.RateLimit{Interval: 20 * time.Millisecond, Burst: 10},
 		Backoff:    engine.Backoff{Initial: time.Second, Max: time.Minute},
-		DeadLetter: engine.DeadLetter{Queue: "jobs-dead", MaxHolds: 5},
+		DeadLetter: engine.DeadLetter{Queue: "jobs-dead", MaxAttempts: 5},
 	}, jobs.Settings)
 	orders, err := node.Spools()[0].Config(t.Context(), "orders.fifo")
 	require.NoError(t, err)

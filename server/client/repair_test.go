@@ -66,14 +66,14 @@ func TestAPurgeWhoseReplyIsLostIsNotRepeated(t *testing.T) {
 func TestRedriveSendsDeadLettersBack(t *testing.T) {
 	r := newRig(t, client.Settings{})
 	spool := must(r.server.Node.Spool(engine.DefaultSpool))(t)
-	must(spool.CreateQueue(ctx, "feeder", engine.Settings{DeadLetter: engine.DeadLetter{Queue: "q", MaxHolds: 1}}))(t)
+	must(spool.CreateQueue(ctx, "feeder", engine.Settings{DeadLetter: engine.DeadLetter{Queue: "q", MaxAttempts: 1}}))(t)
 	must(spool.Send(ctx, "feeder", make([]engine.Message, 3)...))(t)
 	for range 2 {
 		must(spool.Receive(ctx, "feeder", engine.ReceiveOptions{Max: 3, Hold: &engine.Hold{}}))(t)
 	}
 	feeders := must(r.Queues(ctx, client.QueueQuery{DeadLettersTo: "q"}))(t).Items
 	require.Len(t, feeders, 1)
-	require.Equal(t, client.DeadLetter{Queue: "q", MaxHolds: 1}, feeders[0].DeadLetter)
+	require.Equal(t, client.DeadLetter{Queue: "q", MaxAttempts: 1}, feeders[0].DeadLetter)
 	dead := must(r.Message(ctx, "q", "1-1"))(t)
 	require.Equal(t, []any{"feeder", 1}, []any{dead.Origin, dead.Holds})
 

@@ -3,34 +3,13 @@ package event
 import (
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/bobbin-queue/bobbin/engine/internal/wire"
+	"github.com/bobbin-queue/bobbin/engine/settings"
 )
 
-// Settings are a queue's. Package engine documents each.
-type Settings struct {
-	LeaseTimeout   time.Duration
-	MaxRetries     int
-	DedupWindow    time.Duration
-	Retention      time.Duration
-	Delay          time.Duration
-	RateInterval   time.Duration
-	RateBurst      int
-	BackoffInitial time.Duration
-	BackoffMax     time.Duration
-	DeadLetter     DeadLetter
-	FIFO           bool
-	DedupPerGroup  bool
-}
-
-// DeadLetter is where a queue's messages go after too many holds.
-type DeadLetter struct {
-	Queue    string
-	MaxHolds int
-	TTL      time.Duration
-	Create   bool
-}
+// Settings are a queue's. Config.Code gives their stored form.
+type Settings = settings.Settings
 
 // Config is all that can be set on a queue. Its map is never changed, only replaced.
 type Config struct {
@@ -46,12 +25,12 @@ func (s *Config) Code(c *wire.Codec) {
 	wire.Int(c, &s.DedupWindow)
 	wire.Int(c, &s.Retention)
 	wire.Int(c, &s.Delay)
-	wire.Int(c, &s.RateInterval)
-	wire.Int(c, &s.RateBurst)
-	wire.Int(c, &s.BackoffInitial)
-	wire.Int(c, &s.BackoffMax)
+	wire.Int(c, &s.RateLimit.Interval)
+	wire.Int(c, &s.RateLimit.Burst)
+	wire.Int(c, &s.Backoff.Initial)
+	wire.Int(c, &s.Backoff.Max)
 	c.String(&s.DeadLetter.Queue)
-	wire.Int(c, &s.DeadLetter.MaxHolds)
+	wire.Int(c, &s.DeadLetter.MaxAttempts)
 	wire.Int(c, &s.DeadLetter.TTL)
 
 	keys := slices.Sorted(maps.Keys(s.Properties))

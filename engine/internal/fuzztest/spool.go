@@ -11,6 +11,7 @@ import (
 
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
+	"github.com/bobbin-queue/bobbin/engine/settings"
 )
 
 // Payload is that of every message of a Spool.
@@ -60,15 +61,15 @@ func Sample(t testing.TB) *Spool {
 	s, now := &Spool{State: state.New(state.Caps{})}, event.Instant(1e15)
 	must := func(_ any, err error) { require.NoError(t, err) }
 	s.Do(now, func(d *state.Decision) { d.Takeover(event.Identity{}, false) })
-	settings := event.Settings{
-		LeaseTimeout: time.Minute, MaxRetries: 1, DedupWindow: time.Minute, RateInterval: time.Second, RateBurst: 50,
-		BackoffInitial: time.Second, BackoffMax: time.Minute, DeadLetter: event.DeadLetter{Queue: "dead", MaxHolds: 1},
+	rules := event.Settings{
+		LeaseTimeout: time.Minute, MaxRetries: 1, DedupWindow: time.Minute, RateLimit: settings.RateLimit{Interval: time.Second, Burst: 50},
+		Backoff: settings.Backoff{Initial: time.Second, Max: time.Minute}, DeadLetter: settings.DeadLetter{Queue: "dead", MaxAttempts: 1},
 	}
 	for _, name := range []string{"q", "dead", "gone"} {
 		s.Do(now, func(d *state.Decision) {
-			must(d.CreateQueue(name, event.Config{Settings: settings, Properties: map[string]string{"k": "v"}}, 0))
+			must(d.CreateQueue(name, event.Config{Settings: rules, Properties: map[string]string{"k": "v"}}, 0))
 		})
-		settings.FIFO = true
+		rules.FIFO = true
 	}
 	for n := range 5 {
 		s.Do(now, func(d *state.Decision) { must(d.Send(newSend("q", n))) })

@@ -20,6 +20,7 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
 	"github.com/bobbin-queue/bobbin/engine/internal/space"
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
+	"github.com/bobbin-queue/bobbin/engine/settings"
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
@@ -39,7 +40,7 @@ func newJournal(t *testing.T) *journal {
 	j := &journal{t: t, clock: clock.NewManual(time.Unix(1e9, 0)), state: state.New(state.Caps{})}
 	j.entries, j.images = [][]byte{nil}, []*state.Image{j.state.Freeze()}
 	j.commit(func(d *state.Decision) { d.Takeover(event.Identity{}, false) })
-	j.commit(func(d *state.Decision) { _, _ = d.CreateQueue("q", event.Config{Settings: state.DefaultSettings}, 0) })
+	j.commit(func(d *state.Decision) { _, _ = d.CreateQueue("q", event.Config{Settings: settings.Default()}, 0) })
 	return j
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/fault"
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
 	"github.com/bobbin-queue/bobbin/engine/internal/index"
+	"github.com/bobbin-queue/bobbin/engine/settings"
 )
 
 // Hold makes a Receive a hold. Package engine says how that differs from a lease.
@@ -80,13 +81,13 @@ func (d *Decision) repeatAttempt(q *queue, hold *Hold) (repeated []MessageView) 
 // hold. With nowhere to go they stay, and are delivered as before.
 func (d *Decision) moveDeadLetters(q *queue, seqs []event.Seq) (moved bool) {
 	rule := q.settings.DeadLetter
-	if rule.MaxHolds == 0 || rule.Queue == q.name {
+	if rule.MaxAttempts == 0 || rule.Queue == q.name {
 		return false
 	}
 	var dead []event.Seq
 	for _, seq := range seqs {
 		// Sparing a new arrival keeps two queues from passing it to and fro for ever.
-		if x := q.messages.Extra(seq); int(x.Holds) >= rule.MaxHolds && !x.Arrived {
+		if x := q.messages.Extra(seq); int(x.Holds) >= rule.MaxAttempts && !x.Arrived {
 			dead = append(dead, seq)
 		}
 	}
@@ -98,7 +99,7 @@ func (d *Decision) moveDeadLetters(q *queue, seqs []event.Seq) (moved bool) {
 		if !rule.Create {
 			return false
 		}
-		settings := DefaultSettings
+		settings := settings.Default()
 		settings.FIFO = q.settings.FIFO // A group's dead letters keep their order.
 		_, err := d.CreateQueue(rule.Queue, event.Config{Settings: settings}, 0)
 		return err == nil

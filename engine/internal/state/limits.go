@@ -1,11 +1,11 @@
 package state
 
 import (
-	"math"
 	"time"
 
 	"github.com/bobbin-queue/bobbin/engine/fault"
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
+	"github.com/bobbin-queue/bobbin/engine/settings"
 )
 
 // The bounds that hold whatever API a request came through. A front end may
@@ -17,8 +17,7 @@ const (
 	MaxBatchBytes     = 16 << 20
 	MaxPageSize       = 1000
 	MaxWait           = 20 * time.Second
-	maxDelay          = 7 * 24 * time.Hour
-	maxQueueName      = 80
+	maxDelay          = settings.MaxDelay
 	maxKeyLength      = 128
 	maxRememberedKeys = 20_000_000
 	idempotencyWindow = 300 * time.Second
@@ -31,57 +30,21 @@ const (
 	maxRedrives      = 100
 	keptRedrives     = 10
 
-	year            = 365 * 24 * time.Hour
-	maxLeaseTimeout = year
-	maxDedupWindow  = 300 * time.Second
-	minRetention    = time.Minute
-	maxRetention    = 100 * year
-	maxSpan         = maxRetention / 2 // so that a hold and its grace fit in 32 bits of seconds
-	minRateInterval = 10 * time.Millisecond
-	maxRateInterval = year
-	maxRateBurst    = math.MaxInt32
+	year           = 365 * 24 * time.Hour
+	maxDedupWindow = settings.MaxDedupWindow
+	maxRetention   = 100 * year
+	maxSpan        = maxRetention / 2 // so that a hold and its grace fit in 32 bits of seconds
 )
-
-// DefaultSettings are a new queue's.
-var DefaultSettings = event.Settings{LeaseTimeout: 5 * time.Minute, MaxRetries: 10}
 
 func outside[T int | time.Duration](value, low, high T) bool { return value < low || value > high }
 
 func seconds(d time.Duration) int64 { return int64(d / time.Second) }
 
-// CheckSettings refuses settings that no plan allows.
-func CheckSettings(s event.Settings) error {
-	const scope = " (fixed bound, scope: queue)"
-	limited, backsOff := s.RateInterval != 0 || s.RateBurst != 0, s.BackoffInitial != 0 || s.BackoffMax != 0
-	switch {
-	case outside(s.LeaseTimeout, 0, maxLeaseTimeout):
-		return fault.New(fault.Invalid, "the lease timeout must be 0 to %d seconds, which is a year"+scope, seconds(maxLeaseTimeout))
-	case outside(s.MaxRetries, 0, math.MaxUint16):
-		return fault.New(fault.Invalid, "max retries must be 0 to %d"+scope, math.MaxUint16)
-	case outside(s.DedupWindow, 0, maxDedupWindow):
-		return fault.New(fault.Invalid, "the dedup window must be 0 to %d seconds"+scope, seconds(maxDedupWindow))
-	case s.Retention != 0 && s.Retention < minRetention:
-		return fault.New(fault.Invalid, "retention must be at least %d seconds"+scope, seconds(minRetention))
-	case outside(s.Delay, 0, maxDelay):
-		return fault.New(fault.Invalid, "the queue's delay must be 0 to %d seconds"+scope, seconds(maxDelay))
-	case s.DeadLetter != event.DeadLetter{} && (!validName(s.DeadLetter.Queue) || s.DeadLetter.MaxHolds < 1 || outside(s.DeadLetter.TTL, 0, maxSpan)):
-		return fault.New(fault.Invalid, "dead letters need the name of a queue, a maximum of 1 hold or more, and a lifetime of at most 50 years"+scope)
-	case limited && outside(s.RateInterval, minRateInterval, maxRateInterval):
-		return fault.New(fault.Invalid, "the receive rate limit's interval must be from %d microseconds, which is 100 messages a second, to a year"+scope,
-			minRateInterval.Microseconds())
-	case limited && outside(s.RateBurst, 1, maxRateBurst):
-		return fault.New(fault.Invalid, "the receive rate limit's burst must be 1 to %d"+scope, maxRateBurst)
-	case backsOff && (s.BackoffInitial <= 0 || outside(s.BackoffMax, s.BackoffInitial, maxDelay)):
-		return fault.New(fault.Invalid, "retry backoff needs an initial delay above 0, and a maximum from that to %d seconds"+scope, seconds(maxDelay))
-	}
-	return nil
-}
-
 func checkConfig(config event.Config) error {
 	if len(config.Properties) > maxProperties || sizeOf(config.Properties) > maxPropertyBytes {
 		return fault.New(fault.Invalid, "a queue has at most %d tags and other properties, of %d bytes together (fixed bound, scope: queue)", maxProperties, maxPropertyBytes)
 	}
-	return CheckSettings(config.Settings)
+	return config.Validate()
 }
 
 func sizeOf(properties map[string]string) (bytes int) {

@@ -105,7 +105,7 @@ func (l *Loader) loadQueue(c *wire.Codec) {
 	s := l.state
 	expect(c, q.id != 0 && q.id <= s.lastQueue && s.byID[q.id] == nil && s.byName[q.name] == nil, "a queue is there twice, or was never created")
 	expect(c, utf8.ValidString(q.name), "a queue's name is not text")
-	if expect(c, q.settings.RateBurst >= 0 && q.bucket.Tokens >= 0 && 0 <= q.bucket.FilledAt && q.bucket.FilledAt <= s.now, "a queue's rate limit is in debt") {
+	if expect(c, q.settings.RateLimit.Burst >= 0 && q.bucket.Tokens >= 0 && 0 <= q.bucket.FilledAt && q.bucket.FilledAt <= s.now, "a queue's rate limit is in debt") {
 		l.queue, l.previous = s.addQueue(q), storedMessage{}
 		s.wakeBy(l.queue, 0) // Due works out when.
 	}

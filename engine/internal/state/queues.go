@@ -2,23 +2,19 @@ package state
 
 import (
 	"maps"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/bobbin-queue/bobbin/engine/fault"
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
+	"github.com/bobbin-queue/bobbin/engine/settings"
 )
-
-var queueName = regexp.MustCompile(`^[A-Za-z0-9_:.-]+$`)
-
-func validName(name string) bool { return len(name) <= maxQueueName && queueName.MatchString(name) }
 
 // CreateQueue makes a queue, unless one of the name was deleted within coolDown.
 func (d *Decision) CreateQueue(name string, config event.Config, coolDown time.Duration) (QueueView, error) {
 	s := d.state
-	if !validName(name) {
-		return QueueView{}, fault.New(fault.Invalid, "a queue name must be 1 to %d characters matching %s (fixed bound, scope: name)", maxQueueName, queueName)
+	if err := settings.CheckQueueName(name); err != nil {
+		return QueueView{}, err
 	}
 	if err := checkConfig(config); err != nil {
 		return QueueView{}, err
@@ -126,7 +122,7 @@ func (d *Decision) update(q *queue, config event.Config) error {
 			QueueID:         q.id,
 			Config:          config,
 			ForgetDedupKeys: config.DedupWindow != old.DedupWindow && !config.FIFO,
-			RefillBucket:    config.RateInterval != old.RateInterval || config.RateBurst != old.RateBurst,
+			RefillBucket:    config.RateLimit != old.RateLimit,
 		})
 	}
 	return nil

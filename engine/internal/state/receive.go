@@ -61,11 +61,11 @@ func (d *Decision) Receive(id event.QueueID, receive Receive, buffer []MessageVi
 	}
 	d.lease = event.Leased{QueueID: id, Until: d.leaseEnd(q), Seqs: d.lease.Seqs[:0]}
 	leased := &d.lease
-	if q.settings.RateInterval > 0 {
+	if q.settings.RateLimit.Interval > 0 {
 		leased.Bucket = q.refilled(d.now)
 		limit = min(limit, leased.Bucket.Tokens)
 		if limit == 0 {
-			grant.RetryAt = leased.Bucket.FilledAt.Add(q.settings.RateInterval)
+			grant.RetryAt = leased.Bucket.FilledAt.Add(q.settings.RateLimit.Interval)
 			return grant
 		}
 	}
@@ -83,7 +83,7 @@ func (d *Decision) Receive(id event.QueueID, receive Receive, buffer []MessageVi
 	if len(leased.Seqs) == 0 {
 		return grant
 	}
-	if q.settings.RateInterval > 0 {
+	if q.settings.RateLimit.Interval > 0 {
 		leased.Bucket.Tokens -= len(leased.Seqs)
 	}
 	if receive.Hold == nil {
@@ -112,10 +112,10 @@ func (d *Decision) leaseEnd(q *queue) event.Instant {
 }
 
 func (q *queue) refilled(now event.Instant) event.Bucket {
-	interval := event.Instant(0).Add(q.settings.RateInterval)
+	interval := event.Instant(0).Add(q.settings.RateLimit.Interval)
 	earned := (now - q.bucket.FilledAt) / interval
-	if q.bucket == (event.Bucket{}) || int64(earned) >= int64(q.settings.RateBurst-q.bucket.Tokens) {
-		return event.Bucket{Tokens: q.settings.RateBurst, FilledAt: now}
+	if q.bucket == (event.Bucket{}) || int64(earned) >= int64(q.settings.RateLimit.Burst-q.bucket.Tokens) {
+		return event.Bucket{Tokens: q.settings.RateLimit.Burst, FilledAt: now}
 	}
 	return event.Bucket{Tokens: q.bucket.Tokens + int(earned), FilledAt: q.bucket.FilledAt + earned*interval}
 }

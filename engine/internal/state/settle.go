@@ -123,14 +123,14 @@ func (d *Decision) retryAfter(q *queue, m *index.Message, cause event.Cause, end
 // backoff doubles with each retry, less up to a quarter so that messages which
 // failed together do not return together.
 func (d *Decision) backoff(q *queue, m *index.Message) time.Duration {
-	delay := q.settings.BackoffInitial
+	delay := q.settings.Backoff.Initial
 	if delay == 0 {
 		return 0
 	}
-	for retry := m.Retries; retry > 0 && delay < q.settings.BackoffMax; retry-- {
+	for retry := m.Retries; retry > 0 && delay < q.settings.Backoff.Max; retry-- {
 		delay *= 2
 	}
-	delay = min(delay, q.settings.BackoffMax)
+	delay = min(delay, q.settings.Backoff.Max)
 	jitter := rand.NewPCG(binary.LittleEndian.Uint64(d.state.identity.SpoolID[:])+uint64(m.Turn), uint64(m.Seq))
 	return delay - time.Duration(jitter.Uint64()%uint64(delay/4+1))
 }

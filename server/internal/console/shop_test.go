@@ -37,7 +37,7 @@ func newTroubledShop(t *testing.T, options servertest.Options) shop {
 	s.create("audit", engine.DefaultSettings())
 	s.create("payments", engine.Settings{MaxRetries: 2})
 	s.create("emails-dead", engine.DefaultSettings())
-	s.create("emails", engine.Settings{DeadLetter: engine.DeadLetter{Queue: "emails-dead", MaxHolds: 1}})
+	s.create("emails", engine.Settings{DeadLetter: engine.DeadLetter{Queue: "emails-dead", MaxAttempts: 1}})
 	s.send("emails", `{"to":"ada@"}`, `{"to":"@example.com"}`)
 	for range 2 {
 		must(s.spool.Receive(t.Context(), "emails", engine.ReceiveOptions{Max: 2, Hold: &engine.Hold{}}))(t)

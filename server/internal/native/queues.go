@@ -36,7 +36,7 @@ func queueShape(q engine.QueueInfo) client.Queue {
 	if q.Draining {
 		shape.State = "draining"
 	}
-	shape.DeadLetter = client.DeadLetter{Queue: q.Settings.DeadLetter.Queue, MaxHolds: q.Settings.DeadLetter.MaxHolds}
+	shape.DeadLetter = client.DeadLetter{Queue: q.Settings.DeadLetter.Queue, MaxAttempts: q.Settings.DeadLetter.MaxAttempts}
 	return shape
 }
 

@@ -28,7 +28,7 @@ func (c *call) redrivePolicy(q *engine.QueueInfo) string {
 	// Terraform waits for the policy to read back as it was given, region included.
 	target := c.arnLike(deadLetterARN.in(q.Properties), rule.Queue)
 	// An ARN has nothing that JSON and Go would quote differently.
-	return fmt.Sprintf(`{"deadLetterTargetArn":%q,"maxReceiveCount":%d}`, target, rule.MaxHolds)
+	return fmt.Sprintf(`{"deadLetterTargetArn":%q,"maxReceiveCount":%d}`, target, rule.MaxAttempts)
 }
 
 func readPolicy(given string, into any) error {
@@ -71,7 +71,7 @@ func (ch *change) setRedrivePolicy() error {
 	case !policy.AllowsDeadLetters(target.Properties, ch.account, ch.queue):
 		return invalidParameter.with("the RedriveAllowPolicy of queue %q does not let this one in", name)
 	}
-	ch.config.DeadLetter = engine.DeadLetter{Queue: name, MaxHolds: count}
+	ch.config.DeadLetter = engine.DeadLetter{Queue: name, MaxAttempts: count}
 	if given.Target != ch.arn(name) {
 		deadLetterARN.store(ch.config, given.Target)
 	}

@@ -78,7 +78,7 @@ func (m metadata) deadLetter() engine.DeadLetter {
 	if m.number(maxClaimsKey) < 1 || m[deadLetterKey].Kind() != jsontext.KindString {
 		return engine.DeadLetter{}
 	}
-	return engine.DeadLetter{Queue: m.text(deadLetterKey), MaxHolds: m.number(maxClaimsKey), TTL: duration(m.number(deadLetterTTLKey)), Create: true}
+	return engine.DeadLetter{Queue: m.text(deadLetterKey), MaxAttempts: m.number(maxClaimsKey), TTL: duration(m.number(deadLetterTTLKey)), Create: true}
 }
 
 func (c *call) reservedDefaults() metadata {

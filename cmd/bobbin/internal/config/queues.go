@@ -43,8 +43,8 @@ var queueFields = []struct {
 	}},
 	{"dead_letter", func(t table, key string, s *engine.Settings) {
 		rule := t.inner(key, "queue", "max_receive_count")
-		s.DeadLetter = engine.DeadLetter{Queue: rule.matching("queue", queueName), MaxHolds: rule.count("max_receive_count")}
-		if count := s.DeadLetter.MaxHolds; rule.has("queue") && (count < 1 || count > maxReceiveCount) {
+		s.DeadLetter = engine.DeadLetter{Queue: rule.matching("queue", queueName), MaxAttempts: rule.count("max_receive_count")}
+		if count := s.DeadLetter.MaxAttempts; rule.has("queue") && (count < 1 || count > maxReceiveCount) {
 			rule.refuse("max_receive_count", "it must be from 1 to %d", maxReceiveCount)
 		}
 	}},

@@ -110,7 +110,7 @@ func settingFields(q client.Queue) []cli.Field {
 		rate = fmt.Sprintf("%s,%d", cli.FormatDuration(time.Duration(r.IntervalMicros)*time.Microsecond), r.Burst)
 	}
 	if rule := q.DeadLetter; rule.Queue != "" {
-		deadLetters = fmt.Sprintf("to %s, after %s", rule.Queue, cli.Count(rule.MaxHolds, "hold"))
+		deadLetters = fmt.Sprintf("to %s, after %s", rule.Queue, cli.Count(rule.MaxAttempts, "hold"))
 	}
 	field := cli.NewField
 	return []cli.Field{

@@ -34,7 +34,7 @@
  * @property {"active" | "draining"} state
  * @property {Settings} settings
  * @property {Stats} stats
- * @property {{queue: string, maxHolds: number}} [deadLetter]
+ * @property {{queue: string, maxAttempts: number}} [deadLetter]
  */
 
 /**

@@ -1,0 +1,136 @@
+// Package settings declares what can be set on a queue.
+//
+// Each setting is declared once, in [All]. The range checks, the native API's
+// JSON, the command line's flags and the config file's keys read that list as
+// they run. The Go client's struct, the OpenAPI schema, the console's form and
+// the table in docs/native-api.md are generated from it, and a test fails if one
+// of them is out of date.
+//
+// To add a setting:
+//
+//  1. Give it a field in [Settings] and an entry in [All], both in this file.
+//  2. Store the field, in Config.Code of engine/internal/event.
+//  3. Write the rule that reads it, in engine/internal/state.
+//
+// Then run `go generate ./engine/settings`.
+//
+// Programs that embed the engine need not import this package: package engine
+// has the same types under the same names.
+package settings
+
+//go:generate go test -run TestGeneratedFilesMatchTheDeclaration -update
+
+import (
+	"math"
+	"time"
+)
+
+// Settings are the rules of one queue. [All] gives the meaning and the range of
+// each. Nodes send them to one another as JSON, so a field that is renamed must
+// keep its key.
+type Settings struct {
+	LeaseTimeout time.Duration
+	MaxRetries   int
+	Backoff      Backoff
+	DeadLetter   DeadLetter
+	RateLimit    RateLimit
+	Delay        time.Duration
+	DedupWindow  time.Duration
+	Retention    time.Duration
+	FIFO         bool
+	// DedupPerGroup makes a dedup key count only within its message's group.
+	// It is not in All, because only SQS has it, as DeduplicationScope.
+	DedupPerGroup bool
+}
+
+// Backoff delays a message before each retry. The zero value is no delay.
+type Backoff struct{ Initial, Max time.Duration }
+
+// RateLimit is a token bucket on a queue's deliveries. The zero value is no limit.
+type RateLimit struct {
+	// Interval is the time to earn one delivery.
+	Interval time.Duration
+	Burst    int
+}
+
+// DeadLetter moves a message to another queue once it has been delivered
+// MaxAttempts times. The message keeps its id and its count. The zero value is off.
+type DeadLetter struct {
+	Queue       string
+	MaxAttempts int `json:"MaxHolds"`
+	// TTL, unless it is 0, becomes the message's lifetime, counted from the move.
+	TTL time.Duration
+	// Create makes the queue when it is first needed, FIFO if this one is.
+	// Without it, messages stay and are delivered while the queue is missing.
+	Create bool
+}
+
+// Default returns the settings of a queue that chooses none.
+func Default() Settings { return Settings{LeaseTimeout: 5 * time.Minute, MaxRetries: 10} }
+
+// These bounds also hold for a message that has a value of its own.
+const (
+	MaxDelay       = week * time.Second
+	MaxDedupWindow = 300 * time.Second
+)
+
+const week, year = 7 * 86_400, 365 * 86_400 // in seconds
+
+// All declares the settings, in the order in which they are shown.
+var All = []Setting{
+	{
+		Name: "leaseTimeoutSeconds", Flag: "lease-timeout", Label: "Lease timeout", Kind: Seconds, Max: year, Zero: "no end",
+		Meaning: "How long a receiver has to settle a message. With 0 a lease lasts until it is settled or the server restarts.",
+		Field:   func(s *Settings) any { return &s.LeaseTimeout },
+	},
+	{
+		Name: "maxRetries", Flag: "max-retries", Label: "Max retries", Kind: Count, Max: math.MaxUint16,
+		Meaning: "Redeliveries before a message fails.",
+		Field:   func(s *Settings) any { return &s.MaxRetries },
+	},
+	{
+		Name: "retryBackoff", Flag: "backoff", Label: "Backoff", Kind: Group, Optional: true, Zero: "off",
+		Meaning: "Delays each retry. The delay doubles from the first to the longest, less up to a quarter of jitter.",
+		Field:   func(s *Settings) any { return &s.Backoff },
+		Parts: []Setting{
+			{Name: "initialSeconds", Label: "First backoff", Kind: Seconds, Min: 1, Max: week, Field: func(s *Settings) any { return &s.Backoff.Initial }},
+			{Name: "maxSeconds", Label: "Longest backoff", Kind: Seconds, Min: 1, Max: week, Field: func(s *Settings) any { return &s.Backoff.Max }},
+		},
+		Conflict: func(s *Settings) string {
+			if s.Backoff.Max < s.Backoff.Initial {
+				return "starts at its first delay, so its longest must be from that up"
+			}
+			return ""
+		},
+	},
+	{
+		Name: "recvRateLimit", Flag: "rate-limit", Label: "Rate limit", Kind: Group, Optional: true, Zero: "off",
+		Meaning: "A token bucket that all receivers share. When it is empty, receives wait.",
+		Field:   func(s *Settings) any { return &s.RateLimit },
+		Parts: []Setting{
+			{Name: "intervalMicros", Label: "Time between deliveries", Kind: Micros, Min: 10_000, Max: year * 1e6, Field: func(s *Settings) any { return &s.RateLimit.Interval }},
+			{Name: "burst", Label: "Burst", Kind: Count, Min: 1, Max: math.MaxInt32, Field: func(s *Settings) any { return &s.RateLimit.Burst }},
+		},
+	},
+	{
+		Name: "delaySeconds", Flag: "delay", Label: "Delay", Kind: Seconds, Max: int64(MaxDelay / time.Second),
+		Meaning: "Delays each message that is sent with no delay of its own.",
+		Field:   func(s *Settings) any { return &s.Delay },
+	},
+	{
+		Name: "dedupWindowSeconds", Flag: "dedup-window", Label: "Dedup window", Kind: Seconds, Max: int64(MaxDedupWindow / time.Second),
+		Meaning: "How long a dedup key is remembered. With 0 keys are refused. A change forgets all keys, except on a FIFO queue.",
+		Field:   func(s *Settings) any { return &s.DedupWindow },
+	},
+	{
+		// The state checks the upper bound, which depends on the plan.
+		Name: "retentionSeconds", Flag: "retention", Label: "Retention", Kind: Seconds, Min: 60, Optional: true, Zero: "the plan's",
+		Meaning: "How long a message is kept after it first becomes visible. At most the plan's cap, or 100 years.",
+		Field:   func(s *Settings) any { return &s.Retention },
+	},
+	{
+		Name: "fifo", Flag: "fifo", Label: "FIFO", Kind: Switch, Fixed: true,
+		Meaning: "Delivers each group in order. It is fixed when the queue is made.",
+		Field:   func(s *Settings) any { return &s.FIFO },
+	},
+}
