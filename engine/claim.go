@@ -46,29 +46,29 @@ func (s *Spool) Claim(ctx context.Context, queue string, count int, terms ClaimT
 	var random [8]byte
 	_, _ = rand.Read(random[:]) // It never fails.
 	id := event.ClaimID(binary.LittleEndian.Uint64(random[:]) | 1)
-	_, messages, err := s.hold(ctx, queue, count, state.Hold{For: terms.Length, Claim: id, Grace: terms.Grace})
+	_, messages, err := s.hold(ctx, queue, count, state.Visibility{Timeout: terms.Length, Claim: id, Grace: terms.Grace})
 	if len(messages) == 0 {
 		return Claim{}, err
 	}
 	return Claim{ID: ClaimID(id), Length: terms.Length, Messages: messages}, nil
 }
 
-func (s *Spool) hold(ctx context.Context, queue string, count int, hold state.Hold) ([]state.MessageView, []Stored, error) {
+func (s *Spool) hold(ctx context.Context, queue string, count int, hold state.Visibility) ([]state.MessageView, []Stored, error) {
 	if count < 1 || count > state.MaxBatchMessages {
 		return nil, nil, errReceiveCount
 	}
 	var buffer Buffer
-	poll := replica.Poll{Queue: queue, Receive: state.Receive{Max: count, MaxBytes: state.MaxBatchBytes, Hold: &hold, AsSent: true}}
+	poll := replica.Poll{Queue: queue, Receive: state.Receive{Max: count, MaxBytes: state.MaxBatchBytes, Visibility: &hold, AsSent: true}}
 	if leased, err := s.lease(ctx, poll, &buffer); !leased {
 		return nil, nil, err
 	}
-	return buffer.granted, s.withPayloads(sighting{buffer.granted, buffer.granted[0].Extra.HeldAt}, buffer.reading.Payloads), nil
+	return buffer.granted, s.withPayloads(sighting{buffer.granted, buffer.granted[0].Extra.ReceivedAt}, buffer.reading.Payloads), nil
 }
 
 // Pop removes and returns 1 to 1,000 messages. It holds them while it reads
 // their payloads, so if it fails they come back within a minute.
 func (s *Spool) Pop(ctx context.Context, queue string, count int) ([]Stored, error) {
-	held, messages, err := s.hold(ctx, queue, count, state.Hold{For: time.Minute})
+	held, messages, err := s.hold(ctx, queue, count, state.Visibility{Timeout: time.Minute})
 	if len(held) == 0 {
 		return nil, err
 	}

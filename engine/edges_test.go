@@ -35,7 +35,7 @@ func TestTheShorterOfAQueuesRetentionAndItsPlansHolds(t *testing.T) {
 func TestAnEndedHoldOnAFIFOQueueAcksNothing(t *testing.T) {
 	r := withQueue(t, func(s *engine.Settings) { s.FIFO = true })
 	r.put(text("first"))
-	ended := r.hold("q", engine.Hold{For: time.Second})[0].Lease
+	ended := r.hold("q", engine.Visibility{Timeout: time.Second})[0].Lease
 	r.clock.Advance(time.Second)
 	requireKind(t, fault.StaleToken, ackHold(r.Spool, "q", ended))
 	require.EqualValues(t, 1, r.stats().Total)
@@ -53,7 +53,7 @@ func TestNoDeadLetterGoesToADrainingQueue(t *testing.T) {
 	r.drainWithMessage("dead")
 	r.put(text("stays"))
 	for range 3 {
-		require.Equal(t, []string{"stays"}, payloads(r.hold("q", engine.Hold{})))
+		require.Equal(t, []string{"stays"}, payloads(r.hold("q", engine.Visibility{})))
 	}
 }
 

@@ -53,7 +53,7 @@ func (x *examiner) note(spool string, format string, args ...any) {
 
 func (x *examiner) examination(spool string) *store.Examination {
 	note := func(format string, args ...any) { x.note(spool, format, args...) }
-	return &store.Examination{Mender: state.Mender{Blank: event.Config{Settings: DefaultSettings()}, Note: note}}
+	return &store.Examination{Repairer: state.Repairer{Blank: event.Config{Settings: DefaultSettings()}, Note: note}}
 }
 
 // examine lets use see a replica, if its directory holds one.

@@ -134,7 +134,7 @@ func requireAsLeft(t *testing.T, s *engine.Spool, want expectation, place int) {
 	require.Len(t, must(s.FindClaim(ctx, "claims", held.Claim)).Messages, 1)
 	require.Len(t, must(s.Send(ctx, "work", engine.Message{DedupKey: "remembered"})).Duplicates, 1)
 	require.True(t, must(s.SendOnce(ctx, "work", "remembered", text("once"))).Repeat)
-	hold := engine.ReceiveOptions{Hold: &engine.Hold{For: time.Hour}}
+	hold := engine.ReceiveOptions{Visibility: &engine.Visibility{Timeout: time.Hour}}
 	require.Empty(t, must(s.Receive(ctx, "fifo", hold)))
 	require.NoError(t, ackHold(s, "fifo", held.Hold))
 	require.Equal(t, []string{"second"}, payloads(must(s.Receive(ctx, "fifo", hold))))
@@ -238,7 +238,7 @@ func TestTheSpecimensHoldEveryKindOfEventAndFile(t *testing.T) {
 }
 
 func noteLogged(t *testing.T, dir string, seen map[string]bool) {
-	log := store.Examination{Mender: state.Mender{Note: t.Errorf}, Visit: func(_ uint64, data []byte, _ *state.Legend) error {
+	log := store.Examination{Repairer: state.Repairer{Note: t.Errorf}, Visit: func(_ uint64, data []byte, _ *state.Legend) error {
 		if len(data) == 0 {
 			return nil
 		}

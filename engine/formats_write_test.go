@@ -206,7 +206,7 @@ func fill(t *testing.T, pass func(time.Duration), spools ...*engine.Spool) (all 
 
 		create("fifo", engine.Settings{FIFO: true, DedupPerGroup: true, DedupWindow: time.Minute},
 			engine.Message{Payload: []byte("first"), Group: "g"}, engine.Message{Payload: []byte("second"), Group: "g"})
-		held := must(s.Receive(ctx, "fifo", engine.ReceiveOptions{Hold: &engine.Hold{For: time.Hour, Attempt: "attempt"}}))
+		held := must(s.Receive(ctx, "fifo", engine.ReceiveOptions{Visibility: &engine.Visibility{Timeout: time.Hour, RequestID: "attempt"}}))
 		create("claims", engine.Settings{}, engine.Message{Payload: []byte("claimed"), TTL: time.Minute})
 		claim := must(s.Claim(ctx, "claims", 1, engine.ClaimTerms{Length: time.Hour, Grace: time.Hour}))
 		require.NoError(t, s.RenewClaim(ctx, "claims", claim.ID, engine.ClaimTerms{Length: 2 * time.Hour}))

@@ -158,7 +158,7 @@ func TestAStoryOutlivesItsMessageItsQueueAndTheLog(t *testing.T) {
 	r.takeOne()
 	r.clock.Advance(5 * time.Minute)
 	for range 2 { // The second finds that it has had its last hold.
-		_, err = r.Receive(ctx, "q", engine.ReceiveOptions{Hold: &engine.Hold{For: time.Second}})
+		_, err = r.Receive(ctx, "q", engine.ReceiveOptions{Visibility: &engine.Visibility{Timeout: time.Second}})
 		require.NoError(t, err)
 		r.clock.Advance(time.Second)
 	}

@@ -16,7 +16,7 @@ func inGroup(group, payload string) engine.Message {
 
 func (r *rig) holdOne(length time.Duration) engine.Delivery {
 	r.t.Helper()
-	deliveries := must(r.Receive(ctx, "q", engine.ReceiveOptions{Hold: &engine.Hold{For: length}}))
+	deliveries := must(r.Receive(ctx, "q", engine.ReceiveOptions{Visibility: &engine.Visibility{Timeout: length}}))
 	require.Len(r.t, deliveries, 1)
 	return deliveries[0]
 }
@@ -45,7 +45,7 @@ func TestWhatComesBackGoesBehindWhatWasWaiting(t *testing.T) {
 			r.clock.Advance(time.Second)
 		},
 		"changed hold": func(r *rig) {
-			require.Equal(r.t, []error{nil}, must(r.SettleHolds(ctx, "q", engine.Settlement{Lease: r.holdOne(time.Hour).Lease})))
+			require.Equal(r.t, []error{nil}, must(r.SettleReceiptHandles(ctx, "q", engine.Settlement{Lease: r.holdOne(time.Hour).Lease})))
 		},
 	}
 	for kind, q := range queues {
@@ -150,6 +150,6 @@ func TestADeadLetterQueueThatIsMadeForAFIFOQueueIsFIFO(t *testing.T) {
 	})
 	r.put(text("poison"))
 	r.holdOne(0)
-	require.Empty(t, r.hold("q", engine.Hold{}))
+	require.Empty(t, r.hold("q", engine.Visibility{}))
 	require.True(t, must(r.Queue(ctx, "dead")).Settings.FIFO)
 }

@@ -28,7 +28,7 @@ type ReceiveOptions struct {
 	// Buffer, if set, lends its memory to the result.
 	Buffer *Buffer
 	// Hold, if set, takes the messages as a hold in place of a lease.
-	Hold *Hold
+	Visibility *Visibility
 }
 
 // Buffer spares a busy receiver its allocations. Each receive into it
@@ -71,7 +71,7 @@ func (s *Spool) Receive(ctx context.Context, queue string, options ReceiveOption
 	case options.Wait < 0 || options.Wait > state.MaxWait:
 		return nil, fault.New(fault.Invalid, "the wait must be 0 to %s (fixed bound, scope: request)", state.MaxWait)
 	}
-	hold, err := options.Hold.check()
+	hold, err := options.Visibility.check()
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +81,7 @@ func (s *Spool) Receive(ctx context.Context, queue string, options ReceiveOption
 	}
 	poll := replica.Poll{
 		Queue:   queue,
-		Receive: state.Receive{Max: cmp.Or(options.Max, 1), MaxBytes: cmp.Or(options.MaxBytes, state.MaxBatchBytes), Hold: hold},
+		Receive: state.Receive{Max: cmp.Or(options.Max, 1), MaxBytes: cmp.Or(options.MaxBytes, state.MaxBatchBytes), Visibility: hold},
 		Wait:    options.Wait,
 		Alive:   options.Alive,
 		Buffer:  buffer.granted,
@@ -142,7 +142,7 @@ func (b *Buffer) load(r *replica.Replica) error {
 func (s *Spool) deliveries(b *Buffer, held bool) []Delivery {
 	kind := token.Lease
 	if held {
-		kind = token.Hold
+		kind = token.ReceiptHandle
 	}
 	codec := s.tokens.Codec(kind)
 	b.leases = slices.Grow(b.leases[:0], len(b.granted)*token.Length)

@@ -77,8 +77,8 @@ func (h *holdTraffic) command(queue string) error {
 		h.ids = append(h.ids, receipt.IDs...)
 		return err
 	case roll < 55:
-		hold := pick(s, nil, &engine.Hold{For: length}, &engine.Hold{For: length}, &engine.Hold{For: length, Attempt: "again"})
-		deliveries, err := h.Receive(ctx, queue, engine.ReceiveOptions{Max: 3, Hold: hold})
+		hold := pick(s, nil, &engine.Visibility{Timeout: length}, &engine.Visibility{Timeout: length}, &engine.Visibility{Timeout: length, RequestID: "again"})
+		deliveries, err := h.Receive(ctx, queue, engine.ReceiveOptions{Max: 3, Visibility: hold})
 		h.holds = append(h.holds, leases(deliveries)...)
 		return err
 	case roll < 65:
@@ -86,7 +86,7 @@ func (h *holdTraffic) command(queue string) error {
 		h.claims = append(h.claims, made.ID)
 		return err
 	case roll < 75:
-		return errOf(h.SettleHolds(ctx, queue, engine.Settlement{Lease: lately(h, h.holds), For: length}, engine.Settlement{Lease: lately(h, h.holds), Ack: true}))
+		return errOf(h.SettleReceiptHandles(ctx, queue, engine.Settlement{Lease: lately(h, h.holds), Timeout: length}, engine.Settlement{Lease: lately(h, h.holds), Ack: true}))
 	}
 	return pick(s,
 		func() error { return h.RenewClaim(ctx, queue, claim, terms) },

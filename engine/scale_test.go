@@ -52,7 +52,7 @@ func compare(b *testing.B, baseline, operation func()) {
 func behindBlocked(b *testing.B, messages, groups int) func() {
 	spool := loadedSpool(b, true, messages, func(number int) engine.Message { return engine.Message{Group: strconv.Itoa(number % groups)} })
 	receive := func(length time.Duration) {
-		deliveries, err := spool.Receive(ctx, "q", engine.ReceiveOptions{Hold: &engine.Hold{For: length}})
+		deliveries, err := spool.Receive(ctx, "q", engine.ReceiveOptions{Visibility: &engine.Visibility{Timeout: length}})
 		if err != nil || len(deliveries) != 1 {
 			b.Fatal(len(deliveries), err)
 		}

@@ -111,7 +111,7 @@ func (cl *client) act() {
 	case roll < 60:
 		cl.receive(workQueue, nil)
 	case roll < 70:
-		cl.receive(fifoQueue, &engine.Hold{For: leaseLength})
+		cl.receive(fifoQueue, &engine.Visibility{Timeout: leaseLength})
 	case roll < 80:
 		cl.claim()
 	case roll < 83:
@@ -208,8 +208,8 @@ func (cl *client) settleOne(h *handout, s *span, run func(*engine.Spool) error) 
 	}
 }
 
-func (cl *client) receive(queue string, hold *engine.Hold) {
-	options := engine.ReceiveOptions{Max: 1 + cl.chance.IntN(4), Hold: hold}
+func (cl *client) receive(queue string, hold *engine.Visibility) {
+	options := engine.ReceiveOptions{Max: 1 + cl.chance.IntN(4), Visibility: hold}
 	if !cl.diligent {
 		options.Wait = oneOf(cl.chance, 0, 0, 0, 300*time.Millisecond)
 	}
@@ -244,7 +244,7 @@ func (cl *client) receive(queue string, hold *engine.Hold) {
 }
 
 func ackHold(s *engine.Spool, queue string, lease engine.Lease) error {
-	refusals, err := s.SettleHolds(ctx, queue, engine.Settlement{Lease: lease, Ack: true})
+	refusals, err := s.SettleReceiptHandles(ctx, queue, engine.Settlement{Lease: lease, Ack: true})
 	if err != nil {
 		return err
 	}
@@ -304,7 +304,7 @@ func (cl *client) list() {
 // empty takes what it can, and returns an error while anything is left.
 func (cl *client) empty() error {
 	cl.receive(workQueue, nil)
-	cl.receive(fifoQueue, &engine.Hold{For: leaseLength})
+	cl.receive(fifoQueue, &engine.Visibility{Timeout: leaseLength})
 	cl.claim()
 	cl.moveDeadLetters()
 	return cl.ask(new(span), func(s *engine.Spool) error {

@@ -27,7 +27,7 @@ func TestEverythingThatIsPendingFailsOver(t *testing.T) {
 			require.NoError(t, spool.Nack(ctx, c.takeOne(spool).Lease))
 			leased := c.takeOne(spool)
 			require.NoError(t, errOf(spool.Send(ctx, fifoQueue, engine.Message{Payload: []byte("first"), Group: "g"}, engine.Message{Payload: []byte("second"), Group: "g"})))
-			hold := engine.ReceiveOptions{Hold: &engine.Hold{For: time.Minute}}
+			hold := engine.ReceiveOptions{Visibility: &engine.Visibility{Timeout: time.Minute}}
 			held, err := spool.Receive(ctx, fifoQueue, hold)
 			require.NoError(t, err)
 			require.NoError(t, errOf(spool.Send(ctx, claimQueue, text("claimed"))))

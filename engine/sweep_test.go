@@ -129,7 +129,7 @@ func TestNoOverdueMessageIsUsedWhileAMassIsRecorded(t *testing.T) {
 		received := inBackground(func() ([]engine.Delivery, error) { return r.Receive(ctx, "q", engine.ReceiveOptions{}) })
 		stale := inBackground(func() ([]int, error) { return r.AckBatch(ctx, leases(last)) })
 		settled := inBackground(func() ([]error, error) {
-			return r.SettleHolds(ctx, "q", engine.Settlement{Lease: held.Lease, For: time.Hour})
+			return r.SettleReceiptHandles(ctx, "q", engine.Settlement{Lease: held.Lease, Timeout: time.Hour})
 		})
 		allow(1)
 		allowAll()

@@ -176,7 +176,7 @@ func (r rig) stock(owner tenant, word string) []string {
 	sent := sure(home.Send(ctx, "q", slices.Repeat([]engine.Message{{Payload: []byte(word)}}, 8)...))(t)
 	leased := sure(home.Receive(ctx, "q", engine.ReceiveOptions{Max: 2}))(t)
 	require.NoError(t, home.Fail(ctx, leased[0].Lease))
-	held := sure(home.Receive(ctx, "q", engine.ReceiveOptions{Max: 1, Hold: &engine.Hold{For: time.Minute}}))(t)
+	held := sure(home.Receive(ctx, "q", engine.ReceiveOptions{Max: 1, Visibility: &engine.Visibility{Timeout: time.Minute}}))(t)
 	claim := sure(home.Claim(ctx, "q", 1, engine.ClaimTerms{Length: time.Minute, Grace: time.Minute}))(t)
 	listed, _, err := home.Messages(ctx, "q", engine.MessageQuery{})
 	require.NoError(t, err)

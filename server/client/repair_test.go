@@ -69,7 +69,7 @@ func TestRedriveSendsDeadLettersBack(t *testing.T) {
 	must(spool.CreateQueue(ctx, "feeder", engine.Settings{DeadLetter: engine.DeadLetter{Queue: "q", MaxAttempts: 1}}))(t)
 	must(spool.Send(ctx, "feeder", make([]engine.Message, 3)...))(t)
 	for range 2 {
-		must(spool.Receive(ctx, "feeder", engine.ReceiveOptions{Max: 3, Hold: &engine.Hold{}}))(t)
+		must(spool.Receive(ctx, "feeder", engine.ReceiveOptions{Max: 3, Visibility: &engine.Visibility{}}))(t)
 	}
 	feeders := must(r.Queues(ctx, client.QueueQuery{DeadLettersTo: "q"}))(t).Items
 	require.Len(t, feeders, 1)

@@ -77,21 +77,21 @@ type Leased struct {
 	// Bucket is the queue's after this delivery, if it has a rate limit.
 	Bucket Bucket
 	// Hold makes it a hold: one that is counted, and whose end costs no retry.
-	Hold  bool
-	Claim ClaimID
+	HasVisibilityTimeout bool
+	Claim                ClaimID
 }
 
 func (*Leased) kind() kind { return kindLeased }
 func (e *Leased) code(c *wire.Codec) {
 	limited := e.Bucket != Bucket{}
-	c.Flags(&limited, &e.Hold)
+	c.Flags(&limited, &e.HasVisibilityTimeout)
 	wire.Uint(c, &e.QueueID)
 	codeSeqs(c, &e.Seqs)
 	wire.Int(c, &e.Until)
 	if limited {
 		e.Bucket.Code(c)
 	}
-	if e.Hold {
+	if e.HasVisibilityTimeout {
 		wire.Uint(c, &e.Claim)
 	}
 }

@@ -77,7 +77,7 @@ func Sample(t testing.TB) *Spool {
 	for claim := range event.ClaimID(4) {
 		now = now.Add(time.Second)
 		s.Do(now, func(d *state.Decision) {
-			d.Receive(1, state.Receive{Max: 1, Hold: &state.Hold{For: time.Duration(claim) * time.Minute, Claim: claim}}, nil)
+			d.Receive(1, state.Receive{Max: 1, Visibility: &state.Visibility{Timeout: time.Duration(claim) * time.Minute, Claim: claim}}, nil)
 		})
 	}
 	s.Do(now, func(d *state.Decision) { require.NoError(t, d.Purge("gone", false, 0)) })
@@ -129,10 +129,10 @@ func (s *Spool) useQueue(now event.Instant, name string, round int) {
 	})
 	s.Do(now, func(d *state.Decision) { _ = d.RenewClaim(name, 2, time.Minute, time.Minute) })
 	s.Do(now, func(d *state.Decision) { _ = d.ReleaseClaim(name, 2) })
-	for _, hold := range []*state.Hold{{Claim: 3, Attempt: true}, {}, nil} {
+	for _, hold := range []*state.Visibility{{Claim: 3, Repeatable: true}, {}, nil} {
 		s.Do(now, func(d *state.Decision) {
 			if id, err := d.Admit(name, state.Receive{}); err == nil {
-				d.Receive(id, state.Receive{Max: 2, MaxBytes: 100, Hold: hold}, nil)
+				d.Receive(id, state.Receive{Max: 2, MaxBytes: 100, Visibility: hold}, nil)
 			}
 		})
 	}

@@ -61,7 +61,7 @@ var Kinds = []string{
 var kindOfCause = map[event.Cause]string{
 	event.ByAck: "acked", event.ByDiscard: "discarded", event.ByRetention: "expired", event.ByRedrive: kindMoved,
 	event.ByNack: "nacked", event.ByLeaseTimeout: "timed_out", event.ByFail: "failed", event.ByRecover: "recovered",
-	event.ByRelease: "released", event.ByTakeover: "released", event.ByHoldChange: "released",
+	event.ByRelease: "released", event.ByTakeover: "released", event.ByVisibilityChange: "released",
 	event.ByUnreadable: "unreadable", event.ByReadable: "readable",
 }
 
@@ -141,7 +141,7 @@ func (t *teller) describe(ev event.Event) Event {
 	switch ev := ev.(type) {
 	case *event.Leased:
 		e.Kind, e.State, e.Until = "leased", event.Pending, t.deadline(ev.Until)
-		if ev.Hold {
+		if ev.HasVisibilityTimeout {
 			e.Kind = "held"
 		}
 	case *event.Renewed:

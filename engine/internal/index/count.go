@@ -26,8 +26,8 @@ func (n *node) countFirstVisibleBy(at event.Instant) (count int64) {
 	if n.summary.FirstVisibleAt > at {
 		return 0
 	}
-	if n.brief != nil {
-		return n.brief.countSentBy(at)
+	if n.packed != nil {
+		return n.packed.countSentBy(at)
 	}
 	for i := range n.messages {
 		if n.messages[i].FirstVisibleAt() <= at {
@@ -40,7 +40,7 @@ func (n *node) countFirstVisibleBy(at event.Instant) (count int64) {
 	return count
 }
 
-func (b *brief) countSentBy(at event.Instant) (count int64) {
+func (b *packedLeaf) countSentBy(at event.Instant) (count int64) {
 	for i := range b.items {
 		if b.firstAt+event.Instant(b.items[i].sinceFirst) <= at {
 			count++

@@ -54,14 +54,14 @@ type group struct {
 // member is a message in the line of a FIFO group.
 type member struct {
 	since   event.Instant
-	turn    uint32
+	version uint32
 	visible bool
 	// late marks a message that may have joined the line ahead of others in flight.
 	late bool
 }
 
 func newMember(m *Message) member {
-	return member{since: m.At, turn: m.Turn, visible: m.State == event.Visible}
+	return member{since: m.At, version: m.Version, visible: m.State == event.Visible}
 }
 
 // Rank is a ready group's position in the order of delivery.
@@ -242,7 +242,9 @@ func (g *Groups) Next(id GroupID, after Place) (next Place, deliverable bool) {
 	return next, deliverable
 }
 
-func (m member) place(seq event.Seq) Place { return Place{Since: m.since, Turn: m.turn, Seq: seq} }
+func (m member) place(seq event.Seq) Place {
+	return Place{Since: m.since, Version: m.version, Seq: seq}
+}
 
 func (gr *group) delivers(m member) bool { return m.visible && (!m.late || gr.inFlight == 0) }
 

@@ -16,13 +16,13 @@ type Message struct {
 	At          event.Instant
 	DelayMillis uint32
 	Group       GroupID
-	// Turn counts the changes that make tokens stale. Era is the low byte of
-	// the epoch of the last one: a lost tail can make a Turn recur, but only
+	// Version counts the changes that make tokens stale. EpochByte is the low byte of
+	// the epoch of the last one: a lost tail can make a Version recur, but only
 	// in a new epoch.
-	Turn    uint32
-	Era     uint8
-	State   event.State
-	Retries uint16
+	Version   uint32
+	EpochByte uint8
+	State     event.State
+	Retries   uint16
 }
 
 // FirstVisibleAt is where retention counts from.
@@ -41,18 +41,18 @@ type Extra struct {
 	AttributeBytes uint32
 	Sender         uint64
 
-	FirstHeldAt, HeldAt event.Instant
-	Claim               event.ClaimID
-	// Holds counts the holds. With HoldEra it names the latest, as Turn and Era name a lease.
-	Holds uint32
+	FirstReceivedAt, ReceivedAt event.Instant
+	Claim                       event.ClaimID
+	// Holds counts the holds. With ReceiveEpochByte it names the latest, as Version and EpochByte name a lease.
+	Receives uint32
 	// Origin is, for a dead letter, one more than its place among its queue's origins.
-	Origin  uint32
-	HoldEra uint8
+	Origin           uint32
+	ReceiveEpochByte uint8
 	// Held is set if the latest delivery was a hold, even once that has ended.
-	Held bool
-	// Arrived is set from a dead letter's move to its next delivery. So it is
+	HasVisibilityTimeout bool
+	// Newcomer is set from a dead letter's move to its next delivery. So it is
 	// for a message that is recovered while its FIFO group has others in flight.
-	Arrived bool
+	Newcomer bool
 }
 
 // Summary answers every question about a set of messages that a search asks.
@@ -63,10 +63,10 @@ type Summary struct {
 	VisibleSince   event.Instant
 	ExpiresAt      event.Instant // a message's own lifetime ends
 	sender         uint64        // 0 unless all have the same
-	// bestSince and bestTurn are from the first Place among the visible messages with no group.
-	bestSince event.Instant
-	bestTurn  uint32
-	states    uint8
+	// bestSince and bestVersion are from the first Place among the visible messages with no group.
+	bestSince   event.Instant
+	bestVersion uint32
+	states      uint8
 }
 
 const ungroupedVisible = 1 << event.StateCount
@@ -99,9 +99,9 @@ func (s *Summary) addSender(sender uint64, first bool) {
 	}
 }
 
-func (s *Summary) addPlace(since event.Instant, turn uint32) {
-	if since < s.bestSince || (since == s.bestSince && turn < s.bestTurn) {
-		s.bestSince, s.bestTurn = since, turn
+func (s *Summary) addPlace(since event.Instant, version uint32) {
+	if since < s.bestSince || (since == s.bestSince && version < s.bestVersion) {
+		s.bestSince, s.bestVersion = since, version
 	}
 }
 
@@ -113,7 +113,7 @@ func (s *Summary) add(m *Message) {
 		s.VisibleSince = min(s.VisibleSince, m.At)
 		if m.Group == NoGroup {
 			s.states |= ungroupedVisible
-			s.addPlace(m.At, m.Turn)
+			s.addPlace(m.At, m.Version)
 		}
 	case event.Delayed, event.Pending:
 		s.WakeAt = min(s.WakeAt, m.At)
@@ -126,6 +126,6 @@ func (s *Summary) merge(other Summary) {
 	s.FirstVisibleAt = min(s.FirstVisibleAt, other.FirstVisibleAt)
 	s.VisibleSince = min(s.VisibleSince, other.VisibleSince)
 	s.ExpiresAt = min(s.ExpiresAt, other.ExpiresAt)
-	s.addPlace(other.bestSince, other.bestTurn)
+	s.addPlace(other.bestSince, other.bestVersion)
 	s.states |= other.states
 }

@@ -12,9 +12,9 @@ import (
 // behind those that were waiting. Among messages that became visible at the same
 // instant, the one that has had fewer turns goes first, and then the older.
 type Place struct {
-	Since event.Instant
-	Turn  uint32
-	Seq   event.Seq
+	Since   event.Instant
+	Version uint32
+	Seq     event.Seq
 }
 
 // Before reports whether p is served first.
@@ -22,14 +22,14 @@ func (p Place) Before(other Place) bool {
 	if p.Since != other.Since {
 		return p.Since < other.Since
 	}
-	if p.Turn != other.Turn {
-		return p.Turn < other.Turn
+	if p.Version != other.Version {
+		return p.Version < other.Version
 	}
 	return p.Seq < other.Seq
 }
 
 // Place returns a visible message's.
-func (m *Message) Place() Place { return Place{Since: m.At, Turn: m.Turn, Seq: m.Seq} }
+func (m *Message) Place() Place { return Place{Since: m.At, Version: m.Version, Seq: m.Seq} }
 
 // PlaceAsSent returns the place that a message would have if it had been
 // visible ever since it was sent.
@@ -95,7 +95,7 @@ func (s *placeSearch) open(c candidate) {
 
 func (s *placeSearch) offerSubtree(n *node, from event.Seq) {
 	if summary := n.summarise(); summary.HasUngroupedVisible() {
-		s.offer(candidate{Place: Place{Since: summary.bestSince, Turn: summary.bestTurn, Seq: from}, subtree: n})
+		s.offer(candidate{Place: Place{Since: summary.bestSince, Version: summary.bestVersion, Seq: from}, subtree: n})
 	}
 }
 

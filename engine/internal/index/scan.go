@@ -82,7 +82,7 @@ type FrozenTree struct{ root *node }
 
 // Freeze takes O(1): the tree copies each node before it next changes it.
 func (t *Tree) Freeze() FrozenTree {
-	t.generation++
+	t.freezes++
 	return FrozenTree{t.root}
 }
 
@@ -99,11 +99,11 @@ func (n *node) runs(yield func([]Message, []Extra) bool) (more bool) {
 	if n.isLeaf() {
 		return yield(n.view(), n.extras)
 	}
-	var spelt []Message
+	var unpacked []Message
 	for _, c := range n.children {
-		if c.brief != nil {
-			spelt = c.brief.spell(spelt)
-			more = yield(spelt, nil)
+		if c.packed != nil {
+			unpacked = c.packed.unpack(unpacked)
+			more = yield(unpacked, nil)
 		} else {
 			more = c.runs(yield)
 		}

@@ -19,21 +19,21 @@ const (
 // at no cost in memory per message. The zero Tree is empty.
 type Tree struct {
 	root *node
-	// finger is the leaf last found, or nil. A batch names neighbours, so it
+	// lastLeaf is the leaf last found, or nil. A batch names neighbours, so it
 	// descends only once for each leaf.
-	finger *node
-	// Nodes of an earlier generation are shared with a frozen copy.
-	generation uint32
-	hasExtras  bool
+	lastLeaf *node
+	// Nodes of an earlier freezes are shared with a frozen copy.
+	freezes   uint32
+	hasExtras bool
 }
 
 // A node is a leaf if it has no children.
 type node struct {
-	messages   []Message
-	extras     []Extra // nil, or one for each message
-	brief      *brief  // if set, it stands for the messages
-	children   []child
-	generation uint32
+	messages []Message
+	extras   []Extra     // nil, or one for each message
+	packed   *packedLeaf // if set, it stands for the messages
+	children []child
+	freezes  uint32
 	// Changes only mark their path stale, so a batch pays for one refresh.
 	stale   bool
 	summary Summary
@@ -48,7 +48,7 @@ func (n *node) isLeaf() bool { return n.children == nil }
 
 // fill is how full the node is, in sixty-fourths.
 func (n *node) fill() int {
-	if n.brief != nil {
+	if n.packed != nil {
 		return 64
 	}
 	return len(n.messages)*(64/leafSize) + len(n.children)*(64/fanOut)
@@ -91,49 +91,49 @@ func search(messages []Message, seq event.Seq) (at int, found bool) {
 // writable returns the node in slot, stale and safe to change.
 func (t *Tree) writable(slot **node) *node {
 	n := *slot
-	if n.brief != nil {
-		n = &node{generation: t.generation, messages: n.view()}
+	if n.packed != nil {
+		n = &node{freezes: t.freezes, messages: n.view()}
 		*slot = n
-	} else if n.generation != t.generation {
-		n = &node{generation: t.generation, messages: slices.Clone(n.messages), extras: slices.Clone(n.extras), children: slices.Clone(n.children)}
+	} else if n.freezes != t.freezes {
+		n = &node{freezes: t.freezes, messages: slices.Clone(n.messages), extras: slices.Clone(n.extras), children: slices.Clone(n.children)}
 		*slot = n
 	}
 	n.stale = true
 	return n
 }
 
-// find has no place for a message in a brief leaf.
+// find has no place for a message in a packed leaf.
 func (t *Tree) find(seq event.Seq) (leaf *node, at int, found bool) {
 	leaf = t.root
 	if leaf == nil {
 		return nil, 0, false
-	} else if t.fingerSpans(seq) {
-		leaf = t.finger
+	} else if t.lastLeafSpans(seq) {
+		leaf = t.lastLeaf
 	}
 	for !leaf.isLeaf() {
 		leaf = leaf.children[leaf.childFor(seq)].node
 	}
-	t.finger = leaf
+	t.lastLeaf = leaf
 	at, found = search(leaf.messages, seq)
 	return leaf, at, found
 }
 
-func (t *Tree) fingerSpans(seq event.Seq) bool {
-	n := t.finger
-	return n != nil && n.brief == nil && n.messages[0].Seq <= seq && seq <= n.messages[len(n.messages)-1].Seq
+func (t *Tree) lastLeafSpans(seq event.Seq) bool {
+	n := t.lastLeaf
+	return n != nil && n.packed == nil && n.messages[0].Seq <= seq && seq <= n.messages[len(n.messages)-1].Seq
 }
 
-// fingerWritable needs no look at the path: what is above a writable node is writable too.
-func (t *Tree) fingerWritable(seq event.Seq) bool {
-	return t.fingerSpans(seq) && t.finger.stale && t.finger.generation == t.generation
+// lastLeafWritable needs no look at the path: what is above a writable node is writable too.
+func (t *Tree) lastLeafWritable(seq event.Seq) bool {
+	return t.lastLeafSpans(seq) && t.lastLeaf.stale && t.lastLeaf.freezes == t.freezes
 }
 
 // Get returns a message, which the caller must not change, or nil.
 func (t *Tree) Get(seq event.Seq) *Message {
 	if leaf, at, found := t.find(seq); found {
 		return &leaf.messages[at]
-	} else if leaf != nil && leaf.brief != nil {
-		return leaf.brief.get(seq)
+	} else if leaf != nil && leaf.packed != nil {
+		return leaf.packed.get(seq)
 	}
 	return nil
 }
@@ -174,14 +174,14 @@ func (n *node) needExtras() {
 }
 
 func (t *Tree) writableLeaf(seq event.Seq) *node {
-	if t.fingerWritable(seq) {
-		return t.finger
+	if t.lastLeafWritable(seq) {
+		return t.lastLeaf
 	}
 	n := t.writable(&t.root)
 	for !n.isLeaf() {
 		n = t.writable(&n.children[n.childFor(seq)].node)
 	}
-	t.finger = n
+	t.lastLeaf = n
 	return n
 }
 
@@ -195,9 +195,9 @@ func (n *node) mustFind(seq event.Seq) int {
 
 // Insert adds a message, with no Extra, that the tree does not hold.
 func (t *Tree) Insert(m *Message) {
-	t.finger = nil
+	t.lastLeaf = nil
 	if t.root == nil {
-		t.root = &node{generation: t.generation}
+		t.root = &node{freezes: t.freezes}
 	}
 	if overflow := t.insert(&t.root, m); overflow.node != nil {
 		t.root = t.newBranch(child{0, t.root}, overflow)
@@ -205,7 +205,7 @@ func (t *Tree) Insert(m *Message) {
 }
 
 func (t *Tree) newBranch(children ...child) *node {
-	return &node{generation: t.generation, stale: true, children: append(make([]child, 0, fanOut), children...)}
+	return &node{freezes: t.freezes, stale: true, children: append(make([]child, 0, fanOut), children...)}
 }
 
 // insert returns a new right sibling if the node is full. At the end of a node
@@ -238,9 +238,9 @@ func (t *Tree) insertInLeaf(n *node, m *Message) (overflow child) {
 		n.put(at, m)
 		return child{}
 	}
-	right := &node{generation: t.generation, stale: true}
+	right := &node{freezes: t.freezes, stale: true}
 	if at == leafSize {
-		right.messages = append(t.retire(n), *m)
+		right.messages = append(t.packFullLeaf(n), *m)
 		return child{m.Seq, right}
 	}
 	const keep = leafSize / 2
@@ -276,7 +276,7 @@ func (t *Tree) Remove(seq event.Seq) Message {
 	if leaf := t.writableLeaf(seq); len(leaf.messages)-1 > sparseFill {
 		return leaf.take(seq)
 	}
-	t.finger = nil
+	t.lastLeaf = nil
 	removed := t.remove(&t.root, seq)
 	for len(t.root.children) == 1 {
 		t.root = t.root.children[0].node
@@ -288,7 +288,7 @@ func (t *Tree) Remove(seq event.Seq) Message {
 }
 
 // Clear takes out every message.
-func (t *Tree) Clear() { t.root, t.finger, t.hasExtras = nil, nil, false }
+func (t *Tree) Clear() { t.root, t.lastLeaf, t.hasExtras = nil, nil, false }
 
 func (t *Tree) remove(slot **node, seq event.Seq) (removed Message) {
 	n := t.writable(slot)

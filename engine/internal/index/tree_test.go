@@ -29,11 +29,11 @@ func flatten(frozen FrozenTree) (all []record, leaves int) {
 }
 
 func asSent(seq event.Seq, at event.Instant) Message {
-	return Message{PayloadRef: event.PayloadRef{Seq: seq, Start: uint32(seq) << 20, Size: uint32(seq % 1000)}, CreatedAt: at, At: at, Era: 3, State: event.Visible}
+	return Message{PayloadRef: event.PayloadRef{Seq: seq, Start: uint32(seq) << 20, Size: uint32(seq % 1000)}, CreatedAt: at, At: at, EpochByte: 3, State: event.Visible}
 }
 
 func countBriefs(n *node) (count int) {
-	if n.brief != nil {
+	if n.packed != nil {
 		return 1
 	}
 	for _, c := range n.children {
@@ -50,16 +50,16 @@ func TestOnlyWhatABriefCanHoldIsAbridged(t *testing.T) {
 		"late":      func(m *Message) { *m = asSent(m.Seq, 1<<33) },
 		"early":     func(m *Message) { *m = asSent(m.Seq, 1) },
 		"grouped":   func(m *Message) { m.Group = 1 },
-		"released":  func(m *Message) { m.Turn = 2 },
-		"new epoch": func(m *Message) { m.Era++ },
+		"released":  func(m *Message) { m.Version = 2 },
+		"new epoch": func(m *Message) { m.EpochByte++ },
 	} {
 		var messages []Message
 		for seq := range event.Seq(leafSize) {
 			messages = append(messages, asSent(100+3*seq, event.Instant(1000+seq)))
 		}
 		alter(&messages[leafSize-1])
-		if b := abridge(messages); name == "" {
-			require.Equal(t, messages, b.spell(nil))
+		if b := pack(messages); name == "" {
+			require.Equal(t, messages, b.unpack(nil))
 		} else {
 			require.Nil(t, b, name)
 		}
@@ -81,7 +81,7 @@ func TestTreeAgreesWithASlice(t *testing.T) {
 	scramble := func(m *Message) {
 		m.State, m.At = event.State(1+chance.IntN(int(event.StateCount)-1)), event.Instant(chance.IntN(1e6))
 		if chance.IntN(2) == 0 { // Many places tie.
-			m.At, m.Turn = event.Instant(chance.IntN(3)), chance.Uint32N(2)
+			m.At, m.Version = event.Instant(chance.IntN(3)), chance.Uint32N(2)
 		}
 	}
 	var place int
@@ -162,7 +162,7 @@ func requireSamePlaces(t *testing.T, tree *Tree, plain []record, limit int) {
 			want = append(want, plain[i].Place())
 		}
 	}
-	slices.SortStableFunc(want, func(a, b Place) int { return cmp.Or(cmp.Compare(a.Since, b.Since), cmp.Compare(a.Turn, b.Turn)) })
+	slices.SortStableFunc(want, func(a, b Place) int { return cmp.Or(cmp.Compare(a.Since, b.Since), cmp.Compare(a.Version, b.Version)) })
 	tree.ScanByPlace(limit, func(m *Message) bool {
 		got = append(got, m.Place())
 		return true

@@ -110,7 +110,7 @@ func (q *queue) keyCount() int { return q.dedup.Len() + q.idempotency.Len() + q.
 
 func (s *State) applySent(q *queue, e *event.Sent) {
 	assert(e.First == s.lastSeq+1 && e.Start == s.nextStart, "a send does not follow the one before")
-	m := index.Message{CreatedAt: s.now, Era: uint8(s.epoch())}
+	m := index.Message{CreatedAt: s.now, EpochByte: uint8(s.epoch())}
 	for i := range e.Messages {
 		sent := &e.Messages[i]
 		s.lastSeq++
@@ -170,10 +170,10 @@ func (s *State) mature(q *queue, m *index.Message) {
 	s.reindex(q, &before, m)
 }
 
-// takeTurn is a change of state that makes the message's tokens stale.
-func (s *State) takeTurn(q *queue, m *index.Message, to event.State, at event.Instant) {
+// transition is a change of state that makes the message's tokens stale.
+func (s *State) transition(q *queue, m *index.Message, to event.State, at event.Instant) {
 	before := *m
-	m.State, m.At, m.Turn, m.Era = to, at, m.Turn+1, uint8(s.epoch())
+	m.State, m.At, m.Version, m.EpochByte = to, at, m.Version+1, uint8(s.epoch())
 	s.reindex(q, &before, m)
 }
 
@@ -199,7 +199,7 @@ func (s *State) reindex(q *queue, before, m *index.Message) {
 // markIfLate keeps a message that has joined a FIFO group out of turn from being
 // delivered while others of the group are in flight.
 func (q *queue) markIfLate(m *index.Message) {
-	if m.Group != index.NoGroup && m.State == event.Visible && q.messages.Extra(m.Seq).Arrived {
+	if m.Group != index.NoGroup && m.State == event.Visible && q.messages.Extra(m.Seq).Newcomer {
 		q.groups.MarkLate(m)
 	}
 }
@@ -208,15 +208,15 @@ func (s *State) applyLeased(q *queue, e *event.Leased) {
 	for _, seq := range e.Seqs {
 		m := q.messages.Edit(seq)
 		assert(m.State == event.Visible, "a message is leased that is not visible")
-		s.takeTurn(q, m, event.Pending, e.Until)
-		if e.Hold {
+		s.transition(q, m, event.Pending, e.Until)
+		if e.HasVisibilityTimeout {
 			x := q.messages.EditExtra(seq)
-			x.Held, x.Arrived, x.Claim = true, false, e.Claim
-			x.Holds, x.HoldEra = x.Holds+1, uint8(s.epoch())
-			x.HeldAt, x.FirstHeldAt = s.now, cmp.Or(x.FirstHeldAt, s.now)
-		} else if x := q.messages.Extra(seq); x.Held || x.Arrived {
+			x.HasVisibilityTimeout, x.Newcomer, x.Claim = true, false, e.Claim
+			x.Receives, x.ReceiveEpochByte = x.Receives+1, uint8(s.epoch())
+			x.ReceivedAt, x.FirstReceivedAt = s.now, cmp.Or(x.FirstReceivedAt, s.now)
+		} else if x := q.messages.Extra(seq); x.HasVisibilityTimeout || x.Newcomer {
 			x = q.messages.EditExtra(seq)
-			x.Held, x.Arrived, x.Claim = false, false, 0
+			x.HasVisibilityTimeout, x.Newcomer, x.Claim = false, false, 0
 		}
 	}
 	q.bucket = e.Bucket
@@ -239,11 +239,11 @@ func (s *State) applyDeadLettered(q *queue, e *event.DeadLettered) {
 	for _, seq := range e.Seqs {
 		x, group := *from.messages.Extra(seq), from.groups.Names().Of(from.messages.Get(seq).Group)
 		m := s.removeMessage(from, seq)
-		m.State, m.At, m.Turn, m.Era = event.Visible, s.now, m.Turn+1, uint8(s.epoch())
+		m.State, m.At, m.Version, m.EpochByte = event.Visible, s.now, m.Version+1, uint8(s.epoch())
 		if e.Restamp {
 			m.CreatedAt, m.DelayMillis = s.now, 0
 		}
-		x.Held, x.Arrived, x.Claim, x.Origin = false, true, 0, origin
+		x.HasVisibilityTimeout, x.Newcomer, x.Claim, x.Origin = false, true, 0, origin
 		s.addMessage(q, &m, group)
 		q.setExtra(&m, x)
 	}
@@ -256,16 +256,16 @@ func (s *State) applyDeadLettered(q *queue, e *event.DeadLettered) {
 func (s *State) applyChanged(q *queue, e *event.Changed) {
 	for _, seq := range e.Seqs {
 		if e.Late {
-			q.messages.EditExtra(seq).Arrived = true
+			q.messages.EditExtra(seq).Newcomer = true
 		}
 		m := q.messages.Edit(seq)
-		s.takeTurn(q, m, e.To, e.At)
+		s.transition(q, m, e.To, e.At)
 		if e.CountRetry {
 			m.Retries++
 		} else if e.ResetRetries {
 			m.Retries = 0
 		}
-		if e.Cause == event.ByHoldChange {
+		if e.Cause == event.ByVisibilityChange {
 			q.messages.EditExtra(seq).Claim = 0
 		}
 	}
@@ -319,7 +319,7 @@ func (c *Counters) count(cause event.Cause, to event.State, n int64) {
 		c.Nacked += n
 	case event.ByRelease:
 		c.Released += n
-	case event.ByHoldChange:
+	case event.ByVisibilityChange:
 		if to == event.Visible {
 			c.Released += n
 		}

@@ -83,13 +83,13 @@ func (m *storedMessage) hasSibling(next *index.Message) bool {
 // which is nearly all of a backlog.
 func (m *storedMessage) code(c *wire.Codec, previous *storedMessage) {
 	hasExtra := m.extra != index.Extra{}
-	grouped, touched := m.group != "", m.Turn != 0 || m.DelayMillis != 0 || m.Retries != 0 || m.State != event.Visible || m.At != m.CreatedAt
+	grouped, touched := m.group != "", m.Version != 0 || m.DelayMillis != 0 || m.Retries != 0 || m.State != event.Visible || m.At != m.CreatedAt
 	c.Flags(&grouped, &touched, &hasExtra)
 	wire.Delta(c, &m.Seq, previous.Seq)
 	wire.Delta(c, &m.Start, previous.Start+previous.Size)
 	wire.Uint(c, &m.Size)
 	wire.Delta(c, &m.CreatedAt, previous.CreatedAt)
-	wire.Uint(c, &m.Era)
+	wire.Uint(c, &m.EpochByte)
 	if grouped {
 		c.String(&m.group)
 	}
@@ -97,7 +97,7 @@ func (m *storedMessage) code(c *wire.Codec, previous *storedMessage) {
 		m.State.Code(c)
 		wire.Delta(c, &m.At, m.CreatedAt)
 		wire.Uint(c, &m.DelayMillis)
-		wire.Uint(c, &m.Turn)
+		wire.Uint(c, &m.Version)
 		wire.Uint(c, &m.Retries)
 	} else if c.Decoding() {
 		m.State, m.At = event.Visible, m.CreatedAt
@@ -108,17 +108,17 @@ func (m *storedMessage) code(c *wire.Codec, previous *storedMessage) {
 }
 
 func codeExtra(c *wire.Codec, x, previous *index.Extra) {
-	wasHeld := x.Holds != 0
-	c.Flags(&wasHeld, &x.Held, &x.Arrived)
+	wasHeld := x.Receives != 0
+	c.Flags(&wasHeld, &x.HasVisibilityTimeout, &x.Newcomer)
 	wire.Delta(c, &x.ExpiresAt, previous.ExpiresAt)
 	wire.Uint(c, &x.TTLSeconds)
 	wire.Uint(c, &x.AttributeBytes)
 	wire.Delta(c, &x.Sender, previous.Sender)
 	if wasHeld {
-		wire.Uint(c, &x.Holds)
-		wire.Uint(c, &x.HoldEra)
-		wire.Int(c, &x.FirstHeldAt)
-		wire.Delta(c, &x.HeldAt, x.FirstHeldAt)
+		wire.Uint(c, &x.Receives)
+		wire.Uint(c, &x.ReceiveEpochByte)
+		wire.Int(c, &x.FirstReceivedAt)
+		wire.Delta(c, &x.ReceivedAt, x.FirstReceivedAt)
 		wire.Uint(c, &x.Claim)
 		wire.Uint(c, &x.Origin)
 	}

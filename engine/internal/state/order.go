@@ -32,7 +32,7 @@ func (q *queue) scanUngrouped(limit int, asSent bool, take func(*index.Message) 
 
 // isDisplaced reports whether a message is visible, but has not been ever since it was sent.
 func isDisplaced(m *index.Message) bool {
-	return m.State == event.Visible && (m.Turn != 0 || m.DelayMillis != 0)
+	return m.State == event.Visible && (m.Version != 0 || m.DelayMillis != 0)
 }
 
 // inFIFOOrder goes as far as it can in one group before it turns to the next.

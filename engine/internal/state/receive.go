@@ -13,7 +13,7 @@ type Receive struct {
 	// MaxBytes bounds the payloads together, but never excludes the first.
 	MaxBytes int
 	// Hold is nil for an ordinary lease.
-	Hold *Hold
+	Visibility *Visibility
 	// AsSent takes the messages that have no group in send order, even those
 	// that have come back or were delayed.
 	AsSent bool
@@ -38,7 +38,7 @@ func (d *Decision) Admit(name string, receive Receive) (event.QueueID, error) {
 	if err != nil {
 		return 0, err
 	}
-	if receive.Hold != nil && receive.Hold.Claim != 0 && d.state.keys >= maxRememberedKeys {
+	if receive.Visibility != nil && receive.Visibility.Claim != 0 && d.state.keys >= maxRememberedKeys {
 		return 0, errTooManyKeys
 	}
 	return q.id, nil
@@ -51,7 +51,7 @@ func (s *State) Has(id event.QueueID) bool { return s.byID[id] != nil }
 // may be nil. Once the events are applied, the grant must go through Granted.
 func (d *Decision) Receive(id event.QueueID, receive Receive, buffer []MessageView) Grant {
 	q, grant := d.state.byID[id], Grant{Queue: id, RetryAt: event.Never}
-	grant.Messages = d.repeatAttempt(q, receive.Hold)
+	grant.Messages = d.repeatAttempt(q, receive.Visibility)
 	if len(grant.Messages) > 0 {
 		return grant
 	}
@@ -86,12 +86,12 @@ func (d *Decision) Receive(id event.QueueID, receive Receive, buffer []MessageVi
 	if q.settings.RateLimit.Interval > 0 {
 		leased.Bucket.Tokens -= len(leased.Seqs)
 	}
-	if receive.Hold == nil {
+	if receive.Visibility == nil {
 		d.record(leased)
 	} else if grant.Again = d.moveDeadLetters(q, leased.Seqs); grant.Again {
 		grant.Messages = nil
 	} else {
-		d.recordHold(q, leased, receive.Hold)
+		d.recordHold(q, leased, receive.Visibility)
 	}
 	return grant
 }

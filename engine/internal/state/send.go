@@ -245,5 +245,5 @@ func (d *Decision) recordSend(q *queue, send *Send, plan sendPlan) Receipt {
 		}
 		d.record(remembered)
 	}
-	return Receipt{Runs: plan.runs, Fresh: Ref{Queue: q.id, Era: uint8(s.epoch())}}
+	return Receipt{Runs: plan.runs, Fresh: Ref{Queue: q.id, EpochByte: uint8(s.epoch())}}
 }

@@ -131,7 +131,7 @@ func (d *Decision) backoff(q *queue, m *index.Message) time.Duration {
 		delay *= 2
 	}
 	delay = min(delay, q.settings.Backoff.Max)
-	jitter := rand.NewPCG(binary.LittleEndian.Uint64(d.state.identity.SpoolID[:])+uint64(m.Turn), uint64(m.Seq))
+	jitter := rand.NewPCG(binary.LittleEndian.Uint64(d.state.identity.SpoolID[:])+uint64(m.Version), uint64(m.Seq))
 	return delay - time.Duration(jitter.Uint64()%uint64(delay/4+1))
 }
 

@@ -193,14 +193,14 @@ func (id ID) String() string { return fmt.Sprintf("%d-%d", id.Epoch, id.Seq) }
 
 // Ref is what a lease or a handle says: a message, as it stood at one turn.
 type Ref struct {
-	Queue event.QueueID
-	Seq   event.Seq
-	Turn  uint32
-	Era   uint8
+	Queue     event.QueueID
+	Seq       event.Seq
+	Version   uint32
+	EpochByte uint8
 }
 
 func (q *queue) ref(m *index.Message) Ref {
-	return Ref{Queue: q.id, Seq: m.Seq, Turn: m.Turn, Era: m.Era}
+	return Ref{Queue: q.id, Seq: m.Seq, Version: m.Version, EpochByte: m.EpochByte}
 }
 
 // uid tells apart the queues that have had one name, across restores too.

@@ -115,7 +115,7 @@ func (d *Decision) wake(q *queue) (messages int) {
 			switch {
 			case m.State == event.Delayed:
 				matured = append(matured, m.Seq)
-			case q.messages.Extra(m.Seq).Held:
+			case q.messages.Extra(m.Seq).HasVisibilityTimeout:
 				d.change(q, m, event.Changed{Cause: event.ByLeaseTimeout, To: event.Visible, At: m.At})
 			default:
 				d.retry(q, m, event.ByLeaseTimeout, m.At)

@@ -70,7 +70,7 @@ func (d *Decision) viewMessage(q *queue, m *index.Message) MessageView {
 	extra, lifeEnd := q.viewExtra(m.Seq), event.Never
 	if extra != nil {
 		lifeEnd = cmp.Or(extra.ExpiresAt, event.Never)
-		extra.FirstHeldAt = d.Wall(extra.FirstHeldAt)
+		extra.FirstReceivedAt = d.Wall(extra.FirstReceivedAt)
 	}
 	return MessageView{
 		Extra:     extra,

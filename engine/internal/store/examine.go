@@ -15,8 +15,8 @@ import (
 
 // Examination reads all that it can of a replica, however damaged, and changes nothing.
 type Examination struct {
-	// Mender has the state, which Run fills in, and hears of all that is lost.
-	state.Mender
+	// Repairer has the state, which Run fills in, and hears of all that is lost.
+	state.Repairer
 	// FromOldest starts at the older checkpoint, to read as much log as there is.
 	FromOldest bool
 	// Visit, unless it is nil, sees each entry's events and moves the legend past them.
@@ -177,7 +177,7 @@ func (e *Examination) take(entry consensus.Entry) error {
 	}
 	apply := e.Apply
 	if e.mending {
-		apply = e.Mend
+		apply = e.Repair
 	}
 	err = ApplyEvents(entry.Index, events, apply)
 	if errors.Is(err, ErrInconsistent) {

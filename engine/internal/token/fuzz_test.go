@@ -12,7 +12,7 @@ import (
 )
 
 func FuzzToken(f *testing.F) {
-	key, ref := token.NewKey(event.Identity{}), state.Ref{Queue: 1, Seq: 2, Turn: 3, Era: 4}
+	key, ref := token.NewKey(event.Identity{}), state.Ref{Queue: 1, Seq: 2, Version: 3, EpochByte: 4}
 	issued := key.Codec(token.Lease).Format(ref)
 	f.Add(issued)
 	f.Add(issued[:40] + "\r\n\r\n")

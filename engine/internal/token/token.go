@@ -24,9 +24,9 @@ type Kind byte
 // The values are stored by clients. In base64 they begin with the letters L, H
 // and R, so that a token never looks like a command-line flag.
 const (
-	Lease  Kind = 11 << 2
-	Handle Kind = 7 << 2
-	Hold   Kind = 17 << 2
+	Lease         Kind = 11 << 2
+	Handle        Kind = 7 << 2
+	ReceiptHandle Kind = 17 << 2
 )
 
 const (
@@ -72,8 +72,8 @@ func (c *Codec) sign() []byte {
 
 // Append adds the token for ref to dst.
 func (c *Codec) Append(dst []byte, ref state.Ref) []byte {
-	c.raw[0], c.raw[1] = byte(c.kind), ref.Era
-	binary.BigEndian.PutUint32(c.raw[2:], ref.Turn)
+	c.raw[0], c.raw[1] = byte(c.kind), ref.EpochByte
+	binary.BigEndian.PutUint32(c.raw[2:], ref.Version)
 	binary.BigEndian.PutUint64(c.raw[6:], uint64(ref.Queue))
 	binary.BigEndian.PutUint64(c.raw[14:], uint64(ref.Seq))
 	copy(c.raw[claimBytes:], c.sign())
@@ -95,9 +95,9 @@ func (c *Codec) Parse(token string) (ref state.Ref, genuine bool) {
 		return ref, false
 	}
 	return state.Ref{
-		Era:   c.raw[1],
-		Turn:  binary.BigEndian.Uint32(c.raw[2:]),
-		Queue: event.QueueID(binary.BigEndian.Uint64(c.raw[6:])),
-		Seq:   event.Seq(binary.BigEndian.Uint64(c.raw[14:])),
+		EpochByte: c.raw[1],
+		Version:   binary.BigEndian.Uint32(c.raw[2:]),
+		Queue:     event.QueueID(binary.BigEndian.Uint64(c.raw[6:])),
+		Seq:       event.Seq(binary.BigEndian.Uint64(c.raw[14:])),
 	}, true
 }

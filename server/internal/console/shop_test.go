@@ -40,7 +40,7 @@ func newTroubledShop(t *testing.T, options servertest.Options) shop {
 	s.create("emails", engine.Settings{DeadLetter: engine.DeadLetter{Queue: "emails-dead", MaxAttempts: 1}})
 	s.send("emails", `{"to":"ada@"}`, `{"to":"@example.com"}`)
 	for range 2 {
-		must(s.spool.Receive(t.Context(), "emails", engine.ReceiveOptions{Max: 2, Hold: &engine.Hold{}}))(t)
+		must(s.spool.Receive(t.Context(), "emails", engine.ReceiveOptions{Max: 2, Visibility: &engine.Visibility{}}))(t)
 	}
 	s.server.Clock.Advance(20 * time.Minute)
 	order := func(i int, currency string) {

@@ -19,7 +19,7 @@ func storedShape(m engine.MessageInfo, size, offset int, part []byte) client.Sto
 		shape.BodyBase64 = part
 	}
 	if m.Details != nil {
-		shape.Holds, shape.Origin = m.Details.Holds, m.Details.Origin
+		shape.Holds, shape.Origin = m.Details.Receives, m.Details.Origin
 	}
 	return shape
 }

@@ -69,12 +69,12 @@ func (c *call) receiveMessage(in *receiveInput) (out receiveOutput, err error) {
 	if max(len(in.SystemNames), len(in.AttributeNames)) > maxAskedNames {
 		return out, invalidParameter.with("a receive asks for at most %d attribute names of each kind", maxAskedNames)
 	}
-	hold := &engine.Hold{For: time.Duration(timeout) * time.Second}
+	hold := &engine.Visibility{Timeout: time.Duration(timeout) * time.Second}
 	if in.Attempt != nil && config.FIFO {
-		hold.Attempt = *in.Attempt
+		hold.RequestID = *in.Attempt
 	}
 	deliveries, err := c.polls.Receive(c.ctx, c.spool, name, engine.ReceiveOptions{
-		Max: count, Wait: time.Duration(wait) * time.Second, Hold: hold, Alive: c.mayStillReceive(name),
+		Max: count, Wait: time.Duration(wait) * time.Second, Visibility: hold, Alive: c.mayStillReceive(name),
 	})
 	replyBytes := 0
 	for i := range deliveries {
@@ -104,8 +104,8 @@ func (c *call) show(d *engine.Delivery, in *receiveInput, fifo bool) message {
 	}
 	offer("SenderId", cmp.Or(e.visitor, c.account))
 	offer("SentTimestamp", strconv.FormatInt(d.CreatedAt.UnixMilli(), 10))
-	offer("ApproximateFirstReceiveTimestamp", strconv.FormatInt(d.Details.FirstHeldAt.UnixMilli(), 10))
-	offer("ApproximateReceiveCount", strconv.Itoa(d.Details.Holds))
+	offer("ApproximateFirstReceiveTimestamp", strconv.FormatInt(d.Details.FirstReceivedAt.UnixMilli(), 10))
+	offer("ApproximateReceiveCount", strconv.Itoa(d.Details.Receives))
 	offer("MessageGroupId", d.Group)
 	offer(traceAttribute, e.trace)
 	if d.Details.Origin != "" {

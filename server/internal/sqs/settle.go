@@ -22,7 +22,7 @@ func (e settleEntry) settlement(ack bool) (engine.Settlement, error) {
 		return engine.Settlement{Lease: e.ReceiptHandle, Ack: true}, nil
 	}
 	timeout, err := within("VisibilityTimeout", e.VisibilityTimeout, 0, maxVisibility, 0)
-	return engine.Settlement{Lease: e.ReceiptHandle, For: time.Duration(timeout) * time.Second}, err
+	return engine.Settlement{Lease: e.ReceiptHandle, Timeout: time.Duration(timeout) * time.Second}, err
 }
 
 // settle returns nil or a refusal for each entry.
@@ -34,7 +34,7 @@ func (c *call) settle(name string, ack bool, entries ...settleEntry) (refusals [
 			settlements[i] = engine.Settlement{} // This keeps its place, and is refused.
 		}
 	}
-	refusals, err = c.spool.SettleHolds(uninterrupted, name, settlements...)
+	refusals, err = c.spool.SettleReceiptHandles(uninterrupted, name, settlements...)
 	for i := range refusals {
 		refusals[i] = cmp.Or(malformed[i], refusals[i])
 	}

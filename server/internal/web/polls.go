@@ -50,7 +50,7 @@ func (p *Polls) Receive(ctx *fasthttp.RequestCtx, spool *engine.Spool, queue str
 	}
 	deliveries, err := p.await(ctx, spool, queue, options)
 	if len(deliveries) > 0 && ClientLeft(ctx) { // The lease was slow to commit.
-		return nil, giveBack(spool, queue, deliveries, options.Hold != nil)
+		return nil, giveBack(spool, queue, deliveries, options.Visibility != nil)
 	}
 	return deliveries, err
 }
@@ -62,7 +62,7 @@ func giveBack(spool *engine.Spool, queue string, deliveries []engine.Delivery, h
 		for i := range deliveries {
 			settlements[i].Lease = deliveries[i].Lease
 		}
-		_, err := spool.SettleHolds(context.Background(), queue, settlements...)
+		_, err := spool.SettleReceiptHandles(context.Background(), queue, settlements...)
 		return err
 	}
 	for i := range deliveries {

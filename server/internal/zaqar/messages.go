@@ -223,7 +223,7 @@ func (c *call) pop() error {
 	})
 	shown := c.show(popped, false)
 	for i := range shown {
-		shown[i].Href, shown[i].ClaimCount, shown[i].ClaimID = "", new(popped[i].Details.Holds-1), jsontext.Value("null")
+		shown[i].Href, shown[i].ClaimCount, shown[i].ClaimID = "", new(popped[i].Details.Receives-1), jsontext.Value("null")
 	}
 	return cmp.Or(unlessMissing(err), c.replyMessages(fasthttp.StatusOK, shown))
 }

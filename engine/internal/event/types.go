@@ -96,11 +96,11 @@ const (
 	ByTakeover
 	ByUnreadable
 	ByReadable
-	ByHoldChange
+	ByVisibilityChange
 	ByRedrive
 	ByPurge
 	ByDeadLetter
-	ByRepeatedAttempt
+	ByRepeatedReceive
 	causeCount
 )
 

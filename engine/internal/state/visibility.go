@@ -11,27 +11,27 @@ import (
 )
 
 // Hold makes a Receive a hold. Package engine says how that differs from a lease.
-type Hold struct {
-	For time.Duration
+type Visibility struct {
+	Timeout time.Duration
 	// Claim, unless it is 0, names the messages together.
 	Claim event.ClaimID
 	// Attempt says that the claim is there to be repeated, and so lives for
 	// attemptWindow and not as long as the hold.
-	Attempt bool
-	Grace   time.Duration
+	Repeatable bool
+	Grace      time.Duration
 }
 
-func (d *Decision) recordHold(q *queue, leased *event.Leased, hold *Hold) {
-	leased.Hold, leased.Claim, leased.Until = true, hold.Claim, d.now.Add(hold.For)
+func (d *Decision) recordHold(q *queue, leased *event.Leased, hold *Visibility) {
+	leased.HasVisibilityTimeout, leased.Claim, leased.Until = true, hold.Claim, d.now.Add(hold.Timeout)
 	d.record(leased)
 	if hold.Claim == 0 {
 		return
 	}
 	claim := event.Claim{ID: hold.Claim, Seqs: slices.Clone(leased.Seqs), Since: d.now, Until: leased.Until}
-	if hold.Attempt {
+	if hold.Repeatable {
 		claim.Until = d.now.Add(attemptWindow)
 	} else {
-		d.outlast(q, claim.Seqs, hold.For, hold.Grace)
+		d.outlast(q, claim.Seqs, hold.Timeout, hold.Grace)
 	}
 	d.record(&event.Claimed{QueueID: q.id, Claim: claim})
 }
@@ -58,8 +58,8 @@ func (q *queue) members(claim event.Claim) []event.Seq {
 }
 
 // repeatAttempt restarts the holds of an earlier attempt, ended or not, if all are untouched.
-func (d *Decision) repeatAttempt(q *queue, hold *Hold) (repeated []MessageView) {
-	if hold == nil || !hold.Attempt {
+func (d *Decision) repeatAttempt(q *queue, hold *Visibility) (repeated []MessageView) {
+	if hold == nil || !hold.Repeatable {
 		return nil
 	}
 	claim, live := q.claims.Live(hold.Claim, d.now)
@@ -70,7 +70,7 @@ func (d *Decision) repeatAttempt(q *queue, hold *Hold) (repeated []MessageView) 
 	if !live || slices.ContainsFunc(claim.Seqs, touched) {
 		return nil
 	}
-	d.record(&event.Changed{QueueID: q.id, Seqs: claim.Seqs, Cause: event.ByRepeatedAttempt, To: event.Pending, At: d.now.Add(hold.For)})
+	d.record(&event.Changed{QueueID: q.id, Seqs: claim.Seqs, Cause: event.ByRepeatedReceive, To: event.Pending, At: d.now.Add(hold.Timeout)})
 	for _, seq := range claim.Seqs {
 		repeated = append(repeated, MessageView{Ref: Ref{Seq: seq}})
 	}
@@ -87,7 +87,7 @@ func (d *Decision) moveDeadLetters(q *queue, seqs []event.Seq) (moved bool) {
 	var dead []event.Seq
 	for _, seq := range seqs {
 		// Sparing a new arrival keeps two queues from passing it to and fro for ever.
-		if x := q.messages.Extra(seq); int(x.Holds) >= rule.MaxAttempts && !x.Arrived {
+		if x := q.messages.Extra(seq); int(x.Receives) >= rule.MaxAttempts && !x.Newcomer {
 			dead = append(dead, seq)
 		}
 	}
@@ -113,7 +113,7 @@ func (d *Decision) moveDeadLetters(q *queue, seqs []event.Seq) (moved bool) {
 
 // HoldRef is what the token of a message's latest hold says.
 func (view *MessageView) HoldRef() Ref {
-	return Ref{Queue: view.Ref.Queue, Seq: view.Ref.Seq, Turn: view.Extra.Holds, Era: view.Extra.HoldEra}
+	return Ref{Queue: view.Ref.Queue, Seq: view.Ref.Seq, Version: view.Extra.Receives, EpochByte: view.Extra.ReceiveEpochByte}
 }
 
 // held returns a hold's message, or nil if that has gone, and whether the hold
@@ -132,7 +132,7 @@ func (d *Decision) held(name string, hold Ref) (q *queue, m *index.Message, good
 		return q, nil, false, nil
 	}
 	x := q.messages.Extra(hold.Seq)
-	latest := x.Held && x.Holds == hold.Turn && x.HoldEra == hold.Era
+	latest := x.HasVisibilityTimeout && x.Receives == hold.Version && x.ReceiveEpochByte == hold.EpochByte
 	return q, m, latest && (m.State == event.Pending || (m.State == event.Visible && !q.settings.FIFO)), nil
 }
 
@@ -158,12 +158,12 @@ func (d *Decision) ChangeHold(queue string, hold Ref, length time.Duration) erro
 		return err
 	case !good:
 		return errHoldEnded
-	case length > 0 && d.now.Add(length) > q.messages.Extra(m.Seq).HeldAt.Add(maxHoldExtension):
+	case length > 0 && d.now.Add(length) > q.messages.Extra(m.Seq).ReceivedAt.Add(maxHoldExtension):
 		return fault.New(fault.Invalid, "a message can be hidden for at most %d seconds from when it was received (fixed bound, scope: message)", seconds(maxHoldExtension))
 	case length > 0:
-		d.change(q, m, event.Changed{Cause: event.ByHoldChange, To: event.Pending, At: d.now.Add(length)})
+		d.change(q, m, event.Changed{Cause: event.ByVisibilityChange, To: event.Pending, At: d.now.Add(length)})
 	case m.State == event.Pending:
-		d.change(q, m, event.Changed{Cause: event.ByHoldChange, To: event.Visible, At: d.now})
+		d.change(q, m, event.Changed{Cause: event.ByVisibilityChange, To: event.Visible, At: d.now})
 	}
 	return nil
 }

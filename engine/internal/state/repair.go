@@ -1,0 +1,154 @@
+package state
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/bobbin-queue/bobbin/engine/internal/event"
+	"github.com/bobbin-queue/bobbin/engine/internal/index"
+)
+
+// Repairer is Apply for events that come after some which are lost. It follows
+// only which queues and messages there are: a lease or a retry may rest on one
+// that is lost, and without them a message is at worst delivered again.
+type Repairer struct {
+	*State
+	// Blank is the config of a queue whose creation is lost.
+	Blank event.Config
+	// Note hears of each loss that comes to light.
+	Note func(format string, args ...any)
+}
+
+// Begin gives an epoch to a state that has lost even its first.
+func (r Repairer) Begin() {
+	if r.epoch() == 0 {
+		r.Apply(&event.EpochStarted{Epoch: 1})
+	}
+}
+
+// Repair takes in the next event.
+func (r Repairer) Repair(ev event.Event) {
+	switch e := ev.(type) {
+	case *event.Stamped:
+		r.now = max(r.now, e.At)
+	case *event.EpochStarted:
+		if e.Epoch > r.epoch() {
+			r.Apply(e)
+		}
+	case *event.QueueCreated:
+		r.create(e.QueueID, e.Name, e.Config)
+	case *event.QueueUpdated:
+		e.Config.FIFO = r.need(e.QueueID, e.Config).settings.FIFO
+		r.Apply(e)
+	case *event.RetentionHeld, *event.TimelineChanged:
+		r.Apply(e)
+	case *event.QueueDeleted:
+		if r.byID[e.QueueID] != nil {
+			r.Apply(e)
+		}
+	case *event.Purged:
+		if q := r.byID[e.QueueID]; q != nil && e.KeepPending {
+			r.Note("a purge of queue %s is undone, as the leases that it spared are not known", q.name)
+		} else if q != nil {
+			r.Apply(e)
+		}
+	case *event.Extended:
+		e.Seqs = r.stored(e.QueueID, e.Seqs)
+		if len(e.Seqs) > 0 {
+			r.Apply(e)
+		}
+	case *event.Changed:
+		r.repairRecovery(e)
+	case *event.Sent:
+		r.repairSent(e)
+	case *event.Removed:
+		e.Seqs = r.stored(e.QueueID, e.Seqs)
+		if len(e.Seqs) > 0 {
+			r.Apply(e)
+		}
+	case *event.DeadLettered:
+		e.Seqs = r.stored(e.From, e.Seqs)
+		if len(e.Seqs) > 0 {
+			r.need(e.QueueID, r.Blank)
+			r.Apply(e)
+		}
+	}
+}
+
+func (r Repairer) create(id event.QueueID, name string, config event.Config) {
+	if r.byID[id] != nil {
+		return
+	}
+	if old := r.byName[name]; old != nil { // Its deletion is among what is lost.
+		r.removeQueue(old)
+	}
+	r.lastQueue = max(r.lastQueue, id)
+	r.addQueue(queueRecord{id: id, name: name, createdAt: r.now, modifiedAt: r.now, settings: config})
+}
+
+func (r Repairer) need(id event.QueueID, config event.Config) *queue {
+	if r.byID[id] == nil {
+		name := fmt.Sprintf("salvaged-%d", id)
+		for r.byName[name] != nil {
+			name += "_"
+		}
+		r.Note("the name of a queue is lost, and it is now %s", name)
+		r.create(id, name, config)
+	}
+	return r.byID[id]
+}
+
+func (r Repairer) repairSent(e *event.Sent) {
+	if e.First <= r.lastSeq {
+		return
+	} else if e.First > r.lastSeq+1 {
+		r.Note("dropped %s, for lack of a sound entry", r.span(r.lastSeq+1, e.First-1))
+	}
+	r.need(e.QueueID, r.Blank)
+	r.lastSeq, r.nextStart = e.First-1, e.Start
+	r.Apply(e)
+}
+
+// repairRecovery is the one change of state that no timer would make up for.
+func (r Repairer) repairRecovery(e *event.Changed) {
+	e.Seqs = slices.DeleteFunc(r.stored(e.QueueID, e.Seqs), func(seq event.Seq) bool {
+		return e.Cause != event.ByRecover || r.byID[e.QueueID].messages.Get(seq).State != event.Failed
+	})
+	if len(e.Seqs) > 0 {
+		r.Apply(e)
+	}
+}
+
+func (r Repairer) span(first, last event.Seq) string {
+	if first == last {
+		return "message " + r.IDOf(first).String()
+	}
+	return fmt.Sprintf("the %d messages %s to %s", last-first+1, r.IDOf(first), r.IDOf(last))
+}
+
+func (r Repairer) stored(id event.QueueID, seqs []event.Seq) []event.Seq {
+	q := r.byID[id]
+	return slices.DeleteFunc(seqs, func(seq event.Seq) bool { return q == nil || q.messages.Get(seq) == nil })
+}
+
+// Drop removes the messages whose payloads are lost.
+func (r Repairer) Drop(lost map[event.Seq]bool) {
+	for _, id := range slices.Sorted(maps.Keys(r.byID)) {
+		var seqs []event.Seq
+		q := r.byID[id]
+		q.messages.Scan(0, func(index.Summary) bool { return true }, func(message *index.Message) bool {
+			if lost[message.Seq] {
+				seqs = append(seqs, message.Seq)
+			}
+			return true
+		})
+		for from, to := 0, 1; from < len(seqs); from, to = to, to+1 {
+			for to < len(seqs) && seqs[to] == seqs[to-1]+1 {
+				to++
+			}
+			r.Note("dropped %s of queue %s, for lack of a sound payload", r.span(seqs[from], seqs[to-1]), q.name)
+		}
+		r.Apply(&event.Removed{QueueID: id, Seqs: seqs, Cause: event.ByDiscard})
+	}
+}
