@@ -19,7 +19,7 @@ import (
 
 // flip inverts one byte, so a second flip repairs it.
 func (r *rig) flip(path string, offset int) {
-	r.disk.Rot(path, func(data []byte) []byte {
+	r.disk.Corrupt(path, func(data []byte) []byte {
 		data[offset] ^= 0xff
 		return data
 	})
@@ -141,7 +141,7 @@ func TestAMissingOrShortenedFileIsRefused(t *testing.T) {
 	for _, path := range append(files(t, source.disk, ".seg"), spoolDir+"/manifest", dataDir+"/catalog/manifest") {
 		t.Run(path, func(t *testing.T) {
 			r := rigOn(t, source.disk.Durable())
-			r.disk.Rot(path, func(data []byte) []byte { return data[:40] })
+			r.disk.Corrupt(path, func(data []byte) []byte { return data[:40] })
 			requireDamage(t, path, r.refusal())
 			require.NoError(t, r.disk.Remove(path))
 			requireDamage(t, path, r.refusal())
@@ -205,7 +205,7 @@ func packedRig(t *testing.T) (*rig, map[engine.ID]string) {
 func TestTheOlderCheckpointStandsInForTheNewest(t *testing.T) {
 	for name, harm := range map[string]func(*rig, string){
 		"flipped": func(r *rig, path string) { r.flip(path, 40) },
-		"emptied": func(r *rig, path string) { r.disk.Rot(path, func([]byte) []byte { return nil }) },
+		"emptied": func(r *rig, path string) { r.disk.Corrupt(path, func([]byte) []byte { return nil }) },
 		"missing": func(r *rig, path string) { require.NoError(r.t, r.disk.Remove(path)) },
 	} {
 		t.Run(name, func(t *testing.T) {

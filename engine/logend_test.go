@@ -22,7 +22,7 @@ func zeroFrom(data []byte, offset int) []byte {
 // zeroBlockOf wipes the log from the start of the 4 KiB block that holds a payload.
 func (r *rig) zeroBlockOf(payload string) (path string) {
 	path, offset := r.locate(".seg", payload)
-	r.disk.Rot(path, func(data []byte) []byte { return zeroFrom(data, offset-offset%4096) })
+	r.disk.Corrupt(path, func(data []byte) []byte { return zeroFrom(data, offset-offset%4096) })
 	return path
 }
 
@@ -107,7 +107,7 @@ func (r *rig) loseLastSend() engine.MessageInfo {
 	r.put(text("lost"))
 	lost := r.list("q")[1]
 	r.powerOff()
-	r.disk.Rot(path, func([]byte) []byte { return before })
+	r.disk.Corrupt(path, func([]byte) []byte { return before })
 	return lost
 }
 
@@ -158,6 +158,6 @@ func TestTheLossOfAnEpochsStartIsReported(t *testing.T) {
 	r.put(text("in the new epoch"))
 	r.powerOff()
 	path, _ := r.locate(".seg", "in the new epoch")
-	r.disk.Rot(path, func(data []byte) []byte { return zeroFrom(data, segmentHeaderBytes) })
+	r.disk.Corrupt(path, func(data []byte) []byte { return zeroFrom(data, segmentHeaderBytes) })
 	requireDamage(t, path, r.refusal())
 }

@@ -19,9 +19,9 @@ import (
 	"github.com/bobbin-queue/bobbin/engine"
 	"github.com/bobbin-queue/bobbin/engine/clock"
 	"github.com/bobbin-queue/bobbin/snapshot"
+	"github.com/bobbin-queue/bobbin/wal/archive"
 	"github.com/bobbin-queue/bobbin/wal/disk"
 	"github.com/bobbin-queue/bobbin/wal/disk/disktest"
-	"github.com/bobbin-queue/bobbin/wal/history"
 )
 
 // The process shares its zstd codecs. If a bubble made their channels, no other
@@ -34,12 +34,12 @@ func warmHistory() error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	log := history.New(dir, disk.OS())
-	err = log.Append(history.Span{First: 1, Last: 1}, make([]byte, 4096), nil)
-	for _, unread := range log.Scan(1, 1, func(history.Span) bool { return true }) {
+	log := archive.New(dir, disk.OS())
+	err = log.Append(archive.Span{First: 1, Last: 1}, make([]byte, 4096), nil)
+	for _, unread := range log.Scan(1, 1, func(archive.Span) bool { return true }) {
 		err = errors.Join(err, unread)
 	}
-	return errors.Join(err, log.Rest())
+	return errors.Join(err, log.Close())
 }
 
 func warmSnapshots() error {

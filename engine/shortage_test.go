@@ -63,7 +63,7 @@ func TestADiskThatCannotBeReadCostsAReceiveOnlyItsOwnMessages(t *testing.T) {
 func TestOneReceiveDoesNotWalkAWholeDamagedBacklog(t *testing.T) {
 	r := withWaiting(t, 500)
 	path, offset := r.locate(".seg", "waiting")
-	r.disk.Rot(path, func(data []byte) []byte { return zeroFrom(data, offset) })
+	r.disk.Corrupt(path, func(data []byte) []byte { return zeroFrom(data, offset) })
 	requireKind(t, fault.Unavailable, errOf(r.Receive(ctx, "q", engine.ReceiveOptions{Max: 1})))
 	require.Less(t, r.stats().Unavailable, int64(100))
 }

@@ -57,7 +57,7 @@ func (c *cluster) rot(name, text string, edit func(data []byte, at int) []byte) 
 	for path, content := range contents(c.machines[name].disk) {
 		if at := strings.Index(content, text); at >= 0 {
 			found = true
-			c.machines[name].disk.Rot(path, func(data []byte) []byte { return edit(data, at) })
+			c.machines[name].disk.Corrupt(path, func(data []byte) []byte { return edit(data, at) })
 		}
 	}
 	require.True(c.t, found)

@@ -196,9 +196,9 @@ func (s *storm) damage(name string) {
 		s.logf("damage %s of %s: %s at %d", path, name, how, at)
 		switch paths = without(paths, path); how {
 		case "flip":
-			fs.Rot(path, func(data []byte) []byte { data[at] ^= 4; return data })
+			fs.Corrupt(path, func(data []byte) []byte { data[at] ^= 4; return data })
 		case "cut":
-			fs.Rot(path, func(data []byte) []byte { return data[:at] })
+			fs.Corrupt(path, func(data []byte) []byte { return data[:at] })
 		default:
 			require.NoError(s.t, fs.Remove(path))
 			require.NoError(s.t, fs.SyncDir(filepath.Dir(path)))

@@ -106,7 +106,7 @@ func TestNodeWhoseCheckpointsAreCorruptIsRefilledAndErasesNothing(t *testing.T) 
 			checkpoints := c.filesOf(status.Primary, dir, ".checkpoint")
 			require.Len(t, checkpoints, 2)
 			for _, path := range checkpoints {
-				c.machines[status.Primary].disk.Rot(path, func(data []byte) []byte { return flipBit(data, len(data)/2) })
+				c.machines[status.Primary].disk.Corrupt(path, func(data []byte) []byte { return flipBit(data, len(data)/2) })
 			}
 			c.start(status.Primary)
 			c.settle()

@@ -1,8 +1,9 @@
-// Package snapshot writes the files that let a log be cut short: checkpoints,
-// which hold a state, and packs, which hold the payloads that it still needs.
+// Package snapshot writes the files that make the start of a log unnecessary:
+// checkpoints, which hold a state, and packs, which hold the payloads that the state
+// still refers to. It also sends the same blocks over a connection, as a stream.
 //
-// Invariant: a file appears under its name whole and synced, or not at all, and
-// every byte read from it has passed a checksum. Files never change once written.
+// Invariant: a file appears under its name whole and synced, or not at all, and every
+// byte read from it has passed a checksum. Files never change once written.
 package snapshot
 
 import (
@@ -17,12 +18,13 @@ import (
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
-// Both kinds of file are a disk.Format and then blocks:
+// Checkpoints, packs and streams are each a disk.Format followed by blocks:
 //
 //	| sum, u32 | stored length, u32 | plain length, u32 | stored bytes |
 //
-// The sum covers the rest of the block and is seeded with its offset. The bytes
-// are zstd if the lengths differ, and plain if they are equal.
+// The sum covers the rest of the block. It is seeded with the block's offset, so a valid
+// block in the wrong place fails it. The stored bytes are zstd if the two lengths differ,
+// and plain if they are equal.
 const (
 	blockHeaderSize = 12
 
@@ -90,22 +92,16 @@ type blockReader struct {
 	stored, plain []byte
 }
 
-// readBlocks opens a file of the given format for the length of use.
+// readBlocks opens a file, checks its format, and calls use with a reader of its blocks.
 func readBlocks(fs disk.FS, path string, format disk.Format, use func(*blockReader) error) error {
-	file, err := fs.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	r := &blockReader{path: path, fill: func(p []byte, offset int64) error { return disk.ReadFull(file, path, p, offset) }}
-	r.size, err = file.Size()
-	if err != nil {
-		return err
-	}
-	if err := r.checkFormat(format); err != nil {
-		return err
-	}
-	return use(r)
+	return disk.WithContent(fs, path, func(content *io.SectionReader) error {
+		r := &blockReader{path: path, size: content.Size()}
+		r.fill = func(p []byte, offset int64) error { return disk.ReadFull(content, path, p, offset) }
+		if err := r.checkFormat(format); err != nil {
+			return err
+		}
+		return use(r)
+	})
 }
 
 func (r *blockReader) checkFormat(format disk.Format) error {

@@ -7,8 +7,8 @@ import (
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
-// A checkpoint is its blocks and then an empty one, without which a file cut
-// between two blocks would pass for whole.
+// A checkpoint is | Format | block | ... | empty block |. Without the empty block, a file
+// that was cut short between two blocks would pass for complete.
 var checkpointFormat = disk.Format{Magic: "BOBBINCP", Version: 1}
 
 // WriteCheckpoint stores the blocks that produce hands to put. A block is not

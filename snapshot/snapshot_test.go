@@ -45,9 +45,9 @@ func readBlocks(fs disk.FS) (blocks []string, err error) {
 func eachDamage(original *disktest.Disk, try func(fs *disktest.Disk, what string)) {
 	for offset := range original.Bytes(path) {
 		cut, flipped := original.Durable(), original.Durable()
-		cut.Rot(path, func(file []byte) []byte { return file[:offset] })
+		cut.Corrupt(path, func(file []byte) []byte { return file[:offset] })
 		try(cut, fmt.Sprint("cut at ", offset))
-		flipped.Rot(path, func(file []byte) []byte {
+		flipped.Corrupt(path, func(file []byte) []byte {
 			file[offset] ^= 0x10
 			return file
 		})

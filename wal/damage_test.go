@@ -20,14 +20,14 @@ func TestASegmentOfAnotherLogIsRefused(t *testing.T) {
 
 	// No record there passes this log's sums, so the file would read as empty.
 	fs := original.PowerCut(nil)
-	fs.Rot(path, func([]byte) []byte { return otherDisk.Bytes(path) })
+	fs.Corrupt(path, func([]byte) []byte { return otherDisk.Bytes(path) })
 	requireRefusedUntouched(t, fs, path)
 }
 
 func TestRecordsInTheNextSegmentProveDamageAtTheEndOfOne(t *testing.T) {
 	for name, wipedFrom := range map[string]func(at wal.Position) int64{
-		"a record and the seal": func(at wal.Position) int64 { return at.Offset - headerBytes },
-		"the seal":              func(at wal.Position) int64 { return at.Offset + int64(len("last of its segment")) },
+		"a record and the end record": func(at wal.Position) int64 { return at.Offset - headerBytes },
+		"the end record":              func(at wal.Position) int64 { return at.Offset + int64(len("last of its segment")) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			log, original := newLog(t)
@@ -48,7 +48,7 @@ func TestRecordsInTheNextSegmentProveDamageAtTheEndOfOne(t *testing.T) {
 			require.Greater(t, commit(t, log, "in the next").Segment, last.Segment)
 
 			fs := original.PowerCut(nil)
-			fs.Rot(log.Path(last.Segment), func(file []byte) []byte {
+			fs.Corrupt(log.Path(last.Segment), func(file []byte) []byte {
 				clear(file[wipedFrom(last):])
 				return file
 			})
@@ -79,19 +79,19 @@ func TestATearIsSavedWholeAndACleanEndIsNoTear(t *testing.T) {
 	log, original := newLog(t)
 	commit(t, log, "safe")
 	recovered, _ := open(t, original.Durable())
-	require.Nil(t, recovered.Tear())
+	require.Nil(t, recovered.TornWrite())
 
 	const second = "written under the same sync"
 	torn := commit(t, log, "torn", second)
 	fs := original.Durable()
-	fs.Rot(log.Path(torn.Segment), func(file []byte) []byte {
+	fs.Corrupt(log.Path(torn.Segment), func(file []byte) []byte {
 		clear(file[torn.Offset-headerBytes : torn.Offset])
 		return file
 	})
 	recovered, records := open(t, fs)
 	require.Equal(t, []string{"safe"}, records)
-	require.NotNil(t, recovered.Tear())
-	require.True(t, bytes.HasSuffix(fs.Bytes(recovered.Tear().SavedAs), []byte(second)))
+	require.NotNil(t, recovered.TornWrite())
+	require.True(t, bytes.HasSuffix(fs.Bytes(recovered.TornWrite().SavedAs), []byte(second)))
 }
 
 func TestAStoppedLogChangesNoFile(t *testing.T) {

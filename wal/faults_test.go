@@ -44,15 +44,15 @@ func TestATornLastWriteIsDroppedWholeAtEveryOffset(t *testing.T) {
 	at := commit(t, log, last)
 	start, end := int(at.Offset)-headerBytes, int(at.Offset)+len(last)
 
-	for name, tear := range map[string]func(file []byte, offset int){
+	for name, torn := range map[string]func(file []byte, offset int){
 		"cut short":       func(file []byte, offset int) { clear(file[offset:end]) },
 		"start not there": func(file []byte, offset int) { clear(file[start : offset+1]) },
 		"garbled":         func(file []byte, offset int) { file[offset] ^= 0x5a },
 	} {
 		for offset := start; offset < end; offset++ {
 			fs := original.Durable()
-			fs.Rot(log.Path(at.Segment), func(file []byte) []byte {
-				tear(file, offset)
+			fs.Corrupt(log.Path(at.Segment), func(file []byte) []byte {
+				torn(file, offset)
 				return file
 			})
 			if slices.Equal(fs.Bytes(log.Path(at.Segment)), original.Bytes(log.Path(at.Segment))) {
@@ -72,7 +72,7 @@ func TestWritesOfOneSyncMayLandOutOfOrder(t *testing.T) {
 	commit(t, log, "synced")
 	at := commit(t, log, "missing", "landed")
 	fs = fs.PowerCut(nil)
-	fs.Rot(log.Path(at.Segment), func(file []byte) []byte {
+	fs.Corrupt(log.Path(at.Segment), func(file []byte) []byte {
 		clear(file[at.Offset-headerBytes : at.Offset+7])
 		return file
 	})
@@ -81,7 +81,7 @@ func TestWritesOfOneSyncMayLandOutOfOrder(t *testing.T) {
 }
 
 func flip(fs *disktest.Disk, path string, offset int64) {
-	fs.Rot(path, func(file []byte) []byte {
+	fs.Corrupt(path, func(file []byte) []byte {
 		file[offset] ^= 1
 		return file
 	})
@@ -95,8 +95,8 @@ func TestARottedLastRecordIsKeptAndReported(t *testing.T) {
 
 	recovered, records := open(t, fs)
 	require.Empty(t, records)
-	require.Equal(t, at.Offset-headerBytes, recovered.Tear().Offset)
-	require.Contains(t, string(fs.Bytes(recovered.Tear().SavedAs)), "recious")
+	require.Equal(t, at.Offset-headerBytes, recovered.TornWrite().Offset)
+	require.Contains(t, string(fs.Bytes(recovered.TornWrite().SavedAs)), "recious")
 }
 
 func TestAfterACleanCloseEvenTheLastRecordCannotPassForTorn(t *testing.T) {
@@ -143,7 +143,7 @@ func TestAMissingOrShortenedSegmentIsRefused(t *testing.T) {
 		requireRefusedUntouched(t, fs, path)
 
 		fs = original.Durable()
-		fs.Rot(path, func(file []byte) []byte { return file[:at.Offset-headerBytes] })
+		fs.Corrupt(path, func(file []byte) []byte { return file[:at.Offset-headerBytes] })
 		requireRefusedUntouched(t, fs, path)
 	}
 }
@@ -155,7 +155,7 @@ func TestAnOldManifestIsRefused(t *testing.T) {
 	require.NoError(t, log.Shrink())
 	at := commit(t, log, "two")
 	fs = fs.PowerCut(nil)
-	fs.Rot(dir+"/manifest", func([]byte) []byte { return old })
+	fs.Corrupt(dir+"/manifest", func([]byte) []byte { return old })
 	_, _, err := tryOpen(fs, wal.Position{})
 	require.ErrorContains(t, err, "is damaged")
 	require.Contains(t, string(fs.Bytes(log.Path(at.Segment))), "two")

@@ -47,10 +47,12 @@ func (l *Log) Path(segment uint64) string { return l.files.path(segment) }
 // maxOpenSegments is how many segments one log keeps open for reading.
 const maxOpenSegments = 32
 
-// keptOpen counts those of all logs, which share the process's limit on open files.
+// keptOpen counts the segments that all logs keep open for reading, since they share the
+// process's limit on open files.
 var keptOpen atomic.Int64
 
-// mayKeepAnotherOpen gives the logs a sixteenth of that limit between them.
+// mayKeepAnotherOpen reports whether the logs together use less than a sixteenth of the
+// process's limit on open files.
 func mayKeepAnotherOpen() bool {
 	files := syscall.Rlimit{Cur: math.MaxInt32}
 	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) // Without it, the bound for each log stands.
@@ -96,7 +98,7 @@ func (rs *readers) acquire(id uint64) (*reader, error) {
 	if _, listed := rs.files.lookUp(id); !listed {
 		return nil, fmt.Errorf("wal: %s is not part of the log", path)
 	}
-	// This comes first, so that the open can take the place that it frees.
+	// Evict before opening: a process that is out of files needs the one that this frees.
 	kept := rs.makeRoom()
 	file, err := rs.files.options.FS.Open(path)
 	if err != nil {
@@ -111,7 +113,9 @@ func (rs *readers) acquire(id uint64) (*reader, error) {
 	return r, nil
 }
 
-// makeRoom reports whether one more segment can be kept open.
+// makeRoom reports whether one more segment can be kept open, and evicts one if that is
+// what it takes. It returns false if other logs use up the limit and this one has nothing
+// to evict.
 func (rs *readers) makeRoom() bool {
 	if len(rs.open) < maxOpenSegments && mayKeepAnotherOpen() {
 		return true
@@ -133,6 +137,7 @@ func (rs *readers) closeIf(unwanted func(id uint64) bool) {
 	}
 }
 
+// evict closes a segment's file, once the reads in progress have finished with it.
 func (rs *readers) evict(id uint64) {
 	r := rs.open[id]
 	delete(rs.open, id)

@@ -3,22 +3,20 @@ package wal
 import (
 	"bufio"
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
-// Tear describes an unfinished write that Open dropped. It was never synced,
-// unless a write that RecordSynced had yet to cover has rotted, which looks the same.
-type Tear struct {
+// TornWrite describes the unfinished write that Open dropped from the end of the log.
+// Damage to records that were synced just before a crash can look the same; see the
+// package's documentation.
+type TornWrite struct {
 	Path   string
 	Offset int64
 	// SavedAs is a file that holds the dropped bytes.
@@ -27,34 +25,44 @@ type Tear struct {
 	dropped []byte
 }
 
-var tearFormat = disk.Format{Magic: "BOBBINTR", Version: 1}
+// A ".torn" file is | Format | the dropped bytes |.
+var tornFormat = disk.Format{Magic: "BOBBINTR", Version: 1}
 
-// recovery reads the whole log before it changes any of it.
+// recovery is what a read of the whole log found, and so what repair has to do.
 type recovery struct {
 	files *directory
 	visit func(Position, []byte) error
 	input *bufio.Reader
 	body  []byte
 
-	ends     map[uint64]int64
-	unproven []extent
-	stopped  *disk.DamageError // where the records ran out, should more follow
-	tear     *Tear
-	strays   []string
+	// ends has, for each segment that the manifest lists as open, where its valid records
+	// end.
+	ends map[uint64]int64
+	// unconfirmed has, for each of those segments, the valid records that nothing shows
+	// to be synced.
+	unconfirmed []extent
+	// damageIfSynced names the first place that holds neither a valid record nor an end
+	// record. It is the error to return if anything later proves that place to be synced.
+	damageIfSynced *disk.DamageError // where the records ran out, should more follow
+	torn           *TornWrite
+	// orphans are the paths of segment files that the manifest does not list.
+	orphans []string
 }
 
-// extent is a run of valid records that no later record shows to be synced.
+// extent is a range of offsets in a segment.
 type extent struct {
 	segment  uint64
 	from, to int64
 }
 
+// readLog checks every listed segment, and visits the records from a position on. It
+// changes nothing.
 func readLog(files *directory, from Position, visit func(Position, []byte) error) (*recovery, error) {
 	m := files.manifest
-	if from.Segment < m.WholeFrom || from.Segment >= m.NextID {
+	if from.Segment < m.CompleteFrom || from.Segment >= m.NextID {
 		return nil, &disk.DamageError{
 			Path:   filepath.Join(files.dir, manifestName),
-			Reason: fmt.Sprintf("the log is needed from segment %d, but is whole only from %d to %d", from.Segment, m.WholeFrom, m.NextID-1),
+			Reason: fmt.Sprintf("the log is needed from segment %d, but is whole only from %d to %d", from.Segment, m.CompleteFrom, m.NextID-1),
 		}
 	}
 	r := &recovery{files: files, visit: visit, input: bufio.NewReaderSize(nil, 64<<10), ends: map[uint64]int64{}}
@@ -68,8 +76,8 @@ func readLog(files *directory, from Position, visit func(Position, []byte) error
 		}
 	}
 	var err error
-	r.input, r.body = nil, nil // Thousands of logs may wait for their repair.
-	r.strays, err = r.findStrays()
+	r.input, r.body = nil, nil // Free the buffers, as thousands of logs may be waiting for repair.
+	r.orphans, err = r.findOrphans()
 	return r, err
 }
 
@@ -96,6 +104,7 @@ func (r *recovery) readSegment(s segment, file disk.File, from Position) error {
 	return err
 }
 
+// checkFile verifies that a file has the header and the size that the manifest expects.
 func (r *recovery) checkFile(s segment, file disk.File) (size int64, err error) {
 	path, header := r.files.path(s.ID), make([]byte, segmentHeaderSize)
 	if err := disk.ReadFull(file, path, header, 0); err != nil {
@@ -114,9 +123,10 @@ func (r *recovery) checkFile(s segment, file disk.File) (size int64, err error) 
 	return size, err
 }
 
-// scanOpen reads a segment whose end the manifest does not know.
+// scanOpen reads a segment whose end the manifest does not know, and decides whether its
+// records stop at an end record, at a torn write or at damage.
 func (r *recovery) scanOpen(s segment, file disk.File, start, size int64) error {
-	last, sealed, err := r.scan(s, file, start, size)
+	last, hasEndRecord, err := r.scan(s, file, start, size)
 	if err != nil {
 		return err
 	}
@@ -124,19 +134,20 @@ func (r *recovery) scanOpen(s segment, file disk.File, start, size int64) error 
 		return r.damage(s, last.to, fmt.Sprintf("the sound records end there, but were synced up to offset %d", s.Synced))
 	}
 	r.ends[s.ID] = last.to
-	r.unproven = append(r.unproven, last)
-	if sealed {
+	r.unconfirmed = append(r.unconfirmed, last)
+	if hasEndRecord {
 		return nil
 	}
-	if r.stopped == nil {
-		r.stopped = r.damage(s, last.to, "a record fails its checksum, and later ones show that it was synced")
+	if r.damageIfSynced == nil {
+		r.damageIfSynced = r.damage(s, last.to, "a record fails its checksum, and later ones show that it was synced")
 	}
 	return r.examineRest(s, file, last.to, size)
 }
 
-// scan visits valid records between two offsets, and returns the extent from
-// the last sync that they prove to their end.
-func (r *recovery) scan(s segment, file disk.File, start, limit int64) (last extent, sealed bool, err error) {
+// scan visits the valid records between two offsets, and reports whether an end record
+// follows them. The extent that it returns ends after the last valid record, and starts
+// at the highest offset that any of them shows to be synced.
+func (r *recovery) scan(s segment, file disk.File, start, limit int64) (last extent, hasEndRecord bool, err error) {
 	last = extent{segment: s.ID, from: start, to: start}
 	if start > limit {
 		return last, false, r.damage(s, limit, fmt.Sprintf("the records end there, but reached offset %d", start))
@@ -152,8 +163,8 @@ func (r *recovery) scan(s segment, file disk.File, start, limit int64) (last ext
 		if !valid || bodyAt+header.length > limit {
 			break
 		}
-		if r.stopped != nil {
-			return last, false, r.stopped
+		if r.damageIfSynced != nil { // A record here proves that the earlier segment was synced to its end.
+			return last, false, r.damageIfSynced
 		}
 		if header.length == 0 {
 			return last, true, nil
@@ -173,11 +184,11 @@ func (r *recovery) scan(s segment, file disk.File, start, limit int64) (last ext
 	return last, false, nil
 }
 
-// examineRest looks past the last valid record. A header there that was
-// written after a sync of the bad spot proves damage; any other is a tear.
+// examineRest searches a segment from end, where its valid records stop, for the headers
+// of later records. A header that was written after end had been synced proves damage.
+// Any other belongs to a torn write, whose bytes examineRest keeps for repair to save.
 func (r *recovery) examineRest(s segment, file disk.File, end, size int64) error {
 	const window = 1 << 20
-	marker := binary.LittleEndian.AppendUint32(nil, s.marker())
 	buffer, tornTo := make([]byte, min(window+recordHeaderSize, size-end)), end
 	for base := end; base+recordHeaderSize <= size; base += window {
 		data := buffer[:min(int64(len(buffer)), size-base)]
@@ -187,39 +198,33 @@ func (r *recovery) examineRest(s segment, file disk.File, end, size int64) error
 		if base == end && (s.hasMarker(data) || s.hasHeaderSum(data, end)) {
 			tornTo = end + window // The header is damaged, so its length is unknown.
 		}
-		for at := bytes.Index(data, marker); at >= 0 && at+recordHeaderSize <= len(data); {
-			offset := base + int64(at)
-			if header, valid := s.parseHeader(data[at:], offset); valid {
-				if header.synced > end || r.stopped.Path != r.files.path(s.ID) {
-					return r.stopped
-				}
-				tornTo = offset + recordHeaderSize + header.length
+		for offset, header := range s.headersIn(data, base) {
+			stoppedInEarlierSegment := r.damageIfSynced.Path != r.files.path(s.ID)
+			if header.synced > end || stoppedInEarlierSegment {
+				return r.damageIfSynced
 			}
-			skip := bytes.Index(data[at+1:], marker)
-			if skip < 0 {
-				break
-			}
-			at += 1 + skip
+			tornTo = offset + recordHeaderSize + header.length
 		}
 	}
 	if tornTo == end {
 		return nil
 	}
 	path := r.files.path(s.ID)
-	r.tear = &Tear{Path: path, Offset: end, SavedAs: path + ".torn", dropped: make([]byte, min(tornTo, size)-end)}
-	return disk.ReadFull(file, path, r.tear.dropped, end)
+	r.torn = &TornWrite{Path: path, Offset: end, SavedAs: path + ".torn", dropped: make([]byte, min(tornTo, size)-end)}
+	return disk.ReadFull(file, path, r.torn.dropped, end)
 }
 
-// findStrays lists files that a crash left outside the manifest. One that is
-// newer than the manifest and holds records means that the manifest is stale.
-func (r *recovery) findStrays() (strays []string, err error) {
+// findOrphans lists the segment files that a crash left outside the manifest. A segment
+// is listed before it gets a record, so an orphan that is newer than the manifest and has
+// one means that the manifest was replaced by an old copy. That is damage.
+func (r *recovery) findOrphans() (orphans []string, err error) {
 	names, err := r.files.options.FS.List(r.files.dir)
 	if err != nil {
 		return nil, err
 	}
 	for _, name := range names {
-		id, err := strconv.ParseUint(strings.TrimSuffix(name, segmentSuffix), 10, 64)
-		if err != nil || name != segmentName(id) || r.files.manifest.find(id) != nil {
+		id, isSegment := parseSegmentName(name)
+		if !isSegment || r.files.manifest.find(id) != nil {
 			continue
 		}
 		if id >= r.files.manifest.NextID {
@@ -227,54 +232,59 @@ func (r *recovery) findStrays() (strays []string, err error) {
 				return nil, err
 			}
 		}
-		strays = append(strays, r.files.path(id))
+		orphans = append(orphans, r.files.path(id))
 	}
-	return strays, nil
+	return orphans, nil
 }
 
+// checkUnused fails if an unlisted segment starts with a record.
 func (r *recovery) checkUnused(id uint64, file disk.File) error {
 	head := make([]byte, segmentHeaderSize+recordHeaderSize)
 	if _, err := file.ReadAt(head, 0); err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
-	s := segment{ID: id, Salt: binary.LittleEndian.Uint64(head[segmentHeaderSize-8:])}
+	s := segmentWithHeader(id, head)
 	if _, valid := s.parseHeader(head[segmentHeaderSize:], segmentHeaderSize); valid && bytes.HasPrefix(head, s.header()) {
 		return r.damage(s, segmentHeaderSize, "it holds records, but the manifest is older and does not list it")
 	}
 	return nil
 }
 
-// repair closes every segment where its valid records end.
+// repair closes every open segment where its valid records end. Saving the manifest is
+// the step that decides: all before it can be repeated after another crash.
 func (r *recovery) repair() error {
 	fs := r.files.options.FS
-	if len(r.strays) > 0 {
-		// The manifest that unlisted them may not have reached the disk yet.
+	if len(r.orphans) > 0 {
+		// The manifest that does not list them may not be durable yet. Without this sync,
+		// a power cut could keep the removals and bring back a manifest that needs the
+		// files.
 		if err := fs.SyncDir(r.files.dir); err != nil {
 			return err
 		}
 	}
-	for _, path := range r.strays {
+	for _, path := range r.orphans {
 		if err := fs.Remove(path); err != nil {
 			return err
 		}
 	}
-	for _, run := range r.unproven {
-		if err := r.files.withFile(run.segment, func(file disk.File) error { return r.rewrite(file, run) }); err != nil {
+	for _, records := range r.unconfirmed {
+		if err := r.files.withFile(records.segment, func(file disk.File) error { return r.rewrite(file, records) }); err != nil {
 			return err
 		}
 	}
-	if r.tear != nil {
-		err := disk.Replace(fs, r.tear.SavedAs, func(w io.Writer) error {
-			_, err := w.Write(append(tearFormat.Append(nil), r.tear.dropped...))
+	if r.torn != nil {
+		err := disk.Replace(fs, r.torn.SavedAs, func(w io.Writer) error {
+			_, err := w.Write(append(tornFormat.Append(nil), r.torn.dropped...))
 			return err
 		})
-		r.tear.dropped = nil
+		r.torn.dropped = nil
 		if err != nil {
 			return err
 		}
 	}
 	if len(r.ends) > 0 {
-		// This is saved along with the ends, after which the log looks closed.
+		// Once the ends are saved the log looks as if it had been closed properly, so the
+		// same save must record that there was a crash.
 		r.files.edit(func(m *manifest) { m.ResumedAt = m.NextID })
 	}
 	for id, end := range r.ends {
@@ -283,14 +293,14 @@ func (r *recovery) repair() error {
 	return r.files.trim()
 }
 
-// rewrite stores a run again. After a failed sync the kernel still serves the
-// lost pages from its cache, and will not write them unless they change.
-func (r *recovery) rewrite(file disk.File, run extent) error {
-	data := make([]byte, run.to-run.from)
-	if err := disk.ReadFull(file, r.files.path(run.segment), data, run.from); err != nil {
+// rewrite writes an extent again and syncs it. A sync alone would not do: after a failed
+// sync, the kernel keeps serving the lost pages from its cache and regards them as clean.
+func (r *recovery) rewrite(file disk.File, records extent) error {
+	data := make([]byte, records.to-records.from)
+	if err := disk.ReadFull(file, r.files.path(records.segment), data, records.from); err != nil {
 		return err
 	}
-	if _, err := file.WriteAt(data, run.from); err != nil {
+	if _, err := file.WriteAt(data, records.from); err != nil {
 		return err
 	}
 	return file.Sync()

@@ -1,20 +1,15 @@
 package wal
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
-	"strconv"
-	"strings"
 
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
-// Salvage visits every record from a position on that passes its checksums,
-// and tells lost of what it had to pass over. It changes nothing, and returns a
-// Log that can only be read. A torn last write counts as lost.
+// Salvage reads a damaged log. It visits every record from a position on that passes its
+// checksums, and calls lost for each stretch that it has to skip, a torn last write
+// included. It changes nothing, and returns a Log that can only be read.
 func Salvage(dir string, options Options, from Position, visit func(Position, []byte) error, lost func(error)) (*Log, error) {
 	files, err := loadDirectory(dir, options.withDefaults())
 	if errors.Is(err, disk.ErrUnknownFormat) {
@@ -34,7 +29,7 @@ func Salvage(dir string, options Options, from Position, visit func(Position, []
 		if s.ID == from.Segment {
 			start = max(start, from.Offset-recordHeaderSize)
 		}
-		data, err := files.readAll(s.ID)
+		data, err := disk.ReadFile(files.options.FS, files.path(s.ID))
 		if unknown := segmentFormat.Check(files.path(s.ID), data); errors.Is(unknown, disk.ErrUnknownFormat) {
 			return nil, unknown
 		} else if err != nil {
@@ -47,32 +42,26 @@ func Salvage(dir string, options Options, from Position, visit func(Position, []
 	return &Log{files: files, readers: newReaders(files), failure: fmt.Errorf("%w: it is only being salvaged", ErrFailed)}, nil
 }
 
-// guessDirectory does without a manifest, as each segment has its own salt.
+// guessDirectory rebuilds a lost manifest in memory, from the salt in each segment's
+// header.
 func guessDirectory(dir string, options Options) (*directory, error) {
 	d := &directory{dir: dir, options: options}
 	names, err := options.FS.List(dir)
 	for _, name := range names {
-		id, err := strconv.ParseUint(strings.TrimSuffix(name, segmentSuffix), 10, 64)
-		if err != nil || name != segmentName(id) {
+		id, isSegment := parseSegmentName(name)
+		if !isSegment {
 			continue
 		}
 		header := make([]byte, segmentHeaderSize)
-		if d.withFile(id, func(file disk.File) error { return disk.ReadFull(file, name, header, 0) }) == nil {
-			d.manifest.Segments = append(d.manifest.Segments, segment{ID: id, Salt: binary.LittleEndian.Uint64(header[segmentHeaderSize-8:])})
+		unreadable := d.withFile(id, func(file disk.File) error { return disk.ReadFull(file, name, header, 0) })
+		if unreadable == nil {
+			d.manifest.Segments = append(d.manifest.Segments, segmentWithHeader(id, header))
 		}
 	}
 	return d, err
 }
 
-// readAll returns what it could read, along with any error.
-func (d *directory) readAll(id uint64) (data []byte, err error) {
-	err = d.withFile(id, func(file disk.File) error {
-		data, err = io.ReadAll(io.NewSectionReader(file, 0, segmentCeiling+MaxRecordBytes))
-		return err
-	})
-	return data, err
-}
-
+// salvage visits the valid records in a segment's data from an offset on.
 func (s segment) salvage(path string, data []byte, at int64, visit func(Position, []byte) error, lost func(error)) error {
 	if s.End != 0 {
 		data = data[:min(int64(len(data)), s.End)]
@@ -82,7 +71,8 @@ func (s segment) salvage(path string, data []byte, at int64, visit func(Position
 		if !found {
 			start = max(at, s.End, s.Synced)
 		}
-		if begun := at+recordHeaderSize <= int64(len(data)) && s.hasMarker(data[at:]); start > at || (begun && !found) {
+		begun := at+recordHeaderSize <= int64(len(data)) && s.hasMarker(data[at:])
+		if start > at || (begun && !found) {
 			lost(&disk.DamageError{Path: path, Offset: at, Reason: "no sound record starts there"})
 		}
 		if len(body) == 0 {
@@ -95,18 +85,14 @@ func (s segment) salvage(path string, data []byte, at int64, visit func(Position
 	}
 }
 
-// nextRecord finds the first sound one at or after an offset. The seal has no body.
+// nextRecord finds the first valid record at or after an offset. For the end record, body
+// is empty.
 func (s segment) nextRecord(data []byte, at int64) (start int64, body []byte, found bool) {
-	marker, size := binary.LittleEndian.AppendUint32(nil, s.marker()), int64(len(data))
-	for ; at+recordHeaderSize <= size; at++ {
-		skip := bytes.Index(data[at:], marker)
-		at += int64(skip)
-		if skip < 0 || at+recordHeaderSize > size {
-			break
-		}
-		header, valid := s.parseHeader(data[at:], at)
-		if end := at + recordHeaderSize + header.length; valid && end <= size && s.bodySum(data[at+recordHeaderSize:end]) == header.bodySum {
-			return at, data[at+recordHeaderSize : end], true
+	size := int64(len(data))
+	for start, header := range s.headersIn(data[min(at, size):], at) {
+		bodyAt := start + recordHeaderSize
+		if end := bodyAt + header.length; end <= size && s.bodySum(data[bodyAt:end]) == header.bodySum {
+			return start, data[bodyAt:end], true
 		}
 	}
 	return 0, nil, false

@@ -46,7 +46,7 @@ func TestSalvageReportsAFileThatIsCutAtAnyOffsetOrMissing(t *testing.T) {
 	original, path, middle := threeRecords(t)
 	for offset := middle.Offset - headerBytes; offset < middle.Offset+int64(len("middle")); offset++ {
 		fs := original.Durable()
-		fs.Rot(path, func(file []byte) []byte { return file[:offset] })
+		fs.Corrupt(path, func(file []byte) []byte { return file[:offset] })
 		records, losses := salvage(t, fs)
 		require.Equal(t, []string{"first"}, records, "at %d", offset)
 		require.NotEmpty(t, losses, "at %d", offset)

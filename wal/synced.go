@@ -1,14 +1,5 @@
 package wal
 
-// A record proves that those before its last sync were durable, but nothing in
-// a segment can prove that of the last records: wiped whole, they look like
-// space that was never written. So the manifest, which is another file, is told
-// from time to time how far the open segment is synced. Open takes a log that
-// ends before that for damaged.
-//
-// The manifest is only ever told of a finished sync, and a segment's records are
-// never taken back, so no crash can leave the manifest ahead of a sound log.
-
 // Synced returns the end of the durable records in the open segment, or the
 // zero Position if it has none.
 func (l *Log) Synced() Position {
@@ -18,23 +9,30 @@ func (l *Log) Synced() Position {
 	return Position{Segment: l.active.ID, Offset: l.active.synced}
 }
 
-// RecordSynced saves a position that Synced has returned, so that Open reports
-// the loss of any record before it. It costs two syncs, which no commit waits for.
+// RecordSynced saves in the manifest a position that Synced has returned, so that Open
+// reports the loss of any record before it.
+//
+// Nothing in a segment can vouch for its last records: if the disk wipes them, they look
+// like space that was never written. Only another file can say that they existed. The
+// position is that of a finished sync, and records are never taken back, so no crash can
+// leave the manifest ahead of an undamaged log.
+//
+// It costs two syncs, which no commit waits for.
 func (l *Log) RecordSynced(end Position) error {
 	d := l.files
 	d.changing.Lock()
 	defer d.changing.Unlock()
 	return d.save(d.edit(func(m *manifest) {
-		// A segment that has been closed since has its End, which says more.
+		// If the segment has been closed meanwhile, its End covers these records.
 		if s := m.find(end.Segment); s != nil && s.End == 0 {
 			s.Synced = max(s.Synced, end.Offset)
 		}
 	}))
 }
 
-// InterruptedSince reports whether a run of the log has ended without a Close,
-// in the given segment or a later one. The last records of such a run may be
-// missing with no sign of it.
+// InterruptedSince reports whether the log has stopped without a Close, in the given
+// segment or a later one. The last records before such a crash may be missing without a
+// trace.
 func (l *Log) InterruptedSince(segment uint64) bool {
 	l.files.mu.Lock()
 	defer l.files.mu.Unlock()

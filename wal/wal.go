@@ -1,12 +1,3 @@
-// Package wal keeps checksummed records in numbered segment files.
-//
-// Invariant: once Sync returns nil, every later Open finds all records appended
-// before it, in order, or reports damage. If the disk itself destroys the very
-// last records, that is reported once RecordSynced or Close has covered them.
-// Any number of appends can share one Sync, which is how commits are grouped.
-//
-// One goroutine calls Append, Sync, Synced, End, Shrink and Close. The other
-// methods are safe from any goroutine.
 package wal
 
 import (
@@ -23,15 +14,17 @@ const (
 
 	minSegmentBytes     = 64 << 10
 	defaultSegmentBytes = 32 << 20
-	// A segment that is still waiting for its successor at this size takes no
-	// more records, which keeps every offset within 32 bits.
+	// The active segment grows past its planned size while the next one cannot be made.
+	// At segmentCeiling appends fail instead, which keeps every offset within 32 bits.
 	segmentCeiling = 1 << 30
-	// Past maxCopiedBytes, a second write costs less than joining a record's parts.
+	// maxCopiedBytes is the largest last part that Append copies into its buffer. A
+	// larger one is cheaper to write with a system call of its own.
 	maxCopiedBytes = 128 << 10
 )
 
-// ErrFailed wraps the error that stopped a Log for good: a failed sync leaves
-// it unknown what the disk holds, and a second one could succeed falsely.
+// ErrFailed wraps the error that stopped a Log for good. After a failed sync the kernel
+// may have dropped the unwritten pages, so a second sync could succeed without storing
+// them.
 var ErrFailed = errors.New("the log has stopped")
 
 // Options configure a Log. The zero value is ready to use.
@@ -65,7 +58,7 @@ type Position struct {
 type Log struct {
 	files   *directory
 	readers *readers
-	tear    *Tear
+	torn    *TornWrite
 
 	active  *segmentWriter
 	next    chan preparation // nil until the next segment is asked for
@@ -78,16 +71,11 @@ type preparation struct {
 	err     error
 }
 
-// Create makes an empty log in dir, which must hold no log yet.
-func Create(dir string, options Options) error {
-	return createDirectory(dir, options.withDefaults())
-}
-
-// Open recovers the log in dir and calls visit for each record from the given
-// position on. The record is only valid during the call.
+// Open recovers the log in dir and calls visit for each record from the given position
+// on. The record is only valid during the call.
 //
-// A torn last write is dropped, and described by Tear. Other damage is a
-// *disk.DamageError, and like an error from visit it leaves the files untouched.
+// Open drops a torn last write, which TornWrite then describes. It reports damage as a
+// *disk.DamageError. Damage, or an error from visit, leaves the files untouched.
 func Open(dir string, options Options, from Position, visit func(Position, []byte) error) (*Log, error) {
 	resume, err := Replay(dir, options, from, visit)
 	if err != nil {
@@ -96,8 +84,9 @@ func Open(dir string, options Options, from Position, visit func(Position, []byt
 	return resume()
 }
 
-// Replay is the half of Open that only reads, and returns the other half. With
-// it a program can find all its logs sound before it changes any.
+// Replay does the part of Open that only reads. Calling resume does the rest: it repairs
+// the log and opens it for writing. A program with several logs can thus check all of
+// them before it changes any.
 func Replay(dir string, options Options, from Position, visit func(Position, []byte) error) (resume func() (*Log, error), err error) {
 	files, err := loadDirectory(dir, options.withDefaults())
 	if err != nil {
@@ -115,12 +104,12 @@ func Replay(dir string, options Options, from Position, visit func(Position, []b
 		if err != nil {
 			return nil, err
 		}
-		return &Log{files: files, readers: newReaders(files), tear: found.tear, active: active}, nil
+		return &Log{files: files, readers: newReaders(files), torn: found.torn, active: active}, nil
 	}, nil
 }
 
-// Tear returns what Open dropped from the end of the log, or nil.
-func (l *Log) Tear() *Tear { return l.tear }
+// TornWrite returns what Open dropped from the end of the log, or nil.
+func (l *Log) TornWrite() *TornWrite { return l.torn }
 
 // Append writes the parts as one record, which is durable after the next Sync.
 // After an error other than ErrFailed the log is as it was, and the next Append
@@ -170,9 +159,12 @@ func (l *Log) End() Position {
 	return Position{Segment: l.active.ID, Offset: l.active.offset + recordHeaderSize}
 }
 
-// makeRoom moves on to the next segment if the record does not fit. While that
-// one is still being prepared the active segment grows instead, so that a
-// commit does not wait for it.
+// makeRoom moves on to the next segment if a record does not fit in the active one.
+//
+// The next segment is prepared in the background from the time that the active one is
+// half full. If it is not ready, or could not be made, the active segment grows instead,
+// so that a commit does not wait for it. Only a segment that has grown to twice the full
+// size waits.
 func (l *Log) makeRoom(recordBytes int64) error {
 	needed := l.active.offset + recordBytes + recordHeaderSize
 	if l.next == nil && needed > l.active.Size/2 {
@@ -202,11 +194,12 @@ func (l *Log) makeRoom(recordBytes int64) error {
 	return nil
 }
 
-// rollTo syncs the seal before the next segment is written to, so a record
-// there proves that the whole of this one was durable.
+// rollTo closes the active segment and makes next the active one. It syncs the end record
+// first, because recovery takes any record in a later segment as proof that this whole
+// segment was durable.
 func (l *Log) rollTo(next *segmentWriter) error {
 	end := l.active.offset
-	if err := l.active.writeSeal(); err != nil {
+	if err := l.active.writeEndRecord(); err != nil {
 		return err
 	}
 	if err := l.Sync(); err != nil {
@@ -218,8 +211,8 @@ func (l *Log) rollTo(next *segmentWriter) error {
 	return nil
 }
 
-// Shrink gives back the space that was set aside for heavy traffic, and goes
-// on in a new, small segment.
+// Shrink frees the disk space that the log set aside for heavy traffic: spare files and
+// the unused tail of the active segment. The log goes on in a new, small segment.
 func (l *Log) Shrink() error {
 	if l.failure != nil {
 		return l.failure
@@ -242,6 +235,8 @@ func (l *Log) Shrink() error {
 	return l.files.trim()
 }
 
+// dropNext gives up the segment that is being prepared, if there is one. It stays listed
+// as closed and empty until the next trim.
 func (l *Log) dropNext() error {
 	if l.next == nil {
 		return nil
@@ -264,22 +259,23 @@ type Segment struct {
 // Segments lists the log's files, oldest first.
 func (l *Log) Segments() []Segment { return l.files.list() }
 
-// Release gives up the segments before the given position, except those that
-// keep wants: these stay readable, but Open can no longer start in them. No
-// read of a released segment may be under way.
+// Release frees the segments before the given position, after which Open cannot start
+// earlier than that. A segment for which keep returns true is not freed, and can still be
+// read by position. No read of a freed segment may be under way.
 func (l *Log) Release(before Position, keep func(segment uint64) bool) error {
 	l.readers.closeIf(func(id uint64) bool { return id < before.Segment && !keep(id) })
 	return l.files.release(before.Segment, keep)
 }
 
-// Close syncs the log and records where it ends, so that the next Open takes
-// no damage for a tear.
+// Close syncs the log and records its end in the manifest, so that the next Open cannot
+// mistake damage to the last records for a torn write.
 func (l *Log) Close() error {
 	l.readers.closeIf(func(uint64) bool { return true })
 	if l.active == nil { // It is from Salvage.
 		return nil
 	}
-	err := errors.Join(l.dropNext(), l.Sync())
+	dropErr := l.dropNext()
+	err := errors.Join(dropErr, l.Sync()) // The records are worth syncing whatever else failed.
 	if err == nil {
 		l.files.noteEnd(l.active.ID, l.active.offset)
 		err = l.files.trim()

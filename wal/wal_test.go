@@ -86,7 +86,7 @@ func TestRecordsComeBackByScanAndByPositionOnRealFiles(t *testing.T) {
 	})
 	require.NoError(t, err)
 	require.Equal(t, positions[40:], seen)
-	require.Nil(t, log.Tear())
+	require.Nil(t, log.TornWrite())
 	require.NoError(t, log.Close())
 }
 

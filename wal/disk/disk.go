@@ -1,12 +1,14 @@
 // Package disk is the file layer under Bobbin's log and snapshots.
 //
-// Every byte that Bobbin stores, history's runs apart, passes through an FS, so
-// a test can tear, drop or fail any write by swapping in the one from package disktest.
+// Every byte that Bobbin stores passes through an FS, except for the segments of package
+// archive. So a test can tear, drop or fail any write by swapping in the FS of package
+// disktest.
 package disk
 
 import (
 	"bufio"
 	"crypto/rand"
+	"encoding/binary"
 	"errors"
 	"io"
 	"path/filepath"
@@ -29,11 +31,11 @@ type FS interface {
 	SyncDir(dir string) error
 	// Space measures the volume that holds dir.
 	Space(dir string) (Space, error)
-	// Lock claims dir until the result is closed or the process ends. It may
-	// make the file LockName there, and returns ErrLocked if dir is already claimed.
+	// Lock locks dir until the result is closed or the process ends. It may make the file
+	// LockName there, and returns ErrLocked if someone else holds the lock.
 	Lock(dir string) (io.Closer, error)
-	// IsOS reports whether the files are the operating system's, under the same
-	// paths. Package history needs that, as its library opens them by itself.
+	// IsOS reports whether the files are the operating system's, under the same paths.
+	// Package archive requires that, as its library opens files by itself.
 	IsOS() bool
 }
 
@@ -52,7 +54,7 @@ type Space struct {
 	Free, Total int64
 }
 
-// ErrLocked reports that a directory is claimed by someone else.
+// ErrLocked reports that someone else has locked a directory.
 var ErrLocked = errors.New("in use by another process")
 
 // IsShortage reports whether a call failed because the process or the machine
@@ -61,13 +63,21 @@ func IsShortage(err error) bool {
 	return errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) || errors.Is(err, syscall.ENOMEM)
 }
 
+// RandomUint64 returns a number that nobody can predict, for a salt or an id.
+func RandomUint64() uint64 {
+	var random [8]byte
+	_, _ = rand.Read(random[:]) // It never fails.
+	return binary.LittleEndian.Uint64(random[:])
+}
+
 // TempSuffix ends the name of a file that Replace has not finished. One that
 // is left after a crash holds nothing of value.
 const TempSuffix = ".tmp"
 
-// Replace gives path the content that write produces. After a crash, path has
-// its old content or the new, never a blend. It is for a locked directory: its
-// temporary file has a fixed name, so that the next call clears up after a crash.
+// Replace gives path the content that write produces. After a crash, path has either its
+// old content or the new. The caller must hold the directory's lock, because the
+// temporary file has a fixed name. That lets the next call overwrite one that a crash
+// left behind.
 func Replace(fs FS, path string, write func(io.Writer) error) error {
 	return replaceThrough(fs, path+TempSuffix, path, write)
 }

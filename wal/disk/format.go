@@ -37,6 +37,13 @@ func (e *DamageError) Error() string {
 	return fmt.Sprintf("%s is damaged at offset %d: %s", e.Path, e.Offset, e.Reason)
 }
 
+// IsDamage reports whether err says that stored bytes have changed, as opposed to a disk
+// that does not answer or a newer release's format.
+func IsDamage(err error) bool {
+	_, damaged := errors.AsType[*DamageError](err)
+	return damaged
+}
+
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // Checksum continues the CRC-32C seed over data.
@@ -77,16 +84,9 @@ func (f Format) Save(fs FS, path string, document any) error {
 	})
 }
 
-const maxDocumentBytes = 64 << 20
-
 // Load reads a document that Save stored.
 func (f Format) Load(fs FS, path string, document any) error {
-	file, err := fs.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.NewSectionReader(file, 0, maxDocumentBytes))
+	data, err := ReadFile(fs, path)
 	if err != nil {
 		return err
 	}
@@ -101,7 +101,7 @@ func (f Format) Load(fs FS, path string, document any) error {
 }
 
 // ReadFull fills p from the file at path. A file that ends first is damaged.
-func ReadFull(file File, path string, p []byte, offset int64) error {
+func ReadFull(file io.ReaderAt, path string, p []byte, offset int64) error {
 	n, err := file.ReadAt(p, offset)
 	if n == len(p) {
 		return nil

@@ -16,9 +16,9 @@ import (
 // a directory. A directory that holds nothing else counts as empty.
 const LockName = "bobbin.lock"
 
-// osLock is two locks. The one on the file works everywhere, while NFS cannot
-// lock a directory for other machines. The one on the directory keeps out the
-// first release, which takes no other.
+// osLock holds two locks. The lock on the file LockName works on every file system,
+// including NFS, which cannot lock a directory. The lock on the directory keeps out the
+// release of format 1, which knows no other.
 type osLock struct {
 	dir, file *os.File
 	// madeAt is the directory's modification time just after this lock made the
@@ -30,7 +30,8 @@ func (osFS) Lock(dir string) (io.Closer, error) {
 	return lockDir(dir, unix.LOCK_EX, (*osLock).openOrMakeFile)
 }
 
-// Lock makes no file. Where there is none, no writer holds a lock on it either.
+// Lock takes a shared lock, and does not create the lock file: if that is missing, no
+// writer holds it.
 func (readOnlyOS) Lock(dir string) (io.Closer, error) {
 	return lockDir(dir, unix.LOCK_SH, (*osLock).openFileIfAny)
 }
@@ -48,8 +49,8 @@ func lockDir(dir string, how int, open func(l *osLock, path string) error) (io.C
 }
 
 func (l *osLock) take(how int, open func(l *osLock, path string) error) error {
-	// Any other error means that this file system locks no directories, and
-	// then the first release cannot be running on it.
+	// Any other error means that this file system cannot lock directories, and then the
+	// release of format 1 cannot be running on it.
 	if err := flock(l.dir, how); errors.Is(err, ErrLocked) {
 		return err
 	}
@@ -73,7 +74,8 @@ func flock(file *os.File, how int) error {
 	return os.NewSyscallError("flock", err)
 }
 
-// openOrMakeFile opens it for writing, which NFS requires of an exclusive lock.
+// openOrMakeFile opens the lock file for writing, which NFS requires for an exclusive
+// lock.
 func (l *osLock) openOrMakeFile(path string) (err error) {
 	l.file, err = os.OpenFile(path, os.O_RDWR, 0)
 	if !errors.Is(err, fs.ErrNotExist) {
@@ -99,8 +101,9 @@ func (l *osLock) openFileIfAny(path string) (err error) {
 	return err
 }
 
-// checkFileIsInPlace refuses a file that its last holder removed after it was
-// opened here, as a third process could make and lock another of its name.
+// checkFileIsInPlace fails if the previous holder removed the lock file between this
+// process's opening and locking it. A lock on a removed file excludes nobody, since a
+// third process can create and lock a new file of that name.
 func (l *osLock) checkFileIsInPlace() error {
 	held, err := l.file.Stat()
 	if err != nil {

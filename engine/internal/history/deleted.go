@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
-	tier "github.com/bobbin-queue/bobbin/wal/history"
+	"github.com/bobbin-queue/bobbin/wal/archive"
 )
 
 // DeletedConfigs returns the last config of each queue that had the name at some
@@ -33,7 +33,7 @@ func (r *Reader) DeletedConfigs(ctx context.Context, queue string, from, to even
 // deletionsSince looks no further back than the oldest base, as no payload is older.
 func (r *Reader) deletionsSince(ctx context.Context, queue string, from event.Instant) (deletions []Event, err error) {
 	first := r.bases[0].index + 1
-	mayHaveOne := func(span tier.Span) bool { return span.Wide && event.Instant(span.To) >= from }
+	mayHaveOne := func(span archive.Span) bool { return span.AnyKey && event.Instant(span.To) >= from }
 	for run, err := range r.runs(ctx, first, r.Last, mayHaveOne) {
 		if err != nil {
 			return nil, err

@@ -36,7 +36,7 @@ func (c *Cursor) Read(ctx context.Context, r *Reader, tell func(Event) error) er
 			continue
 		}
 		if c.open != nil && c.open.First == run.First {
-			c.open.Run, run = run.Run, c.open
+			c.open.Chunk, run = run.Chunk, c.open
 		}
 		c.open = nil
 		if err := c.readRun(run, r.Last, r.Timeline, tell); err != nil {

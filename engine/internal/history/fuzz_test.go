@@ -12,8 +12,8 @@ import (
 
 	"github.com/bobbin-queue/bobbin/engine/internal/fuzztest"
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
+	"github.com/bobbin-queue/bobbin/wal/archive"
 	"github.com/bobbin-queue/bobbin/wal/disk"
-	tier "github.com/bobbin-queue/bobbin/wal/history"
 )
 
 func sampleRun(t testing.TB) *builder {
@@ -28,7 +28,7 @@ func FuzzHistoryRun(f *testing.F) {
 	f.Add(sampleRun(f).data)
 	f.Fuzz(func(t *testing.T, data []byte) {
 		fuzztest.Bound(t, len(data), 0)
-		r, err := openRun(tier.Run{Span: tier.Span{First: 1, Last: math.MaxUint64}, Data: data})
+		r, err := openRun(archive.Chunk{Span: archive.Span{First: 1, Last: math.MaxUint64}, Data: data})
 		if err == nil {
 			require.Error(t, r.skim(math.MaxUint64, (&teller{run: r, tell: func(Event) {}}).visit), "the data ends before its span")
 		}
@@ -49,12 +49,12 @@ func resumHead(segment []byte) []byte {
 
 func FuzzHistorySegment(f *testing.F) {
 	const name, maxRunBytes = "00000000000000000001", 256 << 20
-	dir, never := f.TempDir(), func(tier.Segment) bool { return false }
-	written := tier.New(dir, disk.OS())
+	dir, never := f.TempDir(), func(archive.Segment) bool { return false }
+	written := archive.New(dir, disk.OS())
 	for first := range uint64(2) {
-		require.NoError(f, written.Append(tier.Span{First: 1 + 5*first, Last: 5 + 5*first, Keys: [][2]uint64{{1, 2}}}, []byte("a run"), never))
+		require.NoError(f, written.Append(archive.Span{First: 1 + 5*first, Last: 5 + 5*first, Keys: [][2]uint64{{1, 2}}}, []byte("a run"), never))
 	}
-	require.NoError(f, written.Rest())
+	require.NoError(f, written.Idle())
 	seed, err := os.ReadFile(filepath.Join(dir, name))
 	require.NoError(f, err)
 	f.Add(seed)
@@ -62,8 +62,8 @@ func FuzzHistorySegment(f *testing.F) {
 		fuzztest.Bound(t, len(segment), maxRunBytes)
 		dir := t.TempDir()
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), resumHead(segment), 0o600))
-		log, next := tier.New(dir, disk.OS()), uint64(1)
-		defer func() { _ = log.Rest() }()
+		log, next := archive.New(dir, disk.OS()), uint64(1)
+		defer func() { _ = log.Idle() }()
 		for run, err := range log.Scan(1, 20, everything) {
 			if err != nil {
 				return

@@ -3,7 +3,7 @@ package history
 import (
 	"bytes"
 
-	tier "github.com/bobbin-queue/bobbin/wal/history"
+	"github.com/bobbin-queue/bobbin/wal/archive"
 )
 
 // overlap is what the tier holds beyond the entry that a recorder starts from.
@@ -36,14 +36,14 @@ func (r *Recorder) alreadyHas(data []byte) bool {
 		return true
 	}
 	r.Log.Warn().Uint64("first", r.next).Uint64("last", o.through).Msg("dropped entries from history that the log no longer has")
-	if err := r.rewind(o.reading.Run); err != nil {
+	if err := r.rewind(o.reading.Chunk); err != nil {
 		r.complain("history cannot be written, and has a gap", err)
 	}
 	*o = overlap{}
 	return false
 }
 
-func (o *overlap) entry(cold *tier.Log, position uint64) (data []byte, readable bool) {
+func (o *overlap) entry(cold *archive.Log, position uint64) (data []byte, readable bool) {
 	if o.reading == nil || position > o.reading.Last {
 		o.reading = nil
 		for stored, err := range cold.Scan(position, position, everything) {
@@ -68,7 +68,7 @@ func (o *overlap) entry(cold *tier.Log, position uint64) (data []byte, readable 
 
 // rewind removes the next position and all after it. The run that has it is
 // opened again, with the entries before it.
-func (r *Recorder) rewind(stored tier.Run) error {
+func (r *Recorder) rewind(stored archive.Chunk) error {
 	if err := removeBases(r.FS, r.Dir, func(b base) bool { return b.index >= r.next }); err != nil {
 		return err
 	}
@@ -88,4 +88,4 @@ func (r *Recorder) rewind(stored tier.Run) error {
 	return err
 }
 
-func everything(tier.Span) bool { return true }
+func everything(archive.Span) bool { return true }

@@ -10,7 +10,7 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
 	"github.com/bobbin-queue/bobbin/snapshot"
-	tier "github.com/bobbin-queue/bobbin/wal/history"
+	"github.com/bobbin-queue/bobbin/wal/archive"
 )
 
 // ErrNoPayloads refuses what only a history with payloads can do.
@@ -36,7 +36,7 @@ type Past struct {
 // IndexAt returns the last entry that has no event after a time.
 func (r *Reader) IndexAt(ctx context.Context, at event.Instant) (uint64, error) {
 	var gap error
-	for run, err := range r.runs(ctx, r.First, r.Last, func(span tier.Span) bool { return event.Instant(span.To) > at }) {
+	for run, err := range r.runs(ctx, r.First, r.Last, func(span archive.Span) bool { return event.Instant(span.To) > at }) {
 		if err != nil {
 			return 0, err
 		}
@@ -148,7 +148,7 @@ func (p *Past) Payloads(ctx context.Context, seqs []event.Seq, got func(seq even
 	if len(seqs) == 0 {
 		return nil
 	}
-	hasNext := func(span tier.Span) bool { return span.Overlaps(uint64(seqs[0]), uint64(seqs[0])) }
+	hasNext := func(span archive.Span) bool { return span.Overlaps(uint64(seqs[0]), uint64(seqs[0])) }
 	for run, err := range p.reader.runs(ctx, p.base.index+1, p.Index, hasNext) {
 		if err != nil {
 			return err

@@ -8,8 +8,8 @@ import (
 
 	"github.com/bobbin-queue/bobbin/engine/fault"
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
+	"github.com/bobbin-queue/bobbin/wal/archive"
 	"github.com/bobbin-queue/bobbin/wal/disk"
-	tier "github.com/bobbin-queue/bobbin/wal/history"
 )
 
 // Reader is a history up to one entry. What is trimmed later reads as lost.
@@ -22,9 +22,9 @@ type Reader struct {
 
 	dir      string
 	fs       disk.FS
-	cold     *tier.Log
-	segments []tier.Segment
-	open     tier.Run
+	cold     *archive.Log
+	segments []archive.Segment
+	open     archive.Chunk
 	// bases is empty unless payloads are kept.
 	bases []base
 }
@@ -88,7 +88,7 @@ func (r *Recorder) readerThrough(committed uint64, take func() (*Reader, error))
 }
 
 func (r *Recorder) tail() *Reader {
-	reader := &Reader{First: r.start, Last: max(r.next, 1) - 1, dir: r.Dir, fs: r.FS, cold: r.cold, open: tier.Run{Span: r.open.finished(), Data: r.open.data}}
+	reader := &Reader{First: r.start, Last: max(r.next, 1) - 1, dir: r.Dir, fs: r.FS, cold: r.cold, open: archive.Chunk{Span: r.open.finished(), Data: r.open.data}}
 	reader.open.Keys = nil // They are not in order yet, and still change.
 	return reader
 }
@@ -107,7 +107,7 @@ func (r *Recorder) reader() (_ *Reader, err error) {
 
 // Open reads a history that no Recorder has, and mends a torn tail. It must be closed.
 func Open(dir string, files disk.FS) (*Reader, error) {
-	r := &Reader{First: 1, dir: dir, fs: files, cold: tier.New(dir, files)}
+	r := &Reader{First: 1, dir: dir, fs: files, cold: archive.New(dir, files)}
 	var err, basesErr error
 	r.segments, err = r.cold.Segments()
 	if len(r.segments) > 0 {
@@ -122,10 +122,10 @@ func Open(dir string, files disk.FS) (*Reader, error) {
 }
 
 // Close is for a Reader from Open.
-func (r *Reader) Close() error { return r.cold.Rest() }
+func (r *Reader) Close() error { return r.cold.Idle() }
 
 // spans lists the stretches that are stored.
-func (r *Reader) spans() (spans []tier.Span) {
+func (r *Reader) spans() (spans []archive.Span) {
 	for _, s := range r.segments {
 		if s.First <= r.Last {
 			spans = append(spans, s.Span)
@@ -143,7 +143,7 @@ type Gap struct{ First, Last uint64 }
 // Gaps lists those that are known without reading. A read also finds damage.
 func (r *Reader) Gaps() (gaps []Gap) {
 	next := r.First
-	for _, span := range append(r.spans(), tier.Span{First: r.Last + 1}) {
+	for _, span := range append(r.spans(), archive.Span{First: r.Last + 1}) {
 		if next < span.First {
 			gaps = append(gaps, Gap{next, span.First - 1})
 		}
@@ -174,7 +174,7 @@ func (r *Reader) Extent() Extent {
 		extent.Bytes += s.Bytes
 	}
 	spans := r.spans()
-	if i := slices.IndexFunc(spans, func(s tier.Span) bool { return s.From != 0 }); i >= 0 {
+	if i := slices.IndexFunc(spans, func(s archive.Span) bool { return s.From != 0 }); i >= 0 {
 		extent.Since = r.Timeline.Wall(event.Instant(spans[i].From))
 	}
 	if len(r.bases) > 0 {
@@ -185,7 +185,7 @@ func (r *Reader) Extent() Extent {
 
 // runs yields those that hold positions from first to last, and what is lost
 // among them. It may pass over one that want refuses.
-func (r *Reader) runs(ctx context.Context, first, last uint64, want func(tier.Span) bool) iter.Seq2[*run, error] {
+func (r *Reader) runs(ctx context.Context, first, last uint64, want func(archive.Span) bool) iter.Seq2[*run, error] {
 	return func(yield func(*run, error) bool) {
 		last, lastCold := min(last, r.Last), r.Last
 		if len(r.open.Data) > 0 {

@@ -23,8 +23,8 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
 	"github.com/bobbin-queue/bobbin/engine/internal/space"
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
+	"github.com/bobbin-queue/bobbin/wal/archive"
 	"github.com/bobbin-queue/bobbin/wal/disk"
-	tier "github.com/bobbin-queue/bobbin/wal/history"
 )
 
 const (
@@ -83,7 +83,7 @@ type Config struct {
 // Recorder keeps one replica's history. It is safe for concurrent use.
 type Recorder struct {
 	Config
-	cold        *tier.Log
+	cold        *archive.Log
 	volumeBytes int64
 	inbox       inbox
 	upkeep      upkeep
@@ -109,7 +109,7 @@ type Recorder struct {
 // New returns a recorder that takes the entries after an index, at which the
 // legend stands. It does nothing by itself until Start.
 func New(config Config, settings Settings, after uint64, legend state.Legend) *Recorder {
-	r := &Recorder{Config: config, cold: tier.New(config.Dir, config.FS), volumeBytes: config.Space.Volume().Total, settings: settings}
+	r := &Recorder{Config: config, cold: archive.New(config.Dir, config.FS), volumeBytes: config.Space.Volume().Total, settings: settings}
 	r.upkeep.open, r.upkeep.cancel = context.WithCancel(context.Background())
 	r.upkeep.turn = make(chan struct{}, 1)
 	r.inbox.configure(settings)
@@ -220,7 +220,7 @@ func (r *Recorder) flush() {
 	}
 	limits, err := r.bounds(), errNoRoom
 	if r.Space.Claim(int64(len(data)), 0) {
-		err = r.cold.Append(span, data, func(last tier.Segment) bool { return limits.closes(last, span) })
+		err = r.cold.Append(span, data, func(last archive.Segment) bool { return limits.closes(last, span) })
 		r.Space.Settle(int64(len(data)))
 	}
 	if err != nil {

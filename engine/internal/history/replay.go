@@ -5,7 +5,7 @@ import (
 
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
-	tier "github.com/bobbin-queue/bobbin/wal/history"
+	"github.com/bobbin-queue/bobbin/wal/archive"
 )
 
 // Selection is old messages that can be sent again.
@@ -41,7 +41,7 @@ func (r *Reader) SentBetween(queue string, from, to event.Instant) (Selection, e
 		if err != nil {
 			return err
 		}
-		for run, err := range r.runs(ctx, before+1, last, func(span tier.Span) bool { return span.Overlaps(uint64(after)+1, ^uint64(0)) }) {
+		for run, err := range r.runs(ctx, before+1, last, func(span archive.Span) bool { return span.Overlaps(uint64(after)+1, ^uint64(0)) }) {
 			if err != nil {
 				return err
 			}
@@ -114,7 +114,7 @@ func (r *Reader) findRemoval(ctx context.Context, queue string, at Position) (fo
 		first, last = at.Entry, at.Entry
 	}
 	var gap error
-	for run, err := range r.runs(ctx, first, last, func(span tier.Span) bool { return span.Wide }) {
+	for run, err := range r.runs(ctx, first, last, func(span archive.Span) bool { return span.AnyKey }) {
 		if err != nil {
 			return nil, 0, err
 		}

@@ -6,7 +6,7 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
 	"github.com/bobbin-queue/bobbin/engine/internal/wire"
-	tier "github.com/bobbin-queue/bobbin/wal/history"
+	"github.com/bobbin-queue/bobbin/wal/archive"
 )
 
 // A run can be read with nothing before it, and while it grows:
@@ -20,7 +20,7 @@ import (
 
 // builder collects entries into a run.
 type builder struct {
-	span     tier.Span
+	span     archive.Span
 	data     []byte
 	payloads bool
 	named    map[event.QueueID]bool
@@ -48,7 +48,7 @@ func (b *builder) add(position uint64, data []byte, legend *state.Legend) error 
 	}
 	c := wire.Encoder(b.data)
 	if len(b.data) == 0 {
-		b.span, b.named = tier.Span{First: position}, map[event.QueueID]bool{}
+		b.span, b.named = archive.Span{First: position}, map[event.QueueID]bool{}
 		c.Flags(&b.payloads)
 		legend.Code(&c)
 	}
@@ -101,7 +101,7 @@ func forgetDeleted(legend *state.Legend, ev event.Event) {
 }
 
 // finished returns the span, in which a run of empty entries has a time too.
-func (b *builder) finished() tier.Span {
+func (b *builder) finished() archive.Span {
 	span := b.span
 	if span.From == 0 {
 		span.From = span.To
@@ -114,7 +114,7 @@ func (b *builder) note(ev event.Event) {
 	case *event.Sent:
 		b.noteKeys(uint64(e.First), uint64(e.First)+uint64(len(e.Messages))-1)
 	case *event.Purged, *event.QueueDeleted:
-		b.span.Wide = true
+		b.span.AnyKey = true
 	default:
 		seqs := seqsOf(ev)
 		for from, to := 0, 1; from < len(seqs); from, to = to, to+1 {
@@ -174,7 +174,7 @@ func codeNames(c *wire.Codec, names *[]queueName) {
 
 // run reads a run's entries in order.
 type run struct {
-	tier.Run
+	archive.Chunk
 	payloads bool
 	legend   state.Legend
 	// position is that of the entry which next returned last.
@@ -183,8 +183,8 @@ type run struct {
 	skimmer  event.Skimmer
 }
 
-func openRun(stored tier.Run) (*run, error) {
-	r := &run{Run: stored, position: stored.First - 1, legend: state.Legend{Queues: map[event.QueueID]string{}}}
+func openRun(stored archive.Chunk) (*run, error) {
+	r := &run{Chunk: stored, position: stored.First - 1, legend: state.Legend{Queues: map[event.QueueID]string{}}}
 	if r.Lost {
 		return r, nil
 	}

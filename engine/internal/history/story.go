@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
-	tier "github.com/bobbin-queue/bobbin/wal/history"
+	"github.com/bobbin-queue/bobbin/wal/archive"
 )
 
 // Story calls tell with each event of a message, in order. A purge or a deletion
@@ -12,7 +12,9 @@ import (
 // whether it had them all, from the send on.
 func (r *Reader) Story(ctx context.Context, seq event.Seq, tell func(Event)) (complete bool, err error) {
 	s := story{tell: tell}
-	concerns := func(span tier.Span) bool { return span.Overlaps(uint64(seq), uint64(seq)) || (span.Wide && s.seen()) }
+	concerns := func(span archive.Span) bool {
+		return span.Overlaps(uint64(seq), uint64(seq)) || (span.AnyKey && s.seen())
+	}
 	for run, err := range r.runs(ctx, r.First, r.Last, concerns) {
 		if err != nil {
 			return false, err

@@ -2,7 +2,7 @@ package history
 
 import (
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
-	tier "github.com/bobbin-queue/bobbin/wal/history"
+	"github.com/bobbin-queue/bobbin/wal/archive"
 )
 
 // Tell tells the events of one entry of a log, and moves the legend past it.
@@ -11,7 +11,7 @@ func Tell(position uint64, data []byte, legend *state.Legend, tell func(Event) e
 	if err := b.add(position, data, legend); err != nil {
 		return err
 	}
-	run, err := openRun(tier.Run{Span: b.span, Data: b.data})
+	run, err := openRun(archive.Chunk{Span: b.span, Data: b.data})
 	if err != nil {
 		return err
 	}

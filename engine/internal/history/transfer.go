@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/bobbin-queue/bobbin/engine/internal/wire"
+	"github.com/bobbin-queue/bobbin/wal/archive"
 	"github.com/bobbin-queue/bobbin/wal/disk"
-	tier "github.com/bobbin-queue/bobbin/wal/history"
 )
 
 // A snapshot takes a replica past entries that its log will never hold, so the
@@ -235,7 +235,7 @@ func (r *Recorder) receiveFile(in *receiver, file baseFile) error {
 
 // receiveRun stores those of a run's entries that history does not have yet.
 func (r *Recorder) receiveRun(raw []byte) error {
-	packed, err := tier.ParsePacked(raw)
+	packed, err := archive.ParseRawChunk(raw)
 	if err != nil {
 		return err
 	}
@@ -256,12 +256,12 @@ func (r *Recorder) receiveRun(raw []byte) error {
 	}
 	defer r.Space.Settle(int64(len(raw)))
 	limits := r.bounds()
-	return r.cold.Import(packed, func(last tier.Segment) bool { return limits.closes(last, span) })
+	return r.cold.Import(packed, func(last archive.Segment) bool { return limits.closes(last, span) })
 }
 
 // appendRest makes a run of the entries that follow a position.
-func (r *Recorder) appendRest(packed tier.Packed, after uint64) error {
-	stored, err := packed.Unpack()
+func (r *Recorder) appendRest(packed archive.RawChunk, after uint64) error {
+	stored, err := packed.Decompress()
 	if err != nil {
 		return err
 	}

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
-	tier "github.com/bobbin-queue/bobbin/wal/history"
+	"github.com/bobbin-queue/bobbin/wal/archive"
 )
 
 type bounds struct {
@@ -18,12 +18,12 @@ func (r *Recorder) bounds() bounds {
 }
 
 // closes keeps each segment a small part of the whole, as only whole ones are trimmed.
-func (b bounds) closes(last tier.Segment, next tier.Span) bool {
+func (b bounds) closes(last archive.Segment, next archive.Span) bool {
 	return last.Bytes >= min(max(b.bytes/256, 64<<10), 32<<20) || event.Instant(next.To) >= event.Instant(last.From).Add(b.age/8)
 }
 
 // expired returns the last position that is too old, and when the next will be.
-func (b bounds) expired(segments []tier.Segment, ages Ages) (through uint64, due event.Instant) {
+func (b bounds) expired(segments []archive.Segment, ages Ages) (through uint64, due event.Instant) {
 	for _, s := range segments {
 		end := max(ages.Timeline.Add(event.Instant(s.To), b.age), ages.HeldUntil)
 		if end > ages.Now {
@@ -35,7 +35,7 @@ func (b bounds) expired(segments []tier.Segment, ages Ages) (through uint64, due
 }
 
 // surplus returns the last position that does not fit.
-func (b bounds) surplus(segments []tier.Segment) uint64 {
+func (b bounds) surplus(segments []archive.Segment) uint64 {
 	var bytes int64
 	for i := len(segments) - 1; i >= 0; i-- {
 		bytes += segments[i].Bytes

@@ -68,7 +68,7 @@ func (r *Recorder) Close() {
 }
 
 func (r *Recorder) release() {
-	if err := r.cold.Rest(); err != nil {
+	if err := r.cold.Idle(); err != nil {
 		r.complain("history could not be synced, and may have a gap after a power cut", err)
 	}
 }

@@ -41,7 +41,7 @@ func FuzzLog(f *testing.F) {
 			require.NoError(t, err)
 			require.NoError(t, log.Sync())
 		}
-		files.Rot([]string{log.Path(at.Segment), fuzzDir + "/manifest"}[which%2], func(data []byte) []byte {
+		files.Corrupt([]string{log.Path(at.Segment), fuzzDir + "/manifest"}[which%2], func(data []byte) []byte {
 			start := int(offset) % len(data)
 			if end := start + copy(data[start:], patch); cutThere {
 				return data[:end]

@@ -20,7 +20,7 @@ type Recovery struct {
 	Checkpointed uint64
 	Legend       state.Legend
 	// Tear is the unfinished write that was dropped, if any.
-	Tear *wal.Tear
+	Tear *wal.TornWrite
 	// LostTail is set if no event has been logged since an unclean stop, which
 	// may have taken the last entries with it.
 	LostTail bool
@@ -84,7 +84,7 @@ func (r *Recovery) Resume() (s *Store, err error) {
 	if err := s.checkSegmentsListed(); err != nil {
 		return nil, errors.Join(r.Skipped, err, s.log.Close())
 	}
-	r.Tear = s.log.Tear()
+	r.Tear = s.log.TornWrite()
 	r.LostTail = s.log.InterruptedSince(max(s.current.position.Segment, s.lastEventsIn))
 	s.usage.reclaimable.Store(s.unneededBytes())
 	s.measureCheckpoint()

@@ -114,9 +114,10 @@ func (d *Disk) Durable() *Disk {
 	return d.survivor(nil)
 }
 
-// CutPowerAfter lets d run a number of calls that change it, and then cuts the
-// power as PowerCut does. The function that it returns gives the next boot's
-// disk, and whether the cut had come by itself. It takes the place of any hook.
+// CutPowerAfter lets a number of calls change the disk, and cuts the power at the next
+// one, as PowerCut does. Calling reboot cuts the power if it is still on. It returns the
+// next boot's disk, and whether the cut interrupted a call. CutPowerAfter replaces any
+// hook set by Intercept.
 func (d *Disk) CutPowerAfter(changes int, chance *rand.Rand) (reboot func() (next *Disk, interrupted bool)) {
 	cut := sync.OnceValue(func() *Disk { return d.PowerCut(chance) })
 	var seen atomic.Int64
@@ -229,7 +230,8 @@ func (d *Disk) move(op, from, to string) error {
 	})
 }
 
-// moveDir is durable at once, as MakeDir is. It takes no directory that holds another.
+// moveDir renames or removes a directory, durably at once, as MakeDir is. The directory
+// must have no subdirectory.
 func (d *Disk) moveDir(from, to string) error {
 	if to == "" && len(d.namesIn(from)) > 0 {
 		return &fs.PathError{Op: "remove", Path: from, Err: syscall.ENOTEMPTY}

@@ -35,10 +35,10 @@ func (n *inode) flush() {
 	n.dirty = nil
 }
 
-// afterPowerCut lets each unsynced sector land, vanish or turn to noise on its
-// own, since a disk may write them in any order. Noise spares the bytes that a
-// write leaves as they were: every append rewrites the synced start of its page,
-// so a disk that harms those can keep no log.
+// afterPowerCut returns the file as the next boot finds it. Each unsynced sector is
+// stored, lost or garbled independently, since a disk may write them in any order.
+// Garbling spares the bytes that the write did not change: every append rewrites the
+// synced start of its page, so no log could work on a disk that harmed those.
 func (n *inode) afterPowerCut(chance *rand.Rand) *inode {
 	data := slices.Clone(n.durable)
 	if chance != nil {
@@ -138,9 +138,9 @@ func (d *Disk) Bytes(path string) []byte {
 	return slices.Clone(d.files[path].cached)
 }
 
-// Rot durably replaces the content of the file at path with what edit makes
-// of it, as a failing medium or a careless hand would.
-func (d *Disk) Rot(path string, edit func(data []byte) []byte) {
+// Corrupt durably replaces the content of the file at path with what edit returns, as a
+// failing disk or a careless operator might.
+func (d *Disk) Corrupt(path string, edit func(data []byte) []byte) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	data := edit(d.files[path].cached)

@@ -1,4 +1,4 @@
-package history
+package archive
 
 import (
 	"encoding/binary"
@@ -12,8 +12,8 @@ import (
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
-// The index has the spans of the closed segments. It only saves reading them,
-// so one that is damaged or missing costs nothing but time.
+// The index file lists the closed segments with their spans, as JSON. It is only a cache:
+// if it is damaged or missing, load reads the segments themselves.
 var indexFormat = disk.Format{Magic: "BOBBINHX", Version: 1}
 
 const indexName = "index"
@@ -22,15 +22,19 @@ func segmentName(number uint64) string   { return fmt.Sprintf("%020d", number) }
 func (l *Log) path(number uint64) string { return filepath.Join(l.dir, segmentName(number)) }
 func (l *Log) indexPath() string         { return filepath.Join(l.dir, indexName) }
 
+// add accounts for one more record, and the varint length that the library puts before
+// it.
 func (s *segment) add(span Span, recordBytes int) {
 	lengthBytes := (bits.Len(uint(recordBytes)) + 6) / 7
 	s.Span, s.Records, s.Bytes = s.followedBy(span), s.Records+1, s.Bytes+int64(lengthBytes+recordBytes)
 }
 
-// load reads everything that it will before it changes anything.
+// load finds the segments, removes those with no readable chunk, and cuts off a torn
+// tail. It finishes reading before it changes anything, so that a newer release's files
+// are left as they are.
 func (l *Log) load() error {
 	if !l.fs.IsOS() {
-		return errors.New("history: the files must be the operating system's")
+		return errors.New("archive: the files must be the operating system's")
 	}
 	l.segments, l.unsynced = nil, false
 	numbers, err := l.listSegments()
@@ -46,7 +50,7 @@ func (l *Log) load() error {
 		s, known := indexed[number]
 		isTail := i == len(numbers)-1
 		if !known || isTail {
-			s, err = l.survey(number, ^uint64(0))
+			s, err = l.scanSegment(number, ^uint64(0))
 			if err != nil {
 				return err
 			}
@@ -65,10 +69,10 @@ func (l *Log) load() error {
 	return errors.Join(l.cutTail(), l.fs.SyncDir(l.dir))
 }
 
-// cutTail drops what follows the last good run. It also syncs what a killed
+// cutTail drops whatever follows the last valid chunk. It also syncs what a killed
 // process left in the kernel's cache.
 func (l *Log) cutTail() error {
-	return l.editFile(l.tail().Number, func(file disk.File) error {
+	return disk.WithFile(l.fs, l.path(l.tail().Number), func(file disk.File) error {
 		if err := file.Truncate(l.tail().Bytes); err != nil {
 			return err
 		}
@@ -77,10 +81,7 @@ func (l *Log) cutTail() error {
 }
 
 func (l *Log) listSegments() (numbers []uint64, err error) {
-	names, err := l.fs.List(l.dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
+	names, err := disk.ListIfExists(l.fs, l.dir)
 	for _, name := range names {
 		if number, err := strconv.ParseUint(name, 10, 64); err == nil && number > 0 && name == segmentName(number) {
 			numbers = append(numbers, number)
@@ -92,7 +93,7 @@ func (l *Log) listSegments() (numbers []uint64, err error) {
 func (l *Log) readIndex() (map[uint64]segment, error) {
 	var listed []segment
 	err := indexFormat.Load(l.fs, l.indexPath(), &listed)
-	if _, damaged := errors.AsType[*disk.DamageError](err); damaged || errors.Is(err, fs.ErrNotExist) {
+	if disk.IsDamage(err) || errors.Is(err, fs.ErrNotExist) {
 		err = nil
 	}
 	indexed := make(map[uint64]segment, len(listed))
@@ -102,18 +103,10 @@ func (l *Log) readIndex() (map[uint64]segment, error) {
 	return indexed, err
 }
 
-// survey describes a segment's runs, up to the first that is not whole or that
-// goes past a position.
-func (l *Log) survey(number, through uint64) (segment, error) {
-	var content []byte
-	err := l.editFile(number, func(file disk.File) error {
-		size, err := file.Size()
-		if err != nil {
-			return err
-		}
-		content = make([]byte, size)
-		return disk.ReadFull(file, l.path(number), content, 0)
-	})
+// scanSegment describes a segment by reading it. It stops before the first chunk that is
+// damaged or holds a position after through.
+func (l *Log) scanSegment(number, through uint64) (segment, error) {
+	content, err := disk.ReadFile(l.fs, l.path(number))
 	s := segment{Number: number}
 	for err == nil {
 		size, n := binary.Uvarint(content[s.Bytes:])

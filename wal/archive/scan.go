@@ -1,4 +1,4 @@
-package history
+package archive
 
 import (
 	"errors"
@@ -11,8 +11,8 @@ import (
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
-// Run is what one Append stored, or a stretch of positions that are lost.
-type Run struct {
+// Chunk is what one Append stored, or a range of positions that are lost.
+type Chunk struct {
 	Span
 	Data []byte
 	// Lost says that the positions were never appended, have been trimmed, or
@@ -20,16 +20,17 @@ type Run struct {
 	Lost bool
 }
 
-// Scan yields in order the runs that hold positions from first to last, and all
-// that is lost among them. It passes over a run or a segment that want refuses.
-func (l *Log) Scan(first, last uint64, want func(Span) bool) iter.Seq2[Run, error] {
-	return func(yield func(Run, error) bool) {
+// Scan yields in order the chunks that hold positions from first to last, and a Lost
+// chunk for each gap among them. It skips, without decompressing it, any chunk or segment
+// for whose span want returns false.
+func (l *Log) Scan(first, last uint64, want func(Span) bool) iter.Seq2[Chunk, error] {
+	return func(yield func(Chunk, error) bool) {
 		s := scan{next: max(first, 1), last: last, yield: yield}
 		for s.next <= last {
 			found, err := l.segmentFrom(s.next)
 			switch {
 			case err != nil:
-				yield(Run{}, err)
+				yield(Chunk{}, err)
 				return
 			case found.Records == 0 || found.First > last:
 				s.loseUpTo(last + 1)
@@ -48,25 +49,29 @@ func (l *Log) Scan(first, last uint64, want func(Span) bool) iter.Seq2[Run, erro
 
 type scan struct {
 	next, last uint64
-	yield      func(Run, error) bool
+	yield      func(Chunk, error) bool
 }
 
+// loseUpTo yields as lost the positions from s.next up to, but not including, the given
+// one.
 func (s *scan) loseUpTo(position uint64) (more bool) {
 	lost := Span{First: s.next, Last: min(position-1, s.last)}
 	s.next = max(s.next, position)
-	return lost.First > lost.Last || s.yield(Run{Span: lost, Lost: true}, nil)
+	return lost.First > lost.Last || s.yield(Chunk{Span: lost, Lost: true}, nil)
 }
 
+// read yields the chunks of one segment. A damaged chunk is skipped, and so becomes part
+// of the gap before the next.
 func (s *scan) read(l *Log, from segment, want func(Span) bool) (more bool) {
 	records, err := l.records(from)
 	if err != nil {
-		s.yield(Run{}, err)
+		s.yield(Chunk{}, err)
 		return false
 	}
 	for _, raw := range records {
 		r, err := parseRecord(l.path(from.Number), raw)
 		if errors.Is(err, disk.ErrUnknownFormat) {
-			s.yield(Run{}, err)
+			s.yield(Chunk{}, err)
 			return false
 		}
 		if err != nil || r.Last < s.next || r.First > s.last {
@@ -80,7 +85,7 @@ func (s *scan) read(l *Log, from segment, want func(Span) bool) (more bool) {
 				continue
 			}
 		}
-		if !s.loseUpTo(r.First) || (wanted && !s.yield(Run{Span: r.Span, Data: data}, nil)) {
+		if !s.loseUpTo(r.First) || (wanted && !s.yield(Chunk{Span: r.Span, Data: data}, nil)) {
 			return false
 		}
 		s.next = r.Last + 1
@@ -88,7 +93,8 @@ func (s *scan) read(l *Log, from segment, want func(Span) bool) (more bool) {
 	return s.loseUpTo(from.Last + 1)
 }
 
-// segmentFrom returns the first segment that reaches a position, or an empty one.
+// segmentFrom returns the first segment that ends at or after a position. If there is
+// none, the result has no Records.
 func (l *Log) segmentFrom(position uint64) (found segment, err error) {
 	err = l.use(func() error {
 		i := sort.Search(len(l.segments), func(i int) bool { return l.segments[i].Last >= position || l.segments[i].Records == 0 })
@@ -100,9 +106,8 @@ func (l *Log) segmentFrom(position uint64) (found segment, err error) {
 	return found, err
 }
 
-// records takes a whole segment at once, as the library loads nothing less and
-// two readers would otherwise evict each other's at every run. What it cannot
-// find is left out.
+// records returns all the readable records of a segment. The library caches one whole
+// segment, so two readers that took a record at a time would keep evicting each other's.
 func (l *Log) records(s segment) (records [][]byte, err error) {
 	err = l.use(func() error {
 		library, err := l.open()

@@ -1,4 +1,4 @@
-package history
+package archive
 
 import (
 	"cmp"
@@ -6,7 +6,7 @@ import (
 	"sort"
 )
 
-// Span says what a run or a segment holds, so that a search can pass it over unread.
+// Span says what a chunk or a segment holds, so that a search can skip it unread.
 type Span struct {
 	// First and Last are positions, which start at 1.
 	First uint64 `json:"first"`
@@ -14,14 +14,16 @@ type Span struct {
 	// From and To are times, in the caller's unit.
 	From int64 `json:"from"`
 	To   int64 `json:"to"`
-	// Keys has the first and last key of each range that it concerns. Storing
-	// it may widen the ranges, and never narrows one.
+	// Keys lists the keys that the data concerns, as ranges from a first key to a last.
+	// Storing a span may merge ranges, so it can come to include keys that it does not
+	// concern, but never loses one.
 	Keys [][2]uint64 `json:"keys"`
-	// Wide is set if it also concerns keys that it does not list.
-	Wide bool `json:"wide"`
+	// AnyKey is set if the data may also concern keys that are not listed.
+	AnyKey bool `json:"wide"`
 }
 
-// A queue is busy at its two ends, so a few ranges describe a run closely.
+// maxRanges bounds a stored span's Keys. A queue is busy at its two ends, so a few ranges
+// describe a chunk closely.
 const maxRanges = 32
 
 // Overlaps reports whether a stored span lists a key from low to high.
@@ -34,11 +36,12 @@ func (s Span) followedBy(next Span) Span {
 	if s.First == 0 {
 		return next
 	}
-	s.Last, s.To, s.Wide, s.Keys = next.Last, next.To, s.Wide || next.Wide, condense(s.Keys, next.Keys)
+	s.Last, s.To, s.AnyKey, s.Keys = next.Last, next.To, s.AnyKey || next.AnyKey, condense(s.Keys, next.Keys)
 	return s
 }
 
-// condense sorts and joins ranges, and keeps only the widest spaces between them.
+// condense sorts and merges ranges. If more than maxRanges remain, it also merges those
+// that lie closest together.
 func condense(lists ...[][2]uint64) [][2]uint64 {
 	all := slices.Concat(lists...)
 	slices.SortFunc(all, func(a, b [2]uint64) int { return cmp.Compare(a[0], b[0]) })
@@ -54,6 +57,7 @@ func condense(lists ...[][2]uint64) [][2]uint64 {
 	return slices.Clone(all)
 }
 
+// bridge merges, in place, the neighbouring ranges that are no further apart than space.
 func bridge(sorted [][2]uint64, space uint64) [][2]uint64 {
 	joined := sorted[:0]
 	for _, r := range sorted {

@@ -1,4 +1,4 @@
-package history_test
+package archive_test
 
 import (
 	"bytes"
@@ -15,13 +15,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/bobbin-queue/bobbin/wal/archive"
 	"github.com/bobbin-queue/bobbin/wal/disk"
-	"github.com/bobbin-queue/bobbin/wal/history"
 )
 
-// Run n holds the positions 10n+1 to 10n+10 and the key n. A segment holds three runs.
-func spanOf(n int) history.Span {
-	return history.Span{First: uint64(10*n + 1), Last: uint64(10*n + 10), From: int64(n), To: int64(n + 1), Keys: [][2]uint64{{uint64(n), uint64(n)}}}
+// Chunk n holds the positions 10n+1 to 10n+10 and the key n. A segment holds three chunks.
+func spanOf(n int) archive.Span {
+	return archive.Span{First: uint64(10*n + 1), Last: uint64(10*n + 10), From: int64(n), To: int64(n + 1), Keys: [][2]uint64{{uint64(n), uint64(n)}}}
 }
 
 func dataOf(n int) []byte {
@@ -30,29 +30,29 @@ func dataOf(n int) []byte {
 	return data
 }
 
-func appendRun(l *history.Log, n int) error {
-	return l.Append(spanOf(n), dataOf(n), func(s history.Segment) bool { return s.Bytes > 2000 })
+func appendRun(l *archive.Log, n int) error {
+	return l.Append(spanOf(n), dataOf(n), func(s archive.Segment) bool { return s.Bytes > 2000 })
 }
 
-func everything(history.Span) bool { return true }
+func everything(archive.Span) bool { return true }
 
-func newLog(t *testing.T, dir string, runs ...int) *history.Log {
-	l := history.New(dir, disk.OS())
-	t.Cleanup(func() { require.NoError(t, l.Rest()) })
-	for _, n := range runs {
+func newLog(t *testing.T, dir string, chunks ...int) *archive.Log {
+	l := archive.New(dir, disk.OS())
+	t.Cleanup(func() { require.NoError(t, l.Idle()) })
+	for _, n := range chunks {
 		require.NoError(t, appendRun(l, n))
 	}
 	return l
 }
 
-// read lists runs by number, and what is lost by position.
-func read(t *testing.T, l *history.Log, first, last uint64, want func(history.Span) bool) string {
+// read lists chunks by number, and what is lost by position.
+func read(t *testing.T, l *archive.Log, first, last uint64, want func(archive.Span) bool) string {
 	var found []string
-	for run, err := range l.Scan(first, last, want) {
-		if n := int(run.First / 10); !assert.NoError(t, err) || run.Lost {
-			found = append(found, fmt.Sprintf("lost:%d-%d", run.First, run.Last))
+	for chunk, err := range l.Scan(first, last, want) {
+		if n := int(chunk.First / 10); !assert.NoError(t, err) || chunk.Lost {
+			found = append(found, fmt.Sprintf("lost:%d-%d", chunk.First, chunk.Last))
 		} else {
-			assert.Equal(t, history.Run{Span: spanOf(n), Data: dataOf(n)}, run)
+			assert.Equal(t, archive.Chunk{Span: spanOf(n), Data: dataOf(n)}, chunk)
 			found = append(found, fmt.Sprint(n))
 		}
 	}
@@ -65,10 +65,10 @@ func TestScanGivesRunsAndGapsInOrder(t *testing.T) {
 	require.NoDirExists(t, dir, "only an append makes it")
 
 	written := newLog(t, dir, 1, 2, 3, 4, 7, 8)
-	for _, l := range []*history.Log{written, newLog(t, dir)} {
+	for _, l := range []*archive.Log{written, newLog(t, dir)} {
 		require.Equal(t, "lost:1-10 1 2 3 4 lost:51-70 7 8 lost:91-95", read(t, l, 1, 95, everything))
 		require.Equal(t, "2 3", read(t, l, 30, 31, everything))
-		require.Equal(t, "3 lost:51-70", read(t, l, 11, 90, func(s history.Span) bool { return s.Overlaps(3, 3) }))
+		require.Equal(t, "3 lost:51-70", read(t, l, 11, 90, func(s archive.Span) bool { return s.Overlaps(3, 3) }))
 		require.ErrorContains(t, appendRun(l, 8), "cannot follow 90")
 	}
 }
@@ -88,7 +88,7 @@ func TestTrimAndRewind(t *testing.T) {
 }
 
 func TestScatteredKeysAreWidenedAndNeverLost(t *testing.T) {
-	span := history.Span{First: 1, Last: 1, Keys: [][2]uint64{{1 << 40, 1 << 40}}}
+	span := archive.Span{First: 1, Last: 1, Keys: [][2]uint64{{1 << 40, 1 << 40}}}
 	for range 1000 {
 		key := rand.Uint64N(1 << 20)
 		span.Keys = append(span.Keys, [2]uint64{key, key + 3})
@@ -132,7 +132,7 @@ func TestDamageLosesRunsAndSaysSo(t *testing.T) {
 		"the index":       {"index", flip(30), "0 1 2 3 4 5 6 7 8"},
 	} {
 		dir := t.TempDir()
-		require.NoError(t, newLog(t, dir, 0, 1, 2, 3, 4, 5, 6, 7).Rest())
+		require.NoError(t, newLog(t, dir, 0, 1, 2, 3, 4, 5, 6, 7).Idle())
 		edit(t, filepath.Join(dir, c.file), c.change)
 		require.Equal(t, c.want, read(t, newLog(t, dir, 8), 1, 90, everything), name)
 	}
@@ -161,7 +161,7 @@ func TestAnotherReleasesFilesAreLeftAlone(t *testing.T) {
 		},
 	} {
 		dir := t.TempDir()
-		require.NoError(t, newLog(t, dir, 0).Rest())
+		require.NoError(t, newLog(t, dir, 0).Idle())
 		edit(t, filepath.Join(dir, file), change)
 		before, l := contents(t, dir), newLog(t, dir)
 		require.ErrorIs(t, appendRun(l, 1), disk.ErrUnknownFormat)

@@ -1,4 +1,4 @@
-package history
+package archive
 
 import (
 	"encoding/binary"
@@ -12,22 +12,23 @@ import (
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
-// A run is one record of the library, which puts a varint length before it:
+// A chunk is one record of the library, which puts a varint length before it:
 //
-//	| Format | head length, u32 | head | head sum, u32 | zstd of the data |
-//	head: | data sum | data length | first | last | from | to | wide | first key | last key | ...
+//	record: | Format | head length, u32 | head | head sum, u32 | zstd of the data |
+//	head:   | data sum | data length | first | last | from | to | any key | first key | last key | ...
 //
-// The head is varints. Its sum covers all before it, in every version, and lets
-// a search trust a span without reading the data.
+// The head is a series of varints, and holds the chunk's Span. The head sum covers all
+// bytes before it, in every version of the format, so a newer release's record is never mistaken
+// for damage. It also lets a search trust a span without decompressing the data.
 var recordFormat = disk.Format{Magic: "BOBBINHR", Version: 1}
 
 const (
-	headAt      = disk.FormatSize + 4
-	headNumbers = 7
-	maxRunBytes = 256 << 20
+	headAt        = disk.FormatSize + 4
+	headNumbers   = 7
+	maxChunkBytes = 256 << 20
 )
 
-var errDamaged = errors.New("a run fails its checksum")
+var errDamaged = errors.New("a chunk fails its checksum")
 
 // A codec costs megabytes to set up, so the process shares one of each.
 var (
@@ -36,14 +37,14 @@ var (
 			zstd.WithEncoderConcurrency(2), zstd.WithEncoderCRC(false))
 	})
 	decoder = sync.OnceValues(func() (*zstd.Decoder, error) {
-		return zstd.NewReader(nil, zstd.WithDecoderMaxMemory(maxRunBytes))
+		return zstd.NewReader(nil, zstd.WithDecoderMaxMemory(maxChunkBytes))
 	})
 )
 
 type record struct {
 	Span
-	packed    []byte
-	sum, size uint64
+	compressed []byte
+	sum, size  uint64
 }
 
 func encodeRecord(span Span, data []byte) ([]byte, error) {
@@ -51,12 +52,12 @@ func encodeRecord(span Span, data []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(data) > maxRunBytes {
-		return nil, fmt.Errorf("history: a run of %d bytes is over the limit of %d", len(data), maxRunBytes)
+	if len(data) > maxChunkBytes {
+		return nil, fmt.Errorf("archive: a chunk of %d bytes is over the limit of %d", len(data), maxChunkBytes)
 	}
-	packed := codec.EncodeAll(data, nil)
-	numbers := []uint64{uint64(disk.Checksum(0, packed)), uint64(len(data)), span.First, span.Last, uint64(span.From), uint64(span.To), 0}
-	if span.Wide {
+	compressed := codec.EncodeAll(data, nil)
+	numbers := []uint64{uint64(disk.Checksum(0, compressed)), uint64(len(data)), span.First, span.Last, uint64(span.From), uint64(span.To), 0}
+	if span.AnyKey {
 		numbers[headNumbers-1] = 1
 	}
 	for _, keys := range span.Keys {
@@ -67,10 +68,10 @@ func encodeRecord(span Span, data []byte) ([]byte, error) {
 		raw = binary.AppendUvarint(raw, number)
 	}
 	binary.LittleEndian.PutUint32(raw[disk.FormatSize:], uint32(len(raw)-headAt))
-	return append(binary.LittleEndian.AppendUint32(raw, disk.Checksum(0, raw)), packed...), nil
+	return append(binary.LittleEndian.AppendUint32(raw, disk.Checksum(0, raw)), compressed...), nil
 }
 
-// parseRecord verifies the head alone.
+// parseRecord decodes and verifies a record's head. It does not verify the data.
 func parseRecord(path string, raw []byte) (record, error) {
 	if len(raw) < headAt {
 		return record{}, errDamaged
@@ -90,11 +91,11 @@ func parseRecord(path string, raw []byte) (record, error) {
 		}
 		numbers, head = append(numbers, number), head[n:]
 	}
-	if len(numbers) < headNumbers || numbers[1] > maxRunBytes {
+	if len(numbers) < headNumbers || numbers[1] > maxChunkBytes {
 		return record{}, errDamaged
 	}
-	r := record{packed: raw[end+4:], sum: numbers[0], size: numbers[1]}
-	r.Span = Span{First: numbers[2], Last: numbers[3], From: int64(numbers[4]), To: int64(numbers[5]), Wide: numbers[6] != 0}
+	r := record{compressed: raw[end+4:], sum: numbers[0], size: numbers[1]}
+	r.Span = Span{First: numbers[2], Last: numbers[3], From: int64(numbers[4]), To: int64(numbers[5]), AnyKey: numbers[6] != 0}
 	if r.First == 0 || r.Last < r.First || r.Last > math.MaxInt64 {
 		return record{}, errDamaged
 	}
@@ -104,7 +105,7 @@ func parseRecord(path string, raw []byte) (record, error) {
 	return r, nil
 }
 
-func (r record) intact() bool { return uint64(disk.Checksum(0, r.packed)) == r.sum }
+func (r record) intact() bool { return uint64(disk.Checksum(0, r.compressed)) == r.sum }
 
 func (r record) data() ([]byte, error) {
 	codec, err := decoder()
@@ -114,5 +115,5 @@ func (r record) data() ([]byte, error) {
 	if !r.intact() {
 		return nil, errDamaged
 	}
-	return codec.DecodeAll(r.packed, make([]byte, 0, r.size))
+	return codec.DecodeAll(r.compressed, make([]byte, 0, r.size))
 }

@@ -2,8 +2,6 @@ package wal
 
 import (
 	"cmp"
-	"crypto/rand"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -22,14 +20,15 @@ const (
 
 var manifestFormat = disk.Format{Magic: "BOBBINMF", Version: 1}
 
-// manifest says which files make up the log. A segment is listed before its
-// first record is written, and unlisted before it is reused or removed.
+// manifest says which files make up the log. It is stored as JSON by disk.Format.Save.
 type manifest struct {
-	// WholeFrom is the segment from which no record has been released.
-	WholeFrom uint64    `json:"wholeFrom"`
-	NextID    uint64    `json:"nextId"`
-	Segments  []segment `json:"segments"`
-	// ResumedAt is the first segment after the last run that ended without a Close.
+	// CompleteFrom is the first segment from which the log can be replayed. Of the
+	// segments before it, some or all have been released.
+	CompleteFrom uint64    `json:"wholeFrom"`
+	NextID       uint64    `json:"nextId"`
+	Segments     []segment `json:"segments"`
+	// ResumedAt is the first segment that was made after the last crash, which is any
+	// stop without a Close.
 	ResumedAt uint64 `json:"resumedAt,omitempty"`
 }
 
@@ -46,16 +45,20 @@ type directory struct {
 	dir     string
 	options Options
 
-	// changing is held across the disk work of one change, and guards spares.
+	// changing is held for the whole of one change to the files, disk work included. It
+	// also guards spares, the released segments whose files wait to be recycled.
 	changing sync.Mutex
 	spares   []uint64
 
-	// mu is never held across disk work, as commits and reads take it.
+	// mu guards manifest. Commits and reads take it, so it is never held across disk
+	// work.
 	mu       sync.Mutex
 	manifest manifest
 }
 
-func createDirectory(dir string, options Options) error {
+// Create makes an empty log in dir, which must hold no log yet.
+func Create(dir string, options Options) error {
+	options = options.withDefaults()
 	if err := options.FS.MakeDir(dir); err != nil {
 		return err
 	}
@@ -113,8 +116,9 @@ func (d *directory) list() []Segment {
 	return segments
 }
 
-// noteEnd closes a segment whose records are durable. The manifest on disk
-// learns of it with its next change; until then the seal says the same.
+// noteEnd marks a segment as closed at end. Its records must be durable. The manifest on
+// disk gets the mark when it is next saved; until then, recovery finds the same end by
+// reading the segment.
 func (d *directory) noteEnd(id uint64, end int64) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -122,22 +126,20 @@ func (d *directory) noteEnd(id uint64, end int64) {
 	s.End, s.Size, s.Synced = end, max(s.Size, end), 0
 }
 
-// prepare makes and lists a segment of about the given size, whose blocks
-// already exist on disk: syncing an overwrite is much cheaper than an append.
+// prepare makes a segment of about the given size and lists it in the manifest.
 func (d *directory) prepare(size int64) (*segmentWriter, error) {
 	d.changing.Lock()
 	defer d.changing.Unlock()
-	var salt [8]byte
-	_, _ = rand.Read(salt[:]) // It never fails.
 	w := &segmentWriter{offset: segmentHeaderSize, synced: segmentHeaderSize}
-	w.Salt, w.Size = binary.LittleEndian.Uint64(salt[:]), min(size, d.options.SegmentBytes)
+	w.Salt, w.Size = disk.RandomUint64(), min(size, d.options.SegmentBytes)
 	d.edit(func(m *manifest) { w.ID, m.NextID = m.NextID, m.NextID+1 })
 
 	if err := d.makeFile(w); err != nil {
 		_ = d.options.FS.Remove(d.path(w.ID)) // If it stays, Open removes it.
 		return nil, err
 	}
-	if err := d.save(d.edit(func(m *manifest) { m.Segments = append(m.Segments, w.segment) })); err != nil {
+	listed := d.edit(func(m *manifest) { m.Segments = append(m.Segments, w.segment) })
+	if err := d.save(listed); err != nil {
 		// The manifest on disk may list the file, so it stays, closed and empty.
 		d.noteEnd(w.ID, segmentHeaderSize)
 		return nil, errors.Join(err, w.file.Close())
@@ -145,8 +147,11 @@ func (d *directory) prepare(size int64) (*segmentWriter, error) {
 	return w, nil
 }
 
+// makeFile durably creates w's file, with its header. A full-size segment recycles a
+// spare file if there is one. The old records in it do no harm, as they fail the new
+// salt's checksums.
 func (d *directory) makeFile(w *segmentWriter) (err error) {
-	fs, path := d.options.FS, d.path(w.ID)
+	fs, path, open := d.options.FS, d.path(w.ID), d.options.FS.Create
 	reuse := w.Size == d.options.SegmentBytes && len(d.spares) > 0
 	if reuse {
 		spare := d.spares[0]
@@ -154,32 +159,36 @@ func (d *directory) makeFile(w *segmentWriter) (err error) {
 		if err := fs.Rename(d.path(spare), path); err != nil {
 			return err
 		}
-		w.file, err = fs.Open(path)
-	} else {
-		w.file, err = fs.Create(path)
+		open = fs.Open
 	}
+	w.file, err = open(path)
 	if err != nil {
 		return err
 	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, w.file.Close())
+		}
+	}()
 	if !reuse {
-		err = d.writeAhead(w)
+		if err := d.preallocate(w); err != nil {
+			return err
+		}
 	}
-	if err == nil {
-		_, err = w.file.WriteAt(w.header(), 0)
+	if _, err := w.file.WriteAt(w.header(), 0); err != nil {
+		return err
 	}
-	if err == nil {
-		err = errors.Join(w.file.Sync(), fs.SyncDir(d.dir))
+	if err := w.file.Sync(); err != nil {
+		return err
 	}
-	if err != nil {
-		return errors.Join(err, w.file.Close())
-	}
-	return nil
+	return fs.SyncDir(d.dir)
 }
 
 var zeros [minSegmentBytes]byte
 
-// writeAhead syncs in steps, so that commits never queue behind much of it.
-func (d *directory) writeAhead(w *segmentWriter) error {
+// preallocate fills a new file with zeros, taking at most an eighth of the free space. It
+// syncs after each MiB, so that a commit's sync never waits behind much of it.
+func (d *directory) preallocate(w *segmentWriter) error {
 	space, err := d.options.FS.Space(d.dir)
 	if err != nil {
 		return err
@@ -212,10 +221,10 @@ func (d *directory) release(before uint64, keep func(uint64) bool) error {
 	return err
 }
 
-// unlist durably takes segments out of the manifest, and returns them.
-func (d *directory) unlist(wholeFrom uint64, unwanted func(segment) bool) (unlisted []segment, err error) {
+// unlist takes the unwanted segments out of the manifest, saves it, and returns them.
+func (d *directory) unlist(completeFrom uint64, unwanted func(segment) bool) (unlisted []segment, err error) {
 	err = d.save(d.edit(func(m *manifest) {
-		m.WholeFrom = max(m.WholeFrom, wholeFrom)
+		m.CompleteFrom = max(m.CompleteFrom, completeFrom)
 		m.Segments = slices.DeleteFunc(m.Segments, func(s segment) bool {
 			if unwanted(s) {
 				unlisted = append(unlisted, s)
@@ -224,8 +233,8 @@ func (d *directory) unlist(wholeFrom uint64, unwanted func(segment) bool) (unlis
 		})
 	}))
 	if err != nil {
-		// They may still be listed on disk. Listing them again lets a later
-		// call, which may find room for the manifest, free them.
+		// The manifest on disk may still list them, so their files must stay. List them
+		// again, so that a later call can free them once the manifest can be saved.
 		d.edit(func(m *manifest) {
 			m.Segments = append(m.Segments, unlisted...)
 			slices.SortFunc(m.Segments, func(a, b segment) int { return cmp.Compare(a.ID, b.ID) })
@@ -235,8 +244,9 @@ func (d *directory) unlist(wholeFrom uint64, unwanted func(segment) bool) (unlis
 	return unlisted, nil
 }
 
-// trim frees what holds no record: spares, empty segments, and the unused
-// tails of closed ones.
+// trim frees the space that holds no record: spare files, empty segments, and the unused
+// tails of closed segments. The manifest gets the smaller sizes before the files shrink,
+// since a file shorter than its listed size counts as damaged.
 func (d *directory) trim() error {
 	d.changing.Lock()
 	defer d.changing.Unlock()
@@ -265,7 +275,8 @@ func (d *directory) trim() error {
 			if err := file.Truncate(s.End); err != nil {
 				return err
 			}
-			// A tail that came back after a power cut would never be cut again.
+			// Without a sync, a power cut could bring the tail back. The manifest has the
+			// smaller size already, so no later trim would notice.
 			return file.Sync()
 		}))
 	}
@@ -273,9 +284,5 @@ func (d *directory) trim() error {
 }
 
 func (d *directory) withFile(id uint64, use func(disk.File) error) error {
-	file, err := d.options.FS.Open(d.path(id))
-	if err != nil {
-		return err
-	}
-	return errors.Join(use(file), file.Close())
+	return disk.WithFile(d.options.FS, d.path(id), use)
 }

@@ -1,4 +1,4 @@
-package history_test
+package archive_test
 
 import (
 	"cmp"
@@ -13,9 +13,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/bobbin-queue/bobbin/wal/archive"
 	"github.com/bobbin-queue/bobbin/wal/disk"
 	"github.com/bobbin-queue/bobbin/wal/disk/disktest"
-	"github.com/bobbin-queue/bobbin/wal/history"
 )
 
 // shadowed repeats every change to a real directory on a disk that can lose
@@ -98,11 +98,11 @@ func (s *shadowed) boot(survivor *disktest.Disk) *shadowed {
 	return next
 }
 
-// promise is the runs that must survive: from the first that no trim was asked
+// promise is the chunks that must survive: from the first that no trim was asked
 // to remove, up to the last that was synced.
 type promise struct{ from, to int }
 
-func writeAndTrim(l *history.Log, kept *promise) error {
+func writeAndTrim(l *archive.Log, kept *promise) error {
 	for n := range 11 {
 		err := appendRun(l, n)
 		switch {
@@ -128,7 +128,7 @@ func writeAndTrim(l *history.Log, kept *promise) error {
 }
 
 // requireWhole also carries on from where the log ends, as its owner would.
-func requireWhole(t *testing.T, l *history.Log, kept promise, when string) {
+func requireWhole(t *testing.T, l *archive.Log, kept promise, when string) {
 	segments, err := l.Segments()
 	require.NoError(t, err, when)
 	from, to := kept.from, kept.from
@@ -136,7 +136,7 @@ func requireWhole(t *testing.T, l *history.Log, kept promise, when string) {
 		from, to = int(segments[0].First/10), int(segments[len(segments)-1].Last/10)
 	}
 	if kept.from < kept.to {
-		require.True(t, from <= kept.from && to >= kept.to, "%s: it has runs %d to %d, and promised %v", when, from, to, kept)
+		require.True(t, from <= kept.from && to >= kept.to, "%s: it has chunks %d to %d, and promised %v", when, from, to, kept)
 	}
 	require.NoError(t, appendRun(l, to), when)
 	var want []string
@@ -144,7 +144,7 @@ func requireWhole(t *testing.T, l *history.Log, kept promise, when string) {
 		want = append(want, fmt.Sprint(n))
 	}
 	require.Equal(t, strings.Join(want, " "), read(t, l, spanOf(from).First, spanOf(to).Last, everything), when)
-	require.NoError(t, l.Rest())
+	require.NoError(t, l.Idle())
 }
 
 func TestAPowerCutAtEveryStepLeavesNoGapOrRepeat(t *testing.T) {
@@ -153,8 +153,8 @@ func TestAPowerCutAtEveryStepLeavesNoGapOrRepeat(t *testing.T) {
 			t.Parallel()
 			for step, interrupted := 0, true; interrupted; step++ {
 				chance, fs, kept := rand.New(rand.NewPCG(seed, uint64(step))), shadow(t), promise{}
-				reboot, l := fs.shadow.CutPowerAfter(step, chance), history.New(fs.dir, fs)
-				err := errors.Join(writeAndTrim(l, &kept), l.Rest())
+				reboot, l := fs.shadow.CutPowerAfter(step, chance), archive.New(fs.dir, fs)
+				err := errors.Join(writeAndTrim(l, &kept), l.Idle())
 				var survivor *disktest.Disk
 				survivor, interrupted = reboot()
 				require.True(t, err == nil || interrupted, err)
@@ -163,10 +163,10 @@ func TestAPowerCutAtEveryStepLeavesNoGapOrRepeat(t *testing.T) {
 				// The power fails again while the tail is mended.
 				fs = fs.boot(survivor)
 				reboot = fs.shadow.CutPowerAfter(chance.IntN(3), chance)
-				_, _ = history.New(fs.dir, fs).Segments()
+				_, _ = archive.New(fs.dir, fs).Segments()
 				survivor, _ = reboot()
 				fs = fs.boot(survivor)
-				requireWhole(t, history.New(fs.dir, fs), kept, fmt.Sprint("step ", step))
+				requireWhole(t, archive.New(fs.dir, fs), kept, fmt.Sprint("step ", step))
 			}
 		})
 	}
@@ -184,7 +184,7 @@ func TestTheLogGoesOnAfterAnyCallFails(t *testing.T) {
 			}
 			return nil
 		})
-		l := history.New(fs.dir, fs)
+		l := archive.New(fs.dir, fs)
 		err := writeAndTrim(l, &kept)
 		failed = calls > step
 		require.Equal(t, failed, errors.Is(err, syscall.EIO), "step %d: %v", step, err)

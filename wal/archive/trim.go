@@ -1,10 +1,12 @@
-package history
+package archive
 
 import (
 	"bytes"
 	"errors"
 	"io"
 	"slices"
+
+	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
 // Trim removes the segments that hold nothing after a position. While a Copy
@@ -25,17 +27,20 @@ func (l *Log) Trim(through uint64) error {
 	})
 }
 
-// remove syncs each removal: a power cut could otherwise keep a later one and
-// undo an earlier, which would leave a hole.
+// remove deletes one segment. It syncs the directory each time: otherwise a power cut
+// could keep a later removal and undo an earlier one, which would leave a hole.
 func (l *Log) remove(place int) error {
-	if err := errors.Join(l.rest(), l.fs.Remove(l.path(l.segments[place].Number))); err != nil {
+	if err := l.closeLibrary(); err != nil {
+		return err
+	}
+	if err := l.fs.Remove(l.path(l.segments[place].Number)); err != nil {
 		return err
 	}
 	l.segments = slices.Delete(l.segments, place, place+1)
 	return l.fs.SyncDir(l.dir)
 }
 
-// Rewind durably removes the runs that hold anything after a position.
+// Rewind durably removes the chunks that hold anything after a position.
 func (l *Log) Rewind(through uint64) error {
 	return l.use(func() (err error) {
 		if l.last() <= through {
@@ -46,25 +51,23 @@ func (l *Log) Rewind(through uint64) error {
 				return err
 			}
 		}
-		*l.tail(), err = l.survey(l.tail().Number, through)
+		*l.tail(), err = l.scanSegment(l.tail().Number, through)
 		if err != nil {
 			return err
 		}
-		return errors.Join(l.rest(), l.cutTail())
+		return errors.Join(l.closeLibrary(), l.cutTail())
 	})
 }
 
-// Copy hands put the files of the log as it stands at the call, while appends go on.
+// Copy calls put with each file of the log as it stands at the call. Appends can go on
+// meanwhile.
 func (l *Log) Copy(put func(name string, size int64, content io.Reader) error) error {
 	var segments []segment
 	var index []byte
 	err := l.use(func() error {
 		segments = slices.Clone(l.segments)
 		if len(segments) > 0 {
-			if file, err := l.fs.Open(l.indexPath()); err == nil { // The copy can do without.
-				defer file.Close()
-				index, _ = io.ReadAll(io.NewSectionReader(file, 0, maxRunBytes))
-			}
+			index, _ = disk.ReadFile(l.fs, l.indexPath()) // The copy can do without it.
 		}
 		l.copies++
 		return nil
@@ -78,7 +81,11 @@ func (l *Log) Copy(put func(name string, size int64, content io.Reader) error) e
 		l.copies--
 	}()
 	for _, s := range segments {
-		if err := l.copySegment(s, put); err != nil {
+		err := disk.WithContent(l.fs, l.path(s.Number), func(content *io.SectionReader) error {
+			size := min(content.Size(), s.Bytes) // Leave out what has been appended since.
+			return put(segmentName(s.Number), size, io.LimitReader(content, size))
+		})
+		if err != nil {
 			return err
 		}
 	}
@@ -86,18 +93,4 @@ func (l *Log) Copy(put func(name string, size int64, content io.Reader) error) e
 		return nil
 	}
 	return put(indexName, int64(len(index)), bytes.NewReader(index))
-}
-
-func (l *Log) copySegment(s segment, put func(string, int64, io.Reader) error) error {
-	file, err := l.fs.Open(l.path(s.Number))
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	size, err := file.Size()
-	if err != nil {
-		return err
-	}
-	size = min(size, s.Bytes)
-	return put(segmentName(s.Number), size, io.NewSectionReader(file, 0, size))
 }
