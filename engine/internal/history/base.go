@@ -154,8 +154,12 @@ func (r *Recorder) writeBase(ctx context.Context, cut Cut, now event.Instant) er
 	defer r.Space.Settle(cut.Image.StoredBytes)
 	// With the entries up to it stored, a log that later replaces them is noticed.
 	r.Secure(cut.Index)
-	r.baseFiles.Lock()
-	defer r.baseFiles.Unlock()
+	select {
+	case r.writingBase <- struct{}{}:
+		defer func() { <-r.writingBase }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 	finished, err := listBases(r.FS, r.Dir)
 	if err == nil {
 		err = removeBases(r.FS, r.Dir, func(b base) bool { return !slices.Contains(finished, b) })

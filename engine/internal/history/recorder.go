@@ -88,8 +88,10 @@ type Recorder struct {
 	inbox       inbox
 	upkeep      upkeep
 	trouble     atomic.Pointer[string]
-	// baseFiles is held while a base is written, which first clears away unfinished ones.
-	baseFiles sync.Mutex
+	// writingBase is held while a base is written or received, because writing one first
+	// removes the files of unfinished ones. A receive holds it across network reads, so it
+	// is a channel, whose waiter can give up.
+	writingBase chan struct{}
 
 	// mu is never held while waiting for the Source, whose checkpoints wait for it.
 	mu       sync.Mutex
@@ -111,7 +113,7 @@ type Recorder struct {
 func New(config Config, settings Settings, after uint64, legend state.Legend) *Recorder {
 	r := &Recorder{Config: config, cold: archive.New(config.Dir, config.FS), volumeBytes: config.Space.Volume().Total, settings: settings}
 	r.upkeep.open, r.upkeep.cancel = context.WithCancel(context.Background())
-	r.upkeep.turn = make(chan struct{}, 1)
+	r.upkeep.turn, r.writingBase = make(chan struct{}, 1), make(chan struct{}, 1)
 	r.inbox.configure(settings)
 	if !settings.Off {
 		r.resumeAfter(after, legend)

@@ -194,8 +194,8 @@ func (r *Recorder) Receive(next func() ([]byte, error)) error {
 
 // receiveBases stops at the first failure, so no base is stored without its pack.
 func (r *Recorder) receiveBases(in *receiver) error {
-	r.baseFiles.Lock()
-	defer r.baseFiles.Unlock()
+	r.writingBase <- struct{}{}
+	defer func() { <-r.writingBase }()
 	for in.kind == fileBlock {
 		var file baseFile
 		header := wire.Decoder(in.body)
