@@ -133,3 +133,11 @@ func (s *Server) Crash() {
 	_ = s.Node.Close() // Its disk has no power.
 	s.boot()
 }
+
+// Restart stops the server and its Node gracefully, and serves again on the same address.
+func (s *Server) Restart() {
+	s.t.Helper()
+	s.stop()
+	require.NoError(s.t, s.Node.Close())
+	s.boot()
+}
