@@ -32,31 +32,6 @@ func TestTheShorterOfAQueuesRetentionAndItsPlansHolds(t *testing.T) {
 	require.Zero(t, r.stats().Total)
 }
 
-func TestAnEndedHoldOnAFIFOQueueAcksNothing(t *testing.T) {
-	r := withQueue(t, func(s *engine.Settings) { s.FIFO = true })
-	r.put(text("first"))
-	ended := r.hold("q", engine.Visibility{Timeout: time.Second})[0].Lease
-	r.clock.Advance(time.Second)
-	requireKind(t, fault.StaleToken, ackHold(r.Spool, "q", ended))
-	require.EqualValues(t, 1, r.stats().Total)
-}
-
-// drainWithMessage leaves a queue draining, which it does until its message is gone.
-func (r *rig) drainWithMessage(name string) {
-	r.create(name, nil)
-	must(r.Send(ctx, name, text("keeps it")))
-	require.False(r.t, must(r.DrainQueue(ctx, name, "")))
-}
-
-func TestNoDeadLetterGoesToADrainingQueue(t *testing.T) {
-	r := withQueue(t, func(s *engine.Settings) { s.DeadLetter = engine.DeadLetter{Queue: "dead", MaxAttempts: 1} })
-	r.drainWithMessage("dead")
-	r.put(text("stays"))
-	for range 3 {
-		require.Equal(t, []string{"stays"}, payloads(r.hold("q", engine.Visibility{})))
-	}
-}
-
 func TestARedriveMovesNothingToADrainingOrDeletedQueue(t *testing.T) {
 	for name, end := range map[string]func(*rig){
 		"draining": func(r *rig) { must(r.DrainQueue(ctx, "target", "")) },

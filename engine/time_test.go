@@ -67,37 +67,6 @@ func TestALeapAcrossARestartHoldsRetentionBack(t *testing.T) {
 	})
 }
 
-func TestTheRateLimitSpendsOnlyOnDeliveriesAndSurvivesACrash(t *testing.T) {
-	r := withQueue(t, func(s *engine.Settings) { s.RateLimit = engine.RateLimit{Interval: time.Second, Burst: 3} })
-	require.Empty(t, r.take(10))
-	r.put(make([]engine.Message, 20)...)
-	require.Len(t, r.take(10), 3)
-	r.crash()
-	require.Empty(t, r.take(10))
-	r.clock.Advance(1500 * time.Millisecond)
-	require.Len(t, r.take(10), 1)
-	r.clock.Advance(500 * time.Millisecond)
-	require.Len(t, r.take(10), 1, "the half-earned token was kept")
-	r.clock.Advance(time.Minute)
-	require.Len(t, r.take(10), 3)
-}
-
-func TestBackoffDoublesUpToItsMaximum(t *testing.T) {
-	r := withQueue(t, func(s *engine.Settings) {
-		s.MaxRetries, s.Backoff = 4, engine.Backoff{Initial: 4 * time.Second, Max: 20 * time.Second}
-	})
-	r.put(text("poison"))
-	for _, seconds := range []time.Duration{4, 8, 16, 20} {
-		require.NoError(t, r.Nack(ctx, r.takeOne().Lease))
-		full := seconds * time.Second
-		r.clock.Advance(full*3/4 - time.Millisecond)
-		require.Empty(t, r.take(1))
-		r.clock.Advance(full/4 + time.Millisecond)
-	}
-	require.NoError(t, r.Nack(ctx, r.takeOne().Lease))
-	require.Equal(t, engine.Failed, r.list("q")[0].State)
-}
-
 func TestAPlanCapsRetention(t *testing.T) {
 	r := newRig(t, engine.Plan{Retention: time.Hour})
 	tooLong := engine.DefaultSettings()

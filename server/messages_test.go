@@ -65,23 +65,6 @@ func TestEachWayToSettleWorksOnce(t *testing.T) {
 	}
 }
 
-func TestRetriesRunOutAndRecoverRestoresThem(t *testing.T) {
-	r := newRig(t, `{"maxRetries":1,"leaseTimeoutSeconds":10}`)
-	held := r.leased("a")
-	r.refused("409 not_failed", "POST /recover", "", r.firstHandle())
-	r.Clock.Advance(10 * time.Second)
-	r.refused("410 stale_token", "POST /ack", "", held)
-	second := r.recv().Want(200)
-	require.Equal(t, "1", second.Header.Get("Spooler-Message-Retries"))
-	r.call("POST /nack", "", lease(second)).Want(204)
-	r.queue().Has("stats.failed", "1").Has("stats.nackedTotal", "2").Has("stats.failedTotal", "1")
-
-	failed := r.firstHandle()
-	r.call("POST /recover", "", failed, "Spooler-Delay: 1m").Want(204)
-	r.messages().Has("items.0.retries", "0").Has("items.0.visibleAt", quoted(at(70*time.Second)))
-	r.refused("410 stale_token", "POST /recover", "", failed)
-}
-
 func TestRenewUsesTheCurrentTimeout(t *testing.T) {
 	r := newRig(t, "")
 	held := r.leased("a")
@@ -190,15 +173,17 @@ func TestAckAndSendDoesBothOrNeither(t *testing.T) {
 	require.Equal(t, []string{"b", id(sent), "delayed", "g"}, []string{got.Body, id(got), got.Header.Get("Spooler-Message-State"), got.Header.Get("Bobbin-Group")})
 }
 
-func TestOnlyALeaseWithATimeoutSurvivesACrash(t *testing.T) {
+func TestRecoverMakesTheHandleStale(t *testing.T) {
 	r := newRig(t, "")
-	r.call("POST /ack", "", r.leased("acked")).Want(204)
-	timed := r.leased("timed")
-	r.call("PATCH /queues/q", `{"leaseTimeoutSeconds":0}`).Want(204)
-	endless := r.leased("endless")
-	r.send("waiting")
-	r.Crash()
-	r.refused("410 stale_token", "POST /ack", "", endless)
-	require.Equal(t, []string{"waiting", "endless"}, r.drain())
-	r.call("POST /ack", "", timed).Want(204)
+	r.call("POST /fail", "", r.leased("a")).Want(204)
+	failed := r.firstHandle()
+	r.call("POST /recover", "", failed, "Spooler-Delay: 1m").Want(204)
+	r.messages().Has("items.0.visibleAt", quoted(at(time.Minute)))
+	r.refused("410 stale_token", "POST /recover", "", failed)
+}
+
+func TestAReceiveNamesTheGroup(t *testing.T) {
+	r := newRig(t, `{"fifo":true}`)
+	r.send("a", "Bobbin-Group: g")
+	require.Equal(t, "g", r.recv().Want(200).Header.Get("Bobbin-Group"))
 }

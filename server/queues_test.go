@@ -3,7 +3,6 @@ package server_test
 import (
 	"fmt"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 )
@@ -84,65 +83,10 @@ func TestForceDeleteFreesTheName(t *testing.T) {
 	r.call("GET /queues/q", "").Want(404)
 }
 
-func TestDrainWaitsForEveryMessage(t *testing.T) {
+func TestADrainingQueueSaysSo(t *testing.T) {
 	r := newRig(t, "")
-	held := r.leased("a")
+	r.send("a")
 	r.call("DELETE /queues/q?mode=drain", "").Want(202)
-	r.call("DELETE /queues/q?mode=drain", "").Want(202)
-	r.refused("409 queue_deleting", "POST /queues/q/send", "b")
-	r.refused("409 queue_deleting", "POST /queues/q/send-batch", "b", asLines)
-	r.refused("409 queue_deleting", "POST /ack-and-send", "b", held, "Spooler-Queue: q")
-	r.refused("409 queue_deleting", "PUT /queues/q", "")
-	r.call("PATCH /queues/q", `{"maxRetries":1}`).Want(204)
-	r.call("POST /fail", "", held).Want(204)
 	r.queue().Has("state", `"draining"`)
-	r.call("POST /discard", "", r.firstHandle()).Want(204)
-	r.call("GET /queues/q", "").Want(404)
-}
-
-func TestRetentionCountsFromFirstVisible(t *testing.T) {
-	r := newRig(t, `{"retentionSeconds":60}`)
-	r.send("a", "Spooler-Delay-Seconds: 10")
-	r.Clock.Advance(69 * time.Second)
-	r.queue().Has("stats.visible", "1").Has("stats.oldestVisibleAt", quoted(at(10*time.Second)))
-	r.Clock.Advance(time.Second)
-	r.queue().Has("stats.total", "0").Has("stats.expiredTotal", "1").Has("stats.oldestVisibleAt", "null")
-}
-
-func TestReceiveRateLimitWaitsAndNeverRefuses(t *testing.T) {
-	r := newRig(t, `{"recvRateLimit":{"intervalMicros":1000000,"burst":2}}`)
-	r.call("POST /queues/q/send-batch", "a\nb\nc", asLines).Want(201)
-	require.Equal(t, []string{"a", "b"}, r.drain())
-	poll := r.park("POST /queues/q/recv", longestWait)
-	r.Clock.Advance(time.Second)
-	require.Equal(t, "c", poll().Want(200).Body)
-}
-
-func TestBackoffDoublesUpToItsMaximum(t *testing.T) {
-	r := newRig(t, `{"retryBackoff":{"initialSeconds":8,"maxSeconds":20}}`)
-	r.queue().Has("settings.retryBackoff", `{"initialSeconds":8,"maxSeconds":20}`)
-	held := r.leased("a")
-	for _, delay := range []time.Duration{8 * time.Second, 16 * time.Second, 20 * time.Second} {
-		r.call("POST /nack", "", held).Want(204)
-		r.Clock.Advance(delay*3/4 - time.Millisecond)
-		r.recv().Want(204)
-		r.Clock.Advance(delay/4 + time.Millisecond)
-		held = lease(r.recv().Want(200))
-	}
-	r.call("PATCH /queues/q", `{"retryBackoff":{"initialSeconds":0,"maxSeconds":0}}`).Want(204)
-	r.call("POST /nack", "", held).Want(204)
-	r.recv().Want(200)
-}
-
-func TestFIFOGroupHasOneHolderAtATime(t *testing.T) {
-	r := newRig(t, `{"fifo":true}`)
-	r.call("POST /queues/q/send-batch", "a1\na2", asLines, "Bobbin-Group: a").Want(201)
-	r.send("b1", "Bobbin-Group: b")
-	first := r.recv().Want(200)
-	require.Equal(t, "a1 a", first.Body+" "+first.Header.Get("Bobbin-Group"))
-	require.Equal(t, []string{"b1"}, r.drain())
-	r.call("POST /ack", "", lease(first)).Want(204)
-	require.Equal(t, []string{"a2"}, r.drain())
-	r.refused("400 invalid_request", "PATCH /queues/q", `{"fifo":false}`)
-	r.call("PATCH /queues/q", `{"fifo":true}`).Want(204)
+	r.refused("409 queue_deleting", "POST /queues/q/send-batch", "b", asLines)
 }

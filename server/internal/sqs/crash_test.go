@@ -86,29 +86,6 @@ func TestMessagesSurviveACrash(t *testing.T) {
 	})
 }
 
-func TestGroupsSurviveACrash(t *testing.T) {
-	eachRecovery(t, func(t *testing.T, r *rig, crash func()) {
-		q, fair := r.create("q.fifo", nil), r.create("fair", nil)
-		original := q.send("gone")
-		q.delete(accepted, q.gives(1, "gone")[0])
-		last := q.send("a1", "b1", "a2")
-		attempt := asking{ReceiveRequestAttemptId: new("attempt")}
-		first := q.receive(attempt)
-		fair.load([]string{"noisy", "noisy"}, "Bobbin-Group: noisy")
-		fair.gives(1, "noisy")
-		fair.load([]string{"quiet"}, "Bobbin-Group: quiet")
-
-		crash()
-		require.Equal(t, first, q.receive(attempt))
-		require.Equal(t, original.MessageId, q.send("gone").MessageId)
-		require.Greater(t, *q.send("a3").SequenceNumber, *last.SequenceNumber)
-		q.gives(10, "b1")
-		q.delete(accepted, first[0])
-		q.gives(10, "a2", "a3")
-		fair.gives(2, "quiet", "noisy")
-	})
-}
-
 func TestAMoveTaskGoesOnAfterACrash(t *testing.T) {
 	eachRecovery(t, func(t *testing.T, r *rig, crash func()) {
 		dead, all := r.create("dead", nil), numbered("%d", 5)

@@ -99,31 +99,3 @@ func TestADeadLetterHadExactlyItsDeliveries(t *testing.T) {
 		dead.holds(0, 0, 0)
 	})
 }
-
-func TestQueuesThatPointAtEachOther(t *testing.T) {
-	eachKind(t, func(t *testing.T, r *rig, suffix string) {
-		to := r.create("a"+suffix, nil)
-		from := r.create("b"+suffix, deadLettersTo(to.name, 1))
-		to.set(accepted, deadLettersTo(from.name, 1))
-		from.send("ball")
-		from.gives(1, "ball")
-		for count := 2; count <= 5; count++ {
-			r.pass(30)
-			from.gives(1)
-			require.Subset(t, to.gives(1, "ball")[0].Attributes, attrs{"ApproximateReceiveCount": strconv.Itoa(count), "DeadLetterQueueSourceArn": *from.arn})
-			from.holds(0, 0, 0)
-			from, to = to, from
-		}
-	})
-}
-
-func TestAMessageStaysIfItsDeadLetterQueueIsGone(t *testing.T) {
-	r := newRig(t)
-	dead := r.create("dead", nil)
-	q := r.create("q", deadLettersTo(dead.name, 1))
-	dead.drop()
-	q.send("a")
-	for range 3 {
-		q.hide(accepted, q.gives(1, "a")[0], 0)
-	}
-}

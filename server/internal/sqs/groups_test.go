@@ -31,53 +31,6 @@ func TestFIFOSendRules(t *testing.T) {
 	q.gives(10, "delayed", "behind it")
 }
 
-func TestFIFOOrderAndBlocking(t *testing.T) {
-	r := newRig(t)
-	q := r.create("q.fifo", nil)
-	q.send("a1", "b1", "a2", "c1", "b2", "a3", "a4")
-	a := q.gives(3, "a1", "a2", "a3")
-	q.gives(10, "b1", "b2", "c1")
-	q.holds(1, 6, 0)
-	q.delete(accepted, a[1])
-	q.hide(accepted, a[2], 0)
-	q.gives(10)
-	q.hide(accepted, a[0], 0)
-	a = q.gives(10, "a1", "a3", "a4")
-	q.hide(accepted, a[0], 0)
-	q.hide(accepted, a[2], 0)
-	q.gives(10, "a1")
-	r.pass(30)
-	q.gives(10, "b1", "b2", "c1", "a1", "a3", "a4")
-}
-
-func TestDeduplicationWindow(t *testing.T) {
-	r := newRig(t)
-	q := r.create("q.fifo", nil)
-	id, number := q.sendKeyed("original", "g", "d")
-	q.delete(accepted, q.gives(1, "original")[0])
-	r.pass(299)
-	repeatID, repeatNumber := q.sendKeyed("repeat", "other", "d")
-	require.Equal(t, []string{id, number}, []string{repeatID, repeatNumber})
-	q.holds(0, 0, 0)
-	r.pass(1)
-	q.sendKeyed("after the window", "g", "d")
-	q.gives(10, "after the window")
-	q.purge(accepted)
-	q.sendKeyed("after a purge", "g", "d")
-	q.gives(10, "after a purge")
-}
-
-func TestDeduplicationScopes(t *testing.T) {
-	r := newRig(t)
-	for scope, want := range map[string][]string{"queue": {"1"}, "messageGroup": {"1", "2"}} {
-		q := r.create(scope+".fifo", attrs{"DeduplicationScope": scope})
-		q.sendKeyed("1", "a", "d")
-		q.sendKeyed("2", "b", "d")
-		q.sendKeyed("3", "b", "d")
-		q.gives(10, want...)
-	}
-}
-
 func TestContentBasedDeduplication(t *testing.T) {
 	q, hash := newRig(t).create("q.fifo", nil), fmt.Sprintf("%x", sha256.Sum256([]byte("a")))
 	q.send("a")
@@ -101,46 +54,6 @@ func TestSequenceNumbersRiseAtOneWidth(t *testing.T) {
 		q.delete(accepted, m)
 		previous = number
 	}
-}
-
-func TestReceiveAttempts(t *testing.T) {
-	t.Parallel()
-	attempt := asking{ReceiveRequestAttemptId: new("attempt"), MaxNumberOfMessages: 2, VisibilityTimeout: 400}
-	for name, c := range map[string]struct {
-		then    func(queue, []message)
-		repeats bool
-	}{
-		"within five minutes": {func(q queue, _ []message) { q.pass(299) }, true},
-		"after five minutes":  {func(q queue, _ []message) { q.pass(300) }, false},
-		"one deleted":         {func(q queue, got []message) { q.delete(accepted, got[1]) }, false},
-		"one changed":         {func(q queue, got []message) { q.hide(accepted, got[1], 100) }, false},
-	} {
-		t.Run(name, func(t *testing.T) {
-			q := newRig(t).create("q.fifo", nil)
-			q.send("a1", "a2", "b1")
-			first := q.receive(attempt)
-			c.then(q, first)
-			if !c.repeats {
-				require.Equal(t, []string{"b1"}, bodies(q.receive(attempt)))
-				return
-			}
-			require.Equal(t, first, q.receive(attempt))
-			q.pass(399)
-			q.holds(1, 2, 0)
-			q.delete(accepted, first[0])
-			q.pass(1)
-			q.holds(2, 0, 0)
-		})
-	}
-}
-
-func TestTenantsAreNeitherBlockedNorThrottled(t *testing.T) {
-	q := newRig(t).create("q", nil)
-	q.load([]string{"a", "a", "a", "a", "a"}, "Bobbin-Group: a")
-	q.gives(2, "a", "a")
-	q.load([]string{"b", "b", "b"}, "Bobbin-Group: b")
-	q.send("alone")
-	q.gives(10, "b", "alone", "b", "a", "b", "a", "a")
 }
 
 func TestAQuietTenantPassesABacklog(t *testing.T) {

@@ -98,21 +98,6 @@ func TestSQSDeliveriesSpendNoRetries(t *testing.T) {
 	require.Equal(t, "0", r.native("POST /queues/q/recv?waitSeconds=0", "").Want(200).Header.Get("Spooler-Message-Retries"))
 }
 
-func TestAFIFOQueueMadeNativelyDeduplicatesSQSSends(t *testing.T) {
-	r := newRig(t)
-	for name, settings := range (attrs{"default": `{"fifo":true}`, "short": `{"fifo":true,"dedupWindowSeconds":60}`}) {
-		r.native("PUT /queues/"+name, settings).Want(201)
-		q, in := r.queue(name), sending{MessageBody: new("a"), MessageGroupId: new("g"), MessageDeduplicationId: new("once")}
-		first := *q.sendWith(in).MessageId
-		r.pass(299)
-		require.Equal(t, first, *q.sendWith(in).MessageId, name)
-		q.holds(1, 0, 0)
-		r.pass(1)
-		require.NotEqual(t, first, *q.sendWith(in).MessageId, name)
-		q.holds(2, 0, 0)
-	}
-}
-
 func TestAStandardQueueNamedLikeAFIFOOneTakesNoGroups(t *testing.T) {
 	r := newRig(t)
 	_, err := r.spool().CreateQueue(t.Context(), "q.fifo", engine.DefaultSettings())

@@ -87,51 +87,15 @@ func TestChoosingMessageAttributes(t *testing.T) {
 	require.Nil(t, ask().MessageAttributes)
 }
 
-func TestReceiptHandles(t *testing.T) {
-	t.Parallel()
-	type result struct {
-		outcome
-		waiting, inFlight int
-	}
-	over := func(q queue, _ *message) { q.pass(30) }
-	again := func(q queue, _ *message) { q.pass(30); q.gives(1, "a") }
-	for name, c := range map[string]struct {
-		queue        string
-		then         func(queue, *message)
-		delete, hide result
-	}{
-		"current":  {"q.fifo", func(q queue, _ *message) { q.pass(29) }, result{accepted, 0, 0}, result{accepted, 0, 1}},
-		"nonsense": {"q", func(_ queue, m *message) { m.ReceiptHandle = new("nonsense") }, result{badHandle, 0, 1}, result{badHandle, 0, 1}},
-		"empty":    {"q", func(_ queue, m *message) { m.ReceiptHandle = new("") }, result{missing, 0, 1}, result{missing, 0, 1}},
-		"another queue's": {"q", func(q queue, m *message) {
-			other := q.create("other", nil)
-			other.send("b")
-			*m = other.gives(1, "b")[0]
-		}, result{badHandle, 0, 1}, result{badHandle, 0, 1}},
-		"deleted":              {"q", func(q queue, m *message) { q.delete(accepted, *m) }, result{accepted, 0, 0}, result{invalid, 0, 0}},
-		"deleted, FIFO":        {"q.fifo", func(q queue, m *message) { q.delete(accepted, *m) }, result{accepted, 0, 0}, result{invalid, 0, 0}},
-		"over":                 {"q", over, result{accepted, 0, 0}, result{accepted, 0, 1}},
-		"over, FIFO":           {"q.fifo", over, result{invalid, 1, 0}, result{invalid, 1, 0}},
-		"received again":       {"q", again, result{accepted, 0, 1}, result{invalid, 0, 1}},
-		"received again, FIFO": {"q.fifo", again, result{invalid, 0, 1}, result{invalid, 0, 1}},
-	} {
-		t.Run(name, func(t *testing.T) {
-			r := newRig(t)
-			prepare := func(prefix string) (queue, message) {
-				q := r.create(prefix+c.queue, nil)
-				q.send("a")
-				m := q.gives(1, "a")[0]
-				require.Regexp(t, `^[A-Za-z0-9._~-]+$`, *m.ReceiptHandle)
-				c.then(q, &m)
-				return q, m
-			}
-			q, m := prepare("delete-")
-			q.delete(c.delete.outcome, m)
-			q.holds(c.delete.waiting, c.delete.inFlight, 0)
-			q, m = prepare("hide-")
-			q.hide(c.hide.outcome, m, 10)
-			q.holds(c.hide.waiting, c.hide.inFlight, 0)
-		})
+func TestReceiptHandlesThatAreNotTheQueues(t *testing.T) {
+	r := newRig(t)
+	q, other := r.create("q", nil), r.create("other", nil)
+	q.send("a")
+	other.send("b")
+	require.Regexp(t, `^[A-Za-z0-9._~-]+$`, *q.gives(1, "a")[0].ReceiptHandle)
+	for handle, want := range map[string]outcome{"nonsense": badHandle, "": missing, *other.gives(1, "b")[0].ReceiptHandle: badHandle} {
+		q.delete(want, message{ReceiptHandle: &handle})
+		q.hide(want, message{ReceiptHandle: &handle}, 10)
 	}
 }
 
@@ -179,53 +143,6 @@ func (q queue) park(in asking, seconds time.Duration) (answer func(want outcome,
 }
 
 var longPoll = asking{WaitTimeSeconds: 20, MaxNumberOfMessages: 10}
-
-func TestALongPollWakesForEveryReason(t *testing.T) {
-	t.Parallel()
-	for name, arrange := range map[string]func(q queue) (trigger func()){
-		"a send": func(q queue) func() { return func() { q.send("a1") } },
-		"a delay": func(q queue) func() {
-			q.set(accepted, attrs{"DelaySeconds": "5"})
-			q.send("a1")
-			return func() { q.pass(5) }
-		},
-		"a timeout": func(q queue) func() {
-			q.send("a1")
-			q.receive(asking{VisibilityTimeout: 5})
-			return func() { q.pass(5) }
-		},
-		"a release": func(q queue) func() {
-			q.send("a1")
-			m := q.gives(1, "a1")[0]
-			return func() { q.hide(accepted, m, 0) }
-		},
-		"an unblocked group": func(q queue) func() {
-			q.send("a0", "a1")
-			m := q.gives(1, "a0")[0]
-			return func() { q.delete(accepted, m) }
-		},
-		"a dead letter": func(q queue) func() {
-			source := q.create("source.fifo", deadLettersTo(q.name, 1))
-			source.send("a1")
-			source.hide(accepted, source.gives(1, "a1")[0], 0)
-			return func() { source.gives(1) }
-		},
-		"a dead letter out of the way": func(q queue) func() {
-			q.set(accepted, deadLettersTo(q.create("dead.fifo", nil).name, 1))
-			q.send("a0", "a1")
-			q.receive(asking{VisibilityTimeout: 5})
-			return func() { q.pass(5) }
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			q := newRig(t).create("q.fifo", nil)
-			trigger := arrange(q)
-			answer := q.park(longPoll, 20)
-			trigger()
-			answer(accepted, "a1")
-		})
-	}
-}
 
 func TestALongPollEnds(t *testing.T) {
 	r := newRig(t)

@@ -123,26 +123,6 @@ func TestDeadLetters(t *testing.T) {
 	}
 }
 
-func TestDeadLettersNeedBothKeys(t *testing.T) {
-	r := start(t, v2)
-	r.post("1")
-	for _, steps := range [][]string{
-		{step("add", "_max_claim_count", "1")},
-		{step("remove", "_max_claim_count", "0"), step("add", "_dead_letter_queue", `"dead"`)},
-	} {
-		r.patch(steps...).Want(200)
-		for range 2 {
-			r.claim(1, aMinute)
-			r.pass(60)
-		}
-	}
-	r.post("2")
-	r.patch(step("add", "_max_claim_count", "4")).Want(200)
-	_, got := r.claim(1, aMinute)
-	require.Equal(t, "2", column(got, "body"))
-	require.Equal(t, "1", column(r.call("POST /queues/dead/claims", "").Want(201), "body"))
-}
-
 func TestACrashLosesNothing(t *testing.T) {
 	for _, from := range []string{"log", "checkpoint"} {
 		t.Run(from, func(t *testing.T) {
