@@ -53,15 +53,17 @@ func (l *ZaqarLimits) ReadMarconiConf(conf io.Reader) (found bool, err error) {
 	text, err := io.ReadAll(io.LimitReader(conf, maxMarconiConf+1))
 	if err != nil {
 		return false, err
-	} else if len(text) > maxMarconiConf {
+	}
+	if len(text) > maxMarconiConf {
 		return false, fmt.Errorf("it is over the limit of %d bytes", maxMarconiConf)
 	}
 	text, err = web.Text(text)
 	if err != nil || bytes.IndexByte(text, 0) >= 0 {
 		return false, fmt.Errorf("it is not text; save it as UTF-8")
 	}
-	// A line with no value counts as a key, so that in our section it is refused.
-	file, err := ini.LoadSources(ini.LoadOptions{Insensitive: true, AllowBooleanKeys: true, IgnoreContinuation: true}, ownSection(string(text)))
+	section := ownSection(string(text))
+	// A line with no value is read as a key, so that Set refuses it by name.
+	file, err := ini.LoadSources(ini.LoadOptions{Insensitive: true, AllowBooleanKeys: true, IgnoreContinuation: true}, section)
 	if err != nil {
 		return false, fmt.Errorf("[%s]: %w", limitsSection, err)
 	}
@@ -70,11 +72,12 @@ func (l *ZaqarLimits) ReadMarconiConf(conf io.Reader) (found bool, err error) {
 			return false, fmt.Errorf("[%s]: %w", limitsSection, err)
 		}
 	}
-	return len(ownSection(string(text))) > 0, nil
+	return len(section) > 0, nil
 }
 
-// ownSection keeps the other sections from the parser. They hold passwords, which
-// its errors would quote, and quotes that it would take to span lines.
+// ownSection returns the lines of [limits:transport]. The parser must not see the
+// other sections: its errors would quote their passwords, and it would take an
+// unmatched quote in one of them for the start of a value that spans lines.
 func ownSection(conf string) (kept []byte) {
 	inside := false
 	for line := range strings.FieldsFuncSeq(conf, func(r rune) bool { return r == '\n' || r == '\r' }) {

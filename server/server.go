@@ -5,20 +5,19 @@
 package server
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"net"
-	"strings"
 	"sync"
 	"sync/atomic"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/rs/zerolog"
-	"github.com/valyala/fasthttp"
 
 	"github.com/bobbin-queue/bobbin/engine"
 	"github.com/bobbin-queue/bobbin/server/client"
 	"github.com/bobbin-queue/bobbin/server/internal/access"
-	"github.com/bobbin-queue/bobbin/server/internal/console"
 	"github.com/bobbin-queue/bobbin/server/internal/native"
 	"github.com/bobbin-queue/bobbin/server/internal/sqs"
 	"github.com/bobbin-queue/bobbin/server/internal/web"
@@ -27,7 +26,7 @@ import (
 
 // Options configure a Server. The zero value is ready to use.
 type Options struct {
-	// Logger hears of the server's own faults, never of a client's (default: silent).
+	// Logger gets the server's own errors, and never a client's (default: silent).
 	Logger zerolog.Logger
 
 	// PublicURL is where clients reach the server, such as a load balancer's. It
@@ -65,10 +64,10 @@ type SQSOptions struct {
 	NoCoolDowns bool
 }
 
-// Validate reports the first option that New would refuse.
+// Validate reports every option that New would refuse.
 func (o Options) Validate() error {
-	_, err := o.site()
-	return cmp.Or(err, web.CheckConnections(o.MaxConnections), sqs.Options(o.SQS).Check(), zaqar.Limits(o.Zaqar).Check())
+	_, siteErr := o.site()
+	return errors.Join(siteErr, web.CheckConnections(o.MaxConnections), sqs.Options(o.SQS).Check(), zaqar.Limits(o.Zaqar).Check())
 }
 
 func (o Options) site() (access.Site, error) {
@@ -76,81 +75,70 @@ func (o Options) site() (access.Site, error) {
 }
 
 // Server is an HTTP server over one node. It asks for a key once the node has any,
-// and passes on the requests for spools that another node serves.
+// and relays the requests for spools that another node serves.
 type Server struct {
+	node *engine.Node
+	gate *access.Gate
 	http *web.Server
 	held atomic.Bool
-	// released starts taking requests from other nodes.
-	released func()
+
+	native    *native.API
+	sqs       *sqs.API
+	zaqar     *zaqar.API
+	endpoints map[string]web.FrontEnd
+
+	metrics *prometheus.Registry
+	// scraping keeps many scrapes at once from taking more than one core.
+	scraping sync.Mutex
 }
 
 // New returns a server, unless an option is invalid. The caller still owns the
 // node, and closes it after Shutdown.
 func New(node *engine.Node, options Options) (*Server, error) {
-	site, err := options.site()
-	if err := cmp.Or(err, options.Validate()); err != nil {
+	if err := options.Validate(); err != nil {
 		return nil, err
 	}
-	gate := access.NewGate(node, site, sqs.Options(options.SQS).RegionOrDefault(), options.Logger)
-	polls := web.NewPolls(web.ConnectionsWithin(node.Memory(), options.MaxConnections))
-	nativeAPI := native.New(node, gate, polls, options.Logger)
-	sqsAPI := sqs.New(node, gate, polls, options.Logger, sqs.Options(options.SQS))
-	zaqarAPI := zaqar.New(node, gate, options.Logger, zaqar.Limits(options.Zaqar))
-	healthAPI := health{FrontEnd: nativeAPI, node: node, gate: gate}
-	metricsAPI := newMetrics(nativeAPI, node, gate)
-	choose := func(request web.Head) web.FrontEnd {
-		switch {
-		case strings.HasPrefix(request.Path, "/v1/spools") || strings.HasPrefix(request.Path, "/admin/") || request.Path == native.WhoAmIPath:
-			return nativeAPI
-		case request.Path == "/healthz":
-			return healthAPI
-		case request.Path == "/readyz":
-			return ready{nativeAPI, node}
-		case request.Path == "/metrics":
-			return metricsAPI
-		case request.Path == openAPIPath:
-			return openAPI{nativeAPI}
-		case console.Serves(request):
-			return console.Files{FrontEnd: nativeAPI}
-		case zaqar.Serves(request.Path):
-			return zaqarAPI
-		case request.Path == "/": // Without an action it is Zaqar's list of versions.
-			return cmp.Or[web.FrontEnd](sqsAPI.FrontEnd(request), zaqarAPI)
-		}
-		return cmp.Or[web.FrontEnd](sqsAPI.FrontEnd(request), nativeAPI)
+	site, _ := options.site() // Validate has checked it.
+	log := options.Logger
+	gate := access.NewGate(node, site, sqs.Options(options.SQS).RegionOrDefault(), log)
+	polls := web.NewPolls(options.MaxConnections, node.Memory())
+	s := &Server{
+		node:    node,
+		gate:    gate,
+		native:  native.New(node, gate, polls, log),
+		sqs:     sqs.New(node, gate, polls, log, sqs.Options(options.SQS)),
+		zaqar:   zaqar.New(node, gate, log, zaqar.Limits(options.Zaqar)),
+		metrics: prometheus.NewRegistry(),
 	}
-	s := new(Server)
-	s.held.Store(options.Held)
-	s.http = web.NewServer(polls, node.Relay(), options.Logger, func(request web.Head) web.FrontEnd {
-		if s.held.Load() && request.Path != "/healthz" {
-			return starting{choose(request)}
-		}
-		return choose(request)
+	s.endpoints = map[string]web.FrontEnd{
+		healthPath:      endpoint{s.native, s.serveHealth},
+		"/readyz":       endpoint{s.native, s.serveReady},
+		"/metrics":      endpoint{s.native, s.serveMetrics},
+		"/openapi.yaml": endpoint{s.native, serveOpenAPI},
+	}
+	s.http = web.NewServer(web.Options{
+		Route: s.route, Tenant: s.tenantOf, PathPrefix: site.PathPrefix(),
+		Polls: polls, Memory: node.Memory(), Relay: node.Relay(), Log: log,
 	})
-	s.http.LimitMemory(node.Memory())
-	s.http.PathPrefix = site.PathPrefix()
-	s.http.Payer = func(header *fasthttp.RequestHeader) string { return payerOf(node, header) }
-	metricsAPI.registry.MustRegister(s.http)
-	s.released = sync.OnceFunc(func() {
-		if node.Relay() == nil {
-			return
-		}
-		go func() {
-			if err := s.http.ServePeers(); err != nil {
-				options.Logger.Error().Err(err).Msg("no longer taking requests from other nodes")
-			}
-		}()
-	})
+	s.metrics.MustRegister(s.http, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	s.held.Store(true)
 	if !options.Held {
 		s.Release()
 	}
 	return s, nil
 }
 
-// Release ends Options.Held.
+// Release ends Options.Held, so that the server takes requests from clients and from other nodes.
 func (s *Server) Release() {
-	s.held.Store(false)
-	s.released()
+	wasHeld := s.held.Swap(false)
+	if !wasHeld || s.http.Relay == nil {
+		return
+	}
+	go func() {
+		if err := s.http.ServePeers(); err != nil {
+			s.http.Log.Error().Err(err).Msg("no longer taking requests from other nodes")
+		}
+	}()
 }
 
 // Serve takes connections from listener until Shutdown, and then returns nil.

@@ -29,7 +29,7 @@ func (s *Site) screen(ctx *fasthttp.RequestCtx, locked bool) error {
 		return nil
 	}
 	for name, value := range header.All() {
-		if s.showsRemoteClient(name, value) && !s.trusts(web.Peer(ctx)) {
+		if s.showsRemoteClient(name, value) && !s.trusts(web.RemoteAddress(ctx)) {
 			return fault.New(fault.Forbidden, "the server has no key, and %s shows that a proxy forwarded this request from elsewhere; "+
 				"make a key, or add the proxy to the server's trusted proxies", name)
 		}

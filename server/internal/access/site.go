@@ -101,7 +101,7 @@ func forwarded(ctx *fasthttp.RequestCtx, name string) []string {
 // ClientAddress is the nearest hop that is no trusted proxy, as a client can
 // write whatever it likes before that. It is invalid if that hop is unreadable.
 func (s *Site) ClientAddress(ctx *fasthttp.RequestCtx) netip.Addr {
-	address := web.Peer(ctx)
+	address := web.RemoteAddress(ctx)
 	for _, hop := range forwarded(ctx, fasthttp.HeaderXForwardedFor) {
 		if !s.trusts(address) {
 			break
@@ -123,7 +123,7 @@ func parseHop(hop string) netip.Addr {
 
 // Secure reports whether the client spoke TLS, to this server or to a trusted proxy.
 func (s *Site) Secure(ctx *fasthttp.RequestCtx) bool {
-	if s.trusts(web.Peer(ctx)) {
+	if s.trusts(web.RemoteAddress(ctx)) {
 		if schemes := forwarded(ctx, fasthttp.HeaderXForwardedProto); len(schemes) > 0 {
 			return !slices.ContainsFunc(schemes, func(scheme string) bool { return !strings.EqualFold(scheme, "https") })
 		}

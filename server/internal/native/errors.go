@@ -94,7 +94,8 @@ func unknownHeader(name []byte) error {
 
 // Fail answers with an error.
 func (api *API) Fail(ctx *fasthttp.RequestCtx, err error) {
-	if web.Misdirected(ctx, err) {
+	relayed := web.RelayIfNotPrimary(ctx, err)
+	if relayed {
 		return
 	}
 	ctx.Response.Reset()

@@ -58,7 +58,7 @@ func Bearer(header *fasthttp.RequestHeader) []byte {
 // BodyLimit implements web.FrontEnd.
 func (api *API) BodyLimit(head web.Head) web.BodyLimit {
 	if !api.gate.Knows(Bearer(head.Header)) {
-		return web.Stranger
+		return web.LimitWithoutKey
 	}
 	limit := resolve(head.Path).methods[string(head.Header.Method())].body
 	return *cmp.Or(limit, &otherLimit)

@@ -82,7 +82,7 @@ type frontEnd struct {
 
 func (f frontEnd) BodyLimit(head web.Head) web.BodyLimit {
 	if !f.claimsKnownKey(head.Header) {
-		return web.Stranger
+		return web.LimitWithoutKey
 	}
 	return bodyLimit
 }
@@ -94,7 +94,8 @@ func (f frontEnd) Serve(ctx *fasthttp.RequestCtx, head web.Head) {
 		f.writeOutput(ctx, newRequestID(ctx), c.action, output)
 		return
 	}
-	if web.Misdirected(ctx, err) {
+	relayed := web.RelayIfNotPrimary(ctx, err)
+	if relayed {
 		return
 	}
 	f.writeError(ctx, newRequestID(ctx), f.refusalFor(err))

@@ -14,49 +14,60 @@ import (
 )
 
 const (
-	// replyTimeout follows readTimeout, and covers the longest poll and its reply.
+	// replyTimeout is how far the write deadline lies beyond the read deadline.
+	// It covers the longest poll and the writing of its reply.
 	replyTimeout = 60 * time.Second
 
+	// A lingering close discards input for at most lingerFor and lingerBytes.
 	lingerFor   = 2 * time.Second
 	lingerBytes = 64 << 20
 )
 
+// conn wraps an accepted connection, and holds the state of the request on it.
+// fasthttp serves each connection on one goroutine, which owns the plain fields.
+// The atomic ones are read by other goroutines too.
 type conn struct {
 	net.Conn
-	linger       atomic.Bool
+	server *Server
+	// fromPeer is set if another node relays its clients' requests over this connection.
+	fromPeer bool
+
 	readDeadline time.Time
-	refused      refusal
-	crowd        *crowd
-	// waitingSince is when the server began to wait for the client, or 0 while it serves it.
-	waitingSince atomic.Int64
-	// answeredAt is when it was last given a reply, since processStart, or 0 before its first.
+	// answeredAt is the uptime at which the last reply was ready, or 0 before the first.
 	answeredAt time.Duration
-	// presence is nil before its first waiting receive, and polling is set during each.
-	presence atomic.Pointer[presence]
-	polling  atomic.Bool
-	// replies is its server's, and wroteAt is when a large reply last made progress, since processStart.
-	replies *replies
-	wroteAt atomic.Int64
+	// refused is set by a front end that answers with an error, for the metrics.
+	refused refusal
+	// notPrimary is set by a front end that leaves the request for another node to answer.
+	notPrimary *fault.Error
+
+	// idleSince is the uptime at which the server began to wait for a request, or 0 while it serves one.
+	idleSince atomic.Int64
+	// linger makes Close discard the client's input first.
+	linger atomic.Bool
+	// watch is nil until the first long poll, and polling is set during each.
+	watch   atomic.Pointer[hangUpWatch]
+	polling atomic.Bool
 	// upload is set during a request whose body may be large.
 	upload atomic.Pointer[upload]
-	// replyIn is set while a large reply of its own is counted there.
-	replyIn atomic.Pointer[replies]
-	// fromPeer is set if another node passes requests on over it.
-	fromPeer bool
-	// misdirected is why the front end has left the request unanswered.
-	misdirected *fault.Error
+	// reserved is set while the connection may hold part of the reply budget.
+	reserved atomic.Bool
+	// wroteAt is the uptime at which the client last took a step of a large reply.
+	wroteAt atomic.Int64
 }
+
+func connOf(ctx *fasthttp.RequestCtx) *conn { return ctx.Conn().(*conn) }
 
 var processStart = time.Now()
 
-func (c *conn) await() { c.waitingSince.Store(1 + int64(time.Since(processStart))) }
+// uptime is a monotonic time that fits in an atomic. It is never 0, so 0 can mean "unset".
+func uptime() time.Duration { return 1 + time.Since(processStart) }
 
-func (c *conn) answered() {
-	c.await()
-	c.answeredAt = time.Duration(c.waitingSince.Load())
+func (c *conn) markAnswered() {
+	c.answeredAt = uptime()
+	c.idleSince.Store(int64(c.answeredAt))
 }
 
-// socket is what lies under TLS.
+// socket returns the connection beneath TLS, if there is any TLS.
 func socket(c net.Conn) net.Conn {
 	if secure, ok := c.(*tls.Conn); ok {
 		return secure.NetConn()
@@ -64,14 +75,9 @@ func socket(c net.Conn) net.Conn {
 	return c
 }
 
-// OverTLS reports whether a request came from its client encrypted.
-func OverTLS(ctx *fasthttp.RequestCtx) bool {
-	if _, scheme, relayed := relayedFor(ctx); relayed {
-		return scheme == "https"
-	}
-	_, secure := ctx.Conn().(*conn).Conn.(*tls.Conn)
-	return secure
-}
+// disconnect drops a client from any goroutine. The connection's own goroutine
+// then fails in its read or write, and calls Close, which releases what it holds.
+func (c *conn) disconnect() { _ = socket(c.Conn).Close() }
 
 func (c *conn) Read(into []byte) (int, error) {
 	if u := c.upload.Load(); u != nil {
@@ -80,13 +86,15 @@ func (c *conn) Read(into []byte) (int, error) {
 	return c.Conn.Read(into)
 }
 
-// Write refuses to speak first over TLS. fasthttp turns a surplus connection away
-// from its accept loop, which the handshake would hold for as long as the client liked.
 func (c *conn) Write(data []byte) (int, error) {
+	// Past its limit on connections, fasthttp writes a 503 from the accept loop,
+	// before any read. Over TLS that write would start a handshake, and a silent
+	// client could block the loop for as long as it liked. So the write fails.
 	if _, secure := c.Conn.(*tls.Conn); secure && c.readDeadline.IsZero() {
 		return 0, net.ErrClosed
 	}
-	if c.upload.Load() != nil && string(data) == continueReply { // The upload has sent its own, if its client asked.
+	// fasthttp sends this for every upload; see uploads.go. A client that asked for it has had it.
+	if c.upload.Load() != nil && string(data) == continueReply {
 		return len(data), nil
 	}
 	return c.writeInSteps(data)
@@ -95,7 +103,8 @@ func (c *conn) Write(data []byte) (int, error) {
 // SetReadDeadline moves both deadlines, at most once a second. Moving them four
 // times a request, as fasthttp does, cost 4% of the server's time.
 func (c *conn) SetReadDeadline(deadline time.Time) error {
-	c.replied() // fasthttp calls this next after a reply.
+	// fasthttp has no hook for "the reply is written", but this is its next call.
+	c.releaseReply()
 	if deadline.Sub(c.readDeadline).Abs() < time.Second {
 		return nil
 	}
@@ -103,24 +112,32 @@ func (c *conn) SetReadDeadline(deadline time.Time) error {
 	return errors.Join(c.Conn.SetReadDeadline(deadline), c.Conn.SetWriteDeadline(deadline.Add(replyTimeout)))
 }
 
-// SetWriteDeadline leaves it to SetReadDeadline.
+// SetWriteDeadline does nothing, as SetReadDeadline sets the write deadline too.
 func (*conn) SetWriteDeadline(time.Time) error { return nil }
 
-// lingerOnClose is for a reply that leaves while the client is still sending.
-// A plain close would reset the connection, and the reply could be lost.
-func lingerOnClose(ctx *fasthttp.RequestCtx) { ctx.Conn().(*conn).linger.Store(true) }
-
+// Close releases all that the connection holds.
+//
+// If a request was refused while its client was still sending, closing at once
+// would reset the connection, and the client could lose the refusal unread. So
+// with linger set, Close ends its own half and discards input for a while first.
 func (c *conn) Close() error {
-	defer c.crowd.leave(c)
+	defer c.server.clients.remove(c)
 	c.endUpload()
-	if p := c.presence.Load(); p != nil {
-		p.end()
+	c.releaseReply()
+	if watch := c.watch.Load(); watch != nil {
+		watch.cancel()
 	}
-	c.replied()
-	if half, ok := c.Conn.(interface{ CloseWrite() error }); ok && c.linger.Swap(false) {
-		if half.CloseWrite() == nil && c.Conn.SetReadDeadline(time.Now().Add(lingerFor)) == nil {
-			_, _ = io.CopyN(io.Discard, c.Conn, lingerBytes) // However it ends, the client has had its chance.
-		}
+	linger := c.linger.Swap(false)
+	if half, ok := c.Conn.(halfCloser); ok && linger {
+		// If any of these fails, the client has gone, and the close is all that is left to do.
+		_ = half.CloseWrite()
+		_ = c.Conn.SetReadDeadline(time.Now().Add(lingerFor))
+		_, _ = io.CopyN(io.Discard, c.Conn, lingerBytes)
 	}
 	return c.Conn.Close()
 }
+
+type halfCloser interface{ CloseWrite() error }
+
+// longAgo, as a deadline, interrupts a read that is in progress.
+var longAgo = time.Unix(1, 0)

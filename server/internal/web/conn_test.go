@@ -8,7 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rs/zerolog"
 	"github.com/stretchr/testify/require"
 	"github.com/valyala/fasthttp"
 
@@ -34,7 +33,7 @@ func TestSilentTLSClientCannotStopAFullServerAccepting(t *testing.T) {
 	listener, err := tls.Listen("tcp", "127.0.0.1:0", &tls.Config{Certificates: lender.TLS.Certificates})
 	require.NoError(t, err)
 	front := stalled{entered: make(chan struct{}), released: make(chan struct{})}
-	server := web.NewServer(web.NewPolls(connections), nil, zerolog.Nop(), func(web.Head) web.FrontEnd { return front })
+	server := newServer(front, web.Options{Polls: web.NewPolls(connections, nil)})
 	served := make(chan error, 1)
 	go func() { served <- server.Serve(listener) }()
 

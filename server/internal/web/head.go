@@ -7,10 +7,11 @@ import (
 	"github.com/valyala/fasthttp"
 )
 
-// Head is what routing goes by. Body limits and handlers see the same one, so
-// no spelling of a path can get one route's limit and another's handler.
+// Head is the part of a request that comes before its body. The body limit and
+// the handler are both chosen from it, so no spelling of a path can get one
+// route's limit and another's handler.
 type Head struct {
-	// Path is as it was sent, less Server.PathPrefix: not decoded, and with no // or .. folded away.
+	// Path is as it was sent, less Options.PathPrefix: not decoded, and with no // or .. folded away.
 	Path   string
 	Header *fasthttp.RequestHeader
 }

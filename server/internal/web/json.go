@@ -17,7 +17,7 @@ import (
 	"github.com/bobbin-queue/bobbin/engine"
 )
 
-// TimeLayout is RFC 3339 with milliseconds, as workers time renewals by it.
+// TimeLayout is RFC 3339 with milliseconds. Whole seconds are too coarse to time a lease's renewal by.
 const TimeLayout = "2006-01-02T15:04:05.000Z07:00"
 
 var replyOptions = json.JoinOptions(
@@ -50,9 +50,10 @@ func AppendID(dst []byte, id engine.ID) []byte {
 	return dst
 }
 
-// Text decodes a body that may be a file saved with a byte order mark.
+// Text returns a body as UTF-8. It may have come from a file that an editor saved
+// with a byte order mark, and as UTF-16.
 func Text(body []byte) ([]byte, error) {
-	if len(body) > 0 && body[0] < utf8.RuneSelf { // No mark starts so, and the body needs no copy.
+	if len(body) > 0 && body[0] < utf8.RuneSelf { // No mark starts with ASCII, so the body needs no copy.
 		return body, nil
 	}
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), body)

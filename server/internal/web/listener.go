@@ -9,26 +9,16 @@ import (
 	"time"
 )
 
-// evictionSample is how many waiting connections are compared to find a slow one.
-const evictionSample = 32
-
-// listener keeps the connections within a limit. At the limit a new one takes
-// the place of one that has long kept the server waiting, so that slow and idle
-// clients cannot lock the others out.
+// listener wraps each connection that it accepts in a conn.
 type listener struct {
 	net.Listener
-	crowd *crowd
+	server *Server
+	// fromPeers is set if other nodes dial it. Their connections are never
+	// evicted, since that would leave the outcome of a relayed request unknown.
+	fromPeers bool
 }
 
-// crowd is the open connections of a server.
-type crowd struct {
-	limit int
-	mu    sync.Mutex
-	open  map[*conn]struct{}
-	size  atomic.Int64 // spares requests the mutex
-}
-
-// Accept outlasts a shortage of files, which would end fasthttp's loop.
+// Accept waits out a shortage of file descriptors, as any error would end fasthttp's accept loop.
 func (l listener) Accept() (net.Conn, error) {
 	for {
 		accepted, err := l.Listener.Accept()
@@ -39,50 +29,70 @@ func (l listener) Accept() (net.Conn, error) {
 		if err != nil {
 			return nil, err
 		}
-		c := &conn{Conn: accepted, crowd: l.crowd}
-		c.await()
-		if evicted := l.crowd.join(c); evicted != nil {
-			_ = socket(evicted.Conn).Close() // Its own goroutine notices, and does the rest.
+		c := &conn{Conn: accepted, server: l.server, fromPeer: l.fromPeers}
+		if l.fromPeers {
+			return c, nil
+		}
+		c.idleSince.Store(int64(uptime()))
+		evicted := l.server.clients.add(c)
+		if evicted != nil {
+			evicted.disconnect()
 		}
 		return c, nil
 	}
 }
 
-func (cr *crowd) join(c *conn) (evicted *conn) {
-	cr.mu.Lock()
-	defer cr.mu.Unlock()
-	if len(cr.open) >= cr.limit {
-		evicted = cr.slowest()
-		delete(cr.open, evicted)
+// connSet is the open connections of a server's clients. At its limit, a new
+// connection evicts one that has long been idle or slow to send its request, so
+// that such clients cannot lock the others out.
+type connSet struct {
+	limit int
+	mu    sync.Mutex
+	open  map[*conn]struct{}
+	// size is len(open), which every request reads without the mutex.
+	size atomic.Int64
+}
+
+// add returns the connection that the caller must disconnect, or nil.
+func (set *connSet) add(c *conn) (evicted *conn) {
+	set.mu.Lock()
+	defer set.mu.Unlock()
+	if len(set.open) >= set.limit {
+		evicted = set.longestIdle()
+		delete(set.open, evicted)
 	}
-	cr.open[c] = struct{}{}
-	cr.size.Store(int64(len(cr.open)))
+	set.open[c] = struct{}{}
+	set.size.Store(int64(len(set.open)))
 	return evicted
 }
 
-// slowest relies on map order for its sample. It spares those being served.
-func (cr *crowd) slowest() (slowest *conn) {
+// evictionSample is how many idle connections are compared to choose one to evict.
+const evictionSample = 32
+
+// longestIdle picks from a sample, which the order of map iteration makes random.
+// It returns nil if every connection has a request that is being served.
+func (set *connSet) longestIdle() (chosen *conn) {
 	var earliest int64
 	sampled := 0
-	for c := range cr.open {
-		since := c.waitingSince.Load()
+	for c := range set.open {
+		since := c.idleSince.Load()
 		if since == 0 {
 			continue
 		}
-		if slowest == nil || since < earliest {
-			slowest, earliest = c, since
+		if chosen == nil || since < earliest {
+			chosen, earliest = c, since
 		}
 		sampled++
 		if sampled == evictionSample {
 			break
 		}
 	}
-	return slowest
+	return chosen
 }
 
-func (cr *crowd) leave(c *conn) {
-	cr.mu.Lock()
-	defer cr.mu.Unlock()
-	delete(cr.open, c)
-	cr.size.Store(int64(len(cr.open)))
+func (set *connSet) remove(c *conn) {
+	set.mu.Lock()
+	defer set.mu.Unlock()
+	delete(set.open, c)
+	set.size.Store(int64(len(set.open)))
 }

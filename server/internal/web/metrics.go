@@ -9,22 +9,24 @@ import (
 	"github.com/valyala/fasthttp"
 )
 
-// refusal labels a count. Each part comes from a fixed list, never from the request.
+// refusal is the labels of one series. Each comes from a fixed list and never from
+// the request, so clients cannot make the number of series grow.
 type refusal struct {
 	api, kind string
 	status    int
 }
 
 // Refused has a request counted as refused, with the kind that its client is
-// told. A reply that is only passed on is counted by the node that made it.
+// told. A reply that is only relayed is counted by the node that made it.
 func Refused(ctx *fasthttp.RequestCtx, api string, status int, kind string) {
-	ctx.Conn().(*conn).refused = refusal{api, kind, status}
+	connOf(ctx).refused = refusal{api, kind, status}
 }
 
 // refusals maps each refusal to its *atomic.Int64.
 type refusals struct{ counts sync.Map }
 
-func (all *refusals) take(client *conn) {
+// count counts the refusal of the request that has just been answered, if it was one.
+func (all *refusals) count(client *conn) {
 	if client.refused.status == 0 {
 		return
 	}
@@ -48,10 +50,9 @@ func (*Server) Describe(chan<- *prometheus.Desc) {}
 
 // Collect implements prometheus.Collector.
 func (s *Server) Collect(into chan<- prometheus.Metric) {
-	open := s.crowd.size.Load()
-	into <- prometheus.MustNewConstMetric(connectionsDesc, prometheus.GaugeValue, float64(open))
-	into <- prometheus.MustNewConstMetric(maxConnectionsDesc, prometheus.GaugeValue, float64(s.crowd.limit))
-	into <- prometheus.MustNewConstMetric(waitingDesc, prometheus.GaugeValue, float64(s.polls.waiting.Load()))
+	into <- prometheus.MustNewConstMetric(connectionsDesc, prometheus.GaugeValue, float64(s.clients.size.Load()))
+	into <- prometheus.MustNewConstMetric(maxConnectionsDesc, prometheus.GaugeValue, float64(s.clients.limit))
+	into <- prometheus.MustNewConstMetric(waitingDesc, prometheus.GaugeValue, float64(s.Polls.waiting.Load()))
 	for key, count := range s.refused.counts.Range {
 		r := key.(refusal)
 		into <- prometheus.MustNewConstMetric(refusalsDesc, prometheus.CounterValue, float64(count.(*atomic.Int64).Load()), r.api, strconv.Itoa(r.status), r.kind)

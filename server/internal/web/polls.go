@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/valyala/fasthttp"
 
@@ -13,29 +14,39 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/memory"
 )
 
-// Polls bounds the receives that wait, so that they cannot take all the
-// connections from the senders they wait for, and ends them at shutdown.
+// Polls bounds the long polls and the streams to half of a server's connections.
+// If they could take them all, the senders that they wait for could not connect.
 type Polls struct {
-	open        context.Context
-	end         context.CancelFunc
-	waiting     atomic.Int64
-	limit       int64
 	connections int
+	limit       int64
+	waiting     atomic.Int64
+	// running is the parent context of them all, which ends at shutdown.
+	running context.Context
+	stop    context.CancelFunc
 }
 
-// NewPolls returns the Polls of a server with room for a number of connections,
-// or with 0 for as many as it can.
-func NewPolls(connections int) *Polls {
-	p := &Polls{connections: min(cmp.Or(connections, maxConnections), connectionLimit())}
-	p.limit = int64(p.connections / 2)
-	p.open, p.end = context.WithCancel(context.Background())
+// NewPolls returns the Polls of a server that takes so many connections, or with
+// 0 the most that it can. The number is lowered to what fits in memory, and to
+// half of the limit on open files, which leaves the other half to storage.
+func NewPolls(connections int, limit *memory.Limit) *Polls {
+	connections = min(cmp.Or(connections, maxConnections), limit.Connections())
+	var files syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files); err == nil {
+		connections = int(min(uint64(connections), files.Cur/2))
+	}
+	p := &Polls{connections: connections, limit: int64(connections / 2)}
+	p.running, p.stop = context.WithCancel(context.Background())
 	return p
 }
 
-// ConnectionsWithin lowers a number of connections, or with 0 the most there
-// can be, to what fits in a limit on memory.
-func ConnectionsWithin(limit *memory.Limit, connections int) int {
-	return min(cmp.Or(connections, maxConnections), limit.Connections())
+// enter counts one more request as waiting, and reports whether that passes the
+// limit. Either way the caller must leave.
+func (p *Polls) enter() (overLimit bool) { return p.waiting.Add(1) > p.limit }
+
+func (p *Polls) leave() { p.waiting.Add(-1) }
+
+func (p *Polls) errOverLimit() error {
+	return fault.New(fault.Unavailable, "the server has its maximum of %d waiting receives and streams (fixed bound, scope: node); try again", p.limit)
 }
 
 // Receive leases messages to the client of ctx, unless it hangs up first or
@@ -44,12 +55,13 @@ func (p *Polls) Receive(ctx *fasthttp.RequestCtx, spool *engine.Spool, queue str
 	if ClientLeft(ctx) {
 		return nil, nil
 	}
-	// Leases would run out while their replies waited for room, so take few messages.
-	if ctx.Conn().(*conn).replies.crowded.Load() {
+	// A large reply would now wait long for the reply budget, while its leases ran
+	// out. So the receive takes only as much as needs no reservation, or one message.
+	if connOf(ctx).server.replies.overloaded.Load() {
 		options.MaxBytes = SmallBody
 	}
 	deliveries, err := p.await(ctx, spool, queue, options)
-	if len(deliveries) > 0 && ClientLeft(ctx) { // The lease was slow to commit.
+	if len(deliveries) > 0 && ClientLeft(ctx) { // It left while the lease was being committed.
 		return nil, giveBack(spool, queue, deliveries, options.Visibility != nil)
 	}
 	return deliveries, err
@@ -78,29 +90,29 @@ func (p *Polls) await(ctx *fasthttp.RequestCtx, spool *engine.Spool, queue strin
 	if options.Wait == 0 {
 		return spool.Receive(Reading(ctx), queue, options)
 	}
-	defer p.waiting.Add(-1)
-	crowded := p.waiting.Add(1) > p.limit
-	if crowded {
+	overLimit := p.enter()
+	defer p.leave()
+	if overLimit { // It still gets what is ready now.
 		options.Wait = 0
 	}
-	client, allowed := ctx.Conn().(*conn), options.Alive
+	client, allowed := connOf(ctx), options.Alive
 	options.Alive = func() bool { return (allowed == nil || allowed()) && connected(client.Conn) }
-	var open context.Context
+	var wanted context.Context
 	if client.fromPeer {
 		var stop func()
-		open, stop = client.untilHangUp(p.open)
+		wanted, stop = client.untilRelayCancels(p.running)
 		defer stop()
 	} else {
-		open = client.untilClientLeaves(p.open)
+		wanted = client.untilClientLeaves(p.running)
 		client.polling.Store(true)
 		defer client.polling.Store(false)
 	}
-	deliveries, err := spool.Receive(memory.WithReserver(open, client), queue, options)
+	deliveries, err := spool.Receive(memory.WithReserver(wanted, client), queue, options)
 	switch {
 	case errors.Is(err, context.Canceled):
 		return nil, nil
-	case crowded && err == nil && len(deliveries) == 0:
-		return nil, fault.New(fault.Unavailable, "the server has its maximum of %d waiting receives (fixed bound, scope: node); try again", p.limit)
+	case overLimit && err == nil && len(deliveries) == 0:
+		return nil, p.errOverLimit()
 	}
 	return deliveries, err
 }

@@ -3,6 +3,7 @@ package web
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,113 +13,144 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/fault"
 )
 
-// A request for a spool that another node serves is passed on as it came, so
-// that node checks its key and signature itself. It goes at most one hop: a node
-// that is not the primary after all answers 421, and the first looks again.
+// Any node takes any request, but only a spool's primary can serve it. A node
+// first tries the request itself, as only a front end can tell which spool it is
+// for. If that fails with fault.NotPrimary, the node relays the request:
+//
+//  1. It sends the request to the node that it takes for the primary, as it came,
+//     so that the primary can check the key or the signature itself.
+//  2. If that node is not the primary after all, it answers 421 and does not relay
+//     further. The first node then looks for the primary again.
+//  3. The reply goes back to the client as it came.
+//
+// A request is sent again only if it cannot have taken effect: it was never sent
+// whole, it got 421, or it only reads. If any other is sent and gets no reply, its
+// outcome is unknown, and the client gets 500.
+//
+// The relaying node can cancel a long poll, in one of two ways. If its client has
+// left, it closes its sending half, and the primary leases nothing. If it is
+// stopping or has too many polls, it sends a blank line, and the primary answers
+// with whatever is ready.
 const (
-	// relayHeader has the client's scheme and address. It counts only on a connection from a peer.
-	relayHeader = "Bobbin-Relayed-For"
-	// clientLeftHeader says that the client hung up before its request was passed on. It counts only there, too.
+	// These headers are believed only on a connection from a peer. relayHeader has
+	// the client's scheme and address. clientLeftHeader says that the client hung
+	// up before its request was relayed.
+	relayHeader      = "Bobbin-Relayed-For"
 	clientLeftHeader = "Relayed-Client-Left"
-	// relayCheckEvery is how often a wait for a reply looks to its client.
+
+	// relayCheckEvery is how often a node that waits for a reply checks that it is still wanted.
 	relayCheckEvery = 250 * time.Millisecond
 )
 
-// Misdirected reports whether a front end should leave a failed request
-// unanswered, for the spool's primary to answer.
-func Misdirected(ctx *fasthttp.RequestCtx, err error) bool {
+// RelayIfNotPrimary has the request relayed if err is of kind fault.NotPrimary,
+// and reports whether it is. The front end must then write no reply.
+func RelayIfNotPrimary(ctx *fasthttp.RequestCtx, err error) (relayed bool) {
 	refusal, _ := errors.AsType[*fault.Error](err)
 	if refusal == nil || refusal.Kind != fault.NotPrimary {
 		return false
 	}
 	ctx.Response.Reset()
-	ctx.Conn().(*conn).misdirected = refusal
+	connOf(ctx).notPrimary = refusal
 	return true
 }
 
-// serveAnywhere tries this node first, since only a front end can tell which spool a request is for.
-func (s *Server) serveAnywhere(ctx *fasthttp.RequestCtx, client *conn, front FrontEnd, head Head) {
-	here := func() (notPrimary *fault.Error) {
+func (s *Server) serveOrRelay(ctx *fasthttp.RequestCtx, client *conn, front FrontEnd, head Head) {
+	serveHere := func() (notPrimary *fault.Error) {
+		client.notPrimary = nil
 		front.Serve(ctx, head)
-		notPrimary, client.misdirected = client.misdirected, nil
-		return notPrimary
+		return client.notPrimary
 	}
-	notPrimary := here()
+	notPrimary := serveHere()
 	if notPrimary == nil {
 		return
-	} else if client.fromPeer {
+	}
+	if client.fromPeer {
 		ctx.SetStatusCode(fasthttp.StatusMisdirectedRequest)
 		return
 	}
-	err := s.relay.Forward(context.Background(), notPrimary, func(route engine.Route) bool {
-		if route.Gone == nil {
-			return here() == nil
+	err := s.Relay.Forward(context.Background(), notPrimary, func(route engine.Route) (done bool) {
+		if route.Gone == nil { // This node has become the primary.
+			return serveHere() == nil
 		}
-		answered, inDoubt := s.pass(ctx, client, route)
-		if inDoubt && !onlyReads(ctx, head.Path) {
+		result := s.relayTo(route, ctx)
+		if result == outcomeUnknown && !onlyReads(head) {
 			front.Refuse(ctx, fasthttp.StatusInternalServerError, "the spool's primary was lost before it answered; the request may or may not have taken effect")
 			return true
 		}
-		return answered
+		return result == answered
 	})
 	if err != nil {
 		front.Refuse(ctx, fasthttp.StatusServiceUnavailable, err.Error())
 	}
 }
 
-// onlyReads leaves out SQS, whose actions can come by GET. Its paths alone have no version in them.
-func onlyReads(ctx *fasthttp.RequestCtx, path string) bool {
-	return (ctx.IsGet() || ctx.IsHead()) && (strings.HasPrefix(path, "/v1/spools/") || strings.HasPrefix(path, "/v2/queues"))
+// restRoots start the paths of the native and Zaqar APIs, in which a GET changes
+// nothing. Every other path may be SQS's, which takes any action by GET.
+var restRoots = []string{"/v1/", "/v1.1/", "/v2/", "/admin/"}
+
+func onlyReads(head Head) bool {
+	isUnder := func(root string) bool { return strings.HasPrefix(head.Path, root) }
+	return (head.Header.IsGet() || head.Header.IsHead()) && slices.ContainsFunc(restRoots, isUnder)
 }
 
-// pass reports neither if the request is known not to have been served.
-func (s *Server) pass(ctx *fasthttp.RequestCtx, client *conn, route engine.Route) (answered, inDoubt bool) {
+// relayResult is how one attempt to relay a request ended.
+type relayResult int
+
+const (
+	answered relayResult = iota
+	notServed
+	outcomeUnknown
+)
+
+// relayTo sends the request along a route, and makes the peer's reply its own.
+func (s *Server) relayTo(route engine.Route, ctx *fasthttp.RequestCtx) relayResult {
 	up, err := s.upstreams.get(route)
 	if err != nil {
-		return false, false
+		return notServed
 	}
-	if err := up.send(ctx); err != nil { // A request that is cut short is never served.
+	if err := up.send(ctx); err != nil { // A peer serves no request that is cut short.
 		up.close()
-		return false, false
+		return notServed
 	}
 	reply := &ctx.Response
-	reply.Header.DisableNormalizing()
-	if err = s.awaitReply(up, client, route); err == nil {
-		err = reply.Header.Read(up.reader)
-	}
-	switch status, closing := reply.StatusCode(), reply.ConnectionClose(); {
-	case err == nil && !ctx.IsHead() && reply.Header.ContentLength() == chunked:
-		s.polls.passStream(ctx, up, route)
-	case err == nil && !ctx.IsHead() && status != fasthttp.StatusNoContent && status != fasthttp.StatusNotModified:
-		client.Reserve(reply.Header.ContentLength())
-		GrowBody(ctx, reply.Header.ContentLength())
-		err = reply.ReadBody(up.reader, 0)
-		fallthrough
-	default:
-		up.spent = up.spent || closing || err != nil
-		s.upstreams.put(up)
-	}
-	if err != nil || reply.StatusCode() == fasthttp.StatusMisdirectedRequest {
+	if err := s.readReply(up, route, ctx); err != nil {
+		up.close()
 		reply.Reset()
-		return false, err != nil
+		return outcomeUnknown
+	}
+	if reply.StatusCode() == fasthttp.StatusMisdirectedRequest {
+		reply.Reset()
+		return notServed
 	}
 	reply.Header.ResetConnectionClose()
 	reply.Header.SetNoDefaultContentType(true)
-	return true, false
+	return answered
 }
 
-// awaitReply counts a request that lasts among this node's polls. Each primary
-// bounds only its own, and together they could take all its connections.
-func (s *Server) awaitReply(up *upstream, client *conn, route engine.Route) error {
-	var counted, crowded bool
-	err := up.await(route, func() bool {
-		if !counted {
-			counted, crowded = true, s.polls.waiting.Add(1) > s.polls.limit
-		}
-		return !crowded && s.polls.open.Err() == nil && connected(client.Conn)
-	})
-	if counted {
-		s.polls.waiting.Add(-1)
+// readReply, unless it fails, returns the upstream to the pool or hands it to the reply's stream.
+func (s *Server) readReply(up *upstream, route engine.Route, ctx *fasthttp.RequestCtx) error {
+	if err := up.awaitReply(route, s.Polls); err != nil {
+		return err
 	}
-	return err
+	reply := &ctx.Response
+	reply.Header.DisableNormalizing()
+	if err := reply.Header.Read(up.reader); err != nil {
+		return err
+	}
+	status, length := reply.StatusCode(), reply.Header.ContentLength()
+	up.lastUse = up.lastUse || reply.ConnectionClose()
+	switch {
+	case ctx.IsHead() || status == fasthttp.StatusNoContent || status == fasthttp.StatusNotModified:
+	case length == chunked:
+		s.Polls.relayStream(ctx, up, route)
+		return nil
+	default:
+		connOf(ctx).Reserve(length)
+		GrowBody(ctx, length)
+		if err := reply.ReadBody(up.reader, 0); err != nil {
+			return err
+		}
+	}
+	s.upstreams.put(up)
+	return nil
 }

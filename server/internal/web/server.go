@@ -1,18 +1,24 @@
-// Package web is the HTTP listener that all front ends share: its limits, its
-// timeouts, and the guards that fasthttp leaves to its user.
+// Package web is the HTTP server that all front ends share. It adds to fasthttp
+// what a queue needs to stay up whatever its clients do:
+//
+//   - Connections, long polls and streams are bounded (listener.go, polls.go).
+//   - Large bodies and large replies each have a budget of memory (uploads.go,
+//     replybudget.go). One of up to SmallBody takes no lock and never waits.
+//   - A client that has hung up is leased nothing (hangups.go).
+//   - A request for a spool that another node serves is relayed there (relay.go).
 //
 // fasthttp reuses a request's bytes once its handler returns, so a front end
 // copies whatever must outlive the call.
 package web
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
 	"runtime/debug"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -24,16 +30,14 @@ import (
 
 const (
 	maxConnections = 20_000
-	// evictionSlack is room for connections that are closed, and yet to notice.
+	// evictionSlack lets fasthttp serve new connections while the goroutines of evicted ones wind down.
 	evictionSlack = 256
-	// relayingPeers is how many nodes can each pass on a request from every one of their clients at once.
+	// relayingPeers is how many nodes can each relay a request from every one of their clients at once.
 	relayingPeers  = 16
 	maxHeaderBytes = 16 << 10
 	// readTimeout bounds the wait for a request, and then the time it takes to
 	// arrive. It outlasts the 90 s for which Go's clients keep a connection.
 	readTimeout = 100 * time.Second
-	// maxKeptBody is the largest buffer that a connection keeps between requests.
-	maxKeptBody = 256 << 10
 )
 
 // FrontEnd is one API.
@@ -45,54 +49,58 @@ type FrontEnd interface {
 	Refuse(ctx *fasthttp.RequestCtx, status int, message string)
 }
 
+// Options are what a Server is made of.
+type Options struct {
+	// Route picks a request's front end. One that cannot be parsed has the zero Head.
+	Route func(Head) FrontEnd
+	// Tenant names the share of the upload budget that a request's body counts towards.
+	Tenant func(*fasthttp.RequestHeader) string
+	// PathPrefix, such as /mq, may come before any route.
+	PathPrefix string
+	Polls      *Polls
+	// Memory sets the budgets for uploads and replies. If it is nil they have their full size.
+	Memory *memory.Limit
+	// Relay is nil on a lone node.
+	Relay *engine.Relay
+	Log   zerolog.Logger
+}
+
 // Server routes requests to front ends.
 type Server struct {
-	// PathPrefix, such as /mq, may come before any route. Set it before Serve.
-	PathPrefix string
-	// Payer, if set before Serve, names whose share of memory a large body takes.
-	Payer func(*fasthttp.RequestHeader) string
+	Options
+	forClients, forPeers *fasthttp.Server
 
-	http    *fasthttp.Server
-	choose  func(Head) FrontEnd
-	uploads uploadRoom
-	replies *replies
-	refused refusals
-	polls   *Polls
-	crowd   *crowd
-	log     zerolog.Logger
-
-	// relay is nil on a lone node.
-	relay     *engine.Relay
-	fromPeers *fasthttp.Server
-	upstreams upstreams
+	clients   connSet
+	uploads   uploadBudget
+	replies   replyBudget
+	upstreams upstreamPool
+	refused   refusals
 }
 
-// NewServer returns a server that has choose pick each request's front end. One
-// that cannot be parsed has the zero Head.
-func NewServer(polls *Polls, relay *engine.Relay, log zerolog.Logger, choose func(Head) FrontEnd) *Server {
-	s := &Server{relay: relay, choose: choose, polls: polls, log: log, crowd: &crowd{limit: polls.connections, open: map[*conn]struct{}{}}}
-	s.LimitMemory(nil)
-	s.http, s.fromPeers = s.newHTTP(), s.newHTTP()
-	s.fromPeers.ReadBufferSize += 1 << 10 // A relay adds a header or two.
-	s.fromPeers.Concurrency *= relayingPeers
+// NewServer returns a server that is ready to Serve.
+func NewServer(options Options) *Server {
+	s := &Server{
+		Options:   options,
+		clients:   connSet{limit: options.Polls.connections, open: map[*conn]struct{}{}},
+		uploads:   uploadBudget{limit: options.Memory.UploadBytes(), holders: map[*upload]struct{}{}, byTenant: map[string]int{}},
+		replies:   replyBudget{limit: options.Memory.ReplyBytes(), granted: map[*conn]*reservation{}},
+		upstreams: upstreamPool{idle: map[<-chan struct{}][]*upstream{}},
+	}
+	s.forClients, s.forPeers = s.newHTTP(), s.newHTTP()
+	s.forPeers.ReadBufferSize += 1 << 10 // A relay adds a header or two.
+	s.forPeers.Concurrency *= relayingPeers
 	return s
-}
-
-// LimitMemory gives the server's buffers their shares of a limit. Call it before Serve.
-func (s *Server) LimitMemory(limit *memory.Limit) {
-	s.replies = newReplies(limit)
-	s.uploads.budget = limit.UploadBytes()
 }
 
 func (s *Server) newHTTP() *fasthttp.Server {
 	return &fasthttp.Server{
 		Handler:        s.serve,
-		HeaderReceived: s.admit,
-		ExpectHandler:  s.expect,
+		HeaderReceived: s.onHeader,
+		ExpectHandler:  s.onExpect,
 		ErrorHandler:   s.refuseUnread,
-		Logger:         debugLog{s.log},
+		Logger:         debugLog{s.Log},
 
-		Concurrency:        s.polls.connections + evictionSlack,
+		Concurrency:        s.clients.limit + evictionSlack,
 		ReadBufferSize:     maxHeaderBytes,
 		MaxRequestBodySize: SmallBody,
 		ReadTimeout:        readTimeout,
@@ -106,7 +114,7 @@ func (s *Server) newHTTP() *fasthttp.Server {
 	}
 }
 
-func init() { fasthttp.SetBodySizePoolLimit(maxKeptBody, maxKeptBody) }
+func init() { fasthttp.SetBodySizePoolLimit(keptBuffer, keptBuffer) }
 
 // CheckConnections refuses a limit that NewPolls cannot take.
 func CheckConnections(limit int) error {
@@ -114,15 +122,6 @@ func CheckConnections(limit int) error {
 		return fmt.Errorf("the limit on connections must be from 2 to %d, not %d", maxConnections, limit)
 	}
 	return nil
-}
-
-// connectionLimit leaves half of the process's files to the log.
-func connectionLimit() int {
-	var files syscall.Rlimit
-	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) != nil {
-		return maxConnections
-	}
-	return int(min(maxConnections, files.Cur/2))
 }
 
 type debugLog struct{ log zerolog.Logger }
@@ -142,48 +141,51 @@ func (l debugLog) Printf(format string, args ...any) {
 // Serve returns nil after Shutdown.
 func (s *Server) Serve(ln net.Listener) error {
 	// fasthttp ignores a Shutdown that comes before it has the listener.
-	defer context.AfterFunc(s.polls.open, func() { _ = ln.Close() })()
-	serving, stop := context.WithCancel(s.polls.open)
+	defer context.AfterFunc(s.Polls.running, func() { _ = ln.Close() })()
+	serving, stop := context.WithCancel(s.Polls.running)
 	defer stop()
-	go s.crowd.watchForHangUps(serving)
-	return s.http.Serve(listener{ln, s.crowd})
+	go s.clients.watchForHangUps(serving)
+	return s.forClients.Serve(listener{Listener: ln, server: s})
 }
 
-// ServePeers takes the requests that other nodes pass on, until Shutdown.
+// ServePeers takes the requests that other nodes relay, until Shutdown.
 func (s *Server) ServePeers() error {
-	defer context.AfterFunc(s.polls.open, func() { _ = s.relay.Close() })()
-	return s.fromPeers.Serve(peerListener{s.relay})
+	defer context.AfterFunc(s.Polls.running, func() { _ = s.Relay.Close() })()
+	return s.forPeers.Serve(listener{Listener: s.Relay, server: s, fromPeers: true})
 }
 
-// Shutdown ends parked polls, and waits for all requests to have their replies.
+// Shutdown ends long polls, and waits for all requests to have their replies.
 func (s *Server) Shutdown(ctx context.Context) error {
-	s.polls.end()
+	s.Polls.stop()
 	defer s.upstreams.close()
-	err := s.http.ShutdownWithContext(ctx)
+	err := s.forClients.ShutdownWithContext(ctx)
 	if errors.Is(err, net.ErrClosed) {
 		err = nil
 	}
-	return errors.Join(err, s.fromPeers.ShutdownWithContext(ctx))
+	return errors.Join(err, s.forPeers.ShutdownWithContext(ctx))
 }
 
 func (s *Server) serve(ctx *fasthttp.RequestCtx) {
-	client := ctx.Conn().(*conn)
-	client.replies = s.replies
-	defer client.endUpload()
-	if u := client.upload.Load(); u != nil && !u.finishReading() {
-		ctx.SetConnectionClose() // Its reads have been made to fail.
-		s.refuseUnread(ctx, errNoRoom)
-		return
+	client := connOf(ctx)
+	if u := client.upload.Load(); u != nil {
+		defer client.endUpload()
+		u.finishReading()
+		if u.evicted.Load() { // It was evicted as its last bytes came, so further reads would fail.
+			ctx.SetConnectionClose()
+			s.refuseUnread(ctx, errNoRoom)
+			return
+		}
 	}
-	client.waitingSince.Store(0)
-	defer client.answered()
-	defer s.refused.take(client)
+	client.idleSince.Store(0)
+	defer client.markAnswered()
+	defer s.refused.count(client)
 	head := s.headOf(&ctx.Request.Header)
-	front := s.choose(head)
+	front := s.Route(head)
 	defer s.recoverAs500(ctx, front)
-	s.serveAnywhere(ctx, client, front, head)
-	s.limitMemory(ctx, client)
-	// This has the reply flushed, which a pipelined poll would otherwise hold back.
+	s.serveOrRelay(ctx, client, front, head)
+	client.prepareWrite(ctx)
+	// fasthttp holds a reply back while the next request is in its buffer, and that
+	// may be a long poll. Setting a deadline has it flush the reply at once.
 	_ = ctx.SetWriteDeadline(time.Time{})
 }
 
@@ -197,32 +199,36 @@ func (s *Server) recoverAs500(ctx *fasthttp.RequestCtx, front FrontEnd) {
 }
 
 func (s *Server) logPanic(cause any) {
-	s.log.Error().Str("panic", fmt.Sprint(cause)).Bytes("stack", debug.Stack()).Msg("a request handler panicked")
+	s.Log.Error().Str("panic", fmt.Sprint(cause)).Bytes("stack", debug.Stack()).Msg("a request handler panicked")
 }
 
-// refuseUnread answers a request that could not be read.
+// refuseUnread answers a request that could not be read whole. The connection then closes.
 func (s *Server) refuseUnread(ctx *fasthttp.RequestCtx, cause error) {
-	ctx.SetStatusCode(fasthttp.StatusBadRequest)
-	u := ctx.Conn().(*conn).endUpload()
-	if u == nil || u.front == nil {
-		u = &upload{front: s.choose(Head{})}
+	client := connOf(ctx)
+	client.linger.Store(true)
+	u := client.upload.Load()
+	client.endUpload()
+	if u == nil || u.front == nil { // Its API is not known.
+		u = &upload{front: s.Route(Head{})}
 	}
-	defer s.refused.take(ctx.Conn().(*conn))
-	defer s.recoverAs500(ctx, u.front)
-	lingerOnClose(ctx)
-	timeout, isTimeout := errors.AsType[net.Error](cause)
+	status, message := fasthttp.StatusBadRequest, "the request is not well-formed HTTP/1.1, or it was cut short"
+	network, isNetwork := errors.AsType[net.Error](cause)
 	_, headerTooLarge := errors.AsType[*fasthttp.ErrSmallBuffer](cause)
 	switch {
-	case u.crowdedOut.Load():
-		u.refuseForRoom(ctx)
+	case errors.Is(cause, errNoRoom) || u.evicted.Load():
+		status = fasthttp.StatusServiceUnavailable
+		message = fmt.Sprintf("the server is taking in its maximum of %d MiB of large bodies (fixed bound, scope: node); try again", s.uploads.limit>>20)
 	case errors.Is(cause, fasthttp.ErrBodyTooLarge):
-		u.refuseAsTooLarge(ctx)
+		status = cmp.Or(u.limit.Status, fasthttp.StatusRequestEntityTooLarge)
+		message = u.limit.Refusal
 	case headerTooLarge:
-		u.front.Refuse(ctx, fasthttp.StatusRequestHeaderFieldsTooLarge,
-			fmt.Sprintf("the request line and headers are limited to %d bytes (fixed bound, scope: request)", maxHeaderBytes))
-	case isTimeout && timeout.Timeout():
-		u.front.Refuse(ctx, fasthttp.StatusRequestTimeout, fmt.Sprintf("the request did not arrive within %s (fixed bound, scope: request)", readTimeout))
-	default:
-		u.front.Refuse(ctx, fasthttp.StatusBadRequest, "the request is not well-formed HTTP/1.1, or it was cut short")
+		status = fasthttp.StatusRequestHeaderFieldsTooLarge
+		message = fmt.Sprintf("the request line and headers are limited to %d bytes (fixed bound, scope: request)", maxHeaderBytes)
+	case isNetwork && network.Timeout():
+		status = fasthttp.StatusRequestTimeout
+		message = fmt.Sprintf("the request did not arrive within %s (fixed bound, scope: request)", readTimeout)
 	}
+	defer s.refused.count(client)
+	defer s.recoverAs500(ctx, u.front)
+	u.front.Refuse(ctx, status, message)
 }

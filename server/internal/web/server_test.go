@@ -25,11 +25,17 @@ func (faulty) Serve(ctx *fasthttp.RequestCtx, _ web.Head) {
 
 func (faulty) Refuse(ctx *fasthttp.RequestCtx, status int, _ string) { ctx.SetStatusCode(status) }
 
+func newServer(front web.FrontEnd, options web.Options) *web.Server {
+	options.Route = func(web.Head) web.FrontEnd { return front }
+	options.Tenant = func(*fasthttp.RequestHeader) string { return "" }
+	return web.NewServer(options)
+}
+
 func TestPanicIsA500AndTheServerGoesOn(t *testing.T) {
 	var log servertest.Log
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
-	server := web.NewServer(web.NewPolls(0), nil, zerolog.New(&log), func(web.Head) web.FrontEnd { return faulty{} })
+	server := newServer(faulty{}, web.Options{Polls: web.NewPolls(0, nil), Log: zerolog.New(&log)})
 	served := make(chan error, 1)
 	go func() { served <- server.Serve(listener) }()
 

@@ -12,7 +12,6 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/bobbin-queue/bobbin/engine"
-	"github.com/bobbin-queue/bobbin/engine/fault"
 )
 
 const (
@@ -21,29 +20,32 @@ const (
 	chunked = -1
 )
 
-// Stream has produce write a reply of any length, once the handler has returned,
-// so it must not use ctx. Its context ends at shutdown. A stream counts as a
-// waiting receive, and ends if its client reads nothing for a minute.
+// Stream makes the reply a stream of any length, which produce writes. That goes
+// on after the handler has returned, so produce must not use the request. It is
+// given a context that ends at shutdown, and its writes fail once the client has
+// read nothing for a minute.
 func (p *Polls) Stream(ctx *fasthttp.RequestCtx, produce func(context.Context, *Lines)) error {
-	if p.waiting.Add(1) > p.limit {
-		p.waiting.Add(-1)
-		return fault.New(fault.Unavailable, "the server has its maximum of %d waiting receives and streams (fixed bound, scope: node); try again", p.limit)
+	overLimit := p.enter()
+	if overLimit {
+		p.leave()
+		return p.errOverLimit()
 	}
 	ctx.SetContentType(linesType)
 	p.startStream(ctx, produce)
 	return nil
 }
 
-// startStream takes over one count of waiting.
+// startStream must follow p.enter, and leaves when the stream ends.
 func (p *Polls) startStream(ctx *fasthttp.RequestCtx, produce func(context.Context, *Lines)) {
-	client := ctx.Conn().(*conn)
+	client := connOf(ctx)
 	ctx.SetBodyStream(wideStream{fasthttp.NewStreamReader(func(output *bufio.Writer) {
-		defer p.waiting.Add(-1)
-		produce(p.open, &Lines{bufio.NewWriterSize(streamed{output, client}, 32<<10)})
+		defer p.leave()
+		direct := flushingWriter{output, client}
+		produce(p.running, &Lines{bufio.NewWriterSize(direct, 32<<10), direct})
 	})}, chunked)
 }
 
-// wideStream leaves in large chunks. fasthttp's own are 4 KiB, and take two system calls each.
+// wideStream has a stream written in chunks of up to 64 KiB. fasthttp's own are 4 KiB, and take two system calls each.
 type wideStream struct{ io.ReadCloser }
 
 func (wideStream) SupportsBodyWriteTo() bool { return true }
@@ -52,56 +54,50 @@ func (s wideStream) WriteTo(output io.Writer) (int64, error) {
 	return io.CopyBuffer(output, s.ReadCloser, make([]byte, 64<<10))
 }
 
-// passStream relays a peer's stream as it comes. Whichever side goes first, the
-// other is closed. It cannot refuse, as a replay is under way by now.
-func (p *Polls) passStream(ctx *fasthttp.RequestCtx, up *upstream, route engine.Route) {
+// relayStream copies a peer's stream to the client as it comes, until either side
+// ends. It ignores the limit on streams, as the peer may have begun a replay by now.
+func (p *Polls) relayStream(ctx *fasthttp.RequestCtx, up *upstream, route engine.Route) {
 	inLines := string(ctx.Response.Header.ContentType()) == linesType
-	p.waiting.Add(1)
-	p.startStream(ctx, func(open context.Context, output *Lines) {
+	p.enter()
+	p.startStream(ctx, func(running context.Context, output *Lines) {
 		defer up.close()
-		defer context.AfterFunc(open, up.close)()
+		defer context.AfterFunc(running, up.close)()
 		defer route.WhenReplaced(up.close)()
 		_ = up.SetReadDeadline(time.Time{}) // The read fails if this does.
 		input := httputil.NewChunkedReader(up.reader)
 		if inLines {
-			passLines(output, bufio.NewReaderSize(input, 32<<10))
+			copyLines(output, bufio.NewReaderSize(input, 32<<10))
 		} else {
-			passBytes(output, input)
+			_, _ = io.Copy(output.direct, input) // However it ends, the stream is over.
 		}
 	})
 }
 
-// passLines passes only whole ones, so a stream that breaks off looks like any that ends early.
-func passLines(output *Lines, input *bufio.Reader) {
+// copyLines copies only whole lines, so that a client never has to parse half of one.
+func copyLines(output *Lines, input *bufio.Reader) {
 	for {
 		line, err := input.ReadBytes('\n')
 		if err != nil {
 			return
 		}
 		_, _ = output.Write(line) // Flush gives the same error.
-		if rest, _ := input.Peek(input.Buffered()); !bytes.ContainsRune(rest, '\n') && output.Flush() != nil {
+		buffered, _ := input.Peek(input.Buffered())
+		if bytes.ContainsRune(buffered, '\n') { // The next line is here already, so one flush will do for both.
+			continue
+		}
+		if err := output.Flush(); err != nil {
 			return
 		}
 	}
 }
 
-func passBytes(output *Lines, input io.Reader) {
-	for buffer := make([]byte, 32<<10); ; {
-		n, err := input.Read(buffer)
-		_, _ = output.Write(buffer[:n]) // Flush gives the same error.
-		if output.Flush() != nil || err != nil {
-			return
-		}
-	}
-}
-
-// streamed passes each write on at once, with a new deadline.
-type streamed struct {
+// flushingWriter hands each write to fasthttp at once, and moves the write deadline on.
+type flushingWriter struct {
 	output *bufio.Writer
 	client *conn
 }
 
-func (s streamed) Write(data []byte) (int, error) {
+func (s flushingWriter) Write(data []byte) (int, error) {
 	if err := s.client.Conn.SetWriteDeadline(time.Now().Add(replyTimeout)); err != nil {
 		return 0, io.ErrClosedPipe
 	}
@@ -110,13 +106,17 @@ func (s streamed) Write(data []byte) (int, error) {
 }
 
 // Lines is the body of a stream. Its calls fail once the client has gone.
-type Lines struct{ *bufio.Writer }
+type Lines struct {
+	*bufio.Writer
+	direct flushingWriter
+}
 
-// Add writes a line, which leaves by the next Flush.
+// Add writes a line, which is sent by the next Flush at the latest.
 func (l *Lines) Add(value any) error {
 	text, err := json.Marshal(value, replyOptions)
-	if err == nil {
-		_, err = l.Write(append(text, '\n'))
+	if err != nil {
+		return err
 	}
+	_, err = l.Write(append(text, '\n'))
 	return err
 }

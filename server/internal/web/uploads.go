@@ -1,7 +1,6 @@
 package web
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -12,24 +11,32 @@ import (
 	"github.com/valyala/fasthttp"
 )
 
-// An upload is a request whose body may not be small. fasthttp allocates a
-// body's declared length before any of it arrives, and its streaming mode would
-// slow every small request. So an upload is stopped between its head and its
-// body, and has to send a part of the body before fasthttp may allocate the whole.
+// An upload is a request whose body is chunked or larger than SmallBody. Its
+// memory comes from the uploadBudget, in step with the bytes that arrive, so that
+// clients which announce large bodies and send little cannot use the budget up.
 //
-// The only hook there that sees the connection is ExpectHandler. Admit therefore
-// makes each upload look as if it had asked to continue, expect undoes that, and
-// conn.Write drops the "100 Continue" that fasthttp then sends.
+// fasthttp allocates a body's declared length before any of it arrives, and its
+// streaming mode would slow every small request. So an upload is stopped between
+// its head and its body. There an eighth of the body is read ahead, and only then
+// may fasthttp allocate the whole. conn.Read hands it the part that was read ahead.
+//
+// At that point the only hook that sees the connection is ExpectHandler, which
+// fasthttp calls for "Expect: 100-continue". Every upload is led through it:
+//
+//  1. onHeader saves the request's own Expect header, and puts that one in its place.
+//  2. onExpect restores the header, sends "100 Continue" if the client did ask for
+//     it, and reads ahead.
+//  3. conn.Write drops the "100 Continue" that fasthttp then sends.
 const (
-	// SmallBody is the size that every route accepts.
+	// SmallBody is the size that every route accepts, and that no budget counts.
 	SmallBody = 64 << 10
 
-	// roomPerByte is how many bytes of room each byte that has arrived earns.
-	roomPerByte = 8
-	// firstRoom is what an upload is given before anything has arrived.
-	firstRoom = 4 << 10
+	// grantPerByte is how many bytes an upload may hold for each that has arrived.
+	grantPerByte = 8
+	// firstGrant is what it may hold before any has arrived.
+	firstGrant = 4 << 10
 
-	// originalHeader keeps the request's own protocol and Expect header from admit to expect.
+	// originalHeader carries the request's own protocol and Expect header from onHeader to onExpect.
 	originalHeader = "Upload-Original"
 	continueReply  = "HTTP/1.1 100 Continue\r\n\r\n"
 )
@@ -42,8 +49,8 @@ type BodyLimit struct {
 	Status int
 }
 
-// Stranger is the limit of a request with no good key, which must not take memory from the others.
-var Stranger = BodyLimit{SmallBody, "the request needs a key that this server knows and has not revoked", fasthttp.StatusUnauthorized}
+// LimitWithoutKey is that of a request with no valid key, which must take nothing from the budget.
+var LimitWithoutKey = BodyLimit{SmallBody, "the request needs a key that this server knows and has not revoked", fasthttp.StatusUnauthorized}
 
 var errNoRoom = errors.New("no room for the body")
 
@@ -51,27 +58,27 @@ var errNoRoom = errors.New("no room for the body")
 type upload struct {
 	front  FrontEnd
 	limit  BodyLimit
-	room   *uploadRoom
+	budget *uploadBudget
 	client *conn
-	payer  string
+	tenant string
 
 	// Only the connection's goroutine uses these.
 	chunked bool
-	// early is the part of the body that was read ahead of fasthttp, which has yet to take it.
-	early []byte
+	// readAhead is the part of the body that has been read, and that fasthttp has yet to take.
+	readAhead []byte
 
 	// arrived counts the bytes of the body that have been read.
 	arrived atomic.Int64
-	// crowdedOut is set if it was refused room, or had to give its room up.
-	crowdedOut atomic.Bool
+	// evicted is set once the budget has taken its memory back, and it must be refused.
+	evicted atomic.Bool
 
-	// The room's mutex guards these.
+	// The budget's mutex guards these.
 	held     int
 	complete bool
 }
 
-// admit sets a request's body limit, so that a refusal leaves before the body is read.
-func (s *Server) admit(header *fasthttp.RequestHeader) (config fasthttp.RequestConfig) {
+// onHeader sets a request's body limit, so that a refusal leaves before the body is read.
+func (s *Server) onHeader(header *fasthttp.RequestHeader) (config fasthttp.RequestConfig) {
 	if !isUpload(header) {
 		return config
 	}
@@ -88,8 +95,8 @@ func isUpload(header *fasthttp.RequestHeader) bool {
 	return length == chunked || length > SmallBody
 }
 
-// restoreOriginal empties headers rather than delete them, which would change the
-// order of the others, and so whom X-Forwarded-For names.
+// restoreOriginal empties a header in place of deleting it. fasthttp deletes one by
+// moving the last into its place, and the order of X-Forwarded-For headers matters.
 func restoreOriginal(header *fasthttp.RequestHeader) {
 	protocol, expectation, _ := strings.Cut(string(header.Peek(originalHeader)), " ")
 	header.Set(originalHeader, "")
@@ -97,7 +104,8 @@ func restoreOriginal(header *fasthttp.RequestHeader) {
 	header.SetProtocol(protocol)
 }
 
-// limitOf gives a front end that panics the smallest limit.
+// limitOf finds a request's front end and body limit. It runs outside any handler,
+// so it must recover from a panic itself, and then gives the smallest limit.
 func (s *Server) limitOf(header *fasthttp.RequestHeader) (front FrontEnd, limit BodyLimit) {
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -106,22 +114,19 @@ func (s *Server) limitOf(header *fasthttp.RequestHeader) (front FrontEnd, limit 
 		}
 	}()
 	head := s.headOf(header)
-	front = s.choose(head)
+	front = s.Route(head)
 	return front, front.BodyLimit(head)
 }
 
-// expect refuses an upload before its body is read, or returns once it has room.
-func (s *Server) expect(ctx *fasthttp.RequestCtx) int {
+// onExpect refuses an upload, or returns once fasthttp may read its body.
+func (s *Server) onExpect(ctx *fasthttp.RequestCtx) int {
 	header := &ctx.Request.Header
 	if !isUpload(header) {
 		return fasthttp.StatusContinue
 	}
 	restoreOriginal(header)
-	u := &upload{room: &s.uploads, client: ctx.Conn().(*conn), chunked: header.ContentLength() == chunked}
+	u := &upload{budget: &s.uploads, client: connOf(ctx), tenant: s.Tenant(header), chunked: header.ContentLength() == chunked}
 	u.front, u.limit = s.limitOf(header)
-	if s.Payer != nil {
-		u.payer = s.Payer(header)
-	}
 	u.client.upload.Store(u)
 	if err := u.begin(header.ContentLength(), ctx.Request.MayContinue()); err != nil {
 		s.refuseUnread(ctx, err)
@@ -130,12 +135,12 @@ func (s *Server) expect(ctx *fasthttp.RequestCtx) int {
 	return fasthttp.StatusContinue
 }
 
+// begin refuses what is sure to fail before the client sends it, and then reads ahead.
 func (u *upload) begin(length int, clientWaits bool) error {
 	if length > u.limit.Bytes {
 		return fasthttp.ErrBodyTooLarge
 	}
-	if !u.chunked && !u.room.couldGrant(u, length) {
-		u.crowdedOut.Store(true)
+	if !u.chunked && !u.budget.couldGrant(u, length) {
 		return errNoRoom
 	}
 	if clientWaits {
@@ -146,23 +151,24 @@ func (u *upload) begin(length int, clientWaits bool) error {
 	if u.chunked {
 		return nil
 	}
-	if err := u.readEarly(length / roomPerByte); err != nil {
+	if err := u.fillReadAhead(length / grantPerByte); err != nil {
 		return err
 	}
-	return u.room.grant(u, length)
+	return u.budget.grant(u, length)
 }
 
-// readEarly cannot pass the end of the body: fasthttp's buffer has at most the
-// first 17 KiB of it, and the body is over 64 KiB.
-func (u *upload) readEarly(bytes int) error {
-	for len(u.early) < bytes {
-		have := len(u.early)
-		next := min(bytes, max(firstRoom, 4*have))
-		if err := u.room.grant(u, next); err != nil {
+// fillReadAhead reads so many bytes, into a buffer that grows as they arrive. It
+// cannot read past the body's end: fasthttp has buffered at most the first 17 KiB,
+// this reads an eighth, and the body is over 64 KiB.
+func (u *upload) fillReadAhead(bytes int) error {
+	for len(u.readAhead) < bytes {
+		have := len(u.readAhead)
+		next := min(bytes, max(firstGrant, 4*have))
+		if err := u.budget.grant(u, next); err != nil {
 			return err
 		}
-		u.early = slices.Grow(u.early, next-have)[:next]
-		if _, err := io.ReadFull(u.client.Conn, u.early[have:]); err != nil {
+		u.readAhead = slices.Grow(u.readAhead, next-have)[:next]
+		if _, err := io.ReadFull(u.client.Conn, u.readAhead[have:]); err != nil {
 			return err
 		}
 		u.arrived.Store(int64(next))
@@ -170,16 +176,17 @@ func (u *upload) readEarly(bytes int) error {
 	return nil
 }
 
-// read is conn.Read during an upload. fasthttp allocates a chunked body a chunk
-// at a time and reads straight into that, so the size of into shows what it holds.
+// read is conn.Read during an upload. A chunked body declares no length, so it is
+// charged here. fasthttp allocates each chunk whole and reads straight into it, so
+// what has arrived plus len(into) is what the body takes.
 func (u *upload) read(into []byte) (int, error) {
-	if len(u.early) > 0 {
-		n := copy(into, u.early)
-		u.early = u.early[n:]
+	if len(u.readAhead) > 0 {
+		n := copy(into, u.readAhead)
+		u.readAhead = u.readAhead[n:]
 		return n, nil
 	}
 	if holds := int(u.arrived.Load()) + len(into); u.chunked && holds > 2*SmallBody {
-		if err := u.room.grant(u, holds); err != nil {
+		if err := u.budget.grant(u, holds); err != nil {
 			return 0, err
 		}
 	}
@@ -188,28 +195,16 @@ func (u *upload) read(into []byte) (int, error) {
 	return n, err
 }
 
-// finishReading reports false if the upload lost its room as its last bytes came.
-func (u *upload) finishReading() (hasRoom bool) {
-	u.early, u.chunked = nil, false
-	u.room.markComplete(u)
-	return !u.crowdedOut.Load()
+// finishReading ends the time in which an upload can be evicted.
+func (u *upload) finishReading() {
+	u.readAhead, u.chunked = nil, false
+	u.budget.markComplete(u)
 }
 
-func (u *upload) refuseAsTooLarge(ctx *fasthttp.RequestCtx) {
-	u.front.Refuse(ctx, cmp.Or(u.limit.Status, fasthttp.StatusRequestEntityTooLarge), u.limit.Refusal)
-}
-
-func (u *upload) refuseForRoom(ctx *fasthttp.RequestCtx) {
-	u.front.Refuse(ctx, fasthttp.StatusServiceUnavailable,
-		fmt.Sprintf("the server is taking in its maximum of %d MiB of large bodies (fixed bound, scope: node); try again", u.room.budget>>20))
-}
-
-// endUpload gives back the room of the connection's upload, and returns that, or nil if it has none.
-func (c *conn) endUpload() *upload {
-	u := c.upload.Load()
-	if u != nil {
+// endUpload releases the connection's upload, if it has one.
+func (c *conn) endUpload() {
+	if u := c.upload.Load(); u != nil {
 		c.upload.Store(nil)
-		u.room.leave(u)
+		u.budget.release(u)
 	}
-	return u
 }

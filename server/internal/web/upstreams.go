@@ -22,17 +22,20 @@ const (
 	maxIdleUpstreams = 2048
 )
 
-// upstream is a connection on which requests are passed to a peer, one at a time.
+// upstream is a connection on which requests are relayed to a peer, one at a time.
 type upstream struct {
 	net.Conn
 	reader *bufio.Reader
-	head   []byte
-	gone   <-chan struct{}
-	closed func()
+	// peerGone is closed when the peer goes down.
+	peerGone     <-chan struct{}
+	stopWatching context.CancelFunc
+
+	// head is a buffer for the request line and headers.
+	head []byte
 	// client is the connection of the request that was sent last.
 	client net.Conn
-	// spent is set once it can take no other request.
-	spent     bool
+	// lastUse is set if the connection can take no further request.
+	lastUse   bool
 	idleSince time.Time
 }
 
@@ -41,40 +44,42 @@ func dialUpstream(route engine.Route) (*upstream, error) {
 	if err != nil {
 		return nil, err
 	}
-	open, closed := context.WithCancel(context.Background())
-	up := &upstream{Conn: dialled, reader: bufio.NewReaderSize(dialled, 8<<10), gone: route.Gone, closed: closed}
-	// This bounds every read and write on a peer that is paused or cut off.
+	watching, stop := context.WithCancel(context.Background())
+	up := &upstream{Conn: dialled, reader: bufio.NewReaderSize(dialled, 8<<10), peerGone: route.Gone, stopWatching: stop}
+	// A peer that is paused or cut off closes nothing, and a read from it would hang.
+	// The close is put off a little, so that a reply which has arrived can still be read.
 	go func() {
 		select {
 		case <-route.Gone:
-			time.AfterFunc(relayCheckEvery, up.close) // A reply that has arrived is still good.
-		case <-open.Done():
+			time.AfterFunc(relayCheckEvery, up.close)
+		case <-watching.Done():
 		}
 	}()
 	return up, nil
 }
 
 func (up *upstream) close() {
-	up.closed()
+	up.stopWatching()
 	_ = up.Close()
 }
 
-func (up *upstream) isGone() bool {
+func (up *upstream) isStale() bool {
 	select {
-	case <-up.gone:
+	case <-up.peerGone:
 		return true
 	default:
-		return false
+		return time.Since(up.idleSince) > maxUpstreamIdle
 	}
 }
 
-// send keeps the target and the headers as they came, as a signature covers them.
+// send writes a request with its target and headers as they came, since a
+// signature may cover them. Only the headers that frame a request are its own.
 func (up *upstream) send(ctx *fasthttp.RequestCtx) error {
 	header, body, scheme := &ctx.Request.Header, ctx.Request.Body(), "http"
 	if OverTLS(ctx) {
 		scheme = "https"
 	}
-	head := fmt.Appendf(up.head[:0], "%s %s HTTP/1.1\r\n%s: %s %s\r\nContent-Length: %d\r\n", header.Method(), header.RequestURI(), relayHeader, scheme, Peer(ctx), len(body))
+	head := fmt.Appendf(up.head[:0], "%s %s HTTP/1.1\r\n%s: %s %s\r\nContent-Length: %d\r\n", header.Method(), header.RequestURI(), relayHeader, scheme, RemoteAddress(ctx), len(body))
 	for name, value := range header.All() {
 		switch string(name) {
 		case fasthttp.HeaderContentLength, fasthttp.HeaderTransferEncoding, fasthttp.HeaderTrailer, fasthttp.HeaderConnection, fasthttp.HeaderExpect:
@@ -85,11 +90,11 @@ func (up *upstream) send(ctx *fasthttp.RequestCtx) error {
 	if ClientLeft(ctx) {
 		head = append(head, clientLeftHeader+": true\r\n"...)
 	}
-	if len(header.Host()) == 0 { // HTTP/1.0 needs none.
+	if len(header.Host()) == 0 { // An HTTP/1.0 client need not send one, but this request is HTTP/1.1.
 		head = append(head, "Host: localhost\r\n"...)
 	}
 	head = append(head, "\r\n"...)
-	up.head, up.client = head, ctx.Conn().(*conn).Conn
+	up.head, up.client = head, connOf(ctx).Conn
 	if err := up.SetWriteDeadline(time.Now().Add(replyTimeout)); err != nil {
 		return err
 	}
@@ -97,14 +102,13 @@ func (up *upstream) send(ctx *fasthttp.RequestCtx) error {
 	return err
 }
 
-// await returns once a reply has begun, however long a peer takes that is up and
-// still the primary. When the reply is no longer wanted, it cuts the wait short.
-func (up *upstream) await(route engine.Route, wanted func() bool) error {
-	_ = up.SetReadDeadline(time.Now().Add(relayCheckEvery)) // The read fails if this does.
-	_, err := up.reader.Peek(1)
-	if errors.Is(err, os.ErrDeadlineExceeded) { // Only a slow call pays for the watch.
+// awaitReply returns once a reply has begun. It waits for as long as the peer is
+// up and is still the primary.
+func (up *upstream) awaitReply(route engine.Route, polls *Polls) error {
+	err := up.peekWithin(relayCheckEvery)
+	if errors.Is(err, os.ErrDeadlineExceeded) { // Only a slow call pays for what follows.
 		defer route.WhenReplaced(up.close)()
-		err = up.awaitSlow(wanted)
+		err = up.awaitSlowReply(polls)
 	}
 	if err != nil {
 		return err
@@ -112,97 +116,110 @@ func (up *upstream) await(route engine.Route, wanted func() bool) error {
 	return up.SetReadDeadline(time.Now().Add(replyTimeout))
 }
 
-func (up *upstream) awaitSlow(wanted func() bool) error {
-	for {
-		wait := relayCheckEvery
-		if !wanted() {
-			up.spent, wait = true, replyTimeout
-			up.cutShort()
-		}
-		_ = up.SetReadDeadline(time.Now().Add(wait)) // The read fails if this does.
-		_, err := up.reader.Peek(1)
-		if !errors.Is(err, os.ErrDeadlineExceeded) || up.spent {
+// awaitSlowReply takes the request for a long poll, and counts it among this
+// node's. Each primary bounds only the polls that it serves, so those relayed to
+// several primaries could otherwise take all of this node's connections.
+func (up *upstream) awaitSlowReply(polls *Polls) error {
+	overLimit := polls.enter()
+	defer polls.leave()
+	for !overLimit && polls.running.Err() == nil && connected(up.client) {
+		err := up.peekWithin(relayCheckEvery)
+		if !errors.Is(err, os.ErrDeadlineExceeded) {
 			return err
 		}
 	}
+	up.cancelPoll()
+	return up.peekWithin(replyTimeout)
 }
 
-// cutShort ends a poll, and nothing else. A closed half tells the peer that the
-// client has left, so that it is leased nothing. A client that is still there must
-// get what is ready for it, so then a blank line ends the poll instead.
-func (up *upstream) cutShort() {
+func (up *upstream) peekWithin(wait time.Duration) error {
+	_ = up.SetReadDeadline(time.Now().Add(wait)) // If this fails, so does the read.
+	_, err := up.reader.Peek(1)
+	return err
+}
+
+// cancelPoll has the peer answer a long poll now, in one of the two ways that
+// relay.go describes. A request that is no long poll is served as usual.
+func (up *upstream) cancelPoll() {
+	up.lastUse = true
 	if connected(up.client) {
 		_, _ = up.Write([]byte("\r\n")) // If it fails, so does the next read.
 		return
 	}
-	// Under TLS, the peer sees only the socket's half close.
+	// Closing a half of TLS only sends an alert, which a peer that polls its socket would not see.
 	for _, layer := range []net.Conn{up.Conn, socket(up.Conn)} {
-		if half, ok := layer.(interface{ CloseWrite() error }); ok {
+		if half, ok := layer.(halfCloser); ok {
 			_ = half.CloseWrite() // If it fails, so does the next read.
 		}
 	}
 }
 
-// upstreams keeps idle connections for each peer, for as long as that stays up.
-type upstreams struct {
-	mu     sync.Mutex
+// upstreamPool keeps idle upstreams for reuse.
+type upstreamPool struct {
+	mu sync.Mutex
+	// idle lists them oldest first, by their peerGone. A peer gets a new such
+	// channel each time that it comes up, so no upstream outlives a restart.
 	idle   map[<-chan struct{}][]*upstream
 	closed bool
 }
 
-func (all *upstreams) get(route engine.Route) (*upstream, error) {
+func (pool *upstreamPool) get(route engine.Route) (*upstream, error) {
 	for {
-		up := all.take(route.Gone)
+		up := pool.takeNewest(route.Gone)
 		if up == nil {
 			return dialUpstream(route)
-		} else if connected(up.Conn) { // A write to one that the peer has closed would succeed, and be in doubt.
+		}
+		// A write succeeds even if the peer has closed the connection, and the
+		// request's outcome would then be unknown. So ask first.
+		if connected(up.Conn) {
 			return up, nil
 		}
 		up.close()
 	}
 }
 
-func (all *upstreams) take(peer <-chan struct{}) *upstream {
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	for key, idle := range all.idle {
-		for len(idle) > 0 && (idle[0].isGone() || time.Since(idle[0].idleSince) > maxUpstreamIdle) {
+// takeNewest returns nil if there is none. It first closes the stale upstreams of every peer.
+func (pool *upstreamPool) takeNewest(peer <-chan struct{}) *upstream {
+	pool.mu.Lock()
+	defer pool.mu.Unlock()
+	for key, idle := range pool.idle {
+		for len(idle) > 0 && idle[0].isStale() {
 			idle[0].close()
 			idle = idle[1:]
 		}
-		all.idle[key] = idle
+		pool.idle[key] = idle
 		if len(idle) == 0 {
-			delete(all.idle, key)
+			delete(pool.idle, key)
 		}
 	}
-	idle := all.idle[peer]
+	idle := pool.idle[peer]
 	if len(idle) == 0 {
 		return nil
 	}
-	latest := idle[len(idle)-1]
-	all.idle[peer] = slices.Delete(idle, len(idle)-1, len(idle))
-	return latest
+	newest := idle[len(idle)-1]
+	pool.idle[peer] = slices.Delete(idle, len(idle)-1, len(idle))
+	return newest
 }
 
-func (all *upstreams) put(up *upstream) {
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	if up.spent || all.closed || len(all.idle[up.gone]) >= maxIdleUpstreams {
+func (pool *upstreamPool) put(up *upstream) {
+	pool.mu.Lock()
+	defer pool.mu.Unlock()
+	if up.lastUse || pool.closed || len(pool.idle[up.peerGone]) >= maxIdleUpstreams {
 		up.close()
 		return
-	} else if all.idle == nil {
-		all.idle = map[<-chan struct{}][]*upstream{}
 	}
-	up.idleSince, all.idle[up.gone] = time.Now(), append(all.idle[up.gone], up)
+	up.idleSince = time.Now()
+	pool.idle[up.peerGone] = append(pool.idle[up.peerGone], up)
 }
 
-func (all *upstreams) close() {
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	for _, idle := range all.idle {
+func (pool *upstreamPool) close() {
+	pool.mu.Lock()
+	defer pool.mu.Unlock()
+	for _, idle := range pool.idle {
 		for _, up := range idle {
 			up.close()
 		}
 	}
-	all.idle, all.closed = nil, true
+	clear(pool.idle)
+	pool.closed = true
 }

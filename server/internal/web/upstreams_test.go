@@ -20,7 +20,7 @@ func socketPair(t *testing.T) (near, far net.Conn) {
 	return near, far
 }
 
-func TestWaitThatIsCutShortLooksAbandonedOnlyIfItsClientLeft(t *testing.T) {
+func TestCancelledPollLooksAbandonedOnlyIfItsClientLeft(t *testing.T) {
 	for _, clientLeft := range []bool{false, true} {
 		toClient, client := socketPair(t)
 		toPrimary, primary := socketPair(t)
@@ -29,7 +29,7 @@ func TestWaitThatIsCutShortLooksAbandonedOnlyIfItsClientLeft(t *testing.T) {
 			_, err := toClient.Read(make([]byte, 1))
 			require.ErrorIs(t, err, io.EOF)
 		}
-		(&upstream{Conn: toPrimary, client: toClient}).cutShort()
+		(&upstream{Conn: toPrimary, client: toClient}).cancelPoll()
 		_, err := primary.Read(make([]byte, 1)) // This is what ends the primary's wait.
 		require.Equal(t, clientLeft, err != nil)
 		require.Equal(t, clientLeft, !connected(primary))

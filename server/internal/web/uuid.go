@@ -10,7 +10,8 @@ import (
 )
 
 // UUIDOf spells the id 1-17 for SQS, as SSSSSSSS-0000-4001-8000-000000000011. The
-// S are from the spool's UID, as consumers keep these ids to tell repeats by.
+// S are from the spool's UID. Consumers store these ids to recognise repeats, so
+// the messages of two spools, or of a spool that was made again, must not share one.
 func UUIDOf(spool *engine.Spool, id engine.ID) string {
 	var spelled uuid.UUID
 	binary.BigEndian.PutUint32(spelled[4:], id.Epoch>>8<<16|0x4000|id.Epoch&0xff)

@@ -66,7 +66,8 @@ func unlessMissing(err error) error {
 }
 
 func (api *API) fail(ctx *fasthttp.RequestCtx, err error) {
-	if web.Misdirected(ctx, err) {
+	relayed := web.RelayIfNotPrimary(ctx, err)
+	if relayed {
 		return
 	}
 	ctx.Response.Reset()

@@ -144,7 +144,7 @@ func Serves(path string) bool {
 // BodyLimit implements web.FrontEnd.
 func (api *API) BodyLimit(head web.Head) web.BodyLimit {
 	if !api.gate.Knows(head.Header.Peek(TokenHeader)) {
-		return web.Stranger
+		return web.LimitWithoutKey
 	}
 	if t := parsePath(head.Path); t.pattern == "/queues/*/messages" {
 		return api.postLimit(t.version)

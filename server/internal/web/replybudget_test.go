@@ -8,7 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rs/zerolog"
 	"github.com/stretchr/testify/require"
 	"github.com/valyala/fasthttp"
 
@@ -30,7 +29,7 @@ func TestClientsThatDoNotReadAreDroppedOnlyPastTheBudget(t *testing.T) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	front := wordy{body: make([]byte, 256<<20)}
-	server := web.NewServer(web.NewPolls(0), nil, zerolog.Nop(), func(web.Head) web.FrontEnd { return front })
+	server := newServer(front, web.Options{Polls: web.NewPolls(0, nil)})
 	served := make(chan error, 1)
 	go func() { served <- server.Serve(listener) }()
 	ask := func() (readRest func() error) {
@@ -79,8 +78,7 @@ func TestLargeRepliesWaitForRoomBeforeTheyAreMade(t *testing.T) {
 	require.NoError(t, err)
 	limit := memory.NewLimit(memory.MinBytes)
 	front := reserving{asking: make(chan struct{}), granted: make(chan struct{}, 2), finish: make(chan struct{}), body: make([]byte, limit.ReplyBytes())}
-	server := web.NewServer(web.NewPolls(0), nil, zerolog.Nop(), func(web.Head) web.FrontEnd { return front })
-	server.LimitMemory(limit)
+	server := newServer(front, web.Options{Polls: web.NewPolls(0, nil), Memory: limit})
 	served := make(chan error, 1)
 	go func() { served <- server.Serve(listener) }()
 	ask := func(path string) *servertest.Conn {
