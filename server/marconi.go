@@ -27,20 +27,10 @@ type ZaqarLimits struct {
 func (l *ZaqarLimits) Set(name, value string) error { return (*zaqar.Limits)(l).Set(name, value) }
 
 // ZaqarLimit is one limit, under its name in marconi.conf.
-type ZaqarLimit struct {
-	Name  string
-	Value int
-	// IsDefault is true unless the limit has been set.
-	IsDefault bool
-}
+type ZaqarLimit = zaqar.LimitValue
 
 // All lists the seven limits as they are in force.
-func (l *ZaqarLimits) All() (all []ZaqarLimit) {
-	for _, value := range zaqar.Limits(*l).Values() {
-		all = append(all, ZaqarLimit(value))
-	}
-	return all
-}
+func (l *ZaqarLimits) All() []ZaqarLimit { return zaqar.Limits(*l).Values() }
 
 const (
 	limitsSection  = "limits:transport"

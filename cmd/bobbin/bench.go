@@ -59,7 +59,8 @@ many queues, a follower, and three nodes.`,
 	return command
 }
 
-// binaryForBench also keeps the servers that are started from taking on the settings of a real one.
+// binaryForBench returns this program's path. It also unsets the BOBBIN_ variables,
+// so that the servers which it starts cannot take on a real server's data or peers.
 func binaryForBench() (string, error) {
 	for _, name := range config.Variables() {
 		if err := os.Unsetenv(name); err != nil {

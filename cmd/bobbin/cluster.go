@@ -2,8 +2,7 @@ package main
 
 import (
 	"context"
-	"crypto/tls"
-	"errors"
+	"fmt"
 	"net"
 	"time"
 
@@ -22,29 +21,29 @@ const (
 	declareRetry = 200 * time.Millisecond
 )
 
-func openNode(settings *config.Config, secure *tls.Config) (node *engine.Node, err error) {
-	cluster := settings.Engine.Cluster
-	if cluster == nil {
-		return engine.Open(settings.Data, settings.Engine)
+func openNode(settings *config.Config) (node *engine.Node, err error) {
+	if cluster := settings.Engine.Cluster; cluster != nil {
+		cluster.Listener, err = net.Listen("tcp", settings.PeerListen)
+		if err != nil {
+			return nil, fmt.Errorf("cannot listen for peers; to bind another address than they dial, give --peer-listen: %w", err)
+		}
+		cluster.HasCertificates = settings.Certificate != nil
 	}
-	cluster.Listener, err = net.Listen("tcp", settings.PeerListen)
-	if err != nil {
-		return nil, errors.Join(errors.New("cannot listen for peers; to bind another address than they dial, give --peer-listen"), err)
-	}
-	cluster.HasCertificates = secure != nil
 	return engine.Open(settings.Data, settings.Engine)
 }
 
-// join waits for the cluster, and then makes what the configuration declares.
-func join(ctx context.Context, node *engine.Node, settings *config.Config, log zerolog.Logger) error {
+// joinAndDeclare waits for the cluster, and then makes what the configuration declares.
+func joinAndDeclare(ctx context.Context, node *engine.Node, settings *config.Config, log zerolog.Logger) error {
 	if err := node.Join(ctx); err != nil {
 		return err
 	}
-	if err := persist(ctx, func() error { return settings.DeclareTenants(node, log) }); err != nil {
+	if err := retryWhileUnavailable(ctx, func() error { return settings.DeclareTenants(node, log) }); err != nil {
 		return err
 	}
 	declared := make(chan error, 1)
-	go func() { declared <- persist(ctx, func() error { return settings.DeclareQueues(ctx, node, log) }) }()
+	go func() {
+		declared <- retryWhileUnavailable(ctx, func() error { return settings.DeclareQueues(ctx, node, log) })
+	}()
 	select {
 	case err := <-declared:
 		return err
@@ -59,8 +58,9 @@ func join(ctx context.Context, node *engine.Node, settings *config.Config, log z
 	}
 }
 
-// persist outlasts elections, and other nodes that are declaring the same things.
-func persist(ctx context.Context, try func() error) error {
+// retryWhileUnavailable repeats a declaration, which is idempotent, through an
+// election or a race with another node that declares the same.
+func retryWhileUnavailable(ctx context.Context, try func() error) error {
 	for {
 		err := try()
 		if kind := fault.KindOf(err); kind != fault.Unavailable && kind != fault.Unconfirmed {
@@ -74,6 +74,7 @@ func persist(ctx context.Context, try func() error) error {
 	}
 }
 
+// drain fails /readyz and hands this node's spools to other nodes, ahead of a stop.
 func drain(node *engine.Node, log zerolog.Logger) {
 	notice := time.After(drainNotice)
 	if err := node.Drain(context.Background()); err != nil {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/cli"
 	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/config"
 )
 
@@ -23,13 +24,7 @@ func configured(command *cobra.Command, run func(*cobra.Command, *config.Config)
 }
 
 func configCommand() *cobra.Command {
-	group := &cobra.Command{
-		Use:   "config",
-		Short: "Check a server's configuration",
-		Args:  cobra.NoArgs,
-		RunE:  func(command *cobra.Command, _ []string) error { return command.Help() },
-	}
-	group.AddCommand(configured(&cobra.Command{
+	return cli.Group("config", "Check a server's configuration", configured(&cobra.Command{
 		Use:   "check",
 		Short: "Print the settings that serve would run with, and where each came from",
 	}, func(command *cobra.Command, settings *config.Config) error {
@@ -38,5 +33,4 @@ func configCommand() *cobra.Command {
 		}
 		return settings.Report(command.OutOrStdout())
 	}))
-	return group
 }

@@ -9,22 +9,23 @@ import (
 	"github.com/bobbin-queue/bobbin/engine"
 )
 
-// makeFirstKey locks a server that has no key with an operator's key, if it has
-// been given a file for the secret. A follower gets its keys from its server.
-func (r *run) makeFirstKey() error {
-	path := r.settings.FirstKeyFile
-	if path == "" || r.node.HasKeys() || r.settings.Engine.Follower {
+// makeFirstKey makes an operator's key, if the server has no key and has been given
+// a file for the secret. A follower gets its keys from its server.
+func (s *service) makeFirstKey() error {
+	path := s.settings.FirstKeyFile
+	if path == "" || s.node.HasKeys() || s.settings.Engine.Follower {
 		return nil
 	}
-	operator, err := r.node.Account(engine.DefaultAccount)
+	operator, err := s.node.Account(engine.DefaultAccount)
 	if err != nil {
 		return err
 	}
-	// The file comes first, so that a bad path cannot lock the server with a key
-	// that nobody has. One that exists may hold another server's only secret.
+	// The file is made before the key, so that a bad path cannot leave the server with
+	// a key that nobody has. An existing file is never replaced: it may hold the only
+	// copy of another server's secret.
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
-		return r.settings.Blame("first-key-file", fmt.Errorf("the server has no key, and needs a new file for its first: %w", err))
+		return s.settings.Blame("first-key-file", fmt.Errorf("the server has no key, and needs a new file for its first: %w", err))
 	}
 	key, secret, err := operator.CreateKey(engine.KeyInfo{Role: engine.RoleAdmin, Label: "first key"})
 	if err != nil {
@@ -33,7 +34,7 @@ func (r *run) makeFirstKey() error {
 	if err := saveSecret(file, secret); err != nil {
 		return fmt.Errorf("the secret of the first key could not be saved, so declare another key in the file of --config: %w", err)
 	}
-	r.log.Info().Str("key", key.ID).Str("file", path).Msg("made the first key, and saved its secret")
+	s.log.Info().Str("key", key.ID).Str("file", path).Msg("made the first key, and saved its secret")
 	return nil
 }
 

@@ -51,7 +51,8 @@ browsing, stats and its lag, to the same keys. It takes the settings of serve.`,
 	return command
 }
 
-// followed is any node of the followed cluster that answers.
+// followed is the server or cluster that is copied. Its streams are read from one
+// node, until a call fails and the next is chosen.
 type followed struct {
 	nodes  []client.Admin
 	chosen atomic.Int64
@@ -59,10 +60,11 @@ type followed struct {
 
 func dialFollowed(urls []string, credentials cli.Credentials) (*followed, error) {
 	options, err := credentials.Options()
-	options.Attempts = 1
 	if err != nil {
 		return nil, err
-	} else if len(urls) == 0 {
+	}
+	options.Attempts = 1 // A retry should go to the next node.
+	if len(urls) == 0 {
 		return nil, cli.Misuse("--from is empty")
 	}
 	f := new(followed)
@@ -76,7 +78,8 @@ func dialFollowed(urls []string, credentials cli.Credentials) (*followed, error)
 	return f, nil
 }
 
-// checkKey tells of a wrong key at once. A server that is away is no reason not to start.
+// checkKey fails if the server refuses the key, so that a mistake shows at once. It
+// passes if the server is down, since a follower must be able to start without it.
 func (f *followed) checkKey(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, shutdownGrace)
 	defer cancel()
@@ -120,7 +123,7 @@ func startFollowing(ctx context.Context, node *engine.Node, source engine.LogSou
 	}
 }
 
-// logLag tells when the follower has caught up, and its lag once a minute.
+// logLag logs the lag whenever the follower has caught up, and once a minute.
 func logLag(ctx context.Context, node *engine.Node, log zerolog.Logger) {
 	wasCurrent, loggedAt := false, time.Now()
 	for ticks := time.Tick(time.Second); ; {

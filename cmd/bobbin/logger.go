@@ -24,7 +24,8 @@ func newLogger(settings *config.Config) zerolog.Logger {
 	return zerolog.New(output).Level(settings.LogLevel).With().Timestamp().Logger()
 }
 
-// makePrintable comes before the colours are added, as a field can hold a client's words.
+// makePrintable escapes control characters, as a field can hold a client's text. It
+// runs before the colours are added, which are control characters too.
 func makePrintable(event map[string]any) error {
 	for name, value := range event {
 		switch value := value.(type) {

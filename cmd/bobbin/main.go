@@ -32,9 +32,8 @@ func rootCommand() *cobra.Command {
   bobbin receive jobs --ack`,
 		Version: thisBuild().String(),
 	}
-	root.AddCommand(serveCommand(), configCommand(), benchCommand())
+	root.AddCommand(serveCommand(), configCommand(), benchCommand(), versionCommand())
 	root.AddCommand(admin.Commands()...)
-	root.AddCommand(versionCommand())
 	queues.AddTo(root)
 	past.AddTo(root)
 	recovery.AddTo(root, followCommand())

@@ -10,13 +10,15 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/memory"
 )
 
-// heapFloorBytes count as live heap and are never touched, so they take no memory
-// themselves. Without them a server with short queues collects garbage every 4 MB.
+// heapFloorBytes is the size of a ballast. It counts as live heap, but is never
+// touched and so takes no memory. Without it, a server with short queues would
+// collect garbage after every 4 MB that it allocates.
 const heapFloorBytes = 12 << 20
 
-// tuneRuntime leaves alone what the operator has set. The caller keeps the result alive.
+// tuneRuntime tunes what the operator has not. The caller keeps the ballast alive.
 func tuneRuntime() (heapFloor []byte) {
-	// The committer keeps its place in the scheduler for much of each sync.
+	// A goroutine that is blocked in a sync keeps its P for much of that time, which
+	// would leave a core idle. One more P lets requests use that core.
 	if os.Getenv("GOMAXPROCS") == "" {
 		runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 1)
 	}

@@ -40,7 +40,7 @@ left out, and the log says what would go. To consent, start once with --yes.`,
 	return command
 }
 
-// serve runs a follower if it is given a server to follow.
+// serve runs until ctx ends. If followed is not nil, the node is a read-only copy of that server.
 func serve(ctx context.Context, settings *config.Config, followed engine.LogSource) (err error) {
 	defer runtime.KeepAlive(tuneRuntime())
 	settings.Engine.Memory = limitMemory(ctx, settings.MemoryBytes)
@@ -50,18 +50,19 @@ func serve(ctx context.Context, settings *config.Config, followed engine.LogSour
 		log.Warn().Str(warning.Kind, warning.Subject).Msg(warning.Message)
 	}
 	secure := reloadingTLS(ctx, settings, log)
-	// It is resolved once, so that the address which is judged is the one which is bound.
+	// The name is resolved once, so that the address which is checked for being
+	// loopback is the same one that is bound.
 	address, err := net.ResolveTCPAddr("tcp", settings.Listen)
 	if err != nil {
 		return settings.Blame("listen", err)
 	}
 
-	node, err := openNode(settings, secure)
+	node, err := openNode(settings)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, node.Close()) }()
-	r := &run{settings: settings, node: node, log: log, exposure: exposure{address: address, tls: secure != nil, insecure: settings.Insecure}}
+	s := &service{settings: settings, node: node, log: log, exposure: exposure{address: address, tls: secure != nil, insecure: settings.Insecure}}
 	if followed != nil {
 		var stopFollowing func() error
 		ctx, stopFollowing = startFollowing(ctx, node, followed, log)
@@ -71,15 +72,16 @@ func serve(ctx context.Context, settings *config.Config, followed engine.LogSour
 			return nil
 		}
 	}
-	// A follower, or a node of a cluster, may wait long for its keys, and answers /healthz meanwhile.
-	settings.Server.Held = r.clustered() || followed != nil
+	// A follower or a node of a cluster gets its keys from elsewhere, which can take
+	// long. It listens meanwhile so as to answer /healthz, and refuses all else.
+	settings.Server.Held = s.clustered() || followed != nil
 	if !settings.Server.Held {
-		if err := r.prepare(context.WithoutCancel(ctx)); err != nil {
+		if err := s.prepare(context.WithoutCancel(ctx)); err != nil {
 			return err
 		}
 	}
 	settings.Server.Insecure = settings.Insecure
-	r.server, err = server.New(node, settings.Server)
+	s.server, err = server.New(node, settings.Server)
 	if err != nil {
 		return err
 	}
@@ -90,11 +92,11 @@ func serve(ctx context.Context, settings *config.Config, followed engine.LogSour
 	if secure != nil {
 		listener = tls.NewListener(listener, secure)
 	}
-	return r.serveUntilDone(ctx, listener)
+	return s.serveUntilDone(ctx, listener)
 }
 
-// run is one of `bobbin serve`.
-type run struct {
+// service is a node with its HTTP server, from start to stop.
+type service struct {
 	settings *config.Config
 	node     *engine.Node
 	server   *server.Server
@@ -102,67 +104,77 @@ type run struct {
 	exposure exposure
 }
 
-func (r *run) clustered() bool { return r.settings.Engine.Cluster != nil }
+func (s *service) clustered() bool { return s.settings.Engine.Cluster != nil }
 
-// prepare is what must come before the first request.
-func (r *run) prepare(ctx context.Context) (err error) {
-	if r.clustered() {
-		err = join(ctx, r.node, r.settings, r.log)
-	} else if r.settings.Engine.Follower {
-		err = r.node.Join(ctx)
-	} else if err = r.settings.DeclareTenants(r.node, r.log); err == nil {
-		err = r.settings.DeclareQueues(ctx, r.node, r.log)
+// prepare does all that must come before the first request. It fails if the
+// server would be open to the network with no key.
+func (s *service) prepare(ctx context.Context) error {
+	if err := s.loadCatalog(ctx); err != nil {
+		return err
 	}
+	if err := s.makeFirstKey(); err != nil {
+		return err
+	}
+	s.exposure.keys = s.node.HasKeys()
+	warning, err := s.exposure.check()
 	if err != nil {
 		return err
 	}
-	if err := r.makeFirstKey(); err != nil {
-		return err
+	if warning != "" {
+		s.log.Warn().Msg(warning)
 	}
-	r.exposure.keys = r.node.HasKeys()
-	if warning, err := r.exposure.judge(); err != nil {
-		return err
-	} else if warning != "" {
-		r.log.Warn().Msg(warning)
-	}
-	if !config.HasOperator(r.node) {
-		r.log.Warn().Msg("the default account has no admin key, so nobody can manage accounts; declare one in the configuration file")
+	if !config.HasOperator(s.node) {
+		s.log.Warn().Msg("the default account has no admin key, so nobody can manage accounts; declare one in the configuration file")
 	}
 	return nil
 }
 
-func (r *run) serveUntilDone(ctx context.Context, listener net.Listener) (err error) {
+// loadCatalog returns once the node knows its accounts and keys, the declared ones included.
+func (s *service) loadCatalog(ctx context.Context) error {
+	if s.clustered() {
+		return joinAndDeclare(ctx, s.node, s.settings, s.log)
+	}
+	if s.settings.Engine.Follower {
+		return s.node.Join(ctx)
+	}
+	if err := s.settings.DeclareTenants(s.node, s.log); err != nil {
+		return err
+	}
+	return s.settings.DeclareQueues(ctx, s.node, s.log)
+}
+
+func (s *service) serveUntilDone(ctx context.Context, listener net.Listener) (err error) {
 	failed := make(chan error, 2)
-	go func() { failed <- r.server.Serve(listener) }()
+	go func() { failed <- s.server.Serve(listener) }()
 	go func() {
-		if r.clustered() {
-			r.log.Info().Stringer("address", listener.Addr()).Str("node", r.settings.Engine.Cluster.Node).Msg("joining the cluster")
+		if s.clustered() {
+			s.log.Info().Stringer("address", listener.Addr()).Str("node", s.settings.Engine.Cluster.Node).Msg("joining the cluster")
 		}
-		if r.settings.Server.Held {
-			if err := r.prepare(ctx); err != nil {
+		if s.settings.Server.Held {
+			if err := s.prepare(ctx); err != nil {
 				failed <- err
 				return
 			}
 		}
-		r.server.Release()
-		r.log.Info().Stringer("address", listener.Addr()).Str("data", r.settings.Data).Str("plan", r.settings.Plan).
-			Bool("tls", r.exposure.tls).Bool("keys", r.exposure.keys).Msg("serving")
+		s.server.Release()
+		s.log.Info().Stringer("address", listener.Addr()).Str("data", s.settings.Data).Str("plan", s.settings.Plan).
+			Bool("tls", s.exposure.tls).Bool("keys", s.exposure.keys).Msg("serving")
 	}()
 	select {
 	case err = <-failed:
 	case <-ctx.Done():
 	}
-	r.log.Info().Msg("stopping")
-	if ctx.Err() != nil {
+	s.log.Info().Msg("stopping")
+	if ctx.Err() != nil { // A start that a signal has cut short is no failure.
 		err = nil
 	}
-	if r.clustered() {
-		drain(r.node, r.log)
+	if s.clustered() {
+		drain(s.node, s.log)
 	}
 	grace, cancel := context.WithTimeout(context.Background(), shutdownGrace)
 	defer cancel()
-	if err := r.server.Shutdown(grace); err != nil {
-		r.log.Warn().Err(err).Msg("some connections did not finish in time")
+	if err := s.server.Shutdown(grace); err != nil {
+		s.log.Warn().Err(err).Msg("some connections did not finish in time")
 	}
 	return err
 }
@@ -173,7 +185,7 @@ type exposure struct {
 	keys, tls, insecure bool
 }
 
-func (e exposure) judge() (warning string, refusal error) {
+func (e exposure) check() (warning string, refusal error) {
 	switch {
 	case e.address.IP.IsLoopback() || (e.keys && e.tls):
 		return "", nil

@@ -13,19 +13,23 @@ import (
 	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/config"
 )
 
-// reloadingTLS returns nil without a certificate. Either way SIGHUP no longer ends the process.
+// reloadingTLS returns a config whose certificate SIGHUP reloads, or nil if there is
+// no certificate. SIGHUP is caught in both cases, so that a reload never ends the process.
 func reloadingTLS(ctx context.Context, settings *config.Config, log zerolog.Logger) *tls.Config {
 	var current atomic.Pointer[tls.Certificate]
 	current.Store(settings.Certificate)
 	reload := func() {
 		if settings.Certificate == nil {
 			log.Info().Msg("there is no certificate to reload")
-		} else if next, err := settings.ReadCertificate(); err != nil {
-			log.Error().Err(err).Msg("the certificate was not reloaded, and the old one stays")
-		} else {
-			current.Store(next)
-			log.Info().Time("expires", next.Leaf.NotAfter).Msg("reloaded the certificate")
+			return
 		}
+		next, err := settings.ReadCertificate()
+		if err != nil {
+			log.Error().Err(err).Msg("the certificate was not reloaded, and the old one stays")
+			return
+		}
+		current.Store(next)
+		log.Info().Time("expires", next.Leaf.NotAfter).Msg("reloaded the certificate")
 	}
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)

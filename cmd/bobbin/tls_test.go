@@ -143,7 +143,7 @@ func TestExposure(t *testing.T) {
 		{exposure: exposure{address: anywhere, insecure: true}, warning: "asks for no key"},
 		{exposure: exposure{address: anywhere, keys: true}, warning: "in the clear"},
 	} {
-		warning, refusal := c.judge()
+		warning, refusal := c.check()
 		require.Equal(t, c.refused, refusal != nil, "%+v", c)
 		require.Equal(t, c.warning == "", warning == "", "%+v", c)
 		require.Contains(t, warning, c.warning)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"runtime"
 	"runtime/debug"
@@ -44,16 +45,11 @@ func (b build) String() string {
 
 func versionCommand() *cobra.Command {
 	s := new(cli.Session)
-	command := &cobra.Command{
-		Use: "version", Short: "Print this binary's version", Example: "  bobbin version --json", Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			s.Out = command.OutOrStdout()
-			if s.JSON {
-				return s.PrintJSON(thisBuild())
-			}
-			return s.Done("bobbin", thisBuild())
-		},
-	}
-	command.Flags().BoolVar(&s.JSON, "json", false, "print JSON")
-	return command
+	command := &cobra.Command{Use: "version", Short: "Print this binary's version", Example: "  bobbin version --json"}
+	return s.Offline(command, func(context.Context, []string) error {
+		if s.JSON {
+			return s.PrintJSON(thisBuild())
+		}
+		return s.Done("bobbin", thisBuild())
+	})
 }

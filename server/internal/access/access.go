@@ -1,10 +1,15 @@
 // Package access decides who a request is from and what it may do, in the same
-// way for every API. docs/security.md states the rules.
+// way for every API. docs/security.md states the rules. A request passes three checks:
+//
+//  1. The Gate refuses what a browser or a proxy has sent on a stranger's behalf,
+//     and finds the request's key. That gives a Caller.
+//  2. The Caller's role must have the Rights that the route needs.
+//  3. A Guard asks whether the policy of a queue denies the action.
+//
+// A node that has no keys makes only the first check, and lets anyone who passes it do anything.
 package access
 
 import (
-	"cmp"
-
 	"github.com/rs/zerolog"
 	"github.com/valyala/fasthttp"
 
@@ -18,13 +23,13 @@ type Right uint8
 
 // The rights. A route that states none is refused to everyone.
 const (
-	// Describe covers the names, settings and counts of queues, which clients
-	// of every kind look up.
+	// Describe covers reading the names, settings and counts of queues. Every
+	// role has it, as producers and consumers alike look queues up.
 	Describe Right = 1 << iota
-	// Read covers messages, without taking them.
+	// Read covers looking at messages without leasing them.
 	Read
 	Send
-	// Receive covers settling what was received.
+	// Receive covers leasing messages, and acking or returning those.
 	Receive
 	// Manage covers changing queues, and removing messages that one does not hold.
 	Manage
@@ -48,7 +53,7 @@ func rightsOf(role engine.Role) Right {
 	return 0
 }
 
-// Gate admits the requests of one server.
+// Gate identifies the callers of one server.
 type Gate struct {
 	Site
 	node *engine.Node
@@ -71,49 +76,46 @@ type Caller struct {
 
 var errUnauthenticated = fault.New(fault.Unauthenticated, "the request needs a key that this server knows and has not revoked")
 
-// Knows reports whether a secret would get a request past Enter's first test.
-func (g *Gate) Knows(secret []byte) bool {
+// Accepts reports whether a secret is that of a valid key, or none is needed. It
+// is asked before a request's body is read, to choose the limit on that body.
+func (g *Gate) Accepts(secret []byte) bool {
 	return !g.node.HasKeys() || g.node.KeyWithSecret(secret) != nil
 }
 
-// Enter admits a request that shows a key's secret, and counts it.
-func (g *Gate) Enter(ctx *fasthttp.RequestCtx, secret []byte) (Caller, error) {
-	caller, err := g.IdentifyBearer(ctx, secret)
-	if err != nil {
-		return caller, err
-	}
-	return caller, caller.Account.Admit()
-}
-
-// IdentifyBearer is Identify for a request that shows a key's secret.
+// IdentifyBearer is Identify for a request that carries a key's secret.
 func (g *Gate) IdentifyBearer(ctx *fasthttp.RequestCtx, secret []byte) (Caller, error) {
 	return g.Identify(ctx, func() (*engine.Key, error) { return g.node.KeyWithSecret(secret), nil })
 }
 
-// Identify calls findKey only if the node has keys. It does not count the request.
+// Identify returns who a request is from. It calls findKey only if the node has
+// keys, and does not count the request against the account's rate.
 func (g *Gate) Identify(ctx *fasthttp.RequestCtx, findKey func() (*engine.Key, error)) (Caller, error) {
-	locked := g.node.HasKeys()
-	if err := g.screen(ctx, locked); err != nil {
+	hasKeys := g.node.HasKeys()
+	if err := g.checkSource(ctx, hasKeys); err != nil {
 		return Caller{}, err
 	}
-	if !locked {
+	if !hasKeys {
 		account, err := g.node.Account(engine.DefaultAccount)
 		return Caller{Account: account}, err
 	}
 	key, err := findKey()
-	if err != nil || key == nil {
-		return Caller{}, cmp.Or[error](err, errUnauthenticated)
+	if err != nil {
+		return Caller{}, err
+	}
+	if key == nil {
+		return Caller{}, errUnauthenticated
 	}
 	return Caller{key.Account(), key}, nil
 }
 
-// StillAdmits reports whether a caller would still be let in, for a request that
-// has waited. It is quick, and takes no lock.
+// StillAdmits reports whether the caller's key is still valid and its account
+// still active, for a request that has waited. It takes no lock, so it can be
+// asked under a spool's mutex.
 func (g *Gate) StillAdmits(c Caller) bool {
 	return g.StillKnows(c) && c.Account.Info().Status == engine.AccountActive
 }
 
-// StillKnows is StillAdmits for the operator, whom no account's status bars.
+// StillKnows is StillAdmits without the account's status, which never bars the operator.
 func (g *Gate) StillKnows(c Caller) bool {
 	return (c.Key == nil && !g.node.HasKeys()) || (c.Key != nil && c.Key.Valid())
 }
@@ -142,7 +144,7 @@ func (c Caller) BoundTo() string {
 	return c.Key.Info().Spool
 }
 
-// Spool finds one of the caller's.
+// Spool finds a spool of the caller's account, unless its key is bound to another.
 func (c Caller) Spool(name string) (*engine.Spool, error) {
 	if bound := c.BoundTo(); bound != "" && bound != name {
 		return nil, fault.New(fault.Forbidden, "the key is for the spool %q alone", bound)

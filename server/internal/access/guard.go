@@ -39,8 +39,8 @@ func (a Action) repairsPolicy() bool {
 	return a == "GetQueueUrl" || a == GetQueueAttributes || a == SetQueueAttributes || a == "RemovePermission"
 }
 
-// Guard holds one request to the policies of a spool's queues, in every API.
-// The zero value, which is that of a caller with no key, refuses nothing.
+// Guard checks one request against the policies of a spool's queues, in every API.
+// The zero value, which a caller with no key gets, refuses nothing.
 type Guard struct {
 	gate     *Gate
 	caller   Caller
@@ -48,7 +48,7 @@ type Guard struct {
 	spool    *engine.Spool
 	policies engine.PropertyIndex
 
-	// ctx is read only once a policy is met. Detach replaces it with client.
+	// ctx is read only if a queue has a policy. Detach replaces it with client.
 	ctx    *fasthttp.RequestCtx
 	client *client
 }
@@ -79,7 +79,8 @@ func (g *Guard) Detach() *Guard {
 	return &detached
 }
 
-// Refresh catches up with the policies on a log-shipping follower, or after the primary has moved.
+// Refresh gets the spool's current index of policies. A stream calls it as it goes
+// on, since an index falls behind once the primary moves, and on a standby at once.
 func (g *Guard) Refresh() (err error) {
 	if g.spool != nil {
 		g.policies, err = g.spool.PropertyIndex()
@@ -100,7 +101,7 @@ func (g *Guard) Verdict(queue string, properties engine.Properties, action Actio
 	if text == "" || g.caller.Key == nil {
 		return policy.Silent
 	}
-	if action.repairsPolicy() && g.isOwnersAdmin() { // It could otherwise be locked out for good.
+	if action.repairsPolicy() && g.isOwnersAdmin() { // A bad policy could otherwise lock everyone out for good.
 		return policy.Silent
 	}
 	from := g.readClient()
@@ -117,13 +118,13 @@ func (g *Guard) isOwnersAdmin() bool {
 	return g.caller.Account == g.owner && g.caller.Needs(Administer) == nil
 }
 
-// Allows reports whether a queue's policy leaves an action undenied. It never
-// waits for the spool, so a parked receive can ask it.
+// Allows reports whether a queue's policy does not deny an action. It never takes
+// the spool's mutex, so a long poll can ask it while that is held.
 func (g *Guard) Allows(queue string, action Action) bool {
 	return g.Verdict(queue, g.policies.Of(queue), action) != policy.Deny
 }
 
-// Check refuses unless the queue's policy leaves all the actions undenied.
+// Check refuses if the queue's policy denies any of the actions.
 func (g *Guard) Check(queue string, actions ...Action) error {
 	if g.policies.Empty() {
 		return nil
@@ -145,8 +146,9 @@ func (g *Guard) CheckToken(token []byte, actions ...Action) error {
 	return g.Check(g.policies.QueueOf(token), actions...)
 }
 
-// CheckMove refuses to have messages carried where the caller could not carry
-// them by hand. With no destination, each goes back to the queue that it came from.
+// CheckMove refuses a redrive that the caller could not do by hand, by receiving,
+// sending and deleting. With no destination each message goes back to the queue
+// that it came from, so all of those are checked.
 func (g *Guard) CheckMove(source, destination string) error {
 	if g.policies.Empty() {
 		return nil
@@ -177,9 +179,10 @@ func (g *Guard) CheckDeadLetters(queue string, before, after engine.DeadLetter) 
 	return g.CheckMove(queue, after.Queue)
 }
 
-// CheckDeleted holds a replay of what a queue had between two times to the last
-// policy of each queue of that name that has since been deleted. Nobody can
-// repair such a policy, so it does not bind the owner's admin.
+// CheckDeleted checks a replay of what a queue held between two times. Deleting a
+// queue deletes its policy, and must not open its old messages to a key that was
+// denied them. So the last policy of each deleted queue of that name still applies.
+// Nobody can change such a policy, so the owner's admin is exempt from it.
 func (g *Guard) CheckDeleted(queue string, from, to time.Time) error {
 	if g.caller.Key == nil || g.isOwnersAdmin() {
 		return nil

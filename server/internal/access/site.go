@@ -21,15 +21,15 @@ type Site struct {
 	origin, pathPrefix string
 
 	hosts []string
-	// listed is set if the operator gave hosts, which then hold even with keys.
-	listed   bool
-	proxies  []netip.Prefix
-	insecure bool
+	// onlyListedHosts is set if the operator gave hosts. The list then applies with keys too.
+	onlyListedHosts bool
+	proxies         []netip.Prefix
+	insecure        bool
 }
 
 // NewSite checks the options that server.Options documents.
 func NewSite(publicURL string, allowedHosts, trustedProxies []string, insecure bool) (Site, error) {
-	site := Site{listed: len(allowedHosts) > 0, insecure: insecure}
+	site := Site{onlyListedHosts: len(allowedHosts) > 0, insecure: insecure}
 	if publicURL != "" {
 		if err := site.setPublicURL(strings.TrimSuffix(publicURL, "/")); err != nil {
 			return site, err
@@ -43,7 +43,7 @@ func NewSite(publicURL string, allowedHosts, trustedProxies []string, insecure b
 	}
 	for _, proxy := range trustedProxies {
 		network, err := netip.ParsePrefix(proxy)
-		if address, notAddress := netip.ParseAddr(proxy); notAddress == nil {
+		if address, _ := netip.ParseAddr(proxy); address.IsValid() {
 			network, err = address.Prefix(address.BitLen())
 		}
 		if err != nil {
@@ -57,7 +57,7 @@ func NewSite(publicURL string, allowedHosts, trustedProxies []string, insecure b
 var (
 	// pathPrefixPattern admits only segments that no client or proxy would escape or fold away.
 	pathPrefixPattern = regexp.MustCompile(`^(/[A-Za-z0-9_~-][A-Za-z0-9_.~-]*)*$`)
-	// routeRoots start the server's own paths, so a prefix could not be told from them.
+	// routeRoots start the server's own paths. A prefix that started with one would make a path ambiguous.
 	routeRoots = []string{"v1", "v1.1", "v2", "admin", "console", "healthz", "readyz", "metrics", "openapi.yaml"}
 
 	errPublicURL = errors.New("the public URL must look like https://queue.example.com:9324 or https://example.com/mq, with no query")
@@ -98,8 +98,9 @@ func forwarded(ctx *fasthttp.RequestCtx, name string) []string {
 	return values
 }
 
-// ClientAddress is the nearest hop that is no trusted proxy, as a client can
-// write whatever it likes before that. It is invalid if that hop is unreadable.
+// ClientAddress walks X-Forwarded-For from the nearest hop, and returns the first
+// address that is no trusted proxy. Anything further back may be the client's own
+// invention. The result is invalid if that hop cannot be parsed.
 func (s *Site) ClientAddress(ctx *fasthttp.RequestCtx) netip.Addr {
 	address := web.RemoteAddress(ctx)
 	for _, hop := range forwarded(ctx, fasthttp.HeaderXForwardedFor) {
@@ -131,7 +132,7 @@ func (s *Site) Secure(ctx *fasthttp.RequestCtx) bool {
 	return web.OverTLS(ctx)
 }
 
-// BaseURL is the public one, or else the one that the client used and can therefore reach.
+// BaseURL returns the public URL, or else the one that the client used and so can reach.
 func (s *Site) BaseURL(ctx *fasthttp.RequestCtx) string {
 	switch {
 	case s.origin != "":

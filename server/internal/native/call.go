@@ -29,7 +29,7 @@ type call struct {
 	scratch
 }
 
-// scratch is the memory that a call passes on to the next.
+// scratch is the buffers that a pooled call keeps for its next request.
 type scratch struct {
 	received engine.Buffer
 	messages []engine.Message
@@ -46,7 +46,8 @@ func newCall(api *API, ctx *fasthttp.RequestCtx, t target) *call {
 }
 
 func (c *call) recycle() {
-	// A call that sits in a 20-second poll should not hold a large batch's memory.
+	// A stream may still use the call. One that built a large reply is dropped too,
+	// or its buffers could sit unused through the next request's 20-second poll.
 	if c.ctx.Response.IsBodyStream() || len(c.ctx.Response.Body()) > 256<<10 {
 		return
 	}
@@ -64,7 +65,7 @@ func (c *call) required(h header) (string, error) {
 	return string(c.headers[h]), nil
 }
 
-// query returns nil for a parameter that is absent, which an empty one is not.
+// query returns nil for a parameter that is absent, and an empty slice for one that is empty.
 func (c *call) query(name string) []byte {
 	args := c.ctx.QueryArgs()
 	if value := args.Peek(name); value != nil || !args.Has(name) {
@@ -73,7 +74,7 @@ func (c *call) query(name string) []byte {
 	return []byte{}
 }
 
-// queryText refuses an empty value, which must never count as absent.
+// queryText refuses an empty value. It may come from an unset variable, and must not get the default.
 func (c *call) queryText(name string) (string, error) {
 	value := c.query(name)
 	if value != nil && len(value) == 0 {
@@ -153,7 +154,7 @@ func (s span) read(inSeconds, asDuration []byte) (time.Duration, error) {
 	return s.otherwise, nil
 }
 
-// times saturates, so that a huge count cannot wrap round into range.
+// times multiplies, and saturates so that a huge count cannot wrap round into range.
 func times(count int64, unit time.Duration) time.Duration {
 	limit := int64(math.MaxInt64 / unit)
 	return time.Duration(min(max(count, -limit), limit)) * unit

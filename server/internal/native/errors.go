@@ -131,7 +131,8 @@ func writeError(ctx *fasthttp.RequestCtx, reply *client.Error) {
 		ctx.Response.Header.Set(fasthttp.HeaderWWWAuthenticate, "Bearer")
 	}
 	kind := cmp.Or(reply.Kind, "unavailable")
-	// A proxy's error can have the same status and body, and proves nothing about the outcome.
+	// This header tells a client that the error is Bobbin's own. A proxy's 503 can
+	// look the same, and does not prove that nothing changed.
 	ctx.Response.Header.Set("Bobbin-Error", kind)
 	web.Refused(ctx, "native", reply.Status, kind)
 	web.WriteJSON(ctx, reply.Status, reply)

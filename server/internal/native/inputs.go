@@ -26,7 +26,7 @@ const (
 
 const spoolerPrefix, bobbinPrefix = "Spooler-", "Bobbin-"
 
-// headerNames follow either prefix.
+// headerNames are the names without a prefix.
 var headerNames = [headerCount]string{
 	"Lease", "Handle", "Queue", "Delay-Seconds", "Delay", "Dedup-String", "Dedup-Hash", "Group", "Idempotency-Key",
 }
@@ -54,7 +54,7 @@ const (
 	withDelay  = asEither<<delaySecondsHeader | asEither<<delayHeader
 	withDedup  = asEither<<dedupStringHeader | asEither<<dedupHashHeader
 
-	// What Spooler itself would refuse has only Bobbin's spelling.
+	// Spooler refuses these on its routes, so they have only Bobbin's spelling.
 	withBobbinDelay    = asBobbin<<delaySecondsHeader | asBobbin<<delayHeader
 	withGroup          = asBobbin << groupHeader
 	withIdempotencyKey = asBobbin << idempotencyHeader
@@ -127,10 +127,10 @@ func (c *call) spelled(h header) string {
 	return spoolerNames[h]
 }
 
-// respell gives the request's headers Spooler's spelling where the route takes it,
-// before the request is passed on. During an upgrade the primary may run a
-// release that ignores Bobbin's, and would deliver a delayed message at once.
-func (c *call) respell(taken headerSet) {
+// useSpoolerSpelling renames the request's Bobbin- headers to Spooler-, where the
+// route takes both, before the request is relayed. During an upgrade the primary may
+// run a release that ignores the first, and would deliver a delayed message at once.
+func (c *call) useSpoolerSpelling(taken headerSet) {
 	for h := range headerCount {
 		if c.given&(asBobbin<<h) != 0 && taken&(asSpooler<<h) != 0 {
 			c.ctx.Request.Header.Set(spoolerNames[h], string(c.ctx.Request.Header.Peek(bobbinNames[h])))

@@ -46,7 +46,7 @@ func New(node *engine.Node, gate *access.Gate, polls *web.Polls, log zerolog.Log
 	return &API{node: node, gate: gate, polls: polls, log: log}
 }
 
-// Bearer returns the secret that a request shows, or nil.
+// Bearer returns the secret that a request carries, or nil.
 func Bearer(header *fasthttp.RequestHeader) []byte {
 	scheme, secret, _ := bytes.Cut(header.Peek(fasthttp.HeaderAuthorization), []byte(" "))
 	if !bytes.EqualFold(scheme, []byte("Bearer")) {
@@ -57,7 +57,7 @@ func Bearer(header *fasthttp.RequestHeader) []byte {
 
 // BodyLimit implements web.FrontEnd.
 func (api *API) BodyLimit(head web.Head) web.BodyLimit {
-	if !api.gate.Knows(Bearer(head.Header)) {
+	if !api.gate.Accepts(Bearer(head.Header)) {
 		return web.LimitWithoutKey
 	}
 	limit := resolve(head.Path).methods[string(head.Header.Method())].body
@@ -81,7 +81,7 @@ func (api *API) Serve(ctx *fasthttp.RequestCtx, head web.Head) {
 		err := c.run(&chosen)
 		if err != nil {
 			if fault.KindOf(err) == fault.NotPrimary {
-				c.respell(chosen.headers)
+				c.useSpoolerSpelling(chosen.headers)
 			}
 			api.Fail(ctx, err)
 		}
@@ -109,8 +109,8 @@ func (c *call) run(chosen *route) (err error) {
 		return err
 	}
 	err = chosen.serve(c)
-	// Only a missing queue has its name checked, as one that another API has
-	// made under wider rules can still be addressed.
+	// The name is checked only if the queue is missing. Another API may have made a
+	// queue under its own wider rule for names, and that queue can be used here.
 	if fault.KindOf(err) == fault.QueueNotFound {
 		return firstError(checkName("queue", c.queue), err)
 	}

@@ -46,7 +46,7 @@ func (c *call) describable(match func(queue string) bool) func(queue string) boo
 	}
 }
 
-// mayTell reports whether an event is of no queue whose messages are hidden from the caller.
+// mayTell reports whether the caller may see an event, which it may if it could receive from the event's queue.
 func mayTell(guard *access.Guard, e engine.Event) bool {
 	return guard.Allows(e.Queue, access.ReceiveMessage)
 }

@@ -15,34 +15,44 @@ import (
 	"github.com/bobbin-queue/bobbin/server/internal/web"
 )
 
-// markEvery keeps a quiet feed's connection open, and its position fresh.
+// markEvery is how often a feed gives its position. That keeps a quiet connection
+// open, and gives the client of a narrow feed a recent position to resume from.
 const markEvery = 15 * time.Second
 
 var errNoLongerAdmitted = fault.New(fault.Unauthenticated, "the key or its account is no longer admitted")
 
 func (c *call) readEventQuery() (query engine.EventQuery, err error) {
-	from, fromErr := c.queryText("from")
-	after, afterErr := c.queryText("after")
-	queue, queueErr := c.queryText("queue")
-	for _, kinds := range c.ctx.QueryArgs().PeekMulti("kind") {
+	var from, after string
+	for name, into := range map[string]*string{"from": &from, "after": &after, "queue": &query.Queue} {
+		*into, err = c.queryText(name)
+		if err != nil {
+			return query, err
+		}
+	}
+	for _, kinds := range c.ctx.QueryArgs().PeekMulti(kindParameter) {
 		query.Kinds = append(query.Kinds, strings.Split(string(kinds), ",")...)
 	}
-	switch query.Queue, query.Oldest = queue, from == "oldest"; {
+	switch {
 	case from != "" && after != "":
 		err = invalid("give from or after, not both")
 	case from == "":
 		query.After, err = optional(after, engine.ParsePosition)
-	case !query.Oldest:
+	case from == "oldest":
+		query.Oldest = true
+	default:
 		query.After, err = engine.ParsePosition(from)
 		query.After.Ordinal = max(0, query.After.Ordinal-1)
 	}
-	return query, firstError(fromErr, afterErr, queueErr, err)
+	return query, err
 }
 
 func (c *call) streamEvents() error {
-	query, queryErr := c.readEventQuery()
-	follow, followErr := c.queryBool("follow")
-	if err := firstError(queryErr, followErr); err != nil {
+	query, err := c.readEventQuery()
+	if err != nil {
+		return err
+	}
+	follow, err := c.queryBool("follow")
+	if err != nil {
 		return err
 	}
 	if err := c.guard.Check(query.Queue, reading...); err != nil {
@@ -68,7 +78,7 @@ func (s feedStream) admitted() bool { return s.api.gate.StillAdmits(s.caller) }
 
 func (s feedStream) run(ctx context.Context, lines *web.Lines) error {
 	mark := func(kind string) error { return lines.Add(client.Event{Position: s.Position().String(), Kind: kind}) }
-	tell := func(e engine.Event) error {
+	send := func(e engine.Event) error {
 		if !s.admitted() {
 			return errNoLongerAdmitted
 		}
@@ -95,18 +105,21 @@ func (s feedStream) run(ctx context.Context, lines *web.Lines) error {
 		if s.follow {
 			wait = due - clock.Elapsed()
 		}
-		if more, err := s.Read(ctx, wait, tell); err != nil {
+		more, err := s.Read(ctx, wait, send)
+		if err != nil {
 			return err
-		} else if !more && !s.follow {
+		}
+		if !more && !s.follow {
 			return mark("end")
 		}
 	}
 	return errNoLongerAdmitted
 }
 
-// endStream puts an error in a last line, as the status has left already.
+// endStream puts an error in a last line, as the status has been sent already.
 func (api *API) endStream(lines *web.Lines, err error) {
-	if lines.Flush() != nil || err == nil { // A client that has gone is the usual end.
+	flushErr := lines.Flush()
+	if flushErr != nil || err == nil { // A stream usually ends because its client has gone.
 		return
 	}
 	if errors.Is(err, context.Canceled) {
@@ -127,11 +140,15 @@ func (c *call) replay() error {
 	if err := c.readJSON(&terms); err != nil {
 		return err
 	}
-	position, positionErr := optional(terms.Position, engine.ParsePosition)
-	after, afterErr := optional(terms.After, engine.ParseID)
-	if err := firstError(positionErr, afterErr); err != nil {
+	position, err := optional(terms.Position, engine.ParsePosition)
+	if err != nil {
 		return err
-	} else if !terms.Undo && terms.From.IsZero() {
+	}
+	after, err := optional(terms.After, engine.ParseID)
+	if err != nil {
+		return err
+	}
+	if !terms.Undo && terms.From.IsZero() {
 		return invalid(`say what to replay: "from" a time, or "undo": true`)
 	}
 	queue := strings.Clone(c.queue) // The plan outlives the request's bytes.
@@ -175,12 +192,18 @@ func (c *call) replay() error {
 }
 
 func runReplay(ctx context.Context, plan *engine.Replay, shape client.Replay, lines *web.Lines, mayGoOn func() error) error {
-	if err := firstError(lines.Add(shape), lines.Flush()); err != nil {
+	report := func() error {
+		if err := lines.Add(shape); err != nil {
+			return err
+		}
+		return lines.Flush()
+	}
+	if err := report(); err != nil {
 		return err
 	}
 	_, err := plan.Run(ctx, func(progress engine.ReplayProgress) error {
 		shape.Sent, shape.Last = progress.Sent, progress.Last.String()
-		if err := firstError(lines.Add(shape), lines.Flush()); err != nil {
+		if err := report(); err != nil {
 			return err
 		}
 		return mayGoOn()

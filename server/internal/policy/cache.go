@@ -13,14 +13,14 @@ const maxCached = 1000
 
 // Cache spares each request the parsing of its queue's policy. It is safe for concurrent use.
 type Cache struct {
-	// Log hears of the parts of a policy that cannot be evaluated.
+	// Log gets the parts of a policy that cannot be evaluated.
 	Log zerolog.Logger
 
 	mu     sync.RWMutex
 	byText map[string]*Policy
 }
 
-// Parse is the package's Parse, remembered.
+// Parse returns the compiled policy. A full cache is emptied, as it soon fills with those in use.
 func (c *Cache) Parse(text string) *Policy {
 	c.mu.RLock()
 	parsed := c.byText[text]

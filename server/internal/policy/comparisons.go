@@ -101,10 +101,10 @@ func network(listed string) (func(string) bool, bool) {
 	return func(actual string) bool {
 		address, err := netip.ParseAddr(actual)
 		return err == nil && prefix.Contains(address)
-	}, prefix.IsValid() && !prefix.Addr().Is4In6() // Callers are unmapped, so that would never match.
+	}, prefix.IsValid() && !prefix.Addr().Is4In6() // A client's address is never in that form.
 }
 
-// arn matches field by field, so a wildcard stays within its own.
+// arn matches field by field, so that a wildcard cannot match across a colon.
 func arn(listed string) (func(string) bool, bool) {
 	const fields = 6
 	if listed == "*" {

@@ -10,7 +10,7 @@ import (
 
 const sourceIPKey = "aws:sourceip"
 
-// conditionKeys go by their names in lower case. An empty value is an absent key.
+// conditionKeys gives each key's value, by its name in lower case. "" means that the key is absent.
 var conditionKeys = map[string]func(*Request) string{
 	sourceIPKey:            sourceIP,
 	"aws:securetransport":  func(r *Request) string { return strconv.FormatBool(r.Secure) },
@@ -49,24 +49,24 @@ func principalARN(r *Request) string {
 func (r *reader) conditions(raw jsontext.Value) (tests []test) {
 	block, ok := objectOf(raw)
 	if !ok {
-		r.doubt("the Condition is not a JSON object")
+		r.noteUnsupported("the Condition is not a JSON object")
 		return nil
 	}
 	for _, name := range block.names() {
 		op, known := parseOperator(name)
 		if !known {
-			r.doubt("the condition operator %.80q is unknown", name)
+			r.noteUnsupported("the condition operator %.80q is unknown", name)
 			continue
 		}
 		keys, ok := objectOf(block[name])
 		if !ok || len(keys) == 0 {
-			r.doubt("%s must be an object with condition keys", name)
+			r.noteUnsupported("%s must be an object with condition keys", name)
 			continue
 		}
 		for _, key := range keys.names() {
 			valueOf, known := conditionKeys[strings.ToLower(key)]
 			if !known {
-				r.doubt("the condition key %.80q is unknown", key)
+				r.noteUnsupported("the condition key %.80q is unknown", key)
 				continue
 			}
 			holds := op.test(valueOf, readChoices(r, name+" "+key, keys[key], op.compile))
@@ -79,6 +79,7 @@ func (r *reader) conditions(raw jsontext.Value) (tests []test) {
 	return tests
 }
 
+// whenSourceUnknown fixes the answer for a client whose address cannot be read.
 func whenSourceUnknown(answer bool, otherwise test) test {
 	return func(r *Request) bool {
 		if r.SourceUnknown {
@@ -88,8 +89,9 @@ func whenSourceUnknown(answer bool, otherwise test) test {
 	}
 }
 
-// operator is a comparison with its prefix and suffix. No key has several
-// values, so those only decide what an absent key gives.
+// operator is a comparison with any prefix, such as ForAllValues, and suffix
+// IfExists. No condition key here has several values, so all that those change is
+// the result for a key that is absent.
 type operator struct {
 	comparison
 	decidesAbsent, whenAbsent bool

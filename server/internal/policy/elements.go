@@ -27,7 +27,7 @@ func (r *reader) element(members object, e element) []test {
 	case !plain && !negated && e.optional:
 		return nil
 	case plain == negated:
-		r.doubt("it must have exactly one of %s and %s", name, opposite)
+		r.noteUnsupported("it must have exactly one of %s and %s", name, opposite)
 		return nil
 	case negated:
 		name = opposite
@@ -69,16 +69,16 @@ func (r *reader) principals(name string, raw jsontext.Value) (listed choices[*Re
 	if !isObject {
 		return readChoices(r, name, raw, compilePrincipal)
 	}
-	doubtsBefore := len(r.doubts)
+	notedBefore := len(r.unsupported)
 	if len(kinds) == 0 {
-		r.doubt("%s has no values", name)
+		r.noteUnsupported("%s has no values", name)
 	}
 	// No caller is ever of a kind other than AWS.
 	r.checkMembers(kinds, "AWS", "Service", "Federated", "CanonicalUser")
 	if callers, given := kinds["AWS"]; given {
 		listed = readChoices(r, name, callers, compilePrincipal)
 	}
-	listed.incomplete = len(r.doubts) > doubtsBefore
+	listed.incomplete = len(r.unsupported) > notedBefore
 	return listed
 }
 

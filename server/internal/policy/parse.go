@@ -12,7 +12,7 @@ import (
 
 type object map[string]jsontext.Value
 
-// names are sorted so that Unsupported always reads the same.
+// names returns them sorted, so that Unsupported always reads the same.
 func (o object) names() []string { return slices.Sorted(maps.Keys(o)) }
 
 func objectOf(raw jsontext.Value) (o object, ok bool) {
@@ -41,7 +41,9 @@ func scalarOf(raw jsontext.Value) (text string, ok bool) {
 	return "", false
 }
 
-// Parse never fails: what it cannot understand is kept as such.
+// Parse compiles a policy, and never fails. An Allow with any part that it does
+// not understand is dropped. In a Deny such a part matches every request, so a text
+// that is no policy at all denies everything. Unsupported lists those parts.
 func Parse(text string) *Policy {
 	document, ok := objectOf(jsontext.Value(text))
 	if !ok || document["Statement"] == nil {
@@ -54,47 +56,48 @@ func Parse(text string) *Policy {
 	whole.checkMembers(document, "Version", "Id", "Statement")
 	if raw, given := document["Version"]; given {
 		if version, _ := scalarOf(raw); version != "2012-10-17" && version != "2008-10-17" {
-			whole.doubt("the Version must be 2012-10-17 or 2008-10-17")
+			whole.noteUnsupported("the Version must be 2012-10-17 or 2008-10-17")
 		}
 	}
-	p := &Policy{unsupported: whole.doubts}
+	p := &Policy{unsupported: whole.unsupported}
 	for i, raw := range itemsOf(document["Statement"]) {
 		r := reader{place: fmt.Sprintf("statement %d", i+1)}
-		switch s, allows := r.statement(raw); {
+		s, allows := r.statement(raw)
+		switch {
 		case !allows:
 			p.denies = append(p.denies, s)
-		case len(r.doubts)+len(whole.doubts) == 0:
+		case len(r.unsupported)+len(whole.unsupported) == 0:
 			p.allows = append(p.allows, s)
 		}
-		p.unsupported = append(p.unsupported, r.doubts...)
+		p.unsupported = append(p.unsupported, r.unsupported...)
 	}
 	return p
 }
 
 // reader compiles one part of a policy, and notes what it does not understand.
 type reader struct {
-	place  string
-	doubts []string
-	allows bool
+	place       string
+	unsupported []string
+	allows      bool
 }
 
-func (r *reader) doubt(format string, args ...any) {
-	r.doubts = append(r.doubts, r.place+": "+fmt.Sprintf(format, args...))
+func (r *reader) noteUnsupported(format string, args ...any) {
+	r.unsupported = append(r.unsupported, r.place+": "+fmt.Sprintf(format, args...))
 }
 
 func (r *reader) checkMembers(o object, known ...string) {
 	for _, name := range o.names() {
 		if !slices.Contains(known, name) {
-			r.doubt("the member %.80q is unknown", name)
+			r.noteUnsupported("the member %.80q is unknown", name)
 		}
 	}
 }
 
-// statement takes anything but a plain Allow for a Deny.
+// statement compiles one. It counts as a Deny unless its Effect is exactly Allow.
 func (r *reader) statement(raw jsontext.Value) (s statement, allows bool) {
 	members, ok := objectOf(raw)
 	if !ok {
-		r.doubt("it is not a JSON object")
+		r.noteUnsupported("it is not a JSON object")
 		return nil, false
 	}
 	if sid, _ := scalarOf(members["Sid"]); sid != "" {
@@ -103,7 +106,7 @@ func (r *reader) statement(raw jsontext.Value) (s statement, allows bool) {
 	r.checkMembers(members, "Sid", "Effect", "Principal", "NotPrincipal", "Action", "NotAction", "Resource", "NotResource", "Condition")
 	effect, _ := scalarOf(members["Effect"])
 	if effect != "Allow" && effect != "Deny" {
-		r.doubt("the Effect must be Allow or Deny")
+		r.noteUnsupported("the Effect must be Allow or Deny")
 	}
 	r.allows = effect == "Allow"
 	for _, e := range elements {
@@ -124,7 +127,8 @@ type choices[T any] struct {
 	incomplete bool
 }
 
-// mayHold gives the values that were not understood the benefit of the doubt.
+// mayHold reports whether the subject is in the list, or if negated whether it is
+// not. Where a value that was not understood could decide that, the answer is yes.
 func (c choices[T]) mayHold(subject T, negated bool) bool {
 	for _, matches := range c.understood {
 		if matches(subject) {
@@ -135,24 +139,24 @@ func (c choices[T]) mayHold(subject T, negated bool) bool {
 }
 
 func readChoices[T any](r *reader, name string, raw jsontext.Value, compile compiler[T]) (c choices[T]) {
-	doubtsBefore := len(r.doubts)
+	notedBefore := len(r.unsupported)
 	items := itemsOf(raw)
 	if len(items) == 0 {
-		r.doubt("%s has no values", name)
+		r.noteUnsupported("%s has no values", name)
 	}
 	for _, item := range items {
 		value, isScalar := scalarOf(item)
 		switch matcher, wellFormed := compile(value); {
 		case !isScalar:
-			r.doubt("%s has a value that is not a string, a number or a boolean", name)
+			r.noteUnsupported("%s has a value that is not a string, a number or a boolean", name)
 		case strings.Contains(value, "${"):
-			r.doubt("%s has a policy variable, in %.80q", name, value)
+			r.noteUnsupported("%s has a policy variable, in %.80q", name, value)
 		case !wellFormed:
-			r.doubt("%s has the malformed value %.80q", name, value)
+			r.noteUnsupported("%s has the malformed value %.80q", name, value)
 		default:
 			c.understood = append(c.understood, matcher)
 		}
 	}
-	c.incomplete = len(r.doubts) > doubtsBefore
+	c.incomplete = len(r.unsupported) > notedBefore
 	return c
 }

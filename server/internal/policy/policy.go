@@ -24,7 +24,8 @@ type Request struct {
 	Secure         bool
 	Now            time.Time
 	UserAgent      string
-	// SourceUnknown means that there is an address, and that it could be any.
+	// SourceUnknown is set if a proxy hid the client's address. A condition on it
+	// then matches in a Deny, and fails in an Allow.
 	SourceUnknown bool
 }
 
@@ -48,7 +49,7 @@ func (s statement) appliesTo(r *Request) bool {
 	return !slices.ContainsFunc(s, func(passes test) bool { return !passes(r) })
 }
 
-// Evaluate lets a Deny win over any Allow.
+// Evaluate returns Deny if any Deny applies, and otherwise Allow if any Allow does.
 func (p *Policy) Evaluate(r Request) Verdict {
 	r.Action = "sqs:" + strings.ToLower(r.Action) // The form of the patterns.
 	r.SourceIP = r.SourceIP.Unmap().WithZone("")

@@ -25,7 +25,8 @@ func splitTarget(header *fasthttp.RequestHeader) (path []byte, query url.Values,
 	if len(rawQuery) > 0 {
 		query, err = url.ParseQuery(string(rawQuery))
 	}
-	// A bare # signs like %23, yet hides the rest of the query from handlers.
+	// A bare # has the same signature as %23, but fasthttp ends the query there. Someone
+	// who unescaped it in a presigned URL could drop the parameters that follow it.
 	if err != nil || bytes.IndexByte(target, '#') >= 0 {
 		return path, query, incomplete("the URL has a bad %% escape, or a ; or # that must be escaped")
 	}
@@ -51,7 +52,7 @@ func appendCanonicalRequest(dst []byte, request *fasthttp.Request, path []byte, 
 	return hex.AppendEncode(dst, bodyHash[:])
 }
 
-func appendStringToSign(dst []byte, c *claim, requestHash [sha256.Size]byte) []byte {
+func appendStringToSign(dst []byte, c *authorization, requestHash [sha256.Size]byte) []byte {
 	dst = append(dst, algorithm+"\n"...)
 	dst = append(append(dst, c.timestamp...), '\n')
 	dst = append(append(dst, c.scope...), '\n')

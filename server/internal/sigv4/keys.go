@@ -10,8 +10,8 @@ import (
 
 const maxCachedKeys = 1024
 
-// derivation is all that a signing key depends on, so a changed secret cannot
-// find the key of the old one.
+// derivation is all that a signing key depends on. The cache is keyed by it, and
+// not by a key's id, so a secret that has been replaced cannot go on working.
 type derivation struct{ secret, scope string }
 
 // signingKey pools keyed HMACs, which cost more to set up than to use.
@@ -49,7 +49,7 @@ func (c *keyCache) find(d derivation) (key *signingKey, found bool) {
 
 // keep makes room by dropping an arbitrary key: one still in use is soon back.
 func (c *keyCache) keep(d derivation, key *signingKey) {
-	d.scope = strings.Clone(d.scope) // Or it would pin the whole header.
+	d.scope = strings.Clone(d.scope) // It is a substring, which would keep the whole header in memory.
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.keys == nil {

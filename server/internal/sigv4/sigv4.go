@@ -16,7 +16,7 @@ import (
 // KeyID returns the access key that a request claims, from its head alone, or "".
 func KeyID(header *fasthttp.RequestHeader) string {
 	_, query, _ := splitTarget(header) // Saying what is wrong is left to Verify.
-	c, _ := readClaim(header, query)
+	c, _ := readAuthorization(header, query)
 	return c.keyID
 }
 
@@ -35,7 +35,7 @@ func (v *Verifier) Verify(request *fasthttp.Request, now time.Time, secretOf fun
 	if err != nil {
 		return "", err
 	}
-	c, err := readClaim(&request.Header, query)
+	c, err := readAuthorization(&request.Header, query)
 	if err != nil {
 		return "", err
 	}
@@ -69,7 +69,7 @@ func (v *Verifier) Verify(request *fasthttp.Request, now time.Time, secretOf fun
 	if !signedFor(path) && !slices.ContainsFunc(v.pathsBeforeProxy(path), signedFor) {
 		return "", mismatch("the signature is not that of this request: the secret key is wrong, or the method, path, query, signed headers or body changed after signing")
 	}
-	if !cached { // Only now, so that strangers can neither fill the cache nor flush it.
+	if !cached { // Only a verified key is kept, so forged requests cannot push others out.
 		v.cache.keep(from, key)
 	}
 	return c.keyID, nil

@@ -22,7 +22,8 @@ func (c *call) enter() (err error) {
 	if err != nil {
 		return err
 	}
-	// A page can make a browser GET any URL, and off loopback nothing else says so.
+	// A web page can make a browser GET any URL, and so run a Query action. Over plain
+	// HTTP to an address that is not loopback, only User-Agent shows that a browser sent it.
 	if c.caller.Key == nil && !c.ctx.IsPost() && bytes.HasPrefix(c.ctx.UserAgent(), []byte("Mozilla/")) {
 		return accessDenied.with("a server without keys takes no SQS action from a browser's GET")
 	}
@@ -48,12 +49,14 @@ func (c *call) signer() (key *engine.Key, err error) {
 	return key, err
 }
 
-// claimsKnownKey is all that can be told before the body is read.
+// claimsKnownKey reports whether a request names a valid key. Its signature covers
+// the body, and so cannot be checked until that has been read.
 func (api *API) claimsKnownKey(header *fasthttp.RequestHeader) bool {
 	return !api.node.HasKeys() || api.node.KeyWithID(sigv4.KeyID(header)) != nil
 }
 
-// errDenied is also the answer for another account's queue that does not exist.
+// errDenied is also the answer for another account's queue that does not exist,
+// so that a caller cannot learn which do.
 var errDenied = accessDenied.with("no policy of the queue allows this, or one denies it")
 
 // visit points the call at the default spool of the account that a request names.

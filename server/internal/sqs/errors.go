@@ -53,8 +53,8 @@ var (
 // engineKinds is the one place where the engine's kinds meet SQS's. An action
 // that means something else by one says so with recast.
 //
-// A refusal that passes by itself must be one that SDKs retry: a 5xx, or the
-// code RequestThrottled. A full disk or spool passes as workers delete messages.
+// A temporary refusal must be one that SDKs retry: a 5xx, or the code
+// RequestThrottled. A full disk or spool is temporary, as workers delete messages.
 var engineKinds = map[fault.Kind]errorKind{
 	fault.Invalid:         invalidParameter,
 	fault.TooLarge:        invalidParameter,

@@ -14,7 +14,7 @@ const jsonContentType = "application/x-amz-json-1.0"
 
 type jsonProtocol struct{}
 
-// Bad Unicode gets past the parser, so that it fails one entry and not its batch.
+// jsonInput lets bad Unicode past the parser, so that it fails one entry and not the whole batch.
 var jsonInput = jsontext.AllowInvalidUTF8(true)
 
 func (jsonProtocol) open(ctx *fasthttp.RequestCtx, _ string) (string, func(any) error, error) {
@@ -46,8 +46,8 @@ func (jsonProtocol) writeError(ctx *fasthttp.RequestCtx, _ string, r *refusal) {
 	ctx.Response.Header.SetCanonical([]byte("x-amzn-query-error"), []byte(r.code+";"+r.party()))
 }
 
-// text is a string that stays invalid if it was sent so. A plain one would have
-// a lone surrogate turned into U+FFFD, which SQS allows.
+// text is a string that stays invalid UTF-8 if it was sent as bad Unicode. Decoding a
+// plain string turns a lone surrogate into U+FFFD, and the altered message would be stored.
 type text string
 
 func (t *text) UnmarshalJSONFrom(d *jsontext.Decoder) error {

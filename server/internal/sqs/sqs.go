@@ -186,7 +186,8 @@ var actions map[string]action
 // Actions lists them all.
 func Actions() []string { return slices.Sorted(maps.Keys(actions)) }
 
-// AddPermission looks actions up, so a declaration would be a cycle.
+// The table is filled here because addPermission reads it. Filling it in its
+// declaration would be an initialization cycle.
 func init() {
 	actions = map[string]action{
 		"CreateQueue":                  returning(access.Manage, (*call).createQueue),

@@ -2,7 +2,6 @@ package zaqar
 
 import (
 	"bytes"
-	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
@@ -37,7 +36,7 @@ type call struct {
 	caller    access.Caller
 	guard     access.Guard
 	spoolName string
-	// client stands for the Client-ID, and is 0 if there is none.
+	// client is a hash of the Client-ID, and is 0 if there is none.
 	client uint64
 }
 
@@ -61,10 +60,13 @@ func (c *call) readHeaders() error {
 	if c.mediaType() == "application/x-www-form-urlencoded" {
 		return invalid("the body must be JSON, not a form; send Content-Type: application/json")
 	}
-	return cmp.Or(c.readClient(), c.readProject())
+	if err := c.readClient(); err != nil {
+		return err
+	}
+	return c.readProject()
 }
 
-// acceptable lets the narrowest range that matches decide.
+// acceptable reports whether an Accept header allows JSON. The narrowest range that matches decides.
 func (c *call) acceptable(accept string) bool {
 	wanted := map[string]bool{}
 	for mediaRange := range strings.SplitSeq(accept, ",") {
@@ -133,7 +135,8 @@ func (c *call) checkQueueName() error {
 	return invalid("a queue name must be 1 to 64 letters, digits, underscores, hyphens and dots, not %.80q", c.queue)
 }
 
-// ask puts a question to the project's spool, if it has one yet.
+// ask calls the project's spool. A project has no spool until its first queue is
+// made, and until then the call fails as if the queue were missing.
 func ask[T any](c *call, question func(*engine.Spool) (T, error)) (answer T, err error) {
 	spool, err := c.caller.Spool(c.spoolName)
 	if err != nil {
@@ -170,7 +173,7 @@ func (c *call) noContent() error {
 	return nil
 }
 
-// parameter returns "" for one that is absent, which an empty one counts as.
+// parameter returns "" for one that is absent or empty.
 func (c *call) parameter(name string) string { return string(c.ctx.QueryArgs().Peek(name)) }
 
 func (c *call) flag(name string) (bool, error) {

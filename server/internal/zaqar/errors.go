@@ -88,10 +88,10 @@ func (api *API) fail(ctx *fasthttp.RequestCtx, err error) {
 
 // Refuse implements web.FrontEnd.
 func (*API) Refuse(ctx *fasthttp.RequestCtx, status int, message string) {
-	if status == fasthttp.StatusRequestEntityTooLarge || status == fasthttp.StatusRequestTimeout {
+	switch status {
+	case fasthttp.StatusRequestEntityTooLarge, fasthttp.StatusRequestTimeout:
 		status = fasthttp.StatusBadRequest
-	}
-	if status == fasthttp.StatusServiceUnavailable {
+	case fasthttp.StatusServiceUnavailable:
 		ctx.Response.Header.Set(fasthttp.HeaderRetryAfter, "1")
 	}
 	web.Refused(ctx, "zaqar", status, fasthttp.StatusMessage(status))

@@ -15,7 +15,7 @@ import (
 // maxNesting is well within what clients' parsers take.
 const maxNesting = 256
 
-// A message is its sender's business, repeated names and all.
+// lenient accepts an object that repeats a name, as a message's body may.
 var lenient = jsontext.AllowDuplicateNames(true)
 
 // checkJSON refuses all but one JSON value that a client can read back, as
@@ -108,7 +108,8 @@ func eachObject[T any](what string, d *jsontext.Decoder, visit func(*T) error) e
 		if err := json.UnmarshalDecode(d, &element); err != nil {
 			return invalid("the %s at index %d: %s", what, index, web.DescribeJSONError(err))
 		}
-		if refused, ok := errors.AsType[*refusal](visit(&element)); ok {
+		err = visit(&element)
+		if refused, ok := errors.AsType[*refusal](err); ok {
 			return refuse(refused.status, "the %s at index %d: %v", what, index, refused)
 		}
 	}
@@ -122,7 +123,8 @@ func eachObject[T any](what string, d *jsontext.Decoder, visit func(*T) error) e
 func eachMember(d *jsontext.Decoder, name string, read func() error) error {
 	_, err := d.ReadToken()
 	for err == nil && d.PeekKind() == '"' {
-		if token, _ := d.ReadToken(); token.String() == name { // An error shows in the next read.
+		token, _ := d.ReadToken() // An error shows in the next read.
+		if token.String() == name {
 			err = read()
 		} else {
 			err = d.SkipValue()

@@ -46,12 +46,14 @@ func (l Limits) withDefaults() Limits {
 }
 
 // Check refuses a limit that is out of its range.
-func (l Limits) Check() (err error) {
+func (l Limits) Check() error {
 	l = l.withDefaults()
 	for _, setting := range allLimits {
-		err = cmp.Or(err, l.Set(setting.name, strconv.Itoa(*setting.field(&l))))
+		if err := l.Set(setting.name, strconv.Itoa(*setting.field(&l))); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
 // Set changes the limit that has the given name in marconi.conf.
@@ -72,6 +74,22 @@ func (l *Limits) Set(name, value string) error {
 	return fmt.Errorf("there is no limit %.60q; the limits are %s", name, strings.Join(names, ", "))
 }
 
+// LimitValue is one limit as it is in force, under its name in marconi.conf.
+type LimitValue struct {
+	Name      string
+	Value     int
+	IsDefault bool
+}
+
+// Values lists every limit.
+func (l Limits) Values() (values []LimitValue) {
+	for _, setting := range allLimits {
+		given := *setting.field(&l)
+		values = append(values, LimitValue{Name: setting.name, Value: cmp.Or(given, setting.otherwise), IsDefault: given == 0})
+	}
+	return values
+}
+
 // within refuses a value that a limit does not allow, and names that limit.
 func (l *Limits) within(setting limit, what string, value int) error {
 	if most := *setting.field(l); value < setting.least || value > most {
@@ -84,21 +102,21 @@ func (l *Limits) within(setting limit, what string, value int) error {
 func (l *Limits) capped(setting limit, value int) int { return min(value, *setting.field(l)) }
 
 const (
-	// spelling is how much longer than its compact form JSON may be sent. An
-	// escape can spend six bytes on one.
-	spelling       = 6
+	// escapeFactor is how many times its compact size JSON can take as it is
+	// sent, since an escape spends six bytes on one.
+	escapeFactor   = 6
 	maxRequestSize = 128 << 20
 )
 
 func (l *Limits) postLimit(v version) web.BodyLimit {
 	if v == v1 {
-		return rawLimit(min(maxRequestSize, spelling*l.MessagePaging*l.MessageBytes+web.SmallBody), messageSize)
+		return rawLimit(min(maxRequestSize, escapeFactor*l.MessagePaging*l.MessageBytes+web.SmallBody), messageSize)
 	}
 	return rawLimit(l.MessageBytes, messageSize)
 }
 
 func (l *Limits) metadataLimit() web.BodyLimit {
-	return rawLimit(spelling*l.MetadataBytes+web.SmallBody, metadataSize)
+	return rawLimit(escapeFactor*l.MetadataBytes+web.SmallBody, metadataSize)
 }
 
 func rawLimit(bytes int, setting limit) web.BodyLimit {

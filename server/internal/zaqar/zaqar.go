@@ -46,7 +46,7 @@ var routes = map[string]map[string]route{
 	"/queues/*": {
 		"GET":    {v1, v2, access.Describe, access.GetQueueAttributes, (*call).getQueue},
 		"HEAD":   {v1, v1, access.Describe, access.GetQueueAttributes, (*call).getQueue},
-		"PUT":    {v1, v2, access.Describe, noAction, (*call).createQueue}, // Clients put a queue before each use; making one needs more.
+		"PUT":    {v1, v2, access.Describe, noAction, (*call).createQueue}, // Clients of any role PUT a queue before they use it. Creating one needs Manage.
 		"PATCH":  {v2, v2, access.Manage, access.SetQueueAttributes, (*call).patchMetadata},
 		"DELETE": {v1, v2, access.Manage, access.DeleteQueue, (*call).deleteQueue},
 	},
@@ -143,7 +143,7 @@ func Serves(path string) bool {
 
 // BodyLimit implements web.FrontEnd.
 func (api *API) BodyLimit(head web.Head) web.BodyLimit {
-	if !api.gate.Knows(head.Header.Peek(TokenHeader)) {
+	if !api.gate.Accepts(head.Header.Peek(TokenHeader)) {
 		return web.LimitWithoutKey
 	}
 	if t := parsePath(head.Path); t.pattern == "/queues/*/messages" {
@@ -171,7 +171,7 @@ func (c *call) run(path string) error {
 	if !served {
 		return c.noRoute()
 	}
-	if err := c.enter(chosen.needs); err != nil {
+	if err := c.admit(chosen.needs); err != nil {
 		return err
 	}
 	if c.pattern != "/health" {
@@ -194,12 +194,16 @@ func (c *call) run(path string) error {
 	return chosen.serve(c)
 }
 
-func (c *call) enter(needs access.Right) (err error) {
+// admit identifies the caller, counts the request and checks the caller's role.
+func (c *call) admit(needs access.Right) (err error) {
 	if needs == keyless {
 		return nil
 	}
-	c.caller, err = c.gate.Enter(c.ctx, c.ctx.Request.Header.Peek(TokenHeader))
+	c.caller, err = c.gate.IdentifyBearer(c.ctx, c.ctx.Request.Header.Peek(TokenHeader))
 	if err != nil {
+		return err
+	}
+	if err := c.caller.Account.Admit(); err != nil {
 		return err
 	}
 	return c.caller.Needs(needs)

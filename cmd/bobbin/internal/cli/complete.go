@@ -18,14 +18,15 @@ func (s *Session) completeQueue(command *cobra.Command, args []string, typed str
 	if len(args) > 0 {
 		return nil, cobra.ShellCompDirectiveDefault
 	}
-	if s.connect() == nil {
-		defer s.disconnect()
-		ctx, cancel := context.WithTimeout(command.Context(), completionTimeout)
-		defer cancel()
-		page, _ := s.Queues(ctx, client.QueueQuery{Match: "^" + regexp.QuoteMeta(typed)})
-		for _, queue := range page.Items {
-			names = append(names, Printable(queue.Name))
-		}
+	if err := s.connect(); err != nil {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	defer s.disconnect()
+	ctx, cancel := context.WithTimeout(command.Context(), completionTimeout)
+	defer cancel()
+	page, _ := s.Queues(ctx, client.QueueQuery{Match: "^" + regexp.QuoteMeta(typed)})
+	for _, queue := range page.Items {
+		names = append(names, Printable(queue.Name))
 	}
 	return names, cobra.ShellCompDirectiveNoFileComp
 }

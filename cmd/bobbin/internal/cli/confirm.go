@@ -19,18 +19,19 @@ func (s *Session) Destructive(command *cobra.Command) *cobra.Command {
 // Agreed reports whether --yes was given, so that Confirm will ask nothing.
 func (s *Session) Agreed() bool { return s.yes }
 
-// Confirm returns nil if --yes was given, or if a person agrees to the
-// consequence, which follows the word "this".
+// Confirm returns nil if --yes was given, or if a person agrees. The format
+// completes a sentence that starts with "This", as in "deletes queue %s".
 func (s *Session) Confirm(ctx context.Context, format string, args ...any) error {
 	consequence := Printable(fmt.Sprintf(format, args...))
 	if s.yes {
 		return nil
-	} else if !IsTerminal(s.In) {
+	}
+	if !IsTerminal(s.In) {
 		return Misuse("this %s; give --yes to go ahead", consequence)
 	}
 	fmt.Fprintf(s.Err, "This %s. Go ahead? [y/N] ", consequence)
 	answers := make(chan string, 1)
-	go func() { // A signal does not end a read.
+	go func() { // The read has its own goroutine, as Ctrl-C does not interrupt it.
 		line, _ := bufio.NewReader(s.In).ReadString('\n')
 		answers <- strings.ToLower(strings.TrimSpace(line))
 	}()

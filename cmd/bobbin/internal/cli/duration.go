@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -19,18 +19,17 @@ var errDuration = fmt.Errorf("a duration has a unit, as in 250ms, 90s, 1h30m or 
 
 // ParseDuration reads a Go duration that is not negative, and may start with whole days.
 func ParseDuration(text string) (time.Duration, error) {
-	var days uint64
-	var daysErr error
+	var whole time.Duration
 	if count, rest, found := strings.Cut(text, "d"); found {
-		days, daysErr = strconv.ParseUint(count, 10, 16)
-		if rest == "" {
-			rest = "0"
+		days, err := strconv.ParseUint(count, 10, 16)
+		if err != nil {
+			return 0, errDuration
 		}
-		text = rest
+		whole = time.Duration(days) * day
+		text = cmp.Or(rest, "0")
 	}
 	rest, err := time.ParseDuration(text)
-	whole := time.Duration(days) * day
-	if errors.Join(daysErr, err) != nil || rest < 0 || rest > maxDays*day-whole {
+	if err != nil || rest < 0 || rest > maxDays*day-whole {
 		return 0, errDuration
 	}
 	return whole + rest, nil

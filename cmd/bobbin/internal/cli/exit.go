@@ -39,7 +39,8 @@ func Misuse(format string, args ...any) error {
 
 // Execute runs the command line, reports any error, and returns the exit code.
 func Execute(ctx context.Context, root *cobra.Command) int {
-	// Cobra's own errors have no type, but all of them come before this hook.
+	// Cobra's errors about the command line have no type of their own. But they all
+	// come before this hook, so an error is a misuse unless the hook has passed.
 	var understood bool
 	root.PersistentPreRunE = func(command *cobra.Command, _ []string) error {
 		err := errors.Join(command.ValidateRequiredFlags(), command.ValidateFlagGroups())
@@ -65,9 +66,8 @@ func Execute(ctx context.Context, root *cobra.Command) int {
 }
 
 var nextSteps = map[string]string{
-	"queue_not_found":        ", or see `bobbin queue list`",
-	"history_disabled":       "; see `bobbin spool history --help`",
-	"idempotency_key_reused": "; nothing was sent; give other messages another --idempotency-key",
+	"queue_not_found":  ", or see `bobbin queue list`",
+	"history_disabled": "; see `bobbin spool history --help`",
 }
 
 // Explain gives the error of a call its exit code and, where there is one, the next step.

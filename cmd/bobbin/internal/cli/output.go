@@ -22,9 +22,10 @@ func (s *Session) PrintJSONLine(value any) error { return writeJSON(s.Out, value
 // writeJSON also escapes what JSON lets pass, such as the controls above ASCII.
 func writeJSON(output io.Writer, value any, options ...json.Options) error {
 	text, err := json.Marshal(value, append(options, json.Deterministic(true))...)
-	if err == nil {
-		_, err = fmt.Fprintln(output, PrintableLines(string(text)))
+	if err != nil {
+		return err
 	}
+	_, err = fmt.Fprintln(output, PrintableLines(string(text)))
 	return err
 }
 
@@ -61,10 +62,11 @@ func (t Table[T]) One(item T, err error) error {
 func (t Table[T]) All(items []T, err error) error {
 	if err != nil {
 		return err
-	} else if t.JSON {
+	}
+	if t.JSON {
 		return t.PrintJSON(items)
 	}
-	var text strings.Builder // A tabwriter writes each cell apart.
+	var text strings.Builder // A tabwriter would make a system call for each cell.
 	columns := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(columns, strings.ReplaceAll(t.heading, " ", "\t"))
 	for _, item := range items {
@@ -74,9 +76,8 @@ func (t Table[T]) All(items []T, err error) error {
 		}
 		fmt.Fprintln(columns, strings.Join(cells, "\t"))
 	}
-	if err = columns.Flush(); err == nil {
-		_, err = io.WriteString(t.Out, text.String())
-	}
+	_ = columns.Flush() // It writes to memory.
+	_, err = io.WriteString(t.Out, text.String())
 	return err
 }
 

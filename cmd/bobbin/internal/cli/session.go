@@ -9,18 +9,21 @@ import (
 	"context"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/bobbin-queue/bobbin/server/client"
 )
 
 // Session is one run of a command. Its fields are set by the time that the command runs.
 type Session struct {
-	// Client gives up at once on a server that is away, as a person would want.
+	// Client retries only once, so that a person soon learns that the server is down.
 	*client.Client
-	// Patient rides out a restart or a rate limit, for work that is under way.
+	// Patient retries for long enough to outlast a restart or a rate limit. It is for
+	// work that is under way, such as the later batches of a send.
 	Patient *client.Client
 	JSON    bool
 	In      io.Reader
@@ -55,6 +58,9 @@ func (s *Session) Offline(command *cobra.Command, run Run) *cobra.Command {
 	command.Flags().BoolVar(&s.JSON, "json", false, "print JSON")
 	command.Args, command.ValidArgsFunction = checkArguments, cobra.NoFileCompletions
 	command.RunE = func(command *cobra.Command, args []string) error {
+		if err := checkEmptyFlags(command.Flags()); err != nil {
+			return err
+		}
 		s.In, s.Out, s.Err = command.InOrStdin(), command.OutOrStdout(), command.ErrOrStderr()
 		return run(command.Context(), args)
 	}
@@ -64,12 +70,8 @@ func (s *Session) Offline(command *cobra.Command, run Run) *cobra.Command {
 // SpoolCommand is a Command that takes --spool. If its first argument is QUEUE,
 // a shell completes that from the server.
 func (s *Session) SpoolCommand(command *cobra.Command, run Run) *cobra.Command {
-	s.Command(command, func(ctx context.Context, args []string) error {
-		if s.spool == "" { // An unset shell variable must not aim a purge at the default.
-			return Misuse("--spool is empty")
-		}
-		return run(ctx, args)
-	}).Flags().StringVar(&s.spool, "spool", "default", "the spool's `name`")
+	s.Command(command, run)
+	command.Flags().StringVar(&s.spool, "spool", "default", "the spool's `name`")
 	if words := strings.Fields(command.Use); len(words) > 1 && strings.Trim(words[1], "[].") == "QUEUE" {
 		command.ValidArgsFunction = s.completeQueue
 	}
@@ -83,7 +85,8 @@ func Group(name, short string, commands ...*cobra.Command) *cobra.Command {
 		RunE: func(command *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return command.Help()
-			} else if near := command.SuggestionsFor(args[0]); len(near) > 0 {
+			}
+			if near := command.SuggestionsFor(args[0]); len(near) > 0 {
 				return Misuse("%v; did you mean %s?", cobra.NoArgs(command, args), strings.Join(near, " or "))
 			}
 			return Misuse("%v", cobra.NoArgs(command, args))
@@ -91,6 +94,22 @@ func Group(name, short string, commands ...*cobra.Command) *cobra.Command {
 	}
 	group.AddCommand(commands...)
 	return group
+}
+
+// mayBeEmpty are the flags that filter a listing, resume one, or have a documented meaning for "".
+var mayBeEmpty = []string{"after", "ca-file", "config", "contains", "from", "label", "match", "plan", "state"}
+
+// checkEmptyFlags refuses a flag that is given as "", which usually comes from an
+// unset shell variable. Taking it for the default would aim a purge at another
+// server, or make a key for the operator's account in place of a tenant's.
+func checkEmptyFlags(flags *pflag.FlagSet) (err error) {
+	flags.Visit(func(flag *pflag.Flag) {
+		isEmpty := flag.Value.Type() == "string" && flag.Value.String() == ""
+		if isEmpty && !flag.Hidden && !slices.Contains(mayBeEmpty, flag.Name) {
+			err = Misuse("--%s is empty; give it a value or leave it out", flag.Name)
+		}
+	})
+	return err
 }
 
 func checkArguments(command *cobra.Command, args []string) error {
@@ -115,10 +134,10 @@ func checkArguments(command *cobra.Command, args []string) error {
 
 func (s *Session) connect() error {
 	options, err := s.credentials.Options()
-	options.Spool = s.spool
 	if err != nil {
 		return err
 	}
+	options.Spool = s.spool
 	url := cmp.Or(s.url, os.Getenv("BOBBIN_URL"), "http://127.0.0.1:9324")
 	s.Patient, err = client.New(url, options)
 	if err != nil {

@@ -32,7 +32,8 @@ func Read(path string) (text []byte, err error) {
 	raw, err := io.ReadAll(io.LimitReader(file, MaxBytes+1))
 	if err != nil {
 		return nil, err
-	} else if len(raw) > MaxBytes {
+	}
+	if len(raw) > MaxBytes {
 		return nil, fmt.Errorf("the file is over the limit of %d bytes", MaxBytes)
 	}
 	text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), raw)

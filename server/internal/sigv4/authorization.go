@@ -22,9 +22,9 @@ const (
 	maxRegionLength = 64 // Regions are kept in the key cache.
 )
 
-// claim is what a request says about its own signature, none of it proven.
+// authorization is what a request says about its own signature, none of it proven.
 // Its byte slices may point into the header.
-type claim struct {
+type authorization struct {
 	keyID, scope  string
 	signedHeaders []byte
 	signature     []byte
@@ -33,24 +33,24 @@ type claim struct {
 	expires       string
 }
 
-// readClaim prefers the header to the query. KeyID and Verify both go through
+// readAuthorization prefers the header to the query. KeyID and Verify both go through
 // it, so they cannot name different keys.
-func readClaim(header *fasthttp.RequestHeader, query url.Values) (claim, error) {
-	authorization := header.Peek(fasthttp.HeaderAuthorization)
-	if fields, ok := bytes.CutPrefix(authorization, []byte(algorithm+" ")); ok {
-		return headerClaim(fields, string(header.Peek("X-Amz-Date"))), nil
+func readAuthorization(header *fasthttp.RequestHeader, query url.Values) (authorization, error) {
+	value := header.Peek(fasthttp.HeaderAuthorization)
+	if fields, ok := bytes.CutPrefix(value, []byte(algorithm+" ")); ok {
+		return fromHeader(fields, string(header.Peek("X-Amz-Date"))), nil
 	}
 	switch {
 	case query.Get("X-Amz-Algorithm") == algorithm:
-		return queryClaim(query), nil
-	case len(authorization) > 0, query.Has("X-Amz-Algorithm"), query.Has("X-Amz-Signature"), query.Has("Signature"):
-		return claim{}, incomplete("the signing algorithm must be %s", algorithm)
+		return fromQuery(query), nil
+	case len(value) > 0, query.Has("X-Amz-Algorithm"), query.Has("X-Amz-Signature"), query.Has("Signature"):
+		return authorization{}, incomplete("the signing algorithm must be %s", algorithm)
 	}
-	return claim{}, unsigned()
+	return authorization{}, unsigned()
 }
 
-func headerClaim(fields []byte, timestamp string) claim {
-	c := claim{timestamp: timestamp}
+func fromHeader(fields []byte, timestamp string) authorization {
+	c := authorization{timestamp: timestamp}
 	for field := range bytes.SplitSeq(fields, []byte(",")) {
 		switch name, value, _ := bytes.Cut(bytes.TrimSpace(field), []byte("=")); string(name) {
 		case "Credential":
@@ -64,8 +64,8 @@ func headerClaim(fields []byte, timestamp string) claim {
 	return c
 }
 
-func queryClaim(query url.Values) claim {
-	c := claim{
+func fromQuery(query url.Values) authorization {
+	c := authorization{
 		signedHeaders: []byte(query.Get("X-Amz-SignedHeaders")),
 		signature:     []byte(query.Get("X-Amz-Signature")),
 		timestamp:     query.Get("X-Amz-Date"),
@@ -76,8 +76,8 @@ func queryClaim(query url.Values) claim {
 	return c
 }
 
-// check refuses what no secret could make right.
-func (c *claim) check(header *fasthttp.RequestHeader, now time.Time) error {
+// check refuses an authorization that is malformed or out of date. It needs no secret.
+func (c *authorization) check(header *fasthttp.RequestHeader, now time.Time) error {
 	if c.keyID == "" || len(c.signedHeaders) == 0 || len(c.signature) == 0 {
 		return incomplete("a signed request must give Credential, SignedHeaders and Signature")
 	}
@@ -90,14 +90,14 @@ func (c *claim) check(header *fasthttp.RequestHeader, now time.Time) error {
 	return c.checkScope()
 }
 
-func (c *claim) checkSignedHeaders(header *fasthttp.RequestHeader) error {
+func (c *authorization) checkSignedHeaders(header *fasthttp.RequestHeader) error {
 	if slices.ContainsFunc(c.signedHeaders, func(b byte) bool { return 'A' <= b && b <= 'Z' }) {
 		return incomplete("SignedHeaders must be in lower case")
 	}
 	var previous []byte
 	var signsHost, signsTarget bool
 	for name := range bytes.SplitSeq(c.signedHeaders, []byte(";")) {
-		// Naming one long header many times would buy much hashing with a short head.
+		// A small request could otherwise cause much hashing, by naming one long header many times.
 		if bytes.Compare(name, previous) <= 0 {
 			return incomplete("SignedHeaders must be sorted and without repeats")
 		}
@@ -114,7 +114,7 @@ func (c *claim) checkSignedHeaders(header *fasthttp.RequestHeader) error {
 	return nil
 }
 
-func (c *claim) checkTime(now time.Time) error {
+func (c *authorization) checkTime(now time.Time) error {
 	signedAt, ok := parseStamp(c.timestamp)
 	if !ok {
 		return incomplete("X-Amz-Date must be given, in the form %s", timeLayout)
@@ -127,7 +127,7 @@ func (c *claim) checkTime(now time.Time) error {
 		}
 		lifetime = time.Duration(seconds) * time.Second
 	}
-	// Clients know a wrong clock by how these two messages begin.
+	// SDKs detect that their clock is wrong by how these two messages begin.
 	switch age := now.Sub(signedAt); {
 	case age > lifetime:
 		return mismatch("Signature expired: it was good until %s, and the server's time is %s", stamp(signedAt.Add(lifetime)), stamp(now))
@@ -137,7 +137,7 @@ func (c *claim) checkTime(now time.Time) error {
 	return nil
 }
 
-// parseStamp goes by way of RFC 3339, the one layout that time parses quickly.
+// parseStamp respells the time as RFC 3339, the one layout that package time parses quickly.
 func parseStamp(s string) (t time.Time, ok bool) {
 	if len(s) != len(timeLayout) {
 		return t, false
@@ -151,7 +151,7 @@ func parseStamp(s string) (t time.Time, ok bool) {
 
 func stamp(t time.Time) string { return t.UTC().Format(timeLayout) }
 
-func (c *claim) checkScope() error {
+func (c *authorization) checkScope() error {
 	date, rest, _ := strings.Cut(c.scope, "/")
 	region, rest, _ := strings.Cut(rest, "/")
 	scopedService, last, _ := strings.Cut(rest, "/")

@@ -12,20 +12,25 @@ import (
 	"github.com/bobbin-queue/bobbin/server/internal/web"
 )
 
-// screen turns away the requests by which a stranger could reach a server that
-// trusts whoever reaches it: through a browser, or through a proxy.
+// checkSource refuses the requests by which a stranger could use a server that
+// has no keys, and so trusts whoever can connect to it. There are three ways:
 //
-// A page that has pointed its own name at this server passes for the same
-// origin, so the name is tested too, unless a key is needed anyway.
-func (s *Site) screen(ctx *fasthttp.RequestCtx, locked bool) error {
+//   - A web page makes the user's browser post to the server. The browser says so,
+//     in Sec-Fetch-Site or Origin.
+//   - The page's owner points its own DNS name at the server (DNS rebinding), so
+//     that the browser sees one origin. That name then shows in Host.
+//   - A proxy or a tunnel on this machine forwards requests from elsewhere.
+//
+// With keys the last two gain nothing, so only an operator's own list of hosts is then enforced.
+func (s *Site) checkSource(ctx *fasthttp.RequestCtx, hasKeys bool) error {
 	header := &ctx.Request.Header
 	if fromAnotherOrigin(header, s.origin) {
 		return fault.New(fault.Forbidden, "the server takes no requests from web pages of another origin")
 	}
-	if host := header.Host(); (!locked || s.listed) && !s.answersTo(host) {
+	if host := header.Host(); (!hasKeys || s.onlyListedHosts) && !s.answersTo(host) {
 		return fault.New(fault.Forbidden, "the server does not answer to the name %.100q; add it to its allowed hosts", host)
 	}
-	if locked || s.insecure {
+	if hasKeys || s.insecure {
 		return nil
 	}
 	for name, value := range header.All() {
@@ -59,11 +64,11 @@ func (s *Site) answersTo(host []byte) bool {
 		return true
 	}
 	name := hostName(string(host))
-	_, notAddress := netip.ParseAddr(name)
-	if notAddress == nil || name == "localhost" || slices.Contains(s.hosts, name) || slices.Contains(s.hosts, "*") {
+	address, _ := netip.ParseAddr(name)
+	if address.IsValid() || name == "localhost" || slices.Contains(s.hosts, name) || slices.Contains(s.hosts, "*") {
 		return true
 	}
-	if s.listed {
+	if s.onlyListedHosts {
 		return false
 	}
 	return !strings.Contains(name, ".") || endsInAny(name, privateSuffixes) || (s.insecure && endsInAny(name, networkSuffixes))
