@@ -16,7 +16,7 @@ func TestShapesOfNewQueueAndSpool(t *testing.T) {
 		name := fmt.Sprint("Az09_:-", i)
 		created := r.call("PUT /queues/"+name, body).Want(201)
 		created.Has("", fmt.Sprintf(`{"name":%q,"uid":%q,"createdAt":%q,"state":"active","stats":%s,"settings":{
-			"leaseTimeoutSeconds":300,"maxRetries":10,"dedupWindowSeconds":0,"retentionSeconds":0,"effectiveRetentionSeconds":0,
+			"leaseTimeoutSeconds":300,"maxRetries":10,"delaySeconds":0,"dedupWindowSeconds":0,"retentionSeconds":0,"effectiveRetentionSeconds":0,
 			"recvRateLimit":{"intervalMicros":0,"burst":0},"retryBackoff":{"initialSeconds":0,"maxSeconds":0},"fifo":false}}`,
 			name, created.Text("uid"), at(0), stats))
 		require.Equal(t, "application/json", created.Header.Get("Content-Type"))

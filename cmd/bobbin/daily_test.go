@@ -106,7 +106,7 @@ func TestAQueueFromCreationToDeletion(t *testing.T) {
 	d := newDesk(t, "--spool", "eu")
 	made := decode[client.Queue](t, d.run("queue create q --json --fifo --lease-timeout 90s --max-retries 3 --dedup-window 5m --retention 7d --backoff 1s,1h --rate-limit 20ms,10"))
 	require.Equal(t, client.Settings{
-		LeaseTimeoutSeconds: new(90), MaxRetries: new(3), DedupWindowSeconds: new(300), RetentionSeconds: new(604800), EffectiveRetentionSeconds: 604800,
+		LeaseTimeoutSeconds: new(90), MaxRetries: new(3), DelaySeconds: new(0), DedupWindowSeconds: new(300), RetentionSeconds: new(604800), EffectiveRetentionSeconds: 604800,
 		RetryBackoff: &client.Backoff{InitialSeconds: 1, MaxSeconds: 3600}, RecvRateLimit: &client.RateLimit{IntervalMicros: 20_000, Burst: 10}, FIFO: new(true),
 	}, made.Settings)
 	d.exits(1, "queue_exists", "queue create q")

@@ -6,6 +6,7 @@ import (
 	"math"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -27,7 +28,14 @@ const (
 
 // Unit returns what a number of this kind counts, or 0 if it is no duration.
 func (k Kind) Unit() time.Duration {
-	return map[Kind]time.Duration{Seconds: time.Second, Micros: time.Microsecond}[k]
+	return units[k]
+}
+
+var units = map[Kind]time.Duration{Seconds: time.Second, Micros: time.Microsecond}
+
+// Named returns the setting that has a name in the native API, which must exist.
+func Named(name string) Setting {
+	return All[slices.IndexFunc(All, func(d Setting) bool { return d.Name == name })]
 }
 
 // Setting declares one setting, or one part of a Group.
@@ -36,8 +44,9 @@ type Setting struct {
 	Name string
 	// Key is the key of the config file, if that is not Name in snake case.
 	Key string
-	// Flag is that of `bobbin queue create` and `update`. A part has none.
-	Flag string
+	// Flag is that of `bobbin queue create` and `update`, and Example is a value
+	// for it. A part has neither.
+	Flag, Example string
 	// Label and Meaning are for people. The help and the console show only the
 	// first sentence of Meaning.
 	Label, Meaning string

@@ -79,18 +79,18 @@ const week, year = 7 * 86_400, 365 * 86_400 // in seconds
 // All declares the settings, in the order in which they are shown.
 var All = []Setting{
 	{
-		Name: "leaseTimeoutSeconds", Flag: "lease-timeout", Label: "Lease timeout", Kind: Seconds, Max: year, Zero: "no end",
+		Name: "leaseTimeoutSeconds", Flag: "lease-timeout", Example: "90s", Label: "Lease timeout", Kind: Seconds, Max: year, Zero: "no end",
 		Meaning: "How long a receiver has to settle a message. With 0 a lease lasts until it is settled or the server restarts.",
 		Field:   func(s *Settings) any { return &s.LeaseTimeout },
 	},
 	{
-		Name: "maxRetries", Flag: "max-retries", Label: "Max retries", Kind: Count, Max: math.MaxUint16,
+		Name: "maxRetries", Flag: "max-retries", Example: "3", Label: "Max retries", Kind: Count, Max: math.MaxUint16,
 		Meaning: "Redeliveries before a message fails.",
 		Field:   func(s *Settings) any { return &s.MaxRetries },
 	},
 	{
-		Name: "retryBackoff", Flag: "backoff", Label: "Backoff", Kind: Group, Optional: true, Zero: "off",
-		Meaning: "Delays each retry. The delay doubles from the first to the longest, less up to a quarter of jitter.",
+		Name: "retryBackoff", Flag: "backoff", Example: "1s,5m", Label: "Backoff", Kind: Group, Optional: true, Zero: "off",
+		Meaning: "Delays each retry, doubling from the first delay to the longest. Jitter takes up to a quarter off.",
 		Field:   func(s *Settings) any { return &s.Backoff },
 		Parts: []Setting{
 			{Name: "initialSeconds", Label: "First backoff", Kind: Seconds, Min: 1, Max: week, Field: func(s *Settings) any { return &s.Backoff.Initial }},
@@ -104,8 +104,8 @@ var All = []Setting{
 		},
 	},
 	{
-		Name: "recvRateLimit", Flag: "rate-limit", Label: "Rate limit", Kind: Group, Optional: true, Zero: "off",
-		Meaning: "A token bucket that all receivers share. When it is empty, receives wait.",
+		Name: "recvRateLimit", Flag: "rate-limit", Example: "20ms,10", Label: "Rate limit", Kind: Group, Optional: true, Zero: "off",
+		Meaning: "Paces deliveries, with an interval between them and a burst. All receivers share it, and wait for it.",
 		Field:   func(s *Settings) any { return &s.RateLimit },
 		Parts: []Setting{
 			{Name: "intervalMicros", Label: "Time between deliveries", Kind: Micros, Min: 10_000, Max: year * 1e6, Field: func(s *Settings) any { return &s.RateLimit.Interval }},
@@ -113,24 +113,24 @@ var All = []Setting{
 		},
 	},
 	{
-		Name: "delaySeconds", Flag: "delay", Label: "Delay", Kind: Seconds, Max: int64(MaxDelay / time.Second),
+		Name: "delaySeconds", Flag: "delay", Example: "30s", Label: "Delay", Kind: Seconds, Max: int64(MaxDelay / time.Second),
 		Meaning: "Delays each message that is sent with no delay of its own.",
 		Field:   func(s *Settings) any { return &s.Delay },
 	},
 	{
-		Name: "dedupWindowSeconds", Flag: "dedup-window", Label: "Dedup window", Kind: Seconds, Max: int64(MaxDedupWindow / time.Second),
+		Name: "dedupWindowSeconds", Flag: "dedup-window", Example: "5m", Label: "Dedup window", Kind: Seconds, Max: int64(MaxDedupWindow / time.Second),
 		Meaning: "How long a dedup key is remembered. With 0 keys are refused. A change forgets all keys, except on a FIFO queue.",
 		Field:   func(s *Settings) any { return &s.DedupWindow },
 	},
 	{
 		// The state checks the upper bound, which depends on the plan.
-		Name: "retentionSeconds", Flag: "retention", Label: "Retention", Kind: Seconds, Min: 60, Optional: true, Zero: "the plan's",
+		Name: "retentionSeconds", Flag: "retention", Example: "7d", Label: "Retention", Kind: Seconds, Min: 60, Optional: true, Zero: "the plan's",
 		Meaning: "How long a message is kept after it first becomes visible. At most the plan's cap, or 100 years.",
 		Field:   func(s *Settings) any { return &s.Retention },
 	},
 	{
 		Name: "fifo", Flag: "fifo", Label: "FIFO", Kind: Switch, Fixed: true,
-		Meaning: "Delivers each group in order. It is fixed when the queue is made.",
+		Meaning: "Delivers each group in order, and cannot be changed later.",
 		Field:   func(s *Settings) any { return &s.FIFO },
 	},
 }

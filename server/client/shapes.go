@@ -23,25 +23,6 @@ type Queue struct {
 	DeadLetter DeadLetter `json:"deadLetter,omitzero"`
 }
 
-// Settings are a queue's. A nil field takes its default in CreateQueue, and
-// keeps its value in UpdateQueue. The native API's reference gives the ranges.
-type Settings struct {
-	// LeaseTimeoutSeconds is 300 by default, and 0 for no timeout.
-	LeaseTimeoutSeconds *int `json:"leaseTimeoutSeconds,omitzero"`
-	// MaxRetries is 10 by default.
-	MaxRetries *int `json:"maxRetries,omitzero"`
-	// DedupWindowSeconds is 0 by default, which refuses dedup keys.
-	DedupWindowSeconds *int `json:"dedupWindowSeconds,omitzero"`
-	// RetentionSeconds reads as 0 while the queue follows its plan.
-	RetentionSeconds *int `json:"retentionSeconds,omitzero"`
-	// EffectiveRetentionSeconds is read-only, and 0 if messages are kept for ever.
-	EffectiveRetentionSeconds int        `json:"effectiveRetentionSeconds"`
-	RecvRateLimit             *RateLimit `json:"recvRateLimit,omitzero"`
-	RetryBackoff              *Backoff   `json:"retryBackoff,omitzero"`
-	// FIFO is fixed when the queue is made.
-	FIFO *bool `json:"fifo,omitzero"`
-}
-
 func (s Settings) leaseTimeout() time.Duration {
 	if s.LeaseTimeoutSeconds == nil {
 		return 0
@@ -52,19 +33,6 @@ func (s Settings) leaseTimeout() time.Duration {
 func (s Settings) isFIFO() bool { return s.FIFO != nil && *s.FIFO }
 
 func (s Settings) hasBackoff() bool { return s.RetryBackoff != nil && *s.RetryBackoff != Backoff{} }
-
-// RateLimit is a token bucket on a queue's deliveries. The zero value is no limit.
-type RateLimit struct {
-	IntervalMicros int64 `json:"intervalMicros"`
-	Burst          int   `json:"burst"`
-}
-
-// Backoff delays a message after a nack or a timeout, doubling with each
-// retry. The zero value is no delay.
-type Backoff struct {
-	InitialSeconds int `json:"initialSeconds"`
-	MaxSeconds     int `json:"maxSeconds"`
-}
 
 // Stats describe a queue or a spool. The fields that end in Total count from
 // StartedAt, and the others measure what is stored at SampledAt.

@@ -31,12 +31,12 @@ func TestClientUnitsAreReadOrRefused(t *testing.T) {
 
 	s.open(home + "/queues/q")
 	s.click("Settings")
-	require.Equal(t, "90d", s.eval(`document.querySelector("[name=retention]").value`))
+	require.Equal(t, "90d", s.eval(`document.querySelector("[name=retentionSeconds]").value`))
 	for _, slip := range []struct{ label, typed, problem, corrected string }{
 		{"Retention", "90", "Retention: “90” is not a duration", "91d 12h"},
 		{"Lease", "1,5m", "Lease timeout: “1,5m” is not a duration", "1.5m"},
 		{"Dedup", "1500ms", "Dedup window must be whole seconds", "2m"},
-		{"Retries", "1e3", "Retries: “1e3” is not a whole number", "7"},
+		{"Max retries", "1e3", "Max retries: “1e3” is not a whole number", "7"},
 	} {
 		s.fillIn(slip.label, slip.typed+kb.Enter)
 		s.see("dialog .problem", slip.problem)

@@ -130,9 +130,9 @@ func TestClientAQueuesWholeLife(t *testing.T) {
 	s.see(".empty", "The queue is empty")
 
 	s.click("Settings")
-	s.fillIn("Retries", "70000"+kb.Enter)
+	s.fillIn("Max retries", "70000"+kb.Enter)
 	s.see("dialog .problem", "0 to 65535")
-	s.fillIn("Retries", "4")
+	s.fillIn("Max retries", "4")
 	s.fillIn("Time between", "12.5ms")
 	s.fillIn("Burst", "9"+kb.Enter)
 	s.see(".notice", "Saved")

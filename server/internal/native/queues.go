@@ -31,13 +31,19 @@ func (c *call) describeSpool() error {
 	return err
 }
 
-func queueShape(q engine.QueueInfo) client.Queue {
-	shape := client.Queue{Name: q.Name, UID: q.UID, CreatedAt: q.CreatedAt, State: "active", Settings: settingsShape(q), Stats: client.Stats(q.Stats)}
+// queueReply is a client.Queue whose settings come straight from their declaration.
+type queueReply struct {
+	client.Queue
+	Settings map[string]any `json:"settings"`
+}
+
+func queueShape(q engine.QueueInfo) queueReply {
+	shape := client.Queue{Name: q.Name, UID: q.UID, CreatedAt: q.CreatedAt, State: "active", Stats: client.Stats(q.Stats)}
 	if q.Draining {
 		shape.State = "draining"
 	}
 	shape.DeadLetter = client.DeadLetter{Queue: q.Settings.DeadLetter.Queue, MaxAttempts: q.Settings.DeadLetter.MaxAttempts}
-	return shape
+	return queueReply{shape, settingsShape(q)}
 }
 
 func (c *call) describeQueue() error {
@@ -64,7 +70,7 @@ func (c *call) listQueues() error {
 	} else if err != nil {
 		return err
 	}
-	var page client.Page[client.Queue]
+	var page client.Page[queueReply]
 	for _, queue := range queues {
 		page.Items = append(page.Items, queueShape(queue))
 	}
@@ -100,12 +106,17 @@ func matcher(expression []byte) (func(string) bool, error) {
 }
 
 func (c *call) createQueue() error {
+	if err := checkName("queue", c.queue); err != nil {
+		return err
+	}
 	change, err := c.readSettings()
-	if err := firstError(checkName("queue", c.queue), err); err != nil {
+	if err != nil {
 		return err
 	}
 	settings := engine.DefaultSettings()
-	applySettings(change, &settings)
+	if err := c.applySettings(change, &settings); err != nil {
+		return err
+	}
 	queue, err := c.spool.CreateQueue(uninterrupted, c.queue, settings)
 	if err == nil {
 		web.WriteJSON(c.ctx, fasthttp.StatusCreated, queueShape(queue))
@@ -114,15 +125,20 @@ func (c *call) createQueue() error {
 }
 
 func (c *call) updateQueue() error {
-	change, settingsErr := c.readSettings()
-	uid, uidErr := c.queryText("uid")
-	if err := firstError(settingsErr, uidErr); err != nil {
+	change, err := c.readSettings()
+	if err != nil {
 		return err
 	}
-	if change == (client.Settings{}) {
+	uid, err := c.queryText("uid")
+	if err != nil {
+		return err
+	}
+	if change.isEmpty() {
 		return invalid("give a JSON object with at least one setting to change")
 	}
-	return c.done(c.spool.UpdateQueue(uninterrupted, c.queue, uid, func(settings *engine.Settings) { applySettings(change, settings) }))
+	var refusal error
+	err = c.spool.UpdateQueue(uninterrupted, c.queue, uid, func(settings *engine.Settings) { refusal = c.applySettings(change, settings) })
+	return c.done(firstError(err, refusal))
 }
 
 // countExpiring tells how many messages a change of retention would remove at once.

@@ -3,13 +3,14 @@ package native
 import (
 	"bytes"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/bobbin-queue/bobbin/engine"
 	"github.com/bobbin-queue/bobbin/engine/fault"
-	"github.com/bobbin-queue/bobbin/server/client"
+	"github.com/bobbin-queue/bobbin/engine/settings"
 	"github.com/bobbin-queue/bobbin/server/internal/web"
 )
 
@@ -27,57 +28,48 @@ func (c *call) readJSON(into any) error {
 	return nil
 }
 
-// readSettings checks the ranges itself, so that a bad value is reported ahead
-// of a missing queue.
-func (c *call) readSettings() (change client.Settings, err error) {
+// settingsChange holds the settings that a request gives, by their JSON names.
+type settingsChange map[string]any
+
+// readSettings tries the change on the default settings, so that a bad value is
+// reported ahead of a missing queue.
+func (c *call) readSettings() (change settingsChange, err error) {
 	if err := c.readJSON(&change); err != nil {
-		return change, err
+		return nil, err
 	}
-	change.EffectiveRetentionSeconds = 0
-	if change.RetentionSeconds != nil && *change.RetentionSeconds == 0 {
-		return change, invalid("retentionSeconds must be at least 60 (fixed bound, scope: queue); leave it out to follow the plan")
+	delete(change, effectiveRetention) // Clients write back the settings that they have read.
+	if change["retentionSeconds"] == 0.0 {
+		return nil, invalid("retentionSeconds must be at least 60 (fixed bound, scope: queue); give null to follow the plan")
 	}
-	trial := engine.DefaultSettings()
-	applySettings(change, &trial)
-	return change, trial.Validate()
+	if refusal := settings.Apply(new(settings.Default()), change, settings.Setting.JSONName); refusal != nil {
+		return nil, invalid("%v", refusal)
+	}
+	return change, nil
 }
 
-func applySettings(change client.Settings, s *engine.Settings) {
-	setSeconds := func(field *time.Duration, count *int) {
-		if count != nil {
-			*field = times(int64(*count), time.Second)
-		}
+// applySettings leaves s as it was if the change is refused. It never waits for
+// the spool, so it can run within an update.
+func (c *call) applySettings(change settingsChange, s *engine.Settings) error {
+	changed := *s
+	if refusal := settings.Apply(&changed, change, settings.Setting.JSONName); refusal != nil {
+		return invalid("%v", refusal)
 	}
-	setSeconds(&s.LeaseTimeout, change.LeaseTimeoutSeconds)
-	setSeconds(&s.DedupWindow, change.DedupWindowSeconds)
-	setSeconds(&s.Retention, change.RetentionSeconds)
-	if change.MaxRetries != nil {
-		s.MaxRetries = *change.MaxRetries
-	}
-	if limit := change.RecvRateLimit; limit != nil {
-		s.RateLimit = engine.RateLimit{Interval: times(limit.IntervalMicros, time.Microsecond), Burst: limit.Burst}
-	}
-	if backoff := change.RetryBackoff; backoff != nil {
-		setSeconds(&s.Backoff.Initial, &backoff.InitialSeconds)
-		setSeconds(&s.Backoff.Max, &backoff.MaxSeconds)
-	}
-	if change.FIFO != nil {
-		s.FIFO = *change.FIFO
-	}
+	*s = changed
+	return nil
 }
 
-func settingsShape(q engine.QueueInfo) client.Settings {
-	// Rounding up keeps a fraction, set through the Go API, from reading as "off".
-	seconds := func(d time.Duration) int { return int((d + time.Second - 1) / time.Second) }
-	s := q.Settings
-	return client.Settings{
-		LeaseTimeoutSeconds:       new(seconds(s.LeaseTimeout)),
-		MaxRetries:                &s.MaxRetries,
-		DedupWindowSeconds:        new(seconds(s.DedupWindow)),
-		RetentionSeconds:          new(seconds(s.Retention)),
-		EffectiveRetentionSeconds: seconds(q.EffectiveRetention),
-		RecvRateLimit:             &client.RateLimit{IntervalMicros: s.RateLimit.Interval.Microseconds(), Burst: s.RateLimit.Burst},
-		RetryBackoff:              &client.Backoff{InitialSeconds: seconds(s.Backoff.Initial), MaxSeconds: seconds(s.Backoff.Max)},
-		FIFO:                      &s.FIFO,
-	}
+// isEmpty allows for nulls, which count as left out unless they clear an optional setting.
+func (change settingsChange) isEmpty() bool {
+	return !slices.ContainsFunc(settings.All, func(d settings.Setting) bool {
+		value, given := change[d.Name]
+		return value != nil || (given && d.Optional)
+	})
+}
+
+const effectiveRetention = "effectiveRetentionSeconds"
+
+func settingsShape(q engine.QueueInfo) map[string]any {
+	shape := settings.Values(q.Settings)
+	shape[effectiveRetention] = int64((q.EffectiveRetention + time.Second - 1) / time.Second)
+	return shape
 }

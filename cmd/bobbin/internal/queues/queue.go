@@ -39,14 +39,14 @@ func commands() []*cobra.Command {
 }
 
 func createCommand() *cobra.Command {
-	s, settings := new(cli.Session), new(settingFlags)
+	s, settings := new(cli.Session), new(client.Settings)
 	var existOK bool
 	command := s.SpoolCommand(&cobra.Command{
 		Use: "create NAME", Short: "Make a queue",
 		Example: "  bobbin queue create jobs\n  bobbin queue create mail --lease-timeout 90s --max-retries 3 --backoff 5s,10m --retention 7d",
 	}, func(ctx context.Context, args []string) error {
 		verb := "created"
-		queue, err := s.CreateQueue(ctx, args[0], settings.Settings)
+		queue, err := s.CreateQueue(ctx, args[0], *settings)
 		if existOK && client.KindOf(err) == "queue_exists" {
 			verb = "kept"
 			queue, err = s.Queue(ctx, args[0])
@@ -54,7 +54,7 @@ func createCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if *settings.FIFO && !valueOf(queue.Settings.FIFO) {
+		if isTrue(settings.FIFO) && !isTrue(queue.Settings.FIFO) {
 			return fmt.Errorf("queue %s exists and is not FIFO, which cannot be changed; use another name", queue.Name)
 		}
 		if s.JSON {
@@ -62,11 +62,12 @@ func createCommand() *cobra.Command {
 		}
 		return s.Done(verb, queue.Name)
 	})
-	settings.declare(command.Flags())
-	settings.FIFO = command.Flags().Bool("fifo", false, "deliver each group in order; it cannot be changed later")
+	addSettingFlags(command.Flags(), settings, true)
 	command.Flags().BoolVar(&existOK, "if-missing", false, "succeed, and change nothing, if the queue exists")
 	return command
 }
+
+func isTrue(optional *bool) bool { return optional != nil && *optional }
 
 func listCommand() *cobra.Command {
 	s := new(cli.Session)
@@ -113,8 +114,12 @@ func describe(ctx context.Context, s *cli.Session, name string) error {
 	} else if s.JSON {
 		return s.PrintJSON(q)
 	}
+	settings, err := settingFields(q)
+	if err != nil {
+		return err
+	}
 	field, n := cli.NewField, q.Stats
-	fields := append([]cli.Field{field("Name", q.Name), field("State", q.State), field("Created", q.CreatedAt)}, settingFields(q)...)
+	fields := append([]cli.Field{field("Name", q.Name), field("State", q.State), field("Created", q.CreatedAt)}, settings...)
 	return s.PrintFields(append(fields,
 		field("Stored", cli.Count(n.Total, "message")+", "+cli.Count(n.DataBytes, "byte")),
 		field("Now", fmt.Sprintf("%d visible, %d pending, %d delayed, %d failed, %d unavailable", n.Visible, n.Pending, n.Delayed, n.Failed, n.Unavailable)),
@@ -125,12 +130,12 @@ func describe(ctx context.Context, s *cli.Session, name string) error {
 }
 
 func updateCommand() *cobra.Command {
-	s, change := new(cli.Session), new(settingFlags)
+	s, change := new(cli.Session), new(client.Settings)
 	command := s.SpoolCommand(&cobra.Command{
 		Use: "update QUEUE", Short: "Change the settings that are given, and keep the rest",
 		Example: "  bobbin queue update jobs --max-retries 3\n  bobbin queue update jobs --rate-limit 20ms,10 --backoff off",
 	}, func(ctx context.Context, args []string) error {
-		if change.Settings == (client.Settings{}) {
+		if *change == (client.Settings{}) {
 			return cli.Misuse("give at least one setting to change")
 		}
 		q, err := s.Queue(ctx, args[0])
@@ -142,12 +147,12 @@ func updateCommand() *cobra.Command {
 				return err
 			}
 		}
-		if err := s.UpdateQueue(ctx, q.Name, q.UID, change.Settings); err != nil {
+		if err := s.UpdateQueue(ctx, q.Name, q.UID, *change); err != nil {
 			return err
 		}
 		return describe(ctx, s, q.Name)
 	})
-	change.declare(command.Flags())
+	addSettingFlags(command.Flags(), change, false)
 	return s.Destructive(command)
 }
 

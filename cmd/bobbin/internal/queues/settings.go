@@ -1,128 +1,146 @@
 package queues
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
 
 	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/cli"
+	"github.com/bobbin-queue/bobbin/engine/settings"
 	"github.com/bobbin-queue/bobbin/server/client"
 )
 
-// settingFlags sets only the settings that are given. Their ranges are the server's to check.
-type settingFlags struct{ client.Settings }
-
-func (f *settingFlags) declare(flags *pflag.FlagSet) {
-	seconds := func(into **int) func(string) error {
-		return func(text string) error {
-			count, err := parseSeconds(text)
-			*into = &count
-			return err
+// addSettingFlags gives a command a flag for each setting, but for those that are
+// fixed unless it creates the queue. A flag that is used sets its field of into.
+// The server checks the ranges.
+func addSettingFlags(flags *pflag.FlagSet, into *client.Settings, creating bool) {
+	for _, d := range settings.All {
+		if d.Fixed && !creating {
+			continue
+		}
+		set := func(text string) error { return parseSetting(d, text, into) }
+		initial := formatValue(d, d.Get(new(settings.Default())))
+		usage := fmt.Sprintf("%s%s (at first %s)", strings.ToLower(d.Summary()[:1]), d.Summary()[1:], initial)
+		switch d.Kind {
+		case settings.Switch:
+			flags.BoolFunc(d.Flag, usage, set)
+		case settings.Group:
+			flags.Func(d.Flag, fmt.Sprintf("%s; give `values` as in %s, or off", usage, d.Example), set)
+		case settings.Seconds, settings.Micros:
+			flags.Func(d.Flag, "`duration`: "+usage, set)
+		default:
+			flags.Func(d.Flag, "`"+string(d.Kind)+"`: "+usage, set)
 		}
 	}
-	flags.Func("lease-timeout", "`duration` of a lease, or 0 for no end (at first 5m)", seconds(&f.LeaseTimeoutSeconds))
-	flags.Func("dedup-window", "`duration` for which dedup keys are remembered, up to 5m (at first 0)", seconds(&f.DedupWindowSeconds))
-	flags.Func("retention", "`duration` after which a message expires, from 1m (at first the plan's)", func(text string) error {
-		err := seconds(&f.RetentionSeconds)(text)
-		if err == nil && *f.RetentionSeconds < 60 { // The client would take 0 for "leave it".
-			return errors.New("it must be at least 1m")
-		}
-		return err
-	})
-	flags.Func("max-retries", "`number` of redeliveries before a message fails (at first 10)", func(text string) error {
-		count, err := cli.ParseNumber(text)
-		f.MaxRetries = &count
-		return err
-	})
-	flags.Func("backoff", "`first,longest` delay of a retry, as in 1s,5m, or off", backoffInto(&f.RetryBackoff))
-	flags.Func("rate-limit", "`interval,burst` of deliveries, as in 20ms,10, or off", f.setRateLimit)
 }
 
-func (f *settingFlags) setRateLimit(text string) error {
-	f.RecvRateLimit = new(client.RateLimit)
-	if text == "off" {
-		return nil
-	}
-	intervalText, burst, found := strings.Cut(text, ",")
-	if !found {
-		return errors.New("give the interval and the burst, as in 20ms,10, or off")
-	}
-	interval, err := cli.ParseDuration(intervalText)
+// parseSetting sets one field of into from the text of its flag.
+func parseSetting(d settings.Setting, text string, into *client.Settings) error {
+	value, err := parseValue(d, text)
 	if err != nil {
 		return err
 	}
-	if interval%time.Microsecond != 0 {
-		return errors.New("the interval must be whole microseconds")
+	// The client leaves out an optional number that is 0, so the server would never see it.
+	if number, isNumber := value.(int64); isNumber && d.Optional && number < d.Min {
+		return fmt.Errorf("it must be at least %s", formatValue(d, d.Min))
 	}
-	f.RecvRateLimit.IntervalMicros = interval.Microseconds()
-	f.RecvRateLimit.Burst, err = cli.ParseNumber(burst)
-	return err
+	return viaJSON(map[string]any{d.Name: value}, into)
 }
 
-// backoffInto reads a flag of the form "first,longest", or "off".
-func backoffInto(into **client.Backoff) func(string) error {
-	return func(text string) error {
-		if text == "off" {
-			*into = new(client.Backoff)
-			return nil
-		}
-		firstText, longestText, found := strings.Cut(text, ",")
-		if !found {
-			return errors.New("give the first and the longest delay, as in 1s,5m, or off")
-		}
-		first, err := parseSeconds(firstText)
-		if err != nil {
-			return err
-		}
-		longest, err := parseSeconds(longestText)
-		*into = &client.Backoff{InitialSeconds: first, MaxSeconds: longest}
+// viaJSON converts between the client's struct and a map of settings by name.
+func viaJSON(from, into any) error {
+	text, err := json.Marshal(from)
+	if err != nil {
 		return err
 	}
+	return json.Unmarshal(text, into)
 }
 
-func parseSeconds(text string) (int, error) {
-	d, err := cli.ParseDuration(text)
-	if d%time.Second != 0 {
-		return 0, errors.New("it must be whole seconds")
+func parseValue(d settings.Setting, text string) (any, error) {
+	switch d.Kind {
+	case settings.Group:
+		return parseParts(d, text)
+	case settings.Switch:
+		return strconv.ParseBool(text)
+	case settings.QueueName:
+		return text, nil
+	case settings.Count:
+		count, err := cli.ParseNumber(text)
+		return int64(count), err
 	}
-	return int(d / time.Second), err
+	duration, err := cli.ParseDuration(text)
+	if duration%d.Kind.Unit() != 0 {
+		return nil, errors.New("it must be whole " + string(d.Kind))
+	}
+	return int64(duration / d.Kind.Unit()), err
+}
+
+// parseParts reads a group's parts, in their order and with commas between them.
+func parseParts(d settings.Setting, text string) (parts map[string]any, err error) {
+	parts = map[string]any{}
+	if text == "off" {
+		return parts, nil
+	}
+	texts := strings.Split(text, ",")
+	if len(texts) != len(d.Parts) {
+		return nil, fmt.Errorf("give %d values, as in %s, or off", len(d.Parts), d.Example)
+	}
+	for i, part := range d.Parts {
+		parts[part.Name], err = parseValue(part, strings.TrimSpace(texts[i]))
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", strings.ToLower(part.Label), err)
+		}
+	}
+	return parts, nil
+}
+
+// formatValue spells a setting's value as its flag takes it.
+func formatValue(d settings.Setting, value any) string {
+	if number, decoded := value.(float64); decoded {
+		value = int64(number)
+	}
+	switch value := value.(type) {
+	case nil:
+		return d.Zero
+	case map[string]any:
+		var parts []string
+		for _, part := range d.Parts {
+			parts = append(parts, formatValue(part, value[part.Name]))
+		}
+		if first := d.Parts[0]; parts[0] == formatValue(first, first.Get(new(settings.Settings))) {
+			return d.Zero
+		}
+		return strings.Join(parts, ",")
+	case int64:
+		if value == 0 && d.Zero != "" {
+			return d.Zero
+		}
+		if unit := d.Kind.Unit(); unit != 0 {
+			return cli.FormatDuration(time.Duration(value) * unit)
+		}
+	}
+	return fmt.Sprint(value)
 }
 
 func secondsText(count int) string { return cli.FormatDuration(time.Duration(count) * time.Second) }
 
-// settingFields spells each setting as its flag takes it.
-func settingFields(q client.Queue) []cli.Field {
-	s := q.Settings
-	lease, retention, backoff, rate, deadLetters := "no end", "for ever", "off", "off", ""
-	if seconds := valueOf(s.LeaseTimeoutSeconds); seconds != 0 {
-		lease = secondsText(seconds)
+// settingFields describes a queue's settings, with the retention that is in force.
+func settingFields(q client.Queue) (fields []cli.Field, err error) {
+	var values map[string]any
+	if err := viaJSON(q.Settings, &values); err != nil {
+		return nil, err
 	}
-	if s.EffectiveRetentionSeconds != 0 {
-		retention = secondsText(s.EffectiveRetentionSeconds)
+	values["retentionSeconds"] = "for ever"
+	if seconds := q.Settings.EffectiveRetentionSeconds; seconds != 0 {
+		values["retentionSeconds"] = int64(seconds)
 	}
-	if b := valueOf(s.RetryBackoff); b.InitialSeconds != 0 {
-		backoff = secondsText(b.InitialSeconds) + "," + secondsText(b.MaxSeconds)
+	for _, d := range settings.All {
+		fields = append(fields, cli.NewField(d.Label, formatValue(d, values[d.Name])))
 	}
-	if r := valueOf(s.RecvRateLimit); r.IntervalMicros != 0 {
-		rate = fmt.Sprintf("%s,%d", cli.FormatDuration(time.Duration(r.IntervalMicros)*time.Microsecond), r.Burst)
-	}
-	if rule := q.DeadLetter; rule.Queue != "" {
-		deadLetters = fmt.Sprintf("to %s, after %s", rule.Queue, cli.Count(rule.MaxAttempts, "hold"))
-	}
-	field := cli.NewField
-	return []cli.Field{
-		field("FIFO", valueOf(s.FIFO)), field("Lease timeout", lease), field("Max retries", valueOf(s.MaxRetries)),
-		field("Backoff", backoff), field("Rate limit", rate), field("Dedup window", secondsText(valueOf(s.DedupWindowSeconds))),
-		field("Retention", retention), field("Dead letters", deadLetters),
-	}
-}
-
-func valueOf[T any](optional *T) (value T) {
-	if optional != nil {
-		value = *optional
-	}
-	return value
+	return fields, nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/cli"
+	"github.com/bobbin-queue/bobbin/engine/settings"
 	"github.com/bobbin-queue/bobbin/server/client"
 )
 
@@ -58,7 +59,12 @@ Ctrl-C or SIGTERM takes no more messages, and lets running commands finish. Afte
 	cli.NumberVar(flags, &w.options.Concurrency, "concurrency", "c", 1, "`number` of commands to run at once, up to 1000")
 	cli.DurationVar(flags, &w.timeout, "timeout", "end a command that runs for longer, and nack its message")
 	cli.DurationVar(flags, &w.options.Grace, "grace", "how long a stop waits for running commands")
-	flags.Func("backoff", "`first,longest` delay of a retry, or off; a queue's own backoff comes first (default 1s,5m)", backoffInto(&w.options.Backoff))
+	flags.Func("backoff", "`first,longest` delay of a retry, or off; a queue's own backoff comes first (default 1s,5m)", func(text string) error {
+		var given client.Settings
+		err := parseSetting(settings.Named("retryBackoff"), text, &given)
+		w.options.Backoff = given.RetryBackoff
+		return err
+	})
 	flags.BoolVar(&w.options.UntilEmpty, "until-empty", false, "exit once no message is visible or delayed")
 	return command
 }

@@ -15,16 +15,18 @@
 
 /** @typedef {{name: string, queueCount: number, stats: Stats}} Spool */
 
+/** @typedef {{effectiveRetentionSeconds: number, fifo: boolean} & Record<string, any>} Settings By the names in declared.js. */
+
 /**
- * @typedef {object} Settings
- * @property {number} leaseTimeoutSeconds
- * @property {number} maxRetries
- * @property {number} dedupWindowSeconds
- * @property {number} retentionSeconds
- * @property {number} effectiveRetentionSeconds
- * @property {{intervalMicros: number, burst: number}} recvRateLimit
- * @property {{initialSeconds: number, maxSeconds: number}} retryBackoff
- * @property {boolean} fifo
+ * @typedef {object} Setting The declaration of a queue setting, or of one of its parts.
+ * @property {string} name
+ * @property {string} label
+ * @property {"seconds" | "microseconds" | "count" | "switch" | "queue" | "group"} kind
+ * @property {string} [hint]
+ * @property {string} [blank] What an optional setting means while it is not set.
+ * @property {boolean} [optional]
+ * @property {boolean} [fixed] It cannot change once the queue exists.
+ * @property {Setting[]} [parts]
  */
 
 /**

@@ -6,7 +6,8 @@ import { field, input } from "./dialog.js";
 
 /**
  * @typedef {object} Options
- * @property {number} [value] What the field starts with. It cannot be emptied then.
+ * @property {number} [value] What the field starts with. It cannot be emptied then, unless it is optional.
+ * @property {boolean} [optional]
  * @property {string} [hint]
  * @property {string} [placeholder]
  * @property {boolean} [disabled]
@@ -29,9 +30,9 @@ const maxDurationMicros = 36_500 * 86_400 * microsPerSecond;
  * @param {(text: string) => number} parse
  * @returns {Quantity}
  */
-function quantityField(name, label, { value, hint, placeholder = "", disabled = false }, spell, parse) {
+function quantityField(name, label, { value, optional, hint, placeholder = "", disabled = false }, spell, parse) {
   const defaultValue = value === undefined ? "" : spell(value);
-  const control = input(name, { defaultValue, required: value !== undefined, placeholder, disabled, maxLength: 40 });
+  const control = input(name, { defaultValue, required: value !== undefined && !optional, placeholder, disabled, maxLength: 40 });
   return {
     element: field(label, control, hint),
     edited: () => control.value.trim() !== defaultValue,

@@ -1,6 +1,7 @@
 // The dialogs that make a queue and change its settings.
 
 import { call, queuePath } from "../core/api.js";
+import { declared } from "../core/declared.js";
 import { box, el } from "../core/dom.js";
 import { count, counted } from "../core/format.js";
 import { toQueue } from "../core/places.js";
@@ -8,87 +9,82 @@ import { may } from "../core/session.js";
 import { ask, field, input, option } from "./dialog.js";
 import { microsField, numberField, secondsField, spellSeconds } from "./quantities.js";
 
-/** @import { Queue, Settings } from "../core/shapes.js" */
-/** @import { Quantity } from "./quantities.js" */
+/** @import { Queue, Setting, Settings } from "../core/shapes.js" */
+
+/** @typedef {{elements: HTMLElement[], edited: () => boolean, read: () => unknown}} Control */
 
 /**
- * The server checks the ranges, and fills in what a new queue leaves blank.
+ * The field or fields of one setting. The server checks the ranges, and fills in
+ * what a new queue leaves blank.
+ * @param {Setting} setting
+ * @param {any} value Undefined for a new queue.
+ * @returns {Control}
+ */
+function control({ name, label, kind, hint = "", blank = "default", optional, parts = [] }, value) {
+  const disabled = !may("manage");
+  if (kind === "group") {
+    const controls = parts.map((part, i) => control({ ...part, optional, blank, hint: i === 0 ? hint : "" }, value?.[part.name]));
+    return {
+      elements: controls.flatMap((part) => part.elements),
+      edited: () => controls.some((part) => part.edited()),
+      read: () => Object.fromEntries(parts.map((part, i) => [part.name, controls[i].read()])),
+    };
+  }
+  if (kind === "switch") {
+    const tick = input(name, { type: "checkbox", checked: !!value, disabled });
+    return { elements: [option(`${label}: ${hint}`, tick)], edited: () => tick.checked !== !!value, read: () => tick.checked };
+  }
+  if (kind === "queue") {
+    const text = input(name, { defaultValue: value ?? "", placeholder: blank, disabled });
+    const read = () => text.value.trim();
+    return { elements: [field(label, text, hint)], edited: () => read() !== text.defaultValue, read };
+  }
+  // An optional number is blank while it is not set, and null clears it.
+  const options = { value: optional ? value || undefined : value, optional, hint, placeholder: blank, disabled };
+  const { element, edited, read } = { seconds: secondsField, microseconds: microsField, count: numberField }[kind](name, label, options);
+  return { elements: [element], edited, read: () => (optional ? read() || null : read()) };
+}
+
+/**
+ * @param {Setting[]} shown
  * @param {Settings} [settings]
  */
-function settingsFields(settings) {
-  /**
-   * @param {number | undefined} value
-   * @param {string} hint
-   */
-  const preset = (value, hint, placeholder = "default") => ({ value, hint, placeholder, disabled: !may("manage") });
-  const { retryBackoff: backoff, recvRateLimit: rate } = settings ?? {};
-  const lease = secondsField("lease", "Lease timeout", preset(settings?.leaseTimeoutSeconds, "With 0 a lease has no time limit"));
-  const retries = numberField("retries", "Retries", preset(settings?.maxRetries, "Redeliveries before a message fails"));
-  const firstBackoff = secondsField(
-    "firstBackoff",
-    "First backoff",
-    preset(backoff?.initialSeconds, "The delay before a retry, which doubles"),
-  );
-  const longestBackoff = secondsField(
-    "longestBackoff",
-    "Longest backoff",
-    preset(backoff?.maxSeconds, "With both 0 the worker chooses the delay"),
-  );
-  const retention = secondsField(
-    "retention",
-    "Retention",
-    preset(settings?.retentionSeconds || undefined, "Older messages expire", "as long as the plan allows"),
-  );
-  const dedup = secondsField("dedup", "Dedup window", preset(settings?.dedupWindowSeconds, "With 0 dedup keys are refused"));
-  const interval = microsField(
-    "interval",
-    "Time between deliveries",
-    preset(rate?.intervalMicros, "A rate limit that all workers share"),
-  );
-  const burst = numberField("burst", "Burst", preset(rate?.burst, "With both 0 there is no limit"));
-  const all = [lease, retries, firstBackoff, longestBackoff, retention, dedup, interval, burst];
-
-  /**
-   * Only what was edited is sent, so that another user's change is not undone.
-   * @template T
-   * @param {Quantity[]} fields
-   * @param {(...values: number[]) => T} build
-   */
-  const edited = (fields, build) =>
-    fields.some((quantity) => quantity.edited()) ? build(...fields.map((quantity) => quantity.read())) : undefined;
+function settingsForm(shown, settings) {
+  const controls = shown.map((setting) => ({ name: setting.name, ...control(setting, settings?.[setting.name]) }));
   return {
-    content: [
-      el("p", { className: "hint" }, "A duration has a unit, as in 250ms, 90s, 1h30m or 7d."),
-      box("fields", ...all.map(({ element }) => element)),
-    ],
-    /** @returns {Partial<Settings>} */
-    changes: () => ({
-      leaseTimeoutSeconds: edited([lease], Number),
-      maxRetries: edited([retries], Number),
-      retentionSeconds: edited([retention], Number),
-      dedupWindowSeconds: edited([dedup], Number),
-      retryBackoff: edited([firstBackoff, longestBackoff], (initialSeconds, maxSeconds) => ({ initialSeconds, maxSeconds })),
-      recvRateLimit: edited([interval, burst], (intervalMicros, burst) => ({ intervalMicros, burst })),
-    }),
+    elements: controls.flatMap(({ elements }) => elements),
+    /**
+     * Only what was edited is sent, so that another user's change is not undone.
+     * @returns {Record<string, any>}
+     */
+    changes: () => Object.fromEntries(controls.filter(({ edited }) => edited()).map(({ name, read }) => [name, read()])),
   };
 }
+
+const changeable = declared.filter((setting) => !setting.fixed);
+
+/** @param {HTMLElement[]} elements */
+const laidOut = (elements) => [
+  el("p", { className: "hint" }, "A duration has a unit, as in 250ms, 90s, 1h30m or 7d."),
+  box("fields", ...elements),
+];
 
 /** @param {string} spool */
 export function createQueue(spool) {
   const name = input("name", { required: true, pattern: "[A-Za-z0-9_:\\-]{1,64}" });
-  const fifo = input("fifo", { type: "checkbox" });
-  const fields = settingsFields();
+  const fixed = settingsForm(declared.filter((setting) => setting.fixed));
+  const more = settingsForm(changeable);
   return ask({
     title: "New queue",
     content: [
       field("Name", name, "1 to 64 letters, digits, hyphens, underscores and colons"),
-      option("FIFO: deliver each group in order. This cannot be changed later.", fifo),
-      el("details", {}, el("summary", {}, "More settings"), ...fields.content),
+      ...fixed.elements,
+      el("details", {}, el("summary", {}, "More settings"), ...laidOut(more.elements)),
     ],
     verb: "Create",
     async submit() {
       const place = { spool, queue: name.value };
-      await call("PUT", queuePath(place), { json: { ...fields.changes(), fifo: fifo.checked } });
+      await call("PUT", queuePath(place), { json: { ...fixed.changes(), ...more.changes() } });
       location.hash = toQueue(place);
       return `Created ${place.queue}.`;
     },
@@ -128,15 +124,15 @@ async function confirmRetention(place, seconds, signal) {
  * @param {Queue} queue
  */
 export function editSettings(place, queue) {
-  const fields = settingsFields(queue.settings);
+  const form = settingsForm(changeable, queue.settings);
   return ask({
     title: `Settings of ${queue.name}`,
-    content: fields.content,
+    content: laidOut(form.elements),
     verb: may("manage") ? "Save" : undefined,
     async submit(closed) {
-      const json = fields.changes();
-      if (Object.values(json).every((value) => value === undefined)) return "Nothing was changed.";
-      if (json.retentionSeconds !== undefined) {
+      const json = form.changes();
+      if (Object.keys(json).length === 0) return "Nothing was changed.";
+      if (json.retentionSeconds) {
         const agreed = await confirmRetention(place, json.retentionSeconds, closed);
         if (!agreed) return "";
       }
