@@ -51,7 +51,7 @@ type catchUp struct {
 func (g *Group) readForFollowers() {
 	for f := range g.eachFollower {
 		through := g.storage.lastOnDiskOnly()
-		if f.match >= through || !f.streaming || f.silence >= lagTicks {
+		if f.match >= through || !f.streaming || f.silentTicks >= lagTicks {
 			f.batch = nil
 			continue
 		}
@@ -72,10 +72,11 @@ func (g *Group) BatchRead(batch *Batch) (err error) {
 	}
 	g.Wake()
 	f.batch, f.reading = batch, false
-	if !f.streaming || f.silence > 1 {
+	if !f.streaming || f.silentTicks > 1 {
 		return nil
 	}
-	// Raft sends on an answer to a heartbeat, and the follower need not wait for the next.
+	// Raft tries to send entries when a follower answers a heartbeat. Making up such an
+	// answer saves the wait for the next real one.
 	_ = g.node.Step(&pb.Message{Type: pb.MsgHeartbeatResp.Enum(), From: &f.ID, To: &g.Self.ID, Term: new(g.vote.Term)}) // The follower is known.
 	return nil
 }

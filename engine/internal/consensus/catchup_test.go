@@ -11,7 +11,7 @@ func TestFollowerThatAnswersStaleHeartbeatsIsCaughtUpOnceAndOffTheLoop(t *testin
 	const missed, entryBytes = 20, 1 << 20
 	leader, quick, paused := Member{ID: 1, Node: "a"}, Member{ID: 2, Node: "b"}, Member{ID: 3, Node: "c"}
 	origin := Origin(Roster{Members: []Member{leader, quick, paused}})
-	d := &desk{entries: []Entry{{Mark: origin.Applied}}, sent: map[string][]*pb.Message{}}
+	d := &fakeHost{entries: []Entry{{Mark: origin.Applied}}, sent: map[string][]*pb.Message{}}
 	g, err := Resume(Config{Self: leader, Log: d, Host: d}, origin, Placement{Nodes: []string{"a", "b", "c"}})
 	require.NoError(t, err)
 	hear := func(from Member, kind pb.MessageType, index uint64) {
@@ -23,7 +23,7 @@ func TestFollowerThatAnswersStaleHeartbeatsIsCaughtUpOnceAndOffTheLoop(t *testin
 	hear(quick, pb.MsgPreVoteResp, 0)
 	hear(quick, pb.MsgVoteResp, 0)
 	for range missed {
-		require.NoError(t, g.Propose(make([]byte, entryBytes), func(uint64) {}))
+		require.NoError(t, g.Propose(make([]byte, entryBytes)))
 		hear(quick, pb.MsgAppResp, g.last())
 	}
 

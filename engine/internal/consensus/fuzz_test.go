@@ -16,7 +16,7 @@ func FuzzConsensusPacket(f *testing.F) {
 	entries := []*pb.Entry{Entry{Mark: Mark{2, 1}, Data: []byte("events")}.forRaft(), Entry{Mark: Mark{3, 1}, ChangesRoster: true, Data: change}.forRaft()}
 	f.Add(Packet{kind: raftPacket, generation: 1, message: &pb.Message{Type: pb.MsgApp.Enum(), Entries: entries}}.Append(nil))
 	f.Add(Packet{kind: sleepPacket, message: &pb.Message{Type: pb.MsgHeartbeat.Enum()}}.Append(nil))
-	f.Add(Packet{kind: offerPacket, member: 3, witness: true}.Append(nil))
+	f.Add(Packet{kind: joinPacket, member: 3, witness: true}.Append(nil))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		fuzztest.Bound(t, 2*len(data), 0)
 		packet, err := ParsePacket(data)

@@ -1,11 +1,3 @@
-// Package consensus commits a spool's entries through a Raft group.
-//
-// Raft itself is go.etcd.io/raft. This package gives it our log, and adds what
-// it leaves to its user: sleep, and steering the members to where the catalog
-// wants them. A lone node runs a group of one, by the same path.
-//
-// A Group has no goroutine, timer or socket. Its owner feeds it packets, ticks
-// and proposals, and then calls Advance.
 package consensus
 
 import (
@@ -25,19 +17,20 @@ import (
 type Host interface {
 	// Apply gets each committed entry in turn. It must keep no hold on the data.
 	Apply(Entry) error
-	// Deposed comes before any entry of another leader is stored or applied.
-	Deposed()
-	// SendSnapshot starts on its way a snapshot, which SnapshotSent must follow.
+	// LostLeadership is called before any entry of another leader is stored or applied.
+	LostLeadership()
+	// SendSnapshot starts to send a snapshot in the background. The Host must call
+	// SnapshotSent when that ends.
 	SendSnapshot(to Member, term uint64)
 	// Install makes durable the snapshot that Restore was given.
 	Install() error
-	// ReadBatch has another goroutine call the batch's Read, which BatchRead must follow.
+	// ReadBatch has another goroutine call the batch's Read. The Host must call BatchRead after that.
 	ReadBatch(*Batch)
 
 	Send(node string, packet Packet)
 	Broadcast(Packet)
-	// Standing says whether a node can be reached, and if so whether it means to stay.
-	Standing(node string) (up, staying bool)
+	// PeerStatus says whether a node can be reached, and if so whether it means to stay.
+	PeerStatus(node string) (up, staying bool)
 	// Now is only for reports. No decision depends on it.
 	Now() time.Time
 }
@@ -47,8 +40,10 @@ type Config struct {
 	Self Member
 	Log  Log
 	Host Host
-	// Eager has each commit told to the followers, and synced, before it is applied.
-	Eager bool
+	// SyncCommits has the commit index sent to the followers at once, and synced
+	// before an entry is applied. A restart then never goes back on an applied entry,
+	// even before it hears from a leader. It costs a second sync for each entry.
+	SyncCommits bool
 }
 
 // Group is one member's part in a Raft group. After an error it is of no more use.
@@ -57,24 +52,27 @@ type Group struct {
 	node    *raft.RawNode
 	storage storage
 
-	roster Roster
-	// nodes has the roster's, and those of members that are newer than it.
+	membership Roster
+	// nodes maps ids to nodes. It also has members that this one has heard from
+	// before it has applied their addition.
 	nodes     map[uint64]string
 	placement Placement
-	sightings map[uint64]sighting
+	contacts  map[uint64]contact
 
-	vote                   Vote
+	vote Vote
+	// savedCommit is the commit index that is on disk, which may trail committed.
 	committed, savedCommit uint64
 	applied                Mark
 	leader                 uint64
-	// arriving is the roster of the snapshot that is being restored.
+	// arriving is the membership of the snapshot that is being restored.
 	arriving Roster
 	// proposed is the data of a lone member's entry on its way through Raft.
-	// Raft would copy it, and has nobody to send it to, so it goes round.
-	proposed        []byte
-	reads, answered uint64
+	// Raft would copy it, and has nobody to send it to, so Raft gets an empty entry.
+	proposed []byte
+	// Read barriers are numbered in the order in which they start.
+	startedBarrier, passedBarrier uint64
 
-	pulse
+	timers
 	leadership
 }
 
@@ -82,11 +80,11 @@ type Group struct {
 func Resume(config Config, from Progress, placement Placement) (g *Group, err error) {
 	defer catchUnreadable(&err)
 	g = &Group{Config: config, placement: placement, vote: from.Vote, applied: from.Applied, committed: from.Applied.Index, savedCommit: from.Applied.Index}
-	g.storage.Group, g.sightings = g, map[uint64]sighting{}
-	g.adopt(from.Roster)
+	g.storage.Group, g.contacts = g, map[uint64]contact{}
+	g.setMembership(from.Roster)
 	// Two runs from one copy of a lone node's files must not give different entries
-	// the same mark, or a log-shipping follower would take one log for the other.
-	if _, member := g.roster.Find(g.Self.ID); member && g.Self.Node == "" {
+	// the same index and term, or a standby would take one log for the other.
+	if _, member := g.membership.Find(g.Self.ID); member && g.Self.Node == "" {
 		g.vote = Vote{Term: g.vote.Term + rand.Uint64N(1<<20)}
 	}
 	g.node, err = raft.NewRawNode(&raft.Config{
@@ -112,22 +110,23 @@ func Resume(config Config, from Progress, placement Placement) (g *Group, err er
 	return g, err
 }
 
-// adopt goes by this node's present name, which it did not have before it joined a cluster.
-func (g *Group) adopt(roster Roster) {
-	if self, found := roster.Find(g.Self.ID); found && self.Node != g.Self.Node {
+// setMembership puts a membership into effect. It uses this node's present name for this
+// member, since one that was recorded before the node joined a cluster has none.
+func (g *Group) setMembership(membership Roster) {
+	if self, found := membership.Find(g.Self.ID); found && self.Node != g.Self.Node {
 		self.Node = g.Self.Node
-		roster = roster.with(self)
+		membership = membership.with(self)
 	}
-	g.roster, g.nodes = roster, map[uint64]string{}
-	for _, m := range roster.Members {
+	g.membership, g.nodes = membership, map[uint64]string{}
+	for _, m := range membership.Members {
 		g.nodes[m.ID] = m.Node
 	}
-	maps.DeleteFunc(g.sightings, func(id uint64, _ sighting) bool { return g.nodes[id] == "" })
+	maps.DeleteFunc(g.contacts, func(id uint64, _ contact) bool { return g.nodes[id] == "" })
 	g.trackFollowers()
 }
 
 // Roster returns the members as of the last applied entry.
-func (g *Group) Roster() Roster { return g.roster }
+func (g *Group) Roster() Roster { return g.membership }
 
 // Term returns the latest that this member knows of.
 func (g *Group) Term() uint64 { return g.vote.Term }
@@ -137,12 +136,18 @@ func (g *Group) last() uint64 {
 	return last
 }
 
-// Propose makes data the leader's next entry, after calling placed with its
-// index. It keeps no hold on data.
-func (g *Group) Propose(data []byte, placed func(index uint64)) error {
+// Applied returns the index of the last entry that the Host has been given.
+func (g *Group) Applied() uint64 { return g.applied.Index }
+
+// NextIndex returns the index that Propose will give to the next entry, provided
+// that Advance has been called since the group was last given anything.
+func (g *Group) NextIndex() uint64 { return g.last() + 1 }
+
+// Propose makes data the leader's next entry, sends it to the followers, and syncs
+// it here. It keeps no hold on data.
+func (g *Group) Propose(data []byte) error {
 	g.Wake()
-	placed(g.last() + 1)
-	if len(g.roster.Members) == 1 {
+	if len(g.membership.Members) == 1 {
 		g.proposed, data = data, nil
 		defer func() { g.proposed = nil }()
 	}
@@ -157,26 +162,26 @@ func (g *Group) propose(data []byte) (err error) {
 	return g.node.Propose(data)
 }
 
-// Confirm asks the voters whether this member still leads. They have said yes
-// once Confirmed has reached the result.
-func (g *Group) Confirm() uint64 {
+// StartBarrier asks the voters whether this member still leads, by Raft's ReadIndex.
+// A majority has said yes once PassedBarrier has reached the result.
+func (g *Group) StartBarrier() uint64 {
 	g.Wake()
-	g.reads++
-	g.node.ReadIndex(binary.LittleEndian.AppendUint64(nil, g.reads))
-	return g.reads
+	g.startedBarrier++
+	g.node.ReadIndex(binary.LittleEndian.AppendUint64(nil, g.startedBarrier))
+	return g.startedBarrier
 }
 
-// Confirmed returns the last Confirm that has been answered.
-func (g *Group) Confirmed() uint64 { return g.answered }
+// PassedBarrier returns the last barrier that a majority has answered.
+func (g *Group) PassedBarrier() uint64 { return g.passedBarrier }
 
-// Restore offers Raft a snapshot that a leader has sent, and has Host install
+// Restore joiners Raft a snapshot that a leader has sent, and has Host install
 // it unless it has come too late.
-func (g *Group) Restore(leader Member, term uint64, at Mark, roster Roster) error {
-	if roster.Generation != g.roster.Generation {
+func (g *Group) Restore(leader Member, term uint64, at Mark, membership Roster) error {
+	if membership.Generation != g.membership.Generation {
 		return nil
 	}
-	g.arriving = roster
-	message := &pb.Message{Type: pb.MsgSnap.Enum(), From: &leader.ID, To: &g.Self.ID, Term: &term, Snapshot: snapshotAt(at, roster)}
+	g.arriving = membership
+	message := &pb.Message{Type: pb.MsgSnap.Enum(), From: &leader.ID, To: &g.Self.ID, Term: &term, Snapshot: snapshotAt(at, membership)}
 	if err := g.stepRaft(leader.Node, message, false); err != nil {
 		return err
 	}
@@ -196,10 +201,10 @@ func (g *Group) Advance() (err error) {
 		g.noteRole(&ready)
 		g.readProgress()
 		for _, state := range ready.ReadStates {
-			g.answered = max(g.answered, binary.LittleEndian.Uint64(state.RequestCtx))
+			g.passedBarrier = max(g.passedBarrier, binary.LittleEndian.Uint64(state.RequestCtx))
 		}
 		for _, m := range ready.Messages {
-			if err := g.serve(m); err != nil {
+			if err := g.handle(m); err != nil {
 				return err
 			}
 		}
@@ -212,7 +217,8 @@ func (g *Group) Advance() (err error) {
 	return nil
 }
 
-func (g *Group) serve(m *pb.Message) (err error) {
+// handle carries out one of Raft's messages, and then delivers the responses that waited for it.
+func (g *Group) handle(m *pb.Message) (err error) {
 	switch m.GetType() {
 	case pb.MsgStorageAppend:
 		err = g.store(m)
@@ -221,14 +227,17 @@ func (g *Group) serve(m *pb.Message) (err error) {
 	default:
 		g.send(m)
 	}
+	if err != nil {
+		return err
+	}
 	for _, response := range m.GetResponses() {
-		if err == nil && response.GetTo() == g.Self.ID {
+		if response.GetTo() == g.Self.ID {
 			_ = g.node.Step(response) // It refuses only the answers of a member that has left.
-		} else if err == nil {
+		} else {
 			g.send(response)
 		}
 	}
-	return err
+	return nil
 }
 
 func (g *Group) entryOf(e *pb.Entry) Entry {
@@ -239,7 +248,8 @@ func (g *Group) entryOf(e *pb.Entry) Entry {
 	return entry
 }
 
-// store syncs before anything is answered. A commit alone is not worth a write.
+// store writes and syncs a vote, a snapshot and entries. A new commit index alone
+// is not written: it goes with the next record, and a restart can learn it from the leader.
 func (g *Group) store(m *pb.Message) error {
 	vote := g.vote
 	if m.Term != nil {
@@ -257,11 +267,11 @@ func (g *Group) store(m *pb.Message) error {
 		}
 		g.applied, g.savedCommit = Mark{Index: snapshot.GetIndex(), Term: snapshot.GetTerm()}, snapshot.GetIndex()
 		g.storage.recent, g.storage.recentBytes = nil, 0
-		g.adopt(g.arriving)
+		g.setMembership(g.arriving)
 	}
 	for _, e := range m.GetEntries() {
 		g.savedCommit = min(g.committed, e.GetIndex())
-		if g.Leading() && g.roster.Voters() == 1 { // What the only voter has on disk is committed.
+		if g.Leading() && g.membership.Voters() == 1 { // What the only voter has on disk is committed.
 			g.savedCommit = e.GetIndex()
 		}
 		if err := g.Log.Append(g.entryOf(e), g.savedCommit); err != nil {
@@ -277,8 +287,9 @@ func (g *Group) store(m *pb.Message) error {
 func (g *Group) apply(entries []*pb.Entry) error {
 	for _, e := range entries {
 		entry := g.entryOf(e)
-		// After a restart a member must not go by an older roster than it has acted on.
-		if entry.Index > g.savedCommit && (entry.ChangesRoster || g.Eager) {
+		// A restart applies the log only as far as the saved commit index. That must
+		// cover a change of members, or this one could count votes by a membership that it had left behind.
+		if entry.Index > g.savedCommit && (entry.ChangesRoster || g.SyncCommits) {
 			if err := g.saveCommit(entries[len(entries)-1].GetIndex()); err != nil {
 				return err
 			}
@@ -289,11 +300,12 @@ func (g *Group) apply(entries []*pb.Entry) error {
 				return err
 			}
 			g.node.ApplyConfChange(change)
-			g.adopt(result)
+			g.setMembership(result)
 			g.spreadChange(entry.Index)
-			// Raft counts the answers to a Confirm only when one comes, and a last voter gets none.
-			if g.Leading() && g.reads > g.answered {
-				g.Confirm()
+			// Raft looks at a pending barrier only when an answer arrives. If the change has
+			// left one voter, none will. A new barrier passes at once, and covers the old ones.
+			if g.Leading() && g.startedBarrier > g.passedBarrier {
+				g.StartBarrier()
 			}
 		}
 		g.applied = entry.Mark
@@ -312,7 +324,8 @@ func (g *Group) saveCommit(index uint64) error {
 	return g.Log.Sync()
 }
 
-// SaveCommit lets the next start apply all that this one has.
+// SaveCommit syncs the commit index, so that the next start can apply all that this
+// run has applied without waiting for a leader.
 func (g *Group) SaveCommit() error {
 	if g.applied.Index <= g.savedCommit {
 		return nil

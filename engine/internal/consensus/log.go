@@ -8,10 +8,10 @@ import (
 	pb "go.etcd.io/raft/v3/raftpb"
 )
 
-// Mark names an entry.
+// Mark names an entry. Two logs that have the same one agree up to it.
 type Mark struct{ Index, Term uint64 }
 
-// Vote is the promise that a voter must not forget.
+// Vote is the latest term that a member knows of, and whom it voted for in that term.
 type Vote struct{ Term, For uint64 }
 
 // Entry is one entry of the log.
@@ -30,13 +30,13 @@ type Progress struct {
 	Roster  Roster
 }
 
-// Origin is the Progress of a new member. Founders share a roster, which takes
-// up index 1. A member that joins later has none, and waits for a snapshot.
-func Origin(roster Roster) Progress {
-	if len(roster.Members) == 0 {
-		return Progress{Roster: roster}
+// Origin is the Progress of a new member. The initial members share a membership, which
+// counts as entry 1. A member that joins later has none, and waits for a snapshot.
+func Origin(membership Roster) Progress {
+	if len(membership.Members) == 0 {
+		return Progress{Roster: membership}
 	}
-	return Progress{Applied: Mark{Index: 1, Term: 1}, Vote: Vote{Term: 1}, Roster: roster}
+	return Progress{Applied: Mark{Index: 1, Term: 1}, Vote: Vote{Term: 1}, Roster: membership}
 }
 
 // ErrReleased reports an entry that the log has let go.
@@ -77,7 +77,8 @@ type storage struct {
 	recentBytes int
 }
 
-// unreadable is a panic that leaves Raft, which has no other way to hear of a bad disk.
+// unreadable carries a read error out through Raft as a panic, since Raft itself would
+// panic at the error. Each method that calls into Raft turns it back with catchUnreadable.
 type unreadable struct{ error }
 
 func catchUnreadable(err *error) {
@@ -114,7 +115,7 @@ func (s *storage) forget(neededFrom uint64) {
 }
 
 func (s *storage) InitialState() (*pb.HardState, *pb.ConfState, error) {
-	return &pb.HardState{Term: new(s.vote.Term), Vote: new(s.vote.For), Commit: new(s.applied.Index)}, s.roster.forRaft(), nil
+	return &pb.HardState{Term: new(s.vote.Term), Vote: new(s.vote.For), Commit: new(s.applied.Index)}, s.membership.forRaft(), nil
 }
 
 // lastOnDiskOnly returns the last applied entry that has left memory.
@@ -131,9 +132,10 @@ func (s *storage) Entries(from, to, maxBytes uint64) (entries []*pb.Entry, err e
 	if from <= s.lastOnDiskOnly() { // They are for a follower.
 		batch := s.batchFor(from)
 		if batch == nil {
-			return nil, nil
-		} else if len(batch.entries) == 0 { // A snapshot will serve it instead.
-			return nil, raft.ErrCompacted
+			return nil, nil // Raft asks again once the batch has been read; see catchup.go.
+		}
+		if len(batch.entries) == 0 {
+			return nil, raft.ErrCompacted // They cannot be read, so Raft sends a snapshot.
 		}
 		to = min(to, batch.from+uint64(len(batch.entries)))
 		get = func(index uint64) (*pb.Entry, error) { return batch.entries[index-batch.from], nil }
@@ -178,9 +180,10 @@ func (s *storage) FirstIndex() (uint64, error) {
 
 func (s *storage) LastIndex() (uint64, error) { return s.last(), nil }
 
-// Snapshot only makes Raft ask for one. What is sent is cut afterwards, at this index or a later one.
-func (s *storage) Snapshot() (*pb.Snapshot, error) { return snapshotAt(s.applied, s.roster), nil }
+// Snapshot returns no data, and only lets Raft emit a MsgSnap. The Host takes the real
+// snapshot afterwards, at this index or a later one.
+func (s *storage) Snapshot() (*pb.Snapshot, error) { return snapshotAt(s.applied, s.membership), nil }
 
-func snapshotAt(at Mark, roster Roster) *pb.Snapshot {
-	return &pb.Snapshot{Metadata: &pb.SnapshotMetadata{Index: new(at.Index), Term: new(at.Term), ConfState: roster.forRaft()}}
+func snapshotAt(at Mark, membership Roster) *pb.Snapshot {
+	return &pb.Snapshot{Metadata: &pb.SnapshotMetadata{Index: new(at.Index), Term: new(at.Term), ConfState: membership.forRaft()}}
 }

@@ -12,18 +12,18 @@ type election struct {
 	*Group
 	t         *testing.T
 	followers []Member
-	// dismissed lists the nodes that have been told to delete their replica.
-	dismissed []string
+	// removed lists the nodes that have been told to delete their replica.
+	removed []string
 }
 
-type dismissalHost struct {
-	*desk
+type removalHost struct {
+	*fakeHost
 	election *election
 }
 
-func (h dismissalHost) Send(node string, p Packet) {
-	if p.kind == dismissPacket {
-		h.election.dismissed = append(h.election.dismissed, node)
+func (h removalHost) Send(node string, p Packet) {
+	if p.kind == removedPacket {
+		h.election.removed = append(h.election.removed, node)
 	}
 }
 
@@ -31,10 +31,10 @@ func (h dismissalHost) Send(node string, p Packet) {
 func elect(t *testing.T, nodes ...string) *election {
 	members := []Member{{ID: 1, Node: "a"}, {ID: 2, Node: "b"}, {ID: 3, Node: "c"}}
 	origin := Origin(Roster{Members: members})
-	log := &desk{entries: []Entry{{Mark: origin.Applied}}}
+	log := &fakeHost{entries: []Entry{{Mark: origin.Applied}}}
 	e := &election{t: t, followers: members[1:]}
 	var err error
-	e.Group, err = Resume(Config{Self: members[0], Log: log, Host: dismissalHost{log, e}}, origin, Placement{Nodes: nodes})
+	e.Group, err = Resume(Config{Self: members[0], Log: log, Host: removalHost{log, e}}, origin, Placement{Nodes: nodes})
 	require.NoError(t, err)
 	require.NoError(t, e.Advance())
 	e.answer(pb.MsgPreVoteResp, 0)
@@ -53,30 +53,30 @@ func (e *election) answer(kind pb.MessageType, index uint64) {
 
 func (e *election) commitAll() { e.answer(pb.MsgAppResp, e.last()) }
 
-// linger passes time, in which the followers are alive and store nothing.
-func (e *election) linger() {
+// idle passes time, in which the followers are alive and store nothing.
+func (e *election) idle() {
 	for range 3 {
 		require.NoError(e.t, e.Tick())
 		e.answer(pb.MsgHeartbeatResp, 0)
 	}
 }
 
-func (e *election) offer(id uint64, node string) {
-	e.consider(Member{ID: id, Node: node, Learner: true})
+func (e *election) askToJoin(id uint64, node string) {
+	e.handleJoin(Member{ID: id, Node: node, Learner: true})
 	require.NoError(e.t, e.Advance())
 }
 
 func TestAChangeOfMembersWaitsUntilTheOneBeforeIsCommitted(t *testing.T) {
 	e := elect(t, "a", "b", "c", "d", "e")
 	first := e.last()
-	e.offer(4, "d")
-	e.offer(5, "e")
-	e.linger()
+	e.askToJoin(4, "d")
+	e.askToJoin(5, "e")
+	e.idle()
 	require.Equal(t, first, e.last(), "an earlier leader's change may be pending")
 
 	for added := range 2 {
 		e.commitAll()
-		e.linger()
+		e.idle()
 		require.Len(t, e.Roster().Members, 3+added)
 		require.Equal(t, first+uint64(added)+1, e.last(), "one change is in the log, once")
 	}
@@ -84,38 +84,38 @@ func TestAChangeOfMembersWaitsUntilTheOneBeforeIsCommitted(t *testing.T) {
 	require.Len(t, e.Roster().Members, 5)
 }
 
-func TestAReplicaIsNotDismissedWhileAChangeMayAddIt(t *testing.T) {
+func TestAReplicaIsNotRemovedWhileAChangeMayAddIt(t *testing.T) {
 	e := elect(t, "a", "b", "c", "d")
 	e.commitAll()
-	e.offer(4, "d")
+	e.askToJoin(4, "d")
 	e.Place(Placement{Nodes: []string{"a", "b", "c"}})
-	e.offer(4, "d")
-	require.Empty(t, e.dismissed)
+	e.askToJoin(4, "d")
+	require.Empty(t, e.removed)
 
 	e.commitAll()
-	e.linger()
+	e.idle()
 	e.commitAll()
-	e.offer(4, "d")
-	require.Equal(t, []string{"d"}, e.dismissed)
+	e.askToJoin(4, "d")
+	require.Equal(t, []string{"d"}, e.removed)
 }
 
 func TestAVoterLeavesOnlyOnceThoseThatStayHaveStoredANewEntry(t *testing.T) {
 	e := elect(t, "a", "b", "c")
 	e.commitAll()
 	e.Place(Placement{Nodes: []string{"a", "b"}})
-	e.linger()
-	rollCall := e.last()
+	e.idle()
+	probe := e.last()
 
-	// Node b answers heartbeats, but may have lost its disk. Only c stores the roll call.
+	// Node b answers heartbeats, but may have lost its disk. Only c stores the probe.
 	both := e.followers
 	e.followers = both[1:]
 	e.commitAll()
 	e.followers = both
-	e.linger()
-	require.Equal(t, rollCall, e.last(), "nothing more is proposed")
+	e.idle()
+	require.Equal(t, probe, e.last(), "nothing more is proposed")
 
 	e.commitAll()
-	e.linger()
+	e.idle()
 	e.commitAll()
 	require.Len(t, e.Roster().Members, 2)
 }
@@ -125,13 +125,13 @@ func TestAVoterStaysWhileTheRestCouldNotMakeAMajority(t *testing.T) {
 	e.commitAll()
 	e.followers = e.followers[:1] // Node c falls silent.
 	for range lagTicks {
-		e.linger()
+		e.idle()
 	}
 	// Neither is wanted. If b went first, the leader would depend on c for good.
 	e.Place(Placement{Nodes: []string{"a"}})
 	for len(e.Roster().Members) == 3 {
 		before := e.last()
-		e.linger()
+		e.idle()
 		require.Greater(t, e.last(), before)
 		e.commitAll()
 	}

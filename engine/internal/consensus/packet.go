@@ -19,10 +19,10 @@ const (
 	sleepPacket
 	// wakePacket comes from a member that stops while the others may be asleep.
 	wakePacket
-	// offerPacket comes from a replica that hears from no leader.
-	offerPacket
-	// dismissPacket answers the offer of a replica that is not needed.
-	dismissPacket
+	// joinPacket comes from a replica that hears from no leader.
+	joinPacket
+	// removedPacket answers the joinPacket of a replica that is not needed.
+	removedPacket
 )
 
 // Packet is what one node's replica tells another's. It may be lost, repeated or late.
@@ -30,10 +30,11 @@ type Packet struct {
 	kind       packetKind
 	generation uint64
 	message    *pb.Message
-	// member is the one that is offered or dismissed, and index the leader's at a dismissal.
+	// member is the one that asks to join, or is told that it was removed.
 	member  uint64
 	witness bool
-	index   uint64
+	// index is the leader's last applied entry, in a removedPacket. It shows whether the packet is stale.
+	index uint64
 }
 
 func (p *Packet) codeHeader(c *wire.Codec) {
@@ -73,7 +74,7 @@ func ParsePacket(data []byte) (p Packet, err error) {
 	return p, nil
 }
 
-// Errors that end a member's life.
+// After one of these errors the replica's files are of no more use.
 var (
 	ErrDismissed = errors.New("the replica is no longer needed")
 	ErrForgotten = errors.New("the replica has lost entries that it had acknowledged")
@@ -82,15 +83,15 @@ var (
 // Step takes in a packet from a node.
 func (g *Group) Step(from string, p Packet) (err error) {
 	defer catchUnreadable(&err)
-	if p.generation != g.roster.Generation {
+	if p.generation != g.membership.Generation {
 		return nil
 	}
 	switch p.kind {
 	case raftPacket, sleepPacket:
 		return g.stepRaft(from, p.message, p.kind == sleepPacket)
-	case offerPacket:
-		g.consider(Member{ID: p.member, Node: from, Learner: true, Witness: p.witness})
-	case dismissPacket:
+	case joinPacket:
+		g.handleJoin(Member{ID: p.member, Node: from, Learner: true, Witness: p.witness})
+	case removedPacket:
 		if p.member == g.Self.ID && p.index >= g.applied.Index && !g.placement.Wants(g.Self) {
 			return ErrDismissed
 		}
@@ -110,14 +111,17 @@ func (g *Group) stepRaft(from string, m *pb.Message, sleep bool) error {
 		return ErrForgotten
 	}
 	g.nodes[m.GetFrom()] = from
-	g.noteSighting(m)
+	g.noteContact(m)
 	if fromLeader {
-		g.silence = 0
+		g.silentTicks = 0
 	}
 	if f := g.followers[m.GetFrom()]; f != nil {
-		f.silence = 0
-		if kind == pb.MsgHeartbeatResp && !f.takeHeartbeatAnswer() {
-			return nil
+		f.silentTicks = 0
+		if kind == pb.MsgHeartbeatResp {
+			if f.repeatsItself() {
+				return nil
+			}
+			f.noteHeartbeatAnswer()
 		}
 	}
 	if fromLeader && sleep {
@@ -129,18 +133,16 @@ func (g *Group) stepRaft(from string, m *pb.Message, sleep bool) error {
 	return nil
 }
 
-// takeHeartbeatAnswer reports whether Raft should hear of one. While Raft looks for
-// the end of a follower's log, it gathers the same entries again for each answer, and
-// a follower that was paused answers thousands at once. So then one a tick must do.
-func (f *follower) takeHeartbeatAnswer() bool {
-	if f.answeredThisTick && !f.streaming {
-		return false
-	}
+// repeatsItself reports whether another answer to a heartbeat should be kept from Raft.
+// While Raft looks for the end of a follower's log, it gathers the same entries again for
+// each answer, and a follower that was paused answers thousands at once. One a tick is enough.
+func (f *follower) repeatsItself() bool { return f.answeredThisTick && !f.streaming }
+
+func (f *follower) noteHeartbeatAnswer() {
 	f.answeredThisTick, f.probed = true, true
-	if f.owed > 0 && f.match >= f.owedFor {
-		f.owed--
+	if f.answersNeeded > 0 && f.match >= f.changeIndex {
+		f.answersNeeded--
 	}
-	return true
 }
 
 // send passes on what Raft has for another member, unless it is not worth sending.
@@ -148,14 +150,14 @@ func (g *Group) send(m *pb.Message) {
 	kind, f := m.GetType(), g.followers[m.GetTo()]
 	switch {
 	case g.Self.Witness && (kind == pb.MsgPreVote || kind == pb.MsgVote):
-		// A witness has no events to serve, so it never stands.
+		// A witness has no events to serve, so it never campaigns.
 	case kind == pb.MsgSnap && f != nil:
 		g.Host.SendSnapshot(f.Member, m.GetTerm())
 	case (kind == pb.MsgSnap || kind == pb.MsgApp) && f == nil:
 		// The leadership or the member has gone since, and it may have been a witness.
-	case kind == pb.MsgApp && len(m.GetEntries()) == 0 && f.streaming && !f.probed && !g.Eager:
-		// It only tells of a commit, as the next entry or heartbeat will.
-	case g.roster.isWitness(m.GetTo()):
+	case kind == pb.MsgApp && len(m.GetEntries()) == 0 && f.streaming && !f.probed && !g.SyncCommits:
+		// The message only carries a new commit index, which the next entry or heartbeat will too.
+	case g.membership.isWitness(m.GetTo()):
 		g.sendToWitness(m)
 	case kind == pb.MsgApp && !f.streaming:
 		// Raft is looking for the end of the follower's log, and repeats this at each
@@ -173,11 +175,11 @@ func (g *Group) transmit(m *pb.Message) {
 		kind = sleepPacket
 	}
 	if node, known := g.nodes[m.GetTo()]; known {
-		g.Host.Send(node, Packet{kind: kind, generation: g.roster.Generation, message: m})
+		g.Host.Send(node, Packet{kind: kind, generation: g.membership.Generation, message: m})
 	}
 }
 
-// Farewell wakes the others, who would not notice in their sleep that this member has stopped.
-func (g *Group) Farewell() {
-	g.Host.Broadcast(Packet{kind: wakePacket, generation: g.roster.Generation})
+// WakePeers wakes the other members, who would not notice in their sleep that this member has stopped.
+func (g *Group) WakePeers() {
+	g.Host.Broadcast(Packet{kind: wakePacket, generation: g.membership.Generation})
 }

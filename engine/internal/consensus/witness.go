@@ -10,14 +10,14 @@ import (
 // stores only the number of each entry. With it, one copy could commit alone.
 // This file is what it takes to replace one by a full copy.
 //
-// A witness still votes, and follows a leader of that release, but never stands.
-// A leader of this release takes no commands while its roster has one. It removes
+// A witness still votes, and follows a leader of that release, but never campaigns.
+// A leader of this release takes no commands while its membership has one. It removes
 // the witness, whose node then deletes its files and joins as any new replica does.
 
 // abandonTicks is how long a leader with a witness waits for a silent copy.
 const abandonTicks = 60
 
-// WithoutWitness has a full copy in the place of any witness.
+// WithoutWitness returns the placement with a full copy in the place of any witness.
 func (p Placement) WithoutWitness() Placement {
 	if p.Witness != "" {
 		p.Nodes = append(slices.Clone(p.Nodes), p.Witness)
@@ -39,17 +39,17 @@ func (r Roster) isWitness(id uint64) bool {
 // it must leave first, as the group would have no majority without the witness.
 // The copy keeps its files, and joins again when it is back.
 func (g *Group) holdsUpWitnessRemoval(f *follower) bool {
-	return f.holdsCopy() && f.silence >= abandonTicks && g.roster.hasWitness()
+	return f.holdsCopy() && f.silentTicks >= abandonTicks && g.membership.hasWitness()
 }
 
-// needsWitness reports whether a leader cannot change its roster by the copies alone.
+// needsWitness reports whether a leader cannot change its membership by the copies alone.
 func (g *Group) needsWitness() bool {
 	for f := range g.eachFollower {
 		if g.holdsUpWitnessRemoval(f) {
 			return true
 		}
 	}
-	return g.roster.copies() < 2
+	return g.membership.copies() < 2
 }
 
 // sendToWitness keeps the witness's log from getting ahead of the copies' where
@@ -57,7 +57,8 @@ func (g *Group) needsWitness() bool {
 func (g *Group) sendToWitness(m *pb.Message) {
 	switch {
 	case g.awaitsOwnRemoval():
-		// As the leader it would put the witness ahead of the copy that stays, and then leave.
+		// This leader is about to leave. Anything that it sent could put the witness ahead
+		// of the copy that stays, which could then never be elected.
 	case m.GetType() != pb.MsgApp:
 		g.transmit(m)
 	case g.needsWitness():

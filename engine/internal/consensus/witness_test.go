@@ -8,8 +8,8 @@ import (
 	pb "go.etcd.io/raft/v3/raftpb"
 )
 
-// desk is the Log of a founder, and a Host that keeps what is sent.
-type desk struct {
+// fakeHost is the Log of an initial member, and a Host that keeps what is sent.
+type fakeHost struct {
 	Host
 	entries []Entry // from index 1
 	sent    map[string][]*pb.Message
@@ -17,38 +17,38 @@ type desk struct {
 	reads   int
 }
 
-func (d *desk) Append(e Entry, _ uint64) error {
+func (d *fakeHost) Append(e Entry, _ uint64) error {
 	d.entries = append(d.entries[:e.Index-1], e)
 	return nil
 }
 
-func (d *desk) Term(index uint64) (uint64, bool) {
+func (d *fakeHost) Term(index uint64) (uint64, bool) {
 	if index == 0 || index > uint64(len(d.entries)) {
 		return 0, false
 	}
 	return d.entries[index-1].Term, true
 }
 
-func (d *desk) Entry(index uint64) (Entry, error) {
+func (d *fakeHost) Entry(index uint64) (Entry, error) {
 	d.reads++
 	return d.entries[index-1], nil
 }
 
-func (d *desk) Span() (first, last uint64)       { return 2, uint64(len(d.entries)) }
-func (d *desk) Send(node string, p Packet)       { d.sent[node] = append(d.sent[node], p.message) }
-func (*desk) SaveVote(Vote, uint64) error        { return nil }
-func (*desk) Sync() error                        { return nil }
-func (*desk) Apply(Entry) error                  { return nil }
-func (*desk) Now() time.Time                     { return time.Time{} }
-func (d *desk) ReadBatch(b *Batch)               { d.batches = append(d.batches, b) }
-func (*desk) Deposed()                           {}
-func (*desk) Standing(string) (up, staying bool) { return true, true }
+func (d *fakeHost) Span() (first, last uint64)         { return 2, uint64(len(d.entries)) }
+func (d *fakeHost) Send(node string, p Packet)         { d.sent[node] = append(d.sent[node], p.message) }
+func (*fakeHost) SaveVote(Vote, uint64) error          { return nil }
+func (*fakeHost) Sync() error                          { return nil }
+func (*fakeHost) Apply(Entry) error                    { return nil }
+func (*fakeHost) Now() time.Time                       { return time.Time{} }
+func (d *fakeHost) ReadBatch(b *Batch)                 { d.batches = append(d.batches, b) }
+func (*fakeHost) LostLeadership()                      {}
+func (*fakeHost) PeerStatus(string) (up, staying bool) { return true, true }
 
 func TestWitnessIsSentEntriesOnlyWhenNoCopyAnswersAndNeverTheirEvents(t *testing.T) {
 	leader, other, witness := Member{ID: 1, Node: "a"}, Member{ID: 2, Node: "b"}, Member{ID: 3, Node: "w", Witness: true}
 	origin := Origin(Roster{Members: []Member{leader, other, witness}})
 	unsent := Entry{Mark: Mark{Index: 2, Term: 1}, Data: []byte("events")}
-	d := &desk{entries: []Entry{{Mark: origin.Applied}, unsent}, sent: map[string][]*pb.Message{}}
+	d := &fakeHost{entries: []Entry{{Mark: origin.Applied}, unsent}, sent: map[string][]*pb.Message{}}
 	g, err := Resume(Config{Self: leader, Log: d, Host: d}, origin, Placement{Nodes: []string{"a", "b", "w"}})
 	require.NoError(t, err)
 	hear := func(m *pb.Message) {
@@ -75,5 +75,5 @@ func TestWitnessIsSentEntriesOnlyWhenNoCopyAnswersAndNeverTheirEvents(t *testing
 	hear(&pb.Message{Type: pb.MsgAppResp.Enum(), Index: new(uint64(2)), Reject: new(true), RejectHint: new(uint64(1))})
 	require.Equal(t, unsent.Index, entriesSent()[0].GetIndex())
 	require.Empty(t, entriesSent()[0].GetData())
-	require.False(t, g.InOffice())
+	require.False(t, g.LeaderReady())
 }

@@ -10,11 +10,9 @@ import (
 
 // This file reads the wall clock for the rules in state/clock.go.
 
-// keepsTimeline is false for the catalog, whose stamps nothing depends on, for a
-// log-shipping follower, and in a cluster that cannot read a timeline yet.
-func (r *Replica) keepsTimeline() bool {
-	return r.Watcher == nil && !r.Copy && r.Caps.Format != event.Format1
-}
+// keepsTimeline reports whether jumps of the wall clock are recorded. That takes
+// events which a cluster of format 1 cannot read.
+func (r *Replica) keepsTimeline() bool { return r.TracksClock && r.Caps.Format != event.Format1 }
 
 // adoptClock is the first step of a takeover. It precedes the first sweep, which
 // could otherwise expire a backlog.
@@ -50,27 +48,28 @@ func (r *Replica) changeClock(change func(*state.Decision, reading)) {
 	wasHeld := r.state.RetentionHeldUntil() > r.decision.Now()
 	change(&r.decision, at)
 	r.stamps.restart(r.decision.Now(), at)
-	changed := r.apply()
+	changed := r.applyDecision()
 	if changed && r.keepsTimeline() {
 		r.decision.ReviewHold(wasHeld)
-		r.apply()
+		r.applyDecision()
 	}
 }
 
 // FollowClock lets a primary that gets no commands notice that the wall clock has been set.
 func (r *Replica) FollowClock() {
 	r.mu.Lock()
-	if r.refusal != nil || !r.clockWasSet() {
+	if r.pipeline.Refusal() != nil || !r.clockWasSet() {
 		r.mu.Unlock()
 		return
 	}
 	r.followClock()
-	r.leave()
+	r.finishCommand(false, nil)
 }
 
-// markTime is a primary's last decision, so that its successor knows how late it was.
+// markTime is a primary's last decision. It stamps the log, so that the next primary
+// knows that the spool's time had come at least this far.
 func (r *Replica) markTime() {
-	if r.refusal != nil || !r.keepsTimeline() {
+	if r.pipeline.Refusal() != nil || !r.keepsTimeline() {
 		return
 	}
 	if r.clockWasSet() {
@@ -78,7 +77,7 @@ func (r *Replica) markTime() {
 	}
 	r.decision.Begin(r.state, r.stamps.now())
 	r.decision.MarkTime()
-	r.apply()
+	r.applyDecision()
 }
 
 // ConfirmClock records that the wall clock is right, if isRight says so.
@@ -111,13 +110,13 @@ type ClockStatus struct {
 func (r *Replica) ClockStatus() (ClockStatus, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.clockStatus(), r.refusal
+	return r.clockStatus(), r.readRefusal()
 }
 
 func (r *Replica) clockStatus() ClockStatus {
 	at, timeline := r.stamps.read(), r.state.Timeline()
 	status := ClockStatus{Wall: at.wall.Time()}
-	if r.Watcher != nil || r.Copy {
+	if !r.TracksClock {
 		return status
 	}
 	skew := at.wall.Sub(timeline.Wall(at.now))
@@ -130,10 +129,4 @@ func (r *Replica) clockStatus() ClockStatus {
 		status.Leap = r.state.DoubtedLeap().Round(time.Second)
 	}
 	return status
-}
-
-// readingTime is the time at which a log-shipping follower answers a read.
-func (r *Replica) readingTime() event.Instant {
-	at := r.stamps.read()
-	return max(at.now, r.state.Timeline().Stamp(at.wall))
 }

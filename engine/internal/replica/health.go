@@ -21,7 +21,7 @@ type Health struct {
 func (r *Replica) Health() Health {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	health := Health{Trouble: r.trouble, CheckpointRoom: r.checkpointRoom()}
+	health := Health{Trouble: r.trouble, CheckpointRoom: r.maintenance.checkpointRoom()}
 	if r.history != nil {
 		health.Warnings = r.history.Warnings()
 	}
@@ -58,7 +58,7 @@ func (c ClockStatus) warnings() (warnings []string) {
 	return warnings
 }
 
-// Status is a replica's part in its group.
+// Status is a replica's part in its group. It crosses the network as JSON.
 type Status struct {
 	Primary bool
 	// Committed is the last entry that it has applied.

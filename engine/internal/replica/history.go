@@ -15,21 +15,22 @@ import (
 	"github.com/bobbin-queue/bobbin/snapshot"
 )
 
-// History returns nil for a replica that keeps none: a witness, the catalog's,
-// or one whose files are not the operating system's.
+// History returns nil for a replica that keeps none: one that was started without,
+// a witness, or one whose files are not the operating system's.
 func (r *Replica) History() *history.Recorder { return r.history }
 
 // newRecorder starts from the checkpoint that was loaded, as the log does.
-func (l *Loaded) newRecorder(settings history.Settings) *history.Recorder {
+func (l *Loaded) newRecorder(settings *history.Settings) *history.Recorder {
 	r := l.replica
-	if r.Watcher != nil || l.Birth.Witness || !r.FS.IsOS() {
+	if settings == nil || l.Birth.Witness || !r.FS.IsOS() {
 		return nil
 	}
-	config := history.Config{Dir: filepath.Join(r.Dir, store.HistoryDir), FS: r.FS, Clock: r.Clock, Space: r.Space, Log: r.Log, Source: source{r}}
-	return history.New(config, settings, l.Checkpointed, l.Legend)
+	config := history.Config{Dir: filepath.Join(r.Dir, store.HistoryDir), FS: r.FS, Clock: r.Clock, Space: r.Space, Log: r.Log, Source: historySource{r}}
+	return history.New(config, *settings, l.Checkpointed, l.Legend)
 }
 
-// secureHistory comes before anything that lets the log forget an entry.
+// secureHistory waits until history has synced the entries through an index. History
+// takes them from the log, so this must precede anything that lets the log drop them.
 func (r *Replica) secureHistory(through uint64) {
 	if r.history != nil {
 		r.history.Secure(through)
@@ -52,8 +53,8 @@ func (r *Replica) sendHistory(conn io.Reader, stream *snapshot.StreamWriter, thr
 	return r.history.Send(end, through, stream.PutPlain)
 }
 
-// receiveHistory comes before the snapshot is installed, so that a replica has
-// the history by the time it can become the primary or another is let go.
+// receiveHistory comes before the snapshot is installed, so that a replica has the
+// history by the time it can become the primary, or another replica is removed.
 func (r *Replica) receiveHistory(conn io.Writer, stream *snapshot.StreamReader) error {
 	end := uint64(math.MaxUint64)
 	if r.history != nil {
@@ -77,17 +78,17 @@ func eventsIn(entry consensus.Entry) []byte {
 	return entry.Data
 }
 
-// source is the replica as its history sees it.
-type source struct{ *Replica }
+// historySource is the replica as its history sees it.
+type historySource struct{ *Replica }
 
-func (s source) Committed() uint64 { return s.Status().Committed }
+func (s historySource) Committed() uint64 { return s.Status().Committed }
 
-func (s source) Entry(index uint64) ([]byte, error) {
+func (s historySource) Entry(index uint64) ([]byte, error) {
 	entry, err := s.store.Entry(index)
 	return eventsIn(entry), err
 }
 
-func (s source) WithCut(_ context.Context, use func(history.Cut) error) error {
+func (s historySource) WithCut(_ context.Context, use func(history.Cut) error) error {
 	taken, err := s.Snapshot(0)
 	if err != nil {
 		return err
@@ -96,19 +97,19 @@ func (s source) WithCut(_ context.Context, use func(history.Cut) error) error {
 	return use(history.Cut{Index: taken.At().Index, Image: taken.Image(), ReadPayloads: taken.ReadPayloads})
 }
 
-func (s source) Now() event.Instant {
+func (s historySource) Now() event.Instant {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.stamps.now()
 }
 
-func (s source) Timeline() event.Timeline {
+func (s historySource) Timeline() event.Timeline {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.state.Timeline()
 }
 
-func (s source) Ages() history.Ages {
+func (s historySource) Ages() history.Ages {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	timeline, heldUntil := s.state.HistoryAges()
@@ -119,7 +120,7 @@ func (s source) Ages() history.Ages {
 // fails unless the replica takes commands.
 func (r *Replica) AwaitEntry(ctx context.Context, index uint64, wait time.Duration) error {
 	r.mu.Lock()
-	if refusal := r.refusal; refusal != nil || r.status.Committed >= index || wait <= 0 {
+	if refusal := r.readRefusal(); refusal != nil || r.status.Committed >= index || wait <= 0 {
 		r.mu.Unlock()
 		return refusal
 	}
@@ -137,8 +138,8 @@ func (r *Replica) AwaitEntry(ctx context.Context, index uint64, wait time.Durati
 	return ctx.Err()
 }
 
-// wakeFeeds is called under the mutex.
-func (r *Replica) wakeFeeds() {
+// wakeHistoryReaders ends every AwaitEntry. It is called under the mutex.
+func (r *Replica) wakeHistoryReaders() {
 	if r.nextCommit != nil {
 		close(r.nextCommit)
 		r.nextCommit = nil

@@ -7,8 +7,8 @@ import (
 )
 
 // Survey gives a scrape the spool as it is in memory, if this replica is its
-// primary. It is no command, which would have the group confirm its leader, and
-// it lets commands in between steps.
+// primary. It is not a command, since that would wake the group for a read barrier.
+// It takes the mutex anew for each page of queues, so that commands go on.
 func (r *Replica) Survey(spool metrics.Spool, scrape *metrics.Scrape) {
 	r.mu.Lock()
 	status, now := r.status, r.stamps.now()
@@ -24,20 +24,6 @@ func (r *Replica) Survey(spool metrics.Spool, scrape *metrics.Scrape) {
 			defer r.mu.Unlock()
 			return r.state.Tallies(dst, after)
 		})
-	}
-}
-
-// countMessages is called once an entry, under the mutex, so commands pay nothing for it.
-func (l *loop) countMessages() {
-	if counters := l.state.Counters(); l.Watcher == nil { // The catalog's messages are its records.
-		l.Meter.Count(l.counted, counters)
-		l.counted = counters
-	}
-}
-
-func (l *loop) timeCommit(landed flight) {
-	if landed.index > 0 {
-		l.Meter.Committed(l.Clock.Elapsed() - landed.sealedAt)
 	}
 }
 

@@ -2,15 +2,14 @@ package replica
 
 import (
 	"cmp"
-	"context"
 	"crypto/rand"
 	"encoding/binary"
 	"errors"
-	"net"
 
 	"github.com/rs/zerolog"
 
 	"github.com/bobbin-queue/bobbin/engine/clock"
+	"github.com/bobbin-queue/bobbin/engine/internal/commit"
 	"github.com/bobbin-queue/bobbin/engine/internal/consensus"
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
 	"github.com/bobbin-queue/bobbin/engine/internal/history"
@@ -29,38 +28,28 @@ type Config struct {
 	Space *space.Guard
 	Log   zerolog.Logger
 	Meter *metrics.Meter
+	// CountMessages, unless it is nil, is told the primary's counters before and after each entry.
+	CountMessages func(before, after state.Counters)
+	Observers     []Observer
 
-	// Copy is set on a log-shipping follower.
-	Copy  bool
-	Node  string
-	Peers Peers
+	// Node is this node's name, or empty if it is in no cluster.
+	Node string
 	// NotPrimary is the refusal of a replica that another node may serve in place of.
 	NotPrimary error
 	// Identity is given to a spool that has none yet.
 	Identity event.Identity
 	Caps     state.Caps
-	// Watcher may be nil.
-	Watcher Watcher
-	// Ended hears, on the replica's goroutine, why it has stopped by itself.
+	// MaxWaitingBytes bounds the sends that have yet to be answered.
+	MaxWaitingBytes int64
+	// TracksClock has a primary record jumps of the wall clock, and hold back retention
+	// after one. Without it the wall clock is trusted.
+	TracksClock bool
+	// Ended hears, on the loop, why the replica has stopped by itself.
 	Ended func(error)
-}
 
-// Peers is a replica's way to the others of its spool. Only Dial may block.
-type Peers interface {
-	Send(node string, packet consensus.Packet)
-	Broadcast(consensus.Packet)
-	Standing(node string) (up, staying bool)
-	// Announce says whether requests should come to this node.
-	Announce(term uint64, primary bool)
-	// Dial returns a connection that the other replica's Refill gets.
-	Dial(ctx context.Context, node string) (net.Conn, error)
-}
-
-// Watcher follows a replica's committed state, on the replica's goroutine.
-type Watcher interface {
-	// Reset must keep no hold on the state.
-	Reset(*state.State)
-	Committed(event.Entry)
+	Copy    bool
+	Peers   Peers
+	Watcher Observer
 }
 
 // Loaded is a replica whose files have been read, and not yet touched.
@@ -71,14 +60,19 @@ type Loaded struct {
 
 // Load reads the replica in config.Dir.
 func Load(config Config) (*Loaded, error) {
-	r := &Replica{Config: config, open: new(event.Builder), filling: newTicket(), refusal: config.NotPrimary, stamps: newStamper(config.Clock, 0)}
-	r.loop = newLoop(r)
-	r.polls.lines, r.keptLogs.all = map[event.QueueID]*line{}, map[uint64]*keptLog{}
-	r.sweeper, r.prober, r.redriver = r.newAlarm(r.catchUp), r.newAlarm(r.probeUnavailable), r.newAlarm(r.stepRedrive)
+	r := &Replica{Config: config, loop: newLoop(), stamps: newStamper(config.Clock, 0)}
+	r.polls.lines, r.standbys.all = map[event.QueueID]*line{}, map[uint64]*standbyPin{}
+	r.pipeline = commit.New(commit.Config{
+		Lock: &r.mu, Wake: r.loop.wake, Clock: config.Clock, Committed: config.Meter.Committed, MaxWaitingBytes: config.MaxWaitingBytes,
+	})
+	r.pipeline.Refuse(config.NotPrimary)
+	r.tasks = &scheduler{lock: &r.mu, at: config.Clock.At}
+	r.tasks.afterRun = r.tasks.review
+	r.tasks.add(sweeper{r}, redriver{r}, prober{r})
 
 	// Segments shrink with the disk, so that a small one holds many.
 	segmentBytes := min(max(config.Space.Volume().Total/32, 64<<10), store.MaxSegmentBytes)
-	found, err := store.Recover(config.Dir, store.Options{FS: config.FS, SegmentBytes: segmentBytes, RetryWrite: r.loop.retryWrite})
+	found, err := store.Recover(config.Dir, store.Options{FS: config.FS, SegmentBytes: segmentBytes, RetryWrite: r.retryWrite})
 	if err != nil {
 		return nil, err
 	}
@@ -111,8 +105,21 @@ func (l *Loaded) Refound(generation uint64) error {
 	return errors.Join(err, opened.Close())
 }
 
-// Start runs the replica. If it is the only voter, it is the primary by the time Start returns.
-func (l *Loaded) Start(placement consensus.Placement, keep history.Settings) (_ *Replica, err error) {
+// Start runs the replica.
+func (l *Loaded) Start(placement consensus.Placement, keep history.Settings) (*Replica, error) {
+	r, settings := l.replica, &keep
+	r.TracksClock, r.CountMessages = r.Watcher == nil && !r.Copy, r.Meter.Count
+	if r.Watcher != nil {
+		r.Observers, r.CountMessages, settings = []Observer{r.Watcher}, nil, nil
+	}
+	if r.Copy {
+		return l.Run(Stream{}, settings)
+	}
+	return l.Run(Raft{Peers: r.Peers, Placement: placement, SyncCommits: r.Watcher != nil}, settings)
+}
+
+// Run runs the replica on a source of entries. With nil settings it keeps no history.
+func (l *Loaded) Run(entries Source, keep *history.Settings) (_ *Replica, err error) {
 	r := l.replica
 	r.store, err = l.Resume()
 	if err != nil {
@@ -120,27 +127,55 @@ func (l *Loaded) Start(placement consensus.Placement, keep history.Settings) (_ 
 	}
 	if l.Skipped != nil {
 		r.Log.Warn().Err(l.Skipped).Msg("passed over a damaged checkpoint, and replayed the log in its place")
-		r.loop.upkeep.thoroughPasses = 1
 	}
 	if tear := l.Tear; tear != nil {
 		r.Log.Warn().Str("file", tear.Path).Int64("offset", tear.Offset).Str("savedAs", tear.SavedAs).
 			Msg("dropped an unfinished write from the end of the log")
 	}
-	progress := r.store.Progress()
-	r.loop.lostTail = l.LostTail
-	r.loop.adopt(l.State)
+	r.resetObservers(l.State)
+	r.replaceState(l.State)
+	r.maintenance = newMaintenance(r, l.Skipped != nil)
 	r.history = l.newRecorder(keep)
-	r.loop.group, err = consensus.Resume(consensus.Config{Self: l.Self(), Log: &timedLog{Log: r.store, replica: r}, Host: host{r.loop, r.Peers}, Eager: r.Watcher != nil}, progress, placement)
-	if err == nil {
-		err = r.loop.start()
-	}
-	if r.history != nil && err == nil {
-		r.history.Start()
-	} else if r.history != nil {
-		r.history.Close()
-	}
-	if err != nil {
+
+	if err := l.startLoop(entries); err != nil {
+		if r.history != nil {
+			r.history.Close()
+		}
 		return nil, errors.Join(err, r.store.Close())
 	}
+	if r.history != nil {
+		r.history.Start()
+	}
 	return r, nil
+}
+
+// startLoop takes the first step on the caller's goroutine, so that a disk that fails it fails the start.
+func (l *Loaded) startLoop(entries Source) (err error) {
+	r := l.replica
+	r.source, err = entries.attach(r, l)
+	if err != nil {
+		return err
+	}
+	if err := r.source.step(); err != nil {
+		r.endLoop(err)
+		return err
+	}
+	// After an unclean stop, a primary has just logged a new epoch. If that entry could be
+	// lost unnoticed, the next start would begin the same epoch again, and reuse its ids.
+	if l.LostTail && r.Status().Primary {
+		end := r.store.Synced()
+		r.maintenance.logEnd.noteOutcome(end, r.store.RecordSynced(end))
+	}
+	r.maintenance.review()
+
+	r.loop.started = true
+	go func() {
+		defer close(r.loop.stopped)
+		err := r.runLoop()
+		r.endLoop(err)
+		if err != nil {
+			r.Ended(err)
+		}
+	}()
+	return nil
 }

@@ -3,7 +3,6 @@ package replica
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/bobbin-queue/bobbin/engine/fault"
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
@@ -11,9 +10,6 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/store"
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
-
-// probeEvery is how often the payloads of unavailable messages are tried again.
-const probeEvery = 5 * time.Second
 
 // Reading is the payloads of some messages, and can be used again for others.
 type Reading struct {
@@ -88,59 +84,5 @@ func (r *Replica) Withdraw(granted []state.MessageView, reading *Reading) (deliv
 // message is still stored. If it is damaged, another replica takes over.
 func (r *Replica) ReportUnreadable(cause error) {
 	r.Log.Error().Err(cause).Msg("cannot read a payload")
-	r.loop.post(func() error { return r.loop.suspect(cause) })
-}
-
-// probeUnavailable runs one at a time, however long the disk takes.
-func (r *Replica) probeUnavailable() {
-	if r.loop.probing.Swap(true) {
-		r.catchUp() // This sets the alarm again.
-		return
-	}
-	defer r.loop.probing.Store(false)
-	var queues []string
-	_ = r.Transact(context.Background(), func(d *state.Decision) error { // A failure leaves nothing to probe.
-		queues = d.QueuesWithUnavailable()
-		return nil
-	})
-	for _, queue := range queues {
-		for after, more := r.probePage(queue, 0); more; {
-			after, more = r.probePage(queue, after)
-		}
-	}
-}
-
-func (r *Replica) probePage(queue string, after event.Seq) (last event.Seq, more bool) {
-	const pageSize = 16
-	var page []state.MessageView
-	err := r.Transact(context.Background(), func(d *state.Decision) (err error) {
-		page, err = d.Messages(queue, state.Filter{States: []event.State{event.Unavailable}, After: after, Limit: pageSize})
-		return err
-	})
-	if err != nil || len(page) == 0 {
-		return 0, false
-	}
-	var reading Reading
-	var readable []state.Ref
-	var unreadable event.Seq
-	r.Read(page, &reading)
-	if disk.IsShortage(reading.Err) {
-		return 0, false
-	}
-	for i, payload := range reading.Payloads {
-		if payload != nil {
-			readable = append(readable, page[i].Ref)
-		} else {
-			unreadable = page[i].Ref.Seq
-		}
-	}
-	err = r.Transact(context.Background(), func(d *state.Decision) error {
-		// Whoever set it aside may have been a move task, or a run that has ended since.
-		if kept, _ := d.Lookup(queue, []event.Seq{unreadable}); len(kept) > 0 {
-			r.loop.post(func() error { return r.loop.suspect(reading.Err) })
-		}
-		d.Reinstate(readable)
-		return nil
-	})
-	return page[len(page)-1].Ref.Seq, err == nil
+	r.tellGroup(func(s *raftSource) { s.noteUnreadable(cause) })
 }

@@ -3,9 +3,12 @@ package replica
 import (
 	"container/list"
 	"context"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/engine/internal/commit"
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
 )
@@ -25,31 +28,33 @@ type poll struct {
 	line  *line // nil once it has its answer
 	place *list.Element
 
-	ready  chan struct{}
-	grant  state.Grant
-	err    error
-	ticket *ticket
+	// ready is closed once it has its answer, and outcome is done.
+	ready   chan struct{}
+	grant   state.Grant
+	outcome commit.Future
 }
 
 // line is the polls parked on one queue, longest waiting first.
 type line struct {
-	queue   event.QueueID
-	polls   list.List
-	stirred bool
-	// refill rings when the queue's rate limit allows another delivery.
-	refill alarm
+	queue event.QueueID
+	polls list.List
+	// changed is set while it is listed in parkedPolls.changed.
+	changed bool
+	// retry rings when the queue's rate limit allows another delivery.
+	retry alarm
 }
 
 type parkedPolls struct {
-	lines   map[event.QueueID]*line
-	stirred []*line
+	lines map[event.QueueID]*line
+	// changed has the lines whose queues have had an event since they were last served.
+	changed []*line
 }
 
-// stir notes that a queue has changed. Any event may have made a message
+// markChanged notes that a queue has changed. Any event may have made a message
 // deliverable, so none is singled out, and none can be missed.
-func (parked *parkedPolls) stir(queue event.QueueID) {
-	if l := parked.lines[queue]; l != nil && !l.stirred {
-		l.stirred, parked.stirred = true, append(parked.stirred, l)
+func (parked *parkedPolls) markChanged(queue event.QueueID) {
+	if l := parked.lines[queue]; l != nil && !l.changed {
+		l.changed, parked.changed = true, append(parked.changed, l)
 	}
 }
 
@@ -63,21 +68,23 @@ func (r *Replica) Receive(ctx context.Context, request Poll) (state.Grant, error
 		return state.Grant{}, err
 	}
 	var grant state.Grant
-	logged := r.open.Size()
+	sizeBefore := r.pipeline.Size()
 	if refusal == nil {
 		grant = r.pick(queue, &request)
 		r.grant(grant)
 	}
-	if changed := r.open.Size() > logged; refusal != nil || len(grant.Messages) > 0 || grant.Again || request.Wait <= 0 {
-		if err := r.leave().wait(changed); err != nil {
+	if refusal != nil || len(grant.Messages) > 0 || grant.Again || request.Wait <= 0 {
+		outcome := r.finishCommand(r.pipeline.Size() > sizeBefore, refusal)
+		if err := outcome.Wait(); err != nil {
 			return state.Grant{}, err
 		}
-		return grant, refusal
+		return grant, nil
 	}
+
 	parked := r.park(queue, request, grant.RetryAt)
-	cancel := r.stamps.at(r.decision.Now().Add(request.Wait), func() { r.giveUp(parked, nil) })
+	cancel := r.Clock.At(r.stamps.elapsedAt(r.decision.Now().Add(request.Wait)), func() { r.giveUp(parked, nil) })
 	defer cancel()
-	r.leave()
+	r.finishCommand(false, nil)
 	return r.await(ctx, parked)
 }
 
@@ -89,33 +96,36 @@ func (r *Replica) pick(queue event.QueueID, request *Poll) state.Grant {
 		if !grant.Again {
 			return grant
 		}
-		r.apply()
-		if r.open.Size() >= maxOpenBytes {
+		r.applyDecision()
+		if r.pipeline.Full() {
 			return grant
 		}
 	}
 }
 
 func (r *Replica) grant(picked state.Grant) {
-	r.apply()
+	r.applyDecision()
 	r.decision.Granted(picked)
 }
 
 func (r *Replica) park(queue event.QueueID, request Poll, retryAt event.Instant) *poll {
 	l := r.polls.lines[queue]
 	if l == nil {
-		l = &line{queue: queue, refill: r.newAlarm(func() { r.refilled(queue) })}
+		l = &line{queue: queue, retry: alarm{at: r.Clock.At}}
+		l.retry.ring = func() { r.retryLine(l) }
 		r.polls.lines[queue] = l
 	}
-	l.refill.setBy(retryAt)
+	l.retry.setBy(r.stamps.elapsedAt(retryAt))
 	parked := &poll{Poll: request, line: l, ready: make(chan struct{})}
 	parked.place = l.polls.PushBack(parked)
 	return parked
 }
 
-func (r *Replica) refilled(queue event.QueueID) {
+// retryLine has a line served again, though its queue has had no event.
+func (r *Replica) retryLine(l *line) {
 	_ = r.Transact(context.Background(), func(*state.Decision) error { // A failure ends the polls.
-		r.polls.stir(queue)
+		l.retry.stop()
+		r.polls.markChanged(l.queue)
 		return nil
 	})
 }
@@ -127,10 +137,10 @@ func (r *Replica) await(ctx context.Context, parked *poll) (state.Grant, error) 
 		r.giveUp(parked, ctx.Err())
 		<-parked.ready
 	}
-	if err := parked.ticket.wait(len(parked.grant.Messages) > 0); err != nil {
+	if err := parked.outcome.Wait(); err != nil {
 		return state.Grant{}, err
 	}
-	return parked.grant, parked.err
+	return parked.grant, nil
 }
 
 func (r *Replica) giveUp(parked *poll, reason error) {
@@ -141,41 +151,38 @@ func (r *Replica) giveUp(parked *poll, reason error) {
 	}
 }
 
-// answer takes a poll out of its line, to be woken by the next commit.
+// answer takes a poll out of its line. Its caller wakes once all events so far are committed.
 func (r *Replica) answer(parked *poll, err error) {
 	l := parked.line
 	l.polls.Remove(parked.place)
 	if l.polls.Len() == 0 {
-		l.refill.stop()
+		l.retry.stop()
 		delete(r.polls.lines, l.queue)
 	}
-	parked.line, parked.err, parked.ticket = nil, err, r.latest()
-	if parked.ticket == nil {
-		close(parked.ready)
-	} else {
-		parked.ticket.polls = append(parked.ticket.polls, parked)
-	}
+	parked.line = nil
+	parked.outcome = r.pipeline.Notify(parked.ready, len(parked.grant.Messages) > 0, err)
 }
 
 // servePolls puts a lease in the same entry as the event that made it possible.
-// Unless every queue has been swept, the overdue ones stay stirred for later.
+// Unless every queue has been swept, the overdue ones stay listed for later.
 func (r *Replica) servePolls(now event.Instant, swept bool) {
 	var later []*line
-	for i := 0; i < len(r.polls.stirred); i++ {
-		l := r.polls.stirred[i]
-		r.polls.stirred[i] = nil
+	for i := 0; i < len(r.polls.changed); i++ {
+		l := r.polls.changed[i]
+		r.polls.changed[i] = nil
 		if !swept && r.state.Overdue(l.queue, now) {
 			later = append(later, l)
 			continue
 		}
-		for l.polls.Len() > 0 && r.serve(l.polls.Front().Value.(*poll), now) {
-			continue
+		for answered := true; answered && l.polls.Len() > 0; {
+			answered = r.serve(l.polls.Front().Value.(*poll), now)
 		}
-		l.stirred = false
+		l.changed = false
 	}
-	r.polls.stirred = append(r.polls.stirred[:0], later...)
+	r.polls.changed = append(r.polls.changed[:0], later...)
 }
 
+// serve tries a receive for the first poll of a line. A client that has gone is leased nothing.
 func (r *Replica) serve(parked *poll, now event.Instant) (answered bool) {
 	l := parked.line
 	if !r.state.Has(l.queue) {
@@ -185,7 +192,7 @@ func (r *Replica) serve(parked *poll, now event.Instant) (answered bool) {
 	r.decision.Begin(r.state, now)
 	grant := r.pick(l.queue, &parked.Poll)
 	if len(grant.Messages) == 0 && !grant.Again {
-		l.refill.setBy(grant.RetryAt)
+		l.retry.setBy(r.stamps.elapsedAt(grant.RetryAt))
 		return false
 	}
 	if parked.Alive == nil || parked.Alive() {
@@ -197,7 +204,8 @@ func (r *Replica) serve(parked *poll, now event.Instant) (answered bool) {
 }
 
 func (r *Replica) endPolls(reason error) {
-	for _, l := range r.polls.lines {
+	for _, queue := range slices.Sorted(maps.Keys(r.polls.lines)) { // In order, so that a simulation repeats.
+		l := r.polls.lines[queue]
 		for l.polls.Len() > 0 {
 			r.answer(l.polls.Front().Value.(*poll), reason)
 		}

@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"errors"
 	"sync"
 	"sync/atomic"
 
@@ -70,18 +71,18 @@ func (index *PropertyIndex) Name(id event.QueueID) string {
 }
 
 // Properties returns an index that keeps up with every change for as long as the
-// replica serves. A copy's is a snapshot, since a copy decides no change itself.
+// replica serves. A standby decides no change itself, so its index is only as of this call.
 func (r *Replica) Properties() (*PropertyIndex, error) {
 	if index := r.properties.Load(); index != nil {
 		return index, nil
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	switch {
-	case r.refusal != nil:
-		return nil, r.refusal
-	case r.Copy:
+	switch refusal := r.pipeline.Refusal(); {
+	case errors.Is(refusal, ErrReadOnly):
 		return newPropertyIndex(r.state), nil
+	case refusal != nil:
+		return nil, refusal
 	case r.properties.Load() == nil:
 		r.properties.Store(newPropertyIndex(r.state))
 	}

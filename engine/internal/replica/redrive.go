@@ -2,40 +2,41 @@ package replica
 
 import (
 	"context"
+	"time"
 
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
-// stepRedrive moves some messages. It then sets the alarm for the next step.
-func (r *Replica) stepRedrive() {
+// redriver is the task that moves messages out of dead-letter queues. A moved message is
+// sent anew, so a step chooses some, reads their payloads without the mutex, and sends them.
+type redriver struct{ r *Replica }
+
+func (t redriver) due() time.Duration { return t.r.stamps.elapsedAt(t.r.state.NextRedrive()) }
+
+func (t redriver) run() {
+	r := t.r
 	var step *state.RedriveStep
 	err := r.Transact(context.Background(), func(d *state.Decision) error {
-		if !r.redriving {
-			step = d.PlanRedrive()
-			r.redriving = step != nil
-		}
+		step = d.PlanRedrive()
 		return nil
 	})
-	if step == nil {
+	if err != nil || step == nil {
 		return
 	}
+
+	// A step with no payloads pauses the redrive, and sets no message aside.
 	var reading Reading
-	if err == nil && r.ClaimSpace(step.Bytes) {
+	hasRoom := r.ClaimSpace(step.Bytes)
+	if hasRoom {
 		defer r.Space.Settle(step.Bytes)
 		r.Read(step.Messages, &reading)
 	}
 	if disk.IsShortage(reading.Err) {
-		reading.Payloads = nil // The task pauses, and sets nothing aside.
+		reading.Payloads = nil
 	}
 	_ = r.Transact(context.Background(), func(d *state.Decision) error { // Health reports a failure.
 		d.StepRedrive(step, reading.Payloads)
 		return nil
 	})
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.redriving = false
-	if r.refusal == nil {
-		r.redriver.setBy(r.state.NextRedrive())
-	}
 }

@@ -2,55 +2,35 @@ package replica
 
 import (
 	"context"
+	"time"
 
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
 )
 
-// maxSweepWork bounds the messages that timers may change in one entry. That is
-// a few milliseconds under the mutex, and as long again for each follower to
-// apply. What is left over goes into the next entries.
-const maxSweepWork = 16_384
-
-// sweep records what is due, and reports whether the open entry had room for it all.
+// sweep turns the delays, leases and retention periods that have run out into events.
+// It reports whether the open entry had room for them all, and is called under the mutex.
 func (r *Replica) sweep(now event.Instant) (done bool) {
 	for r.state.Due(now) {
-		if r.filling.sweepWork >= maxSweepWork || r.open.Size() >= maxOpenBytes {
+		if !r.pipeline.HasRoomForWork() {
 			return false
 		}
 		r.decision.Begin(r.state, now)
-		r.filling.sweepWork += r.decision.Sweep()
-		r.apply()
+		r.pipeline.AddWork(r.decision.Sweep())
+		r.applyDecision()
 	}
 	return true
 }
 
-// decide enters, and runs a command on r.decision. While the command needs a
-// queue whose timers are still being recorded, it waits for a commit and runs
-// the command again. Unless it fails, it returns with the mutex held.
-func (r *Replica) decide(ctx context.Context, command func()) error {
-	for {
-		if err := r.enter(ctx); err != nil {
-			return err
-		}
-		command()
-		if !r.decision.MustWait() {
-			return nil
-		}
-		r.decision.Begin(r.state, r.decision.Now()) // This voids its events.
-		select {
-		case <-r.leave().done:
-		case <-ctx.Done():
-		}
-	}
-}
+// sweeper is the task that sweeps when no command arrives to do so.
+type sweeper struct{ r *Replica }
 
-// catchUp lets timers act when no command does. It returns once none is overdue,
-// and the sweeper's alarm stays off meanwhile, as it would only ring at once.
-func (r *Replica) catchUp() {
-	_ = r.Transact(context.Background(), func(d *state.Decision) error { // Health reports a failure.
+func (t sweeper) due() time.Duration { return t.r.stamps.elapsedAt(t.r.state.NextDue()) }
+
+// run submits a command that does nothing, but waits until no queue is overdue.
+func (t sweeper) run() {
+	_ = t.r.Transact(context.Background(), func(d *state.Decision) error { // Health reports a failure.
 		d.NeedEveryQueue()
-		r.catchingUp = d.MustWait()
 		return nil
 	})
 }

@@ -22,7 +22,7 @@ type stamper struct {
 	// lead is how far the wall clock was ahead of the spool's time at start.
 	lead event.Instant
 
-	// measured is set once the time is known to be exact.
+	// measured is set once the time is known to be exact, and not only a lower bound.
 	measured bool
 	// steadySince is the clock's Elapsed when a stamp last arrived far ahead of the time.
 	steadySince time.Duration
@@ -68,7 +68,8 @@ func (s *stamper) wasSet(at reading) bool {
 	return at.wall.Sub(at.now+s.lead).Abs() >= state.ClockTolerance
 }
 
-// observe takes in a new stamp of the primary's.
+// observe is called on a follower for each new stamp of the primary's. A stamp far ahead
+// of the follower's time shows that it is catching up, and so does not know the time yet.
 func (s *stamper) observe(stamp event.Instant) {
 	at := s.read()
 	ahead := stamp.Sub(at.now)
@@ -83,40 +84,11 @@ func (s *stamper) observe(stamp event.Instant) {
 	}
 }
 
-// at calls run once now has reached the given time.
-func (s *stamper) at(when event.Instant, run func()) (cancel func()) {
-	return s.clock.At(s.elapsed+when.Sub(s.start), run)
-}
-
-// alarm is a timer that can only be brought forward, and is guarded by the
-// Replica's mutex. It rings without the mutex, and may ring for nothing.
-type alarm struct {
-	owner  *Replica
-	ring   func()
-	due    event.Instant
-	cancel func()
-}
-
-func (r *Replica) newAlarm(ring func()) alarm { return alarm{owner: r, ring: ring, due: event.Never} }
-
-func (a *alarm) setBy(due event.Instant) {
-	if due >= a.due {
-		return
+// elapsedAt returns what the clock's Elapsed will be at a time of the spool's, or never.
+func (s *stamper) elapsedAt(when event.Instant) time.Duration {
+	const century = event.Instant(100 * 365 * 24 * time.Hour / time.Microsecond)
+	if when-s.start > century { // It would overflow a Duration.
+		return never
 	}
-	a.stop()
-	a.due, a.cancel = due, a.owner.stamps.at(due, func() {
-		a.owner.mu.Lock()
-		if a.due == due {
-			a.stop()
-		}
-		a.owner.mu.Unlock()
-		a.ring()
-	})
-}
-
-func (a *alarm) stop() {
-	if a.due != event.Never {
-		a.cancel()
-		a.due = event.Never
-	}
+	return s.elapsed + when.Sub(s.start)
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/wire"
 )
 
-// Member is one life of a replica. A replica that loses its files has forgotten
-// its votes, so it comes back as another Member.
+// Member is one incarnation of a replica. A replica that loses its files has
+// forgotten its votes, so it comes back as another Member.
 type Member struct {
 	ID uint64 `json:"id"`
 	// Node is empty on a node that is in no cluster.
@@ -26,14 +26,15 @@ func (m Member) holdsCopy() bool { return !m.Learner && !m.Witness }
 
 // Roster is who belongs to a group. A node has at most one member in it.
 type Roster struct {
-	// Generation changes when a group is founded anew from one survivor.
+	// Generation changes when a new group is forced from one survivor. Packets of
+	// any other generation are ignored.
 	Generation uint64   `json:"generation"`
 	Members    []Member `json:"members"`
 	// LostCopies records that the group was left with one copy while more were wanted.
 	LostCopies bool `json:"-"`
 }
 
-// Code codes the roster.
+// Code encodes or decodes the membership.
 func (r *Roster) Code(c *wire.Codec) {
 	c.Flags(&r.LostCopies)
 	wire.Uint(c, &r.Generation)
@@ -78,7 +79,8 @@ func (r Roster) Voters() int { return r.count(func(m Member) bool { return !m.Le
 // copies counts the voters that store events.
 func (r Roster) copies() int { return r.count(Member.holdsCopy) }
 
-// Sound is false of members that Raft would panic at.
+// Sound reports whether the ids are distinct and not 0, and any members include a voter.
+// Raft panics otherwise.
 func (r Roster) Sound() bool {
 	ids := map[uint64]bool{0: true}
 	for _, m := range r.Members {
@@ -111,8 +113,8 @@ func (r Roster) forRaft() *pb.ConfState {
 	return state
 }
 
-// A change concerns one member, and carries the whole roster that results, so
-// that a replay needs no Raft to follow it.
+// newChange returns a change of one member. It carries the whole membership that
+// results, so that a replay needs no Raft to follow it.
 func newChange(kind pb.ConfChangeType, id uint64, result Roster) *pb.ConfChange {
 	c := wire.Encoder(nil)
 	result.Code(&c)
@@ -129,7 +131,7 @@ func parseChange(data []byte) (change *pb.ConfChange, result Roster, err error) 
 	return change, result, c.Err()
 }
 
-// Roster returns the result of an entry that changes the roster.
+// Roster returns the result of an entry that changes the membership.
 func (e Entry) Roster() (Roster, error) {
 	_, result, err := parseChange(e.Data)
 	return result, err

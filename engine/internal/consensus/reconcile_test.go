@@ -7,16 +7,16 @@ import (
 	pb "go.etcd.io/raft/v3/raftpb"
 )
 
-// suspicious is a desk whose pings say that every other node is down.
-type suspicious struct{ *desk }
+// isolatedHost is a fakeHost whose pings say that every other node is down.
+type isolatedHost struct{ *fakeHost }
 
-func (suspicious) Standing(node string) (up, staying bool) { return node == "a", node == "a" }
+func (isolatedHost) PeerStatus(node string) (up, staying bool) { return node == "a", node == "a" }
 
 func TestLaggingSecondCopyStaysUntilItsSuccessorHasFilled(t *testing.T) {
 	leader, other := Member{ID: 1, Node: "a"}, Member{ID: 2, Node: "b"}
 	origin := Origin(Roster{Members: []Member{leader, other}})
-	d := &desk{entries: []Entry{{Mark: origin.Applied}}, sent: map[string][]*pb.Message{}}
-	g, err := Resume(Config{Self: leader, Log: d, Host: suspicious{d}}, origin, Placement{Nodes: []string{"a", "c"}})
+	d := &fakeHost{entries: []Entry{{Mark: origin.Applied}}, sent: map[string][]*pb.Message{}}
+	g, err := Resume(Config{Self: leader, Log: d, Host: isolatedHost{d}}, origin, Placement{Nodes: []string{"a", "c"}})
 	require.NoError(t, err)
 	hear := func(kind pb.MessageType) {
 		require.NoError(t, g.Advance())
@@ -30,6 +30,6 @@ func TestLaggingSecondCopyStaysUntilItsSuccessorHasFilled(t *testing.T) {
 		require.NoError(t, g.Tick())
 		hear(pb.MsgAppResp)
 	}
-	require.True(t, g.InOffice())
+	require.True(t, g.LeaderReady())
 	require.Equal(t, []Member{leader, other}, g.Roster().Members)
 }

@@ -6,16 +6,16 @@ import (
 	pb "go.etcd.io/raft/v3/raftpb"
 )
 
-// sighting is the last that was heard of another member. Followers keep them too,
+// contact is the last that was heard of another member. Followers keep contacts too,
 // so that a new leader can say where the old one stopped.
-type sighting struct {
+type contact struct {
 	// index is an entry that the member is known to have had.
 	index uint64
 	at    time.Time
 }
 
-func (g *Group) noteSighting(m *pb.Message) {
-	seen := g.sightings[m.GetFrom()]
+func (g *Group) noteContact(m *pb.Message) {
+	seen := g.contacts[m.GetFrom()]
 	switch kind := m.GetType(); {
 	case kind == pb.MsgApp || kind == pb.MsgHeartbeat:
 		seen.index = max(seen.index, m.GetCommit())
@@ -25,26 +25,27 @@ func (g *Group) noteSighting(m *pb.Message) {
 		return
 	}
 	seen.at = g.Host.Now()
-	g.sightings[m.GetFrom()] = seen
+	g.contacts[m.GetFrom()] = seen
 }
 
-// renewSightings is for the end of a sleep. Any node that went down would have
-// ended it sooner, so the members that were current have been so until now.
-func (g *Group) renewSightings() {
-	for id, seen := range g.sightings {
+// renewContacts is called when a change among the nodes wakes the group. No packet
+// has passed during the sleep, but a node that went down would have ended it sooner.
+// So the members that were current then count as seen now.
+func (g *Group) renewContacts() {
+	for id, seen := range g.contacts {
 		f := g.followers[id]
 		if id == g.leader || (f != nil && !f.lagging) {
 			seen.at = g.Host.Now()
-			g.sightings[id] = seen
+			g.contacts[id] = seen
 		}
 	}
 }
 
-// Standing is a member as its leader sees it.
+// Standing is a member as its leader sees it. It crosses the network as JSON.
 type Standing struct {
 	Member
 	Leads, Lagging, Refilling bool
-	// Uninformed is set while it may still go by an earlier roster.
+	// Uninformed is set until it is known to have applied the last change of members.
 	Uninformed bool
 	// Behind counts the committed entries that it is not known to have.
 	Behind uint64
@@ -54,11 +55,11 @@ type Standing struct {
 	LastSeen time.Time
 }
 
-// Standings is nil unless this member leads.
-func (g *Group) Standings() (all []Standing) {
-	for _, m := range g.roster.Members {
+// MemberStatuses is nil unless this member leads.
+func (g *Group) MemberStatuses() (all []Standing) {
+	for _, m := range g.membership.Members {
 		if f := g.followers[m.ID]; f != nil {
-			all = append(all, g.standingOf(f))
+			all = append(all, g.statusOf(f))
 		} else if g.Leading() {
 			all = append(all, Standing{Member: m, Leads: true})
 		}
@@ -66,16 +67,16 @@ func (g *Group) Standings() (all []Standing) {
 	return all
 }
 
-func (g *Group) standingOf(f *follower) Standing {
-	standing := Standing{Member: f.Member, Lagging: f.lagging, Refilling: f.refilling, Uninformed: f.owed > 0}
-	seen := g.sightings[f.ID]
+func (g *Group) statusOf(f *follower) Standing {
+	status := Standing{Member: f.Member, Lagging: f.lagging, Refilling: f.receivingSnapshot, Uninformed: f.answersNeeded > 0}
+	seen := g.contacts[f.ID]
 	has := max(f.match, seen.index)
 	if has == 0 && !f.Learner {
-		standing.BehindUnknown, has = true, g.electedAt
+		status.BehindUnknown, has = true, g.electedAt
 	}
-	standing.Behind = g.committed - min(has, g.committed)
+	status.Behind = g.committed - min(has, g.committed)
 	if f.lagging {
-		standing.LastSeen = seen.at
+		status.LastSeen = seen.at
 	}
-	return standing
+	return status
 }

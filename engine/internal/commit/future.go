@@ -1,0 +1,69 @@
+package commit
+
+import "github.com/bobbin-queue/bobbin/engine/fault"
+
+// Future is the outcome of one command, which is known once all that the command
+// saw is committed. It is a value, and costs no allocation. The zero Future has succeeded.
+type Future struct {
+	// batch is nil if there is nothing to wait for.
+	batch *batch
+	// changed is set if the command added events of its own.
+	changed bool
+	// result is what the command itself answered.
+	result error
+}
+
+// batch is what the futures of one entry, or of one read barrier, share.
+type batch struct {
+	done chan struct{}
+	// listeners are closed along with done.
+	listeners []chan<- struct{}
+	// proposed is set once the entry has been handed to the log.
+	proposed bool
+	failure  error
+}
+
+func newBatch() *batch { return &batch{done: make(chan struct{})} }
+
+// finish must be called only once the batch can gain no more listeners.
+func (b *batch) finish(failure error) {
+	b.failure = failure
+	close(b.done)
+	for _, listener := range b.listeners {
+		close(listener)
+	}
+}
+
+// Resolved returns a Future that is done, with the given result.
+func Resolved(result error) Future { return Future{result: result} }
+
+var alreadyDone = func() chan struct{} {
+	done := make(chan struct{})
+	close(done)
+	return done
+}()
+
+// Done returns a channel that is closed once Wait would not block.
+func (f Future) Done() <-chan struct{} {
+	if f.batch == nil {
+		return alreadyDone
+	}
+	return f.batch.done
+}
+
+// Wait returns the command's own result once that is committed, or why it was not.
+// If the command's events may be stored all the same, the error is fault.Unconfirmed.
+func (f Future) Wait() error {
+	if f.batch == nil {
+		return f.result
+	}
+	<-f.batch.done
+	switch failure := f.batch.failure; {
+	case failure == nil:
+		return f.result
+	case f.changed && f.batch.proposed:
+		return fault.New(fault.Unconfirmed, "the change may or may not be stored: %v", failure)
+	default:
+		return failure
+	}
+}
