@@ -76,7 +76,8 @@ func BenchmarkStory(b *testing.B) {
 			for b.Loop() {
 				start := time.Now()
 				story, err := node.Spools()[0].Story(ctx, "q", engine.ID{Epoch: 1, Seq: 1 + rand.Uint64N(messages)}, engine.Position{})
-				if slowest = max(slowest, time.Since(start)); err != nil || !story.Complete || len(story.Events) != 3 {
+				slowest = max(slowest, time.Since(start))
+				if err != nil || !story.Complete || len(story.Events) != 3 {
 					b.Fatal(story, err)
 				}
 			}
@@ -89,7 +90,8 @@ func BenchmarkStory(b *testing.B) {
 func sendBatch(b *testing.B, spool *engine.Spool, count, groups int) {
 	messages := make([]engine.Message, count)
 	for i := range messages {
-		if messages[i].Payload = []byte("hem"); groups > 0 {
+		messages[i].Payload = []byte("hem")
+		if groups > 0 {
 			messages[i].Group = strconv.Itoa(rand.IntN(1 + rand.IntN(groups)))
 		}
 	}

@@ -9,11 +9,12 @@ import (
 	"time"
 
 	"github.com/bobbin-queue/bobbin/bench/internal/chaos"
+	"github.com/bobbin-queue/bobbin/bench/internal/load"
 )
 
 const (
 	maxTrialLength = 6 * time.Hour
-	maxDeepCount   = 100_000_000
+	maxBacklog     = 100_000_000
 )
 
 // Trial puts real servers through one of the long tests of docs/chaos.md. Each
@@ -38,6 +39,13 @@ func checkLength(length time.Duration) error {
 	return nil
 }
 
+func checkBacklog(messages int) error {
+	if messages < 1 || messages > maxBacklog {
+		return errors.New("the number of messages must be from 1 to 100,000,000")
+	}
+	return nil
+}
+
 // Chaos harms three nodes under traffic, and checks what their clients were told.
 // With no faults named it uses all, and with a seed of 0 it picks one.
 func (t Trial) Chaos(ctx context.Context, report io.Writer, length time.Duration, seed uint64, faults ...string) error {
@@ -57,8 +65,17 @@ func (t Trial) Soak(ctx context.Context, report io.Writer, length time.Duration)
 
 // Deep loads, restarts and drains a backlog of 4 KiB messages, and checks that the server stays small.
 func (t Trial) Deep(ctx context.Context, report io.Writer, messages int) error {
-	if messages < 1 || messages > maxDeepCount {
-		return errors.New("the number of messages must be from 1 to 100,000,000")
+	if err := checkBacklog(messages); err != nil {
+		return err
 	}
-	return chaos.Deep(ctx, t.config(report), messages)
+	return load.Deep(ctx, t.Binary, t.Dir, messages, report)
+}
+
+// Stalls measures how long a send waits while another part of a cluster is in
+// trouble. With no scenarios named it runs all. Messages is the size of a backlog.
+func (t Trial) Stalls(ctx context.Context, report io.Writer, messages int, scenarios ...string) error {
+	if err := checkBacklog(messages); err != nil {
+		return err
+	}
+	return chaos.Stalls(ctx, t.config(report), scenarios, messages)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/beanstalkd/go-beanstalk"
 
+	"github.com/bobbin-queue/bobbin/bench/internal/fleet"
 	"github.com/bobbin-queue/bobbin/bench/internal/load"
 )
 
@@ -18,9 +19,9 @@ import (
 // that many calls in a row.
 var beanstalkd = load.System{
 	Name: "beanstalkd",
-	Command: func(node load.Node) (*exec.Cmd, error) {
+	Command: func(node *fleet.Node) (*exec.Cmd, error) {
 		host, port, err := net.SplitHostPort(node.Address)
-		return exec.Command("beanstalkd", "-l", host, "-p", port, "-b", node.Dir, "-f", "0", "-z", strconv.Itoa(load.MaxPayloadBytes)), err
+		return exec.Command("beanstalkd", "-l", host, "-p", port, "-b", node.Data(), "-f", "0", "-z", strconv.Itoa(load.MaxPayloadBytes)), err
 	},
 	Connect: connectBeanstalkd,
 }
@@ -31,7 +32,8 @@ type tube struct {
 
 	mu        sync.Mutex
 	all, idle []*beanstalk.Conn
-	// holders has, by a batch's first job, the one connection that may delete it.
+	// holders maps the first job of a batch to the connection that reserved it,
+	// which is the only one that may delete its jobs.
 	holders map[string]*beanstalk.Conn
 }
 
@@ -54,7 +56,10 @@ func (t *tube) take() (conn *beanstalk.Conn, err error) {
 	defer t.mu.Unlock()
 	if last := len(t.idle) - 1; last >= 0 {
 		conn, t.idle = t.idle[last], t.idle[:last]
-	} else if conn, err = beanstalk.Dial("tcp", t.address); err == nil {
+		return conn, nil
+	}
+	conn, err = beanstalk.Dial("tcp", t.address)
+	if err == nil {
 		t.all = append(t.all, conn)
 	}
 	return conn, err

@@ -12,6 +12,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"github.com/bobbin-queue/bobbin/bench/internal/fleet"
 	"github.com/bobbin-queue/bobbin/bench/internal/load"
 )
 
@@ -22,7 +23,7 @@ const ceilingMode = "serve-ceiling"
 var ceiling = load.System{
 	Name:    "ceiling",
 	Ceiling: true,
-	Command: func(node load.Node) (*exec.Cmd, error) { return runSelf(ceilingMode, node.Address) },
+	Command: func(node *fleet.Node) (*exec.Cmd, error) { return runSelf(ceilingMode, node.Address) },
 	Connect: load.ConnectNative,
 }
 

@@ -52,12 +52,12 @@ func drawPanel(svg *bytes.Buffer, row *load.Row) {
 		most = slices.Max(append([]float64{most}, series.Runs...))
 	}
 	x := func(value float64) float64 { return labelWidth + longestBar*value/max(most, 1e-9) }
-	for place, series := range row.Series {
+	for index, series := range row.Series {
 		if len(series.Runs) == 0 {
 			continue
 		}
-		y, paint := (place+1)*lineHeight, `fill="#9aa5b1"`
-		if place == 0 {
+		y, paint := (index+1)*lineHeight, `fill="#9aa5b1"`
+		if index == 0 {
 			paint = `fill="#d9480f"`
 		} else if series.Ceiling {
 			paint = `fill="none" stroke="#9aa5b1" stroke-dasharray="3"`

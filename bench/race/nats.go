@@ -17,6 +17,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/bobbin-queue/bobbin/bench/internal/fleet"
 	"github.com/bobbin-queue/bobbin/bench/internal/load"
 )
 
@@ -28,12 +29,12 @@ const (
 // jetStream is a work-queue stream on file, which syncs before every reply.
 var jetStream = load.System{Name: "nats", Replicates: true, Command: natsCommand, Connect: connectNATS}
 
-func natsCommand(node load.Node) (*exec.Cmd, error) {
-	config := fmt.Sprintf("server_name: %s\nlisten: %q\njetstream { store_dir: %q, sync_interval: always }\n", node.Name(), node.Address, node.Dir)
+func natsCommand(node *fleet.Node) (*exec.Cmd, error) {
+	config := fmt.Sprintf("server_name: %s\nlisten: %q\njetstream { store_dir: %q, sync_interval: always }\n", node.Name, node.Address, node.Data())
 	if node.Peers != nil {
-		config += fmt.Sprintf("cluster { name: race, listen: %q, routes: [\"nats://%s\"] }\n", node.Peers[node.Place], strings.Join(node.Peers, `", "nats://`))
+		config += fmt.Sprintf("cluster { name: race, listen: %q, routes: [\"nats://%s\"] }\n", node.Peers[node.Index], strings.Join(node.Peers, `", "nats://`))
 	}
-	path := filepath.Join(node.Dir, "nats.conf")
+	path := filepath.Join(node.Data(), "nats.conf")
 	if err := os.WriteFile(path, []byte(config), 0o600); err != nil {
 		return nil, err
 	}
@@ -108,10 +109,10 @@ func (q workQueue) Send(_ context.Context, payloads [][]byte) error {
 	message := &nats.Msg{Subject: q.name, Data: payloads[0]}
 	if len(payloads) > 1 {
 		message.Header = nats.Header{server.JSBatchId: {rand.Text()}}
-		for place, payload := range payloads {
+		for index, payload := range payloads {
 			message.Data = payload
-			message.Header.Set(server.JSBatchSeq, strconv.Itoa(place+1))
-			if place == len(payloads)-1 {
+			message.Header.Set(server.JSBatchSeq, strconv.Itoa(index+1))
+			if index == len(payloads)-1 {
 				message.Header.Set(server.JSBatchCommit, "1")
 			} else if err := q.conn.PublishMsg(message); err != nil {
 				return err

@@ -9,6 +9,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/bobbin-queue/bobbin/bench/internal/fleet"
 	"github.com/bobbin-queue/bobbin/bench/internal/load"
 )
 
@@ -21,9 +22,9 @@ const (
 // redisStreams syncs its log before every reply, as Bobbin does.
 var redisStreams = load.System{
 	Name: "redis",
-	Command: func(node load.Node) (*exec.Cmd, error) {
+	Command: func(node *fleet.Node) (*exec.Cmd, error) {
 		host, port, err := net.SplitHostPort(node.Address)
-		return exec.Command(redisServer, "--bind", host, "--port", port, "--dir", node.Dir,
+		return exec.Command(redisServer, "--bind", host, "--port", port, "--dir", node.Data(),
 			"--appendonly", "yes", "--appendfsync", "always", "--save", ""), err
 	},
 	Connect: connectRedis,

@@ -1,5 +1,6 @@
-// Package audit judges what a queue's clients were told. It knows only when each
-// call began and ended, and finds fault only where no order of them would do.
+// Package audit checks what a queue's clients were told. It knows only when each
+// call began and ended, and a call may have taken effect at any time in between.
+// So it reports a violation only if no order of the calls could explain the replies.
 package audit
 
 import (
@@ -26,10 +27,10 @@ type Call struct {
 	Outcome      Outcome
 }
 
-// Delivery is a message in a worker's hands.
+// Delivery is one message of a receive, and what the worker did with it.
 type Delivery struct {
 	Number int
-	// Ack and Release are zero if it tried none.
+	// Ack and Release are zero if the worker did not make that call.
 	Ack, Release Call
 }
 
@@ -51,8 +52,8 @@ type Queue struct {
 }
 
 type message struct {
-	send *Send
-	held []holding
+	send     *Send
+	receipts []receipt
 }
 
 // Send is a batch that is stored whole or not at all. Its sender fills in the Outcome.
@@ -61,9 +62,10 @@ type Send struct {
 	Outcome             Outcome
 }
 
-type holding struct {
+// receipt is one delivery of a message: a receive, and the index within its reply.
+type receipt struct {
 	*Receive
-	place int
+	index int
 }
 
 // Begin numbers the messages of a send.
@@ -82,12 +84,12 @@ func (q *Queue) Begin(count, group int) *Send {
 func (q *Queue) Received(r *Receive) (err error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for place, d := range r.Deliveries {
+	for index, d := range r.Deliveries {
 		if d.Number < 0 || d.Number >= len(q.messages) {
 			err = fmt.Errorf("invented: nobody sent message %d, delivered at %s", d.Number, r.Ended)
 			continue
 		}
-		q.messages[d.Number].held = append(q.messages[d.Number].held, holding{r, place})
+		q.messages[d.Number].receipts = append(q.messages[d.Number].receipts, receipt{r, index})
 	}
 	return err
 }
@@ -99,15 +101,22 @@ type Totals struct{ Stored, InDoubt, Refused, Deliveries int }
 func (q *Queue) Check(totals *Totals) (violations []error) {
 	groups := map[int]*group{}
 	for number, m := range q.messages {
-		*map[Outcome]*int{Done: &totals.Stored, Unknown: &totals.InDoubt, Refused: &totals.Refused}[m.send.Outcome]++
-		totals.Deliveries += len(m.held)
+		switch m.send.Outcome {
+		case Done:
+			totals.Stored++
+		case Unknown:
+			totals.InDoubt++
+		case Refused:
+			totals.Refused++
+		}
+		totals.Deliveries += len(m.receipts)
 		stored := q.stored(m.send)
-		found := []error{m.checkFate(stored), m.checkHolders()}
+		found := []error{m.checkExistence(stored), m.checkOverlaps()}
 		if q.FIFO && stored {
 			if groups[m.send.Group] == nil {
 				groups[m.send.Group] = new(group)
 			}
-			found = append(found, groups[m.send.Group].follow(number, m))
+			found = append(found, groups[m.send.Group].checkOrder(number, m))
 		}
 		for _, err := range found {
 			if err != nil {
@@ -118,9 +127,10 @@ func (q *Queue) Check(totals *Totals) (violations []error) {
 	return violations
 }
 
-// stored takes one delivery as proof of its whole batch.
+// stored reports whether a batch is known to have been stored. A batch is stored
+// whole or not at all, so the delivery of one message proves it for the rest.
 func (q *Queue) stored(send *Send) bool {
-	return send.Outcome == Done || slices.ContainsFunc(q.messages[send.First:][:send.Count], func(m message) bool { return len(m.held) > 0 })
+	return send.Outcome == Done || slices.ContainsFunc(q.messages[send.First:][:send.Count], func(m message) bool { return len(m.receipts) > 0 })
 }
 
 const never = time.Duration(math.MaxInt64)
@@ -135,36 +145,38 @@ func (c Call) earliest() time.Duration {
 
 func (m message) earliestGone() time.Duration {
 	gone := never
-	for _, h := range m.held {
+	for _, h := range m.receipts {
 		gone = min(gone, h.delivery().Ack.earliest())
 	}
 	return gone
 }
 
-func (m message) checkFate(stored bool) error {
+// checkExistence finds a message that was lost, or delivered though its send was refused.
+func (m message) checkExistence(stored bool) error {
 	switch {
-	case m.send.Outcome == Refused && len(m.held) > 0:
-		return fmt.Errorf("invented: its send was refused, yet it was %s", m.held[0])
+	case m.send.Outcome == Refused && len(m.receipts) > 0:
+		return fmt.Errorf("invented: its send was refused, yet it was %s", m.receipts[0])
 	case m.send.Outcome != Refused && stored && m.earliestGone() == never:
-		return fmt.Errorf("lost: it was stored and never acked, and is gone after %d deliveries", len(m.held))
+		return fmt.Errorf("lost: it was stored and never acked, and is gone after %d deliveries", len(m.receipts))
 	}
 	return nil
 }
 
-func (h holding) delivery() Delivery { return h.Deliveries[h.place] }
-func (h holding) acked() bool        { return h.delivery().Ack.Outcome == Done }
-func (h holding) String() string     { return fmt.Sprintf("received from %s to %s", h.Began, h.Ended) }
+func (h receipt) delivery() Delivery { return h.Deliveries[h.index] }
+func (h receipt) acked() bool        { return h.delivery().Ack.Outcome == Done }
+func (h receipt) String() string     { return fmt.Sprintf("received from %s to %s", h.Began, h.Ended) }
 
 // earliestFree is when its lease may first have ended.
-func (h holding) earliestFree() time.Duration {
+func (h receipt) earliestFree() time.Duration {
 	return min(h.Began+h.Lease, h.delivery().Ack.earliest(), h.delivery().Release.earliest())
 }
 
-func (h holding) mayPrecede(next holding) bool { return !h.acked() && h.earliestFree() <= next.Ended }
+func (h receipt) mayPrecede(next receipt) bool { return !h.acked() && h.earliestFree() <= next.Ended }
 
-func (m message) checkHolders() error {
-	for i, a := range m.held {
-		for _, b := range m.held[:i] {
+// checkOverlaps requires, of any two deliveries, that one may have ended unacked before the other began.
+func (m message) checkOverlaps() error {
+	for i, a := range m.receipts {
+		for _, b := range m.receipts[:i] {
 			switch {
 			case a.mayPrecede(b) || b.mayPrecede(a):
 			case (a.acked() && a.earliestFree() <= b.Ended) || (b.acked() && b.earliestFree() <= a.Ended):
@@ -186,8 +198,9 @@ type member struct {
 	gone, allGone time.Duration
 }
 
-// follow allows a delivery only once each earlier message has gone, or is ahead of it in the same reply.
-func (g *group) follow(number int, m message) error {
+// checkOrder adds the next message of the group, and checks its deliveries. At each of
+// them, every earlier message must have been acked, or be ahead of it in the same reply.
+func (g *group) checkOrder(number int, m message) error {
 	earlier, next := *g, member{number, m.earliestGone(), m.earliestGone()}
 	if len(earlier) > 0 {
 		next.allGone = max(next.gone, earlier[len(earlier)-1].allGone)
@@ -195,9 +208,9 @@ func (g *group) follow(number int, m message) error {
 	if next.gone != never { // One that is lost has been reported.
 		*g = append(*g, next)
 	}
-	for _, h := range m.held {
+	for _, h := range m.receipts {
 		for i := len(earlier) - 1; i >= 0 && earlier[i].allGone > h.Ended; i-- {
-			ahead := slices.ContainsFunc(h.Deliveries[:h.place], func(d Delivery) bool { return d.Number == earlier[i].number })
+			ahead := slices.ContainsFunc(h.Deliveries[:h.index], func(d Delivery) bool { return d.Number == earlier[i].number })
 			if earlier[i].gone > h.Ended && !ahead {
 				return fmt.Errorf("out of order: it was %s, before message %d of its group was acked", h, earlier[i].number)
 			}

@@ -30,11 +30,7 @@ func Run(ctx context.Context, config Config, length time.Duration, kinds []strin
 			return fmt.Errorf("there is no fault %q; there are %s", kind, strings.Join(all, ", "))
 		}
 	}
-	return config.inScratch(ctx, func(dir string) (err error) {
-		cluster, err := fleet.NewCluster(config.Binary, dir)
-		if err != nil {
-			return err
-		}
+	return config.withCluster(ctx, func(cluster *fleet.Cluster) error {
 		for _, n := range cluster.Nodes {
 			if slices.Contains(kinds, "hang") {
 				n.WatchSyncs()
@@ -44,44 +40,39 @@ func Run(ctx context.Context, config Config, length time.Duration, kinds []strin
 			}
 		}
 		if slices.Contains(kinds, "full") || slices.Contains(kinds, "leases") {
-			for _, n := range cluster.Nodes {
-				unmount, err := n.UseSmallDisk(smallDiskBytes)
-				if err != nil {
-					cluster.Close()
-					return fmt.Errorf("%w; or leave out the faults \"full\" and \"leases\"", err)
-				}
-				defer unmount()
+			if err := cluster.UseSmallDisks(smallDiskBytes); err != nil {
+				return fmt.Errorf("%w; or leave out the faults \"full\" and \"leases\"", err)
 			}
 		}
-		defer cluster.Close()
-		s, err := openStage(ctx, cluster, false)
+		s, err := openTestbed(ctx, cluster, false)
 		if err != nil {
 			return err
 		}
 		fmt.Fprintf(config.Report, "seed        %d\n", seed)
-		storm := &storm{stage: s, Config: config, random: rand.New(rand.NewPCG(seed, 0)), kinds: kinds, counts: map[string]int{}}
-		if err := storm.prepareStrains(ctx); err != nil {
+		injector := &injector{testbed: s, Config: config, random: rand.New(rand.NewPCG(seed, 0)), kinds: kinds, counts: map[string]int{}}
+		if err := injector.createLoadQueues(ctx); err != nil {
 			return err
 		}
 		stop := s.start(ctx)
 		for err == nil && s.now() < length {
-			err = storm.round(ctx)
+			err = injector.round(ctx)
 		}
 		stop()
-		storm.summarize()
-		return s.judge(ctx, config.Report, err)
+		injector.summarize()
+		return s.verify(ctx, config.Report, err)
 	})
 }
 
-// storm is the faults of a run.
-type storm struct {
-	*stage
+// injector chooses the faults of a run, injects them and heals them.
+type injector struct {
+	*testbed
 	Config
 	random *rand.Rand
-	// deck is dealt from kinds, so that even a short run has each.
-	kinds, deck []string
-	counts      map[string]int
-	recoveries  []time.Duration
+	// upcoming is the rest of a shuffle of kinds. No kind comes again until all
+	// have come, so even a short run has each.
+	kinds, upcoming []string
+	counts          map[string]int
+	recoveries      []time.Duration
 	// harmed names the nodes that the faults of this round have touched.
 	harmed map[string]bool
 	// watched counts the times that a healthy majority was probed, and longestWait is its slowest answer.
@@ -89,41 +80,41 @@ type storm struct {
 	longestWait time.Duration
 }
 
-func (s *storm) deal() (kind string) {
-	if len(s.deck) == 0 {
-		s.deck = slices.Clone(s.kinds)
-		s.random.Shuffle(len(s.deck), func(i, j int) { s.deck[i], s.deck[j] = s.deck[j], s.deck[i] })
+func (s *injector) nextKind() (kind string) {
+	if len(s.upcoming) == 0 {
+		s.upcoming = slices.Clone(s.kinds)
+		s.random.Shuffle(len(s.upcoming), func(i, j int) { s.upcoming[i], s.upcoming[j] = s.upcoming[j], s.upcoming[i] })
 	}
-	kind, s.deck = s.deck[0], s.deck[1:]
+	kind, s.upcoming = s.upcoming[0], s.upcoming[1:]
 	return kind
 }
 
-func (s *storm) upTo(most time.Duration) time.Duration {
+func (s *injector) upTo(most time.Duration) time.Duration {
 	return time.Duration(s.random.Int64N(int64(most)))
 }
 
-// round overlaps up to three faults, heals them in any order, and waits for the cluster to be whole.
-func (s *storm) round(ctx context.Context) (err error) {
+// round overlaps up to three faults, heals them in any order, and waits for the cluster to recover.
+func (s *injector) round(ctx context.Context) (err error) {
 	s.harmed = map[string]bool{}
-	var cures []func() error
-	for count := 1 + s.random.IntN(3); len(cures) < count && err == nil; {
-		kind := s.deal()
-		if comesFirst(kind) && len(cures) > 0 {
-			s.deck = slices.Insert(s.deck, 0, kind)
+	var heals []func() error
+	for count := 1 + s.random.IntN(3); len(heals) < count && err == nil; {
+		kind := s.nextKind()
+		if comesFirst(kind) && len(heals) > 0 {
+			s.upcoming = slices.Insert(s.upcoming, 0, kind)
 			break
 		}
-		var injected injury
+		var injected activeFault
 		injected, err = faults[kind](s, ctx)
 		if err == nil {
 			s.counts[kind]++
-			cures = append(cures, injected.cure)
+			heals = append(heals, injected.heal)
 			fmt.Fprintf(s.Progress, "%s %8.3fs  %s %s\n", time.Now().Format(time.TimeOnly), s.now().Seconds(), kind, injected.what)
 			s.watch(ctx, s.upTo(2500*time.Millisecond))
 		}
 	}
-	for _, i := range s.random.Perm(len(cures)) {
-		pause(ctx, s.upTo(500*time.Millisecond))
-		err = errors.Join(err, cures[i]())
+	for _, i := range s.random.Perm(len(heals)) {
+		fleet.Sleep(ctx, s.upTo(500*time.Millisecond))
+		err = errors.Join(err, heals[i]())
 	}
 	if err != nil {
 		return err
@@ -131,9 +122,9 @@ func (s *storm) round(ctx context.Context) (err error) {
 	return s.awaitRecovery(ctx)
 }
 
-func (s *storm) awaitRecovery(ctx context.Context) error {
+func (s *injector) awaitRecovery(ctx context.Context) error {
 	healed := s.now()
-	if err := s.restartStarved(); err != nil {
+	if err := s.restartAfterFullDisk(); err != nil {
 		return err
 	}
 	// The loads may have filled a disk, which would refuse the sends that are awaited next.
@@ -142,26 +133,26 @@ func (s *storm) awaitRecovery(ctx context.Context) error {
 		err = s.awaitWrites(ctx)
 	}
 	s.recoveries = append(s.recoveries, s.now()-healed)
-	if exited := checkRunning(s.Nodes...); exited != nil {
+	if exited := s.CheckRunning(); exited != nil {
 		return exited
 	}
 	if err != nil {
 		return err
 	}
-	return s.awaitWhole(ctx)
+	return awaitSettled(ctx, s.Cluster)
 }
 
-// restartStarved does what a supervisor would, for a node that could not start on a full disk.
-func (s *storm) restartStarved() (err error) {
+// restartAfterFullDisk starts again, as a supervisor would, each node that could not start on a full disk.
+func (s *injector) restartAfterFullDisk() (err error) {
 	for _, n := range s.Nodes {
-		if !n.Running() && strings.Contains(n.LastWords(), "no space left") {
+		if !n.Running() && strings.Contains(n.LastLogLine(), "no space left") {
 			err = errors.Join(err, n.Start())
 		}
 	}
 	return err
 }
 
-func (s *storm) summarize() {
+func (s *injector) summarize() {
 	total, each := 0, []string{}
 	for _, kind := range slices.Sorted(maps.Keys(s.counts)) {
 		total, each = total+s.counts[kind], append(each, fmt.Sprint(s.counts[kind], " ", kind))

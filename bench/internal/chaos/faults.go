@@ -15,38 +15,39 @@ import (
 	"github.com/bobbin-queue/bobbin/bench/internal/fleet"
 )
 
-type injury struct {
+// activeFault is a fault in force. what describes it for the progress log.
+type activeFault struct {
 	what string
-	cure func() error
+	heal func() error
 }
 
-var faults = map[string]func(*storm, context.Context) (injury, error){
-	"kill":      (*storm).kill,
-	"stop":      (*storm).terminate,
-	"pause":     (*storm).freeze,
-	"partition": (*storm).partition,
-	"full":      (*storm).fill,
-	"damage":    (*storm).damage,
-	"wipe":      (*storm).wipe,
-	"hang":      (*storm).hang,
-	"slow":      (*storm).slowLinks,
-	"files":     (*storm).crowd,
-	"return":    (*storm).leaveAndReturn,
-	"leases":    (*storm).leaseOnFullDisks,
+var faults = map[string]func(*injector, context.Context) (activeFault, error){
+	"kill":      (*injector).kill,
+	"stop":      (*injector).terminate,
+	"pause":     (*injector).freeze,
+	"partition": (*injector).partition,
+	"full":      (*injector).fill,
+	"damage":    (*injector).damage,
+	"wipe":      (*injector).wipe,
+	"hang":      (*injector).hang,
+	"slow":      (*injector).slowLinks,
+	"files":     (*injector).parkManyPolls,
+	"return":    (*injector).leaveAndReturn,
+	"leases":    (*injector).leaseOnFullDisks,
 }
 
-// comesFirst reports whether a fault needs a whole cluster. One that destroys
-// data is safe only while every spool has its copies.
+// comesFirst reports whether a fault must be the first of its round, when the
+// cluster is healthy. Destroying data is safe only while every spool has all its replicas.
 func comesFirst(kind string) bool { return kind == "damage" || kind == "wipe" || kind == "leases" }
 
 // harm takes nodes out of the healthy majority for the rest of the round.
-func (s *storm) harm(nodes ...*fleet.Node) {
+func (s *injector) harm(nodes ...*fleet.Node) {
 	for _, n := range nodes {
 		s.harmed[n.Name] = true
 	}
 }
 
-func (s *storm) shuffled() (nodes []*fleet.Node) {
+func (s *injector) shuffled() (nodes []*fleet.Node) {
 	for _, i := range s.random.Perm(len(s.Nodes)) {
 		nodes = append(nodes, s.Nodes[i])
 	}
@@ -54,7 +55,7 @@ func (s *storm) shuffled() (nodes []*fleet.Node) {
 }
 
 // kill takes one node as a rule, and at times two or all.
-func (s *storm) kill(context.Context) (injury, error) {
+func (s *injector) kill(context.Context) (activeFault, error) {
 	victims := s.shuffled()[:max(1, s.random.IntN(6)-2)]
 	s.harm(victims...)
 	var names []string
@@ -65,84 +66,72 @@ func (s *storm) kill(context.Context) (injury, error) {
 	for _, n := range victims {
 		n.Kill()
 	}
-	return injury{strings.Join(names, " "), func() (err error) {
-		for _, n := range victims {
-			err = errors.Join(err, n.Start())
-		}
-		return err
-	}}, nil
+	return activeFault{strings.Join(names, " "), (&fleet.Cluster{Nodes: victims}).Start}, nil
 }
 
-// terminate has a node hand over, and kills it if that lasts until the cure.
-func (s *storm) terminate(context.Context) (injury, error) {
+// terminate asks a node to stop gracefully. Healing kills it if it has not yet stopped.
+func (s *injector) terminate(context.Context) (activeFault, error) {
 	n := s.shuffled()[0]
 	s.harm(n)
 	n.Signal(syscall.SIGTERM)
-	return injury{n.Name, restart(n)}, nil
+	return activeFault{n.Name, n.Restart}, nil
 }
 
-func restart(n *fleet.Node) func() error {
-	return func() error {
-		n.Kill()
-		return n.Start()
-	}
-}
-
-func (s *storm) freeze(context.Context) (injury, error) {
+func (s *injector) freeze(context.Context) (activeFault, error) {
 	n := s.shuffled()[0]
 	s.harm(n)
 	n.Signal(syscall.SIGSTOP)
-	return injury{n.Name, func() error {
+	return activeFault{n.Name, func() error {
 		n.Signal(syscall.SIGCONT)
 		return nil
 	}}, nil
 }
 
-func (s *storm) partition(context.Context) (injury, error) {
+func (s *injector) partition(context.Context) (activeFault, error) {
 	nodes := s.shuffled()
 	a, b, c := nodes[0], nodes[1], nodes[2]
-	way := func(from, to *fleet.Node) fleet.Way { return fleet.Way{From: from, To: to} }
+	link := func(from, to *fleet.Node) fleet.Link { return fleet.Link{From: from, To: to} }
 	shapes := []struct {
 		what string
 		// othersHealthy is set if a is the only node that can be blamed.
 		othersHealthy bool
-		ways          []fleet.Way
+		links         []fleet.Link
 	}{
-		{a.Name + " alone", true, []fleet.Way{way(a, b), way(a, c), way(b, a), way(c, a)}},
-		{a.Name + " unheard", true, []fleet.Way{way(a, b), way(a, c)}},
-		{a.Name + " deaf", true, []fleet.Way{way(b, a), way(c, a)}},
-		{a.Name + " from " + b.Name, false, []fleet.Way{way(a, b), way(b, a)}},
-		{a.Name + " unheard by " + b.Name, false, []fleet.Way{way(a, b)}},
-		{"each alone", false, []fleet.Way{way(a, b), way(a, c), way(b, a), way(c, a), way(b, c), way(c, b)}},
+		{a.Name + " alone", true, []fleet.Link{link(a, b), link(a, c), link(b, a), link(c, a)}},
+		{a.Name + " unheard", true, []fleet.Link{link(a, b), link(a, c)}},
+		{a.Name + " deaf", true, []fleet.Link{link(b, a), link(c, a)}},
+		{a.Name + " from " + b.Name, false, []fleet.Link{link(a, b), link(b, a)}},
+		{a.Name + " unheard by " + b.Name, false, []fleet.Link{link(a, b)}},
+		{"each alone", false, []fleet.Link{link(a, b), link(a, c), link(b, a), link(c, a), link(b, c), link(c, b)}},
 	}
 	shape, lossy := shapes[s.random.IntN(len(shapes))], s.random.IntN(2) == 0
 	s.harm(a)
 	if !shape.othersHealthy {
 		s.harm(b)
 	}
-	mend := s.Network.Cut(shape.ways...)
-	return injury{shape.what, func() error {
+	restore := s.Network.Cut(shape.links...)
+	return activeFault{shape.what, func() error {
 		if lossy {
-			s.Network.Reset(shape.ways...)
+			s.Network.Reset(shape.links...)
 		}
-		mend()
+		restore()
 		return nil
 	}}, nil
 }
 
-func (s *storm) fill(context.Context) (injury, error) {
+func (s *injector) fill(context.Context) (activeFault, error) {
 	n := s.shuffled()[0]
 	s.harm(n)
 	empty, err := n.FillDisk()
-	return injury{n.Name, empty}, err
+	return activeFault{n.Name, empty}, err
 }
 
 // badDisk is the one node that loses data. Damage can lie unnoticed for long,
 // so with two such nodes a run could destroy both copies of a message.
-func (s *storm) badDisk() *fleet.Node { return s.Nodes[0] }
+func (s *injector) badDisk() *fleet.Node { return s.Nodes[0] }
 
-// spare kills a node, and returns once the others have gone on without it.
-func (s *storm) spare(ctx context.Context, n *fleet.Node) error {
+// killAndAwaitFailover kills a node, and returns once the others have gone on without it.
+func (s *injector) killAndAwaitFailover(ctx context.Context, n *fleet.Node) error {
 	n.Kill()
 	if err := s.awaitWrites(ctx); err != nil {
 		return fmt.Errorf("no progress without %s: %w", n.Name, err)
@@ -150,23 +139,23 @@ func (s *storm) spare(ctx context.Context, n *fleet.Node) error {
 	return nil
 }
 
-func (s *storm) wipe(ctx context.Context) (injury, error) {
+func (s *injector) wipe(ctx context.Context) (activeFault, error) {
 	n := s.badDisk()
 	s.harm(n)
-	if err := s.spare(ctx, n); err != nil {
-		return injury{}, err
+	if err := s.killAndAwaitFailover(ctx, n); err != nil {
+		return activeFault{}, err
 	}
-	return injury{n.Name, restart(n)}, os.RemoveAll(n.Data())
+	return activeFault{n.Name, n.Restart}, os.RemoveAll(n.Data())
 }
 
 // damage harms a file of a replica, now and then under a running node.
-func (s *storm) damage(ctx context.Context) (injury, error) {
+func (s *injector) damage(ctx context.Context) (activeFault, error) {
 	n, how := s.badDisk(), s.random.IntN(5)
 	s.harm(n)
 	running := how == 0
 	if !running {
-		if err := s.spare(ctx, n); err != nil {
-			return injury{}, err
+		if err := s.killAndAwaitFailover(ctx, n); err != nil {
+			return activeFault{}, err
 		}
 	}
 	files := n.Files()
@@ -175,7 +164,7 @@ func (s *storm) damage(ctx context.Context) (injury, error) {
 	})
 	paths := slices.Sorted(maps.Keys(files))
 	if len(paths) == 0 {
-		return injury{}, fmt.Errorf("%s has no files", n.Name)
+		return activeFault{}, fmt.Errorf("%s has no files", n.Name)
 	}
 	path := paths[s.random.IntN(len(paths))]
 	content, err := os.ReadFile(path)
@@ -196,7 +185,7 @@ func (s *storm) damage(ctx context.Context) (injury, error) {
 	if errors.Is(err, fs.ErrNotExist) || (err == nil && len(content) == 0) { // The running node was done with it.
 		return s.damage(ctx)
 	}
-	return injury{fmt.Sprintf("%s%s %s at %d", n.Name, strings.TrimPrefix(path, n.Data()), verb, offset), restart(n)}, err
+	return activeFault{fmt.Sprintf("%s%s %s at %d", n.Name, strings.TrimPrefix(path, n.Data()), verb, offset), n.Restart}, err
 }
 
 func overwrite(path string, offset int64, data []byte) error {

@@ -8,11 +8,13 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/bobbin-queue/bobbin/bench/internal/fleet"
 	"github.com/bobbin-queue/bobbin/server/client"
 )
 
-// These loads strain a cluster, and their messages are not audited. They use
+// These loads keep a cluster busy, and their messages are not audited. They use
 // queues of their own in the default spool.
 const (
 	idleQueue  = "idle"
@@ -20,8 +22,9 @@ const (
 	smallQueue = "small"
 
 	fewFiles = 1024
-	// crowdSize leaves a node's other clients room under its limit of half its files.
-	crowdSize = 400
+	// manyPolls is under a node's limit on connections, which is half its files, and
+	// leaves room for the audited clients.
+	manyPolls = 400
 
 	slowBytesPerSecond = 100e6 / 8
 	bulkProducers      = 4
@@ -32,7 +35,7 @@ const (
 	fullBatch         = 1000
 )
 
-// load is clients that each repeat a call.
+// load is a set of clients that each repeat a call until stop.
 type load struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -52,12 +55,12 @@ func (l *load) stop() {
 	l.clients.Wait()
 }
 
-// add starts count clients of a node. They outlast errors.
+// add starts count clients of a node. After an error a client waits a second, and goes on.
 func (l *load) add(n *fleet.Node, count int, call func(context.Context, *client.Client) error) {
 	for range count {
 		l.clients.Go(func() {
 			// Only a malformed URL could make this fail.
-			_ = withClient(n, "", func(c *client.Client) error {
+			_ = fleet.WithClient(n.URL(), "", func(c *client.Client) error {
 				l.repeat(c, call)
 				return nil
 			})
@@ -72,7 +75,7 @@ func (l *load) repeat(c *client.Client, call func(context.Context, *client.Clien
 			l.unconfirmed.Add(1)
 		}
 		if err != nil {
-			pause(l.ctx, time.Second)
+			fleet.Sleep(l.ctx, time.Second)
 		}
 	}
 }
@@ -100,12 +103,26 @@ func (l *load) addBulkProducers(n *fleet.Node) {
 	})
 }
 
-// addDeserters leases small messages, and lets each lease time out.
-func (l *load) addDeserters(n *fleet.Node) {
+// addAbandoningWorkers leases small messages, and lets each lease time out.
+func (l *load) addAbandoningWorkers(n *fleet.Node) {
 	l.add(n, 2, func(ctx context.Context, c *client.Client) error {
 		_, err := c.ReceiveBatch(ctx, smallQueue, fullBatch, time.Second)
 		return err
 	})
+}
+
+// inParallel has a few clients each repeat a step, until it says that it is done.
+func inParallel(ctx context.Context, step func(context.Context) (done bool, err error)) error {
+	clients, ctx := errgroup.WithContext(ctx)
+	for range 4 {
+		clients.Go(func() (err error) {
+			for done := false; !done && err == nil; {
+				done, err = step(ctx)
+			}
+			return err
+		})
+	}
+	return clients.Wait()
 }
 
 // sendSmall stores count messages of 16 bytes.
@@ -115,7 +132,7 @@ func sendSmall(ctx context.Context, c *client.Client, count int) error {
 		batch[i].Payload = make([]byte, smallPayloadBytes)
 	}
 	var taken atomic.Int64
-	return together(ctx, func(ctx context.Context) (done bool, err error) {
+	return inParallel(ctx, func(ctx context.Context) (done bool, err error) {
 		left := count - int(taken.Add(fullBatch)-fullBatch)
 		if left <= 0 {
 			return true, nil

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// answerLimit is how long a healthy majority may take to answer, whatever befalls the rest.
+	// answerLimit is how long a healthy majority may take to answer, whatever happens to the other node.
 	answerLimit = 5 * time.Second
 	probeQueue  = "probe"
 	probePause  = 10 * time.Millisecond
@@ -35,7 +35,7 @@ type probe struct {
 
 // run probes until stop is closed, and at least once. It gives up if an answer takes longer than limit.
 func (p *probe) run(ctx context.Context, stop <-chan struct{}, limit time.Duration) error {
-	return withClient(p.node, p.spool, func(c *client.Client) error {
+	return fleet.WithClient(p.node.URL(), p.spool, func(c *client.Client) error {
 		for {
 			began := time.Now()
 			cause := p.awaitAnswer(ctx, c, limit)
@@ -71,7 +71,7 @@ func (p *probe) awaitAnswer(ctx context.Context, c *client.Client, limit time.Du
 		if hasStatus(err, http.StatusInternalServerError) {
 			p.unconfirmed++
 		}
-		pause(ctx, probePause)
+		fleet.Sleep(ctx, probePause)
 	}
 }
 
@@ -82,7 +82,7 @@ func hasStatus(err error, status int) bool {
 
 // watch lets some time pass. If at most one node is harmed, each of the others
 // must meanwhile get answers from every spool that does not depend on that node.
-func (s *storm) watch(ctx context.Context, length time.Duration) {
+func (s *injector) watch(ctx context.Context, length time.Duration) {
 	stop := make(chan struct{})
 	var probes []*probe
 	var running sync.WaitGroup
@@ -100,7 +100,7 @@ func (s *storm) watch(ctx context.Context, length time.Duration) {
 			})
 		}
 	}
-	pause(ctx, length)
+	fleet.Sleep(ctx, length)
 	close(stop)
 	running.Wait()
 	for _, p := range probes {

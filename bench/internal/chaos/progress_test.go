@@ -27,7 +27,7 @@ func probeOnce(t *testing.T, limit time.Duration, statuses ...int) (*probe, erro
 	defer server.Close()
 	stop := make(chan struct{})
 	close(stop)
-	p := &probe{node: &fleet.Node{Name: "n1", URL: server.URL}, spool: "s"}
+	p := &probe{node: &fleet.Node{Name: "n1", Address: server.Listener.Addr().String()}, spool: "s"}
 	return p, p.run(t.Context(), stop, limit)
 }
 
@@ -47,10 +47,10 @@ func TestAProbeNeedsAnAnswerInTime(t *testing.T) {
 
 func TestAScenarioFailsOnAStallAnElectionOrA500(t *testing.T) {
 	steady, failover := scenario{limit: time.Second}, scenario{limit: time.Second, failsOver: true}
-	require.NoError(t, steady.judge(observation{longest: time.Second}))
-	require.ErrorContains(t, steady.judge(observation{longest: 2 * time.Second}), "waited 2s")
-	require.ErrorContains(t, steady.judge(observation{primaryChanges: 1}), "deposed")
-	require.ErrorContains(t, steady.judge(observation{unconfirmed: 1}), "got a 500")
-	require.NoError(t, failover.judge(observation{primaryChanges: 1, unconfirmed: 1}))
-	require.ErrorContains(t, failover.judge(observation{}), "not replaced")
+	require.NoError(t, steady.verify(observation{longest: time.Second}))
+	require.ErrorContains(t, steady.verify(observation{longest: 2 * time.Second}), "waited 2s")
+	require.ErrorContains(t, steady.verify(observation{primaryChanges: 1}), "deposed")
+	require.ErrorContains(t, steady.verify(observation{unconfirmed: 1}), "got a 500")
+	require.NoError(t, failover.verify(observation{primaryChanges: 1, unconfirmed: 1}))
+	require.ErrorContains(t, failover.verify(observation{}), "not replaced")
 }

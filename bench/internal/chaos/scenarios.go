@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/bobbin-queue/bobbin/bench/internal/fleet"
 	"github.com/bobbin-queue/bobbin/server/client"
 )
 
@@ -15,7 +16,7 @@ import (
 const shortestRetentionSeconds = 60
 
 func (*stallRun) rest(ctx context.Context) error {
-	pause(ctx, strainLength)
+	fleet.Sleep(ctx, troubleLength)
 	return nil
 }
 
@@ -24,7 +25,7 @@ func (r *stallRun) pauseFollower(ctx context.Context) error {
 	r.load.addPollers(r.Nodes[:2], pollersEach)
 	follower := r.Nodes[2]
 	follower.Signal(syscall.SIGSTOP)
-	pause(ctx, longestAbsence)
+	fleet.Sleep(ctx, longestAbsence)
 	follower.Signal(syscall.SIGCONT)
 	return r.rest(ctx)
 }
@@ -44,8 +45,8 @@ func (r *stallRun) slowLinks(ctx context.Context) error {
 	return r.rest(ctx)
 }
 
-func (r *stallRun) crowd(ctx context.Context) error {
-	r.load.addPollers(r.Nodes, crowdSize)
+func (r *stallRun) parkManyPolls(ctx context.Context) error {
+	r.load.addPollers(r.Nodes, manyPolls)
 	return r.rest(ctx)
 }
 
@@ -57,7 +58,7 @@ func (r *stallRun) loadAndAge(ctx context.Context) error {
 	if err := r.loadBacklog(ctx); err != nil {
 		return err
 	}
-	pause(ctx, shortestRetentionSeconds*time.Second)
+	fleet.Sleep(ctx, shortestRetentionSeconds*time.Second)
 	return nil
 }
 
@@ -71,7 +72,7 @@ func (r *stallRun) loadAndLease(ctx context.Context) error {
 	// Leasing takes about as long as sending did.
 	end := time.Now().Add(2*time.Since(began) + 2*time.Second)
 	var timeout, leased atomic.Int64
-	return together(ctx, func(ctx context.Context) (done bool, err error) {
+	return inParallel(ctx, func(ctx context.Context) (done bool, err error) {
 		seconds := max(1, int(time.Until(end).Seconds()))
 		if previous := timeout.Swap(int64(seconds)); previous != int64(seconds) {
 			if err := r.client.UpdateQueue(ctx, smallQueue, "", client.Settings{LeaseTimeoutSeconds: &seconds}); err != nil {
@@ -117,7 +118,7 @@ func (r *stallRun) awaitNone(ctx context.Context, count func(client.Stats) int64
 	const limit = 30 * time.Minute
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("the backlog is still there after %s", limit))
 	defer cancel()
-	for pause(ctx, 100*time.Millisecond) {
+	for fleet.Sleep(ctx, 100*time.Millisecond) {
 		queue, err := r.client.Queue(ctx, smallQueue)
 		if err != nil || count(queue.Stats) == 0 {
 			return err

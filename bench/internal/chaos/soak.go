@@ -33,18 +33,13 @@ var gauges = []gauge{{"resident MB", 2}, {"disk MB", 2}, {"history MB", 0.5}, {"
 
 // Soak runs the traffic of Run with no fault and no backlog, and fails if a node's needs keep growing.
 func Soak(ctx context.Context, config Config, length time.Duration) error {
-	return config.inScratch(ctx, func(dir string) error {
-		cluster, err := fleet.NewCluster(config.Binary, dir)
-		if err != nil {
-			return err
-		}
-		defer cluster.Close()
-		s, err := openStage(ctx, cluster, true)
+	return config.withCluster(ctx, func(cluster *fleet.Cluster) error {
+		s, err := openTestbed(ctx, cluster, true)
 		if err != nil {
 			return err
 		}
 		series, stop := make([][]float64, len(gauges)), s.start(ctx)
-		for i := 1; i <= soakSamples && err == nil && pause(ctx, length*time.Duration(i)/soakSamples-s.now()); i++ {
+		for i := 1; i <= soakSamples && err == nil && fleet.Sleep(ctx, length*time.Duration(i)/soakSamples-s.now()); i++ {
 			var sample []float64
 			sample, err = s.sample(ctx)
 			for g, value := range sample {
@@ -59,18 +54,21 @@ func Soak(ctx context.Context, config Config, length time.Duration) error {
 		if err == nil && ctx.Err() == nil {
 			growth = reportLevels(config.Report, series, length)
 		}
-		return errors.Join(s.judge(ctx, config.Report, err), growth)
+		return errors.Join(s.verify(ctx, config.Report, err), growth)
 	})
 }
 
 // sample returns each gauge's sum over the nodes.
-func (s *stage) sample(ctx context.Context) ([]float64, error) {
+func (s *testbed) sample(ctx context.Context) ([]float64, error) {
 	sums := make([]float64, len(gauges))
 	for _, n := range s.Nodes {
-		usage, err := n.Usage()
-		goroutines, scrapeErr := s.goroutines(ctx, n)
-		if err := errors.Join(checkRunning(n), err, scrapeErr); err != nil {
-			return nil, err
+		goroutines, err := s.goroutines(ctx, n)
+		if err != nil {
+			return nil, errors.Join(s.CheckRunning(), err)
+		}
+		usage := n.Usage()
+		if usage.Resident == 0 {
+			return nil, errors.New("a node's memory cannot be measured: that needs Linux's /proc")
 		}
 		var disk, history float64
 		for path, size := range n.Files() {
@@ -88,10 +86,10 @@ func (s *stage) sample(ctx context.Context) ([]float64, error) {
 
 var goroutinesLine = regexp.MustCompile(`(?m)^go_goroutines (\S+)$`)
 
-func (s *stage) goroutines(ctx context.Context, n *fleet.Node) (float64, error) {
-	ctx, cancel := context.WithTimeout(ctx, callLimit)
+func (s *testbed) goroutines(ctx context.Context, n *fleet.Node) (float64, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, n.URL+"/metrics", nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, n.URL()+"/metrics", nil)
 	if err != nil {
 		return 0, err
 	}
@@ -99,9 +97,10 @@ func (s *stage) goroutines(ctx context.Context, n *fleet.Node) (float64, error) 
 	if err != nil {
 		return 0, err
 	}
+	defer response.Body.Close()
 	page, err := io.ReadAll(response.Body)
 	found := goroutinesLine.FindSubmatch(page)
-	if err := errors.Join(err, response.Body.Close()); err != nil || found == nil {
+	if err != nil || found == nil {
 		return 0, errors.Join(err, fmt.Errorf("the metrics of %s have no go_goroutines: %s", n.Name, response.Status))
 	}
 	return strconv.ParseFloat(string(found[1]), 64)

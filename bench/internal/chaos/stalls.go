@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
+	"io"
 	"slices"
 	"strings"
 	"time"
@@ -16,30 +16,31 @@ import (
 const (
 	// bulkLimit is how long a queue may wait while another of its spool changes in bulk.
 	bulkLimit = 50 * time.Millisecond
-	// strainLength is how long a steady strain lasts.
-	strainLength = 10 * time.Second
-	// aftermath is watched too, as the cost of a change can come after its reply.
-	aftermath = 2 * time.Second
+	// troubleLength is how long a scenario lasts if nothing else ends it.
+	troubleLength = 10 * time.Second
+	// afterwards is how long the probe goes on when a scenario has ended, as the cost
+	// of a change can come after its reply.
+	afterwards = 2 * time.Second
 )
 
-// scenario is something that befalls a cluster, whose primary is the first node.
+// scenario is one kind of trouble for a cluster, whose primary is the first node.
 type scenario struct {
 	name string
 	// limit bounds the longest wait for a send to a queue that has no part in it.
 	limit time.Duration
 	// failsOver is set if the primary must change. Otherwise it must stay, and no call may get a 500.
 	failsOver bool
-	// equip runs on each node before it starts, and prepare before the timing does. Both may be nil.
-	equip        func(*fleet.Node)
+	// setUp runs on each node before it starts, and prepare before the timing does. Both may be nil.
+	setUp        func(*fleet.Node)
 	prepare, run func(*stallRun, context.Context) error
 }
 
 var scenarios = []scenario{
 	{name: "quiet", limit: bulkLimit, run: (*stallRun).rest},
 	{name: "paused-follower", limit: time.Second, run: (*stallRun).pauseFollower},
-	{name: "hung-disk", limit: answerLimit, failsOver: true, equip: (*fleet.Node).WatchSyncs, run: (*stallRun).hangPrimary},
+	{name: "hung-disk", limit: answerLimit, failsOver: true, setUp: (*fleet.Node).WatchSyncs, run: (*stallRun).hangPrimary},
 	{name: "slow-links", limit: answerLimit, run: (*stallRun).slowLinks},
-	{name: "few-files", limit: time.Second, equip: limitFiles, run: (*stallRun).crowd},
+	{name: "few-files", limit: time.Second, setUp: limitFiles, run: (*stallRun).parkManyPolls},
 	{name: "expiry", limit: bulkLimit, prepare: (*stallRun).loadAndAge, run: (*stallRun).expire},
 	{name: "purge", limit: bulkLimit, prepare: (*stallRun).loadBacklog, run: (*stallRun).purge},
 	{name: "deletion", limit: bulkLimit, prepare: (*stallRun).loadBacklog, run: (*stallRun).deleteQueue},
@@ -67,7 +68,7 @@ func Stalls(ctx context.Context, config Config, names []string, messages int) er
 		if len(names) > 0 && !slices.Contains(names, s.name) {
 			continue
 		}
-		err := config.inScratch(ctx, func(dir string) error { return s.measure(ctx, config, dir, messages) })
+		err := config.withCluster(ctx, func(cluster *fleet.Cluster) error { return s.measure(ctx, cluster, messages, config.Report) })
 		if ctx.Err() != nil {
 			return ctx.Err()
 		} else if err != nil {
@@ -86,19 +87,14 @@ type stallRun struct {
 	messages int
 }
 
-func (s scenario) measure(ctx context.Context, config Config, dir string, messages int) error {
-	cluster, err := fleet.NewCluster(config.Binary, dir)
-	if err != nil {
-		return err
-	}
-	for _, n := range cluster.Nodes {
-		defer os.RemoveAll(n.Disk) // It is too large to leave behind.
-		if s.equip != nil {
-			s.equip(n)
+func (s scenario) measure(ctx context.Context, cluster *fleet.Cluster, messages int, report io.Writer) error {
+	cluster.DiscardData()
+	if s.setUp != nil {
+		for _, n := range cluster.Nodes {
+			s.setUp(n)
 		}
 	}
-	defer cluster.Close()
-	c, err := client.New(cluster.Nodes[0].URL, client.Options{})
+	c, err := client.New(cluster.Nodes[0].URL(), client.Options{})
 	if err != nil {
 		return err
 	}
@@ -113,21 +109,19 @@ func (s scenario) measure(ctx context.Context, config Config, dir string, messag
 		}
 	}
 	seen, err := r.observe(ctx, s.run)
-	fmt.Fprintf(config.Report, "%-16s %13s %7s %16d %5d\n", s.name, seen.longest.Round(time.Millisecond), s.limit, seen.primaryChanges, seen.unconfirmed)
-	return errors.Join(err, s.judge(seen), checkRunning(r.Nodes...))
+	fmt.Fprintf(report, "%-16s %13s %7s %16d %5d\n", s.name, seen.longest.Round(time.Millisecond), s.limit, seen.primaryChanges, seen.unconfirmed)
+	return errors.Join(err, s.verify(seen), r.CheckRunning())
 }
 
 // open starts the nodes, and makes the first one the primary.
 func (r *stallRun) open(ctx context.Context) error {
-	for _, n := range r.Nodes {
-		if err := n.Start(); err != nil {
-			return err
-		}
-	}
-	if err := (&stage{Cluster: r.Cluster}).awaitWhole(ctx); err != nil {
+	if err := r.Start(); err != nil {
 		return err
 	}
-	return persist(ctx, func(ctx context.Context) error {
+	if err := awaitSettled(ctx, r.Cluster); err != nil {
+		return err
+	}
+	return retry(ctx, func(ctx context.Context) error {
 		if _, err := r.client.Admin().MovePrimary(ctx, "default", "default", r.Nodes[0].Name); err != nil {
 			return err
 		}
@@ -144,12 +138,12 @@ type observation struct {
 func (r *stallRun) observe(ctx context.Context, run func(*stallRun, context.Context) error) (observation, error) {
 	p := &probe{node: r.Nodes[1], pause: probePause}
 	stop, probed := make(chan struct{}), make(chan error)
-	go func() { probed <- p.run(ctx, stop, patience) }()
+	go func() { probed <- p.run(ctx, stop, healTimeout) }()
 
 	var seen observation
 	primary := r.Nodes[0].Name
 	r.load.add(r.Nodes[1], 1, func(ctx context.Context, c *client.Client) error {
-		pause(ctx, 100*time.Millisecond)
+		fleet.Sleep(ctx, 100*time.Millisecond)
 		spool, err := c.Admin().Replicas(ctx, "default", "default")
 		if err == nil && spool.Available && spool.Primary != primary {
 			primary = spool.Primary
@@ -159,7 +153,7 @@ func (r *stallRun) observe(ctx context.Context, run func(*stallRun, context.Cont
 	})
 
 	err := run(r, ctx)
-	pause(ctx, aftermath)
+	fleet.Sleep(ctx, afterwards)
 	close(stop)
 	err = errors.Join(err, <-probed)
 	r.load.stop()
@@ -167,7 +161,7 @@ func (r *stallRun) observe(ctx context.Context, run func(*stallRun, context.Cont
 	return seen, err
 }
 
-func (s scenario) judge(seen observation) error {
+func (s scenario) verify(seen observation) error {
 	var failures []error
 	if seen.longest > s.limit {
 		failures = append(failures, fmt.Errorf("a send waited %s, which is over %s", seen.longest.Round(time.Millisecond), s.limit))

@@ -12,20 +12,22 @@ import (
 	"time"
 
 	"github.com/bobbin-queue/bobbin/bench/internal/audit"
+	"github.com/bobbin-queue/bobbin/bench/internal/fleet"
 )
 
-// lane is a queue, with a sender and a worker on each node.
-type lane struct {
+// auditedQueue is a queue whose every call is recorded. It has a sender and a worker on each node.
+type auditedQueue struct {
 	audit.Queue
-	spool, queue string
-	// backlog lanes are mostly read at the end, so their messages must outlast many faults.
+	spool, name string
+	// backlog is set for a queue that is mostly read at the end, so its messages must outlast many faults.
 	backlog bool
-	bulky   bool
+	// largePayloads makes every other payload large.
+	largePayloads bool
 	// latestStored is when the send that was last acknowledged began.
 	latestStored atomic.Int64
 }
 
-func (l *lane) String() string { return l.spool + "/" + l.queue }
+func (q *auditedQueue) String() string { return q.spool + "/" + q.name }
 
 // noise is what payloads are cut from.
 var noise = func() string {
@@ -37,33 +39,33 @@ var noise = func() string {
 }()
 
 // payload is a JSON string, which all three APIs pass unchanged. One in 16 is
-// large, or every other one in a bulky lane, so that checkpoints come often.
-func (l *lane) payload(number int) string {
+// large, or every other one with largePayloads, so that checkpoints come often.
+func (q *auditedQueue) payload(number int) string {
 	size := number * 31 % 200
-	if (number%16 == 0 && !l.backlog) || (number%2 == 0 && l.bulky) {
+	if (number%16 == 0 && !q.backlog) || (number%2 == 0 && q.largePayloads) {
 		size = number * 7919 % 60_000
 	}
-	return fmt.Sprintf(`"%d %s %s"`, number, l, noise[number%(1<<16):][:size])
+	return fmt.Sprintf(`"%d %s %s"`, number, q, noise[number%(1<<16):][:size])
 }
 
-// numberOf returns -1 for a payload that is not exactly one of the lane's.
-func (l *lane) numberOf(payload string) int {
+// numberOf returns -1 for a payload that is not exactly one of the queue's.
+func (q *auditedQueue) numberOf(payload string) int {
 	digits, _, _ := strings.Cut(strings.TrimPrefix(payload, `"`), " ")
-	if number, err := strconv.ParseUint(digits, 10, 31); err == nil && payload == l.payload(int(number)) {
+	if number, err := strconv.ParseUint(digits, 10, 31); err == nil && payload == q.payload(int(number)) {
 		return int(number)
 	}
 	return -1
 }
 
-// meanPause is between the calls of a client. It sets the load.
+// meanPause is the mean time between the calls of a client. It sets the load.
 const meanPause = 120 * time.Millisecond
 
 // traffic is the clients of a run, and what they were told.
 type traffic struct {
-	lanes []*lane
-	urls  []string
-	http  *http.Transport
-	began time.Time
+	queues []*auditedQueue
+	urls   []string
+	http   *http.Transport
+	began  time.Time
 
 	mu         sync.Mutex
 	violations []error
@@ -71,7 +73,7 @@ type traffic struct {
 
 func (t *traffic) now() time.Duration { return time.Since(t.began) }
 
-func (t *traffic) complain(l *lane, err error) { t.record(fmt.Errorf("%s: %w", l, err)) }
+func (t *traffic) recordFor(q *auditedQueue, err error) { t.record(fmt.Errorf("%s: %w", q, err)) }
 
 func (t *traffic) record(violation error) {
 	t.mu.Lock()
@@ -79,14 +81,14 @@ func (t *traffic) record(violation error) {
 	t.violations = append(t.violations, violation)
 }
 
-// apis are those that can reach a lane. SQS serves only the default spool, and Zaqar has no groups.
-func (t *traffic) apis(l *lane, url string) []api {
-	d := door{l, t, url}
+// apis are those that can reach a queue. SQS serves only the default spool, and Zaqar has no groups.
+func (t *traffic) apis(q *auditedQueue, url string) []api {
+	d := endpoint{q, t, url}
 	apis := []api{native{d}}
-	if l.spool == "default" {
+	if q.spool == "default" {
 		apis = append(apis, sqs{d})
 	}
-	if !l.FIFO {
+	if !q.FIFO {
 		apis = append(apis, zaqar{d})
 	}
 	return apis
@@ -96,20 +98,20 @@ func (t *traffic) apis(l *lane, url string) []api {
 func (t *traffic) start(ctx context.Context) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var clients sync.WaitGroup
-	for _, l := range t.lanes {
+	for _, q := range t.queues {
 		for node, url := range t.urls {
-			apis, sendPause, workPause := t.apis(l, url), meanPause, meanPause
-			if l.backlog {
+			apis, sendPause, workPause := t.apis(q, url), meanPause, meanPause
+			if q.backlog {
 				sendPause, workPause = 4*meanPause, 100*meanPause
 			}
 			clients.Go(func() {
-				for pause(ctx, rand.N(2*sendPause)) {
-					t.send(ctx, l, apis[rand.N(len(apis))], 2*node+rand.N(2))
+				for fleet.Sleep(ctx, rand.N(2*sendPause)) {
+					t.send(ctx, q, apis[rand.N(len(apis))], 2*node+rand.N(2))
 				}
 			})
 			clients.Go(func() {
-				for pause(ctx, rand.N(2*workPause)) {
-					t.work(l, apis[rand.N(len(apis))], 1+rand.N(10), true)
+				for fleet.Sleep(ctx, rand.N(2*workPause)) {
+					t.work(q, apis[rand.N(len(apis))], 1+rand.N(10), true)
 				}
 			})
 		}
@@ -120,60 +122,55 @@ func (t *traffic) start(ctx context.Context) (stop func()) {
 	}
 }
 
-func pause(ctx context.Context, length time.Duration) (goOn bool) {
-	select {
-	case <-time.After(length):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
-}
-
-// send repeats a call that has a key, and has to on a FIFO queue, where one in doubt could land late.
-func (t *traffic) send(ctx context.Context, l *lane, through api, group int) {
+// send repeats a call with an idempotency key until its outcome is known. Every
+// send to a FIFO queue has a key: one left in doubt could be stored after the
+// next, and would then seem to be out of order.
+func (t *traffic) send(ctx context.Context, q *auditedQueue, through api, group int) {
 	count := 1 + rand.N(3)
 	if _, single := through.(sqs); single {
 		count = 1
 	}
-	send := l.Begin(count, group)
+	send := q.Begin(count, group)
 	payloads := make([]string, count)
 	for i := range payloads {
-		payloads[i] = l.payload(send.First + i)
+		payloads[i] = q.payload(send.First + i)
 	}
 	var groupName, key string
-	if _, hasKeys := through.(native); l.FIFO || (hasKeys && rand.N(2) == 0) {
+	if _, hasKeys := through.(native); q.FIFO || (hasKeys && rand.N(2) == 0) {
 		key = strconv.Itoa(send.First)
 	}
-	if l.FIFO {
+	if q.FIFO {
 		groupName = strconv.Itoa(group)
 	}
 	began := t.now()
 	send.Outcome = through.send(payloads, groupName, key)
-	for key != "" && send.Outcome == audit.Unknown && pause(ctx, meanPause) {
+	for key != "" && send.Outcome == audit.Unknown && fleet.Sleep(ctx, meanPause) {
 		send.Outcome = max(audit.Unknown, through.send(payloads, groupName, key))
 	}
 	if send.Outcome == audit.Done {
-		l.latestStored.Store(int64(began))
+		q.latestStored.Store(int64(began))
 	}
 }
 
-// work acks what it receives. A careless worker now and then gives a message back, or walks away.
-func (t *traffic) work(l *lane, through api, count int, careless bool) {
+// work acks what it receives. With unreliable set, it now and then releases
+// a message, or abandons the rest of its batch.
+func (t *traffic) work(q *auditedQueue, through api, count int, unreliable bool) {
 	r := &audit.Receive{Call: audit.Call{Began: t.now(), Outcome: audit.Done}}
 	messages, lease := through.receive(count)
 	r.Ended, r.Lease = t.now(), lease-stampSlack
 	for _, m := range messages {
-		r.Deliveries = append(r.Deliveries, audit.Delivery{Number: l.numberOf(m.payload)})
+		r.Deliveries = append(r.Deliveries, audit.Delivery{Number: q.numberOf(m.payload)})
 	}
-	if err := l.Received(r); err != nil {
-		t.complain(l, err)
+	if err := q.Received(r); err != nil {
+		t.recordFor(q, err)
 	}
 	_, claimed := through.(zaqar)
 	live := func() bool { return t.now() < r.Began+r.Lease }
 	for i, m := range messages {
 		switch chance, began := rand.N(200), t.now(); {
-		case careless && chance == 0 && !claimed:
+		case unreliable && chance == 0 && !claimed:
 			return
-		case careless && chance < 5:
+		case unreliable && chance < 5:
 			release := audit.Call{Began: began, Outcome: through.release(m), Ended: t.now()}
 			r.Deliveries[i].Release = release
 			if claimed {

@@ -14,12 +14,12 @@ import (
 	"github.com/bobbin-queue/bobbin/bench/internal/audit"
 )
 
-func TestOnlyAnExactPayloadOfTheLaneHasANumber(t *testing.T) {
-	l, other := &lane{spool: "s", queue: "q"}, &lane{spool: "s", queue: "r"}
-	payload := l.payload(32)
-	require.Equal(t, 32, l.numberOf(payload))
+func TestOnlyAnExactPayloadOfTheQueueHasANumber(t *testing.T) {
+	q, other := &auditedQueue{spool: "s", name: "q"}, &auditedQueue{spool: "s", name: "r"}
+	payload := q.payload(32)
+	require.Equal(t, 32, q.numberOf(payload))
 	for _, wrong := range []string{"", payload[:len(payload)-2] + `!"`, payload + " ", other.payload(32), `"-1 s/q "`} {
-		require.Equal(t, -1, l.numberOf(wrong))
+		require.Equal(t, -1, q.numberOf(wrong))
 	}
 }
 
@@ -31,7 +31,7 @@ func TestEachAnswerHasItsOutcome(t *testing.T) {
 		}
 		w.WriteHeader(int(status.Load()))
 	}))
-	d := door{new(lane), &traffic{http: &http.Transport{DisableKeepAlives: true}}, server.URL}
+	d := endpoint{new(auditedQueue), &traffic{http: &http.Transport{DisableKeepAlives: true}}, server.URL}
 	for code, want := range map[int64]audit.Outcome{0: audit.Unknown, 201: audit.Done, 404: audit.Unknown, 500: audit.Unknown, 503: audit.Refused, 507: audit.Refused} {
 		status.Store(code)
 		require.Equal(t, want, native{d}.send([]string{"1"}, "", ""), code)
@@ -55,18 +55,4 @@ func TestASoakTellsALeakFromASawtooth(t *testing.T) {
 	var report strings.Builder
 	require.ErrorContains(t, reportLevels(&report, series, time.Hour), "goroutines has not levelled off")
 	require.Regexp(t, "yes +yes +yes +no +yes", report.String())
-}
-
-func TestADeepBacklogMustComeBackWholeAndOnce(t *testing.T) {
-	d := &depth{seen: make([]atomic.Bool, 2)}
-	require.NoError(t, d.checkOff(deepPayload(0)))
-	require.ErrorContains(t, d.checkAllSeen(), "number 1 is lost")
-	require.ErrorContains(t, d.checkOff(deepPayload(0)), "twice")
-	altered := deepPayload(1)
-	altered[deepPayloadBytes-1]++
-	for _, wrong := range [][]byte{nil, altered, deepPayload(2)} {
-		require.ErrorContains(t, d.checkOff(wrong), "altered")
-	}
-	require.NoError(t, d.checkOff(deepPayload(1)))
-	require.NoError(t, d.checkAllSeen())
 }

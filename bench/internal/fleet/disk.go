@@ -16,37 +16,52 @@ import (
 
 var errNotSmall = errors.New("only a disk of the node's own may be filled")
 
-// UseSmallDisk gives a node that has yet to start a tmpfs of its own. It is mounted
-// in a user namespace, which needs no privilege and ends with the harness.
-func (n *Node) UseSmallDisk(bytes int) (unmount func(), err error) {
+// UseSmallDisks gives each node, before it starts, a tmpfs of its own.
+func (c *Cluster) UseSmallDisks(bytes int) error {
+	for _, n := range c.Nodes {
+		unmount, err := n.mountSmallDisk(bytes)
+		if err != nil {
+			return fmt.Errorf("a disk that can be filled needs Linux, unshare(1) and user namespaces: %w", err)
+		}
+		c.cleanups = append(c.cleanups, unmount)
+	}
+	return nil
+}
+
+// mountSmallDisk mounts in a user namespace, which needs no privilege. A helper
+// process keeps the namespace alive until its input closes, so the mount cannot
+// outlive the harness. The node reaches it through the helper's root in /proc.
+func (n *Node) mountSmallDisk(bytes int) (unmount func(), err error) {
 	dir, err := filepath.Abs(n.Disk)
 	if err != nil {
 		return nil, err
 	}
-	holder := exec.Command("unshare", "--map-root-user", "--mount", "sh", "-c", `mount -t tmpfs -o size="$1" tmpfs "$2" && echo && exec cat`, "sh", fmt.Sprint(bytes), dir)
-	var complaint strings.Builder
-	holder.Stderr, holder.SysProcAttr = &complaint, &syscall.SysProcAttr{Setpgid: true}
-	input, inputErr := holder.StdinPipe()
-	output, outputErr := holder.StdoutPipe()
-	if err = errors.Join(inputErr, outputErr, holder.Start()); err == nil {
-		_, err = io.ReadFull(output, make([]byte, 1))
-		if err != nil {
-			err = errors.Join(holder.Wait(), errors.New(strings.TrimSpace(complaint.String())))
-		}
+	const script = `mount -t tmpfs -o size="$1" tmpfs "$2" && echo && exec cat`
+	helper := exec.Command("unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh", fmt.Sprint(bytes), dir)
+	var stderr strings.Builder
+	helper.Stderr, helper.SysProcAttr = &stderr, &syscall.SysProcAttr{Setpgid: true}
+	input, inputErr := helper.StdinPipe()
+	output, outputErr := helper.StdoutPipe()
+	if err := errors.Join(inputErr, outputErr); err != nil {
+		return nil, err
 	}
-	if err != nil {
-		return nil, fmt.Errorf("a disk that can be filled needs Linux, unshare(1) and user namespaces: %w", err)
+	if err := helper.Start(); err != nil {
+		return nil, err
 	}
-	n.Disk, n.small = fmt.Sprintf("/proc/%d/root%s", holder.Process.Pid, dir), true
+	if _, err := io.ReadFull(output, make([]byte, 1)); err != nil {
+		exitErr := helper.Wait()
+		return nil, errors.Join(exitErr, errors.New(strings.TrimSpace(stderr.String())))
+	}
+	n.Disk, n.hasSmallDisk = fmt.Sprintf("/proc/%d/root%s", helper.Process.Pid, dir), true
 	return func() {
 		_ = input.Close()
-		_ = holder.Wait() // It ends with its input.
+		_ = helper.Wait() // It ends with its input.
 	}, nil
 }
 
 // LeaveFree takes all but so many of a small disk's free bytes, until empty is called.
 func (n *Node) LeaveFree(bytes int64) (empty func() error, err error) {
-	if !n.small {
+	if !n.hasSmallDisk {
 		return nil, errNotSmall
 	}
 	space, err := disk.OS().Space(n.Disk)
@@ -69,7 +84,7 @@ func (n *Node) LeaveFree(bytes int64) (empty func() error, err error) {
 
 // FillDisk takes every free byte of a small disk, and each that is freed, until empty is called.
 func (n *Node) FillDisk() (empty func() error, err error) {
-	if !n.small {
+	if !n.hasSmallDisk {
 		return nil, errNotSmall
 	}
 	filler, err := os.CreateTemp(n.Disk, "filler")

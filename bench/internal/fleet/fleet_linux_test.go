@@ -29,12 +29,12 @@ func TestAHungDiskHoldsBackASyncUntilItResumes(t *testing.T) {
 	require.NoError(t, err)
 }
 
-func TestTheConnectionsOfAWayShareItsRate(t *testing.T) {
-	network, way := newNetwork(), Way{new(Node), new(Node)}
+func TestTheConnectionsOfALinkShareItsRate(t *testing.T) {
+	network, link := newNetwork(), Link{new(Node), new(Node)}
 	restore := network.Throttle(1)
-	require.InDelta(t, 1000, network.reserve(way, 1000).Seconds(), 100)
-	require.InDelta(t, 2000, network.reserve(way, 1000).Seconds(), 100)
-	require.InDelta(t, 1000, network.reserve(way.back(), 1000).Seconds(), 100)
+	require.InDelta(t, 1000, network.reserve(link, 1000).Seconds(), 100)
+	require.InDelta(t, 2000, network.reserve(link, 1000).Seconds(), 100)
+	require.InDelta(t, 1000, network.reserve(link.reverse(), 1000).Seconds(), 100)
 	restore()
-	require.Zero(t, network.reserve(way, 1000))
+	require.Zero(t, network.reserve(link, 1000))
 }

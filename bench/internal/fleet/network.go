@@ -6,40 +6,40 @@ import (
 	"time"
 )
 
-// Way is one direction between two nodes.
-type Way struct{ From, To *Node }
+// Link is one direction between two nodes.
+type Link struct{ From, To *Node }
 
-func (w Way) back() Way { return Way{w.To, w.From} }
+func (l Link) reverse() Link { return Link{l.To, l.From} }
 
 // Network is a proxy for each node's connections to each other one.
 type Network struct {
 	mu      sync.Mutex
 	changed *sync.Cond
-	cuts    map[Way]int
-	// throttles counts those in force. The last one has set bytesPerSecond.
+	cuts    map[Link]int
+	// throttles counts the calls of Throttle in force. The last one has set bytesPerSecond.
 	throttles      int
 	bytesPerSecond float64
-	// busyUntil is when each way will have sent all that it has taken.
-	busyUntil map[Way]time.Time
+	// busyUntil is when each link will have sent all that it has taken.
+	busyUntil map[Link]time.Time
 	closed    bool
 	listeners []net.Listener
-	open      map[net.Conn]Way
+	open      map[net.Conn]Link
 }
 
 func newNetwork() *Network {
-	n := &Network{cuts: map[Way]int{}, busyUntil: map[Way]time.Time{}, open: map[net.Conn]Way{}}
+	n := &Network{cuts: map[Link]int{}, busyUntil: map[Link]time.Time{}, open: map[net.Conn]Link{}}
 	n.changed = sync.NewCond(&n.mu)
 	return n
 }
 
-// Cut holds back all that goes some ways, on whichever side's connections. It
-// arrives late once they are mended, as it would over TCP.
-func (n *Network) Cut(ways ...Way) (mend func()) {
+// Cut holds back the bytes on some links, whichever node made the connection.
+// They arrive late once the links are restored, as they would over TCP.
+func (n *Network) Cut(links ...Link) (restore func()) {
 	add := func(change int) {
 		n.mu.Lock()
 		defer n.mu.Unlock()
-		for _, way := range ways {
-			n.cuts[way] += change
+		for _, link := range links {
+			n.cuts[link] += change
 		}
 		n.changed.Broadcast()
 	}
@@ -47,7 +47,7 @@ func (n *Network) Cut(ways ...Way) (mend func()) {
 	return func() { add(-1) }
 }
 
-// Throttle limits each way to a rate, which all its connections share.
+// Throttle limits each link to a rate, which all its connections share.
 func (n *Network) Throttle(bytesPerSecond float64) (restore func()) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -61,8 +61,8 @@ func (n *Network) Throttle(bytesPerSecond float64) (restore func()) {
 }
 
 // reserve returns how long bytes that are sent now take to arrive.
-func (n *Network) reserve(way Way, bytes int) time.Duration {
-	// A way may make up for this much idle time, or late wake-ups would lower its rate.
+func (n *Network) reserve(link Link, bytes int) time.Duration {
+	// A link may make up for this much idle time, or late wake-ups would lower its rate.
 	const slack = 20 * time.Millisecond
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -70,20 +70,20 @@ func (n *Network) reserve(way Way, bytes int) time.Duration {
 		return 0
 	}
 	start := time.Now().Add(-slack)
-	if n.busyUntil[way].After(start) {
-		start = n.busyUntil[way]
+	if n.busyUntil[link].After(start) {
+		start = n.busyUntil[link]
 	}
-	n.busyUntil[way] = start.Add(time.Duration(float64(bytes) / n.bytesPerSecond * float64(time.Second)))
-	return time.Until(n.busyUntil[way])
+	n.busyUntil[link] = start.Add(time.Duration(float64(bytes) / n.bytesPerSecond * float64(time.Second)))
+	return time.Until(n.busyUntil[link])
 }
 
-// Reset closes the connections that were made some ways, and so loses what they hold.
-func (n *Network) Reset(ways ...Way) {
+// Reset closes the connections that were made over some links, so the bytes in them are lost.
+func (n *Network) Reset(links ...Link) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	for conn, its := range n.open {
-		for _, way := range ways {
-			if its == way {
+	for conn, madeOver := range n.open {
+		for _, link := range links {
+			if madeOver == link {
 				_ = conn.Close()
 			}
 		}
@@ -103,8 +103,8 @@ func (n *Network) close() {
 	n.changed.Broadcast()
 }
 
-// link returns the address that stands for target.
-func (n *Network) link(way Way, target string) (string, error) {
+// listen opens a proxy for the connections that one node makes to another, and returns its address.
+func (n *Network) listen(link Link, target string) (string, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return "", err
@@ -116,27 +116,27 @@ func (n *Network) link(way Way, target string) (string, error) {
 			if err != nil {
 				return
 			}
-			go n.join(way, near, target)
+			go n.proxy(link, near, target)
 		}
 	}()
 	return listener.Addr().String(), nil
 }
 
-func (n *Network) join(way Way, near net.Conn, target string) {
+func (n *Network) proxy(link Link, near net.Conn, target string) {
 	defer near.Close()
-	n.awaitOpen(way)
+	n.awaitOpen(link)
 	far, err := net.Dial("tcp", target)
 	if err != nil {
 		return
 	}
 	defer far.Close()
 	n.mu.Lock()
-	n.open[near], n.open[far] = way, way
+	n.open[near], n.open[far] = link, link
 	n.mu.Unlock()
 
 	var both sync.WaitGroup
-	both.Go(func() { n.carry(way, near, far) })
-	n.carry(way.back(), far, near)
+	both.Go(func() { n.forward(link, near, far) })
+	n.forward(link.reverse(), far, near)
 	both.Wait()
 
 	n.mu.Lock()
@@ -145,20 +145,21 @@ func (n *Network) join(way Way, near net.Conn, target string) {
 	delete(n.open, far)
 }
 
-func (n *Network) awaitOpen(way Way) {
+func (n *Network) awaitOpen(link Link) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	for n.cuts[way] > 0 && !n.closed {
+	for n.cuts[link] > 0 && !n.closed {
 		n.changed.Wait()
 	}
 }
 
-// carry passes on a half-close as such, since a relay ends a poll by one.
-func (n *Network) carry(way Way, from, to net.Conn) {
+// forward copies one direction of a connection. It passes on a half-close as
+// such, because the other direction may still have a reply to deliver.
+func (n *Network) forward(link Link, from, to net.Conn) {
 	for buffer := make([]byte, 32<<10); ; {
 		count, readErr := from.Read(buffer)
-		n.awaitOpen(way)
-		time.Sleep(n.reserve(way, count))
+		n.awaitOpen(link)
+		time.Sleep(n.reserve(link, count))
 		if _, err := to.Write(buffer[:count]); err != nil {
 			_ = from.Close()
 			return

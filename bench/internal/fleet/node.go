@@ -1,4 +1,8 @@
-// Package fleet runs real servers on loopback, with the means to harm them.
+// Package fleet runs real servers on loopback, for the benchmarks and the long
+// tests alike. It starts them, measures them, and has the means to harm them.
+//
+// A node keeps its addresses and its files from one process to the next. Its
+// output goes to a log file beside its data.
 package fleet
 
 import (
@@ -6,91 +10,86 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math/rand/v2"
-	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/prometheus/procfs"
 )
 
-// Node is a server that keeps its addresses from one process to the next. It
-// is for one goroutine.
+// Node is one server. Only one goroutine may start or kill it.
 type Node struct {
-	Name, URL string
+	Name string
+	// Address is where it serves its clients.
+	Address string
+	// Peers has, for each node of the cluster, the address at which this node
+	// reaches it. This node listens on Peers[Index]. A lone node has none.
+	Peers []string
+	Index int
 	// Disk holds the data directory, and nothing else that the server uses.
-	Disk    string
-	LogPath string
+	Disk string
 
-	small bool
+	program Program
+	logPath string
+	// hasSmallDisk is set if Disk is a file system of the node's own, which may be filled.
+	hasSmallDisk bool
+	// maxFiles bounds its open files, unless it is 0.
+	maxFiles int
 	// syncs is nil unless they are watched.
-	syncs        *syncGate
-	command, env []string
-	process      *exec.Cmd
-	exited       chan struct{}
+	syncs *syncGate
+
+	// process is nil before the first start and after a kill.
+	process *os.Process
+	exited  chan struct{}
 }
 
-// NewNode starts nothing. Its data and its log will be in dir.
-func NewNode(binary, dir, name string) (*Node, error) {
-	address, err := spareAddress()
-	n := &Node{Name: name, URL: "http://" + address, Disk: filepath.Join(dir, name), LogPath: filepath.Join(dir, name+".log")}
-	n.command = []string{binary, "serve", "--listen", address}
-	return n, errors.Join(err, os.Mkdir(n.Disk, 0o700))
-}
-
-// Ports are below those that the kernel hands out, so that none is taken while its node is down.
-const firstPort, ports = 30_500, 2_000
-
-var nextPort = rand.IntN(ports)
-
-func spareAddress() (address string, err error) {
-	for range ports {
-		nextPort++
-		address = fmt.Sprint("127.0.0.1:", firstPort+nextPort%ports)
-		var listener net.Listener
-		listener, err = net.Listen("tcp", address)
-		if err == nil {
-			return address, listener.Close()
-		}
-	}
-	return "", err
-}
-
-// LimitFiles bounds the open files of a node that has yet to start.
-func (n *Node) LimitFiles(count int) {
-	script := fmt.Sprintf(`ulimit -n %d && exec "$@"`, count)
-	n.command = append([]string{"sh", "-c", script, "sh"}, n.command...)
-}
+// URL is where it serves HTTP.
+func (n *Node) URL() string { return "http://" + n.Address }
 
 // Data is the data directory.
 func (n *Node) Data() string { return filepath.Join(n.Disk, "data") }
+
+// LimitFiles bounds the open files of a node that has yet to start.
+func (n *Node) LimitFiles(count int) { n.maxFiles = count }
 
 // Start does nothing to a node that is running, and does not wait for it to serve.
 func (n *Node) Start() error {
 	if n.Running() {
 		return nil
 	}
-	log, err := os.OpenFile(n.LogPath, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err := os.MkdirAll(n.Data(), 0o700); err != nil {
+		return err
+	}
+	command, err := n.program(n)
 	if err != nil {
 		return err
 	}
-	process, exited := exec.Command(n.command[0], append(n.command[1:], "--data", n.Data())...), make(chan struct{})
-	process.Stderr, process.Env = log, append(os.Environ(), n.env...)
-	process.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // A Ctrl-C is for the harness.
+	if n.maxFiles > 0 {
+		script := fmt.Sprintf(`ulimit -n %d && exec "$@"`, n.maxFiles)
+		command.Path, command.Args = "/bin/sh", append([]string{"sh", "-c", script, "sh"}, command.Args...)
+	}
+	log, err := os.OpenFile(n.logPath, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	command.Stdout, command.Stderr = log, log
+	// In a process group of its own, a server does not get the Ctrl-C that is
+	// meant for the harness, and Kill reaches its children too. Redis has some.
+	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	exited := make(chan struct{})
 	if n.syncs != nil {
-		err = n.syncs.start(process, exited)
+		err = n.syncs.start(command, exited)
 	} else {
-		err = process.Start()
+		err = command.Start()
 	}
 	if err != nil {
 		return errors.Join(err, log.Close())
 	}
-	n.process, n.exited = process, exited
+	n.process, n.exited = command.Process, exited
 	go func() {
-		_ = process.Wait() // Its log says more than its status.
+		_ = command.Wait() // Its log says more than its status.
 		close(exited)
 	}()
 	return log.Close()
@@ -108,22 +107,29 @@ func (n *Node) Running() bool {
 
 // Signal does nothing to a node that is down.
 func (n *Node) Signal(signal syscall.Signal) {
-	if n.process != nil {
-		_ = n.process.Process.Signal(signal) // It fails only if the process has ended.
+	if n.Running() {
+		_ = syscall.Kill(-n.process.Pid, signal) // It fails only if the process has just ended.
 	}
 }
 
 // Kill returns once the process has gone.
 func (n *Node) Kill() {
-	n.Signal(syscall.SIGKILL)
-	if n.process != nil {
+	if n.Running() {
+		n.Signal(syscall.SIGKILL)
 		<-n.exited
 	}
+	n.process = nil
 }
 
-// LastWords returns the last line of its log.
-func (n *Node) LastWords() string {
-	log, err := os.ReadFile(n.LogPath)
+// Restart kills the node if it is running, and starts it.
+func (n *Node) Restart() error {
+	n.Kill()
+	return n.Start()
+}
+
+// LastLogLine tells why a process has ended, as a rule.
+func (n *Node) LastLogLine() string {
+	log, err := os.ReadFile(n.logPath)
 	if err != nil {
 		return err.Error()
 	}
@@ -133,7 +139,7 @@ func (n *Node) LastWords() string {
 
 // CheckLog fails if any of its processes has panicked, or met a data race.
 func (n *Node) CheckLog() error {
-	log, err := os.ReadFile(n.LogPath)
+	log, err := os.ReadFile(n.logPath)
 	for line := range strings.Lines(string(log)) {
 		if strings.Contains(line, "panic") || strings.HasPrefix(line, "fatal error") || strings.Contains(line, "DATA RACE") {
 			return fmt.Errorf("%s logged: %.300s", n.Name, strings.TrimSpace(line))
@@ -142,21 +148,35 @@ func (n *Node) CheckLog() error {
 	return err
 }
 
-// Usage is what a process holds, from Linux's /proc.
-type Usage struct{ Resident, PeakResident, OpenFiles float64 }
-
-// Usage is of the present process.
-func (n *Node) Usage() (Usage, error) {
-	process, err := procfs.NewProc(n.process.Process.Pid)
-	if err != nil {
-		return Usage{}, err
-	}
-	status, err := process.NewStatus()
-	files, filesErr := process.FileDescriptorsLen()
-	return Usage{float64(status.VmRSS), float64(status.VmHWM), float64(files)}, errors.Join(err, filesErr)
+// Usage is what a process has cost. Memory is in bytes.
+type Usage struct {
+	CPU                               time.Duration
+	Resident, PeakResident, OpenFiles float64
 }
 
-// Files returns the size of each in the data directory, by its path.
+// UsageOf reads Linux's /proc. Where there is none, or no such process, it returns zeros.
+func UsageOf(pid int) Usage {
+	const tick = 10 * time.Millisecond
+	process, err := procfs.NewProc(pid)
+	if err != nil {
+		return Usage{}
+	}
+	stat, _ := process.Stat()
+	status, _ := process.NewStatus()
+	files, _ := process.FileDescriptorsLen()
+	ticks := int(stat.UTime+stat.STime) + stat.CUTime + stat.CSTime
+	return Usage{time.Duration(ticks) * tick, float64(status.VmRSS), float64(status.VmHWM), float64(files)}
+}
+
+// Usage is of the present process, and zero for a node that is down.
+func (n *Node) Usage() Usage {
+	if !n.Running() {
+		return Usage{}
+	}
+	return UsageOf(n.process.Pid)
+}
+
+// Files returns the size of each file in the data directory, by its path.
 func (n *Node) Files() map[string]int64 {
 	sizes := map[string]int64{}
 	// Files come and go during the walk, so errors are expected.
@@ -170,4 +190,12 @@ func (n *Node) Files() map[string]int64 {
 		return nil
 	})
 	return sizes
+}
+
+// DiskBytes is the size of the data directory.
+func (n *Node) DiskBytes() (bytes float64) {
+	for _, size := range n.Files() {
+		bytes += float64(size)
+	}
+	return bytes
 }

@@ -2,36 +2,21 @@ package load
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
-	"os/exec"
 	"strings"
 
+	"github.com/bobbin-queue/bobbin/bench/internal/fleet"
 	"github.com/bobbin-queue/bobbin/server/client"
 )
 
 // Bobbin is a server that the harness starts, with default settings.
 func Bobbin(binary string) System {
-	system := System{Name: "bobbin", Replicates: true, binary: binary, url: httpURL}
-	secret := rand.Text() + rand.Text()
-	system.Command = func(node Node) (*exec.Cmd, error) {
-		command := exec.Command(binary, "serve", "--data", node.Dir, "--listen", node.Address)
-		if node.Peers != nil {
-			peers := make([]string, len(node.Peers))
-			for place, address := range node.Peers {
-				peers[place] = nodeName(place) + "=" + address
-			}
-			command.Args = append(command.Args, "--node", node.Name(), "--peers", strings.Join(peers, ","))
-			command.Env = append(command.Environ(), "BOBBIN_CLUSTER_SECRET="+secret)
-		}
-		return command, nil
-	}
-	return system.speaking(connectNative)
+	return System{Name: "bobbin", Command: fleet.Bobbin(binary), Replicates: true, binary: binary, url: httpURL}.through(connectNative)
 }
 
 // BobbinAt is a server that is running already.
 func BobbinAt(url string) System {
-	return System{Name: "bobbin", url: func(string) string { return strings.TrimSuffix(url, "/") }}.speaking(connectNative)
+	return System{Name: "bobbin", url: func(string) string { return strings.TrimSuffix(url, "/") }}.through(connectNative)
 }
 
 // ConnectNative is the Connect of any lone server with Bobbin's native API.
@@ -41,8 +26,9 @@ func ConnectNative(ctx context.Context, addresses []string, queue string) (Queue
 
 func httpURL(address string) string { return "http://" + address }
 
-// speaking connects to the primary, if there is a choice.
-func (s System) speaking(connect dialect) System {
+// through returns the system with its Connect set to use one API. On a cluster
+// that connects to the primary, so no call is passed from node to node.
+func (s System) through(connect connector) System {
 	s.Connect = func(ctx context.Context, addresses []string, queue string) (_ Queue, err error) {
 		var primary int
 		if len(addresses) > 1 {

@@ -24,7 +24,8 @@ func (q *flawedQueue) Send(_ context.Context, payloads [][]byte) error {
 	defer q.mu.Unlock()
 	for _, payload := range payloads {
 		stored := [][]byte{bytes.Clone(payload)}
-		if q.sent++; q.sent == 10 {
+		q.sent++
+		if q.sent == 10 {
 			stored = q.flaw(stored[0])
 		}
 		q.messages = append(q.messages, stored...)

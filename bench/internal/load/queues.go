@@ -45,23 +45,23 @@ func manyQueues(ctx context.Context, t *trial) ([]figure, error) {
 	if err != nil {
 		return nil, err
 	}
-	figures = append(figures, figure{"resident MB", t.server.usage().resident / megabyte})
-	return figures, cmp.Or(t.flow(ctx, shape{consumers: 128, batch: 1}), ctx.Err(), t.ledger.audit())
+	figures = append(figures, figure{"resident MB", t.server.Usage().Resident / megabyte})
+	return figures, t.drainWith(ctx, shape{consumers: 128, batch: 1})
 }
 
-func (q spreadQueue) at(place int32) nativeQueue { return nativeQueue{q.Client, q.names[place]} }
+func (q spreadQueue) at(index int32) nativeQueue { return nativeQueue{q.Client, q.names[index]} }
 
 func (q spreadQueue) Send(ctx context.Context, payloads [][]byte) error {
-	place := rand.Int32N(int32(len(q.names)))
-	err := q.at(place).Send(ctx, payloads)
-	q.waiting <- place
+	index := rand.Int32N(int32(len(q.names)))
+	err := q.at(index).Send(ctx, payloads)
+	q.waiting <- index
 	return err
 }
 
 func (q spreadQueue) Receive(ctx context.Context, count int, visit func([]byte)) ([]string, error) {
 	select {
-	case place := <-q.waiting:
-		return q.at(place).Receive(ctx, count, visit)
+	case index := <-q.waiting:
+		return q.at(index).Receive(ctx, count, visit)
 	case <-time.After(PollWait):
 		return nil, nil
 	}

@@ -3,7 +3,6 @@ package load
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -39,36 +38,36 @@ func Race(ctx context.Context, config Config) (results Results, err error) {
 	if err != nil {
 		return results, err
 	}
-	type turn struct {
+	type pairing struct {
 		workload
 		system System
 	}
-	var round []turn
+	var round []pairing
 	for _, w := range chosen {
 		for _, system := range config.Systems {
 			if w.suits(system) {
-				round = append(round, turn{w, system})
+				round = append(round, pairing{w, system})
 			}
 		}
 	}
-	for step, turn := range slices.Repeat(round, config.Runs) {
-		fmt.Fprintf(config.Progress, "[%d/%d] %s on %s ", step+1, config.Runs*len(round), turn.name, turn.system.Name)
-		figures, err := runTrial(ctx, turn.workload, turn.system, config)
+	for step, pairing := range slices.Repeat(round, config.Runs) {
+		fmt.Fprintf(config.Progress, "[%d/%d] %s on %s ", step+1, config.Runs*len(round), pairing.name, pairing.system.Name)
+		figures, err := runTrial(ctx, pairing.workload, pairing.system, config)
 		if err != nil {
 			fmt.Fprintln(config.Progress)
-			return results, fmt.Errorf("%s on %s: %w", turn.name, turn.system.Name, err)
+			return results, fmt.Errorf("%s on %s: %w", pairing.name, pairing.system.Name, err)
 		}
 		verdict := ", none lost"
-		if turn.system.Ceiling {
+		if pairing.system.Ceiling {
 			verdict = ""
 		}
 		fmt.Fprintf(config.Progress, " %s %s%s\n", Number(figures[0].value), figures[0].unit, verdict)
-		results.add(turn.workload, turn.system, figures)
+		results.add(pairing.workload, pairing.system, figures)
 	}
 	return results, nil
 }
 
-// Workloads lists the names of all.
+// Workloads returns the name of every workload.
 func Workloads() (names []string) {
 	for _, w := range workloads {
 		names = append(names, w.name)
@@ -97,31 +96,30 @@ func (config Config) check() (chosen []workload, err error) {
 			return nil, fmt.Errorf("the workload %s needs a server of its own, not a URL", w.name)
 		case named && !possible:
 			return nil, fmt.Errorf("none of the chosen systems can run the workload %s", w.name)
-		case named, len(config.Workloads) == 0 && possible && !w.onRequest && (w.dialect == nil || len(config.Systems) == 1):
+		case named, len(config.Workloads) == 0 && possible && !w.onRequest && (w.api == nil || len(config.Systems) == 1):
 			chosen = append(chosen, w)
 		}
 	}
 	return chosen, nil
 }
 
-func runTrial(ctx context.Context, w workload, system System, config Config) ([]figure, error) {
-	if w.dialect != nil {
-		system = system.speaking(w.dialect)
+func runTrial(ctx context.Context, w workload, system System, config Config) (figures []figure, err error) {
+	if w.api != nil {
+		system = system.through(w.api)
 	}
 	if w.long {
 		config.Duration *= longRun
 	}
-	s, err := startServer(ctx, system, config.Dir, max(1, w.nodes))
-	if err != nil {
-		return nil, err
-	}
-	stopDots := showDots(config.Progress)
-	figures, err := w.run(ctx, &trial{traffic: newTraffic(s.Queue, cmp.Or(w.payloadBytes, defaultPayloadBytes)), server: s, config: config})
-	stopDots()
-	return figures, errors.Join(err, s.stop())
+	err = withServer(ctx, system, max(1, w.nodes), config.Dir, func(s *server) error {
+		stopDots := showDots(config.Progress)
+		defer stopDots()
+		figures, err = w.run(ctx, &trial{traffic: newTraffic(s.queue, cmp.Or(w.payloadBytes, defaultPayloadBytes)), server: s, config: config})
+		return err
+	})
+	return figures, err
 }
 
-// showDots writes one a second.
+// showDots writes a dot each second, until stop is called.
 func showDots(progress io.Writer) (stop func()) {
 	stopped := make(chan struct{})
 	go func() {

@@ -69,13 +69,13 @@ func (results Results) find(workload, unit string) *Row {
 }
 
 func (results *Results) add(w workload, system System, figures []figure) {
-	for place, f := range figures {
+	for index, f := range figures {
 		if f.unit == cpuUnit && system.Command == nil { // The server is not ours to look at.
 			continue
 		}
 		row := results.find(w.name, f.unit)
 		if row == nil {
-			row = &Row{Workload: w.name, Unit: f.unit, Base: w.base, Headline: slices.Contains(w.headline, f.unit) || (w.headline == nil && place == 0)}
+			row = &Row{Workload: w.name, Unit: f.unit, Base: w.base, Headline: slices.Contains(w.headline, f.unit) || (w.headline == nil && index == 0)}
 			*results = append(*results, row)
 		}
 		at := slices.IndexFunc(row.Series, func(s Series) bool { return s.System == system.Name })

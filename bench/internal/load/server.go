@@ -4,157 +4,95 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"time"
+
+	"github.com/bobbin-queue/bobbin/bench/internal/fleet"
 )
 
-// patience bounds the wait for a server to start, or to catch up.
-const patience = 5 * time.Minute
+// awaitTimeout bounds the wait for a server to start, or to catch up.
+const awaitTimeout = 5 * time.Minute
 
-// server is a System under test, of one node or several, with one queue open.
+// server is a System under test, with one queue open.
 type server struct {
-	Queue
-	system    System
-	queueName string
-
-	dir       string
-	nodes     []Node
+	// Cluster has no nodes if the server was running already.
+	*fleet.Cluster
+	system System
+	// addresses are those of the nodes that serve the queue, which a standby does not.
 	addresses []string
-	// processes has one for each node, by its place, and then any follower.
-	processes []*process
+	queueName string
+	queue     Queue
 }
 
-func startServer(ctx context.Context, system System, parent string, nodes int) (s *server, err error) {
-	s = &server{system: system, queueName: fmt.Sprintf("bench-%d", time.Now().UnixNano())}
+// withServer starts a system on some nodes, and removes it after use. On a
+// server that is running already it makes a queue, and deletes that.
+func withServer(ctx context.Context, system System, nodes int, parent string, use func(*server) error) (err error) {
+	s := &server{Cluster: new(fleet.Cluster), system: system, queueName: fmt.Sprintf("bench-%d", time.Now().UnixNano())}
+	defer s.disconnect()
 	if system.Command == nil {
 		s.addresses = []string{""}
-		s.Queue, err = system.Connect(ctx, s.addresses, s.queueName)
-		return s, err
-	}
-	addresses, err := freeAddresses(2 * nodes)
-	if err != nil {
-		return nil, err
-	}
-	s.dir, err = os.MkdirTemp(parent, "bobbin-bench-")
-	if err != nil {
-		return nil, err
-	}
-	s.addresses, s.processes = addresses[:nodes], make([]*process, nodes)
-	for place, address := range s.addresses {
-		s.nodes = append(s.nodes, Node{Dir: filepath.Join(s.dir, nodeName(place)), Address: address, Place: place})
-		if nodes > 1 {
-			s.nodes[place].Peers = addresses[nodes:]
+		s.queue, err = system.Connect(ctx, s.addresses, s.queueName)
+		if err != nil {
+			return err
 		}
+		err = use(s)
+		return errors.Join(err, s.queue.Delete(context.WithoutCancel(ctx)))
 	}
-	if err := s.launch(ctx); err != nil {
-		return nil, errors.Join(err, s.stop())
-	}
-	return s, nil
+	return fleet.With(ctx, system.Command, nodes, parent, func(cluster *fleet.Cluster) error {
+		s.Cluster = cluster
+		s.DiscardData()
+		for _, n := range s.Nodes {
+			s.addresses = append(s.addresses, n.Address)
+		}
+		if err := s.launch(ctx); err != nil {
+			return err
+		}
+		defer s.disconnect() // Some clients complain if their server goes first.
+		return use(s)
+	})
 }
 
 // launch starts every node, and returns once the queue is open.
 func (s *server) launch(ctx context.Context) error {
-	for _, node := range s.nodes {
-		if err := s.launchNode(node); err != nil {
-			return err
-		}
+	if err := s.Start(); err != nil {
+		return err
 	}
-	pause := 2 * time.Millisecond // A lone node's restart is timed.
-	if len(s.nodes) > 1 {
-		pause = 50 * time.Millisecond
+	interval := 2 * time.Millisecond // A lone node's restart is timed.
+	if len(s.Nodes) > 1 {
+		interval = statusInterval
 	}
-	return s.await(ctx, pause, func(ctx context.Context) error {
+	return s.await(ctx, interval, func(ctx context.Context) error {
 		queue, err := s.system.Connect(ctx, s.addresses, s.queueName)
 		if err == nil {
-			s.Queue = queue
+			s.queue = queue
 		}
 		return err
 	})
 }
 
-func (s *server) launchNode(node Node) error {
-	if err := os.MkdirAll(node.Dir, 0o700); err != nil {
-		return err
-	}
-	command, err := s.system.Command(node)
-	if err == nil {
-		s.processes[node.Place], err = startProcess(command)
-	}
-	return err
-}
-
-// await repeats try until it succeeds, or a process has ended.
-func (s *server) await(ctx context.Context, pause time.Duration, try func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+// await repeats try until it succeeds, or a process has ended by itself.
+func (s *server) await(ctx context.Context, interval time.Duration, try func(context.Context) error) error {
+	attempts, cancel := context.WithTimeout(ctx, awaitTimeout)
 	defer cancel()
-	for {
-		err := try(ctx)
-		if err == nil {
-			return nil
+	return fleet.Retry(ctx, awaitTimeout, interval, func() error {
+		if err := s.CheckRunning(); err != nil {
+			return err
 		}
-		for _, p := range s.running() {
-			if err := p.failure(); err != nil {
-				return err
-			}
-		}
-		if !sleep(ctx, pause) {
-			return errors.Join(ctx.Err(), err)
-		}
-	}
+		return try(attempts)
+	})
 }
 
-func sleep(ctx context.Context, d time.Duration) (slept bool) {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
+// crash kills every node, and returns the time that it then takes to open the queue again.
+func (s *server) crash(ctx context.Context) (time.Duration, error) {
+	s.disconnect()
+	s.Kill()
+	start := time.Now()
+	err := s.launch(ctx)
+	return time.Since(start), err
 }
 
-func (s *server) running() (processes []*process) {
-	for _, p := range s.processes {
-		if p != nil {
-			processes = append(processes, p)
-		}
-	}
-	return processes
-}
-
-func (s *server) killNode(place int) {
-	if p := s.processes[place]; p != nil {
-		p.kill()
-		s.processes[place] = nil
+func (s *server) disconnect() {
+	if s.queue != nil {
+		s.queue.Close()
+		s.queue = nil
 	}
 }
-
-func (s *server) kill() {
-	if s.Queue != nil {
-		s.Close()
-		s.Queue = nil
-	}
-	for place := range s.processes {
-		s.killNode(place)
-	}
-}
-
-func (s *server) stop() error {
-	if s.system.Command == nil {
-		defer s.Close()
-		return s.Delete(context.Background())
-	}
-	s.kill()
-	return os.RemoveAll(s.dir)
-}
-
-// usage adds up the processes, and is zero for a server that is not ours.
-func (s *server) usage() (sum usage) {
-	for _, p := range s.running() {
-		u := p.usage()
-		sum = usage{sum.cpu + u.cpu, sum.resident + u.resident, sum.residentAtMost + u.residentAtMost}
-	}
-	return sum
-}
-
-func (s *server) diskBytes() float64 { return diskBytes(s.dir) }

@@ -16,21 +16,21 @@ const fifoGroups = 1000
 // sqsQueue speaks the JSON protocol. It signs nothing, unlike an SDK, which
 // would spend more on each call than the server does.
 type sqsQueue struct {
-	foreignQueue
+	textQueue
 	fifo bool
 }
 
-func sqsDialect(fifo bool) dialect {
+func sqsAPI(fifo bool) connector {
 	return func(_ context.Context, url, queue string) (Queue, error) {
 		attributes := `{}`
 		if fifo {
 			queue, attributes = queue+".fifo", `{"FifoQueue":"true"}`
 		}
-		foreign, err := newForeignQueue(url, queue)
+		text, err := newTextQueue(url, queue)
 		if err != nil {
 			return nil, err
 		}
-		q := sqsQueue{foreign, fifo}
+		q := sqsQueue{text, fifo}
 		return q, q.call("CreateQueue", func(body []byte) []byte {
 			return fmt.Appendf(body, `"QueueName":%q,"Attributes":%s`, queue, attributes)
 		}, nil)
@@ -46,8 +46,8 @@ func (q sqsQueue) call(action string, members func([]byte) []byte, read func([]b
 
 func callBatch[T any](q sqsQueue, action string, items []T, members func([]byte, T) []byte) error {
 	return q.call(action, func(body []byte) []byte {
-		return appendList(append(body, `"Entries":`...), items, func(body []byte, place int, item T) []byte {
-			body = append(strconv.AppendInt(append(body, `{"Id":"`...), int64(place), 10), `",`...)
+		return appendList(append(body, `"Entries":`...), items, func(body []byte, index int, item T) []byte {
+			body = append(strconv.AppendInt(append(body, `{"Id":"`...), int64(index), 10), `",`...)
 			return append(members(body, item), '}')
 		})
 	}, func(reply []byte) error {

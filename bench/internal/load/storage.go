@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/bobbin-queue/bobbin/bench/internal/fleet"
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
@@ -17,12 +18,12 @@ func backlog(multiple int) func(context.Context, *trial) ([]figure, error) {
 		if err := t.fill(ctx, multiple); err != nil {
 			return nil, err
 		}
-		loading, loaded, disk := time.Since(start), t.server.usage(), t.server.diskBytes()
+		loading, loaded, disk := time.Since(start), t.server.Usage(), t.server.DiskBytes()
 		restart, err := t.restart(ctx)
 		if err != nil {
 			return nil, err
 		}
-		restarted := t.server.usage()
+		restarted := t.server.Usage()
 
 		start = time.Now()
 		deadline := time.AfterFunc(t.config.Duration, func() { t.stopped.Store(true) })
@@ -32,8 +33,8 @@ func backlog(multiple int) func(context.Context, *trial) ([]figure, error) {
 			return nil, err
 		}
 		return []figure{
-			{loadedUnit, loaded.resident / megabyte},
-			{"resident MB, restarted", restarted.resident / megabyte},
+			{loadedUnit, loaded.Resident / megabyte},
+			{"resident MB, restarted", restarted.Resident / megabyte},
 			{"disk MB", disk / megabyte},
 			{restartUnit, restart.Seconds() * 1e3},
 			{"sent " + rateUnit, float64(t.limit) / loading.Seconds()},
@@ -45,19 +46,19 @@ func backlog(multiple int) func(context.Context, *trial) ([]figure, error) {
 
 func (t *trial) fill(ctx context.Context, multiple int) error {
 	t.limit = uint64(multiple * cmp.Or(t.config.Messages, 1_000_000))
-	return cmp.Or(t.flow(ctx, send100), ctx.Err())
+	return t.complete(ctx, send100)
 }
 
 // restart returns the time from SIGKILL's end to the first message received.
 func (t *trial) restart(ctx context.Context) (time.Duration, error) {
-	t.server.kill()
-	start := time.Now()
-	if err := t.server.launch(ctx); err != nil {
+	opening, err := t.server.crash(ctx)
+	if err != nil {
 		return 0, err
 	}
-	t.queue = t.server.Queue
+	t.queue = t.server.queue
+	start := time.Now()
 	var receipts []string
-	err := t.server.await(ctx, 0, func(ctx context.Context) (err error) {
+	err = t.server.await(ctx, 0, func(ctx context.Context) (err error) {
 		receipts, err = t.queue.Receive(ctx, 1, func(payload []byte) { t.ledger.checkOff([]uint64{t.ledger.identify(payload)}) })
 		if err == nil && len(receipts) == 0 {
 			return errors.New("the queue is empty after the restart")
@@ -67,7 +68,7 @@ func (t *trial) restart(ctx context.Context) (time.Duration, error) {
 	if err != nil {
 		return 0, err
 	}
-	took := time.Since(start)
+	took := opening + time.Since(start)
 	t.acked.Add(1)
 	return took, t.queue.Ack(ctx, receipts)
 }
@@ -75,14 +76,16 @@ func (t *trial) restart(ctx context.Context) (time.Duration, error) {
 // bareSync times the least that a durable send can cost: one payload written
 // over blocks that exist, and synced. The server stands by.
 func bareSync(ctx context.Context, t *trial) (_ []figure, err error) {
-	file, err := disk.OS().Create(filepath.Join(t.server.dir, "bare"))
+	file, err := disk.OS().Create(filepath.Join(t.server.Nodes[0].Disk, "bare"))
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
 	write := func(bytes []byte, offset int) error {
-		_, err := file.WriteAt(bytes, int64(offset))
-		return cmp.Or(err, file.Sync(), ctx.Err())
+		if _, err := file.WriteAt(bytes, int64(offset)); err != nil {
+			return err
+		}
+		return errors.Join(file.Sync(), ctx.Err())
 	}
 	const page, fileBytes = 4 << 10, 1 << 20
 	for offset := 0; offset < fileBytes && err == nil; offset += page {
@@ -96,17 +99,20 @@ func bareSync(ctx context.Context, t *trial) (_ []figure, err error) {
 	return []figure{{"sync p50, µs", t.sendMicros(0.5)}, {"sync p99, µs", t.sendMicros(0.99)}}, err
 }
 
-// churn passes many messages by one that stays leased, and then deletes a
-// full queue, to see whether the disk follows the live data.
+// churn shows whether disk use follows the live data. One old message stays leased
+// while many others come and go. Then the queue is filled, and deleted.
 func churn(ctx context.Context, t *trial) ([]figure, error) {
 	if err := t.pinOldMessage(ctx); err != nil {
 		return nil, err
 	}
 	t.limit, t.ahead = uint64(cmp.Or(t.config.Messages, 10_000_000)), 50_000
-	stopWatching := watchPeak(t.server.diskBytes)
+	stopWatching := watchPeak(t.server.DiskBytes)
 	err := t.flow(ctx, shape{producers: 4, consumers: 4, batch: 100})
-	after, peak := t.server.diskBytes(), stopWatching()
-	if err := cmp.Or(err, t.drain(ctx)); err != nil {
+	after, peak := t.server.DiskBytes(), stopWatching()
+	if err != nil {
+		return nil, err
+	}
+	if err := t.drain(ctx); err != nil {
 		return nil, err
 	}
 
@@ -114,7 +120,7 @@ func churn(ctx context.Context, t *trial) ([]figure, error) {
 	if err := t.flow(ctx, shape{producers: 8, batch: 100}); err != nil {
 		return nil, err
 	}
-	full := t.server.diskBytes()
+	full := t.server.DiskBytes()
 	if err := t.queue.Delete(ctx); err != nil {
 		return nil, err
 	}
@@ -123,11 +129,11 @@ func churn(ctx context.Context, t *trial) ([]figure, error) {
 		{"disk MB, at the end", after / megabyte},
 		{"disk MB, at most", peak / megabyte},
 		{"disk MB, refilled", full / megabyte},
-		{"disk MB, deleted and idle", t.server.diskBytes() / megabyte},
+		{"disk MB, deleted and idle", t.server.DiskBytes() / megabyte},
 	}, ctx.Err()
 }
 
-func (t *trial) idle(ctx context.Context) { sleep(ctx, t.config.Duration) }
+func (t *trial) idle(ctx context.Context) { fleet.Sleep(ctx, t.config.Duration) }
 
 func (t *trial) pinOldMessage(ctx context.Context) error {
 	if err := t.queue.Send(ctx, [][]byte{[]byte("the one that stays")}); err != nil {

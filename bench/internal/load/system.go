@@ -1,18 +1,21 @@
 // Package load runs the same workloads against any queue server, and compares them.
+//
+// Every message is numbered, and a run fails unless each comes back once and
+// unaltered. So a server cannot gain speed by losing what it acknowledged.
 package load
 
 import (
 	"context"
-	"fmt"
-	"os/exec"
 	"time"
+
+	"github.com/bobbin-queue/bobbin/bench/internal/fleet"
 )
 
 // System is a kind of server.
 type System struct {
 	Name string
-	// Command returns what serves one node. It is nil for a server that is running already.
-	Command func(Node) (*exec.Cmd, error)
+	// Command is nil for a server that is running already.
+	Command fleet.Program
 	// Connect opens a queue, and makes it if need be, with a replica on each
 	// node. It fails at once while the nodes are not ready.
 	Connect func(ctx context.Context, addresses []string, queue string) (Queue, error)
@@ -25,20 +28,6 @@ type System struct {
 	binary string
 	url    func(address string) string
 }
-
-// Node is where one process keeps its data and listens, always on loopback.
-type Node struct {
-	Dir, Address string
-	// Peers has the address at which each node of a cluster hears the others, and
-	// Place is this node's among them. A lone node has none.
-	Peers []string
-	Place int
-}
-
-// Name is the same for a node's successor on the same address.
-func (n Node) Name() string { return nodeName(n.Place) }
-
-func nodeName(place int) string { return fmt.Sprint("n", place+1) }
 
 // Queue is one queue of a System, and is safe for concurrent use.
 type Queue interface {

@@ -1,7 +1,6 @@
 package load
 
 import (
-	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -12,7 +11,8 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// shape is who makes traffic. Each has a connection, and waits for every answer.
+// shape says how many clients make traffic, and in what batches. Each client has
+// its own connection, and waits for every answer.
 type shape struct {
 	producers, consumers, batch int
 	// rate, if set, is how many messages are due each second, whether or not
@@ -59,7 +59,7 @@ type traffic struct {
 
 	mu        sync.Mutex
 	sendTimes []time.Duration
-	// longestTake is of a receive that found messages, or of their ack.
+	// longestTake is the slowest ack, or the slowest receive that found messages.
 	longestTake time.Duration
 	lastAck     time.Time
 }
@@ -68,8 +68,8 @@ func newTraffic(queue Queue, payloadBytes int) *traffic {
 	return &traffic{queue: queue, ledger: ledger{payloadBytes: payloadBytes}, limit: math.MaxUint64, ahead: math.MaxUint64}
 }
 
-// flow returns once it is stopped or, short of that, once the producers have
-// reached the limit and the consumers find nothing more.
+// flow runs producers and consumers. It returns when stopped is set or ctx ends,
+// or when the producers have reached the limit and the consumers find nothing more.
 func (t *traffic) flow(ctx context.Context, s shape) error {
 	t.stopped.Store(false)
 	group, ctx := errgroup.WithContext(ctx)
@@ -147,15 +147,26 @@ func (t *traffic) consume(ctx context.Context, batch int, going func() bool, pro
 	return nil
 }
 
+// complete is a flow that must not be cut short: it fails if ctx ends.
+func (t *traffic) complete(ctx context.Context, s shape) error {
+	if err := t.flow(ctx, s); err != nil {
+		return err
+	}
+	return ctx.Err()
+}
+
 // drain takes back all that is left, and fails unless every message came back once.
 func (t *traffic) drain(ctx context.Context) error {
 	if queue, ok := t.queue.(BulkQueue); ok {
 		t.queue = queue.InBulk()
 	}
+	return t.drainWith(ctx, shape{consumers: 2, batch: min(1000, (4<<20)/t.ledger.payloadBytes)})
+}
+
+func (t *traffic) drainWith(ctx context.Context, consumers shape) error {
 	// On a busy machine, a receive can time out before the server has looked.
 	for before, idle := t.acked.Load(), 0; idle < 3; before = t.acked.Load() {
-		bulk := shape{consumers: 2, batch: min(1000, (4<<20)/t.ledger.payloadBytes)}
-		if err := cmp.Or(t.flow(ctx, bulk), ctx.Err()); err != nil {
+		if err := t.complete(ctx, consumers); err != nil {
 			return err
 		}
 		if t.acked.Load() >= t.ledger.issued.Load() {

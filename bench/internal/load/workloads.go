@@ -5,6 +5,8 @@ import (
 	"context"
 	"os"
 	"time"
+
+	"github.com/bobbin-queue/bobbin/bench/internal/fleet"
 )
 
 // figure is one measurement. The first of a run is shown as its progress.
@@ -26,15 +28,15 @@ type workload struct {
 	onRequest bool
 	// bobbinOnly is for one that no peer can run.
 	bobbinOnly bool
-	// dialect is nil for the native API.
-	dialect dialect
+	// api is nil for the native API.
+	api connector
 	// base names the workload that Bobbin's figures are also compared with.
 	base string
 	// headline lists the units that a chart shows (default: the first).
 	headline []string
 }
 
-// longRun makes a minute of the race's 10 seconds.
+// longRun multiplies the duration of a long workload: the race's 10 seconds become a minute.
 const longRun = 6
 
 var (
@@ -56,8 +58,8 @@ var workloads = []workload{
 	{name: "sync", run: bareSync, ownServer: true, onRequest: true, bobbinOnly: true},
 	{name: "paced", run: timed(paced), long: true, onRequest: true, headline: []string{p99Unit}},
 	{name: "paced-cycle", run: timed(paced.with(4)), long: true, onRequest: true, headline: []string{p99Unit}},
-	{name: "followed", run: followed(timed(paced.with(4))), long: true, ownServer: true, onRequest: true, bobbinOnly: true},
-	{name: "application", run: followed(application), long: true, ownServer: true, onRequest: true},
+	{name: "followed", run: withStandby(timed(paced.with(4))), long: true, ownServer: true, onRequest: true, bobbinOnly: true},
+	{name: "application", run: withStandby(application), long: true, ownServer: true, onRequest: true},
 	{name: "send100-4k", run: timed(send100), payloadBytes: 4 << 10, onRequest: true},
 	{name: "cycle100-4k", run: timed(cycle100), payloadBytes: 4 << 10, onRequest: true},
 	{name: "send10-64k", run: timed(shape{producers: 8, batch: 10}), payloadBytes: MaxPayloadBytes, onRequest: true},
@@ -73,14 +75,14 @@ var workloads = []workload{
 	{name: "refill", run: refill, nodes: 3, ownServer: true, onRequest: true, bobbinOnly: true},
 	{name: "refill-2k", run: refill, base: "refill", payloadBytes: 2 << 10, nodes: 3, ownServer: true, onRequest: true, bobbinOnly: true},
 
-	{name: "sqs-send1", run: timed(send1), base: "send1", dialect: sqsDialect(false)},
-	{name: "fifo-send1", run: timed(send1), base: "sqs-send1", dialect: sqsDialect(true)},
-	{name: "sqs-send10", run: timed(shape{producers: 64, batch: 10}), base: "send1", dialect: sqsDialect(false)},
-	{name: "fifo-send10", run: timed(shape{producers: 64, batch: 10}), base: "sqs-send10", dialect: sqsDialect(true)},
-	{name: "sqs-cycle10", run: timed(shape{producers: 32, consumers: 32, batch: 10}), base: "send1", dialect: sqsDialect(false)},
-	{name: "fifo-cycle10", run: timed(shape{producers: 32, consumers: 32, batch: 10}), base: "sqs-cycle10", dialect: sqsDialect(true)},
-	{name: "zaqar-post20", run: timed(shape{producers: 64, batch: 20}), base: "send1", dialect: zaqarDialect},
-	{name: "spools", run: idleSpools, dialect: zaqarDialect, ownServer: true, onRequest: true},
+	{name: "sqs-send1", run: timed(send1), base: "send1", api: sqsAPI(false)},
+	{name: "fifo-send1", run: timed(send1), base: "sqs-send1", api: sqsAPI(true)},
+	{name: "sqs-send10", run: timed(shape{producers: 64, batch: 10}), base: "send1", api: sqsAPI(false)},
+	{name: "fifo-send10", run: timed(shape{producers: 64, batch: 10}), base: "sqs-send10", api: sqsAPI(true)},
+	{name: "sqs-cycle10", run: timed(shape{producers: 32, consumers: 32, batch: 10}), base: "send1", api: sqsAPI(false)},
+	{name: "fifo-cycle10", run: timed(shape{producers: 32, consumers: 32, batch: 10}), base: "sqs-cycle10", api: sqsAPI(true)},
+	{name: "zaqar-post20", run: timed(shape{producers: 64, batch: 20}), base: "send1", api: connectZaqar},
+	{name: "spools", run: idleSpools, api: connectZaqar, ownServer: true, onRequest: true},
 }
 
 func (s shape) with(consumers int) shape {
@@ -96,7 +98,7 @@ func (w workload) suits(s System) bool {
 	case w.nodes > 1 && !s.Replicates:
 		return false
 	}
-	return s.url != nil || (!w.bobbinOnly && w.dialect == nil)
+	return s.url != nil || (!w.bobbinOnly && w.api == nil)
 }
 
 // trial is one run of one workload on one server.
@@ -143,20 +145,23 @@ func (t *trial) measure(ctx context.Context, s shape) ([]figure, error) {
 
 // during stops the traffic after the duration, and returns its rate and cost until then.
 func (t *trial) during(ctx context.Context, count func() uint64, flow func() error) ([]figure, error) {
-	server, harness := t.server.usage(), usageOf(os.Getpid())
+	server, harness := t.server.Usage(), fleet.UsageOf(os.Getpid())
 	start, measured := time.Now(), make(chan []figure, 1)
 	defer time.AfterFunc(t.config.Duration, func() {
 		messages, elapsed := float64(count()), time.Since(start)
-		each := func(after, before usage) float64 { return (after.cpu - before.cpu).Seconds() * 1e6 / max(messages, 1) }
+		each := func(after, before fleet.Usage) float64 {
+			return (after.CPU - before.CPU).Seconds() * 1e6 / max(messages, 1)
+		}
 		measured <- []figure{
 			{rateUnit, messages / elapsed.Seconds()},
-			{cpuUnit, each(t.server.usage(), server)},
-			{"client CPU, µs a message", each(usageOf(os.Getpid()), harness)},
+			{cpuUnit, each(t.server.Usage(), server)},
+			{"client CPU, µs a message", each(fleet.UsageOf(os.Getpid()), harness)},
 		}
 		t.stopped.Store(true)
 	}).Stop()
-	if err := cmp.Or(flow(), ctx.Err()); err != nil {
-		return nil, err
+	err := flow()
+	if err != nil || ctx.Err() != nil {
+		return nil, cmp.Or(err, ctx.Err())
 	}
 	return <-measured, nil
 }

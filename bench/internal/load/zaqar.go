@@ -11,16 +11,16 @@ import (
 
 // zaqarQueue posts through v2.
 type zaqarQueue struct {
-	foreignQueue
+	textQueue
 	project string
 }
 
-func zaqarDialect(_ context.Context, url, queue string) (Queue, error) {
-	foreign, err := newForeignQueue(url, queue)
+func connectZaqar(_ context.Context, url, queue string) (Queue, error) {
+	text, err := newTextQueue(url, queue)
 	if err != nil {
 		return nil, err
 	}
-	q := zaqarQueue{foreign, "default"}
+	q := zaqarQueue{text, "default"}
 	return q, q.call(fasthttp.MethodPut, "", func(body []byte) []byte { return body })
 }
 
@@ -43,23 +43,24 @@ func idleSpools(ctx context.Context, t *trial) ([]figure, error) {
 	q := t.queue.(zaqarQueue)
 	for number := range min(cmp.Or(t.config.Messages, 1000), 1000) {
 		q.project = fmt.Sprint("project-", number)
-		if err := cmp.Or(ctx.Err(), q.Send(ctx, [][]byte{noise()[:defaultPayloadBytes]})); err != nil {
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+		if err := q.Send(ctx, [][]byte{noise()[:defaultPayloadBytes]}); err != nil {
 			return nil, err
 		}
 	}
-	busy := t.server.usage()
+	busy := t.server.Usage()
 	start := time.Now()
 	t.idle(ctx)
-	idle := t.server.usage()
-	share, disk := (idle.cpu-busy.cpu).Seconds()/time.Since(start).Seconds(), t.server.diskBytes()
+	idle := t.server.Usage()
+	share, disk := (idle.CPU-busy.CPU).Seconds()/time.Since(start).Seconds(), t.server.DiskBytes()
 
-	t.server.kill()
-	start = time.Now()
-	err := t.server.launch(ctx)
+	restart, err := t.server.crash(ctx)
 	return []figure{
-		{"resident MB", idle.resident / megabyte},
+		{"resident MB", idle.Resident / megabyte},
 		{"disk MB", disk / megabyte},
 		{"% of a core", 100 * share},
-		{"restart, ms", time.Since(start).Seconds() * 1e3},
+		{"restart, ms", restart.Seconds() * 1e3},
 	}, err
 }

@@ -21,25 +21,25 @@ const (
 	leaseRounds    = 4
 )
 
-// prepareStrains makes the queues that the probes and the loads use.
-func (s *storm) prepareStrains(ctx context.Context) error {
+// createLoadQueues makes the queues that the probes and the loads use.
+func (s *injector) createLoadQueues(ctx context.Context) error {
 	for _, spool := range spools {
-		err := s.persistOn(ctx, spool.name, func(ctx context.Context, c *client.Client) error {
+		err := s.retryOn(ctx, spool.name, func(ctx context.Context, c *client.Client) error {
 			return createQueues(ctx, c, client.Settings{RetentionSeconds: new(60)}, probeQueue)
 		})
 		if err != nil {
 			return err
 		}
 	}
-	return s.persistOn(ctx, "", func(ctx context.Context, c *client.Client) error {
+	return s.retryOn(ctx, "", func(ctx context.Context, c *client.Client) error {
 		settings := client.Settings{LeaseTimeoutSeconds: new(1), MaxRetries: new(65_535)}
 		return createQueues(ctx, c, settings, idleQueue, bulkQueue, smallQueue)
 	})
 }
 
 // purgeLoads frees the disks for the next round.
-func (s *storm) purgeLoads(ctx context.Context) error {
-	return s.persistOn(ctx, "", func(ctx context.Context, c *client.Client) error {
+func (s *injector) purgeLoads(ctx context.Context) error {
+	return s.retryOn(ctx, "", func(ctx context.Context, c *client.Client) error {
 		if err := c.Purge(ctx, bulkQueue, client.PurgeOptions{}); err != nil {
 			return err
 		}
@@ -47,64 +47,64 @@ func (s *storm) purgeLoads(ctx context.Context) error {
 	})
 }
 
-func (s *storm) hang(context.Context) (injury, error) {
+func (s *injector) hang(context.Context) (activeFault, error) {
 	n := s.shuffled()[0]
 	resume, err := n.HangDisk()
 	s.harm(n)
-	return injury{n.Name, infallible(resume)}, err
+	return activeFault{n.Name, infallible(resume)}, err
 }
 
-func (s *storm) slowLinks(ctx context.Context) (injury, error) {
+func (s *injector) slowLinks(ctx context.Context) (activeFault, error) {
 	n := s.shuffled()[0]
 	restore := s.Network.Throttle(slowBytesPerSecond)
 	producers := newLoad(ctx)
 	producers.addBulkProducers(n)
-	return injury{"with large batches through " + n.Name, infallible(producers.stop, restore)}, nil
+	return activeFault{"with large batches through " + n.Name, infallible(producers.stop, restore)}, nil
 }
 
-func (s *storm) crowd(ctx context.Context) (injury, error) {
+func (s *injector) parkManyPolls(ctx context.Context) (activeFault, error) {
 	pollers := newLoad(ctx)
-	pollers.addPollers(s.Nodes, crowdSize)
-	return injury{fmt.Sprint(crowdSize, " polls on each node"), infallible(pollers.stop)}, nil
+	pollers.addPollers(s.Nodes, manyPolls)
+	return activeFault{fmt.Sprint(manyPolls, " polls on each node"), infallible(pollers.stop)}, nil
 }
 
-// leaveAndReturn is over when it returns. The watch that follows every fault
-// then covers the node's catching up, during which it still counts as harmed.
-func (s *storm) leaveAndReturn(ctx context.Context) (injury, error) {
+// leaveAndReturn pauses a node, and resumes it before it returns. The probes that
+// follow every fault then run while the node catches up, and still counts as harmed.
+func (s *injector) leaveAndReturn(ctx context.Context) (activeFault, error) {
 	paused, err := s.freeze(ctx)
 	if err != nil {
-		return injury{}, err
+		return activeFault{}, err
 	}
 	absence := shortestAbsence + s.upTo(longestAbsence-shortestAbsence)
 	s.watch(ctx, absence)
-	return injury{fmt.Sprintf("%s after %.1fs", paused.what, absence.Seconds()), infallible()}, paused.cure()
+	return activeFault{fmt.Sprintf("%s after %.1fs", paused.what, absence.Seconds()), infallible()}, paused.heal()
 }
 
 // leaseOnFullDisks leaves each disk only its reserve, and has a backlog leased
 // and timed out again and again. It must still be possible to purge it.
-func (s *storm) leaseOnFullDisks(ctx context.Context) (injury, error) {
+func (s *injector) leaseOnFullDisks(ctx context.Context) (activeFault, error) {
 	n := s.shuffled()[0]
-	err := s.persistOn(ctx, "", func(ctx context.Context, c *client.Client) error {
+	err := s.retryOn(ctx, "", func(ctx context.Context, c *client.Client) error {
 		if err := sendSmall(ctx, c, leasedMessages); !hasStatus(err, http.StatusInsufficientStorage) {
 			return err
 		}
 		return nil // The disks are full already.
 	})
 	if err != nil {
-		return injury{}, err
+		return activeFault{}, err
 	}
 	empty, err := fillToReserve(s.Nodes)
 	if err != nil {
-		return injury{}, err
+		return activeFault{}, err
 	}
 	workers := newLoad(ctx)
-	workers.addDeserters(n)
+	workers.addAbandoningWorkers(n)
 	s.watch(ctx, leaseRounds*time.Second)
 	workers.stop()
 	if err := s.purgeLoads(ctx); err != nil {
-		return injury{}, errors.Join(fmt.Errorf("no progress: a backlog on full disks cannot be purged: %w", err), empty())
+		return activeFault{}, errors.Join(fmt.Errorf("no progress: a backlog on full disks cannot be purged: %w", err), empty())
 	}
-	return injury{"through " + n.Name, empty}, nil
+	return activeFault{"through " + n.Name, empty}, nil
 }
 
 func fillToReserve(nodes []*fleet.Node) (empty func() error, err error) {
@@ -125,7 +125,7 @@ func fillToReserve(nodes []*fleet.Node) (empty func() error, err error) {
 	return empty, nil
 }
 
-// infallible makes a cure of steps that cannot fail.
+// infallible makes a heal function of steps that cannot fail.
 func infallible(steps ...func()) func() error {
 	return func() error {
 		for _, step := range steps {
