@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -47,7 +48,7 @@ func warmSnapshots() error {
 	if err := fs.MakeDir("/"); err != nil {
 		return err
 	}
-	if err := snapshot.WriteCheckpoint(fs, "/warm", func(put func([]byte) error) error { return put(make([]byte, 4096)) }); err != nil {
+	if err := snapshot.WriteCheckpoint(context.Background(), fs, "/warm", func(put func([]byte) error) error { return put(make([]byte, 4096)) }); err != nil {
 		return err
 	}
 	return snapshot.ReadCheckpoint(fs, "/warm", func([]byte) error { return nil })

@@ -7,6 +7,7 @@
 package snapshot
 
 import (
+	"context"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -53,20 +54,25 @@ func must[T any](codec T, err error) T {
 	return codec
 }
 
+// blockWriter writes blocks until its context ends.
 type blockWriter struct {
+	ctx     context.Context
 	output  io.Writer
 	offset  int64
 	scratch []byte
 }
 
-func newBlockWriter(output io.Writer, format disk.Format) (*blockWriter, error) {
+func newBlockWriter(ctx context.Context, output io.Writer, format disk.Format) (*blockWriter, error) {
 	_, err := output.Write(format.Append(nil))
-	return &blockWriter{output: output, offset: disk.FormatSize}, err
+	return &blockWriter{ctx: ctx, output: output, offset: disk.FormatSize}, err
 }
 
 func (w *blockWriter) write(plain []byte) error { return w.writeAs(plain, true) }
 
 func (w *blockWriter) writeAs(plain []byte, compress bool) error {
+	if err := w.ctx.Err(); err != nil {
+		return err
+	}
 	if len(plain) > MaxBlockBytes {
 		return fmt.Errorf("snapshot: a block of %d bytes is over the limit of %d", len(plain), MaxBlockBytes)
 	}

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"context"
 	"errors"
 	"io"
 
@@ -12,10 +13,10 @@ import (
 var checkpointFormat = disk.Format{Magic: "BOBBINCP", Version: 1}
 
 // WriteCheckpoint stores the blocks that produce hands to put. A block is not
-// empty, and may be reused once put returns.
-func WriteCheckpoint(fs disk.FS, path string, produce func(put func(block []byte) error) error) error {
+// empty, and may be reused once put returns. If ctx ends, put fails and no file is left.
+func WriteCheckpoint(ctx context.Context, fs disk.FS, path string, produce func(put func(block []byte) error) error) error {
 	return disk.Replace(fs, path, func(output io.Writer) error {
-		w, err := newBlockWriter(output, checkpointFormat)
+		w, err := newBlockWriter(ctx, output, checkpointFormat)
 		if err != nil {
 			return err
 		}

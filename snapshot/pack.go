@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -24,10 +25,11 @@ const (
 	indexRowSize   = 16
 )
 
-// WritePack stores the values that produce hands to put, under rising keys.
-func WritePack(fs disk.FS, path string, produce func(put func(key uint64, value []byte) error) error) error {
+// WritePack stores the values that produce hands to put, under rising keys. If ctx ends, it
+// fails and leaves no file.
+func WritePack(ctx context.Context, fs disk.FS, path string, produce func(put func(key uint64, value []byte) error) error) error {
 	return disk.Replace(fs, path, func(output io.Writer) error {
-		blocks, err := newBlockWriter(output, packFormat)
+		blocks, err := newBlockWriter(ctx, output, packFormat)
 		if err != nil {
 			return err
 		}

@@ -2,6 +2,7 @@ package snapshot_test
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -25,7 +26,7 @@ func newDisk(t *testing.T) *disktest.Disk {
 }
 
 func writeBlocks(fs disk.FS, blocks ...string) error {
-	return snapshot.WriteCheckpoint(fs, path, func(put func([]byte) error) (err error) {
+	return snapshot.WriteCheckpoint(context.Background(), fs, path, func(put func([]byte) error) (err error) {
 		for _, block := range blocks {
 			err = errors.Join(err, put([]byte(block)))
 		}
@@ -89,7 +90,7 @@ func TestAPowerCutLeavesTheOldCheckpointOrTheNew(t *testing.T) {
 func TestAPackFindsEachValueOnRealFiles(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "pack")
 	value := func(key uint64) []byte { return bytes.Repeat(fmt.Append(nil, key), int(key%40)) }
-	require.NoError(t, snapshot.WritePack(disk.OS(), file, func(put func(uint64, []byte) error) (err error) {
+	require.NoError(t, snapshot.WritePack(context.Background(), disk.OS(), file, func(put func(uint64, []byte) error) (err error) {
 		for key := uint64(3); key < 30_000; key += 3 {
 			err = errors.Join(err, put(key, value(key)))
 		}
@@ -116,7 +117,7 @@ func TestAPackFindsEachValueOnRealFiles(t *testing.T) {
 
 func TestNoDamageToAPackGoesUnnoticed(t *testing.T) {
 	fs := newDisk(t)
-	require.NoError(t, snapshot.WritePack(fs, path, func(put func(uint64, []byte) error) error { return put(7, []byte("payload")) }))
+	require.NoError(t, snapshot.WritePack(context.Background(), fs, path, func(put func(uint64, []byte) error) error { return put(7, []byte("payload")) }))
 	eachDamage(fs, func(fs *disktest.Disk, what string) {
 		pack, err := snapshot.OpenPack(fs, path)
 		if err == nil {

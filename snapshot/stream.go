@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"context"
 	"errors"
 	"io"
 	"math"
@@ -13,7 +14,7 @@ type StreamWriter struct{ blocks *blockWriter }
 
 // NewStreamWriter starts a stream of the given format.
 func NewStreamWriter(output io.Writer, format disk.Format) (*StreamWriter, error) {
-	blocks, err := newBlockWriter(output, format)
+	blocks, err := newBlockWriter(context.Background(), output, format)
 	return &StreamWriter{blocks}, err
 }
 

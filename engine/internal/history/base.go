@@ -1,11 +1,8 @@
 package history
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,9 +12,9 @@ import (
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
-// base is where a past state is rebuilt from, as events cannot run backwards:
-// a checkpoint of the state's image, and a pack of its payloads. The pack is
-// written first and removed last.
+// base names a saved state: the index of its last entry, and when it was taken. It is two
+// files, a checkpoint of the state and a pack of its payloads. The pack is written first
+// and removed last, so a base whose checkpoint exists is complete.
 type base struct {
 	index uint64
 	at    event.Instant
@@ -27,8 +24,6 @@ const (
 	baseSuffix = ".base"
 	packSuffix = ".pack"
 	baseName   = "%020d-%d"
-	// readStep bounds the payloads that are in memory while a base is written.
-	readStep = 4 << 20
 )
 
 func (b base) path(dir, suffix string) string {
@@ -41,22 +36,12 @@ func parseBase(name string) (b base, ok bool) {
 	return b, err == nil
 }
 
-func listNames(files disk.FS, dir string) ([]string, error) {
-	names, err := files.List(dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	return names, err
-}
-
-// listBases returns them oldest first.
+// listBases returns the complete bases, oldest first.
 func listBases(files disk.FS, dir string) (bases []base, err error) {
-	names, err := listNames(files, dir)
+	names, err := disk.ListIfExists(files, dir)
 	for _, name := range names {
-		if strings.HasSuffix(name, baseSuffix) {
-			if b, ok := parseBase(name); ok {
-				bases = append(bases, b)
-			}
+		if b, ok := parseBase(name); ok && strings.HasSuffix(name, baseSuffix) {
+			bases = append(bases, b)
 		}
 	}
 	return bases, err
@@ -72,20 +57,25 @@ func baseAt(bases []base, index uint64) (base, bool) {
 	return base{}, false
 }
 
-// removeBases also removes the pieces of those that were never finished.
+// removeBases removes the files of the unwanted bases, complete or not. Names are sorted,
+// so each checkpoint goes before its pack.
 func removeBases(files disk.FS, dir string, unwanted func(base) bool) error {
-	names, err := listNames(files, dir)
+	names, err := disk.ListIfExists(files, dir)
 	for _, name := range names {
-		if b, ok := parseBase(name); ok && unwanted(b) && err == nil {
-			if err = files.Remove(filepath.Join(dir, name)); err == nil {
-				err = files.SyncDir(dir)
+		if b, ok := parseBase(name); ok && unwanted(b) {
+			if err := files.Remove(filepath.Join(dir, name)); err != nil {
+				return err
+			}
+			if err := files.SyncDir(dir); err != nil {
+				return err
 			}
 		}
 	}
 	return err
 }
 
-// renewBase takes a base if one is due, and returns when the next will be.
+// renewBase writes a base if one is due, and returns when the next will be. After a
+// failure it waits for retryAfter before it tries again.
 func (r *Recorder) renewBase(ctx context.Context) (due event.Instant, err error) {
 	if !r.Settings().Payloads || r.Source.Committed() == 0 { // A new replica has no state until its snapshot.
 		return event.Never, nil
@@ -95,20 +85,25 @@ func (r *Recorder) renewBase(ctx context.Context) (due event.Instant, err error)
 	if err != nil || due > now {
 		return due, err
 	}
-	u := &r.upkeep
-	if u.baseFailure != nil && now < u.baseFailedAt.Add(retryAfter) {
-		return 0, u.baseFailure
+	m := &r.maintenance
+	if m.baseFailure != nil && now < m.baseFailedAt.Add(retryAfter) {
+		return 0, m.baseFailure
 	}
-	err = r.Source.WithCut(ctx, func(cut Cut) error { return r.writeBase(ctx, cut, now) })
-	u.baseFailure, u.baseFailedAt = err, now
+	err = r.Source.WithCut(ctx, func(taken Cut) error { return r.writeBase(ctx, taken, now) })
+	m.baseFailure, m.baseFailedAt = err, now
 	if err == nil {
-		r.trouble.Store(nil)
+		r.warning.Store(nil)
 	}
 	return now.Add(r.Settings().MaxAge / 2), err
 }
 
-// baseDue spaces bases by half of either bound, and by the size of the last, so
-// that copying a large backlog never outweighs the traffic.
+// baseDue returns when the next base should be written.
+//
+// One is due at once if there is none since the last gap. Otherwise one is due when the
+// newest is half as old as the age limit, or half the size limit has been written since,
+// so that trimming always finds a recent base to stop at. For size it also waits until
+// the traffic outweighs the last base, so that copying a large backlog never dominates.
+// An idle spool needs no new base until its next entry.
 func (r *Recorder) baseDue(now event.Instant) (event.Instant, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -124,7 +119,7 @@ func (r *Recorder) baseDue(now event.Instant) (event.Instant, error) {
 		}
 	}
 	switch due := newest.at.Add(limits.age / 2); {
-	case newest.index < kept.WholeFrom()-1:
+	case newest.index < kept.contiguousFrom()-1:
 		return now, nil
 	case since >= limits.bytes/2 && since >= r.sizeOf(newest):
 		return now, nil
@@ -136,66 +131,45 @@ func (r *Recorder) baseDue(now event.Instant) (event.Instant, error) {
 	}
 }
 
-func (r *Recorder) sizeOf(b base) (bytes int64) {
-	for _, suffix := range []string{baseSuffix, packSuffix} {
-		if file, err := r.FS.Open(b.path(r.Dir, suffix)); err == nil {
-			size, _ := file.Size() // A base that cannot be measured is soon replaced.
-			bytes += size
-			_ = file.Close() // Nothing was written through it.
-		}
-	}
-	return bytes
+func (r *Recorder) sizeOf(b base) int64 {
+	return disk.FileSize(r.FS, b.path(r.Dir, baseSuffix)) + disk.FileSize(r.FS, b.path(r.Dir, packSuffix))
 }
 
-func (r *Recorder) writeBase(ctx context.Context, cut Cut, now event.Instant) error {
-	if !r.Space.Claim(cut.Image.StoredBytes, 0) {
+func (r *Recorder) writeBase(ctx context.Context, taken Cut, now event.Instant) error {
+	if !r.Space.Claim(taken.Image.StoredBytes, 0) {
 		return errNoRoom
 	}
-	defer r.Space.Settle(cut.Image.StoredBytes)
-	// With the entries up to it stored, a log that later replaces them is noticed.
-	r.Secure(cut.Index)
+	defer r.Space.Settle(taken.Image.StoredBytes)
+	// Store the entries up to the base first. If a restore later gives their positions to
+	// other entries, the difference is noticed and the base is removed.
+	r.Secure(taken.Index)
 	select {
 	case r.writingBase <- struct{}{}:
 		defer func() { <-r.writingBase }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	finished, err := listBases(r.FS, r.Dir)
-	if err == nil {
-		err = removeBases(r.FS, r.Dir, func(b base) bool { return !slices.Contains(finished, b) })
-	}
-	if err := cmp.Or(err, r.FS.MakeDir(r.Dir)); err != nil {
+	if err := r.FS.MakeDir(r.Dir); err != nil {
 		return err
 	}
-	b := base{cut.Index, max(now, cut.Image.Now()+1)} // The cut may have waited, and taken in later events.
-	err = snapshot.WritePack(r.FS, b.path(r.Dir, packSuffix), func(put func(uint64, []byte) error) error { return copyPayloads(ctx, cut, put) })
+	complete, err := listBases(r.FS, r.Dir)
 	if err != nil {
 		return err
 	}
-	return snapshot.WriteCheckpoint(r.FS, b.path(r.Dir, baseSuffix), func(put func([]byte) error) error {
-		return cut.Image.Encode(func(block []byte) error { return errors.Join(ctx.Err(), put(block)) })
-	})
-}
-
-// copyPayloads leaves out one that cannot be read, and whoever asks for it later is told.
-func copyPayloads(ctx context.Context, cut Cut, put func(uint64, []byte) error) (err error) {
-	refs := slices.SortedFunc(cut.Image.Payloads, func(a, b event.PayloadRef) int { return cmp.Compare(a.Seq, b.Seq) })
-	var buffer []byte
-	for len(refs) > 0 && err == nil {
-		count := 0
-		for bytes := 0; count < len(refs) && bytes < readStep; count++ {
-			bytes += int(refs[count].Size) + event.PayloadOverhead
-		}
-		buffer = cut.ReadPayloads(refs[:count], buffer, func(i int, payload []byte, unreadable error) {
-			switch {
-			case err != nil:
-			case disk.IsShortage(unreadable): // It will pass, so the base is tried again.
-				err = unreadable
-			case unreadable == nil:
-				err = put(uint64(refs[i].Seq), payload)
-			}
-		})
-		refs, err = refs[count:], cmp.Or(err, ctx.Err())
+	if err := removeBases(r.FS, r.Dir, func(b base) bool { return !slices.Contains(complete, b) }); err != nil {
+		return err
 	}
-	return err
+	b := base{taken.Index, max(now, taken.Image.Now()+1)} // The snapshot may have events from after now.
+	err = snapshot.WritePack(ctx, r.FS, b.path(r.Dir, packSuffix), func(put func(uint64, []byte) error) error {
+		return taken.ReadPayloads.Each(taken.Image.Payloads, func(seq event.Seq, payload []byte, unreadable error) error {
+			if unreadable != nil {
+				return nil //nolint:nilerr // The rest is still of use, and a replay that needs this payload will fail.
+			}
+			return put(uint64(seq), payload)
+		})
+	})
+	if err != nil {
+		return err
+	}
+	return snapshot.WriteCheckpoint(ctx, r.FS, b.path(r.Dir, baseSuffix), taken.Image.Encode)
 }

@@ -30,23 +30,24 @@ func (r *Reader) DeletedConfigs(ctx context.Context, queue string, from, to even
 	return configs, nil
 }
 
-// deletionsSince looks no further back than the oldest base, as no payload is older.
+// deletionsSince lists a queue's deletions from a time on. It starts at the oldest base,
+// since no earlier state can be rebuilt.
 func (r *Reader) deletionsSince(ctx context.Context, queue string, from event.Instant) (deletions []Event, err error) {
 	first := r.bases[0].index + 1
 	mayHaveOne := func(span archive.Span) bool { return span.AnyKey && event.Instant(span.To) >= from }
-	for run, err := range r.runs(ctx, first, r.Last, mayHaveOne) {
+	for chunk, err := range r.chunks(ctx, first, r.Last, mayHaveOne) {
 		if err != nil {
 			return nil, err
 		}
-		if run.Lost {
+		if chunk.Lost {
 			continue
 		}
-		t := teller{run: run, only: ^event.Seq(0), tell: func(e Event) {
+		decoder := eventDecoder{chunkReader: chunk, only: noMessage, emit: func(e Event) {
 			if e.Kind == kindQueueDeleted && e.Queue == queue && e.At >= from && e.Position.Entry >= first {
 				deletions = append(deletions, e)
 			}
 		}}
-		if err := run.skim(r.Last, t.visit); err != nil {
+		if err := chunk.skim(r.Last, decoder.visit); err != nil {
 			return nil, err
 		}
 	}

@@ -8,9 +8,9 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
 )
 
-// Event is what anyone who may read a spool may know of an event, for one
-// message at a time. Package engine documents the fields. Keys, claims, tokens
-// and properties have no place in it.
+// Event is the public form of a logged event, for one message at a time. Package engine
+// documents the fields. Anyone who may read the spool may see it, so it holds no key,
+// claim, token or property.
 type Event struct {
 	Position Position
 	At       event.Instant
@@ -30,7 +30,7 @@ type Event struct {
 	sparePending bool
 }
 
-// Position is the place after some of an entry's events: none, if Ordinal is 0.
+// Position is the place in the log after the first Ordinal events of an entry.
 type Position struct {
 	Entry   uint64
 	Ordinal int
@@ -65,99 +65,108 @@ var kindOfCause = map[event.Cause]string{
 	event.ByUnreadable: "unreadable", event.ByReadable: "readable",
 }
 
-func gapEvent(r *run) Event {
+// noMessage, as an eventDecoder's only, leaves just the events of queues and of the spool.
+const noMessage = ^event.Seq(0)
+
+func gapEvent(r *chunkReader) Event {
 	return Event{Position: Position{Entry: r.Last + 1}, At: event.Never, Until: event.Never, Kind: kindGap, Lost: Gap{r.First, r.Last}}
 }
 
-// teller turns a run's events into Events.
-type teller struct {
-	*run
+// eventDecoder turns the logged events of a chunk into Events. One logged event can
+// concern many messages, and gives an Event for each.
+type eventDecoder struct {
+	*chunkReader
 	timeline event.Timeline
-	// only, unless it is 0, leaves out the events of other messages.
+	// only, unless it is 0, leaves out the events of other messages. Events of a queue or
+	// of the spool always pass.
 	only event.Seq
-	tell func(Event)
+	emit func(Event)
 
 	place Position
-	// moved waits for the send that follows it, which has the new id.
+	// moved is a move that has yet to be emitted. The log has it as a removal and then a
+	// send, and only the send has the new queue and id.
 	moved *Event
 }
 
-// visit is a visitor for skim.
-func (t *teller) visit(_ event.Entry, ev event.Event) bool {
-	if t.place.Entry != t.position {
-		t.place = Position{Entry: t.position}
+// visit emits the Events of one logged event. It is a visitor for chunkReader.skim.
+func (d *eventDecoder) visit(_ event.Entry, ev event.Event) bool {
+	if d.place.Entry != d.position {
+		d.place = Position{Entry: d.position}
 	}
 	if sent, ok := ev.(*event.Sent); ok {
-		t.tellSent(sent)
+		d.emitSent(sent)
 		return true
 	}
 	seqs := seqsOf(ev)
-	if t.only != 0 && len(seqs) > 0 && !slices.Contains(seqs, t.only) {
-		t.place.Ordinal += len(seqs)
+	if d.only != 0 && len(seqs) > 0 && !slices.Contains(seqs, d.only) {
+		d.place.Ordinal += len(seqs)
 		return true
 	}
-	e := t.describe(ev)
+	e := d.describe(ev)
 	if e.Kind != "" && len(seqs) == 0 {
-		t.place.Ordinal++
-		e.Position = t.place
-		t.tell(e)
+		d.place.Ordinal++
+		e.Position = d.place
+		d.emit(e)
 	}
 	for _, seq := range seqs {
-		t.place.Ordinal++
-		switch e.Position, e.ID = t.place, t.legend.IDOf(seq); {
-		case t.only != 0 && seq != t.only:
+		d.place.Ordinal++
+		e.Position, e.ID = d.place, d.decoding.IDOf(seq)
+		switch {
+		case d.only != 0 && seq != d.only:
 		case e.Kind == kindMoved:
-			t.moved = new(e)
+			d.moved = new(e)
 		default:
-			t.tell(e)
+			d.emit(e)
 		}
 	}
 	return true
 }
 
-func (t *teller) tellSent(sent *event.Sent) {
-	if t.moved != nil {
-		t.moved.OtherQueue, t.moved.NewID = t.legend.Queues[sent.QueueID], t.legend.IDOf(sent.First)
-		t.tell(*t.moved)
-		t.moved = nil
+func (d *eventDecoder) emitSent(sent *event.Sent) {
+	if d.moved != nil {
+		d.moved.OtherQueue, d.moved.NewID = d.decoding.Queues[sent.QueueID], d.decoding.IDOf(sent.First)
+		d.emit(*d.moved)
+		d.moved = nil
 	}
 	for i := range sent.Messages {
-		t.place.Ordinal++
-		if m, seq := &sent.Messages[i], sent.First+event.Seq(i); t.only == 0 || seq == t.only {
-			e := t.describe(sent)
-			e.Position, e.Kind, e.ID, e.State = t.place, kindSent, t.legend.IDOf(seq), event.Visible
+		d.place.Ordinal++
+		if m, seq := &sent.Messages[i], sent.First+event.Seq(i); d.only == 0 || seq == d.only {
+			e := d.describe(sent)
+			e.Position, e.Kind, e.ID, e.State = d.place, kindSent, d.decoding.IDOf(seq), event.Visible
 			e.Size, e.Group = int(m.Size-m.AttributeBytes), m.Group
 			if m.DelayMillis > 0 {
 				e.State, e.Until = event.Delayed, e.At.Add(time.Duration(m.DelayMillis)*time.Millisecond)
 			}
-			t.tell(e)
+			d.emit(e)
 		}
 	}
 }
 
-// describe leaves Kind empty for the spool's own bookkeeping.
-func (t *teller) describe(ev event.Event) Event {
-	e := Event{At: t.timeline.Wall(t.legend.Now), Queue: t.legend.Queues[ev.Target()], Until: event.Never, queue: ev.Target()}
+// describe returns the fields that all Events of a logged event share. Kind is empty for
+// the spool's internal bookkeeping, which is not shown.
+func (d *eventDecoder) describe(ev event.Event) Event {
+	e := Event{At: d.timeline.Wall(d.decoding.Now), Queue: d.decoding.Queues[ev.Target()], Until: event.Never, queue: ev.Target()}
 	switch ev := ev.(type) {
 	case *event.Leased:
-		e.Kind, e.State, e.Until = "leased", event.Pending, t.deadline(ev.Until)
+		e.Kind, e.State, e.Until = "leased", event.Pending, d.deadline(ev.Until)
 		if ev.HasVisibilityTimeout {
 			e.Kind = "held"
 		}
 	case *event.Renewed:
-		e.Kind, e.State, e.Until = "renewed", event.Pending, t.deadline(ev.Until)
+		e.Kind, e.State, e.Until = "renewed", event.Pending, d.deadline(ev.Until)
 	case *event.Extended:
 		e.Kind, e.Until = kindExtended, e.At.Add(time.Duration(ev.TTLSeconds)*time.Second)
 	case *event.DeadLettered:
-		e.Kind, e.State, e.OtherQueue = "dead_lettered", event.Visible, t.legend.Queues[ev.From]
+		e.Kind, e.State, e.OtherQueue = "dead_lettered", event.Visible, d.decoding.Queues[ev.From]
 	case *event.Matured:
 		e.Kind, e.State = "matured", event.Visible
 	case *event.Changed:
-		switch e.Kind, e.State = kindOfCause[ev.Cause], ev.To; ev.To {
+		e.Kind, e.State = kindOfCause[ev.Cause], ev.To
+		switch ev.To {
 		case event.Pending:
-			e.Kind, e.Until = "renewed", t.deadline(ev.At)
+			e.Kind, e.Until = "renewed", d.deadline(ev.At)
 		case event.Delayed:
-			e.Until = t.deadline(ev.At)
+			e.Until = d.deadline(ev.At)
 		}
 	case *event.Removed:
 		e.Kind = kindOfCause[ev.Cause]
@@ -177,12 +186,13 @@ func (t *teller) describe(ev event.Event) Event {
 	return e
 }
 
-// deadline returns a time of day by the clock as it stood at the current event.
-func (t *teller) deadline(until event.Instant) event.Instant {
+// deadline converts a deadline from the spool's time to a time of day, by the clock as it
+// stood at the current event.
+func (d *eventDecoder) deadline(until event.Instant) event.Instant {
 	if until == event.Never {
 		return event.Never
 	}
-	return t.timeline.Wall(t.legend.Now) + until - t.legend.Now
+	return d.timeline.Wall(d.decoding.Now) + until - d.decoding.Now
 }
 
 // empties reports whether the event removes messages that it does not name.

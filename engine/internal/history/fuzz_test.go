@@ -16,10 +16,10 @@ import (
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
-func sampleRun(t testing.TB) *builder {
-	b, legend := &builder{payloads: true}, state.New(state.Caps{}).Legend()
+func sampleRun(t testing.TB) *chunkBuilder {
+	b, decoding := &chunkBuilder{payloads: true}, state.New(state.Caps{}).DecodeContext()
 	for i, entry := range fuzztest.Sample(t).Entries {
-		require.NoError(t, b.add(uint64(1+i), entry, &legend))
+		require.NoError(t, b.add(uint64(1+i), entry, &decoding))
 	}
 	return b
 }
@@ -28,9 +28,9 @@ func FuzzHistoryRun(f *testing.F) {
 	f.Add(sampleRun(f).data)
 	f.Fuzz(func(t *testing.T, data []byte) {
 		fuzztest.Bound(t, len(data), 0)
-		r, err := openRun(archive.Chunk{Span: archive.Span{First: 1, Last: math.MaxUint64}, Data: data})
+		r, err := openChunk(archive.Chunk{Span: archive.Span{First: 1, Last: math.MaxUint64}, Data: data})
 		if err == nil {
-			require.Error(t, r.skim(math.MaxUint64, (&teller{run: r, tell: func(Event) {}}).visit), "the data ends before its span")
+			require.Error(t, r.skim(math.MaxUint64, (&eventDecoder{chunkReader: r, emit: func(Event) {}}).visit), "the data ends before its span")
 		}
 	})
 }
@@ -39,9 +39,9 @@ func FuzzHistoryRun(f *testing.F) {
 func resumHead(segment []byte) []byte {
 	segment = slices.Clone(segment)
 	if _, skip := binary.Uvarint(segment); skip > 0 && len(segment) >= skip+disk.FormatSize+4 {
-		run := segment[skip:]
-		if end := disk.FormatSize + 4 + int(binary.LittleEndian.Uint32(run[disk.FormatSize:])); end+4 <= len(run) {
-			binary.LittleEndian.PutUint32(run[end:], disk.Checksum(0, run[:end]))
+		chunk := segment[skip:]
+		if end := disk.FormatSize + 4 + int(binary.LittleEndian.Uint32(chunk[disk.FormatSize:])); end+4 <= len(chunk) {
+			binary.LittleEndian.PutUint32(chunk[end:], disk.Checksum(0, chunk[:end]))
 		}
 	}
 	return segment
@@ -64,12 +64,12 @@ func FuzzHistorySegment(f *testing.F) {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), resumHead(segment), 0o600))
 		log, next := archive.New(dir, disk.OS()), uint64(1)
 		defer func() { _ = log.Idle() }()
-		for run, err := range log.Scan(1, 20, everything) {
+		for chunk, err := range log.Scan(1, 20, everything) {
 			if err != nil {
 				return
 			}
-			require.True(t, run.First <= next && next <= run.Last, "after %d comes %+v", next-1, run.Span)
-			next = run.Last + 1
+			require.True(t, chunk.First <= next && next <= chunk.Last, "after %d comes %+v", next-1, chunk.Span)
+			next = chunk.Last + 1
 		}
 		require.Greater(t, next, uint64(20), "a position is neither read nor reported lost")
 	})

@@ -65,7 +65,7 @@ func payloadOf(seq event.Seq) []byte {
 // step takes ten minutes, sends two messages and removes one.
 func (j *journal) step() {
 	j.clock.Advance(10 * time.Minute)
-	next := j.state.Legend().LastSeq + 1
+	next := j.state.DecodeContext().LastSeq + 1
 	j.commit(func(d *state.Decision) {
 		send := state.Send{Queue: "q"}
 		for _, seq := range []event.Seq{next, next + 1} {
@@ -104,7 +104,7 @@ func (j *journal) record(dir string, files disk.FS) *Recorder {
 	guard, err := space.NewGuard(disk.OS(), filepath.Dir(dir), j.clock)
 	require.NoError(j.t, err)
 	r := New(Config{Dir: dir, FS: files, Clock: j.clock, Space: guard, Source: j},
-		Settings{Payloads: true, MaxAge: time.Hour, MaxBytes: 1 << 30}, j.released, j.images[j.released].Legend())
+		Settings{Payloads: true, MaxAge: time.Hour, MaxBytes: 1 << 30}, j.released, j.images[j.released].DecodeContext())
 	j.t.Cleanup(r.Close)
 	return r
 }
@@ -175,7 +175,7 @@ func TestABreakInTheLogIsAGapWithANewBaseAfterIt(t *testing.T) {
 		require.NoError(t, r.Settle(ctx))
 		j.step()
 		if j.released = j.Committed(); jumps {
-			r.Jump(j.released, j.state.Legend())
+			r.Jump(j.released, j.state.DecodeContext())
 		}
 		reader, err := r.Reader(ctx)
 		require.NoError(t, err)
@@ -192,52 +192,52 @@ func TestABreakInTheLogIsAGapWithANewBaseAfterIt(t *testing.T) {
 	}
 }
 
-// photographer keeps what a power cut would leave before each change: the names
+// crashFS knows what a power cut would leave before each change: the names
 // as they stand, and of each file its synced bytes and some of the rest.
-type photographer struct {
+type crashFS struct {
 	disk.FS
 	synced map[string]int64
 	before func()
 }
 
-func (p *photographer) Create(path string) (disk.File, error) {
+func (p *crashFS) Create(path string) (disk.File, error) {
 	p.before()
 	p.synced[path] = 0
 	file, err := p.FS.Create(path)
-	return photographed{file, p, path}, err
+	return crashFile{file, p, path}, err
 }
 
-func (p *photographer) Open(path string) (disk.File, error) {
+func (p *crashFS) Open(path string) (disk.File, error) {
 	file, err := p.FS.Open(path)
-	return photographed{file, p, path}, err
+	return crashFile{file, p, path}, err
 }
 
-func (p *photographer) Rename(from, to string) error {
+func (p *crashFS) Rename(from, to string) error {
 	p.before()
 	p.synced[to] = p.synced[from]
 	return p.FS.Rename(from, to)
 }
 
-func (p *photographer) Remove(path string) error {
+func (p *crashFS) Remove(path string) error {
 	p.before()
 	return p.FS.Remove(path)
 }
 
-func (*photographer) SyncDir(string) error { return nil }
+func (*crashFS) SyncDir(string) error { return nil }
 
-type photographed struct {
+type crashFile struct {
 	disk.File
-	fs   *photographer
+	fs   *crashFS
 	path string
 }
 
-func (f photographed) Sync() (err error) {
+func (f crashFile) Sync() (err error) {
 	f.fs.before()
 	f.fs.synced[f.path], err = f.Size()
 	return err
 }
 
-func (p *photographer) develop(t *testing.T, dir string, chance *rand.Rand) string {
+func (p *crashFS) afterPowerCut(t *testing.T, dir string, chance *rand.Rand) string {
 	survivor := t.TempDir()
 	names, err := p.List(dir)
 	require.NoError(t, err)
@@ -252,10 +252,10 @@ func (p *photographer) develop(t *testing.T, dir string, chance *rand.Rand) stri
 
 func TestAPowerCutAtEveryStepLeavesEveryEventOnceAndAStateToUndoFrom(t *testing.T) {
 	j, dir, chance, cuts := newJournal(t), t.TempDir(), rand.New(rand.NewPCG(1, 2)), 0
-	files := &photographer{FS: disk.OS(), synced: map[string]int64{}}
+	files := &crashFS{FS: disk.OS(), synced: map[string]int64{}}
 	files.before = func() {
 		cuts++
-		next := j.record(files.develop(t, dir, chance), &photographer{FS: disk.OS(), synced: map[string]int64{}, before: func() {}})
+		next := j.record(files.afterPowerCut(t, dir, chance), &crashFS{FS: disk.OS(), synced: map[string]int64{}, before: func() {}})
 		defer next.Close()
 		require.NoError(t, next.Settle(ctx))
 		reader, err := next.Reader(ctx)
@@ -290,4 +290,23 @@ func TestAPowerCutAtEveryStepLeavesEveryEventOnceAndAStateToUndoFrom(t *testing.
 	require.NoError(t, err)
 	require.Greater(t, reader.First, uint64(8), "the cuts met no trimming")
 	t.Log(cuts, "power cuts")
+}
+
+// A replay, a backup or the sender of a snapshot can outlast the replica that it reads from.
+func TestAClosedRecorderLeavesItsDirectoryAlone(t *testing.T) {
+	j, dir := newJournal(t), filepath.Join(t.TempDir(), "history")
+	r := j.record(dir, disk.OS())
+	j.checkpoint(r)
+	j.step()
+	reader, err := r.Reader(ctx)
+	require.NoError(t, err)
+	r.Close()
+	require.NoError(t, os.RemoveAll(dir))
+
+	err = new(Cursor).Read(ctx, reader, func(Event) error { return nil })
+	require.NoDirExists(t, dir, "a late read")
+	require.Equal(t, fault.Unavailable, fault.KindOf(r.Explain(err)))
+	r.Secure(j.Committed())
+	require.NoDirExists(t, dir, "a late sync")
+	require.Empty(t, r.Warnings())
 }

@@ -6,23 +6,25 @@ import (
 )
 
 const (
-	// quietBytes is the log that a spool can write before history takes notice.
+	// quietBytes is how much a spool can log before that sets the recorder's idle timer.
 	quietBytes    = 32 << 10
 	maxInboxBytes = 4 << 20
 	// entryOverhead makes many small entries count for the work that they are.
 	entryOverhead = 32
 )
 
-// inbox has the events of recent entries, which saves reading them back from
-// the log with their payloads. Whatever it lacks, the log has.
+// inbox caches the events of recently committed entries, which saves reading them back
+// from the log along with their payloads. An entry that it lacks is read from the log.
 type inbox struct {
 	mu            sync.Mutex
 	off, payloads bool
-	// eager has the next entry wake the recorder.
-	eager   bool
+	// wakeOnNext makes the next entry wake the recorder.
+	wakeOnNext bool
+	// entries are in the order of their indexes, and take held bytes.
 	entries []offered
 	held    int
-	// logged is the bytes since the last rest, and wanted those to keep since the last wake.
+	// logged counts the bytes committed since the recorder was last idle, and wanted
+	// those that it has to keep since it was last woken.
 	logged, wanted int
 }
 
@@ -37,7 +39,8 @@ func (in *inbox) configure(settings Settings) {
 	in.off, in.payloads, in.entries, in.held = settings.Off, settings.Payloads, nil, 0
 }
 
-// Offer tells of a committed entry. It copies the events, and never waits for the disk.
+// Offer tells the recorder of a committed entry. It is on the commit path, so it only
+// copies the events, and never waits for the disk.
 func (r *Recorder) Offer(index uint64, data []byte) {
 	in := &r.inbox
 	in.mu.Lock()
@@ -53,18 +56,20 @@ func (r *Recorder) Offer(index uint64, data []byte) {
 		}
 	}
 	in.logged, in.wanted = in.logged+len(data)+entryOverhead, in.wanted+len(kept)+entryOverhead
-	due, noticed := in.eager || in.wanted >= runBytes, wasQuiet && in.logged >= quietBytes
+	due, noticed := in.wakeOnNext || in.wanted >= chunkBytes, wasQuiet && in.logged >= quietBytes
 	if due {
-		in.eager, in.wanted = false, 0
+		in.wakeOnNext, in.wanted = false, 0
 	}
 	in.mu.Unlock()
 	if due {
 		r.wake()
 	} else if noticed {
-		r.restSoon()
+		r.idleSoon()
 	}
 }
 
+// take removes the entries up to an index, and returns the one at that index if it had
+// it.
 func (in *inbox) take(index uint64) (events []byte, found bool) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
@@ -76,7 +81,8 @@ func (in *inbox) take(index uint64) (events []byte, found bool) {
 	return events, found
 }
 
-func (in *inbox) rest() {
+// shrink frees the memory that a burst of entries took.
+func (in *inbox) shrink() {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.logged, in.entries = 0, append([]offered(nil), in.entries...)
@@ -85,5 +91,5 @@ func (in *inbox) rest() {
 func (in *inbox) wakeAtNext() {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	in.eager = true
+	in.wakeOnNext = true
 }

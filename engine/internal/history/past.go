@@ -3,12 +3,16 @@ package history
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"iter"
+	"slices"
 	"time"
 
 	"github.com/bobbin-queue/bobbin/engine/fault"
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
+	"github.com/bobbin-queue/bobbin/engine/internal/store"
 	"github.com/bobbin-queue/bobbin/snapshot"
 	"github.com/bobbin-queue/bobbin/wal/archive"
 )
@@ -20,15 +24,16 @@ func noPayloadsAt(position uint64) error {
 	return notKept("history has no payloads for position %d: they were trimmed, or the setting \"keepPayloads\" was false then", position)
 }
 
-// Past is a state that a spool has passed through.
+// PastState is the state that a spool had after some entry.
 type Past struct {
-	// Index is the last entry that State has taken in.
+	// Index is the last entry applied to State.
 	Index uint64
 	State *state.State
 
 	reader *Reader
 	base   base
-	// pack has the payloads up to lastPacked, and the runs have the rest.
+	// pack is the base's, and has the payloads up to lastPacked. Later ones are in the
+	// chunks.
 	pack       *snapshot.Pack
 	lastPacked event.Seq
 }
@@ -36,25 +41,26 @@ type Past struct {
 // IndexAt returns the last entry that has no event after a time.
 func (r *Reader) IndexAt(ctx context.Context, at event.Instant) (uint64, error) {
 	var gap error
-	for run, err := range r.runs(ctx, r.First, r.Last, func(span archive.Span) bool { return event.Instant(span.To) > at }) {
+	for chunk, err := range r.chunks(ctx, r.First, r.Last, func(span archive.Span) bool { return event.Instant(span.To) > at }) {
 		if err != nil {
 			return 0, err
 		}
-		if run.Lost {
-			gap = run.asGap()
-			if run.Last == r.Last {
+		if chunk.Lost {
+			gap = chunk.asGap()
+			if chunk.Last == r.Last {
 				return 0, gap
 			}
 			continue
 		}
-		if run.legend.Now > at && gap != nil {
+		if chunk.decoding.Now > at && gap != nil {
 			return 0, gap
-		} else if run.legend.Now > at {
+		} else if chunk.decoding.Now > at {
 			return 0, r.startsAfter(at)
 		}
 		gap = nil
-		if err := run.skim(r.Last, func(event.Entry, event.Event) bool { return run.legend.Now <= at }); err != nil || run.legend.Now > at {
-			return run.position - 1, err
+		err := chunk.skim(r.Last, func(event.Entry, event.Event) bool { return chunk.decoding.Now <= at })
+		if err != nil || chunk.decoding.Now > at {
+			return chunk.position - 1, err
 		}
 	}
 	if r.First > r.Last && (len(r.bases) == 0 || r.bases[0].at > at) {
@@ -67,7 +73,8 @@ func (r *Reader) startsAfter(at event.Instant) error {
 	return notKept("history does not reach back to %s", r.Timeline.Wall(at+1).Time().Format(time.RFC3339))
 }
 
-// StateAt rebuilds the state after an entry. It takes the memory of that state.
+// StateAt rebuilds the state after an entry, from the nearest base before it. The result
+// takes as much memory as the spool did then.
 func (r *Reader) StateAt(ctx context.Context, index uint64) (*Past, error) {
 	b, found := baseAt(r.bases, index)
 	switch {
@@ -81,7 +88,7 @@ func (r *Reader) StateAt(ctx context.Context, index uint64) (*Past, error) {
 	p := &Past{Index: b.index, State: state.New(state.Caps{}), reader: r, base: b}
 	err := snapshot.ReadCheckpoint(r.fs, b.path(r.dir, baseSuffix), state.NewLoader(p.State).Load)
 	if err == nil {
-		p.lastPacked = p.State.Legend().LastSeq
+		p.lastPacked = p.State.DecodeContext().LastSeq
 		p.pack, err = snapshot.OpenPack(r.fs, b.path(r.dir, packSuffix))
 	}
 	if err == nil {
@@ -90,21 +97,22 @@ func (r *Reader) StateAt(ctx context.Context, index uint64) (*Past, error) {
 	return p, err
 }
 
-// advance applies the entries up to an index, less the events that want refuses.
+// advance applies the entries up to an index, leaving out the events for which want
+// returns false.
 func (p *Past) advance(ctx context.Context, index uint64, want func(event.Event) bool) error {
-	for run, err := range p.reader.runs(ctx, p.Index+1, index, everything) {
+	for chunk, err := range p.reader.chunks(ctx, p.Index+1, index, everything) {
 		switch {
 		case err != nil:
 			return err
-		case run.Lost:
-			return run.asGap()
-		case !run.payloads:
-			return noPayloadsAt(run.First)
+		case chunk.Lost:
+			return chunk.asGap()
+		case !chunk.payloads:
+			return noPayloadsAt(chunk.First)
 		}
-		for run.position < min(index, run.Last) {
-			data, err := run.next()
-			if err == nil && run.position > p.Index {
-				err, p.Index = p.apply(data, want), run.position
+		for chunk.position < min(index, chunk.Last) {
+			data, err := chunk.next()
+			if err == nil && chunk.position > p.Index {
+				err, p.Index = p.apply(data, want), chunk.position
 			}
 			if err != nil {
 				return err
@@ -114,8 +122,9 @@ func (p *Past) advance(ctx context.Context, index uint64, want func(event.Event)
 	return nil
 }
 
-// apply turns the state's panic into an error: this state is a copy, and a
-// history that does not fit its base must not stop the server.
+// apply applies one entry. The state panics at an event that contradicts it, which apply
+// turns into an error: this state is only a copy, so a history that does not fit its base
+// must not stop the server.
 func (p *Past) apply(data []byte, want func(event.Event) bool) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -149,23 +158,23 @@ func (p *Past) Payloads(ctx context.Context, seqs []event.Seq, got func(seq even
 		return nil
 	}
 	hasNext := func(span archive.Span) bool { return span.Overlaps(uint64(seqs[0]), uint64(seqs[0])) }
-	for run, err := range p.reader.runs(ctx, p.base.index+1, p.Index, hasNext) {
+	reachesNext := func(sent *event.Sent) bool {
+		return len(seqs) > 0 && seqs[0] < sent.First+event.Seq(len(sent.Messages))
+	}
+	for chunk, err := range p.reader.chunks(ctx, p.base.index+1, p.Index, hasNext) {
 		if err != nil {
 			return err
 		}
-		if run.Lost {
-			return run.asGap()
+		if chunk.Lost {
+			return chunk.asGap()
 		}
-		err := run.eachSent(p.Index, func(sent *event.Sent) bool {
-			return len(seqs) > 0 && seqs[0] < sent.First+event.Seq(len(sent.Messages))
-		},
-			func(seq event.Seq, m event.Message) error {
-				if len(seqs) == 0 || seq != seqs[0] {
-					return nil
-				}
-				seqs = seqs[1:]
-				return got(seq, m.Payload)
-			})
+		err := chunk.eachSent(p.Index, reachesNext, func(seq event.Seq, m event.Message) error {
+			if len(seqs) == 0 || seq != seqs[0] {
+				return nil
+			}
+			seqs = seqs[1:]
+			return got(seq, m.Payload)
+		})
 		if err != nil || len(seqs) == 0 {
 			return err
 		}
@@ -173,8 +182,9 @@ func (p *Past) Payloads(ctx context.Context, seqs []event.Seq, got func(seq even
 	return notKept("history has no payload for message %s", p.State.IDOf(seqs[0]))
 }
 
-// eachSent visits, with their payloads, the messages of the sends that want accepts.
-func (r *run) eachSent(through uint64, want func(*event.Sent) bool, visit func(event.Seq, event.Message) error) (failure error) {
+// eachSent visits the messages, with their payloads, of each send up to a position for
+// which want returns true.
+func (r *chunkReader) eachSent(through uint64, want func(*event.Sent) bool, visit func(event.Seq, event.Message) error) (failure error) {
 	err := r.skim(through, func(entry event.Entry, ev event.Event) bool {
 		sent, ok := ev.(*event.Sent)
 		if !ok || !want(sent) {
@@ -190,7 +200,7 @@ func (r *run) eachSent(through uint64, want func(*event.Sent) bool, visit func(e
 			payload, intact := event.OpenPayload(seq, rest[:size])
 			m.Payload = payload
 			if !intact {
-				failure = r.explain(fmt.Errorf("the payload of message %s fails its checksum", r.legend.IDOf(seq)))
+				failure = r.explain(fmt.Errorf("the payload of message %s fails its checksum", r.decoding.IDOf(seq)))
 			} else {
 				failure = visit(seq, m)
 			}
@@ -202,4 +212,33 @@ func (r *run) eachSent(through uint64, want func(*event.Sent) bool, visit func(e
 		return true
 	})
 	return cmp.Or(err, failure)
+}
+
+// AllPayloads returns a reader for writing the state as a snapshot. It makes a single
+// pass over history, so it must be asked for every payload of the state once, in the
+// order of their seqs. Call stop afterwards.
+func (p *Past) AllPayloads(ctx context.Context) (read store.PayloadReader, stop func()) {
+	var seqs []event.Seq
+	for ref := range p.State.Freeze().Payloads {
+		seqs = append(seqs, ref.Seq)
+	}
+	slices.Sort(seqs)
+	next, stop := iter.Pull2(func(yield func([]byte, error) bool) {
+		unwanted := errors.New("no more are wanted")
+		err := p.Payloads(ctx, seqs, func(_ event.Seq, payload []byte) error {
+			if !yield(payload, nil) {
+				return unwanted
+			}
+			return nil
+		})
+		for !errors.Is(err, unwanted) && yield(nil, err) { //nolint:revive // Each of the rest fails for the same reason.
+		}
+	})
+	return func(refs []event.PayloadRef, buffer []byte, got func(int, []byte, error)) []byte {
+		for i := range refs {
+			payload, err, _ := next()
+			got(i, payload, err)
+		}
+		return buffer
+	}, stop
 }

@@ -12,19 +12,21 @@ import (
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
-// Reader is a history up to one entry. What is trimmed later reads as lost.
+// Reader reads a history up to one entry. Whatever is trimmed after it was made reads as
+// lost.
 type Reader struct {
 	// First and Last are the positions that it covers. It is empty if First is greater.
 	First, Last uint64
-	// Timeline gives the times of day that the Reader tells and is asked for. Only
-	// IndexAt takes the spool's own time.
+	// Timeline converts between the spool's own time and the time of day. The Reader's
+	// arguments and results are times of day, except for the argument of IndexAt.
 	Timeline event.Timeline
 
 	dir      string
 	fs       disk.FS
-	cold     *archive.Log
+	archive  *archive.Log
 	segments []archive.Segment
-	open     archive.Chunk
+	// open is the chunk that the recorder is still filling.
+	open archive.Chunk
 	// bases is empty unless payloads are kept.
 	bases []base
 }
@@ -32,20 +34,24 @@ type Reader struct {
 // ErrOff refuses a read of a history that is turned off.
 var ErrOff = fault.New(fault.HistoryDisabled, "the spool keeps no history, as its history setting \"enabled\" is false")
 
-// Reader returns one that has every entry committed before the call.
+var errClosed = fault.New(fault.Unavailable, "the spool is closed")
+
+// Reader returns a Reader that has every entry committed before the call.
 func (r *Recorder) Reader(ctx context.Context) (*Reader, error) { return r.current(ctx, r.reader) }
 
-// Tail returns a Reader that is good only for a Cursor, and cheap enough to take at every commit.
+// Tail is a Reader that serves only a Cursor. It lists no files, so it is cheap enough to
+// take after every commit.
 func (r *Recorder) Tail(ctx context.Context) (*Reader, error) {
 	return r.current(ctx, func() (*Reader, error) { return r.tail(), nil })
 }
 
+// current brings history up to the last commit, and calls take under the mutex.
 func (r *Recorder) current(ctx context.Context, take func() (*Reader, error)) (*Reader, error) {
 	for ctx.Err() == nil {
-		if r.upkeep.open.Err() != nil {
-			return nil, fault.New(fault.Unavailable, "the spool is closed")
+		if r.maintenance.open.Err() != nil {
+			return nil, errClosed
 		}
-		if err := r.rejoin(ctx); err != nil {
+		if err := r.resync(ctx); err != nil {
 			return nil, err
 		}
 		reader, err := r.readerThrough(r.Source.Committed(), take)
@@ -60,19 +66,23 @@ func (r *Recorder) current(ctx context.Context, take func() (*Reader, error)) (*
 	return nil, ctx.Err()
 }
 
-// Explain gives a failure to read a kind. Its cause names files, so it goes to the log.
+// Classify turns an error from reading history into a fault for a client. The original
+// error names files, so it goes to the log instead.
 func (r *Recorder) Explain(err error) error {
 	if err == nil || fault.KindOf(err) != "" || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
 		return err
 	}
-	r.complain("history cannot be read", err)
-	if _, damaged := errors.AsType[*disk.DamageError](err); damaged {
+	if errors.Is(err, archive.ErrClosed) {
+		return errClosed
+	}
+	r.warn("history cannot be read", err)
+	if disk.IsDamage(err) {
 		return notKept("that part of history is damaged; see the server's log")
 	}
 	return fault.New(fault.Unavailable, "history cannot be read; see the server's log")
 }
 
-// readerThrough returns nil if history has lost its place in the log.
+// readerThrough returns nil if history has lost its place in the log, and needs a resync.
 func (r *Recorder) readerThrough(committed uint64, take func() (*Reader, error)) (*Reader, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -83,19 +93,19 @@ func (r *Recorder) readerThrough(committed uint64, take func() (*Reader, error))
 	if r.next == 0 {
 		return nil, nil
 	}
-	r.restSoon()
+	r.idleSoon()
 	return take()
 }
 
 func (r *Recorder) tail() *Reader {
-	reader := &Reader{First: r.start, Last: max(r.next, 1) - 1, dir: r.Dir, fs: r.FS, cold: r.cold, open: archive.Chunk{Span: r.open.finished(), Data: r.open.data}}
-	reader.open.Keys = nil // They are not in order yet, and still change.
+	reader := &Reader{First: r.start, Last: max(r.next, 1) - 1, dir: r.Dir, fs: r.FS, archive: r.archive, open: archive.Chunk{Span: r.open.finished(), Data: r.open.data}}
+	reader.open.Keys = nil // They are unsorted, and the recorder is still changing them.
 	return reader
 }
 
 func (r *Recorder) reader() (_ *Reader, err error) {
 	reader := r.tail()
-	reader.segments, err = r.cold.Segments()
+	reader.segments, err = r.archive.Segments()
 	if len(reader.segments) > 0 {
 		reader.First = min(reader.First, reader.segments[0].First)
 	}
@@ -105,11 +115,12 @@ func (r *Recorder) reader() (_ *Reader, err error) {
 	return reader, err
 }
 
-// Open reads a history that no Recorder has, and mends a torn tail. It must be closed.
+// Open reads a history directory that no Recorder is using. It cuts off a torn tail. The
+// Reader must be closed.
 func Open(dir string, files disk.FS) (*Reader, error) {
-	r := &Reader{First: 1, dir: dir, fs: files, cold: archive.New(dir, files)}
+	r := &Reader{First: 1, dir: dir, fs: files, archive: archive.New(dir, files)}
 	var err, basesErr error
-	r.segments, err = r.cold.Segments()
+	r.segments, err = r.archive.Segments()
 	if len(r.segments) > 0 {
 		r.First, r.Last = r.segments[0].First, r.segments[len(r.segments)-1].Last
 	}
@@ -122,9 +133,9 @@ func Open(dir string, files disk.FS) (*Reader, error) {
 }
 
 // Close is for a Reader from Open.
-func (r *Reader) Close() error { return r.cold.Idle() }
+func (r *Reader) Close() error { return r.archive.Close() }
 
-// spans lists the stretches that are stored.
+// spans lists what is stored: the segments, and then the open chunk.
 func (r *Reader) spans() (spans []archive.Span) {
 	for _, s := range r.segments {
 		if s.First <= r.Last {
@@ -140,7 +151,8 @@ func (r *Reader) spans() (spans []archive.Span) {
 // Gap is positions that history should have and does not.
 type Gap struct{ First, Last uint64 }
 
-// Gaps lists those that are known without reading. A read also finds damage.
+// Gaps lists the gaps that are known without reading any chunk. A read may find more,
+// where a chunk is damaged.
 func (r *Reader) Gaps() (gaps []Gap) {
 	next := r.First
 	for _, span := range append(r.spans(), archive.Span{First: r.Last + 1}) {
@@ -152,8 +164,8 @@ func (r *Reader) Gaps() (gaps []Gap) {
 	return gaps
 }
 
-// WholeFrom returns the position after the last known gap.
-func (r *Reader) WholeFrom() uint64 {
+// contiguousFrom returns the position after the last known gap.
+func (r *Reader) contiguousFrom() uint64 {
 	if gaps := r.Gaps(); len(gaps) > 0 {
 		return gaps[len(gaps)-1].Last + 1
 	}
@@ -167,7 +179,7 @@ type Extent struct {
 	Since, PayloadsSince event.Instant
 }
 
-// Extent counts the runs on disk, and not the bases.
+// Extent returns how much is kept. Its Bytes count the archive, and not the bases.
 func (r *Reader) Extent() Extent {
 	extent := Extent{Since: event.Never, PayloadsSince: event.Never}
 	for _, s := range r.segments {
@@ -183,31 +195,31 @@ func (r *Reader) Extent() Extent {
 	return extent
 }
 
-// runs yields those that hold positions from first to last, and what is lost
-// among them. It may pass over one that want refuses.
-func (r *Reader) runs(ctx context.Context, first, last uint64, want func(archive.Span) bool) iter.Seq2[*run, error] {
-	return func(yield func(*run, error) bool) {
+// chunks yields the chunks that hold positions from first to last, and a Lost chunk for
+// each gap among them. It may skip one for whose span want returns false.
+func (r *Reader) chunks(ctx context.Context, first, last uint64, want func(archive.Span) bool) iter.Seq2[*chunkReader, error] {
+	return func(yield func(*chunkReader, error) bool) {
 		last, lastCold := min(last, r.Last), r.Last
 		if len(r.open.Data) > 0 {
 			lastCold = r.open.First - 1
 		}
-		for stored, err := range r.cold.Scan(first, min(last, lastCold), want) {
+		for stored, err := range r.archive.Scan(first, min(last, lastCold), want) {
 			if err = errors.Join(err, ctx.Err()); err != nil {
 				yield(nil, err)
 				return
 			}
-			if !yield(openRun(stored)) {
+			if !yield(openChunk(stored)) {
 				return
 			}
 		}
 		if lastCold < last && first <= last {
-			yield(openRun(r.open))
+			yield(openChunk(r.open))
 		}
 	}
 }
 
 func notKept(format string, args ...any) error { return fault.New(fault.NotKept, format, args...) }
 
-func (r *run) asGap() error {
+func (r *chunkReader) asGap() error {
 	return notKept("history has a gap there: it lacks positions %d to %d", r.First, r.Last)
 }

@@ -1,13 +1,3 @@
-// Package history keeps a spool's committed entries after its log has let them
-// go, and answers questions from them.
-//
-// Invariant: from the oldest position kept to the last committed, a reader gets
-// each entry once and in order, or is told that it is lost.
-//
-// The log is history's buffer. Entries are taken from it in bulk, when enough
-// have gathered, when someone reads, or before a checkpoint, so a quiet spool
-// has no goroutine, open file or directory here. No failure here stops a commit
-// or a checkpoint: it leaves a gap.
 package history
 
 import (
@@ -23,15 +13,18 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
 	"github.com/bobbin-queue/bobbin/engine/internal/space"
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
+	"github.com/bobbin-queue/bobbin/engine/internal/store"
 	"github.com/bobbin-queue/bobbin/wal/archive"
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
 const (
-	// FirstEntry is the first that a log holds. Raft starts from a state at entry 1.
+	// FirstEntry is the index of a log's first entry. A Raft group starts from an empty
+	// state at index 1.
 	FirstEntry = 2
-	// runBytes is what a look-up decodes to find one event.
-	runBytes = 128 << 10
+	// chunkBytes is the size at which a chunk is written. A look-up decodes a whole chunk
+	// to find one event.
+	chunkBytes = 128 << 10
 )
 
 // Settings say what is kept.
@@ -47,10 +40,10 @@ type Source interface {
 	Committed() uint64
 	// Entry returns a committed entry, or fails if the log no longer has it.
 	Entry(index uint64) ([]byte, error)
-	// WithCut calls use with the state at a committed index no earlier than the call.
+	// WithSnapshot calls use with a state that has every entry committed before the call.
 	WithCut(ctx context.Context, use func(Cut) error) error
 	Now() event.Instant
-	// Timeline returns the one by which events are shown.
+	// Timeline relates the spool's own time to the time of day.
 	Timeline() event.Timeline
 	Ages() Ages
 }
@@ -59,15 +52,16 @@ type Source interface {
 type Ages struct {
 	Now      event.Instant
 	Timeline event.Timeline
-	// HeldUntil is the end of a wait after a leap of the clock. Nothing is too old before it.
+	// HeldUntil is when the wait after a leap of the clock ends. Until then, nothing
+	// counts as too old.
 	HeldUntil event.Instant
 }
 
-// Cut is a state whose payloads can be read.
+// Snapshot is the state after the entry at Index, with a way to read its payloads.
 type Cut struct {
 	Index        uint64
 	Image        *state.Image
-	ReadPayloads func(refs []event.PayloadRef, buffer []byte, got func(i int, payload []byte, err error)) []byte
+	ReadPayloads store.PayloadReader
 }
 
 // Config is what a Recorder needs from its node.
@@ -83,67 +77,73 @@ type Config struct {
 // Recorder keeps one replica's history. It is safe for concurrent use.
 type Recorder struct {
 	Config
-	cold        *archive.Log
+	archive     *archive.Log
 	volumeBytes int64
 	inbox       inbox
-	upkeep      upkeep
-	trouble     atomic.Pointer[string]
+	maintenance maintenance
+	warning     atomic.Pointer[string]
 	// writingBase is held while a base is written or received, because writing one first
 	// removes the files of unfinished ones. A receive holds it across network reads, so it
 	// is a channel, whose waiter can give up.
 	writingBase chan struct{}
 
-	// mu is never held while waiting for the Source, whose checkpoints wait for it.
+	// mu guards the fields below. A checkpoint waits for it, so it must not be held while
+	// waiting for the Source to take a snapshot.
 	mu       sync.Mutex
 	settings Settings
-	// next is the entry to take next, and legend stands just before it. It is 0
-	// while history is off, and from a break in the log until rejoin.
-	next   uint64
-	legend state.Legend
-	open   builder
-	// start is the first position taken since history began in this process.
+	// next is the entry to take next, and decoding is the decode context just before it.
+	// Next is 0 while history is off, and after the log failed to give an entry, until
+	// resync.
+	next     uint64
+	decoding state.DecodeContext
+	// open is the chunk being filled.
+	open chunkBuilder
+	// start is the first position that history should have. It is what reveals a gap
+	// before the archive's first chunk.
 	start uint64
-	// overlap is set once the tier has been asked how far it reaches.
+	// overlap is nil until the archive has been asked how far it reaches.
 	overlap *overlap
-	holds   int
+	// trimPauses counts the calls of PauseTrimming that have not resumed.
+	trimPauses int
 }
 
-// New returns a recorder that takes the entries after an index, at which the
-// legend stands. It does nothing by itself until Start.
-func New(config Config, settings Settings, after uint64, legend state.Legend) *Recorder {
-	r := &Recorder{Config: config, cold: archive.New(config.Dir, config.FS), volumeBytes: config.Space.Volume().Total, settings: settings}
-	r.upkeep.open, r.upkeep.cancel = context.WithCancel(context.Background())
-	r.upkeep.turn, r.writingBase = make(chan struct{}, 1), make(chan struct{}, 1)
+// New returns a recorder that takes the entries after an index, given the decode context
+// at that index. It does no background work until Start.
+func New(config Config, settings Settings, after uint64, decoding state.DecodeContext) *Recorder {
+	r := &Recorder{Config: config, archive: archive.New(config.Dir, config.FS), volumeBytes: config.Space.Volume().Total, settings: settings}
+	r.maintenance.open, r.maintenance.cancel = context.WithCancel(context.Background())
+	r.maintenance.passLock, r.writingBase = make(chan struct{}, 1), make(chan struct{}, 1)
 	r.inbox.configure(settings)
 	if !settings.Off {
-		r.resumeAfter(after, legend)
+		r.resumeAfter(after, decoding)
 	}
 	return r
 }
 
-func (r *Recorder) resumeAfter(index uint64, legend state.Legend) {
-	r.next, r.legend, r.overlap = index+1, legend, nil
+func (r *Recorder) resumeAfter(index uint64, decoding state.DecodeContext) {
+	r.next, r.decoding, r.overlap = index+1, decoding, nil
 	if r.start == 0 {
 		r.start = r.next
 	}
 }
 
-// Jump goes on after an index that the log has leapt to, which leaves a gap.
-func (r *Recorder) Jump(index uint64, legend state.Legend) {
+// SkipTo makes the recorder go on after an index, because the replica has installed a
+// snapshot there. The entries in between are a gap, unless they came with the snapshot.
+func (r *Recorder) Jump(index uint64, decoding state.DecodeContext) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if !r.settings.Off && r.next <= index {
 		r.flush()
-		if r.next <= FirstEntry { // A new replica has missed nothing of its own.
+		if r.next <= FirstEntry { // A new replica never had the earlier entries, so they are no gap.
 			r.start = 0
 		}
-		r.resumeAfter(index, legend)
+		r.resumeAfter(index, decoding)
 		r.wake()
 	}
 }
 
-// Configure has settings apply to the entries that are not yet taken. Settle
-// waits for the rest of what they call for.
+// Configure changes the settings for the entries that are not yet taken. Any erasing or
+// trimming that they call for follows in the background; Maintain waits for it.
 func (r *Recorder) Configure(settings Settings) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -151,7 +151,7 @@ func (r *Recorder) Configure(settings Settings) {
 		return
 	}
 	if settings.Off {
-		r.next, r.start, r.legend, r.open = 0, 0, state.Legend{}, builder{}
+		r.next, r.start, r.decoding, r.open = 0, 0, state.DecodeContext{}, chunkBuilder{}
 	}
 	r.flush()
 	r.settings = settings
@@ -159,8 +159,8 @@ func (r *Recorder) Configure(settings Settings) {
 	r.wake()
 }
 
-// Secure returns once the entries up to an index are synced here or given up
-// as lost, so that the log may let them go.
+// SyncThrough returns once the entries up to an index are synced in history, or given up
+// as a gap. The log may then drop them.
 func (r *Recorder) Secure(through uint64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -169,13 +169,13 @@ func (r *Recorder) Secure(through uint64) {
 	}
 	r.catchUp(through)
 	r.flush()
-	if err := r.cold.Sync(); err != nil {
-		r.complain("history could not be synced, and may have a gap after a power cut", err)
+	if err := r.archive.Sync(); err != nil {
+		r.warn("history could not be synced, and may have a gap after a power cut", err)
 	}
-	r.restSoon()
+	r.idleSoon()
 }
 
-// catchUp takes entries from the log, and writes each run that fills.
+// catchUp takes the entries up to an index, and writes each chunk that fills.
 func (r *Recorder) catchUp(through uint64) {
 	for r.next != 0 && r.next <= through {
 		data, found := r.inbox.take(r.next)
@@ -194,74 +194,80 @@ func (r *Recorder) catchUp(through uint64) {
 			return
 		}
 		r.next++
-		if len(r.open.data) >= runBytes {
+		if len(r.open.data) >= chunkBytes {
 			r.flush()
 		}
 	}
 }
 
 func (r *Recorder) take(data []byte) error {
-	if r.alreadyHas(data) {
-		return r.open.pass(data, &r.legend)
+	if r.reconcile(data) {
+		return r.open.skip(data, &r.decoding)
 	}
 	if len(r.open.data) == 0 {
 		r.open.payloads = r.settings.Payloads
 	}
-	return r.open.add(r.next, data, &r.legend)
+	return r.open.add(r.next, data, &r.decoding)
 }
 
 var errNoRoom = errors.New("the disk is nearly full")
 
-// flush drops a run that it cannot write, as waiting would hold the log's files,
-// and with them the space that acks free.
+// flush appends the open chunk to the archive. If that fails, the chunk becomes a gap.
+// Waiting to retry would hold up compaction, and so keep a full disk from ever getting
+// space back.
 func (r *Recorder) flush() {
 	span, data := r.open.finished(), r.open.data
-	r.open = builder{skimmer: r.open.skimmer} // Readers may still have the data.
+	r.open = chunkBuilder{skimmer: r.open.skimmer} // Do not reuse the buffer: Readers may still have it.
 	if len(data) == 0 {
 		return
 	}
 	limits, err := r.bounds(), errNoRoom
 	if r.Space.Claim(int64(len(data)), 0) {
-		err = r.cold.Append(span, data, func(last archive.Segment) bool { return limits.closes(last, span) })
+		err = r.archive.Append(span, data, func(last archive.Segment) bool { return limits.closes(last, span) })
 		r.Space.Settle(int64(len(data)))
 	}
 	if err != nil {
-		r.complain("history cannot be written, and has a gap", err)
+		r.warn("history cannot be written, and has a gap", err)
 	} else {
-		r.trouble.Store(nil)
+		r.warning.Store(nil)
 	}
 	r.wake()
 }
 
-// complain logs only the first of a series.
-func (r *Recorder) complain(what string, cause error) {
-	if r.trouble.Swap(new(what+": "+cause.Error())) == nil {
+// warn records a failure for Warnings. Of a series of failures, it logs only the first.
+func (r *Recorder) warn(what string, cause error) {
+	if errors.Is(cause, archive.ErrClosed) { // A late caller has lost nothing: the entries are still in the log.
+		return
+	}
+	previous := r.warning.Swap(new(what + ": " + cause.Error()))
+	if previous == nil {
 		r.Log.Warn().Err(cause).Msg(what)
 	}
 }
 
 // Warnings says what is wrong with history now, for an operator.
 func (r *Recorder) Warnings() []string {
-	if trouble := r.trouble.Load(); trouble != nil {
-		return []string{*trouble}
+	if warning := r.warning.Load(); warning != nil {
+		return []string{*warning}
 	}
 	return nil
 }
 
-// rejoin goes on from the present state, if history has lost its place in the log.
-func (r *Recorder) rejoin(ctx context.Context) error {
-	adrift := func() bool { return r.next == 0 && !r.settings.Off }
+// resync makes a recorder that has lost its place in the log go on from the present
+// state. The entries in between are a gap.
+func (r *Recorder) resync(ctx context.Context) error {
+	lostPlace := func() bool { return r.next == 0 && !r.settings.Off }
 	r.mu.Lock()
-	needed := adrift()
+	needed := lostPlace()
 	r.mu.Unlock()
 	if !needed {
 		return nil
 	}
-	return r.Source.WithCut(ctx, func(cut Cut) error {
+	return r.Source.WithCut(ctx, func(taken Cut) error {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		if adrift() {
-			r.resumeAfter(cut.Index, cut.Image.Legend())
+		if lostPlace() {
+			r.resumeAfter(taken.Index, taken.Image.DecodeContext())
 		}
 		return nil
 	})

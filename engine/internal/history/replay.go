@@ -10,7 +10,8 @@ import (
 
 // Selection is old messages that can be sent again.
 type Selection struct {
-	// Each visits those after a seq, in send order and with their payloads. It can run again.
+	// Each visits the messages after a seq, in send order and with their payloads. It can
+	// be called more than once.
 	Each func(ctx context.Context, after event.Seq, visit func(state.ID, event.Message) error) error
 	// Removal is the purge or deletion that took them, if that is how they were
 	// chosen, and Config is the queue's at that time.
@@ -18,9 +19,9 @@ type Selection struct {
 	Config  event.Config
 }
 
-// SentBetween selects what was sent to a queue from one time up to, and not at,
-// another. A from of 0 means since the oldest base. Each refuses a range that
-// history does not cover whole.
+// SentBetween selects the messages sent to a queue at from or later, and before to. A
+// from of 0 means since the oldest base. The selection's Each fails if history does not
+// cover the whole range.
 func (r *Reader) SentBetween(queue string, from, to event.Instant) (Selection, error) {
 	if len(r.bases) == 0 {
 		return Selection{}, ErrNoPayloads
@@ -41,22 +42,22 @@ func (r *Reader) SentBetween(queue string, from, to event.Instant) (Selection, e
 		if err != nil {
 			return err
 		}
-		for run, err := range r.runs(ctx, before+1, last, func(span archive.Span) bool { return span.Overlaps(uint64(after)+1, ^uint64(0)) }) {
+		for chunk, err := range r.chunks(ctx, before+1, last, func(span archive.Span) bool { return span.Overlaps(uint64(after)+1, ^uint64(0)) }) {
 			if err != nil {
 				return err
 			}
-			if run.Lost {
-				return run.asGap()
+			if chunk.Lost {
+				return chunk.asGap()
 			}
 			chosen := func(sent *event.Sent) bool {
-				return run.position > before && from <= run.legend.Now && run.legend.Now < to && run.legend.Queues[sent.QueueID] == queue
+				return chunk.position > before && from <= chunk.decoding.Now && chunk.decoding.Now < to && chunk.decoding.Queues[sent.QueueID] == queue
 			}
-			err := run.eachSent(min(last, r.Last), chosen, func(seq event.Seq, m event.Message) error {
+			err := chunk.eachSent(min(last, r.Last), chosen, func(seq event.Seq, m event.Message) error {
 				m.DelayMillis = 0
 				if seq <= after {
 					return nil
 				}
-				return visit(run.legend.IDOf(seq), m)
+				return visit(chunk.decoding.IDOf(seq), m)
 			})
 			if err != nil {
 				return err
@@ -66,9 +67,9 @@ func (r *Reader) SentBetween(queue string, from, to event.Instant) (Selection, e
 	}}, nil
 }
 
-// Removed selects what a purge or a deletion took from a queue: the one at a
-// position, or with the zero Position the last. A message that was delayed
-// keeps what is left of its delay at now.
+// Removed selects the messages that a purge or a deletion took from a queue: the one at a
+// position, or the last if the position is zero. It rebuilds the state just before that
+// event. A delayed message keeps whatever is left of its delay at now.
 func (r *Reader) Removed(ctx context.Context, queue string, at Position, now event.Instant) (Selection, error) {
 	if len(r.bases) == 0 {
 		return Selection{}, ErrNoPayloads
@@ -107,23 +108,24 @@ func emptiesQueue(ev event.Event) bool {
 	return false
 }
 
-// findRemoval also counts the purges and deletions before it in its entry.
+// findRemoval finds the purge or deletion that Removed asks for. Earlier counts the
+// purges and deletions, of any queue, that precede it in its entry.
 func (r *Reader) findRemoval(ctx context.Context, queue string, at Position) (found *Event, earlier int, err error) {
 	first, last := r.First, r.Last
 	if at.Entry != 0 {
 		first, last = at.Entry, at.Entry
 	}
 	var gap error
-	for run, err := range r.runs(ctx, first, last, func(span archive.Span) bool { return span.AnyKey }) {
+	for chunk, err := range r.chunks(ctx, first, last, func(span archive.Span) bool { return span.AnyKey }) {
 		if err != nil {
 			return nil, 0, err
 		}
-		if run.Lost { // It may hide a later one.
-			gap = run.asGap()
+		if chunk.Lost { // The gap may hide a later removal.
+			gap = chunk.asGap()
 			continue
 		}
 		inEntry := map[uint64]int{}
-		t := teller{run: run, timeline: r.Timeline, only: ^event.Seq(0), tell: func(e Event) {
+		decoder := eventDecoder{chunkReader: chunk, timeline: r.Timeline, only: noMessage, emit: func(e Event) {
 			if !e.empties() {
 				return
 			}
@@ -132,7 +134,7 @@ func (r *Reader) findRemoval(ctx context.Context, queue string, at Position) (fo
 			}
 			inEntry[e.Position.Entry]++
 		}}
-		if err := run.skim(min(last, r.Last), t.visit); err != nil {
+		if err := chunk.skim(min(last, r.Last), decoder.visit); err != nil {
 			return nil, 0, err
 		}
 	}
@@ -147,6 +149,7 @@ func (r *Reader) findRemoval(ctx context.Context, queue string, at Position) (fo
 	return found, earlier, nil
 }
 
+// eachStored visits a queue's messages that pass a filter, a page at a time.
 func (p *Past) eachStored(ctx context.Context, queue string, filter state.Filter, now event.Instant, visit func(state.ID, event.Message) error) error {
 	var d state.Decision
 	d.Begin(p.State, 0)

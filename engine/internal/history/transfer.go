@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/bobbin-queue/bobbin/engine/internal/wire"
@@ -12,25 +13,28 @@ import (
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
-// A snapshot takes a replica past entries that its log will never hold, so the
-// history of those entries is sent with it. That is a series of blocks, each a
-// kind and a body:
+// A replica that installs a snapshot never sees the entries that the snapshot covers, so
+// their history is sent with it. That is a series of blocks, each starting with its kind:
 //
-//	| file: a base's index and time, whether it is the pack, size | chunk | ... | run | ... | end |
+//	file:      | 1 | is pack | base's index | base's time | size |
+//	file data: | 2 | bytes |
+//	chunk:     | 3 | a record of the archive |
+//	end:       | 4 |
 //
-// Bases come first, because the receiver asks only for what follows its last run,
-// and would not ask again for the bases of a transfer that was cut short.
+// Bases come before chunks. The receiver asks only for what follows its last chunk, so if
+// chunks came first and the transfer was cut short, it would never ask for the bases
+// again.
 //
-// History never stops a refill: what one side cannot read, or the other cannot
-// store, becomes a gap. Only a failure of the connection is an error.
+// History must never keep a replica from catching up. So whatever the sender cannot read,
+// or the receiver cannot store, becomes a gap, and only a failure of the connection is an
+// error.
 const (
 	fileBlock byte = iota + 1
+	fileDataBlock
 	chunkBlock
-	runBlock
 	endBlock
 
-	chunkBytes = 1 << 20
-	// settingsWait is ample for a node that is back to catch up with the catalog.
+	// settingsWait is ample time for a returning node to catch up with the catalog.
 	settingsWait = time.Minute
 )
 
@@ -55,7 +59,8 @@ func (f *baseFile) suffix() string {
 	return baseSuffix
 }
 
-// End returns the position after which this history wants another's.
+// LastStored returns the position after which another replica should Send its history. If
+// this one can store none, that is the largest position.
 func (r *Recorder) End() uint64 {
 	r.Secure(r.Source.Committed())
 	end, err := r.storedEnd()
@@ -66,7 +71,7 @@ func (r *Recorder) End() uint64 {
 }
 
 func (r *Recorder) storedEnd() (uint64, error) {
-	segments, err := r.cold.Segments()
+	segments, err := r.archive.Segments()
 	if len(segments) == 0 {
 		return 0, err
 	}
@@ -88,15 +93,19 @@ func (s *sender) send(kind byte, body []byte) error {
 	return s.broken
 }
 
-// Send hands put the history after one position and up to a committed one.
+// Write sends part of a file as one block.
+func (s *sender) Write(data []byte) (int, error) { return len(data), s.send(fileDataBlock, data) }
+
+// Send calls put with the blocks of the history after one position and up to a committed
+// one.
 func (r *Recorder) Send(after, through uint64, put func(block []byte) error) error {
 	defer r.Hold()()
 	s := &sender{put: put}
 	if after < through && !r.Settings().Off {
 		r.Secure(through)
 		basesErr := r.sendBases(s, after)
-		runsErr := r.cold.Export(after+1, through, func(raw []byte) error { return s.send(runBlock, raw) })
-		if err := errors.Join(basesErr, runsErr); err != nil && s.broken == nil {
+		chunksErr := r.archive.Export(after+1, through, func(raw []byte) error { return s.send(chunkBlock, raw) })
+		if err := errors.Join(basesErr, chunksErr); err != nil && s.broken == nil {
 			r.Log.Warn().Err(err).Msg("could not read all of history for another replica, which will have a gap")
 		}
 	}
@@ -108,12 +117,27 @@ func (r *Recorder) sendBases(s *sender, after uint64) error {
 	if err != nil {
 		return err
 	}
-	for _, b := range bases {
-		if b.index <= after {
-			continue
+	bases = slices.DeleteFunc(bases, func(b base) bool { return b.index <= after })
+	return r.eachBaseFile(bases, func(file baseFile, content io.Reader) error {
+		header := wire.Encoder(nil)
+		file.code(&header)
+		if err := s.send(fileBlock, header.Bytes()); err != nil {
+			return err
 		}
+		_, err := io.Copy(s, content)
+		return err
+	})
+}
+
+// eachBaseFile visits the files of some bases, each pack before its checkpoint.
+func (r *Recorder) eachBaseFile(bases []base, visit func(baseFile, io.Reader) error) error {
+	for _, b := range bases {
 		for _, file := range []baseFile{{base: b, isPack: true}, {base: b}} {
-			if err := r.sendFile(s, file); err != nil {
+			err := disk.WithContent(r.FS, file.path(r.Dir, file.suffix()), func(content *io.SectionReader) error {
+				file.size = content.Size()
+				return visit(file, content)
+			})
+			if err != nil {
 				return err
 			}
 		}
@@ -121,29 +145,7 @@ func (r *Recorder) sendBases(s *sender, after uint64) error {
 	return nil
 }
 
-func (r *Recorder) sendFile(s *sender, file baseFile) error {
-	return copyFile(r.FS, file.path(r.Dir, file.suffix()), func(_ string, size int64, content io.Reader) error {
-		file.size = size
-		header := wire.Encoder(nil)
-		file.code(&header)
-		if err := s.send(fileBlock, header.Bytes()); err != nil {
-			return err
-		}
-		buffer := make([]byte, min(size, chunkBytes))
-		for left := size; left > 0; left -= chunkBytes {
-			chunk := buffer[:min(left, chunkBytes)]
-			if _, err := io.ReadFull(content, chunk); err != nil {
-				return err
-			}
-			if err := s.send(chunkBlock, chunk); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-}
-
-// receiver has one block in hand.
+// receiver reads blocks. Kind and body are the current block's.
 type receiver struct {
 	next   func() ([]byte, error)
 	kind   byte
@@ -151,7 +153,8 @@ type receiver struct {
 	broken error
 }
 
-// advance leaves the end in hand if the connection fails.
+// advance reads the next block. If the connection fails, it records why and acts as if
+// the end had come.
 func (in *receiver) advance() {
 	block, err := in.next()
 	if err == nil && (len(block) == 0 || block[0] < fileBlock || block[0] > endBlock) {
@@ -164,26 +167,26 @@ func (in *receiver) advance() {
 	in.kind, in.body = block[0], block[1:]
 }
 
-// Receive stores what another replica's Send has put. Those entries are committed,
-// so they are right here too, whether or not the snapshot is then installed.
+// Receive stores the blocks from another replica's Send. Their entries are committed, so
+// they stay valid even if the snapshot is not installed in the end.
 func (r *Recorder) Receive(next func() ([]byte, error)) error {
 	defer r.Hold()()
 	in := &receiver{next: next}
 	in.advance()
 	if in.kind == fileBlock && !r.Settings().Payloads {
-		// A node that was away may not have heard yet that payloads are kept, and
-		// would trim the bases at once.
+		// The sender keeps payloads, and this node may not have learnt of that setting
+		// yet. Until it has, trimming would remove the bases.
 		r.Clock.At(r.Clock.Elapsed()+settingsWait, r.Hold())
 	}
 	failure := r.receiveBases(in)
 	for ; in.kind != endBlock; in.advance() {
-		if in.kind == runBlock {
-			if err := r.receiveRun(in.body); err != nil {
+		if in.kind == chunkBlock {
+			if err := r.receiveChunk(in.body); err != nil {
 				failure = err
 			}
 		}
 	}
-	if err := r.cold.Sync(); err != nil {
+	if err := r.archive.Sync(); err != nil {
 		failure = err
 	}
 	if failure != nil && in.broken == nil {
@@ -220,7 +223,7 @@ func (r *Recorder) receiveFile(in *receiver, file baseFile) error {
 	}
 	return disk.Replace(r.FS, file.path(r.Dir, file.suffix()), func(w io.Writer) error {
 		left := file.size
-		for in.advance(); in.kind == chunkBlock && int64(len(in.body)) <= left; in.advance() {
+		for in.advance(); in.kind == fileDataBlock && int64(len(in.body)) <= left; in.advance() {
 			if _, err := w.Write(in.body); err != nil {
 				return err
 			}
@@ -233,8 +236,8 @@ func (r *Recorder) receiveFile(in *receiver, file baseFile) error {
 	})
 }
 
-// receiveRun stores those of a run's entries that history does not have yet.
-func (r *Recorder) receiveRun(raw []byte) error {
+// receiveChunk stores those entries of a chunk that history does not have yet.
+func (r *Recorder) receiveChunk(raw []byte) error {
 	packed, err := archive.ParseRawChunk(raw)
 	if err != nil {
 		return err
@@ -247,7 +250,7 @@ func (r *Recorder) receiveRun(raw []byte) error {
 	if err != nil || r.settings.Off || span.Last <= end {
 		return err
 	}
-	r.overlap = nil // The tier is about to reach further than the log.
+	r.overlap = nil // The archive is about to reach further than the log.
 	if span.First <= end {
 		return r.appendRest(packed, end)
 	}
@@ -256,29 +259,29 @@ func (r *Recorder) receiveRun(raw []byte) error {
 	}
 	defer r.Space.Settle(int64(len(raw)))
 	limits := r.bounds()
-	return r.cold.Import(packed, func(last archive.Segment) bool { return limits.closes(last, span) })
+	return r.archive.Import(packed, func(last archive.Segment) bool { return limits.closes(last, span) })
 }
 
-// appendRest makes a run of the entries that follow a position.
+// appendRest stores, as a new chunk, the entries of a chunk that follow a position.
 func (r *Recorder) appendRest(packed archive.RawChunk, after uint64) error {
 	stored, err := packed.Decompress()
 	if err != nil {
 		return err
 	}
-	theirs, err := openRun(stored)
+	theirs, err := openChunk(stored)
 	if err != nil {
 		return err
 	}
-	rest := builder{payloads: theirs.payloads}
+	rest := chunkBuilder{payloads: theirs.payloads}
 	for theirs.position < theirs.Last {
 		data, err := theirs.next()
 		if err != nil {
 			return err
 		}
 		if theirs.position <= after {
-			err = rest.pass(data, &theirs.legend)
+			err = rest.skip(data, &theirs.decoding)
 		} else {
-			err = rest.add(theirs.position, data, &theirs.legend)
+			err = rest.add(theirs.position, data, &theirs.decoding)
 		}
 		if err != nil {
 			return err

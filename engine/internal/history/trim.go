@@ -12,12 +12,14 @@ type bounds struct {
 	bytes int64
 }
 
-// bounds keeps history from crowding the queues off a small disk.
+// bounds returns the limits in force. History takes at most an eighth of the volume, so
+// that it cannot fill a small disk that the queues need.
 func (r *Recorder) bounds() bounds {
 	return bounds{r.settings.MaxAge, min(r.settings.MaxBytes, r.volumeBytes/8)}
 }
 
-// closes keeps each segment a small part of the whole, as only whole ones are trimmed.
+// closes reports whether the next chunk should start a new segment. Only whole segments
+// are trimmed, so each is kept to a small part of both limits.
 func (b bounds) closes(last archive.Segment, next archive.Span) bool {
 	return last.Bytes >= min(max(b.bytes/256, 64<<10), 32<<20) || event.Instant(next.To) >= event.Instant(last.From).Add(b.age/8)
 }
@@ -46,15 +48,19 @@ func (b bounds) surplus(segments []archive.Segment) uint64 {
 	return 0
 }
 
-// trim returns when it should run again. Entries give a state only with a base
-// before them, so age trims up to a base and no further, and size spares what
-// follows the newest, unless bases cannot be taken.
+// trim removes the segments and bases that are past the limits, and returns when it
+// should run again.
+//
+// A past state needs a base and all entries after it. So with spareBases, the age limit
+// trims only up to a base, and the size limit spares all that follows the newest base.
+// The caller clears spareBases when bases cannot be written, as history would otherwise
+// grow without bound.
 func (r *Recorder) trim(spareBases bool) (due event.Instant, err error) {
 	ages := r.Source.Ages()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	segments, err := r.cold.Segments()
-	if err != nil || r.holds > 0 {
+	segments, err := r.archive.Segments()
+	if err != nil || r.trimPauses > 0 {
 		return event.Never, err
 	}
 	bases, err := listBases(r.FS, r.Dir)
@@ -83,5 +89,5 @@ func (r *Recorder) trim(spareBases bool) (due event.Instant, err error) {
 			return 0, err
 		}
 	}
-	return due, r.cold.Trim(through)
+	return due, r.archive.Trim(through)
 }

@@ -7,13 +7,15 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
 )
 
-// ErrInconsistent reports an entry that passes its checksums but contradicts the
-// state. It does not count as damage: every replica may hold the same entry, and
-// none would be left to refill the others if each set its files aside.
+// ErrInconsistent reports an entry that passes its checksums but contradicts the state.
+// It does not count as damage. A damaged replica discards its files and asks another for
+// a snapshot, but every replica may hold this same entry, and then all would discard
+// theirs.
 var ErrInconsistent = errors.New("cannot follow the entries before it")
 
-// ApplyEvents hands a stored entry's events to apply, which panics on one that
-// contradicts the state. That is ErrInconsistent, and leaves the state half changed.
+// ApplyEvents calls apply with each event of a stored entry. If apply panics, because an
+// event contradicts the state, it returns ErrInconsistent. The state is then half changed
+// and must not be used.
 func ApplyEvents(index uint64, events event.Entry, apply func(event.Event)) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {

@@ -19,29 +19,35 @@ import (
 // maxPackBytes bounds the copying that one checkpoint does.
 const maxPackBytes = 256 << 20
 
-var uninterrupted = context.Background()
-
-// checkpoint is the node's own part of a checkpoint file: a block for the
-// header and one for each source. The blocks of the state's Image follow, so
-// the state and its place in the log are saved together or not at all.
+// checkpoint is what a checkpoint file holds apart from the state. The file's blocks are:
+//
+//	header:       | flags | index | term | vote's term | candidate | membership | segment | offset | count of payload files |
+//	payload file: | is pack = 1 | first seq | pack number | bytes |, or
+//	              | is pack = 0 | first seq | segment | count | first seq | start | offset | ...
+//	image:        the blocks of a state.Image
+//
+// The numbers are varints, and those of a segment's entries are differences from the
+// entry before. Having it all in one file means that the state and its place in the log
+// are saved together or not at all.
 type checkpoint struct {
 	number   uint64
 	progress consensus.Progress
-	position wal.Position
-	sources  []*source
+	// position is where the replay of the log starts.
+	position     wal.Position
+	payloadFiles []*payloadFile
 }
 
-func (c *checkpoint) codeHeader(codec *wire.Codec, sources *int) {
+func (c *checkpoint) codeHeader(codec *wire.Codec, payloadFiles *int) {
 	codec.Flags()
 	codeMark(codec, &c.progress.Applied)
 	codeVote(codec, &c.progress.Vote)
 	c.progress.Roster.Code(codec)
 	wire.Uint(codec, &c.position.Segment)
 	wire.Int(codec, &c.position.Offset)
-	wire.Int(codec, sources)
+	wire.Int(codec, payloadFiles)
 }
 
-func (s *source) code(c *wire.Codec) {
+func (s *payloadFile) code(c *wire.Codec) {
 	isPack := s.isPack()
 	c.Flags(&isPack)
 	wire.Uint(c, &s.first)
@@ -51,10 +57,10 @@ func (s *source) code(c *wire.Codec) {
 		return
 	}
 	wire.Uint(c, &s.segment)
-	wire.Count(c, &s.blocks)
-	var previous block
-	for i := range s.blocks {
-		b := &s.blocks[i]
+	wire.Count(c, &s.entries)
+	var previous entryPayloads
+	for i := range s.entries {
+		b := &s.entries[i]
 		wire.Delta(c, &b.first, previous.first)
 		wire.Delta(c, &b.start, previous.start)
 		wire.Delta(c, &b.offset, previous.offset)
@@ -62,6 +68,7 @@ func (s *source) code(c *wire.Codec) {
 	}
 }
 
+// readCheckpoint loads a checkpoint's state into an empty one, and opens its packs.
 func (s *Store) readCheckpoint(f file, into *state.State) (*checkpoint, error) {
 	c, err := s.readImage(f, into)
 	if err != nil {
@@ -70,16 +77,17 @@ func (s *Store) readCheckpoint(f file, into *state.State) (*checkpoint, error) {
 	return c, s.openPacks(c)
 }
 
+// readImage is readCheckpoint without opening the packs.
 func (s *Store) readImage(f file, into *state.State) (*checkpoint, error) {
-	c, loader, sources := &checkpoint{number: f.number}, state.NewLoader(into), -1
+	c, loader, payloadFiles := &checkpoint{number: f.number}, state.NewLoader(into), -1
 	err := snapshot.ReadCheckpoint(s.options.FS, s.path(f), func(block []byte) (err error) {
 		switch codec := wire.Decoder(block); {
-		case sources < 0:
-			c.codeHeader(&codec, &sources)
+		case payloadFiles < 0:
+			c.codeHeader(&codec, &payloadFiles)
 			err = codec.Err()
-		case len(c.sources) < sources:
-			c.sources = append(c.sources, &source{})
-			c.sources[len(c.sources)-1].code(&codec)
+		case len(c.payloadFiles) < payloadFiles:
+			c.payloadFiles = append(c.payloadFiles, &payloadFile{})
+			c.payloadFiles[len(c.payloadFiles)-1].code(&codec)
 			err = codec.Err()
 		default:
 			err = loader.Load(block)
@@ -92,14 +100,15 @@ func (s *Store) readImage(f file, into *state.State) (*checkpoint, error) {
 	return c, err
 }
 
-// openPacks opens all that it can, and returns the first failure.
+// openPacks opens a checkpoint's packs, and returns the first failure. It goes on after
+// one, so that a salvage can use the other packs.
 func (s *Store) openPacks(c *checkpoint) (failure error) {
-	for _, source := range c.sources {
-		if source.isPack() {
-			pack, err := s.openNeededPack(source.packNumber)
+	for _, pf := range c.payloadFiles {
+		if pf.isPack() {
+			pack, err := s.openNeededPack(pf.packNumber)
 			failure = cmp.Or(failure, err)
 			if err == nil {
-				source.pack = pack
+				pf.pack = pack
 			}
 		}
 	}
@@ -116,72 +125,74 @@ func (s *Store) openNeededPack(number uint64) (*snapshot.Pack, error) {
 }
 
 func (s *Store) writeCheckpoint(ctx context.Context, c *checkpoint, image *state.Image) error {
-	return snapshot.WriteCheckpoint(s.options.FS, s.path(file{c.number, checkpointSuffix}), func(put func([]byte) error) error {
+	return snapshot.WriteCheckpoint(ctx, s.options.FS, s.path(file{c.number, checkpointSuffix}), func(put func([]byte) error) error {
 		codec := wire.Encoder(nil)
-		c.codeHeader(&codec, new(len(c.sources)))
-		for _, source := range c.sources {
-			if err := put(codec.Bytes()); err != nil {
-				return err
-			}
-			codec = wire.Encoder(codec.Bytes()[:0])
-			source.code(&codec)
-		}
+		c.codeHeader(&codec, new(len(c.payloadFiles)))
 		if err := put(codec.Bytes()); err != nil {
 			return err
 		}
-		return image.Encode(func(block []byte) error { return errors.Join(ctx.Err(), put(block)) })
+		for _, pf := range c.payloadFiles {
+			codec = wire.Encoder(codec.Bytes()[:0])
+			pf.code(&codec)
+			if err := put(codec.Bytes()); err != nil {
+				return err
+			}
+		}
+		return image.Encode(put)
 	})
 }
 
-// Cut is the material for a checkpoint.
+// SnapshotPoint is a replica frozen after one committed entry: the image of its state,
+// its payload table and its place in the log. A checkpoint or a snapshot is written from
+// it.
 type Cut struct {
 	checkpoint
 	image  *state.Image
 	logged int64
 }
 
-// Cut pairs an image with the log, which must be synced, and committed exactly
-// as far as the entries that made the image.
+// SnapshotPoint pairs an image with the log. The log must be synced, and its last
+// committed entry must be the last one that the image reflects.
 func (s *Store) Cut(image *state.Image) *Cut {
 	position := s.log.End()
-	if undecided, found := s.entries.find(s.progress.Applied.Index + 1); found {
-		position = undecided.position()
+	if uncommitted, found := s.entries.find(s.progress.Applied.Index + 1); found {
+		position = uncommitted.position()
 	}
 	return &Cut{
-		checkpoint: checkpoint{progress: s.progress, position: position, sources: s.payloads.freeze()},
+		checkpoint: checkpoint{progress: s.progress, position: position, payloadFiles: s.payloads.freeze()},
 		image:      image,
 		logged:     s.usage.logged.Load(),
 	}
 }
 
-// Checkpoint packs the survivors of sparse files, saves a cut, and frees the
-// files that are no longer needed. Room is the disk space that packs and pins may take.
-// Unless thorough, it gives a file until the next checkpoint to empty by itself.
-func (s *Store) Checkpoint(ctx context.Context, cut *Cut, room int64, thorough bool) error {
+// Checkpoint compacts the store, in the steps that the package's documentation lists.
+// Room is the disk space that new packs and pinned log may take. If thorough is set,
+// sparse files are packed at once instead of getting time to empty.
+func (s *Store) Checkpoint(ctx context.Context, point *Cut, room int64, thorough bool) error {
 	firstNew := s.lastFile + 1
-	closed := s.closedSources(cut)
-	kept, leftSparse, err := s.compact(ctx, cut, closed, min(room, maxPackBytes), thorough)
-	next := cut.checkpoint
+	closed := s.closedFiles(point)
+	kept, leftSparse, err := s.compact(ctx, point, closed, min(room, maxPackBytes), thorough)
+	next := point.checkpoint
 	if err == nil {
-		next.number, next.sources = s.newFile(checkpointSuffix).number, slices.Concat(kept, cut.sources[closed:])
-		err = s.writeCheckpoint(ctx, &next, cut.image)
+		next.number, next.payloadFiles = s.newFile(checkpointSuffix).number, slices.Concat(kept, point.payloadFiles[closed:])
+		err = s.writeCheckpoint(ctx, &next, point.image)
 	}
 	if err != nil {
 		return errors.Join(err, s.removeFrom(firstNew))
 	}
 
-	s.payloads.replace(func(live []*source) []*source { return slices.Concat(kept, live[closed:]) })
-	s.payloads.reading.Lock() // Reads that began with the old table end here.
+	s.payloads.replace(func(live []*payloadFile) []*payloadFile { return slices.Concat(kept, live[closed:]) })
+	s.payloads.reading.Lock() // Wait for the reads that began with the old table.
 	older := s.current
 	s.current = &next
 	s.payloads.reading.Unlock()
 
-	s.usage.loggedAtCut.Store(cut.logged)
-	s.usage.liveAtCut.Store(cut.image.StoredBytes)
+	s.usage.loggedAtCheckpoint.Store(point.logged)
+	s.usage.liveAtCheckpoint.Store(point.image.StoredBytes)
 	s.measureCheckpoint()
 	if room < 2*s.CheckpointBytes() {
-		// The older checkpoint and its log are only a spare, and the disk may
-		// not hold them along with the next one.
+		// The older checkpoint and its log are only a fallback, and this disk may not
+		// hold them along with the next checkpoint.
 		older = &next
 	}
 	err = s.removeUnneeded(older, &next, room)
@@ -189,24 +200,18 @@ func (s *Store) Checkpoint(ctx context.Context, cut *Cut, room int64, thorough b
 	return err
 }
 
-// closedSources counts the sources of a cut that can gain no more payloads.
-func (s *Store) closedSources(cut *Cut) int {
-	n := len(cut.sources)
-	if n > 0 && cut.sources[n-1].segment == cut.position.Segment {
+// closedFiles counts the payload files that can gain no more payloads: all but the
+// segment in which the log goes on.
+func (s *Store) closedFiles(point *Cut) int {
+	n := len(point.payloadFiles)
+	if n > 0 && point.payloadFiles[n-1].segment == point.position.Segment {
 		return n - 1
 	}
 	return n
 }
 
-// removeFrom undoes a checkpoint that failed.
+// removeFrom removes the checkpoints and packs from a number on. It cleans up after a
+// checkpoint or a snapshot that failed.
 func (s *Store) removeFrom(number uint64) error {
-	files, err := s.listFiles()
-	if err != nil {
-		return err
-	}
-	earlier := needs{files: map[file]bool{}}
-	for _, f := range files {
-		earlier.files[f] = f.number < number
-	}
-	return s.removeFiles(earlier)
+	return s.removeFiles(func(f file) bool { return f.number < number })
 }

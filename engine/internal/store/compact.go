@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -9,32 +8,31 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
 	"github.com/bobbin-queue/bobbin/snapshot"
-	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
-// occupancy is how much of a source a cut still needs.
+// occupancy says how many bytes of a payload file are live at a snapshot point.
 type occupancy struct {
-	*source
+	*payloadFile
 	live, size int64
-	// job is the pack that its survivors move to, or nil if it stays as it is.
+	// job is the pack that its live payloads move to, or nil if the file stays.
 	job *packJob
 }
 
-// packJob is the survivors of neighbouring sources.
+// packJob is a pack to be written from the live payloads of neighbouring files. They must
+// be neighbours because each file covers one unbroken range of seqs.
 type packJob struct {
 	from []*occupancy
 	live int64
 	refs []event.PayloadRef
 }
 
-// compact returns what takes the place of a cut's closed sources: those that
-// are mostly live, as they are, and new packs for the rest. It also returns the
-// dead bytes that it left for later.
-func (s *Store) compact(ctx context.Context, cut *Cut, closed int, budget int64, thorough bool) (kept []*source, left int64, err error) {
-	all := s.measure(cut)
+// compact writes packs, and returns the payload files that replace the first closed ones
+// of a snapshot point. Left is the dead bytes in the sparse files that it did not pack.
+func (s *Store) compact(ctx context.Context, point *Cut, closed int, budget int64, thorough bool) (kept []*payloadFile, left int64, err error) {
+	all := s.measure(point)
 	occupied := slices.DeleteFunc(slices.Clone(all[:closed]), func(o *occupancy) bool { return o.live == 0 })
 	if s.planPacks(occupied, budget, thorough) {
-		eachPayload(cut.image, cut.sources, func(place int, ref event.PayloadRef) {
+		eachPayload(point.image, point.payloadFiles, func(place int, ref event.PayloadRef) {
 			if job := all[place].job; job != nil {
 				job.refs = append(job.refs, ref)
 			}
@@ -42,7 +40,8 @@ func (s *Store) compact(ctx context.Context, cut *Cut, closed int, budget int64,
 	}
 	for _, o := range occupied {
 		if o.job != nil && o == o.job.from[0] {
-			switch packed, err := s.writePack(ctx, o.job); {
+			packed, err := s.writePack(ctx, o.job)
+			switch {
 			case errors.Is(err, errUnreadable):
 				o.job.cancel()
 			case err != nil:
@@ -52,7 +51,7 @@ func (s *Store) compact(ctx context.Context, cut *Cut, closed int, budget int64,
 			}
 		}
 		if o.job == nil {
-			kept = append(kept, o.source)
+			kept = append(kept, o.payloadFile)
 			if o.sparse && !o.damaged {
 				left += o.size - o.live
 			}
@@ -67,29 +66,31 @@ func (job *packJob) cancel() {
 	}
 }
 
-// measure works on copies of the sources, as readers are using the originals.
-func (s *Store) measure(cut *Cut) []*occupancy {
+// measure returns the occupancy of each payload file. It copies the files' descriptions,
+// as compact will change them while readers use the originals.
+func (s *Store) measure(point *Cut) []*occupancy {
 	sizes := map[uint64]int64{}
 	for _, segment := range s.log.Segments() {
 		sizes[segment.ID] = segment.Bytes
 	}
-	all := make([]*occupancy, len(cut.sources))
-	for i, source := range cut.sources {
-		all[i] = &occupancy{source: new(*source), size: source.packed + sizes[source.segment]}
+	all := make([]*occupancy, len(point.payloadFiles))
+	for i, pf := range point.payloadFiles {
+		all[i] = &occupancy{payloadFile: new(*pf), size: pf.packed + sizes[pf.segment]}
 	}
-	eachPayload(cut.image, cut.sources, func(place int, ref event.PayloadRef) {
+	eachPayload(point.image, point.payloadFiles, func(place int, ref event.PayloadRef) {
 		all[place].live += event.PayloadOverhead + int64(ref.Size)
 	})
 	return all
 }
 
-// eachPayload searches only when a payload is not in the source of the one before.
-// It passes over one that no source covers, as a snapshot leaves out what its sender cannot read.
-func eachPayload(image *state.Image, sources []*source, visit func(place int, ref event.PayloadRef)) {
+// eachPayload visits every live payload, with the index of the file that holds it. It
+// skips a payload that no file covers, which happens if the sender of a snapshot could
+// not read it.
+func eachPayload(image *state.Image, payloadFiles []*payloadFile, visit func(place int, ref event.PayloadRef)) {
 	place := -1
 	for ref := range image.Payloads {
-		if place < 0 || ref.Seq < sources[place].first || (place+1 < len(sources) && ref.Seq >= sources[place+1].first) {
-			place = sourceOf(sources, ref.Seq)
+		if place < 0 || ref.Seq < payloadFiles[place].first || (place+1 < len(payloadFiles) && ref.Seq >= payloadFiles[place+1].first) {
+			place = fileOf(payloadFiles, ref.Seq)
 		}
 		if place >= 0 {
 			visit(place, ref)
@@ -97,8 +98,12 @@ func eachPayload(image *state.Image, sources []*source, visit func(place int, re
 	}
 }
 
-// planPacks packs what is under half live, along with small neighbours so that
-// files do not multiply, and reports whether there is anything to pack.
+// planPacks assigns files to pack jobs, and reports whether there is any job.
+//
+// A file is packed if it is under half live, and either was so at the previous checkpoint
+// too or thorough is set. Very small files join their neighbours, so that files do not
+// multiply. A job holds at most a segment's worth of payloads, and all jobs together at
+// most budget.
 func (s *Store) planPacks(occupied []*occupancy, budget int64, thorough bool) (planned bool) {
 	job, worthwhile := &packJob{}, false
 	finish := func() {
@@ -126,42 +131,29 @@ func (s *Store) planPacks(occupied []*occupancy, budget int64, thorough bool) (p
 	return planned
 }
 
-// errUnreadable leaves a damaged file in place, where its messages show as
-// unavailable and an operator may yet repair it.
+// errUnreadable cancels a pack job. The damaged file stays in place, where its messages
+// show as unavailable and an operator may yet repair it.
 var errUnreadable = errors.New("a payload cannot be read")
 
-const packReadStep = 64
-
-func (s *Store) writePack(ctx context.Context, job *packJob) (*source, error) {
-	slices.SortFunc(job.refs, func(a, b event.PayloadRef) int { return cmp.Compare(a.Seq, b.Seq) })
+func (s *Store) writePack(ctx context.Context, job *packJob) (*payloadFile, error) {
 	f := s.newFile(packSuffix)
-	err := snapshot.WritePack(s.options.FS, s.path(f), func(put func(uint64, []byte) error) (err error) {
-		var buffer []byte
-		for refs := range slices.Chunk(job.refs, packReadStep) {
-			buffer = s.ReadPayloads(refs, buffer, func(i int, payload []byte, unreadable error) {
-				switch {
-				case disk.IsShortage(unreadable):
-					err = unreadable
-				case unreadable != nil:
-					job.markDamaged(refs[i].Seq)
-					err = errUnreadable
-				case err == nil:
-					err = put(uint64(refs[i].Seq), payload)
-				}
-			})
-			if err = cmp.Or(err, ctx.Err()); err != nil {
-				return err
+	err := snapshot.WritePack(ctx, s.options.FS, s.path(f), func(put func(uint64, []byte) error) error {
+		return PayloadReader(s.ReadPayloads).Each(slices.Values(job.refs), func(seq event.Seq, payload []byte, unreadable error) error {
+			if unreadable != nil {
+				job.markDamaged(seq)
+				return errUnreadable
 			}
-		}
-		return nil
+			return put(uint64(seq), payload)
+		})
 	})
 	if err != nil {
 		return nil, err
 	}
 	pack, err := snapshot.OpenPack(s.options.FS, s.path(f))
-	return &source{first: job.refs[0].Seq, packNumber: f.number, packed: job.live, pack: pack}, err
+	return &payloadFile{first: slices.MinFunc(job.refs, bySeq).Seq, packNumber: f.number, packed: job.live, pack: pack}, err
 }
 
+// markDamaged keeps the file that holds seq out of later jobs.
 func (job *packJob) markDamaged(seq event.Seq) {
 	for _, o := range slices.Backward(job.from) {
 		if o.first <= seq {

@@ -9,37 +9,40 @@ import (
 	"github.com/bobbin-queue/bobbin/wal"
 )
 
-// entries says where in the log each entry lies. It reaches back to the older
-// checkpoint, or after a start to the one that was loaded.
-type entries struct {
+// entryIndex says where in the log each entry lies. It reaches back to the older
+// checkpoint, or further for a Pin. After a restart it begins at the checkpoint that was
+// loaded.
+type entryIndex struct {
 	mu sync.Mutex
-	// before is the index that precedes the first row.
-	before uint64
-	rows   []row
-	// terms has the first known entry of each term, starting at or ahead of before.
+	// before is the index of the entry that precedes locations[0].
+	before    uint64
+	locations []location
+	// terms has the first known entry of each term. The first of them is at or before the
+	// index before.
 	terms []consensus.Mark
 }
 
-// row is one record.
-type row struct {
+// location is the place and size of an entry's record.
+type location struct {
 	segment      uint64
 	offset, size uint32
 }
 
-func (r row) position() wal.Position {
+func (r location) position() wal.Position {
 	return wal.Position{Segment: r.segment, Offset: int64(r.offset)}
 }
 
-func (e *entries) reset(after consensus.Mark) {
+func (e *entryIndex) reset(after consensus.Mark) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.before, e.rows, e.terms = after.Index, nil, []consensus.Mark{after}
+	e.before, e.locations, e.terms = after.Index, nil, []consensus.Mark{after}
 }
 
-func (e *entries) add(at consensus.Mark, r row) {
+// add records an entry, and forgets any that it replaces.
+func (e *entryIndex) add(at consensus.Mark, r location) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.rows = append(e.rows[:at.Index-e.before-1], r)
+	e.locations = append(e.locations[:at.Index-e.before-1], r)
 	for e.terms[len(e.terms)-1].Index >= at.Index {
 		e.terms = e.terms[:len(e.terms)-1]
 	}
@@ -48,21 +51,22 @@ func (e *entries) add(at consensus.Mark, r row) {
 	}
 }
 
-func (e *entries) find(index uint64) (row, bool) {
+func (e *entryIndex) find(index uint64) (location, bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if index <= e.before || index > e.before+uint64(len(e.rows)) {
-		return row{}, false
+	if index <= e.before || index > e.before+uint64(len(e.locations)) {
+		return location{}, false
 	}
-	return e.rows[index-e.before-1], true
+	return e.locations[index-e.before-1], true
 }
 
-// reach returns the earliest index from which the entries through a given one fit a budget.
-func (e *entries) reach(through uint64, budget int64) uint64 {
+// reach returns the lowest index such that the entries from it up to through take at most
+// budget bytes.
+func (e *entryIndex) reach(through uint64, budget int64) uint64 {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for ; through > e.before; through-- {
-		budget -= int64(e.rows[through-e.before-1].size)
+		budget -= int64(e.locations[through-e.before-1].size)
 		if budget < 0 {
 			break
 		}
@@ -70,16 +74,17 @@ func (e *entries) reach(through uint64, budget int64) uint64 {
 	return through + 1
 }
 
-func (e *entries) dropBefore(first uint64) {
+func (e *entryIndex) dropBefore(first uint64) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if first > e.before+1 {
-		e.rows, e.before = slices.Clone(e.rows[first-e.before-1:]), first-1
-		e.terms = e.terms[e.runOf(e.before):]
+		e.locations, e.before = slices.Clone(e.locations[first-e.before-1:]), first-1
+		e.terms = e.terms[e.termOf(e.before):]
 	}
 }
 
-func (e *entries) runOf(index uint64) int {
+// termOf returns the place in terms of the term that an entry belongs to.
+func (e *entryIndex) termOf(index uint64) int {
 	return sort.Search(len(e.terms), func(i int) bool { return e.terms[i].Index > index }) - 1
 }
 
@@ -88,7 +93,7 @@ func (s *Store) Span() (first, last uint64) {
 	e := &s.entries
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return e.before + 1, e.before + uint64(len(e.rows))
+	return e.before + 1, e.before + uint64(len(e.locations))
 }
 
 // Term implements consensus.Log.
@@ -96,10 +101,10 @@ func (s *Store) Term(index uint64) (term uint64, known bool) {
 	e := &s.entries
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if index < e.before || index > e.before+uint64(len(e.rows)) {
+	if index < e.before || index > e.before+uint64(len(e.locations)) {
 		return 0, false
 	}
-	return e.terms[e.runOf(index)].Term, true
+	return e.terms[e.termOf(index)].Term, true
 }
 
 // Entry implements consensus.Log. Any goroutine may ask for a committed one.

@@ -15,12 +15,14 @@ import (
 
 // Examination reads all that it can of a replica, however damaged, and changes nothing.
 type Examination struct {
-	// Repairer has the state, which Run fills in, and hears of all that is lost.
+	// Repairer holds the state, which Run fills in. Its Note is told of everything that
+	// is lost.
 	state.Repairer
 	// FromOldest starts at the older checkpoint, to read as much log as there is.
 	FromOldest bool
-	// Visit, unless it is nil, sees each entry's events and moves the legend past them.
-	Visit func(index uint64, data []byte, legend *state.Legend) error
+	// Visit, unless it is nil, is called once for each entry with events. It must advance
+	// the decode context past them.
+	Visit func(index uint64, data []byte, decoding *state.DecodeContext) error
 
 	// Inconsistent has, by index, each entry that Run left out because it cannot
 	// follow those before it.
@@ -28,18 +30,21 @@ type Examination struct {
 
 	recovery Recovery
 	// visited is the last entry that Visit has seen, in any pass.
-	visited uint64
-	legend  state.Legend
-	// mending is set once an entry is missing.
-	mending bool
+	visited  uint64
+	decoding state.DecodeContext
+	// repairing is set from the first missing entry on. Later events may refer to what
+	// was lost, so they go through Repair instead of Apply.
+	repairing bool
 	// endsInDamage is set while no entry has followed the last damage to the log.
 	endsInDamage bool
 }
 
-// Run takes in every entry that is there, committed or not. Close must follow, unless it fails.
+// Run applies every entry that it can read, committed or not. If it succeeds, Close must
+// follow.
 //
-// An inconsistent entry spoils the state, so each one that it meets costs
-// another pass, which takes that entry for lost.
+// An inconsistent entry leaves the state half changed. So Run starts again from the
+// checkpoint, and treats that entry as lost in the next pass. Notes that an earlier pass
+// has made are not repeated.
 func (e *Examination) Run(files disk.FS, dir string) error {
 	note, noted := e.Note, map[string]bool{}
 	defer func() { e.Note = note }()
@@ -60,18 +65,18 @@ func (e *Examination) Run(files disk.FS, dir string) error {
 
 func (e *Examination) pass(files disk.FS, dir string) error {
 	s := &Store{dir: dir, options: Options{FS: files}}
-	e.recovery, e.mending, e.endsInDamage = Recovery{store: s}, false, false
+	e.recovery, e.repairing, e.endsInDamage = Recovery{store: s}, false, false
 	start, err := e.loadCheckpoint()
 	if err != nil {
 		return err
 	}
-	s.goBy(start, e.State)
-	e.legend = e.Legend()
+	s.startFrom(start, e.State)
+	e.decoding = e.DecodeContext()
 	s.log, err = wal.Salvage(dir, s.options.forLog(), start.position, e.replay, e.noteSkipped)
 	if err != nil {
 		return err
 	}
-	if err := e.decide(^uint64(0)); err != nil {
+	if err := e.applyThrough(^uint64(0)); err != nil {
 		return errors.Join(err, e.Close())
 	}
 	if e.endsInDamage {
@@ -88,6 +93,8 @@ func (e *Examination) noteSkipped(err error) {
 
 func (e *Examination) noteDamage(err error) { e.Note("%v", err) }
 
+// loadCheckpoint loads the first checkpoint that can be read, even if some of its packs
+// cannot. If there is none, it returns an empty state.
 func (e *Examination) loadCheckpoint() (*checkpoint, error) {
 	s := e.recovery.store
 	files, err := s.listFiles()
@@ -130,20 +137,21 @@ func (e *Examination) replay(at wal.Position, record []byte) error {
 	if cause := e.Inconsistent[entry.Index]; cause != nil {
 		e.noteSkipped(cause)
 	} else if header.kind == entryRecord && entry.Index > s.progress.Applied.Index {
-		if last := s.progress.Applied.Index + uint64(len(r.undecided)); entry.Index > last+1 {
-			if err := e.leap(last, entry.Mark); err != nil {
+		if last := s.progress.Applied.Index + uint64(len(r.uncommitted)); entry.Index > last+1 {
+			if err := e.skipGap(last, entry.Mark); err != nil {
 				return err
 			}
 		}
 		entry.Data, e.endsInDamage = slices.Clone(entry.Data), false
-		r.undecided = append(r.undecided[:entry.Index-s.progress.Applied.Index-1], entry)
+		r.uncommitted = append(r.uncommitted[:entry.Index-s.progress.Applied.Index-1], entry)
 		s.noteAppended(entry, at, len(record))
 	}
-	return e.decide(header.committed)
+	return e.applyThrough(header.committed)
 }
 
-func (e *Examination) leap(last uint64, to consensus.Mark) error {
-	if err := e.decide(last); err != nil {
+// skipGap moves past the missing entries between last and to, and reports them.
+func (e *Examination) skipGap(last uint64, to consensus.Mark) error {
+	if err := e.applyThrough(last); err != nil {
 		return err
 	}
 	lost := fmt.Sprintf("entries %d to %d are", last+1, to.Index-1)
@@ -155,28 +163,28 @@ func (e *Examination) leap(last uint64, to consensus.Mark) error {
 	s.progress.Applied = consensus.Mark{Index: to.Index - 1, Term: to.Term}
 	s.entries.reset(s.progress.Applied)
 	e.Begin()
-	e.mending, e.legend = true, e.Legend()
+	e.repairing, e.decoding = true, e.DecodeContext()
 	return nil
 }
 
-// decide applies the entries up to an index.
-func (e *Examination) decide(through uint64) error {
+// applyThrough applies the waiting entries up to an index.
+func (e *Examination) applyThrough(through uint64) error {
 	r := &e.recovery
-	for ; len(r.undecided) > 0 && r.undecided[0].Index <= through; r.undecided = r.undecided[1:] {
-		if err := e.take(r.undecided[0]); err != nil {
+	for ; len(r.uncommitted) > 0 && r.uncommitted[0].Index <= through; r.uncommitted = r.uncommitted[1:] {
+		if err := e.applyEntry(r.uncommitted[0]); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (e *Examination) take(entry consensus.Entry) error {
+func (e *Examination) applyEntry(entry consensus.Entry) error {
 	events, err := e.recovery.store.Commit(entry)
 	if err != nil {
 		return err
 	}
 	apply := e.Apply
-	if e.mending {
+	if e.repairing {
 		apply = e.Repair
 	}
 	err = ApplyEvents(entry.Index, events, apply)
@@ -187,33 +195,33 @@ func (e *Examination) take(entry consensus.Entry) error {
 		return err
 	}
 	if entry.Index <= e.visited {
-		e.legend = e.Legend()
+		e.decoding = e.DecodeContext()
 		return nil
 	}
 	e.visited = entry.Index
-	return e.Visit(entry.Index, entry.Data, &e.legend)
+	return e.Visit(entry.Index, entry.Data, &e.decoding)
 }
 
-// DropUnreadable reads every payload, and removes the messages that have none.
-func (e *Examination) DropUnreadable() {
-	lost := map[event.Seq]bool{}
-	var buffer []byte
-	for refs := range slices.Chunk(slices.Collect(e.Freeze().Payloads), packReadStep) {
-		buffer = e.recovery.store.ReadPayloads(refs, buffer, func(i int, _ []byte, err error) {
-			if err != nil && len(lost) == 0 {
-				e.noteDamage(err)
+// DropUnreadable reads every payload, and removes the messages whose payload is lost. It
+// fails, and removes nothing, if the process runs out of files or memory.
+func (e *Examination) DropUnreadable() error {
+	lost, contents := map[event.Seq]bool{}, e.Contents()
+	err := contents.ReadPayloads.Each(contents.Image.Payloads, func(seq event.Seq, _ []byte, unreadable error) error {
+		if unreadable != nil {
+			if len(lost) == 0 {
+				e.noteDamage(unreadable)
 			}
-			if err != nil {
-				lost[refs[i].Seq] = true
-			}
-		})
-	}
-	if len(lost) > 0 {
+			lost[seq] = true
+		}
+		return nil
+	})
+	if err == nil && len(lost) > 0 {
 		e.Drop(lost)
 	}
+	return err
 }
 
-// Contents is good until Close.
+// Contents returns the state as a snapshot, which is valid until Close.
 func (e *Examination) Contents() Contents {
 	s := e.recovery.store
 	return Contents{At: s.progress.Applied, Image: e.Freeze(), ReadPayloads: s.ReadPayloads}

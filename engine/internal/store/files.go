@@ -16,7 +16,8 @@ const (
 	packSuffix       = ".pack"
 )
 
-// file is a checkpoint or a pack, whole or unfinished. They share one numbering.
+// file names a checkpoint or a pack, finished or temporary. The two kinds share one
+// series of numbers.
 type file struct {
 	number uint64
 	suffix string
@@ -45,17 +46,19 @@ func (s *Store) listFiles() (files []file, err error) {
 	return files, err
 }
 
-// needs is the files that some checkpoints cannot do without, beside the log after them.
-type needs struct {
+// fileSet is the files that some checkpoints refer to. It leaves out the log after them.
+type fileSet struct {
 	segments map[uint64]bool
 	files    map[file]bool
 }
 
-func needsOf(checkpoints ...*checkpoint) needs {
-	n := needs{segments: map[uint64]bool{}, files: map[file]bool{}}
+func (n fileSet) has(f file) bool { return n.files[f] }
+
+func filesNeededBy(checkpoints ...*checkpoint) fileSet {
+	n := fileSet{segments: map[uint64]bool{}, files: map[file]bool{}}
 	for _, c := range checkpoints {
 		n.files[file{c.number, checkpointSuffix}] = true
-		for _, s := range c.sources {
+		for _, s := range c.payloadFiles {
 			if s.isPack() {
 				n.files[file{s.packNumber, packSuffix}] = true
 			} else {
@@ -66,10 +69,11 @@ func needsOf(checkpoints ...*checkpoint) needs {
 	return n
 }
 
-// removeUnneeded frees every file that neither checkpoint needs, nor any pin.
+// removeUnneeded frees every file that neither checkpoint nor any pin needs. Pinned log
+// may take up to room bytes.
 func (s *Store) removeUnneeded(older, newer *checkpoint, room int64) error {
-	first, cuts := s.pinned(older, room)
-	needed, from := needsOf(append(cuts, older, newer)...), older.position
+	first, points := s.pinned(older, room)
+	needed, from := filesNeededBy(append(points, older, newer)...), older.position
 	if first <= older.progress.Applied.Index {
 		pinned, _ := s.entries.find(first)
 		from = pinned.position()
@@ -78,7 +82,7 @@ func (s *Store) removeUnneeded(older, newer *checkpoint, room int64) error {
 	s.entries.dropBefore(first)
 	s.payloads.reading.Unlock()
 
-	err := s.removeFiles(needed)
+	err := s.removeFiles(needed.has)
 	if err == nil {
 		err = s.log.Release(from, func(segment uint64) bool { return needed.segments[segment] })
 	}
@@ -86,14 +90,14 @@ func (s *Store) removeUnneeded(older, newer *checkpoint, room int64) error {
 	return err
 }
 
-// removeFiles makes sure that a checkpoint is gone before anything it names:
-// a power cut must not bring back one that cannot be used.
-func (s *Store) removeFiles(needed needs) error {
+// removeFiles removes the checkpoints and packs that are not needed. Checkpoints go
+// first, durably, so that a power cut cannot bring back one whose packs are gone.
+func (s *Store) removeFiles(needed func(file) bool) error {
 	files, err := s.listFiles()
 	if err != nil {
 		return err
 	}
-	files = slices.DeleteFunc(files, func(f file) bool { return needed.files[f] })
+	files = slices.DeleteFunc(files, needed)
 	if err := s.removeEach(files, func(f file) bool { return f.suffix == checkpointSuffix }); err != nil {
 		return err
 	}
@@ -115,7 +119,7 @@ func (s *Store) removeEach(files []file, chosen func(file) bool) (err error) {
 // unneededBytes measures what one more checkpoint would free, even if nothing
 // else had changed.
 func (s *Store) unneededBytes() (bytes int64) {
-	needed := needsOf(s.current)
+	needed := filesNeededBy(s.current)
 	for _, segment := range s.log.Segments() {
 		if segment.ID < s.current.position.Segment && !needed.segments[segment.ID] {
 			bytes += segment.Bytes
@@ -123,27 +127,16 @@ func (s *Store) unneededBytes() (bytes int64) {
 	}
 	files, _ := s.listFiles() // An estimate can do without them.
 	var older int64
-	for _, f := range files {
-		if size := s.fileSize(f, needed); f.suffix == checkpointSuffix {
+	for _, f := range slices.DeleteFunc(files, needed.has) {
+		if size := s.fileSize(f); f.suffix == checkpointSuffix {
 			older = max(older, size)
 		} else {
 			bytes += size
 		}
 	}
-	// An older checkpoint is only replaced by one like the current.
-	return bytes + max(0, older-s.fileSize(file{s.current.number, checkpointSuffix}, needs{}))
+	// The next checkpoint takes about as much space as the current one, so dropping the
+	// older frees only the difference.
+	return bytes + max(0, older-s.fileSize(file{s.current.number, checkpointSuffix}))
 }
 
-// fileSize returns 0 for a file that is needed, or cannot be opened.
-func (s *Store) fileSize(f file, needed needs) int64 {
-	if needed.files[f] {
-		return 0
-	}
-	opened, err := s.options.FS.Open(s.path(f))
-	if err != nil {
-		return 0
-	}
-	defer opened.Close()
-	size, _ := opened.Size()
-	return size
-}
+func (s *Store) fileSize(f file) int64 { return disk.FileSize(s.options.FS, s.path(f)) }

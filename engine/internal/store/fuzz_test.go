@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"context"
 	"io"
 	"slices"
 	"testing"
@@ -79,13 +80,13 @@ func exercise(t *testing.T, s *Store, loaded *state.State) {
 }
 
 func FuzzSnapshot(f *testing.F) {
-	source, cut := sampleCut(f)
-	whole := source.Snapshot(cut, 0).Contents()
+	payloadFile, point := sampleCut(f)
+	whole := payloadFile.Snapshot(point, 0).Contents()
 	forWitness := whole
 	forWitness.Image = state.New(state.Caps{}).Freeze()
 	for _, contents := range []Contents{whole, forWitness} {
 		seed := joinBlocks(f, func(put func([]byte) error) error { return contents.Write(put, func(err error) error { return err }) })
-		_, err := source.Receive(nextBlock(seed))
+		_, err := payloadFile.Receive(nextBlock(seed))
 		require.NoError(f, err)
 		f.Add(seed)
 	}
@@ -107,13 +108,13 @@ func FuzzSnapshot(f *testing.F) {
 }
 
 func FuzzCheckpoint(f *testing.F) {
-	s, cut := sampleCut(f)
-	require.NoError(f, s.Checkpoint(f.Context(), cut, 1<<20, true))
+	s, point := sampleCut(f)
+	require.NoError(f, s.Checkpoint(f.Context(), point, 1<<20, true))
 	saved := file{s.current.number, checkpointSuffix}
 	f.Add(joinBlocks(f, func(put func([]byte) error) error { return snapshot.ReadCheckpoint(s.options.FS, s.path(saved), put) }))
 	f.Fuzz(func(t *testing.T, blocks []byte) {
 		fuzztest.Bound(t, len(blocks), storeBytes)
-		require.NoError(t, snapshot.WriteCheckpoint(s.options.FS, s.path(saved), func(put func([]byte) error) error {
+		require.NoError(t, snapshot.WriteCheckpoint(context.Background(), s.options.FS, s.path(saved), func(put func([]byte) error) error {
 			for next := nextBlock(blocks); ; {
 				if block, _ := next(); put(block) != nil {
 					return nil //nolint:nilerr // It refuses an empty block, which ends the input.
@@ -122,7 +123,7 @@ func FuzzCheckpoint(f *testing.F) {
 		}))
 		loaded := state.New(state.Caps{})
 		if read, err := s.readCheckpoint(saved, loaded); err == nil {
-			s.goBy(read, loaded)
+			s.startFrom(read, loaded)
 			exercise(t, s, loaded)
 		}
 	})

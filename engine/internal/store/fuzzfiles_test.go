@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 	"slices"
 	"strings"
@@ -86,7 +87,7 @@ func diskWith(t testing.TB, content []byte) *disktest.Disk {
 
 func FuzzPack(f *testing.F) {
 	files := diskWith(f, nil)
-	require.NoError(f, snapshot.WritePack(files, fuzzDir+"/file", func(put func(uint64, []byte) error) error {
+	require.NoError(f, snapshot.WritePack(context.Background(), files, fuzzDir+"/file", func(put func(uint64, []byte) error) error {
 		require.NoError(f, put(1, []byte("one")))
 		return put(3, []byte("three"))
 	}))
@@ -102,7 +103,7 @@ func FuzzPack(f *testing.F) {
 // FuzzBlocks reads the same bytes as a checkpoint file and as a stream.
 func FuzzBlocks(f *testing.F) {
 	files := diskWith(f, nil)
-	require.NoError(f, snapshot.WriteCheckpoint(files, fuzzDir+"/file", func(put func([]byte) error) error {
+	require.NoError(f, snapshot.WriteCheckpoint(context.Background(), files, fuzzDir+"/file", func(put func([]byte) error) error {
 		require.NoError(f, put([]byte(fuzzRecords[0])))
 		return put([]byte(fuzzRecords[1]))
 	}))

@@ -16,13 +16,15 @@ const (
 	memberName = "member"
 	// HistoryDir is the one directory within a replica's.
 	HistoryDir = "history"
-	// asideSuffix marks the files of an earlier life, which stay until the replica has been refilled.
+	// asideSuffix marks the files of a discarded replica. They stay, in case an operator
+	// needs them, until its successor has caught up.
 	asideSuffix = ".aside"
 )
 
 var memberFormat = disk.Format{Magic: "BOBBINMB", Version: 1}
 
-// Birth is who a replica is, and how it began. It never changes.
+// Bootstrap is what a replica is created with: its id and its group's initial members. It
+// is stored in the member file, and never changes.
 type Birth struct {
 	ID      uint64 `json:"id"`
 	Witness bool   `json:"witness,omitzero"`
@@ -31,29 +33,27 @@ type Birth struct {
 }
 
 // Create makes an empty replica in a directory that holds none.
-func Create(files disk.FS, dir string, birth Birth) error {
+func Create(files disk.FS, dir string, bootstrap Birth) error {
 	if err := files.MakeDir(dir); err != nil {
 		return err
 	}
-	if err := memberFormat.Save(files, filepath.Join(dir, memberName), birth); err != nil {
+	if err := memberFormat.Save(files, filepath.Join(dir, memberName), bootstrap); err != nil {
 		return err
 	}
 	return wal.Create(dir, wal.Options{FS: files})
 }
 
-func loadBirth(files disk.FS, dir string) (birth Birth, err error) {
+func loadBootstrap(files disk.FS, dir string) (bootstrap Birth, err error) {
 	path := filepath.Join(dir, memberName)
-	if err = memberFormat.Load(files, path, &birth); errors.Is(err, fs.ErrNotExist) {
+	err = memberFormat.Load(files, path, &bootstrap)
+	if errors.Is(err, fs.ErrNotExist) {
 		err = &disk.DamageError{Path: path, Reason: "it is missing"}
 	}
-	return birth, err
+	return bootstrap, err
 }
 
 func listNames(files disk.FS, dir string, wanted func(name string) bool) ([]string, error) {
-	names, err := files.List(dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		err = nil
-	}
+	names, err := disk.ListIfExists(files, dir)
 	return slices.DeleteFunc(names, func(name string) bool { return !wanted(name) }), err
 }
 
@@ -67,10 +67,9 @@ func Exists(files disk.FS, dir string) (bool, error) {
 	return len(names) > 0, err
 }
 
-// SetAside ends a replica's life, and keeps its files under other names. Its id
-// goes first, so that no part of it can ever be taken for the whole.
+// SetAside discards a replica, but keeps its files under other names.
 func SetAside(files disk.FS, dir string) error {
-	return endLife(files, dir, func(name string) bool { return !isAside(name) }, func(path string) error {
+	return dismantle(files, dir, func(name string) bool { return !isAside(name) }, func(path string) error {
 		if filepath.Base(path) == HistoryDir { // A directory cannot take the place of another.
 			if err := remove(files, path+asideSuffix); err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return err
@@ -82,12 +81,12 @@ func SetAside(files disk.FS, dir string) error {
 
 // DropAside removes what SetAside has kept.
 func DropAside(files disk.FS, dir string) error {
-	return endLife(files, dir, isAside, func(path string) error { return remove(files, path) })
+	return dismantle(files, dir, isAside, func(path string) error { return remove(files, path) })
 }
 
 // Remove deletes a replica's directory, if there is one.
 func Remove(files disk.FS, dir string) error {
-	err := endLife(files, dir, func(string) bool { return true }, func(path string) error { return remove(files, path) })
+	err := dismantle(files, dir, func(string) bool { return true }, func(path string) error { return remove(files, path) })
 	if err == nil {
 		err = files.Remove(dir)
 	}
@@ -97,17 +96,20 @@ func Remove(files disk.FS, dir string) error {
 	return errors.Join(err, files.SyncDir(filepath.Dir(dir)))
 }
 
-// remove takes a file, or a history with all that is in it.
+// remove removes a file, or a history directory with all that is in it.
 func remove(files disk.FS, path string) error {
 	if strings.TrimSuffix(filepath.Base(path), asideSuffix) == HistoryDir {
-		if err := endLife(files, path, func(string) bool { return true }, files.Remove); err != nil {
+		if err := dismantle(files, path, func(string) bool { return true }, files.Remove); err != nil {
 			return err
 		}
 	}
 	return files.Remove(path)
 }
 
-func endLife(files disk.FS, dir string, chosen func(name string) bool, end func(path string) error) error {
+// dismantle calls end for each chosen file of a directory. It takes the member file
+// first, and syncs: if a crash interrupts the rest, what is left cannot be mistaken for a
+// working replica that has forgotten its votes.
+func dismantle(files disk.FS, dir string, chosen func(name string) bool, end func(path string) error) error {
 	for _, isMember := range []bool{true, false} {
 		names, err := listNames(files, dir, func(name string) bool { return chosen(name) && (name == memberName) == isMember })
 		for _, name := range names {

@@ -6,13 +6,14 @@ import (
 	"sync/atomic"
 )
 
-// Pin keeps the log from some entry on, for a reader that is behind. It holds
-// only while what it keeps beyond the checkpoints fits its budget.
+// Pin keeps the log from some entry on, for a reader that is behind. Compaction ignores a
+// pin whose extra log would exceed its budget, and that reader then needs a snapshot.
 type Pin struct {
 	pins   *pins
 	from   atomic.Uint64
 	budget int64
-	// files are those of a cut, and are kept whatever their size.
+	// files, if set, is a snapshot point that is being read. Its payload files are kept
+	// whatever their size.
 	files *checkpoint
 }
 
@@ -46,9 +47,9 @@ func (p *Pin) Release() {
 	delete(p.pins.all, p)
 }
 
-// pinned returns the first entry to keep, given that those after a checkpoint
-// are kept anyway, and the cuts that are being read.
-func (s *Store) pinned(kept *checkpoint, room int64) (first uint64, cuts []*checkpoint) {
+// pinned returns the first entry that must stay in the log, and the snapshot points whose
+// files must stay. The entries after the checkpoint kept stay in any case.
+func (s *Store) pinned(kept *checkpoint, room int64) (first uint64, points []*checkpoint) {
 	s.pins.mu.Lock()
 	defer s.pins.mu.Unlock()
 	through := kept.progress.Applied.Index
@@ -58,13 +59,14 @@ func (s *Store) pinned(kept *checkpoint, room int64) (first uint64, cuts []*chec
 			first = from
 		}
 		if p.files != nil {
-			cuts = append(cuts, p.files)
+			points = append(points, p.files)
 		}
 	}
-	return first, cuts
+	return first, points
 }
 
-// earliest returns the first entry that any pin asks for, or 0 while one keeps files.
+// earliest returns the first entry that any pin asks for, or 0 if a pin keeps payload
+// files.
 func (ps *pins) earliest() uint64 {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()

@@ -1,12 +1,3 @@
-// Package store keeps one replica of a spool on one node's disk: its log, its
-// checkpoints and its packs, and the table that says where each payload lies among them.
-//
-// Invariant: either of the last two checkpoints, with the log after it, gives
-// the whole state and every live payload. A file goes only once neither needs it.
-// A disk that is nearly full keeps just the last.
-//
-// One goroutine appends, applies, cuts and shrinks. A second may be writing a
-// checkpoint or receiving a snapshot meanwhile, and any number may read.
 package store
 
 import (
@@ -19,7 +10,7 @@ import (
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
-// MaxSegmentBytes is the largest that the log takes.
+// MaxSegmentBytes is the largest value for Options.SegmentBytes.
 const MaxSegmentBytes = 32 << 20
 
 // Options configure a Store.
@@ -39,15 +30,15 @@ type Store struct {
 	dir      string
 	options  Options
 	log      *wal.Log
-	entries  entries
-	payloads table
+	entries  entryIndex
+	payloads payloadTable
 	pins     pins
 	usage    usage
 
 	// These belong to the goroutine that appends.
 	progress consensus.Progress
 	header   []byte
-	// lastEventsIn is the segment of the last entry that was not empty.
+	// lastEventsIn is the segment that holds the last entry with events.
 	lastEventsIn uint64
 
 	// These belong to the goroutine that writes a checkpoint.
@@ -55,9 +46,14 @@ type Store struct {
 	lastFile uint64
 }
 
-// A log record is its kind, flags, two numbers, and the index up to which the
-// log was known to be committed. An entry's two are its index and term, and its
-// data follows; a vote's are the term and the candidate.
+// The log holds two kinds of record, whose numbers are varints:
+//
+//	entry: | kind | flags | index | term | committed less index | data |
+//	vote:  | kind | flags | term | candidate | committed |
+//
+// Committed is the commit index when the record was written. The one flag marks an entry
+// that changes the group's members. The data of any other is an event.Entry, which ends
+// with its payloads.
 type recordKind uint8
 
 // The numbers are stored.
@@ -88,7 +84,8 @@ func (h *recordHeader) code(c *wire.Codec) {
 	wire.Delta(c, &h.committed, h.mark.Index)
 }
 
-// parseRecord returns an entry that points into the record, and is empty for a vote.
+// parseRecord decodes a record. The entry's data points into it. For a vote, the entry is
+// empty.
 func parseRecord(record []byte) (header recordHeader, entry consensus.Entry, err error) {
 	c := wire.Decoder(record)
 	header.code(&c)
@@ -137,7 +134,7 @@ func (s *Store) append(header recordHeader, data []byte) (wal.Position, error) {
 }
 
 func (s *Store) noteAppended(entry consensus.Entry, at wal.Position, recordBytes int) {
-	s.entries.add(entry.Mark, row{segment: at.Segment, offset: uint32(at.Offset), size: uint32(recordBytes)})
+	s.entries.add(entry.Mark, location{segment: at.Segment, offset: uint32(at.Offset), size: uint32(recordBytes)})
 	if len(entry.Data) > 0 && !entry.ChangesRoster {
 		s.lastEventsIn = at.Segment
 	}
@@ -155,12 +152,12 @@ func (s *Store) Commit(entry consensus.Entry) (events event.Entry, err error) {
 	events, err = EventsOf(entry)
 	if len(events.Payloads) > 0 {
 		r, _ := s.entries.find(entry.Index)
-		s.payloads.add(r.segment, block{first: events.First, start: events.Start, offset: r.offset + r.size - uint32(len(events.Payloads))})
+		s.payloads.add(r.segment, entryPayloads{first: events.First, start: events.Start, offset: r.offset + r.size - uint32(len(events.Payloads))})
 	}
 	return events, err
 }
 
-// EventsOf returns none for an entry that concerns only Raft.
+// EventsOf returns an entry's events. An entry that concerns only Raft has none.
 func EventsOf(entry consensus.Entry) (event.Entry, error) {
 	if len(entry.Data) == 0 || entry.ChangesRoster {
 		return event.Entry{}, nil
@@ -185,7 +182,7 @@ func (s *Store) Progress() consensus.Progress { return s.progress }
 func (s *Store) Close() error {
 	s.payloads.reading.Lock()
 	defer s.payloads.reading.Unlock()
-	s.payloads.replace(func([]*source) []*source { return nil })
+	s.payloads.replace(func([]*payloadFile) []*payloadFile { return nil })
 	s.entries.reset(consensus.Mark{})
 	s.payloads.closed = true
 	return s.log.Close()

@@ -5,27 +5,33 @@ import "sync/atomic"
 const (
 	// recordOverhead is about what the framing adds to an entry.
 	recordOverhead = 28
-	// minEntryCost stands for the row that each entry takes in memory.
+	// minEntryCost is the least that an entry counts as, for the memory that indexing it
+	// takes.
 	minEntryCost = 128
-	// tidyFloor is the waste that an idle spool is allowed.
-	tidyFloor = 1 << 20
+	// minWasteBytes is the waste below which an idle spool is not compacted.
+	minWasteBytes = 1 << 20
 )
 
-// usage is what decides when a checkpoint is worth its cost. All are bytes.
+// usage holds the byte counts that decide when a checkpoint is worth its cost.
 type usage struct {
-	logged, loggedAtCut atomic.Int64
-	liveAtCut           atomic.Int64
-	// reclaimable is what the last checkpoint had to leave for the next.
+	// logged counts all committed log since the store opened. loggedAtCheckpoint and
+	// liveAtCheckpoint are that count, and the live payloads, at the last checkpoint.
+	logged, loggedAtCheckpoint atomic.Int64
+	liveAtCheckpoint           atomic.Int64
+	// reclaimable is what the last checkpoint left for the next to free.
 	reclaimable atomic.Int64
-	// pinned would be reclaimable, once no pin is at or before pinnedThrough.
+	// pinned becomes reclaimable once no pin is at or before the entry pinnedThrough.
 	pinned        atomic.Int64
 	pinnedThrough atomic.Uint64
-	shrunkAt      int64
+	// shrunkAt is logged as of the last Shrink.
+	shrunkAt int64
 	// checkpoint is the size of the current checkpoint's file.
 	checkpoint atomic.Int64
 }
 
-// noteUnneeded keeps what is pinned from making one checkpoint after another due in vain.
+// noteUnneeded records the bytes that a checkpoint left unfreed. If a pin may be what
+// keeps them, they do not count as reclaimable yet: otherwise they would make one
+// checkpoint after another due, and none could free them.
 func (u *usage) noteUnneeded(checkpointAt uint64, bytes int64, earliestPin uint64) {
 	var pinned int64
 	if earliestPin <= checkpointAt {
@@ -36,6 +42,7 @@ func (u *usage) noteUnneeded(checkpointAt uint64, bytes int64, earliestPin uint6
 	u.pinned.Store(pinned)
 }
 
+// unpinned returns the pinned bytes if their pins have since moved on.
 func (s *Store) unpinned() int64 {
 	if bytes := s.usage.pinned.Load(); bytes > 0 && s.pins.earliest() > s.usage.pinnedThrough.Load() {
 		return bytes
@@ -43,42 +50,42 @@ func (s *Store) unpinned() int64 {
 	return 0
 }
 
-// Load is the size of the live state.
+// LiveSize is the size of the live state.
 type Load struct {
 	PayloadBytes int64
-	// Weight is what a checkpoint costs, so spacing them by it bounds their
-	// share of the work however large the backlog grows.
+	// Weight estimates the size of a checkpoint. Waiting for at least that much change
+	// between two keeps their share of the work bounded, however large the backlog grows.
 	Weight int64
 }
 
 // changed is the log that a restart would replay, plus the payloads that have died.
 func (u *usage) changed(load Load) int64 {
-	return u.logged.Load() - u.loggedAtCut.Load() + max(0, u.liveAtCut.Load()-load.PayloadBytes)
+	return u.logged.Load() - u.loggedAtCheckpoint.Load() + max(0, u.liveAtCheckpoint.Load()-load.PayloadBytes)
 }
 
-// CheckpointDue reports whether a checkpoint pays, however busy the spool is.
+// CheckpointDue reports whether a checkpoint is worth its cost even on a busy spool.
 func (s *Store) CheckpointDue(load Load) bool {
 	threshold := max(2*s.options.SegmentBytes, load.Weight)
 	return s.usage.changed(load) > threshold || s.usage.reclaimable.Load() > 3*threshold
 }
 
-// Wasteful reports whether a checkpoint pays when the spool is idle or the
-// disk is nearly full.
+// NeedsCompaction reports whether a checkpoint is worth its cost on an idle spool or a
+// nearly full disk.
 func (s *Store) Wasteful(load Load) bool {
-	return s.usage.changed(load)+s.usage.reclaimable.Load()+s.unpinned() > max(min(tidyFloor, s.options.SegmentBytes), load.Weight)
+	return s.usage.changed(load)+s.usage.reclaimable.Load()+s.unpinned() > max(min(minWasteBytes, s.options.SegmentBytes), load.Weight)
 }
 
-// Cramped reports whether the log since the last checkpoint is large beside the
-// spare space on the disk, so that the next checkpoint cannot wait until it pays.
+// CheckpointUrgent reports whether the log is growing into the disk's spare space, so
+// that a checkpoint must come before it is otherwise worth its cost.
 func (s *Store) Cramped(load Load, spare int64) bool {
-	return s.usage.changed(load) > max(min(tidyFloor, s.options.SegmentBytes), spare/4)
+	return s.usage.changed(load) > max(min(minWasteBytes, s.options.SegmentBytes), spare/4)
 }
 
 // CheckpointBytes returns the size of the last checkpoint.
 func (s *Store) CheckpointBytes() int64 { return s.usage.checkpoint.Load() }
 
 func (s *Store) measureCheckpoint() {
-	s.usage.checkpoint.Store(s.fileSize(file{s.current.number, checkpointSuffix}, needs{}))
+	s.usage.checkpoint.Store(s.fileSize(file{s.current.number, checkpointSuffix}))
 }
 
 // SegmentBytes returns the size that segments grow to.
@@ -87,8 +94,9 @@ func (s *Store) SegmentBytes() int64 { return s.options.SegmentBytes }
 // Logged returns a count that rises with every entry.
 func (s *Store) Logged() int64 { return s.usage.logged.Load() }
 
-// Swollen reports whether the log has had the traffic to set much space aside.
-func (s *Store) Swollen() bool { return s.usage.logged.Load()-s.usage.shrunkAt > tidyFloor/4 }
+// NeedsShrink reports whether the log has had enough traffic since the last Shrink to
+// have set much space aside.
+func (s *Store) Swollen() bool { return s.usage.logged.Load()-s.usage.shrunkAt > minWasteBytes/4 }
 
 // Shrink closes the active segment, so that a checkpoint can free it, and gives
 // back the space set aside for traffic.

@@ -9,17 +9,18 @@ import (
 	"github.com/bobbin-queue/bobbin/wal/archive"
 )
 
-// A run can be read with nothing before it, and while it grows:
+// The data of a chunk can be read with nothing before it, and while it still grows:
 //
-//	run:  | flags | time | last seq | epochs | item ... |
-//	item: | count | queue id | name | ... | length | entry |
+//	chunk: | flags | decode context: time, last seq, epochs | item | ...
+//	item:  | count | queue id | name | ... | length | entry |
 //
-// An item names the queues that the run has not met before. The one flag says
-// that the entries have their payloads. Its span has seqs for keys, and is wide
-// if a queue was purged or deleted.
+// The one flag says that the entries have their payloads. Events refer to queues by id,
+// so an item gives the names of the queues that its entry is the first in the chunk to
+// mention. The keys of the chunk's span are the seqs that its events name. A purge or a
+// deletion names none, and sets the span's AnyKey.
 
-// builder collects entries into a run.
-type builder struct {
+// chunkBuilder collects entries into a chunk.
+type chunkBuilder struct {
 	span     archive.Span
 	data     []byte
 	payloads bool
@@ -27,7 +28,8 @@ type builder struct {
 	skimmer  event.Skimmer
 }
 
-// parse also takes the empty entry with which Raft opens a term.
+// parse is event.ParseEntry, but also accepts the empty entry with which Raft opens a
+// term.
 func parse(data []byte) (event.Entry, error) {
 	if len(data) == 0 {
 		return event.Entry{}, nil
@@ -36,12 +38,12 @@ func parse(data []byte) (event.Entry, error) {
 }
 
 func withoutPayloads(data []byte) []byte {
-	entry, _ := parse(data) // Whoever reads it next meets the same error.
+	entry, _ := parse(data) // If it is malformed, the next reader reports that.
 	return data[:len(data)-len(entry.Payloads)]
 }
 
-// add appends an entry, and brings legend up to date with it.
-func (b *builder) add(position uint64, data []byte, legend *state.Legend) error {
+// add appends an entry, and advances decoding past it.
+func (b *chunkBuilder) add(position uint64, data []byte, decoding *state.DecodeContext) error {
 	entry, err := parse(data)
 	if err != nil {
 		return err
@@ -50,25 +52,25 @@ func (b *builder) add(position uint64, data []byte, legend *state.Legend) error 
 	if len(b.data) == 0 {
 		b.span, b.named = archive.Span{First: position}, map[event.QueueID]bool{}
 		c.Flags(&b.payloads)
-		legend.Code(&c)
+		decoding.Code(&c)
 	}
 	var names []queueName
 	name := func(id event.QueueID) {
 		if id != 0 && !b.named[id] {
-			b.named[id], names = true, append(names, queueName{id, legend.Queues[id]})
+			b.named[id], names = true, append(names, queueName{id, decoding.Queues[id]})
 		}
 	}
 	err = b.skimmer.Skim(entry, func(ev event.Event) {
-		legend.Follow(ev)
+		decoding.Follow(ev)
 		name(ev.Target())
 		b.note(ev)
 		if b.span.From == 0 {
-			b.span.From = int64(legend.Now)
+			b.span.From = int64(decoding.Now)
 		}
 		if moved, ok := ev.(*event.DeadLettered); ok {
 			name(moved.From)
 		}
-		forgetDeleted(legend, ev)
+		forgetDeleted(decoding, ev)
 	})
 	if err != nil {
 		return err
@@ -78,30 +80,31 @@ func (b *builder) add(position uint64, data []byte, legend *state.Legend) error 
 	}
 	codeNames(&c, &names)
 	wire.Uint(&c, new(uint64(len(data))))
-	b.data, b.span.Last, b.span.To = append(c.Bytes(), data...), position, int64(legend.Now)
+	b.data, b.span.Last, b.span.To = append(c.Bytes(), data...), position, int64(decoding.Now)
 	return nil
 }
 
-// pass only brings legend up to date with an entry.
-func (b *builder) pass(data []byte, legend *state.Legend) error {
+// skip advances decoding past an entry, without adding it.
+func (b *chunkBuilder) skip(data []byte, decoding *state.DecodeContext) error {
 	entry, err := parse(data)
 	if err != nil {
 		return err
 	}
 	return b.skimmer.Skim(entry, func(ev event.Event) {
-		legend.Follow(ev)
-		forgetDeleted(legend, ev)
+		decoding.Follow(ev)
+		forgetDeleted(decoding, ev)
 	})
 }
 
-func forgetDeleted(legend *state.Legend, ev event.Event) {
+func forgetDeleted(decoding *state.DecodeContext, ev event.Event) {
 	if _, deleted := ev.(*event.QueueDeleted); deleted {
-		delete(legend.Queues, ev.Target())
+		delete(decoding.Queues, ev.Target())
 	}
 }
 
-// finished returns the span, in which a run of empty entries has a time too.
-func (b *builder) finished() archive.Span {
+// finished returns the chunk's span. A chunk with no event has no first time, and gets
+// its last.
+func (b *chunkBuilder) finished() archive.Span {
 	span := b.span
 	if span.From == 0 {
 		span.From = span.To
@@ -109,7 +112,8 @@ func (b *builder) finished() archive.Span {
 	return span
 }
 
-func (b *builder) note(ev event.Event) {
+// note adds to the span the seqs that an event concerns.
+func (b *chunkBuilder) note(ev event.Event) {
 	switch e := ev.(type) {
 	case *event.Sent:
 		b.noteKeys(uint64(e.First), uint64(e.First)+uint64(len(e.Messages))-1)
@@ -126,8 +130,9 @@ func (b *builder) note(ev event.Event) {
 	}
 }
 
-// noteKeys joins a range to one of the last few where it can. The tier joins the rest.
-func (b *builder) noteKeys(low, high uint64) {
+// noteKeys adds a range of seqs to the span. To keep the list short it tries to merge the
+// range with one of the last few; the archive does the full merge.
+func (b *chunkBuilder) noteKeys(low, high uint64) {
 	keys := b.span.Keys
 	for i := len(keys) - 1; i >= max(0, len(keys)-4); i-- {
 		if low <= keys[i][1]+1 && keys[i][0] <= high+1 {
@@ -172,38 +177,39 @@ func codeNames(c *wire.Codec, names *[]queueName) {
 	}
 }
 
-// run reads a run's entries in order.
-type run struct {
+// chunkReader reads a chunk's entries in order.
+type chunkReader struct {
 	archive.Chunk
 	payloads bool
-	legend   state.Legend
+	decoding state.DecodeContext
 	// position is that of the entry which next returned last.
 	position uint64
 	offset   int
 	skimmer  event.Skimmer
 }
 
-func openRun(stored archive.Chunk) (*run, error) {
-	r := &run{Chunk: stored, position: stored.First - 1, legend: state.Legend{Queues: map[event.QueueID]string{}}}
+func openChunk(stored archive.Chunk) (*chunkReader, error) {
+	r := &chunkReader{Chunk: stored, position: stored.First - 1, decoding: state.DecodeContext{Queues: map[event.QueueID]string{}}}
 	if r.Lost {
 		return r, nil
 	}
 	c := wire.Decoder(r.Data)
 	c.Flags(&r.payloads)
-	r.legend.Code(&c)
+	r.decoding.Code(&c)
 	r.offset = len(r.Data) - len(c.Bytes())
 	return r, r.explain(c.Err())
 }
 
-func (r *run) explain(err error) error {
+func (r *chunkReader) explain(err error) error {
 	if err != nil {
 		return fmt.Errorf("the history after position %d: %w", r.position, err)
 	}
 	return nil
 }
 
-// next returns the next entry as it is stored, and leaves the legend behind.
-func (r *run) next() ([]byte, error) {
+// next returns the next entry as it is stored. It does not advance the decode context
+// past the entry's events.
+func (r *chunkReader) next() ([]byte, error) {
 	var names []queueName
 	var size uint64
 	c := wire.Decoder(r.Data[r.offset:])
@@ -216,16 +222,16 @@ func (r *run) next() ([]byte, error) {
 		return nil, r.explain(c.Err())
 	}
 	for _, q := range names {
-		r.legend.Queues[q.id] = q.name
+		r.decoding.Queues[q.id] = q.name
 	}
 	r.position, r.offset = r.position+1, len(r.Data)-len(c.Bytes())+int(size)
 	return c.Bytes()[:size], nil
 }
 
-// skim visits the events of the entries up to a position, each after the legend
-// has taken it in. The visitor keeps no part of an event, and returns false to
-// stop at the end of the entry.
-func (r *run) skim(through uint64, visit func(event.Entry, event.Event) bool) error {
+// skim visits the events of the entries up to a position, each after the decode context
+// has taken it in. The visitor must keep no part of an event. Once it returns false, skim
+// stops at the end of that entry.
+func (r *chunkReader) skim(through uint64, visit func(event.Entry, event.Event) bool) error {
 	for more := true; more && r.position < min(through, r.Last); {
 		data, err := r.next()
 		if err != nil {
@@ -234,7 +240,7 @@ func (r *run) skim(through uint64, visit func(event.Entry, event.Event) bool) er
 		entry, err := parse(data)
 		if err == nil {
 			err = r.skimmer.Skim(entry, func(ev event.Event) {
-				r.legend.Follow(ev)
+				r.decoding.Follow(ev)
 				more = more && visit(entry, ev)
 			})
 		}

@@ -16,8 +16,8 @@ func blocksOf(t *testing.T, contents Contents) []byte {
 
 // The checksums that guard a stream are outside these blocks, so each change reaches the parsers.
 func TestASnapshotWithAnyByteChangedIsRefusedOrUsable(t *testing.T) {
-	source, cut := sampleCut(t)
-	sound, refused := blocksOf(t, source.Snapshot(cut, 0).Contents()), 0
+	payloadFile, point := sampleCut(t)
+	sound, refused := blocksOf(t, payloadFile.Snapshot(point, 0).Contents()), 0
 	for at := range sound {
 		for _, flip := range []byte{0x01, 0x42} {
 			changed := slices.Clone(sound)
@@ -35,11 +35,11 @@ func TestASnapshotWithAnyByteChangedIsRefusedOrUsable(t *testing.T) {
 }
 
 func TestASnapshotOfAnImpossibleGroupIsRefused(t *testing.T) {
-	source, cut := sampleCut(t)
-	contents := source.Snapshot(cut, 0).Contents()
+	payloadFile, point := sampleCut(t)
+	contents := payloadFile.Snapshot(point, 0).Contents()
 	for _, members := range [][]consensus.Member{{{ID: 0}}, {{ID: 1}, {ID: 1, Learner: true}}, {{ID: 1, Learner: true}}} {
 		contents.Roster.Members = members
-		_, err := source.Receive(nextBlock(blocksOf(t, contents)))
+		_, err := payloadFile.Receive(nextBlock(blocksOf(t, contents)))
 		require.ErrorIs(t, err, wire.ErrMalformed)
 	}
 }

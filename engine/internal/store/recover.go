@@ -11,34 +11,36 @@ import (
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
-// Recovery is what Recover found. Resume adds Tear and LostTail.
+// Recovery is what Recover found. Resume fills in TornWrite and LostTail.
 type Recovery struct {
 	Birth Birth
 	// State has the entries that are known to be committed.
 	State *state.State
-	// Checkpointed is the entry after which the log can be read, and Legend stands there.
+	// Checkpointed is the last entry of the checkpoint that was loaded, and DecodeContext
+	// is the one after that entry.
 	Checkpointed uint64
-	Legend       state.Legend
-	// Tear is the unfinished write that was dropped, if any.
+	Legend       state.DecodeContext
+	// TornWrite is the unfinished write that was dropped, if any.
 	Tear *wal.TornWrite
-	// LostTail is set if no event has been logged since an unclean stop, which
-	// may have taken the last entries with it.
+	// LostTail is set if the replica crashed and has logged no event since. Its last
+	// entries may then be missing without a trace, so their message ids must not be
+	// issued again.
 	LostTail bool
 	// Skipped says why newer checkpoints than the one used were passed over.
 	Skipped error
 
 	store     *Store
 	resumeLog func() (*wal.Log, error)
-	// undecided are the entries that a later record may yet commit or replace.
-	undecided []consensus.Entry
+	// uncommitted are the entries that a later record may yet commit or replace.
+	uncommitted []consensus.Entry
 }
 
-// Recover rebuilds a spool's state from its newest sound checkpoint and the log
-// after it, and changes nothing.
+// Recover rebuilds a spool's state from its newest undamaged checkpoint and the log after
+// it. It changes nothing.
 func Recover(dir string, options Options) (r *Recovery, err error) {
 	s := &Store{dir: dir, options: options}
 	r = &Recovery{store: s}
-	r.Birth, err = loadBirth(options.FS, dir)
+	r.Birth, err = loadBootstrap(options.FS, dir)
 	if err != nil {
 		return nil, err
 	}
@@ -46,29 +48,31 @@ func Recover(dir string, options Options) (r *Recovery, err error) {
 	if err != nil {
 		return nil, err
 	}
-	s.goBy(newest, r.State)
-	r.Checkpointed, r.Legend = newest.progress.Applied.Index, r.State.Legend()
+	s.startFrom(newest, r.State)
+	r.Checkpointed, r.Legend = newest.progress.Applied.Index, r.State.DecodeContext()
 	r.resumeLog, err = wal.Replay(dir, options.forLog(), newest.position, r.replay)
 	if err != nil {
 		return nil, errors.Join(r.Skipped, err)
 	}
-	r.undecided = nil
+	r.uncommitted = nil
 	return r, nil
 }
 
-// goBy makes a checkpoint the start of all that the store knows.
-func (s *Store) goBy(c *checkpoint, loaded *state.State) {
+// startFrom resets the store's progress and indexes to those of a checkpoint. The
+// checkpoint keeps a copy of the payload table, since the store's own will grow.
+func (s *Store) startFrom(c *checkpoint, loaded *state.State) {
 	s.current, s.progress = c, c.progress
-	s.payloads.replace(func([]*source) []*source { return c.sources })
-	c.sources = s.payloads.freeze()
+	s.payloads.replace(func([]*payloadFile) []*payloadFile { return c.payloadFiles })
+	c.payloadFiles = s.payloads.freeze()
 	s.entries.reset(c.progress.Applied)
-	s.usage.liveAtCut.Store(loaded.Gauges().Bytes)
+	s.usage.liveAtCheckpoint.Store(loaded.Gauges().Bytes)
 }
 
 // Progress returns how far the replica had come.
 func (r *Recovery) Progress() consensus.Progress { return r.store.progress }
 
-// Undecided counts the entries at the end of the log that are not known to be committed.
+// Uncommitted counts the entries at the end of the log that are not known to be
+// committed.
 func (r *Recovery) Undecided() uint64 {
 	_, last := r.store.Span()
 	return last - r.store.progress.Applied.Index
@@ -92,8 +96,8 @@ func (r *Recovery) Resume() (s *Store, err error) {
 	return s, nil
 }
 
-// loadNewest ends with the empty state, which the log can follow only if none
-// of it has been released.
+// loadNewest loads the newest undamaged checkpoint. If there is none it returns the empty
+// state, and replay then fails unless the log is complete from its start.
 func (r *Recovery) loadNewest() (*checkpoint, error) {
 	s := r.store
 	files, err := s.listFiles()
@@ -107,7 +111,7 @@ func (r *Recovery) loadNewest() (*checkpoint, error) {
 		}
 		r.State = state.New(state.Caps{})
 		found, err := s.readCheckpoint(f, r.State)
-		if !IsDamage(err) {
+		if !disk.IsDamage(err) {
 			return found, err
 		}
 		r.Skipped = errors.Join(r.Skipped, err)
@@ -116,17 +120,16 @@ func (r *Recovery) loadNewest() (*checkpoint, error) {
 	return &checkpoint{progress: consensus.Origin(r.Birth.Roster)}, nil
 }
 
-// IsDamage tells bytes that have changed from a disk that does not answer, or a later format.
-func IsDamage(err error) bool {
-	_, damaged := errors.AsType[*disk.DamageError](err)
-	return damaged
-}
+// IsDamage is disk.IsDamage.
+var IsDamage = disk.IsDamage
 
+// replay takes one record of the log, and applies the entries that it shows to be
+// committed.
 func (r *Recovery) replay(at wal.Position, record []byte) error {
 	s := r.store
 	header, entry, err := parseRecord(record)
 	applied := s.progress.Applied.Index
-	switch last := applied + uint64(len(r.undecided)); {
+	switch last := applied + uint64(len(r.uncommitted)); {
 	case err != nil:
 		return err
 	case header.kind == voteRecord:
@@ -135,18 +138,18 @@ func (r *Recovery) replay(at wal.Position, record []byte) error {
 		return &disk.DamageError{Path: s.dir, Reason: fmt.Sprintf("entry %d follows entry %d", entry.Index, last)}
 	default:
 		if entry.Index > header.committed {
-			entry.Data = slices.Clone(entry.Data)
+			entry.Data = slices.Clone(entry.Data) // It has to outlive the record's buffer.
 		}
-		r.undecided = append(r.undecided[:entry.Index-applied-1], entry)
+		r.uncommitted = append(r.uncommitted[:entry.Index-applied-1], entry)
 		s.noteAppended(entry, at, len(record))
 	}
-	decided := 0
-	for ; decided < len(r.undecided) && r.undecided[decided].Index <= header.committed; decided++ {
-		if err := s.apply(r.State, r.undecided[decided]); err != nil {
+	committed := 0
+	for ; committed < len(r.uncommitted) && r.uncommitted[committed].Index <= header.committed; committed++ {
+		if err := s.apply(r.State, r.uncommitted[committed]); err != nil {
 			return err
 		}
 	}
-	r.undecided = slices.Delete(r.undecided, 0, decided)
+	r.uncommitted = slices.Delete(r.uncommitted, 0, committed)
 	return nil
 }
 
@@ -158,8 +161,9 @@ func (s *Store) apply(into *state.State, entry consensus.Entry) error {
 	return ApplyEvents(entry.Index, events, into.Apply)
 }
 
-// Reload returns the state at the last committed entry, for a primary whose
-// memory has run ahead for nothing. No checkpoint may be under way.
+// Reload rebuilds the state as of the last committed entry. A deposed primary needs that,
+// as its state in memory includes entries that may never commit. No checkpoint may be
+// under way.
 func (s *Store) Reload() (*state.State, error) {
 	loaded := state.New(state.Caps{})
 	if s.current.number != 0 {
@@ -183,8 +187,9 @@ func (s *Store) Reload() (*state.State, error) {
 	return loaded, nil
 }
 
-// Refound makes the replica the only member of a new group. It keeps every
-// entry that it has, committed or not, and has amend change the state after them.
+// ForceNewGroup makes the replica the only member of a new Raft group. It applies every
+// entry that it has to current, committed or not, calls amend to change that state
+// further, and installs the result in a later term.
 func (s *Store) Refound(current *state.State, roster consensus.Roster, amend func()) error {
 	for _, last := s.Span(); s.progress.Applied.Index < last; {
 		entry, err := s.Entry(s.progress.Applied.Index + 1)
@@ -197,11 +202,13 @@ func (s *Store) Refound(current *state.State, roster consensus.Roster, amend fun
 	}
 	amend()
 	at := consensus.Mark{Index: s.progress.Applied.Index + 1, Term: max(s.progress.Vote.Term, s.progress.Applied.Term) + 1}
-	return s.Install(&Received{At: at, Roster: roster, State: current, sources: s.payloads.freeze()})
+	return s.Install(&Received{At: at, Roster: roster, State: current, payloadFiles: s.payloads.freeze()})
 }
 
+// checkSegmentsListed fails if the checkpoint has payloads in a segment that the log has
+// released.
 func (s *Store) checkSegmentsListed() error {
-	missing := needsOf(s.current).segments
+	missing := filesNeededBy(s.current).segments
 	for _, segment := range s.log.Segments() {
 		delete(missing, segment.ID)
 	}

@@ -7,10 +7,11 @@ import (
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
-// Plant makes a replica of the snapshot that next gives, in a directory that
-// holds none. The replica gets the roster of its birth, and not the snapshot's.
-func Plant(files disk.FS, dir string, birth Birth, next func() ([]byte, error)) (*Received, error) {
-	if err := Create(files, dir, birth); err != nil {
+// CreateFromSnapshot makes a replica, in a directory that holds none, from the blocks
+// that next returns. The replica gets the members in bootstrap, and not those in the
+// snapshot.
+func Plant(files disk.FS, dir string, bootstrap Birth, next func() ([]byte, error)) (*Received, error) {
+	if err := Create(files, dir, bootstrap); err != nil {
 		return nil, err
 	}
 	found, err := Recover(dir, Options{FS: files, SegmentBytes: MaxSegmentBytes, RetryWrite: func(error) bool { return false }})
@@ -23,13 +24,14 @@ func Plant(files disk.FS, dir string, birth Birth, next func() ([]byte, error)) 
 	}
 	received, err := s.Receive(next)
 	if err == nil {
-		received.Roster = birth.Roster
+		received.Roster = bootstrap.Roster
 		err = s.Install(received)
 	}
 	return received, errors.Join(err, s.Close())
 }
 
-// Skim reads a snapshot to its end, and keeps all but its payloads.
+// SkimSnapshot reads a snapshot to its end and returns its state. It discards the
+// payloads.
 func Skim(next func() ([]byte, error)) (*Received, error) {
 	r := &receiver{next: next, Received: Received{State: state.New(state.Caps{})}}
 	return &r.Received, r.run()
