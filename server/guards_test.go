@@ -162,7 +162,7 @@ func TestHealthTellsOnlyTheOperatorWhatIsWrong(t *testing.T) {
 	require.Contains(t, chief.native("GET /healthz", "").Want(503).Body, "acme")
 }
 
-func TestCrowdCannotLockASenderOut(t *testing.T) {
+func TestIdleConnectionsCannotLockASenderOut(t *testing.T) {
 	const connections = 8
 	r := newRigWith(t, servertest.Options{Server: server.Options{MaxConnections: connections}}, "")
 	var polls []*servertest.Conn
@@ -172,16 +172,16 @@ func TestCrowdCannotLockASenderOut(t *testing.T) {
 	}
 	r.Dial().Send(head("POST /queues/q/recv")).Reply().Want(503)
 	for i, start := range []string{"", "POST /v1/spo", head(sendOne, length(2)) + "a", head(sendOne, chunked) + chunk("a")} {
-		var crowd []*servertest.Conn
+		var idle []*servertest.Conn
 		for range 4 * connections {
-			crowd = append(crowd, r.Dial().Send(start))
+			idle = append(idle, r.Dial().Send(start))
 		}
 		r.Dial().Send(head(sendOne, length(4)) + "sent").Reply().Want(201)
 		require.Equal(t, "sent", polls[i].Reply().Want(200).Body)
-		if _, err := crowd[0].Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
+		if _, err := idle[0].Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
 			require.ErrorContains(t, err, "reset", "the oldest keeps its place")
 		}
-		for _, conn := range crowd {
+		for _, conn := range idle {
 			require.NoError(t, conn.Close())
 		}
 	}

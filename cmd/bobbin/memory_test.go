@@ -30,8 +30,8 @@ func sqsRequest(action, members string) string {
 var sqsReceive = sqsRequest("ReceiveMessage", `"MaxNumberOfMessages":10,"VisibilityTimeout":600`)
 
 // startWithLargeMessages fills the queue "q" with messages of 1 MiB, each a run of one character.
-func startWithLargeMessages(t *testing.T, count int, character string, args ...string) crowded {
-	c := crowded{startServer(t, t.TempDir(), args...), t}
+func startWithLargeMessages(t *testing.T, count int, character string, args ...string) overloadable {
+	c := overloadable{startServer(t, t.TempDir(), args...), t}
 	outputOf(t, c.admin(t, "queue", "create", "q"))
 	body, err := json.Marshal(strings.Repeat(character, mebibyte))
 	require.NoError(t, err)
@@ -80,7 +80,7 @@ func TestOverloadOfLargeReceives(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := startWithLargeMessages(t, 10*r.consumers, r.character)
-			for _, length := range readAll(t, c.gather(r.consumers, r.request)) {
+			for _, length := range readAll(t, c.dialMany(r.consumers, r.request)) {
 				require.Greater(t, length, int64(10*mebibyte), "each gets its ten messages")
 			}
 			c.requirePeakUnder(defaultPeak)
@@ -92,18 +92,18 @@ func TestOverloadOfLargeReceivesThatNobodyReads(t *testing.T) {
 	for _, consumers := range []int{32, 100} {
 		t.Run(fmt.Sprint(consumers), func(t *testing.T) {
 			c := startWithLargeMessages(t, 10*consumers, "x")
-			stalled := c.gather(consumers, sqsReceive)
+			stalled := c.dialMany(consumers, sqsReceive)
 			awaitReplies(stalled)
 			c.requireService()
 			c.requirePeakUnder(defaultPeak)
-			c.disperse(stalled)
+			c.closeAll(stalled)
 		})
 	}
 }
 
 func TestOverloadOfLargeReceivesUnderALowLimit(t *testing.T) {
 	c := startWithLargeMessages(t, 320, "x", "--memory-mib", "160")
-	for _, length := range readAll(t, c.gather(32, sqsReceive)) {
+	for _, length := range readAll(t, c.dialMany(32, sqsReceive)) {
 		require.Greater(t, length, int64(mebibyte))
 	}
 	c.requirePeakUnder(160 * mebibyte / 1_000_000)
@@ -111,7 +111,7 @@ func TestOverloadOfLargeReceivesUnderALowLimit(t *testing.T) {
 
 // Messages in a group fill the index sooner than plain ones.
 func TestOverloadOfTheIndex(t *testing.T) {
-	c := crowded{startServer(t, t.TempDir(), "--memory-mib", "128"), t}
+	c := overloadable{startServer(t, t.TempDir(), "--memory-mib", "128"), t}
 	outputOf(t, c.admin(t, "queue", "create", "q"))
 	batch := requestOf(onQueue+"send-batch", strings.Repeat("x\n", 1000), "Content-Type: application/x-ndjson", "Bobbin-Group: g")
 	producer := c.dial("")

@@ -21,24 +21,24 @@ import (
 )
 
 const (
-	crowdSize = 10_000
+	connectionLimit = 10_000
 	onQueue   = "POST /v1/spools/default/queues/q/"
 )
 
-// crowded is a server with room for just crowdSize connections, and the queue "q".
-type crowded struct {
+// overloadable is a server with room for just connectionLimit connections, and the queue "q".
+type overloadable struct {
 	process
 	t *testing.T
 }
 
-func startCrowded(t *testing.T) crowded {
-	c := crowded{startServer(t, t.TempDir(), "--max-connections", fmt.Sprint(crowdSize)), t}
+func startOverloadable(t *testing.T) overloadable {
+	c := overloadable{startServer(t, t.TempDir(), "--max-connections", fmt.Sprint(connectionLimit)), t}
 	outputOf(t, c.admin(t, "queue", "create", "q"))
-	require.Equal(t, crowdSize, c.metric("bobbin_max_connections"), "these tests need a limit of 20,000 open files")
+	require.Equal(t, connectionLimit, c.metric("bobbin_max_connections"), "these tests need a limit of 20,000 open files")
 	return c
 }
 
-func (c crowded) metric(name string) int {
+func (c overloadable) metric(name string) int {
 	conn := c.dial(requestOf("GET /metrics", ""))
 	defer conn.Close()
 	page := conn.want(200)
@@ -47,7 +47,7 @@ func (c crowded) metric(name string) int {
 	return int(value)
 }
 
-func (c crowded) awaitMetric(name string, least, most int) {
+func (c overloadable) awaitMetric(name string, least, most int) {
 	c.t.Helper()
 	for deadline := time.Now().Add(patience); ; time.Sleep(50 * time.Millisecond) {
 		value := c.metric(name)
@@ -58,7 +58,7 @@ func (c crowded) awaitMetric(name string, least, most int) {
 	}
 }
 
-func (c crowded) requirePeakUnder(megabytes int) {
+func (c overloadable) requirePeakUnder(megabytes int) {
 	c.t.Helper()
 	server, err := procfs.NewProc(c.Process.Pid)
 	require.NoError(c.t, err)
@@ -69,7 +69,7 @@ func (c crowded) requirePeakUnder(megabytes int) {
 }
 
 // requireService passes a message through a queue of its own, on a new connection.
-func (c crowded) requireService() {
+func (c overloadable) requireService() {
 	c.t.Helper()
 	through, ctx := c.client(c.t, client.Options{Attempts: 1}), c.t.Context()
 	defer through.Close()
@@ -83,8 +83,8 @@ func (c crowded) requireService() {
 	require.NoError(c.t, through.DeleteQueue(ctx, "probe", ""))
 }
 
-// disperse closes connections, and expects the server to be as it was.
-func (c crowded) disperse(conns []bareConn) {
+// closeAll closes connections, and expects the server to be as it was.
+func (c overloadable) closeAll(conns []bareConn) {
 	c.t.Helper()
 	for _, conn := range conns {
 		_ = conn.Close()
@@ -104,7 +104,7 @@ func requestOf(line, body string, headers ...string) string {
 	return fmt.Sprintf("%s HTTP/1.1\r\n%s\r\n\r\n%s", line, strings.Join(append(headers, "Host: localhost", fmt.Sprint("Content-Length: ", len(body))), "\r\n"), body)
 }
 
-func (c crowded) dial(text string) bareConn {
+func (c overloadable) dial(text string) bareConn {
 	conn, err := net.Dial("tcp", c.address)
 	require.NoError(c.t, err)
 	c.t.Cleanup(func() { _ = conn.Close() })
@@ -115,14 +115,14 @@ func (c crowded) dial(text string) bareConn {
 }
 
 // once makes a request on a connection of its own.
-func (c crowded) once(text string, status int) string {
+func (c overloadable) once(text string, status int) string {
 	c.t.Helper()
 	conn := c.dial(text)
 	defer conn.Close()
 	return conn.want(status)
 }
 
-func (c crowded) gather(count int, text string) (conns []bareConn) {
+func (c overloadable) dialMany(count int, text string) (conns []bareConn) {
 	for range count {
 		conns = append(conns, c.dial(text))
 	}
@@ -149,12 +149,12 @@ func (b bareConn) want(status int) string {
 
 // Each has sent and received 60 KB, which it must not keep while it is idle.
 func TestOverloadOfConnections(t *testing.T) {
-	c := startCrowded(t)
+	c := startOverloadable(t)
 	payload := strings.Repeat("x", 60_000)
 	c.once(requestOf(onQueue+"send", payload), 201)
 	var conns []bareConn
-	for len(conns) < crowdSize+500 {
-		wave := c.gather(100, requestOf("POST /v1/spools/default/queues/missing/send", payload))
+	for len(conns) < connectionLimit+500 {
+		wave := c.dialMany(100, requestOf("POST /v1/spools/default/queues/missing/send", payload))
 		for _, conn := range wave {
 			conn.want(404)
 			_, err := io.WriteString(conn, requestOf("GET /v1/spools/default/queues/q/messages/1-1", ""))
@@ -165,16 +165,16 @@ func TestOverloadOfConnections(t *testing.T) {
 		}
 		conns = append(conns, wave...)
 	}
-	c.awaitMetric("bobbin_connections", crowdSize-5, crowdSize)
+	c.awaitMetric("bobbin_connections", connectionLimit-5, connectionLimit)
 	c.requireService()
 	c.requirePeakUnder(800)
-	c.disperse(conns)
+	c.closeAll(conns)
 }
 
 func TestOverloadOfParkedPolls(t *testing.T) {
-	c := startCrowded(t)
+	c := startOverloadable(t)
 	poll := requestOf(onQueue+"recv", "")
-	polls := c.gather(crowdSize/2, poll)
+	polls := c.dialMany(connectionLimit/2, poll)
 	c.awaitMetric("bobbin_waiting_requests", len(polls), len(polls))
 	require.Contains(t, c.once(poll, 503), "waiting receives")
 	c.requireService()
@@ -192,15 +192,15 @@ func TestOverloadOfParkedPolls(t *testing.T) {
 	}
 	require.Len(t, received, len(polls))
 	c.requirePeakUnder(400)
-	c.disperse(polls)
+	c.closeAll(polls)
 }
 
 func TestOverloadOfStalledSenders(t *testing.T) {
-	c := startCrowded(t)
+	c := startOverloadable(t)
 	small := requestOf(onQueue+"send", strings.Repeat("x", 64<<10))
 	large := requestOf(onQueue+"send-batch", strings.Repeat(strings.Repeat("x", 8191)+"\n", 1000), "Content-Type: application/x-ndjson")
-	stalled := append(c.gather(1000, small[:30]), c.gather(1000, small[:len(small)-1])...)
-	stalled = append(stalled, c.gather(65, large[:len(large)-1])...) // These take the budget for large bodies.
+	stalled := append(c.dialMany(1000, small[:30]), c.dialMany(1000, small[:len(small)-1])...)
+	stalled = append(stalled, c.dialMany(65, large[:len(large)-1])...) // These take the budget for large bodies.
 	require.Contains(t, c.once(large[:1000], 503), "large bodies")
 	c.requireService()
 
@@ -208,7 +208,7 @@ func TestOverloadOfStalledSenders(t *testing.T) {
 		conn.want(408)
 	}
 	c.requirePeakUnder(1000)
-	c.disperse(stalled)
+	c.closeAll(stalled)
 	c.once(large, 201)
 	queue, err := c.client(t, client.Options{}).Queue(t.Context(), "q")
 	require.NoError(t, err)
