@@ -27,7 +27,7 @@ func (n *Node) format() event.Format {
 // caps returns what bounds the decisions of the spool's primary.
 func (s *Spool) caps() state.Caps {
 	caps := s.account.Plan().caps()
-	caps.Format = s.node.format()
+	caps.Format, caps.AccountNumber = s.node.format(), s.account.Info().Number
 	return caps
 }
 

@@ -43,10 +43,14 @@ type Buffer struct {
 
 // Delivery is a leased message.
 type Delivery struct {
-	Lease     Lease
-	ID        ID
-	Payload   []byte
-	Group     string
+	Lease   Lease
+	ID      ID
+	Payload []byte
+	Group   string
+	// Attempt numbers the message's deliveries from 1, through every API. A lease
+	// that was released is not counted.
+	Attempt int
+	// Retries counts only the leases that were nacked or timed out.
 	Retries   int
 	CreatedAt time.Time
 	// LeaseExpiresAt is zero if the lease has no timeout.
@@ -149,7 +153,7 @@ func (s *Spool) deliveries(b *Buffer, held bool) []Delivery {
 	for i := range b.granted {
 		ref := b.granted[i].Ref
 		if held {
-			ref = b.granted[i].HoldRef()
+			ref = b.granted[i].ReceiptRef()
 		}
 		b.leases = codec.Append(b.leases, ref)
 	}
@@ -164,6 +168,7 @@ func (s *Spool) deliveries(b *Buffer, held bool) []Delivery {
 			Payload:        payload,
 			Details:        details,
 			Group:          m.Group,
+			Attempt:        int(m.Attempts),
 			Retries:        int(m.Retries),
 			CreatedAt:      m.CreatedAt.Time(),
 			LeaseExpiresAt: m.At.Time(),

@@ -120,7 +120,7 @@ func instantOr(t time.Time, otherwise event.Instant) event.Instant {
 // batch. If it fails, or report does, what it returns has still been sent.
 func (r *Replay) Run(ctx context.Context, report func(ReplayProgress) error) (done ReplayProgress, failure error) {
 	if r.CreatesQueue {
-		_, err := decide(ctx, r.spool, func(d *state.Decision) (state.QueueView, error) { return d.CreateQueue(r.Into, r.chosen.Config, 0) })
+		err := r.spool.transact(ctx, func(d *state.Decision) error { return d.RestoreQueue(r.Into, r.chosen.Config) })
 		if err != nil && fault.KindOf(err) != fault.QueueExists {
 			return done, err
 		}

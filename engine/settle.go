@@ -55,10 +55,11 @@ func (s *Spool) AckBatch(ctx context.Context, leases []Lease) (stale []int, err 
 	return decide(ctx, s, func(d *state.Decision) ([]int, error) { return d.AckBatch(refs), nil })
 }
 
-// Nack counts a failed attempt. The message is delivered again, after the
-// queue's backoff, or fails if it has no retries left.
+// Nack counts a failed attempt. The message is delivered again after the queue's
+// backoff. If it has no attempts left, it moves to the queue's dead-letter queue
+// or, without one, fails.
 func (s *Spool) Nack(ctx context.Context, lease Lease) error {
-	return s.settle(ctx, lease, (*state.Decision).Nack)
+	return s.settle(ctx, lease, func(d *state.Decision, ref state.Ref) error { return d.Nack(ref, nil) })
 }
 
 // NackAfter is Nack with a delay of up to a week, which overrides the queue's backoff.
@@ -66,7 +67,7 @@ func (s *Spool) NackAfter(ctx context.Context, lease Lease, delay time.Duration)
 	if err := state.CheckDelay(delay); err != nil {
 		return err
 	}
-	return s.settle(ctx, lease, func(d *state.Decision, ref state.Ref) error { return d.NackAfter(ref, delay) })
+	return s.settle(ctx, lease, func(d *state.Decision, ref state.Ref) error { return d.Nack(ref, &delay) })
 }
 
 // Release gives a message back without counting an attempt, to be delivered
@@ -78,7 +79,8 @@ func (s *Spool) Release(ctx context.Context, lease Lease, delay time.Duration) e
 	return s.settle(ctx, lease, func(d *state.Decision, ref state.Ref) error { return d.Release(ref, delay) })
 }
 
-// Fail sets a message aside until it is recovered, discarded or expires.
+// Fail sets a message aside until it is recovered, discarded or expires. It stays
+// in its own queue, even if that has a dead-letter rule.
 func (s *Spool) Fail(ctx context.Context, lease Lease) error {
 	return s.settle(ctx, lease, (*state.Decision).Fail)
 }

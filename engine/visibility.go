@@ -113,9 +113,9 @@ func (s *Spool) SettleReceiptHandles(ctx context.Context, queue string, settleme
 		switch {
 		case missing != nil || refusals[i] != nil:
 		case settlements[i].Ack:
-			refusals[i] = d.AckHold(queue, refs[i])
+			refusals[i] = d.AckReceipt(queue, refs[i])
 		default:
-			refusals[i] = d.ChangeHold(queue, refs[i], settlements[i].Timeout)
+			refusals[i] = d.ChangeVisibility(queue, refs[i], settlements[i].Timeout)
 		}
 	})
 	if err := cmp.Or(err, missing); err != nil {

@@ -67,7 +67,8 @@ func Sample(t testing.TB) *Spool {
 	}
 	for _, name := range []string{"q", "dead", "gone"} {
 		s.Do(now, func(d *state.Decision) {
-			must(d.CreateQueue(name, event.Config{Settings: rules, Properties: map[string]string{"k": "v"}}, 0))
+			// Unlike CreateQueue, this takes the odd dead-letter rules that stored data may hold.
+			require.NoError(t, d.RestoreQueue(name, event.Config{Settings: rules, Properties: map[string]string{"k": "v"}}))
 		})
 		rules.FIFO = true
 	}

@@ -108,13 +108,14 @@ func (m *storedMessage) code(c *wire.Codec, previous *storedMessage) {
 }
 
 func codeExtra(c *wire.Codec, x, previous *index.Extra) {
-	wasHeld := x.Receives != 0
-	c.Flags(&wasHeld, &x.HasVisibilityTimeout, &x.Newcomer)
+	// A message that was only ever leased can be a dead letter too.
+	hasReceivesOrOrigin := x.Receives != 0 || x.Origin != 0
+	c.Flags(&hasReceivesOrOrigin, &x.HasVisibilityTimeout, &x.Newcomer)
 	wire.Delta(c, &x.ExpiresAt, previous.ExpiresAt)
 	wire.Uint(c, &x.TTLSeconds)
 	wire.Uint(c, &x.AttributeBytes)
 	wire.Delta(c, &x.Sender, previous.Sender)
-	if wasHeld {
+	if hasReceivesOrOrigin {
 		wire.Uint(c, &x.Receives)
 		wire.Uint(c, &x.ReceiveEpochByte)
 		wire.Int(c, &x.FirstReceivedAt)

@@ -25,15 +25,15 @@ const (
 	maxPropertyBytes  = 2 << 20
 	MaxCoolDown       = time.Minute
 
-	maxHoldExtension = 12 * time.Hour
-	attemptWindow    = 300 * time.Second
-	maxRedrives      = 100
-	keptRedrives     = 10
+	maxVisibility = 12 * time.Hour
+	repeatWindow  = 300 * time.Second
+	maxRedrives   = 100
+	keptRedrives  = 10
 
 	year           = 365 * 24 * time.Hour
 	maxDedupWindow = settings.MaxDedupWindow
 	maxRetention   = 100 * year
-	maxSpan        = maxRetention / 2 // so that a hold and its grace fit in 32 bits of seconds
+	maxSpan        = maxRetention / 2 // so that a claim and its grace fit in 32 bits of seconds
 )
 
 func outside[T int | time.Duration](value, low, high T) bool { return value < low || value > high }
@@ -54,7 +54,7 @@ func sizeOf(properties map[string]string) (bytes int) {
 	return bytes
 }
 
-// CheckSpan refuses a lifetime, or the length of a hold, that is out of range.
+// CheckSpan refuses a lifetime, a visibility timeout or the length of a claim, that is out of range.
 func CheckSpan(what string, span time.Duration) error {
 	if outside(span, 0, maxSpan) {
 		return fault.New(fault.Invalid, "the %s must be 0 to %d seconds, which is 50 years (fixed bound, scope: message)", what, seconds(maxSpan))

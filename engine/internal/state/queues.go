@@ -12,31 +12,58 @@ import (
 
 // CreateQueue makes a queue, unless one of the name was deleted within coolDown.
 func (d *Decision) CreateQueue(name string, config event.Config, coolDown time.Duration) (QueueView, error) {
-	s := d.state
-	if err := settings.CheckQueueName(name); err != nil {
+	if err := d.checkNewQueue(name, config, coolDown); err != nil {
 		return QueueView{}, err
 	}
-	if err := checkConfig(config); err != nil {
+	if err := d.state.checkDeadLetter(name, config); err != nil {
 		return QueueView{}, err
+	}
+	return d.viewQueue(d.recordQueue(name, config)), nil
+}
+
+// RestoreQueue makes a deleted queue again, with the config that it had. Its
+// dead-letter rule is not checked, as that queue may be the next to be restored.
+func (d *Decision) RestoreQueue(name string, config event.Config) error {
+	if err := d.checkNewQueue(name, config, 0); err != nil {
+		return err
+	}
+	d.recordQueue(name, config)
+	return nil
+}
+
+func (d *Decision) checkNewQueue(name string, config event.Config, coolDown time.Duration) error {
+	s := d.state
+	if err := settings.CheckQueueName(name); err != nil {
+		return err
+	}
+	if err := checkConfig(config); err != nil {
+		return err
 	}
 	if q := s.byName[name]; q != nil && d.canUse(q) { // An overdue queue may be about to finish draining.
 		if q.draining {
-			return QueueView{}, draining(q)
+			return draining(q)
 		}
-		return QueueView{}, fault.New(fault.QueueExists, "queue %q exists already", name)
+		return fault.New(fault.QueueExists, "queue %q exists already", name)
 	}
 	if deletedAt, deleted := s.deletedAt[name]; deleted && d.within(coolDown, deletedAt) {
-		return QueueView{}, fault.New(fault.TooSoon, "queue %q was deleted less than %d seconds ago; wait, and create it again", name, seconds(coolDown))
+		return fault.New(fault.TooSoon, "queue %q was deleted less than %d seconds ago; wait, and create it again", name, seconds(coolDown))
 	}
 	if err := d.checkRetentionCap(config.Retention); err != nil {
-		return QueueView{}, err
+		return err
 	}
-	if limit := s.caps.Queues; limit > 0 && len(s.byID) >= limit {
-		return QueueView{}, fault.New(fault.QueueLimit, "the spool has its maximum of %d queues (plan limit, scope: spool); delete one first", limit).WithMax(int64(limit))
+	if s.atQueueCap() {
+		return fault.New(fault.QueueLimit, "the spool has its maximum of %d queues (plan limit, scope: spool); delete one first", s.caps.Queues).WithMax(int64(s.caps.Queues))
 	}
-	created := &event.QueueCreated{QueueID: s.lastQueue + 1, Name: strings.Clone(name), Config: config}
+	return nil
+}
+
+func (s *State) atQueueCap() bool { return s.caps.Queues > 0 && len(s.byID) >= s.caps.Queues }
+
+// recordQueue records a queue's creation, and returns the queue as Apply will make it.
+func (d *Decision) recordQueue(name string, config event.Config) *queue {
+	created := &event.QueueCreated{QueueID: d.state.lastQueue + 1, Name: strings.Clone(name), Config: config}
 	d.record(created)
-	return d.viewQueue(&queue{queueRecord: queueRecord{id: created.QueueID, name: created.Name, createdAt: d.now, modifiedAt: d.now, settings: config}}), nil
+	return &queue{queueRecord: queueRecord{id: created.QueueID, name: created.Name, createdAt: d.now, modifiedAt: d.now, settings: config}}
 }
 
 func (d *Decision) within(coolDown time.Duration, since event.Instant) bool {
@@ -110,6 +137,11 @@ func (d *Decision) update(q *queue, config event.Config) error {
 	if config.FIFO != old.FIFO {
 		return fault.New(fault.Invalid, "whether a queue is FIFO is fixed when it is created")
 	}
+	if config.DeadLetter != old.DeadLetter {
+		if err := d.state.checkDeadLetter(q.name, config); err != nil {
+			return err
+		}
+	}
 	// A retention from a larger plan may stay, so that other settings can change.
 	if config.Retention != old.Retention {
 		if err := d.checkRetentionCap(config.Retention); err != nil {
@@ -157,6 +189,16 @@ func (d *Decision) DeleteQueue(name, uid string, drain bool) (gone bool, err err
 	return false, nil
 }
 
+// PropertiesOf returns a queue's name and properties, or neither if it has gone.
+// The caller must not change them.
+func (s *State) PropertiesOf(id event.QueueID) (name string, properties map[string]string) {
+	q := s.byID[id]
+	if q == nil {
+		return "", nil
+	}
+	return q.name, q.settings.Properties
+}
+
 // Configs yields the config of every queue, in no order.
 func (s *State) Configs(yield func(event.QueueID, event.Config) bool) {
 	for id, q := range s.byID {
@@ -172,6 +214,6 @@ func (d *Decision) PutRecord(name string, properties map[string]string) {
 	if q := d.state.byName[name]; q != nil {
 		d.record(&event.QueueUpdated{QueueID: q.id, Config: config})
 	} else {
-		d.record(&event.QueueCreated{QueueID: d.state.lastQueue + 1, Name: name, Config: config})
+		d.recordQueue(name, config)
 	}
 }

@@ -14,11 +14,10 @@ func (d *Decision) Issued(id ID) bool {
 // the way. It records nothing, and reports whether the queue must be created.
 func (d *Decision) CheckReplay(send *Send, messages, bytes int64, mayCreate bool, config event.Config) (create bool, err error) {
 	q, err := d.queue(send.Queue)
-	switch create = err != nil && mayCreate; {
+	create = err != nil && mayCreate
+	switch {
 	case create:
-		var trial Decision
-		trial.Begin(d.state, d.now)
-		_, err = trial.CreateQueue(send.Queue, config, 0)
+		err = d.checkNewQueue(send.Queue, config, 0)
 	case err == nil && q.draining:
 		err = draining(q)
 	}

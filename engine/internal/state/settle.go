@@ -1,8 +1,6 @@
 package state
 
 import (
-	"encoding/binary"
-	"math/rand/v2"
 	"time"
 
 	"github.com/bobbin-queue/bobbin/engine/fault"
@@ -54,7 +52,7 @@ func (d *Decision) DiscardBySeq(name string, seqs []event.Seq) error {
 	return nil
 }
 
-// AckBatch acks the leases that hold, and returns the places of the others. A
+// AckBatch acks the leases that are still valid, and returns the indexes of the others. A
 // lease that is given twice is stale the second time.
 func (d *Decision) AckBatch(leases []Ref) (stale []int) {
 	var seen map[Ref]bool
@@ -63,6 +61,7 @@ func (d *Decision) AckBatch(leases []Ref) (stale []int) {
 			seen = make(map[Ref]bool, len(leases))
 		}
 	}
+	// Each run of leases from one queue is one event, and all the events share one array.
 	var removed *event.Removed
 	spare := make([]event.Seq, 0, len(leases))
 	for i, lease := range leases {
@@ -83,63 +82,20 @@ func (d *Decision) AckBatch(leases []Ref) (stale []int) {
 	return stale
 }
 
-// Nack ends a lease as a failed attempt.
-func (d *Decision) Nack(lease Ref) error {
+// Nack ends a lease as a failed attempt. A delay, unless it is nil, overrides the queue's backoff.
+func (d *Decision) Nack(lease Ref, delay *time.Duration) error {
 	q, m, err := d.leased(lease)
 	if err != nil {
 		return err
 	}
-	d.retry(q, m, event.ByNack, d.now)
+	if delay == nil {
+		delay = new(d.backoff(q, m))
+	}
+	moveNow := d.failAttempt(q, m, event.ByNack, d.now, *delay)
+	if moveNow {
+		d.moveDeadLetters(q, m.Seq)
+	}
 	return nil
-}
-
-// NackAfter is Nack with a delay that overrides the queue's backoff.
-func (d *Decision) NackAfter(lease Ref, delay time.Duration) error {
-	q, m, err := d.leased(lease)
-	if err != nil {
-		return err
-	}
-	d.retryAfter(q, m, event.ByNack, d.now, delay)
-	return nil
-}
-
-// retry is retryAfter with the queue's backoff.
-func (d *Decision) retry(q *queue, m *index.Message, cause event.Cause, ended event.Instant) {
-	d.retryAfter(q, m, cause, ended, d.backoff(q, m))
-}
-
-// retryAfter counts an attempt that ended at a given time. The message comes
-// back after the delay, or fails if it has no retries left.
-func (d *Decision) retryAfter(q *queue, m *index.Message, cause event.Cause, ended event.Instant, delay time.Duration) {
-	if int(m.Retries) >= q.settings.MaxRetries {
-		d.change(q, m, event.Changed{Cause: cause, To: event.Failed, At: ended})
-		return
-	}
-	change := d.requeue(cause, ended.Add(delay))
-	change.CountRetry = true
-	d.change(q, m, change)
-}
-
-// backoff doubles with each retry, less up to a quarter so that messages which
-// failed together do not return together.
-func (d *Decision) backoff(q *queue, m *index.Message) time.Duration {
-	delay := q.settings.Backoff.Initial
-	if delay == 0 {
-		return 0
-	}
-	for retry := m.Retries; retry > 0 && delay < q.settings.Backoff.Max; retry-- {
-		delay *= 2
-	}
-	delay = min(delay, q.settings.Backoff.Max)
-	jitter := rand.NewPCG(binary.LittleEndian.Uint64(d.state.identity.SpoolID[:])+uint64(m.Version), uint64(m.Seq))
-	return delay - time.Duration(jitter.Uint64()%uint64(delay/4+1))
-}
-
-func (d *Decision) requeue(cause event.Cause, visibleAt event.Instant) event.Changed {
-	if visibleAt > d.now {
-		return event.Changed{Cause: cause, To: event.Delayed, At: visibleAt}
-	}
-	return event.Changed{Cause: cause, To: event.Visible, At: visibleAt}
 }
 
 // Release ends a lease without counting an attempt.
@@ -151,7 +107,7 @@ func (d *Decision) Release(lease Ref, delay time.Duration) error {
 	return err
 }
 
-// Fail ends a lease, and sets the message aside.
+// Fail ends a lease, and sets the message aside in its own queue, even if that has a dead-letter rule.
 func (d *Decision) Fail(lease Ref) error {
 	q, m, err := d.leased(lease)
 	if err == nil {
@@ -173,7 +129,7 @@ func (d *Decision) Renew(lease Ref) (event.Instant, error) {
 	return until, nil
 }
 
-// Recover gives a failed message a new start.
+// Recover makes a failed message visible after a delay, and resets its count of retries.
 func (d *Decision) Recover(handle Ref, delay time.Duration) error {
 	q, m, err := d.handled(handle)
 	if err != nil {

@@ -17,8 +17,8 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/index"
 )
 
-// Caps are a plan's limits, and the cluster's format. Zero means no cap. They
-// shape decisions, and are not part of the stored state.
+// Caps are what decisions need to know from outside the spool: its plan's limits,
+// where 0 means no cap, and two facts from the catalog. They are not stored.
 type Caps struct {
 	Queues      int
 	Messages    int64
@@ -26,6 +26,8 @@ type Caps struct {
 	Retention   time.Duration
 	// Format is the newest that every member of the cluster reads.
 	Format event.Format
+	// AccountNumber is the 12 digits by which an ARN names the spool's account.
+	AccountNumber string
 }
 
 // State is everything that a spool knows, less its payloads.

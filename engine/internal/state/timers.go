@@ -80,7 +80,7 @@ func (d *Decision) Sweep() (work int) {
 	case d.state.firstExpiry(q, q.messages.Summary()) <= d.now:
 		work = d.expire(q)
 	default:
-		work = d.wake(q)
+		work = d.endTimeouts(q)
 	}
 	d.state.sweepLast(q, d.now)
 	return sweepOverhead + work
@@ -107,24 +107,28 @@ func (d *Decision) expire(q *queue) (messages int) {
 	return len(expired)
 }
 
-func (d *Decision) wake(q *queue) (messages int) {
-	var matured []event.Seq
+// endTimeouts ends the delays and the deliveries whose time has run out.
+func (d *Decision) endTimeouts(q *queue) (messages int) {
+	var matured, dead []event.Seq
 	q.messages.Scan(0,
 		func(s index.Summary) bool { return s.WakeAt <= d.now },
 		func(m *index.Message) bool {
-			switch {
-			case m.State == event.Delayed:
-				matured = append(matured, m.Seq)
-			case q.messages.Extra(m.Seq).HasVisibilityTimeout:
-				d.change(q, m, event.Changed{Cause: event.ByLeaseTimeout, To: event.Visible, At: m.At})
-			default:
-				d.retry(q, m, event.ByLeaseTimeout, m.At)
-			}
 			messages++
+			if m.State == event.Delayed {
+				matured = append(matured, m.Seq)
+				return messages < sweepStep
+			}
+			moveNow := d.failAttempt(q, m, event.ByLeaseTimeout, m.At, d.backoff(q, m))
+			if moveNow {
+				dead = append(dead, m.Seq)
+			}
 			return messages < sweepStep
 		})
 	if len(matured) > 0 {
 		d.record(&event.Matured{QueueID: q.id, Seqs: matured})
+	}
+	if len(dead) > 0 {
+		d.moveDeadLetters(q, dead...)
 	}
 	return messages
 }

@@ -42,8 +42,10 @@ type MessageView struct {
 	At        event.Instant
 	ExpiresAt event.Instant
 	Age       time.Duration
-	Retries   uint16
-	State     event.State
+	// Attempts counts its deliveries through every API, the one under way included.
+	Attempts uint32
+	Retries  uint16
+	State    event.State
 	// Extra is nil if the message has none.
 	Extra *ExtraView
 }
@@ -82,6 +84,7 @@ func (d *Decision) viewMessage(q *queue, m *index.Message) MessageView {
 		At:        d.Wall(m.At),
 		ExpiresAt: d.Wall(d.state.expiry(q, m.FirstVisibleAt(), lifeEnd)),
 		Age:       d.state.timeline.Age(m.CreatedAt, d.now),
+		Attempts:  uint32(q.attempts(m)),
 		Retries:   m.Retries,
 		State:     m.State,
 	}

@@ -138,7 +138,7 @@ var queueAttributes = []queueAttribute{
 	{name: "CreatedTimestamp", get: counting(func(q *engine.QueueInfo) int64 { return q.CreatedAt.Unix() })},
 	{name: "LastModifiedTimestamp", get: counting(func(q *engine.QueueInfo) int64 { return q.ModifiedAt.Unix() })},
 	{name: "ApproximateNumberOfMessages", get: counting(func(q *engine.QueueInfo) int64 { return q.Stats.Visible })},
-	{name: "ApproximateNumberOfMessagesNotVisible", get: counting(func(q *engine.QueueInfo) int64 { return q.Stats.Pending })},
+	{name: "ApproximateNumberOfMessagesNotVisible", get: counting(func(q *engine.QueueInfo) int64 { return q.Stats.Pending + q.Stats.Failed })},
 	{name: "ApproximateNumberOfMessagesDelayed", get: counting(func(q *engine.QueueInfo) int64 { return q.Stats.Delayed })},
 }
 

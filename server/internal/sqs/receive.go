@@ -69,16 +69,16 @@ func (c *call) receiveMessage(in *receiveInput) (out receiveOutput, err error) {
 	if max(len(in.SystemNames), len(in.AttributeNames)) > maxAskedNames {
 		return out, invalidParameter.with("a receive asks for at most %d attribute names of each kind", maxAskedNames)
 	}
-	hold := &engine.Visibility{Timeout: time.Duration(timeout) * time.Second}
+	visibility := &engine.Visibility{Timeout: time.Duration(timeout) * time.Second}
 	if in.Attempt != nil && config.FIFO {
-		hold.RequestID = *in.Attempt
+		visibility.RequestID = *in.Attempt
 	}
 	deliveries, err := c.polls.Receive(c.ctx, c.spool, name, engine.ReceiveOptions{
-		Max: count, Wait: time.Duration(wait) * time.Second, Visibility: hold, Alive: c.mayStillReceive(name),
+		Max: count, Wait: time.Duration(wait) * time.Second, Visibility: visibility, Alive: c.mayStillReceive(name),
 	})
 	replyBytes := 0
 	for i := range deliveries {
-		shown := c.show(&deliveries[i], in, config.FIFO)
+		shown := c.show(&deliveries[i], in, &config)
 		out.Messages = append(out.Messages, shown)
 		replyBytes += len(shown.Body) + usualMessageOverhead
 	}
@@ -86,7 +86,7 @@ func (c *call) receiveMessage(in *receiveInput) (out receiveOutput, err error) {
 	return out, err
 }
 
-func (c *call) show(d *engine.Delivery, in *receiveInput, fifo bool) message {
+func (c *call) show(d *engine.Delivery, in *receiveInput, config *engine.Config) message {
 	m := message{MessageID: c.messageID(d.ID), ReceiptHandle: d.Lease, Body: string(d.Payload), Attributes: pairs[string]{}}
 	if m.Body == "" || !carriable(m.Body) {
 		m.Body, m.Attributes[encodingAttribute] = encodedPrefix+base64.StdEncoding.EncodeToString(d.Payload), "data-url"
@@ -105,16 +105,25 @@ func (c *call) show(d *engine.Delivery, in *receiveInput, fifo bool) message {
 	offer("SenderId", cmp.Or(e.visitor, c.account))
 	offer("SentTimestamp", strconv.FormatInt(d.CreatedAt.UnixMilli(), 10))
 	offer("ApproximateFirstReceiveTimestamp", strconv.FormatInt(d.Details.FirstReceivedAt.UnixMilli(), 10))
-	offer("ApproximateReceiveCount", strconv.Itoa(d.Details.Receives))
+	offer("ApproximateReceiveCount", strconv.Itoa(receiveCount(d, config)))
 	offer("MessageGroupId", d.Group)
 	offer(traceAttribute, e.trace)
 	if d.Details.Origin != "" {
 		offer("DeadLetterQueueSourceArn", c.arn(d.Details.Origin))
 		e.dedupID = m.MessageID
 	}
-	if fifo {
+	if config.FIFO {
 		offer("MessageDeduplicationId", e.dedupID)
 		offer("SequenceNumber", sequenceNumber(d.ID))
 	}
 	return m
+}
+
+// receiveCount is the number that clients compare with maxReceiveCount, so it
+// includes native attempts wherever a dead-letter rule counts them or has done so.
+func receiveCount(d *engine.Delivery, config *engine.Config) int {
+	if config.DeadLetter.Queue != "" || d.Details.Origin != "" {
+		return d.Attempt
+	}
+	return d.Details.Receives
 }
