@@ -174,13 +174,16 @@ func asJSON(value any) (generic any) {
 	return must(generic, err)
 }
 
+// renamedFields gives today's names for the Go fields that a specimen's lists call otherwise.
+var renamedFields = map[string]string{"Holds": "Receives", "FirstHeldAt": "FirstReceivedAt"}
+
 // requireWithin lets a later version show more of a thing than the one that wrote it.
 func requireWithin(t *testing.T, path string, want, got any) {
 	switch want := want.(type) {
 	case map[string]any:
 		require.IsType(t, want, got, path)
 		for key := range want {
-			requireWithin(t, path+"."+key, want[key], got.(map[string]any)[key])
+			requireWithin(t, path+"."+key, want[key], got.(map[string]any)[cmp.Or(renamedFields[key], key)])
 		}
 	case []any:
 		require.Len(t, got, len(want), path)

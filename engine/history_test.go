@@ -147,7 +147,7 @@ func noise(count, size int) []engine.Message {
 func TestAStoryOutlivesItsMessageItsQueueAndTheLog(t *testing.T) {
 	r := newPastRig(t, nil)
 	r.create("dead", nil)
-	require.NoError(t, r.UpdateQueue(ctx, "q", "", func(s *engine.Settings) { s.DeadLetter = engine.DeadLetter{Queue: "dead", MaxAttempts: 1} }))
+	require.NoError(t, r.UpdateQueue(ctx, "q", "", func(s *engine.Settings) { s.DeadLetter = engine.DeadLetter{Queue: "dead", MaxAttempts: 3} }))
 	id := r.put(engine.Message{Payload: []byte("hem"), Group: "g", Delay: time.Second}).IDs[0]
 	r.clock.Advance(time.Second)
 	lease := r.takeOne().Lease
@@ -157,7 +157,7 @@ func TestAStoryOutlivesItsMessageItsQueueAndTheLog(t *testing.T) {
 	r.checkpoint(1)
 	r.takeOne()
 	r.clock.Advance(5 * time.Minute)
-	for range 2 { // The second finds that it has had its last hold.
+	for range 2 { // The second finds that it has had its last attempt.
 		_, err = r.Receive(ctx, "q", engine.ReceiveOptions{Visibility: &engine.Visibility{Timeout: time.Second}})
 		require.NoError(t, err)
 		r.clock.Advance(time.Second)

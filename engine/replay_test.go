@@ -13,10 +13,10 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/fault"
 )
 
-// holdTraffic drives all that SQS and Zaqar add to the engine, with no model.
-type holdTraffic struct {
+// mixedTraffic mixes leases, visibility timeouts, claims and dead letters at random, with no model.
+type mixedTraffic struct {
 	*simulation
-	holds  []engine.Lease
+	tokens  []engine.Lease
 	claims []engine.ClaimID
 	ids    []engine.ID
 }
@@ -24,9 +24,9 @@ type holdTraffic struct {
 func TestHoldsClaimsAndMovesReplayExactlyAndLoseCountOfNothing(t *testing.T) {
 	for seed := range *seeds / 2 {
 		runInBubble(t, fmt.Sprint("seed=", seed), func(t *testing.T) {
-			h := &holdTraffic{
+			h := &mixedTraffic{
 				simulation: &simulation{rig: newRig(t, engine.Plan{}), chance: rand.New(rand.NewPCG(seed, 1))},
-				holds:      []engine.Lease{""}, claims: []engine.ClaimID{0}, ids: []engine.ID{{}},
+				tokens:      []engine.Lease{""}, claims: []engine.ClaimID{0}, ids: []engine.ID{{}},
 			}
 			for step := range 600 {
 				err := h.command(pick(h.simulation, "a", "a", "b", "c"))
@@ -41,7 +41,7 @@ func TestHoldsClaimsAndMovesReplayExactlyAndLoseCountOfNothing(t *testing.T) {
 	}
 }
 
-func (h *holdTraffic) requireAllAccountedFor() {
+func (h *mixedTraffic) requireAllAccountedFor() {
 	for _, name := range []string{"a", "b", "c"} {
 		stats, _, err := h.Ends(ctx, name)
 		if fault.KindOf(err) == fault.QueueNotFound {
@@ -57,11 +57,11 @@ func (h *holdTraffic) requireAllAccountedFor() {
 	}
 }
 
-func lately[T any](h *holdTraffic, items []T) T {
+func lately[T any](h *mixedTraffic, items []T) T {
 	return pick(h.simulation, items[max(0, len(items)-4):]...)
 }
 
-func (h *holdTraffic) command(queue string) error {
+func (h *mixedTraffic) command(queue string) error {
 	s := h.simulation
 	length := pick(s, 0, 0, time.Second, 20*time.Second)
 	terms, claim := engine.ClaimTerms{Length: length + time.Second, Grace: length}, lately(h, h.claims)
@@ -77,16 +77,19 @@ func (h *holdTraffic) command(queue string) error {
 		h.ids = append(h.ids, receipt.IDs...)
 		return err
 	case roll < 55:
-		hold := pick(s, nil, &engine.Visibility{Timeout: length}, &engine.Visibility{Timeout: length}, &engine.Visibility{Timeout: length, RequestID: "again"})
-		deliveries, err := h.Receive(ctx, queue, engine.ReceiveOptions{Max: 3, Visibility: hold})
-		h.holds = append(h.holds, leases(deliveries)...)
+		visibility := pick(s, nil, &engine.Visibility{Timeout: length}, &engine.Visibility{Timeout: length}, &engine.Visibility{Timeout: length, RequestID: "again"})
+		deliveries, err := h.Receive(ctx, queue, engine.ReceiveOptions{Max: 3, Visibility: visibility})
+		h.tokens = append(h.tokens, leases(deliveries)...)
+		if visibility == nil && len(deliveries) > 0 {
+			return h.Nack(ctx, deliveries[0].Lease) // The others time out.
+		}
 		return err
 	case roll < 65:
 		made, err := h.Claim(ctx, queue, 3, terms)
 		h.claims = append(h.claims, made.ID)
 		return err
 	case roll < 75:
-		return errOf(h.SettleReceiptHandles(ctx, queue, engine.Settlement{Lease: lately(h, h.holds), Timeout: length}, engine.Settlement{Lease: lately(h, h.holds), Ack: true}))
+		return errOf(h.SettleReceiptHandles(ctx, queue, engine.Settlement{Lease: lately(h, h.tokens), Timeout: length}, engine.Settlement{Lease: lately(h, h.tokens), Ack: true}))
 	}
 	return pick(s,
 		func() error { return h.RenewClaim(ctx, queue, claim, terms) },
@@ -102,11 +105,12 @@ func (h *holdTraffic) command(queue string) error {
 	)()
 }
 
-func (h *holdTraffic) reshape(queue string) error {
+func (h *mixedTraffic) reshape(queue string) error {
 	s := h.simulation
 	edit := func(c *engine.Config) error {
 		c.LeaseTimeout, c.MaxRetries, c.DedupWindow, c.DedupPerGroup = time.Second, 1, time.Minute, pick(s, true, false)
 		c.Delay, c.Retention = pick(s, 0, 0, time.Second), pick(s, 0, time.Minute)
+		c.Backoff = pick(s, engine.Backoff{}, engine.Backoff{Initial: time.Second, Max: 4 * time.Second})
 		c.DeadLetter = engine.DeadLetter{Queue: pick(s, "a", "b", "c"), MaxAttempts: pick(s, 1, 2), TTL: pick(s, 0, time.Minute), Create: pick(s, true, false)}
 		c.Properties = c.Properties.Edit(func(values map[string]string) { values[pick(s, "x", "y")] = pick(s, "", "z") })
 		return nil

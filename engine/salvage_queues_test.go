@@ -27,8 +27,8 @@ func TestSalvageFollowsTheQueuesThroughWhatCameAfterTheDamage(t *testing.T) {
 	require.NoError(t, r.DeleteQueue(ctx, "deleted", ""))
 	rule := engine.DeadLetter{Queue: "dead", MaxAttempts: 1}
 	require.NoError(t, r.UpdateQueue(ctx, "made", "", func(s *engine.Settings) { s.DeadLetter = rule }))
-	require.Len(t, r.hold("made", engine.Visibility{}), 1)
-	require.Empty(t, r.hold("made", engine.Visibility{}))
+	require.Len(t, r.hide("made", engine.Visibility{}), 1)
+	require.Empty(t, r.hide("made", engine.Visibility{}))
 	r.shutDown()
 	r.flip(r.locate(".seg", "a payload to rot"))
 

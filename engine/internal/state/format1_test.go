@@ -8,6 +8,7 @@ import (
 
 	"github.com/bobbin-queue/bobbin/engine/fault"
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
+	"github.com/bobbin-queue/bobbin/engine/settings"
 )
 
 // formatOneSpool has the FIFO queues "q" and "out", in a cluster that writes format 1.
@@ -121,4 +122,50 @@ func TestARedriveInFormatOneWaitsAndRecordsNothingNew(t *testing.T) {
 	s.do(func(d *Decision) error { return d.Fail(first) })
 	require.EqualValues(t, 2, s.stepRedrive().Moved)
 	require.Equal(t, event.RedriveCompleted, s.stepRedrive().Status)
+}
+
+func (s *formatOneSpool) configure(edit func(*event.Settings)) {
+	s.do(func(d *Decision) error {
+		return d.UpdateQueue("q", "", func(current event.Settings) event.Settings {
+			edit(&current)
+			return current
+		})
+	})
+}
+
+func TestLeasesCountTowardsADeadLetterRuleOnlyFromFormatTwo(t *testing.T) {
+	s := newFormatOneSpool(t)
+	s.configure(func(q *event.Settings) { q.MaxRetries, q.DeadLetter = 5, settings.DeadLetter{Queue: "out", MaxAttempts: 1} })
+	s.send(1)
+	for range 2 {
+		lease := s.lease()
+		s.do(func(d *Decision) error { return d.Nack(lease, nil) })
+	}
+	require.Zero(t, s.byName["out"].gauges.Total)
+
+	s.SetCaps(Caps{Format: event.Format2})
+	s.do(func(d *Decision) error {
+		require.True(t, d.Receive(1, Receive{Max: 1}, nil).Again)
+		return nil
+	})
+	require.EqualValues(t, 1, s.byName["out"].gauges.Total)
+}
+
+func TestAVisibilityTimeoutGetsTheBackoffOnlyFromFormatTwo(t *testing.T) {
+	for format, want := range map[event.Format]event.State{event.Format1: event.Visible, event.Format2: event.Delayed} {
+		s := newFormatOneSpool(t)
+		s.SetCaps(Caps{Format: format})
+		s.configure(func(q *event.Settings) { q.Backoff = settings.Backoff{Initial: time.Hour, Max: time.Hour} })
+		s.send(1)
+		s.do(func(d *Decision) error {
+			d.Receive(1, Receive{Max: 1, Visibility: &Visibility{Timeout: time.Second}}, nil)
+			return nil
+		})
+		s.do(func(d *Decision) error {
+			require.True(t, s.Due(d.Now()))
+			d.Sweep()
+			return nil
+		})
+		require.Equal(t, want, s.byName["q"].messages.Get(1).State, "format %d", format)
+	}
 }
