@@ -6,12 +6,13 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
+
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
 
 	"github.com/bobbin-queue/bobbin/bench/internal/fleet"
 )
@@ -29,7 +30,7 @@ type gauge struct {
 	slack float64
 }
 
-var gauges = []gauge{{"resident MB", 2}, {"disk MB", 2}, {"history MB", 0.5}, {"goroutines", 5}, {"open files", 5}}
+var gauges = []gauge{{"resident MB", 2}, {"disk MB", 2}, {"history MB", 0.5}, {"goroutines", 5}, {"open files", 5}, {"messages", 8 * maxSteadyBacklog}}
 
 // Soak runs the traffic of Run with no fault and no backlog, and fails if a node's needs keep growing.
 func Soak(ctx context.Context, config Config, length time.Duration) error {
@@ -62,7 +63,7 @@ func Soak(ctx context.Context, config Config, length time.Duration) error {
 func (s *testbed) sample(ctx context.Context) ([]float64, error) {
 	sums := make([]float64, len(gauges))
 	for _, n := range s.Nodes {
-		goroutines, err := s.goroutines(ctx, n)
+		metrics, err := s.scrape(ctx, n)
 		if err != nil {
 			return nil, errors.Join(s.CheckRunning(), err)
 		}
@@ -77,33 +78,38 @@ func (s *testbed) sample(ctx context.Context) ([]float64, error) {
 				history += float64(size)
 			}
 		}
-		for g, value := range []float64{usage.Resident / megabyte, disk / megabyte, history / megabyte, goroutines, usage.OpenFiles} {
+		for g, value := range []float64{usage.Resident / megabyte, disk / megabyte, history / megabyte, metrics["go_goroutines"], usage.OpenFiles, metrics["bobbin_messages"]} {
 			sums[g] += value
 		}
 	}
 	return sums, nil
 }
 
-var goroutinesLine = regexp.MustCompile(`(?m)^go_goroutines (\S+)$`)
-
-func (s *testbed) goroutines(ctx context.Context, n *fleet.Node) (float64, error) {
+// scrape returns the sum of each gauge in a node's metrics, over its labels.
+func (s *testbed) scrape(ctx context.Context, n *fleet.Node) (map[string]float64, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, n.URL()+"/metrics", nil)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	response, err := s.http.RoundTrip(request)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	defer response.Body.Close()
-	page, err := io.ReadAll(response.Body)
-	found := goroutinesLine.FindSubmatch(page)
-	if err != nil || found == nil {
-		return 0, errors.Join(err, fmt.Errorf("the metrics of %s have no go_goroutines: %s", n.Name, response.Status))
+	parser := expfmt.NewTextParser(model.UTF8Validation)
+	families, err := parser.TextToMetricFamilies(response.Body)
+	if err != nil || families["go_goroutines"] == nil {
+		return nil, errors.Join(err, fmt.Errorf("the metrics of %s have no go_goroutines: %s", n.Name, response.Status))
 	}
-	return strconv.ParseFloat(string(found[1]), 64)
+	sums := map[string]float64{}
+	for name, family := range families {
+		for _, metric := range family.GetMetric() {
+			sums[name] += metric.GetGauge().GetValue()
+		}
+	}
+	return sums, nil
 }
 
 // reportLevels goes by peaks, as memory and disk rise and fall with each collection and checkpoint.

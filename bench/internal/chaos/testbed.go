@@ -115,7 +115,7 @@ func openTestbed(ctx context.Context, cluster *fleet.Cluster, steady bool) (*tes
 			queues = []string{"plain", "ordered"}
 		}
 		for _, queue := range queues {
-			q := &auditedQueue{spool: spool.name, name: queue, backlog: queue == "backlog", largePayloads: steady}
+			q := &auditedQueue{spool: spool.name, name: queue, backlog: queue == "backlog", steady: steady}
 			q.FIFO = queue == "ordered"
 			s.queues, steps = append(s.queues, q), append(steps, q.create)
 		}

@@ -21,13 +21,35 @@ type auditedQueue struct {
 	spool, name string
 	// backlog is set for a queue that is mostly read at the end, so its messages must outlast many faults.
 	backlog bool
-	// largePayloads makes every other payload large.
-	largePayloads bool
+	// steady is set in a soak. Every other payload is then large, and senders wait for the workers.
+	steady bool
+	// newestStored and newestDelivered are the highest numbers of such messages so far.
+	newestStored, newestDelivered atomic.Int64
 	// latestStored is when the send that was last acknowledged began.
 	latestStored atomic.Int64
 }
 
 func (q *auditedQueue) String() string { return q.spool + "/" + q.name }
+
+// maxSteadyBacklog is about how many messages a steady queue holds at most.
+const maxSteadyBacklog = 100
+
+// workersAreBehind reports whether a sender must skip its turn. Workers ack one
+// message at a time and senders send batches, so on a busy machine the senders
+// pull ahead. The growing backlog would take memory, which looks like a leak.
+func (q *auditedQueue) workersAreBehind() bool {
+	return q.steady && q.newestStored.Load()-q.newestDelivered.Load() > maxSteadyBacklog
+}
+
+// raise sets a counter to a number, unless it is higher already.
+func raise(counter *atomic.Int64, number int) {
+	for {
+		old := counter.Load()
+		if old >= int64(number) || counter.CompareAndSwap(old, int64(number)) {
+			return
+		}
+	}
+}
 
 // noise is what payloads are cut from.
 var noise = func() string {
@@ -39,10 +61,10 @@ var noise = func() string {
 }()
 
 // payload is a JSON string, which all three APIs pass unchanged. One in 16 is
-// large, or every other one with largePayloads, so that checkpoints come often.
+// large, or every other one in a steady queue, so that checkpoints come often.
 func (q *auditedQueue) payload(number int) string {
 	size := number * 31 % 200
-	if (number%16 == 0 && !q.backlog) || (number%2 == 0 && q.largePayloads) {
+	if (number%16 == 0 && !q.backlog) || (number%2 == 0 && q.steady) {
 		size = number * 7919 % 60_000
 	}
 	return fmt.Sprintf(`"%d %s %s"`, number, q, noise[number%(1<<16):][:size])
@@ -106,7 +128,9 @@ func (t *traffic) start(ctx context.Context) (stop func()) {
 			}
 			clients.Go(func() {
 				for fleet.Sleep(ctx, rand.N(2*sendPause)) {
-					t.send(ctx, q, apis[rand.N(len(apis))], 2*node+rand.N(2))
+					if !q.workersAreBehind() {
+						t.send(ctx, q, apis[rand.N(len(apis))], 2*node+rand.N(2))
+					}
 				}
 			})
 			clients.Go(func() {
@@ -149,6 +173,7 @@ func (t *traffic) send(ctx context.Context, q *auditedQueue, through api, group 
 	}
 	if send.Outcome == audit.Done {
 		q.latestStored.Store(int64(began))
+		raise(&q.newestStored, send.First+count-1)
 	}
 }
 
@@ -159,7 +184,9 @@ func (t *traffic) work(q *auditedQueue, through api, count int, unreliable bool)
 	messages, lease := through.receive(count)
 	r.Ended, r.Lease = t.now(), lease-stampSlack
 	for _, m := range messages {
-		r.Deliveries = append(r.Deliveries, audit.Delivery{Number: q.numberOf(m.payload)})
+		number := q.numberOf(m.payload)
+		r.Deliveries = append(r.Deliveries, audit.Delivery{Number: number})
+		raise(&q.newestDelivered, number)
 	}
 	if err := q.Received(r); err != nil {
 		t.recordFor(q, err)

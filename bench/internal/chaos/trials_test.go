@@ -56,3 +56,35 @@ func TestASoakTellsALeakFromASawtooth(t *testing.T) {
 	require.ErrorContains(t, reportLevels(&report, series, time.Hour), "goroutines has not levelled off")
 	require.Regexp(t, "yes +yes +yes +no +yes", report.String())
 }
+
+// backloggedAPI stores every send, and delivers messages in order.
+type backloggedAPI struct {
+	api
+	waiting []delivery
+}
+
+func (b *backloggedAPI) send(payloads []string, _, _ string) audit.Outcome {
+	for _, payload := range payloads {
+		b.waiting = append(b.waiting, delivery{payload: payload})
+	}
+	return audit.Done
+}
+
+func (b *backloggedAPI) receive(count int) (taken []delivery, _ time.Duration) {
+	taken, b.waiting = b.waiting[:count], b.waiting[count:]
+	return taken, time.Minute
+}
+
+func (*backloggedAPI) ack(delivery, func() bool) audit.Outcome { return audit.Done }
+
+func TestTheSendersOfASoakWaitForItsWorkers(t *testing.T) {
+	q, server, clients := &auditedQueue{steady: true}, new(backloggedAPI), new(traffic)
+	for range 2 * maxSteadyBacklog {
+		if !q.workersAreBehind() {
+			clients.send(t.Context(), q, server, 0)
+		}
+	}
+	require.InDelta(t, maxSteadyBacklog, len(server.waiting), 4)
+	clients.work(q, server, 10, false)
+	require.False(t, q.workersAreBehind())
+}
