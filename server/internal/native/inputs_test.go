@@ -31,7 +31,7 @@ func TestReadingInputsAllocatesNothing(t *testing.T) {
 func TestRequestIsPassedOnInTheSpellingThatEveryReleaseReads(t *testing.T) {
 	c, send := delayedSend()
 	require.NoError(t, c.readInputs(send))
-	c.respell(send.headers)
+	c.useSpoolerSpelling(send.headers)
 	header := &c.ctx.Request.Header
 	require.Equal(t, "600", string(header.Peek("Spooler-Delay-Seconds")))
 	require.Empty(t, header.Peek("Bobbin-Delay-Seconds"))

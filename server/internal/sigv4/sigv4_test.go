@@ -170,7 +170,7 @@ func BenchmarkSendMessage(b *testing.B) {
 		}
 	})
 	b.Run("HashingAlone", func(b *testing.B) {
-		c, err := readClaim(&request.Header, nil)
+		c, err := readAuthorization(&request.Header, nil)
 		require.NoError(b, err)
 		canonical := appendCanonicalRequest(nil, request, []byte("/"), nil, c.signedHeaders, sha256.Sum256(request.Body()))
 		toSign := appendStringToSign(nil, &c, sha256.Sum256(canonical))
