@@ -14,7 +14,12 @@ type StreamWriter struct{ blocks *blockWriter }
 
 // NewStreamWriter starts a stream of the given format.
 func NewStreamWriter(output io.Writer, format disk.Format) (*StreamWriter, error) {
-	blocks, err := newBlockWriter(context.Background(), output, format)
+	return NewStreamWriterContext(context.Background(), output, format)
+}
+
+// NewStreamWriterContext starts a stream that refuses further blocks once ctx has ended.
+func NewStreamWriterContext(ctx context.Context, output io.Writer, format disk.Format) (*StreamWriter, error) {
+	blocks, err := newBlockWriter(ctx, output, format)
 	return &StreamWriter{blocks}, err
 }
 

@@ -14,8 +14,8 @@ type Clock interface {
 	Wall() time.Time
 	// Elapsed returns the time since some fixed moment. It never decreases.
 	Elapsed() time.Duration
-	// At calls run once Elapsed has reached when, unless cancel is called
-	// first. It never calls run before it returns on the same goroutine.
+	// At calls run once Elapsed has reached when, unless cancel is called first. It never
+	// calls run from within At, so the caller may hold a lock that run takes.
 	At(when time.Duration, run func()) (cancel func())
 }
 

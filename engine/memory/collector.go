@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// minGarbageBytes is how much garbage may gather before a collection. Go's
-	// own rule, as much again as is live, would double every budget.
+	// minGarbageBytes is how much garbage may gather before a collection. By default Go
+	// lets as much gather as is live, which would double every budget.
 	minGarbageBytes = 64 << 20
 	// recheckEvery is how often a full heap is measured. A process that refuses
 	// sends allocates too little to start a collection by itself.
@@ -39,7 +39,8 @@ func measure() usage {
 	return usage{live: value(0), overhead: value(1) - value(2) - value(3) - value(4)}
 }
 
-// isFull leaves an eighth of the limit for garbage, and for the receives that will make room.
+// isFull reports whether the heap is within an eighth of the limit. That eighth is left
+// for garbage, and for the receives that will make room.
 func (l *Limit) isFull(used usage) bool {
 	return l.bytes > 0 && used.live+used.overhead > l.bytes-l.bytes/8
 }
@@ -53,7 +54,8 @@ func (l *Limit) collectAt(used usage) int64 {
 	if l.bytes == 0 {
 		return size
 	}
-	// If what is live does not fit, collecting without a pause would not help.
+	// Stay a little above what is live even if that is over the limit. Otherwise the
+	// runtime would collect all the time, and free nothing.
 	return min(size, max(l.bytes, used.overhead+used.live+used.live/16))
 }
 
@@ -64,10 +66,14 @@ func (l *Limit) Enforce(ctx context.Context, pace bool) {
 	collected := make(chan struct{}, 1)
 	signalNextCollection(collected)
 	softLimit := int64(math.MaxInt64)
+	if pace { // A limit that nobody raises any more would make a growing heap collect all the time.
+		defer debug.SetMemoryLimit(debug.SetMemoryLimit(-1))
+	}
 	for {
 		used := measure()
 		l.full.Store(l.isFull(used))
-		// Setting the limit stops every goroutine, so a small heap never does.
+		// Setting the limit briefly stops every goroutine, so do it only on a change. For
+		// a small heap there is none.
 		wanted := l.collectAt(used)
 		if pace && wanted != softLimit {
 			softLimit = wanted
@@ -89,9 +95,10 @@ func (l *Limit) Enforce(ctx context.Context, pace bool) {
 	}
 }
 
-// signalNextCollection drops an object, whose cleanup runs once it has been
-// collected. The runtime has no other way to tell of a collection.
+// signalNextCollection sends on collected after the next garbage collection. The runtime
+// has no hook for that, so it attaches a cleanup to an object that is already garbage.
 func signalNextCollection(collected chan<- struct{}) {
-	// An object with a pointer is never packed together with others that may live on.
+	// The runtime packs tiny objects with no pointer together, and one that lived on
+	// would delay the cleanup.
 	runtime.AddCleanup(new(*byte), func(c chan<- struct{}) { c <- struct{}{} }, collected)
 }

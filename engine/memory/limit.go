@@ -39,7 +39,7 @@ func (l *Limit) Bytes() int64 {
 	return l.bytes
 }
 
-// shared is what the buffers take their shares of.
+// shared returns the total of which each kind of buffer gets a fixed fraction.
 func (l *Limit) shared() int64 {
 	if l.Bytes() == 0 {
 		return ampleBytes
@@ -56,7 +56,7 @@ func (l *Limit) UploadBytes() int { return int(l.shared() / 4) }
 // SendBytes bounds a spool's sends that wait for the disk: at most 128 MiB.
 func (l *Limit) SendBytes() int64 { return max(l.shared()/16, minSendBytes) }
 
-// Connections is how many fit in the limit.
+// Connections returns how many client connections fit in the limit.
 func (l *Limit) Connections() int { return int(l.shared() / connectionBytes) }
 
 // Full reports whether the heap is too near the limit to store more messages.

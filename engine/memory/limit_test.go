@@ -1,8 +1,10 @@
 package memory
 
 import (
+	"context"
 	"math"
 	"runtime"
+	"runtime/debug"
 	"testing"
 	"time"
 
@@ -45,4 +47,12 @@ func TestALimitIsFullWhileTheHeapIs(t *testing.T) {
 	runtime.KeepAlive(held)
 	// Nothing allocates from here on, so the limit has to look for itself.
 	require.Eventually(t, func() bool { return !limit.Full() }, 20*time.Second, 10*time.Millisecond)
+}
+
+func TestEnforceGivesTheRuntimeItsOwnLimitBack(t *testing.T) {
+	before := debug.SetMemoryLimit(-1)
+	ended, end := context.WithCancel(t.Context())
+	end()
+	NewLimit(8192*mib).Enforce(ended, true)
+	require.Equal(t, before, debug.SetMemoryLimit(-1))
 }

@@ -4,15 +4,15 @@ import "context"
 
 // Reserver budgets the payloads that one caller has in memory.
 type Reserver interface {
-	// Reserve returns once there is room for so many bytes of payload. They take
-	// the place of whatever the caller reserved before.
+	// Reserve returns once there is room for so many bytes of payload. It replaces the
+	// caller's previous reservation.
 	Reserve(bytes int)
 }
 
 type reserverKey struct{}
 
-// WithReserver has the calls that are given the context wait for room before
-// they read payloads. Giving the room back is left to the reserver.
+// WithReserver returns a context under which the engine calls reserver before it reads
+// payloads. The engine never releases a reservation: that is up to the reserver's owner.
 func WithReserver(ctx context.Context, reserver Reserver) context.Context {
 	return context.WithValue(ctx, reserverKey{}, reserver)
 }

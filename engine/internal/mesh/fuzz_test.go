@@ -17,22 +17,22 @@ import (
 
 const ourCluster, theirRun = 7, 9
 
-// island is a network that reaches nobody, and a host that notes who gets through.
-type island struct{ admitted []string }
+// nullNetwork is a network that reaches nobody, and a host that notes who gets through.
+type nullNetwork struct{ admitted []string }
 
-func (*island) Start(peer.Receiver)                            {}
-func (*island) Send(string, []byte)                            {}
-func (*island) SendBulk(string, uint64, []byte)                {}
-func (*island) HangUp(string)                                  {}
-func (*island) Dial(context.Context, string) (net.Conn, error) { return nil, net.ErrClosed }
-func (*island) Close()                                         {}
-func (*island) Sought(uint64)                                  {}
-func (*island) NodesChanged()                                  {}
-func (*island) Restored()                                      {}
+func (*nullNetwork) Start(peer.Receiver)                            {}
+func (*nullNetwork) Send(string, []byte)                            {}
+func (*nullNetwork) SendBulk(string, uint64, []byte)                {}
+func (*nullNetwork) HangUp(string)                                  {}
+func (*nullNetwork) Dial(context.Context, string) (net.Conn, error) { return nil, net.ErrClosed }
+func (*nullNetwork) Close()                                         {}
+func (*nullNetwork) Sought(uint64)                                  {}
+func (*nullNetwork) NodesChanged()                                  {}
+func (*nullNetwork) Restored()                                      {}
 
-func (i *island) Deliver(_ uint64, from string, _ []byte) { i.admitted = append(i.admitted, from) }
+func (i *nullNetwork) Deliver(_ uint64, from string, _ []byte) { i.admitted = append(i.admitted, from) }
 
-func (i *island) Stream(from string, _ Use, _ uint64, _ net.Conn) {
+func (i *nullNetwork) Stream(from string, _ Use, _ uint64, _ net.Conn) {
 	i.admitted = append(i.admitted, from)
 }
 
@@ -51,7 +51,7 @@ func FuzzMeshPackets(f *testing.F) {
 	f.Add([]byte{}, []byte{byte(groupPacket), ourCluster, 0, 1, 'c', 1})
 	f.Fuzz(func(t *testing.T, first, second []byte) {
 		fuzztest.Bound(t, len(first)+len(second), 0)
-		files, outside, ticks := disktest.New(), new(island), clock.NewManual(time.Time{})
+		files, outside, ticks := disktest.New(), new(nullNetwork), clock.NewManual(time.Time{})
 		require.NoError(t, files.MakeDir("/node"))
 		self, _ := LoadSelf(files, "/node")
 		require.NoError(t, self.Update(func(s *Self) { s.Cluster = ourCluster }))

@@ -1,6 +1,31 @@
-// Package mesh is what the nodes of a cluster know of each other: who is there,
-// who belongs, and which node serves which spool. It carries the packets of all
-// their Raft groups. A lone node has a mesh with nobody in it.
+// Package mesh is what the nodes of a cluster know about each other: which are up, which
+// belong to the cluster, and which is the primary of each spool. It also carries the
+// packets of all their Raft groups. A lone node has a mesh with no peers.
+//
+// Invariant: a packet or a stream reaches the Host only if it comes from this cluster,
+// and from the latest known start of its sender. All else that a mesh says is a hint, on
+// which no guarantee of safety rests.
+//
+// # Liveness
+//
+// Each node pings every peer ten times a second. A peer is up while each of the two hears
+// the other, so a link that works one way only counts as down. One series of pings serves
+// all Raft groups, which lets an idle group stop its own heartbeats.
+//
+// # Starting a cluster
+//
+// A node with an empty directory belongs to no cluster. It joins one when a member pings
+// it and says that the catalog lists it. If all configured nodes are empty, the first by
+// name bootstraps a new cluster.
+//
+// # Detecting a restored disk
+//
+// Raft is unsafe if a node forgets a vote or an entry, as it does when it is started from
+// an old copy of its directory. The node cannot notice that itself, so its peers do. Each
+// ping has the sender's Incarnation, which counts the starts on its disk, and each node
+// stores the latest that it has seen of every peer. A new start whose count has not risen
+// must come from an old copy. Its packets are refused and it is told so. It then discards
+// its replicas, and comes back as a new disk.
 package mesh
 
 import (
@@ -23,7 +48,8 @@ type Config struct {
 	// Name is empty, and Network nil, on a lone node.
 	Name    string
 	Network peer.Network
-	// Listed are the addresses that the node was started with, its own among them.
+	// Addresses are those that the node was configured with, by name. Its own is among
+	// them.
 	Listed map[string]string
 	Clock  clock.Clock
 	Log    zerolog.Logger
@@ -32,16 +58,18 @@ type Config struct {
 
 // Host is the node, as its mesh calls it. Only Stream may block.
 type Host interface {
-	// Deliver must keep no hold on the packet.
+	// Deliver gives a packet to a spool's Raft group. It must not keep the packet.
 	Deliver(spool uint64, from string, packet []byte)
-	// Sought says that some node is waiting for a spool's primary.
+	// PrimaryWanted says that some node is waiting for a spool to have a primary.
 	Sought(spool uint64)
-	// NodesChanged says that a node has come, gone or begun to leave, or that this one has found its cluster.
+	// NodesChanged says that a node has come up, gone down or begun to leave, or that
+	// this one has joined a cluster.
 	NodesChanged()
-	// Restored says that this node has been started from an old copy of its files.
-	// The host ends the replicas whose votes it may have forgotten, and calls Reborn.
+	// Restored says that this node was started from an old copy of its directory. The
+	// host discards its replicas, which may have forgotten votes, and then calls
+	// ResetIncarnation.
 	Restored()
-	// Stream owns the connection.
+	// Stream takes over a stream that a peer has opened, and must close it.
 	Stream(from string, use Use, spool uint64, conn net.Conn)
 }
 
@@ -49,34 +77,34 @@ type Host interface {
 type Mesh struct {
 	Config
 
-	mu    sync.RWMutex
-	self  Self
-	peers map[string]*node
+	mu       sync.RWMutex
+	identity Self
+	peers    map[string]*peerState
 	// members are the addresses that the catalog has, by name.
 	members map[string]string
-	// catalog is the version that this node has acted on.
+	// catalog is the version of the catalog that this node has acted on.
 	catalog   uint64
 	leaving   bool
 	primaries map[uint64]primary
-	// sought are the spools that have been asked after since the last ping.
-	sought map[uint64]bool
-	// changed is closed and replaced at any news.
+	// asked has the spools whose primary this node has asked for since the last ping.
+	asked map[uint64]bool
+	// changed is closed and replaced at every change, which wakes the callers of Await.
 	changed    chan struct{}
 	cancelPing func()
 	closed     bool
 }
 
-// New returns a mesh that is yet to Start.
+// New returns a mesh that does nothing until Start.
 func New(config Config) *Mesh {
 	m := &Mesh{
-		Config: config, self: config.Self.Get(),
-		peers: map[string]*node{}, primaries: map[uint64]primary{}, sought: map[uint64]bool{}, changed: make(chan struct{}), cancelPing: func() {},
+		Config: config, identity: config.Self.Get(),
+		peers: map[string]*peerState{}, primaries: map[uint64]primary{}, asked: map[uint64]bool{}, changed: make(chan struct{}), cancelPing: func() {},
 	}
 	m.SetMembers(nil)
 	return m
 }
 
-// Start counts a start on the disk, and begins to talk.
+// Start records a new incarnation on disk, and begins to ping.
 func (m *Mesh) Start() error {
 	if m.Network == nil {
 		return nil
@@ -94,7 +122,8 @@ func (m *Mesh) Start() error {
 	return err
 }
 
-// Reborn has the peers take this node for a new disk.
+// ResetIncarnation gives the node a new disk id, so that its peers stop comparing its
+// count of starts with the old one.
 func (m *Mesh) Reborn() error {
 	return m.save(func(s *Self) { s.Life = Life{Disk: NewID(), Starts: 1, Run: NewID()} })
 }
@@ -103,11 +132,11 @@ func (m *Mesh) save(edit func(*Self)) error {
 	err := m.Self.Update(edit)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.self = m.Self.Get()
+	m.identity = m.Self.Get()
 	return err
 }
 
-// Close stops all talk.
+// Close marks every peer as down, and closes the network.
 func (m *Mesh) Close() {
 	m.mu.Lock()
 	m.closed = true
@@ -127,7 +156,8 @@ func (m *Mesh) notify() {
 	m.changed = make(chan struct{})
 }
 
-// SetMembers gives the nodes of the catalog. An address that the node was started with comes first.
+// SetMembers gives the addresses that the catalog has, by name. Where a configured
+// address differs, that one is used.
 func (m *Mesh) SetMembers(members map[string]string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -141,9 +171,9 @@ func (m *Mesh) SetMembers(members map[string]string) {
 	}
 }
 
-func (m *Mesh) peerNamed(name string) *node {
+func (m *Mesh) peerNamed(name string) *peerState {
 	if m.peers[name] == nil {
-		m.peers[name] = &node{name: name, silence: downPings}
+		m.peers[name] = &peerState{name: name, silence: downPings}
 	}
 	return m.peers[name]
 }
@@ -155,51 +185,59 @@ func (m *Mesh) SetFormat(format event.Format) error {
 }
 
 // SetCatalog tells the peers which version of the catalog is in force here.
-func (m *Mesh) SetCatalog(version uint64) { m.tellAll(func() { m.catalog = version }) }
+func (m *Mesh) SetCatalog(version uint64) { m.updateAndPing(func() { m.catalog = version }) }
 
-// Leave tells the peers to take over what they can.
+// Leave tells the peers that this node is about to stop, so that they take over its
+// spools.
 func (m *Mesh) Leave() {
-	m.tellAll(func() { m.leaving = true })
+	m.updateAndPing(func() { m.leaving = true })
 	m.Host.NodesChanged()
 }
 
-func (m *Mesh) tellAll(change func()) {
+// updateAndPing makes a change under the mutex, and pings every peer at once with the
+// result.
+func (m *Mesh) updateAndPing(change func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	change()
 	m.notify()
-	for _, n := range m.inOrder() {
+	for _, n := range m.sortedPeers() {
 		m.ping(n)
 	}
 }
 
-func (m *Mesh) inOrder() (all []*node) {
+// sortedPeers lists the peers by name. A fixed order lets a simulation replay exactly.
+func (m *Mesh) sortedPeers() (all []*peerState) {
 	for _, name := range slices.Sorted(maps.Keys(m.peers)) {
 		all = append(all, m.peers[name])
 	}
 	return all
 }
 
-// Standing says whether a node can be reached, and if so whether it means to stay.
+// Standing reports whether a node is up, and whether it is both up and not leaving.
 func (m *Mesh) Standing(name string) (up, staying bool) {
-	sight := m.Sight(name)
-	return sight.Up, sight.Up && !sight.Leaving
+	status := m.Sight(name)
+	return status.Up, status.Up && !status.Leaving
 }
 
-// Sight is a node as this one sees it.
+// PeerStatus is what this node knows of another.
 type Sight struct {
-	// Heard is set even if it is of no cluster, or does not hear this node.
+	// Heard is set if its pings arrive. Up is set if it also belongs to this cluster and
+	// hears this node. Leaving is set once it has called Leave.
 	Heard, Up, Leaving bool
 	// SeesLeaving is set once it knows that this node is leaving.
 	SeesLeaving bool
-	// Format is the newest that it reads, and Catalog the version that it has acted on.
+	// Format is the newest format that it reads, and Catalog the version of the catalog
+	// that it has acted on.
 	Format  event.Format
 	Catalog uint64
-	// Gone is closed when a node that is up goes down.
+	// Gone is closed when it goes down. It is nil if the node is down already, or is this
+	// one.
 	Gone <-chan struct{}
 }
 
-// Sight returns the zero Sight for a node that has never been heard from.
+// Status returns what is known of a node, which may be this one. It is zero for an
+// unknown node.
 func (m *Mesh) Sight(name string) Sight {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
@@ -220,11 +258,13 @@ const (
 	restoredPacket
 	groupPacket
 	announcePacket
-	seekPacket
+	primaryQueryPacket
 	streamOpening
 )
 
-// envelope starts each packet and stream.
+// envelope starts each packet and stream. Its numbers are varints:
+//
+//	| kind | cluster id | sender's run id | length | sender's name | spool |
 type envelope struct {
 	kind         packetKind
 	cluster, run uint64
@@ -240,45 +280,53 @@ func (e *envelope) code(c *wire.Codec) {
 	wire.Uint(c, &e.spool)
 }
 
-// seal is called under the mutex.
-func (m *Mesh) seal(kind packetKind, spool uint64) wire.Codec {
+// newPacket returns an encoder that holds the envelope. The caller holds the mutex.
+func (m *Mesh) newPacket(kind packetKind, spool uint64) wire.Codec {
 	c := wire.Encoder(make([]byte, 0, 128))
-	(&envelope{kind, m.self.Cluster, m.self.Run, m.Name, spool}).code(&c)
+	(&envelope{kind, m.identity.Cluster, m.identity.Run, m.Name, spool}).code(&c)
 	return c
 }
 
-// admits takes nothing from another cluster, or from a run whose ping has not passed.
+// packetTo is newPacket for one node, whose address it also returns, or "" if that is unknown.
+func (m *Mesh) packetTo(name string, kind packetKind, spool uint64) (c wire.Codec, address string) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return m.newPacket(kind, spool), m.addressOf(name)
+}
+
+// admits reports whether a packet is from this cluster, and from the incarnation of its
+// sender that handlePing last accepted.
 func (m *Mesh) admits(e envelope) bool {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	return !m.closed && e.cluster != 0 && e.cluster == m.self.Cluster && e.run != 0 && e.run == m.self.Peers[e.from].Run
+	return !m.closed && e.cluster != 0 && e.cluster == m.identity.Cluster && e.run != 0 && e.run == m.identity.Peers[e.from].Run
 }
 
 // Deliver implements peer.Receiver.
 func (m *Mesh) Deliver(packet []byte) {
 	var e envelope
 	c := wire.Decoder(packet)
-	switch e.code(&c); {
+	e.code(&c)
+	switch {
 	case c.Err() != nil:
 	case e.kind == pingPacket:
-		m.hearPing(e, &c)
+		m.handlePing(e, &c)
 	case e.kind == restoredPacket:
-		m.hearRestored(e, &c)
+		m.handleRestored(e, &c)
 	case !m.admits(e):
 	case e.kind == groupPacket:
 		m.Host.Deliver(e.spool, e.from, c.Bytes())
 	case e.kind == announcePacket:
-		m.hearAnnouncement(e, &c)
-	case e.kind == seekPacket:
-		m.hearSeek(e)
+		m.handleAnnouncement(e, &c)
+	case e.kind == primaryQueryPacket:
+		m.handlePrimaryQuery(e)
 	}
 }
 
-// Send gives a packet of a spool's group to a node.
+// Send sends a packet of a spool's Raft group to a node. It never blocks, and the packet
+// may be lost.
 func (m *Mesh) Send(to string, spool uint64, appendBody func([]byte) []byte) {
-	m.mu.RLock()
-	c, address := m.seal(groupPacket, spool), m.addressOf(to)
-	m.mu.RUnlock()
+	c, address := m.packetTo(to, groupPacket, spool)
 	if address != "" {
 		m.Network.Send(address, appendBody(c.Bytes()))
 	}
@@ -286,9 +334,7 @@ func (m *Mesh) Send(to string, spool uint64, appendBody func([]byte) []byte) {
 
 // SendBulk is Send for a packet that can be large. It may fall behind those of Send.
 func (m *Mesh) SendBulk(to string, spool uint64, appendBody func([]byte) []byte) {
-	m.mu.RLock()
-	c, address := m.seal(groupPacket, spool), m.addressOf(to)
-	m.mu.RUnlock()
+	c, address := m.packetTo(to, groupPacket, spool)
 	if address != "" {
 		m.Network.SendBulk(address, spool, appendBody(c.Bytes()))
 	}
@@ -298,12 +344,12 @@ func (m *Mesh) SendBulk(to string, spool uint64, appendBody func([]byte) []byte)
 func (m *Mesh) Broadcast(spool uint64, appendBody func([]byte) []byte) {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	c := m.seal(groupPacket, spool)
+	c := m.newPacket(groupPacket, spool)
 	m.sendAll(appendBody(c.Bytes()))
 }
 
 func (m *Mesh) sendAll(packet []byte) {
-	for _, n := range m.inOrder() {
+	for _, n := range m.sortedPeers() {
 		m.Network.Send(n.address, packet)
 	}
 }

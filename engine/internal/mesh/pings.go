@@ -9,30 +9,35 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/wire"
 )
 
-// PingEvery is the time between two pings. Silence is counted in pings and not
-// by the clock, so that a node which has been paused does not blame the others.
+// PingEvery is the time between two pings. A peer's silence is measured in this node's
+// own pings and not by the clock, so that a node which was paused does not find all the
+// others down when it resumes.
 const PingEvery = 100 * time.Millisecond
 
 const (
+	// downPings is the silence after which a peer is down.
 	downPings = 10
-	// redialPings is the silence after which a connection is given up, as it may lead nowhere.
+	// redialPings is the silence after which the connections to a peer are closed and
+	// dialled again. After a partition or a change of address, the old ones may never
+	// recover.
 	redialPings = 30
 )
 
-// node is a peer.
-type node struct {
+// peerState is what this node knows of a peer.
+type peerState struct {
 	name, address string
-	silence       int
-	last          ping
-	cluster       uint64
-	// gone is nil while it is down. It is up while each of the two hears the other.
+	// silence counts the pings sent to it since the last one came from it, which is last.
+	silence int
+	last    ping
+	cluster uint64
+	// gone is nil while the peer is down, and is closed when it goes down.
 	gone   chan struct{}
 	warned bool
 }
 
-func (n *node) heard() bool { return n.silence < downPings }
+func (n *peerState) heard() bool { return n.silence < downPings }
 
-func (n *node) setUp(up bool) (changed bool) {
+func (n *peerState) setUp(up bool) (changed bool) {
 	changed = up != (n.gone != nil)
 	if changed && up {
 		n.gone = make(chan struct{})
@@ -43,17 +48,21 @@ func (n *node) setUp(up bool) (changed bool) {
 	return changed
 }
 
+// ping is the body of a pingPacket. Its numbers are varints:
+//
+//	| flags | disk id | starts | run id | format | catalog | hears | length | address |
 type ping struct {
 	Life
 	address         string
 	format, catalog uint64
-	// hears is the receiver's run, if the sender has heard from it lately.
+	// hears is the receiver's run id if the sender has heard from it lately, and
+	// otherwise 0.
 	hears uint64
 	// member is set if the sender's catalog has the receiver.
 	member, leaving, seesLeaving bool
 }
 
-// code leaves alone any bytes that follow, which is how a later release adds to a ping.
+// code ignores any bytes that follow, so a later release can add fields to a ping.
 func (p *ping) code(c *wire.Codec) {
 	c.Flags(&p.member, &p.leaving, &p.seesLeaving)
 	for _, field := range []*uint64{&p.Disk, &p.Starts, &p.Run, &p.format, &p.catalog, &p.hears} {
@@ -62,25 +71,27 @@ func (p *ping) code(c *wire.Codec) {
 	c.String(&p.address)
 }
 
-func (m *Mesh) ping(to *node) {
-	p := ping{Life: m.self.Life, address: m.Listed[m.Name], format: uint64(event.NewestFormat), catalog: m.catalog, leaving: m.leaving, seesLeaving: to.last.leaving}
+func (m *Mesh) ping(to *peerState) {
+	p := ping{Life: m.identity.Life, address: m.Listed[m.Name], format: uint64(event.NewestFormat), catalog: m.catalog, leaving: m.leaving, seesLeaving: to.last.leaving}
 	_, p.member = m.members[to.name]
 	if to.heard() {
 		p.hears = to.last.Run
 	}
-	c := m.seal(pingPacket, 0)
+	c := m.newPacket(pingPacket, 0)
 	p.code(&c)
-	if m.self.Run != 0 && !m.closed {
+	if m.identity.Run != 0 && !m.closed {
 		m.Network.Send(to.address, c.Bytes())
 	}
 }
 
+// pingAll runs every PingEvery. It marks silent peers as down, and forgets those that are
+// also neither members nor configured.
 func (m *Mesh) pingAll() {
-	m.react(func() (changed bool) {
-		for _, n := range m.inOrder() {
+	m.update(func() (changed bool) {
+		for _, n := range m.sortedPeers() {
 			n.silence++
 			if !n.heard() {
-				changed = m.mark(n, false) || changed
+				changed = m.setPeerUp(n, false) || changed
 			}
 			if n.silence > 0 && n.silence%redialPings == 0 {
 				m.Network.HangUp(n.address)
@@ -91,16 +102,17 @@ func (m *Mesh) pingAll() {
 			}
 			m.ping(n)
 		}
-		clear(m.sought)
+		clear(m.asked)
 		m.notify()
 		m.cancelPing = m.Clock.At(m.Clock.Elapsed()+PingEvery, m.pingAll)
 		return changed
 	})
-	m.foundIfAllEmpty()
+	m.bootstrapIfAllEmpty()
 }
 
-// react runs under the mutex, and tells the host afterwards.
-func (m *Mesh) react(run func() (nodesChanged bool)) {
+// update runs a change under the mutex, unless the mesh is closed. If the change reports
+// that nodes have come or gone, update tells the host, after releasing the mutex.
+func (m *Mesh) update(run func() (nodesChanged bool)) {
 	m.mu.Lock()
 	changed := !m.closed && run()
 	if changed {
@@ -112,7 +124,9 @@ func (m *Mesh) react(run func() (nodesChanged bool)) {
 	}
 }
 
-func (m *Mesh) mark(n *node, up bool) (changed bool) {
+// setPeerUp marks a peer as up or down. One that goes down is no longer taken for the
+// primary of any spool.
+func (m *Mesh) setPeerUp(n *peerState, up bool) (changed bool) {
 	changed = n.setUp(up)
 	if changed {
 		m.Log.Info().Str("peer", n.name).Bool("up", up).Msg("a peer has come or gone")
@@ -123,63 +137,70 @@ func (m *Mesh) mark(n *node, up bool) (changed bool) {
 
 // Lost implements peer.Receiver.
 func (m *Mesh) Lost(address string) {
-	m.react(func() (changed bool) {
+	m.update(func() (changed bool) {
 		for _, n := range m.peers {
 			if n.address == address {
 				n.silence = max(n.silence, downPings)
-				changed = m.mark(n, false) || changed
+				changed = m.setPeerUp(n, false) || changed
 			}
 		}
 		return changed
 	})
 }
 
-// foundIfAllEmpty lets only the first by name found a cluster, and only while it
-// hears every listed peer say that it has none. A node that has lost its disk
-// therefore never starts a second.
-func (m *Mesh) foundIfAllEmpty() {
+// bootstrapIfAllEmpty starts a new cluster if this node is the first by name, and hears
+// from every peer that it belongs to none. Waiting for all of them is what keeps a node
+// that has lost its disk from starting a second cluster.
+func (m *Mesh) bootstrapIfAllEmpty() {
 	m.mu.RLock()
-	found := !m.closed && m.self.Cluster == 0 && m.Name == slices.Min(slices.Collect(maps.Keys(m.Listed))) &&
-		!slices.ContainsFunc(m.inOrder(), func(n *node) bool { return !n.heard() || n.cluster != 0 })
+	bootstrap := !m.closed && m.identity.Cluster == 0 && m.Name == slices.Min(slices.Collect(maps.Keys(m.Listed))) &&
+		!slices.ContainsFunc(m.sortedPeers(), func(n *peerState) bool { return !n.heard() || n.cluster != 0 })
 	m.mu.RUnlock()
-	if found {
-		m.enter(NewID(), true)
+	if bootstrap {
+		m.joinCluster(NewID(), true)
 	}
 }
 
-func (m *Mesh) enter(cluster uint64, founder bool) {
+func (m *Mesh) joinCluster(cluster uint64, bootstrapped bool) {
 	err := m.save(func(s *Self) {
 		if s.Cluster == 0 {
-			s.Cluster, s.Founder = cluster, founder
+			s.Cluster, s.Founder = cluster, bootstrapped
 		}
 	})
 	if err != nil {
 		m.Log.Error().Err(err).Msg("could not record the cluster's id")
 	}
-	m.react(func() bool { return err == nil })
+	m.update(func() bool { return err == nil })
 }
 
-func (m *Mesh) hearPing(e envelope, c *wire.Codec) {
+// handlePing takes a peer's ping. It may join the peer's cluster, and checks the peer's
+// incarnation, before it notes that the peer is alive.
+func (m *Mesh) handlePing(e envelope, c *wire.Codec) {
 	var p ping
 	p.code(c)
 	if c.Err() != nil || e.from == m.Name {
 		return
 	}
-	if event.Format(p.format) < m.Self.Get().Format { // It could read nothing that it was sent.
+	if event.Format(p.format) < m.Self.Get().Format { // It is too old to read what this cluster writes.
 		return
 	}
 	if m.Self.Get().Cluster == 0 && e.cluster != 0 && p.member {
-		m.enter(e.cluster, false)
+		m.joinCluster(e.cluster, false)
 	}
 	self := m.Self.Get()
 	ours := e.cluster != 0 && e.cluster == self.Cluster
-	if known := self.Peers[e.from]; ours && p.precedes(known) {
+	known := self.Peers[e.from]
+	if ours && p.precedes(known) {
 		m.tellRestored(p)
 		return
-	} else if ours && p.Life != known && !m.remember(e.from, p.Life) {
-		return
 	}
-	m.react(func() bool {
+	if ours && p.Life != known {
+		if err := m.saveIncarnation(e.from, p.Life); err != nil {
+			m.Log.Error().Err(err).Str("peer", e.from).Msg("could not record a peer's start")
+			return
+		}
+	}
+	m.update(func() bool {
 		if m.peers[e.from] == nil && !ours && self.Cluster != 0 {
 			return false
 		}
@@ -191,9 +212,12 @@ func (m *Mesh) hearPing(e envelope, c *wire.Codec) {
 			n.warned = true
 			m.Log.Error().Str("peer", n.name).Msg("a peer has the data of another cluster, and is ignored; only a node with an empty directory can join")
 		}
-		before, wasHeard, restarted := n.last, n.heard(), n.last.Run != p.Run && m.mark(n, false)
+		before, wasHeard, restarted := n.last, n.heard(), false
+		if before.Run != p.Run { // What was waiting on its earlier start must end.
+			restarted = m.setPeerUp(n, false)
+		}
 		n.last, n.cluster, n.silence = p, e.cluster, 0
-		changed := m.mark(n, ours && p.hears == self.Run) || restarted || p.leaving != before.leaving
+		changed := m.setPeerUp(n, ours && p.hears == self.Run) || restarted || p.leaving != before.leaving
 		if changed || !wasHeard || before.Run != p.Run {
 			m.ping(n)
 		}
@@ -204,29 +228,28 @@ func (m *Mesh) hearPing(e envelope, c *wire.Codec) {
 	})
 }
 
-func (m *Mesh) remember(name string, life Life) bool {
-	err := m.save(func(s *Self) {
+// saveIncarnation durably records a peer's latest start, which admits its packets.
+func (m *Mesh) saveIncarnation(name string, latest Life) error {
+	return m.save(func(s *Self) {
 		if s.Peers == nil {
 			s.Peers = map[string]Life{}
 		}
-		s.Peers[name] = life
+		s.Peers[name] = latest
 	})
-	if err != nil {
-		m.Log.Error().Err(err).Str("peer", name).Msg("could not record a peer's start")
-	}
-	return err == nil
 }
 
-// tellRestored names the run, so that a late ping from an earlier one harms nobody.
+// tellRestored tells a peer that it was started from an old copy. A delayed ping from a
+// peer's earlier start looks the same, so the packet names the run id that is meant, and
+// any other ignores it.
 func (m *Mesh) tellRestored(p ping) {
 	m.mu.RLock()
-	c := m.seal(restoredPacket, 0)
+	c := m.newPacket(restoredPacket, 0)
 	m.mu.RUnlock()
 	wire.Uint(&c, &p.Run)
 	m.Network.Send(p.address, c.Bytes())
 }
 
-func (m *Mesh) hearRestored(e envelope, c *wire.Codec) {
+func (m *Mesh) handleRestored(e envelope, c *wire.Codec) {
 	var run uint64
 	wire.Uint(c, &run)
 	if self := m.Self.Get(); e.cluster == self.Cluster && run == self.Run {

@@ -7,7 +7,8 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/wire"
 )
 
-// primary is only a hint of where to send requests. Raft decides who may answer them.
+// primary is the node that last announced itself as a spool's primary. It is only a hint
+// of where to send requests: Raft decides who may answer them.
 type primary struct {
 	node             string
 	generation, term uint64
@@ -31,17 +32,18 @@ func (m *Mesh) Announce(spool, generation, term uint64, serving bool) {
 	if serving {
 		delete(m.primaries, spool)
 	}
-	m.note(spool, p, serving)
+	m.notePrimary(spool, p, serving)
 	m.sendAll(m.announcement(spool, p, serving))
 }
 
 func (m *Mesh) announcement(spool uint64, p primary, serving bool) []byte {
-	c := m.seal(announcePacket, spool)
+	c := m.newPacket(announcePacket, spool)
 	codeAnnouncement(&c, &p, &serving)
 	return c.Bytes()
 }
 
-func (m *Mesh) note(spool uint64, p primary, serving bool) {
+// notePrimary takes in an announcement, unless it is older than the one that is known.
+func (m *Mesh) notePrimary(spool uint64, p primary, serving bool) {
 	switch known, isKnown := m.primaries[spool]; {
 	case isKnown && p.before(known):
 	case serving:
@@ -52,17 +54,19 @@ func (m *Mesh) note(spool uint64, p primary, serving bool) {
 	m.notify()
 }
 
-func (m *Mesh) hearAnnouncement(e envelope, c *wire.Codec) {
+func (m *Mesh) handleAnnouncement(e envelope, c *wire.Codec) {
 	p, serving := primary{node: e.from}, false
 	codeAnnouncement(c, &p, &serving)
 	if c.Err() == nil {
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		m.note(e.spool, p, serving)
+		m.notePrimary(e.spool, p, serving)
 	}
 }
 
-func (m *Mesh) hearSeek(e envelope) {
+// handlePrimaryQuery answers a peer if this node is the spool's primary. Otherwise it
+// wakes the local replica, whose group may have to elect one.
+func (m *Mesh) handlePrimaryQuery(e envelope) {
 	m.mu.RLock()
 	p, known := m.primaries[e.spool]
 	here := known && p.node == m.Name
@@ -84,7 +88,8 @@ func (m *Mesh) Primary(spool uint64) (node string, found bool) {
 	return p.node, known && (p.node == m.Name || (n != nil && n.gone != nil))
 }
 
-// Doubt forgets that a peer serves a spool.
+// ForgetPrimary drops the hint that a peer is a spool's primary, after that peer has
+// refused a request.
 func (m *Mesh) Doubt(spool uint64, node string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -96,8 +101,7 @@ func (m *Mesh) Doubt(spool uint64, node string) {
 // ErrClosed ends a wait on a node that is stopping.
 var ErrClosed = errors.New("the node is closed")
 
-// AwaitPrimary asks the peers until one answers. However many requests wait,
-// they ask once between two pings.
+// AwaitPrimary returns a spool's primary, and asks the peers until one is known.
 func (m *Mesh) AwaitPrimary(ctx context.Context, spool uint64) (node string, err error) {
 	err = m.Await(ctx, func() bool {
 		node = m.Seek(spool)
@@ -106,31 +110,28 @@ func (m *Mesh) AwaitPrimary(ctx context.Context, spool uint64) (node string, err
 	return node, err
 }
 
-// Seek is one step of AwaitPrimary. It returns "" while no primary is known.
+// FindPrimary returns a spool's primary. If none is known it returns "" and asks the
+// peers, at most once between two pings however many callers are waiting.
 func (m *Mesh) Seek(spool uint64) string {
-	node, found := m.Primary(spool)
-	if !found {
-		m.seek(spool)
-		return ""
+	if node, found := m.Primary(spool); found {
+		return node
 	}
-	return node
-}
-
-func (m *Mesh) seek(spool uint64) {
 	m.mu.Lock()
-	ask := !m.sought[spool]
+	ask := !m.asked[spool]
 	if ask {
-		m.sought[spool] = true
-		c := m.seal(seekPacket, spool)
+		m.asked[spool] = true
+		c := m.newPacket(primaryQueryPacket, spool)
 		m.sendAll(c.Bytes())
 	}
 	m.mu.Unlock()
 	if ask {
 		m.Host.Sought(spool)
 	}
+	return ""
 }
 
-// Await tests a condition at each piece of news, and in a cluster at each ping.
+// Await returns once a condition holds. It tests the condition after every change in the
+// mesh, and in a cluster also at every ping.
 func (m *Mesh) Await(ctx context.Context, holds func() bool) error {
 	for {
 		m.mu.RLock()

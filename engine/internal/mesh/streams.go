@@ -23,25 +23,19 @@ const (
 
 const openingTimeout = 3 * time.Second
 
-// Dial opens a stream to a node that is up. It starts with | length, u8 | envelope | use |.
+// Dial opens a stream to a node that is up. The stream starts with | length, u8 |
+// envelope | use |, and the other side answers with one byte if it admits it. Dial waits
+// for that byte, so a failure of Dial means that no request was delivered.
 func (m *Mesh) Dial(ctx context.Context, to string, use Use, spool uint64) (net.Conn, error) {
-	m.mu.RLock()
-	opening, address := m.seal(streamOpening, spool), m.addressOf(to)
-	m.mu.RUnlock()
-	sight := m.Sight(to)
-	if !sight.Up || address == "" {
+	opening, address := m.packetTo(to, streamOpening, spool)
+	if !m.Sight(to).Up || address == "" {
 		return nil, fmt.Errorf("node %s cannot be reached", to)
 	}
-	// The kernel of a paused node still accepts, and the handshake's timeout would outlast the election.
+	// The kernel of a paused node still accepts connections. Give up as soon as the node
+	// is down, since the handshake's timeout is longer than an election.
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	go func() {
-		select {
-		case <-sight.Gone:
-			cancel()
-		case <-ctx.Done():
-		}
-	}()
+	defer m.whenGone(to, cancel)()
 	conn, err := m.Network.Dial(ctx, address)
 	if err != nil {
 		return nil, err
@@ -50,7 +44,7 @@ func (m *Mesh) Dial(ctx context.Context, to string, use Use, spool uint64) (net.
 	wire.Uint(&opening, &use)
 	_, err = conn.Write(append([]byte{byte(len(opening.Bytes()))}, opening.Bytes()...))
 	if err == nil {
-		err = readWithin(conn, make([]byte, 1)) // Once it is admitted, a stream that breaks leaves its request in doubt.
+		err = readWithin(conn, make([]byte, 1))
 	}
 	if err != nil {
 		_ = conn.Close() // The first error is the one that explains.
@@ -89,9 +83,14 @@ func (m *Mesh) Accept(conn net.Conn) {
 	_ = conn.Close() // The other side will try again.
 }
 
-// CloseWhenGone closes a stream if its other end goes down, until stop is called.
-// It is what bounds a wait on a node that has been paused or cut off.
+// CloseWhenGone closes a stream if the node at its other end goes down before stop is
+// called. That bounds a wait on a node that has been paused or cut off.
 func (m *Mesh) CloseWhenGone(node string, conn net.Conn) (stop func()) {
+	return m.whenGone(node, func() { _ = conn.Close() }) // Its reader gets the error.
+}
+
+// whenGone calls act if a node is down, or goes down before stop is called.
+func (m *Mesh) whenGone(node string, act func()) (stop func()) {
 	stopped, gone := make(chan struct{}), m.Sight(node).Gone
 	go func() {
 		if gone != nil {
@@ -101,7 +100,7 @@ func (m *Mesh) CloseWhenGone(node string, conn net.Conn) (stop func()) {
 				return
 			}
 		}
-		_ = conn.Close() // Its reader hears of it.
+		act()
 	}()
 	return sync.OnceFunc(func() { close(stopped) })
 }

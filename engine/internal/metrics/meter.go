@@ -23,7 +23,8 @@ func byEvent(c state.Counters) [len(eventNames)]int64 {
 // Meter is what a node's replicas record as they run. It takes no lock and allocates nothing.
 type Meter struct {
 	commits, syncs prometheus.Histogram
-	// events cannot be summed from the spools, whose counts come and go with the role of primary.
+	// events counts what has happened to messages here. It cannot be summed from the
+	// spools' counters, as the sum would fall whenever a spool's primary moves away.
 	events [len(eventNames)]atomic.Int64
 }
 

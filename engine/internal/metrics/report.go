@@ -18,7 +18,7 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 	return prometheus.NewDesc("bobbin_"+name, help, labels, nil)
 }
 
-// level is the metrics that a node, a spool and a queue have alike.
+// level is the metrics that are reported alike for a node, a spool and a queue.
 type level struct{ messages, bytes, oldest, events *prometheus.Desc }
 
 func newLevel(prefix string, labels ...string) level {
@@ -49,13 +49,13 @@ var (
 	troubledReplicas = describe("troubled_replicas", "Replicas on this node that have stopped, or cannot write.")
 	peerUp           = describe("peer_up", "1 while this node can reach the peer.", "peer")
 	peerLag          = describe("peer_lag_entries", "Most committed entries that the peer lacks of any spool of this primary.", "peer")
-	followerLag      = describe("follower_lag_seconds", "Age of the oldest change that this follower may lack.")
+	standbyLag       = describe("follower_lag_seconds", "Age of the oldest change that this follower may lack.")
 	diskSize         = describe("disk_size_bytes", "Size of the volume that holds the data directory.")
 	diskFree         = describe("disk_free_bytes", "Free space on the volume that holds the data directory.")
 	diskLow          = describe("disk_low", "1 while sends are refused for want of space, or soon will be.")
 )
 
-// report is a list of readings, and so a Collector.
+// report is a prometheus.Collector of a fixed list of readings.
 type report []prometheus.Metric
 
 func (report) Describe(chan<- *prometheus.Desc) {}
@@ -94,7 +94,7 @@ func oneIf(condition bool) float64 {
 	return 0
 }
 
-// Write ends the scrape.
+// Write writes the report in Prometheus's text format.
 func (s *Scrape) Write(w io.Writer, node Node, meter *Meter) error {
 	r := report{meter.commits, meter.syncs}
 	s.reportNode(&r, node, meter)
@@ -128,7 +128,7 @@ func (s *Scrape) reportNode(r *report, node Node, meter *Meter) {
 	r.gauge(diskFree, float64(node.Volume.Free))
 	r.gauge(diskLow, oneIf(node.DiskLow))
 	if node.Follower {
-		r.gauge(followerLag, node.FollowerLag.Seconds())
+		r.gauge(standbyLag, node.FollowerLag.Seconds())
 	}
 	for peer, up := range node.PeersUp {
 		r.gauge(peerUp, oneIf(up), peer)

@@ -56,12 +56,14 @@ type Node struct {
 	Troubled int
 	// PeersUp has every other member of the cluster.
 	PeersUp map[string]bool
-	// FollowerLag is the greatest among a Follower's spools.
+	// Standby is set on a log-shipping standby, and StandbyLag is the greatest lag of its
+	// spools.
 	Follower    bool
 	FollowerLag time.Duration
 }
 
-// Scrape gathers one report, in memory that does not grow with what it is given.
+// Scrape gathers one report. It keeps totals and the top few spools and queues, so its
+// memory does not grow with their number.
 type Scrape struct {
 	total                    Load
 	spools, queues, degraded int
@@ -81,7 +83,9 @@ func NewScrape() *Scrape {
 	return &Scrape{lag: map[string]uint64{}, step: make([]state.Tally, 0, queuesPerStep)}
 }
 
-// Add takes in a spool, and through tallies its queues.
+// Add takes in a spool. It reads the spool's queues from tallies, a step at a time, and
+// ranks them by messages, by failed messages and by the age of the oldest. A degraded
+// spool outranks any other.
 func (s *Scrape) Add(spool Spool, now event.Instant, tallies func(dst []state.Tally, after string) []state.Tally) {
 	for step := tallies(s.step, ""); len(step) > 0; step = tallies(s.step, step[len(step)-1].Name) {
 		for _, tally := range step {
@@ -123,11 +127,12 @@ func (s *Scrape) addClock(spool Spool) {
 	}
 }
 
-// ranking keeps the items that score highest, and of equals the first, so that
-// the choice is steady from one scrape to the next.
+// ranking keeps the maxRanked items that score highest. Among equals it keeps the first
+// offered, so that the choice is steady from one scrape to the next.
 type ranking[T any] struct {
 	kept []scored[T]
-	// Once trimmed, it takes nothing that does not beat the bar.
+	// Once kept has been trimmed, bar is the lowest score in it, which a new item must
+	// beat.
 	trimmed bool
 	bar     int64
 }

@@ -41,7 +41,7 @@ func TestAFrameLargerThanItsBufferArrivesWhole(t *testing.T) {
 
 func FuzzPeerHandshake(f *testing.F) {
 	old := append(oldProtocol.Append(nil), make([]byte, 2+32+32)...)
-	marked := newOpening(forPackets, Upgrade{})
+	marked := newHello(forPackets, Upgrade{})
 	f.Add(old, false, true)
 	f.Add(old, true, true)
 	f.Add(old, false, false)
@@ -57,10 +57,10 @@ func FuzzPeerHandshake(f *testing.F) {
 			count, _ := io.Copy(io.Discard, far)
 			heard <- count
 		}()
-		_, err := ours.shake(t.Context(), hearing{near, bytes.NewReader(said)}, dialling, forPackets)
+		_, err := ours.handshake(t.Context(), hearing{near, bytes.NewReader(said)}, dialling, forPackets)
 		require.Error(t, err)
 		if count := <-heard; !dialling && !bytes.Contains(said, []byte(tlsMark)) {
-			require.EqualValues(t, len(opening{}), count, "a stranger was given a proof to guess against")
+			require.EqualValues(t, len(hello{}), count, "a stranger was given a proof to guess against")
 		}
 	})
 }

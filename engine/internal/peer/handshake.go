@@ -18,13 +18,15 @@ import (
 
 // A connection is set up in three steps:
 //
-//  1. Each side sends its opening.
-//  2. TLS starts, under a certificate that nobody checks.
-//  3. The dialler sends an HMAC, under the cluster's secret, of both openings and
-//     of keys exported from the TLS session. If that is right, the other side sends its own.
+//  1. Each side sends its hello.
+//  2. TLS starts, with a throwaway certificate that nobody checks.
+//  3. The dialler sends its proof: an HMAC, keyed with the cluster's secret, of both
+//     hellos and of keys exported from the TLS session. If that is right, the other side
+//     sends its own.
 //
-// Somebody between the two nodes would have a different session with each, and
-// could not make either proof. So the secret does the work of an authority.
+// A man in the middle would have a different TLS session with each node, so neither
+// node's proof would be valid for the other. The secret thus does the work of a
+// certificate authority.
 
 const handshakeTimeout = 3 * time.Second
 
@@ -36,8 +38,8 @@ const (
 	forBulkPackets
 )
 
-// proven is a connection whose other side knows the secret.
-type proven struct {
+// authConn is a connection whose other side has proved that it knows the secret.
+type authConn struct {
 	net.Conn
 	// use is what the dialler asked for.
 	use byte
@@ -62,11 +64,10 @@ func newCredentials(secret string, upgrade Upgrade) credentials {
 	return credentials{secret: []byte(secret), server: server, upgrade: upgrade}
 }
 
-// throwawayCertificate proves nothing. TLS just cannot start without one.
+// throwawayCertificate returns a self-signed certificate. It proves nothing, but TLS
+// cannot start without one.
 func throwawayCertificate() tls.Certificate {
-	seed := make([]byte, ed25519.SeedSize)
-	_, _ = rand.Read(seed) // It never fails.
-	key := ed25519.NewKeyFromSeed(seed)
+	_, key, _ := ed25519.GenerateKey(nil) // It never fails.
 	certificate, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{}, &x509.Certificate{}, key.Public(), key)
 	if err != nil {
 		panic(err) // Only a bad template or key is refused, and these are fixed.
@@ -74,60 +75,57 @@ func throwawayCertificate() tls.Certificate {
 	return tls.Certificate{Certificate: [][]byte{certificate}, PrivateKey: key}
 }
 
-// The secret vouches for the other side, in place of an authority.
+// clientConfig skips the check of the certificate, because the proofs authenticate the
+// session.
 var clientConfig = &tls.Config{MinVersion: tls.VersionTLS13, InsecureSkipVerify: true, DynamicRecordSizingDisabled: true}
 
-// handshakeError is a peer that is set up wrongly, as against one that is down.
+// handshakeError reports a peer that is misconfigured, as opposed to one that is down.
 type handshakeError struct{ error }
 
-func (c credentials) dial(ctx context.Context, address string, use byte) (proven, error) {
+func (c credentials) dial(ctx context.Context, address string, use byte) (authConn, error) {
 	conn, err := (&net.Dialer{Timeout: handshakeTimeout}).DialContext(ctx, "tcp", address)
 	if err != nil {
-		return proven{}, err
+		return authConn{}, err
 	}
-	return c.shake(ctx, conn, true, use)
+	return c.handshake(ctx, conn, true, use)
 }
 
-func (c credentials) answer(ctx context.Context, conn net.Conn) (proven, error) {
-	return c.shake(ctx, conn, false, 0)
-}
-
-// shake closes conn unless it succeeds.
-func (c credentials) shake(ctx context.Context, conn net.Conn, dialling bool, use byte) (_ proven, err error) {
+// handshake authenticates a new connection. If that fails, it closes conn.
+func (c credentials) handshake(ctx context.Context, conn net.Conn, dialling bool, use byte) (_ authConn, err error) {
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	defer func() {
 		if err != nil {
 			_ = conn.Close() // The first error is the one that explains.
 		}
 	}()
-	ours := newOpening(use, c.upgrade)
+	ours := newHello(use, c.upgrade)
 	theirs, err := exchange(conn, ours)
 	if err != nil {
-		return proven{}, err
+		return authConn{}, err
 	}
 	encrypted, err := agreeOnTLS(ours, theirs)
 	if err != nil {
-		return proven{}, handshakeError{err}
+		return authConn{}, handshakeError{err}
 	}
 	diallers, answerers := theirs, ours
 	if dialling {
 		diallers, answerers = ours, theirs
 	}
 	transcript := slices.Concat(diallers[:], answerers[:])
-	result := proven{Conn: conn, use: diallers.use(), toOldRelease: !theirs.marked()}
+	result := authConn{Conn: conn, use: diallers.use(), toOldRelease: !theirs.marked()}
 	if encrypted {
 		result.Conn, transcript, err = c.encrypt(conn, dialling, transcript)
 		if err != nil {
-			return proven{}, err
+			return authConn{}, err
 		}
 	}
 	if err := c.prove(result, dialling, transcript); err != nil {
-		return proven{}, err
+		return authConn{}, err
 	}
 	return result, conn.SetDeadline(time.Time{})
 }
 
-func exchange(conn net.Conn, ours opening) (theirs opening, err error) {
+func exchange(conn net.Conn, ours hello) (theirs hello, err error) {
 	if err := conn.SetDeadline(time.Now().Add(handshakeTimeout)); err != nil {
 		return theirs, err
 	}
@@ -154,31 +152,30 @@ func (c credentials) encrypt(conn net.Conn, dialling bool, transcript []byte) (n
 
 var errSecret = handshakeError{errors.New("the two nodes have different cluster secrets")}
 
-// prove has the dialler go first, so that a stranger who connects learns nothing to guess against.
+// prove exchanges the proofs. The dialler goes first, so that a stranger who connects
+// gets no HMAC against which to guess the secret.
 func (c credentials) prove(conn net.Conn, dialling bool, transcript []byte) error {
 	proof := func(ofDialler bool) []byte {
 		mac := hmac.New(sha256.New, c.secret)
 		mac.Write(fmt.Append(slices.Clip(transcript), ofDialler))
 		return mac.Sum(nil)
 	}
-	send := func() error {
-		_, err := conn.Write(proof(dialling))
-		return err
-	}
-	check := func() error {
-		theirs := make([]byte, sha256.Size)
-		_, err := io.ReadFull(conn, theirs)
-		if (err == nil && !hmac.Equal(theirs, proof(!dialling))) || (dialling && errors.Is(err, io.EOF)) {
-			return errSecret
-		}
-		return err
-	}
-	first, second := check, send
 	if dialling {
-		first, second = send, check
+		if _, err := conn.Write(proof(true)); err != nil {
+			return err
+		}
 	}
-	if err := first(); err != nil {
+	theirs := make([]byte, sha256.Size)
+	_, err := io.ReadFull(conn, theirs)
+	switch {
+	case dialling && errors.Is(err, io.EOF): // The other side hangs up at a wrong proof.
+		return errSecret
+	case err != nil:
 		return err
+	case !hmac.Equal(theirs, proof(!dialling)):
+		return errSecret
+	case !dialling:
+		_, err = conn.Write(proof(false))
 	}
-	return second()
+	return err
 }

@@ -11,34 +11,34 @@ import (
 
 const (
 	redialAfter = 50 * time.Millisecond
-	// The receiver of bulk packets writes a byte back every aliveEvery. Pings watch
-	// the other connection, and would not show that this one alone leads nowhere.
-	aliveEvery   = time.Second
-	aliveTimeout = 5 * time.Second
+	// The receiver of bulk packets writes one byte back every keepaliveEvery. Pings use
+	// the other connection, so they would not reveal that this one has stopped working.
+	keepaliveEvery   = time.Second
+	keepaliveTimeout = 5 * time.Second
 )
 
-// lane names one of the two connections on which packets go to an address. Small
-// packets have their own, so that a ping never waits behind megabytes of entries.
-type lane struct {
+// linkKey names one of the two connections on which packets go to an address.
+type linkKey struct {
 	address string
 	use     byte
 }
 
-// link is a lane's connection. It ends at its first failure, with whatever it had queued.
+// link is an outgoing connection for packets. It ends at its first failure, and drops
+// what it had queued. The next packet opens a new one.
 type link struct {
 	end     context.CancelFunc
 	waiting *fairQueue
 }
 
 // Send implements Network.
-func (t *TCP) Send(address string, packet []byte) { t.send(lane{address, forPackets}, 0, packet) }
+func (t *TCP) Send(address string, packet []byte) { t.send(linkKey{address, forPackets}, 0, packet) }
 
 // SendBulk implements Network.
 func (t *TCP) SendBulk(address string, flow uint64, packet []byte) {
-	t.send(lane{address, forBulkPackets}, flow, packet)
+	t.send(linkKey{address, forBulkPackets}, flow, packet)
 }
 
-func (t *TCP) send(to lane, flow uint64, packet []byte) {
+func (t *TCP) send(to linkKey, flow uint64, packet []byte) {
 	t.mu.Lock()
 	l := t.links[to]
 	if l == nil && t.open.Err() == nil {
@@ -55,17 +55,19 @@ func (t *TCP) HangUp(address string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, use := range []byte{forPackets, forBulkPackets} {
-		if l := t.links[lane{address, use}]; l != nil {
+		if l := t.links[linkKey{address, use}]; l != nil {
 			l.end()
 		}
 	}
-	if shared := t.trunks[address]; shared != nil {
-		shared.end()
-		delete(t.trunks, address)
+	if mux := t.muxes[address]; mux != nil {
+		mux.end()
+		delete(t.muxes, address)
 	}
 }
 
-func (t *TCP) openLink(to lane) *link {
+// openLink starts a link. A failed link stays in the map for redialAfter, dropping
+// packets, which limits how often a dead address is dialled.
+func (t *TCP) openLink(to linkKey) *link {
 	ctx, end := context.WithCancel(t.open)
 	l := &link{end: end, waiting: newFairQueue()}
 	t.links[to] = l
@@ -73,7 +75,7 @@ func (t *TCP) openLink(to lane) *link {
 		defer end()
 		conn, err := t.dial(ctx, to.address, to.use)
 		if err == nil {
-			l.pump(ctx, conn)
+			l.writeLoop(ctx, conn)
 		} else if _, refused := errors.AsType[handshakeError](err); refused {
 			t.log.Warn().Err(err).Str("address", to.address).Msg("cannot talk to a peer")
 		}
@@ -90,11 +92,12 @@ func (t *TCP) openLink(to lane) *link {
 	return l
 }
 
-func (l *link) pump(ctx context.Context, conn net.Conn) {
+// writeLoop writes the queued packets until the connection fails or ctx ends.
+func (l *link) writeLoop(ctx context.Context, conn net.Conn) {
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	go func() {
-		awaitDeath(conn)
+		watchKeepalives(conn)
 		l.end()
 	}()
 	output := bufio.NewWriterSize(conn, 64<<10)
@@ -110,32 +113,33 @@ func (l *link) pump(ctx context.Context, conn net.Conn) {
 				return
 			}
 		}
-		if output.Flush() != nil {
+		if err := output.Flush(); err != nil {
 			return
 		}
 	}
 }
 
-// awaitDeath returns when the peer closes the connection, or has said that it
-// is alive and then stops saying so.
-func awaitDeath(conn net.Conn) {
+// watchKeepalives returns when the connection is closed, or keepalives stop coming. It
+// sets no deadline before the first, since a release of format 1 sends none, and nor does
+// the receiver of small packets.
+func watchKeepalives(conn net.Conn) {
 	sign := make([]byte, 1)
 	for {
 		if _, err := io.ReadFull(conn, sign); err != nil {
 			return
 		}
-		if err := conn.SetReadDeadline(time.Now().Add(aliveTimeout)); err != nil {
+		if err := conn.SetReadDeadline(time.Now().Add(keepaliveTimeout)); err != nil {
 			return
 		}
 	}
 }
 
-// sayAlive returns once the connection has failed or is closed.
-func sayAlive(conn net.Conn) {
+// sendKeepalives returns once the connection has failed or is closed.
+func sendKeepalives(conn net.Conn) {
 	for {
 		if _, err := conn.Write([]byte{1}); err != nil {
 			return
 		}
-		time.Sleep(aliveEvery)
+		time.Sleep(keepaliveEvery)
 	}
 }

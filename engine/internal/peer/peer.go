@@ -1,8 +1,18 @@
-// Package peer carries packets and streams between the nodes of a cluster, over
-// TLS connections on which each side has proved that it knows the cluster's secret.
+// Package peer carries packets and streams between the nodes of a cluster.
 //
-// A node dials at most three connections to each peer: one for small packets, one
-// for bulk packets, and one that all its streams share.
+// Invariant: nothing is delivered from a connection until its other side has proved that
+// it knows the cluster's secret. Connections are TLS, except to a member of format 1
+// while the cluster is being upgraded.
+//
+// A node dials at most three connections to each peer, so that no kind of traffic can
+// delay a more urgent one:
+//
+//   - Small packets: pings, heartbeats and votes.
+//   - Bulk packets: Raft's entries. Spools take turns on it.
+//   - Streams: snapshots, calls and forwarded requests, multiplexed by yamux.
+//
+// Packets go one way on a connection, from the side that dialled. They may be lost, as
+// Raft allows, but never arrive damaged.
 package peer
 
 import (
@@ -22,33 +32,36 @@ import (
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
-// A packet goes as | length, u32 | checksum, u32 | bytes |.
+// A packet is framed as | length, u32 | checksum, u32 | bytes |.
 const (
 	frameHeaderSize = 8
 	maxPacketBytes  = 128 << 20
-	// maxHandshakes bounds the connections that have yet to prove anything.
+	// maxHandshakes bounds the incoming connections that are not yet authenticated.
 	maxHandshakes = 1024
 )
 
 // Receiver is what a Network delivers to.
 type Receiver interface {
-	// Deliver must keep no hold on the packet.
+	// Deliver takes a packet, and must not keep it.
 	Deliver(packet []byte)
-	// Accept owns the stream, and may block for as long as that lasts.
+	// Accept takes over a stream, and may block for as long as that lasts.
 	Accept(stream net.Conn)
-	// Lost says that an address has refused or closed its connection.
+	// Lost says that the connection for small packets to an address has failed, or could
+	// not be made.
 	Lost(address string)
 }
 
 // Network is a node's way to its peers.
 type Network interface {
 	Start(Receiver)
-	// Send takes the packet, and never blocks. It may lose it.
+	// Send queues a packet, which the caller must not change afterwards. It never blocks,
+	// and the packet may be lost.
 	Send(address string, packet []byte)
 	// SendBulk is Send for packets that can be large, and never delays those of
 	// Send. Flows take turns, and the packets of one flow keep their order.
 	SendBulk(address string, flow uint64, packet []byte)
-	// HangUp has the next packet resolve and dial the address anew.
+	// HangUp closes the connections to an address, so that the next use resolves and
+	// dials it again.
 	HangUp(address string)
 	Dial(ctx context.Context, address string) (net.Conn, error)
 	Close()
@@ -65,16 +78,16 @@ type TCP struct {
 	close   context.CancelFunc
 	running sync.WaitGroup
 
-	mu     sync.Mutex
-	links  map[lane]*link
-	trunks map[string]*trunk
+	mu    sync.Mutex
+	links map[linkKey]*link
+	muxes map[string]*streamMux
 }
 
-// NewTCP owns the listener.
+// NewTCP returns a network that takes over the listener.
 func NewTCP(listener net.Listener, secret string, upgrade Upgrade, log zerolog.Logger) *TCP {
-	// A peer that is set up wrongly tries ten times a second.
+	// A misconfigured peer tries ten times a second, which must not flood the log.
 	log = log.Sample(&zerolog.BurstSampler{Burst: 3, Period: 10 * time.Second})
-	t := &TCP{credentials: newCredentials(secret, upgrade), listener: listener, log: log, links: map[lane]*link{}, trunks: map[string]*trunk{}}
+	t := &TCP{credentials: newCredentials(secret, upgrade), listener: listener, log: log, links: map[linkKey]*link{}, muxes: map[string]*streamMux{}}
 	t.open, t.close = context.WithCancel(context.Background())
 	return t
 }
@@ -85,7 +98,8 @@ func (t *TCP) Start(receiver Receiver) {
 	t.running.Go(t.acceptAll)
 }
 
-// Close implements Network.
+// Close implements Network. No packet is delivered after it returns: a ping can make the
+// receiver write to the data directory, which the node is about to unlock.
 func (t *TCP) Close() {
 	t.mu.Lock()
 	t.close()
@@ -95,35 +109,35 @@ func (t *TCP) Close() {
 }
 
 func (t *TCP) acceptAll() {
-	unproven := make(chan struct{}, maxHandshakes)
+	handshakes := make(chan struct{}, maxHandshakes)
 	for {
-		unproven <- struct{}{}
+		handshakes <- struct{}{}
 		conn, err := t.listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
 			return
 		} else if err != nil { // It is most likely out of files.
-			<-unproven
+			<-handshakes
 			time.Sleep(redialAfter)
 			continue
 		}
-		go func() {
-			answered, err := t.answer(t.open, conn)
-			<-unproven
+		t.running.Go(func() {
+			answered, err := t.handshake(t.open, conn, false, 0)
+			<-handshakes
 			if err == nil {
 				t.receive(answered)
 			} else if !errors.Is(err, io.EOF) && t.open.Err() == nil {
 				t.log.Warn().Err(err).Stringer("from", conn.RemoteAddr()).Msg("refused a connection to the peer address")
 			}
-		}()
+		})
 	}
 }
 
-func (t *TCP) receive(conn proven) {
+func (t *TCP) receive(conn authConn) {
 	switch conn.use {
 	case forStreams:
-		t.receiveStreams(conn)
+		go t.receiveStreams(conn) // Close does not wait for the streams' handlers.
 	case forBulkPackets:
-		go sayAlive(conn)
+		go sendKeepalives(conn)
 		t.receivePackets(conn)
 	default:
 		t.receivePackets(conn)
@@ -167,7 +181,8 @@ func readFrame(input *bufio.Reader, buffer []byte) ([]byte, error) {
 	if length > maxPacketBytes {
 		return nil, fmt.Errorf("%w: it claims %d bytes", errBadFrame, length)
 	}
-	// No checksum covers the length, so memory is taken only as the bytes come.
+	// A damaged length shows only once the packet is read, so allocate as the bytes
+	// arrive.
 	for buffer = buffer[:0]; len(buffer) < length; {
 		had := len(buffer)
 		buffer = slices.Grow(buffer, min(length-had, max(had, 1<<20)))

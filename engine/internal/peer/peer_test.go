@@ -108,23 +108,23 @@ func TestNodesWithDifferentSecretsSayWhyTheyDoNotTalk(t *testing.T) {
 }
 
 func TestOnlyAnUnfinishedUpgradeSpeaksInTheClear(t *testing.T) {
-	var old, oldWithCertificate opening
+	var old, oldWithCertificate hello
 	copy(old[:], oldProtocol.Append(nil))
 	oldWithCertificate = old
 	oldWithCertificate[certificateAt] = 1
 
-	encrypted, err := agreeOnTLS(newOpening(forPackets, upgrading), old)
+	encrypted, err := agreeOnTLS(newHello(forPackets, upgrading), old)
 	require.NoError(t, err)
 	require.False(t, encrypted)
 
-	encrypted, err = agreeOnTLS(newOpening(forPackets, Upgrade{Unfinished: upgrading.Unfinished, Certificates: true}), oldWithCertificate)
+	encrypted, err = agreeOnTLS(newHello(forPackets, Upgrade{Unfinished: upgrading.Unfinished, Certificates: true}), oldWithCertificate)
 	require.NoError(t, err)
 	require.True(t, encrypted)
 
-	_, err = agreeOnTLS(newOpening(forPackets, upgrading), oldWithCertificate)
+	_, err = agreeOnTLS(newHello(forPackets, upgrading), oldWithCertificate)
 	require.ErrorContains(t, err, "one node has a TLS certificate")
-	for _, theirs := range []opening{old, oldWithCertificate} {
-		_, err = agreeOnTLS(newOpening(forPackets, Upgrade{}), theirs)
+	for _, theirs := range []hello{old, oldWithCertificate} {
+		_, err = agreeOnTLS(newHello(forPackets, Upgrade{}), theirs)
 		require.ErrorContains(t, err, "upgrade that node")
 	}
 }
@@ -137,7 +137,7 @@ func TestRemovingTheMarksDoesNotGetTwoNewNodesToTalk(t *testing.T) {
 	defer proxy.Close()
 	unmark := func(to, from net.Conn) {
 		defer to.Close()
-		var o opening
+		var o hello
 		if _, err := io.ReadFull(from, o[:]); err == nil {
 			o[markAt] ^= 1
 			_, _ = io.Copy(to, io.MultiReader(bytes.NewReader(o[:]), from))

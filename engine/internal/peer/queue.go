@@ -9,8 +9,9 @@ import (
 // dropped unless its flow has nothing waiting.
 const maxQueuedBytes = 64 << 20
 
-// fairQueue holds packets for one connection. Flows take turns, so a busy spool
-// delays another's packet by one of its own. Within a flow, packets keep their order.
+// fairQueue holds packets for one connection. A flow is the packets of one spool. Flows
+// take turns, so a packet waits behind at most one packet of each busy spool. Within a
+// flow, packets keep their order.
 type fairQueue struct {
 	pushed chan struct{}
 

@@ -146,3 +146,32 @@ func TestAStreamBehavesAsAConnection(t *testing.T) {
 	dialHost(t, a, b)
 	require.EqualValues(t, 2, b.connections.Load())
 }
+
+// slowReceiver holds each packet until it is told to go on.
+type slowReceiver struct {
+	hostReceiver
+	delivering chan struct{}
+}
+
+func (r slowReceiver) Deliver([]byte) {
+	r.delivering <- struct{}{}
+	<-r.delivering
+}
+
+func TestCloseWaitsForAPacketThatIsBeingDelivered(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	network, receiver := NewTCP(listener, secret, Upgrade{}, zerolog.Nop()), slowReceiver{delivering: make(chan struct{})}
+	network.Start(receiver)
+	newEnd(t, secret, Upgrade{}).Send(listener.Addr().String(), []byte("ping"))
+	<-receiver.delivering
+
+	closed := make(chan string, 1)
+	go func() {
+		network.Close()
+		closed <- "closed"
+	}()
+	require.Never(t, func() bool { return len(closed) > 0 }, 100*time.Millisecond, 5*time.Millisecond)
+	close(receiver.delivering)
+	next(t, closed)
+}

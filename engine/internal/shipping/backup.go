@@ -19,9 +19,10 @@ func NewBackupWriter(output io.Writer) (*BackupWriter, error) {
 	return &BackupWriter{blocks}, err
 }
 
-// Add copies a stream. Inspect reads its snapshot from next, to the last block.
+// Add copies a stream to the file. The blocks of its snapshot pass through inspect, which
+// must read them all from next.
 func (w *BackupWriter) Add(stream *Reader, inspect func(next func() ([]byte, error)) error) error {
-	if err := w.blocks.Put(encode(nil, greetingBlock, &stream.Greeting)); err != nil {
+	if err := w.blocks.Put(encode(nil, headerBlock, &stream.Greeting)); err != nil {
 		return err
 	}
 	next := func() ([]byte, error) {
@@ -44,7 +45,7 @@ func (w *BackupWriter) Add(stream *Reader, inspect func(next func() ([]byte, err
 // Finish ends the file. One that lacks this end is refused as cut short.
 func (w *BackupWriter) Finish() error { return w.blocks.Put(encode(nil, backupEndBlock, nothing{})) }
 
-// ReadBackup hands each spool in turn to read, which must read it to its end.
+// ReadBackup calls read for each spool in turn. It must read its spool to the end.
 func ReadBackup(input io.Reader, read func(*Reader) error) error {
 	const name = "the backup"
 	buffered := bufio.NewReaderSize(input, 64<<10)
@@ -56,7 +57,7 @@ func ReadBackup(input io.Reader, read func(*Reader) error) error {
 			break
 		}
 		part := &Reader{blocks: blocks}
-		if err = decode(block, greetingBlock, &part.Greeting); err == nil {
+		if err = decode(block, headerBlock, &part.Greeting); err == nil {
 			err = read(part)
 		}
 	}

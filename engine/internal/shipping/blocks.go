@@ -13,10 +13,18 @@ var (
 	backupFormat = disk.Format{Magic: "BOBBINBK", Version: 1}
 )
 
-// A block starts with its kind. Those below 16 are a snapshot's, and belong to
-// package store. The numbers cross the network, and are stored in backups.
+// A stream and a backup are blocks of package snapshot, each of which starts with its
+// kind:
+//
+//	stream for a standby: | header | snapshot, or batch ... | end |
+//	stream for a backup:  | header | snapshot | file | file data ... | ... | end |
+//	backup file:          | the stream for each spool, the catalog's first | backup end |
+//
+// A failure block can take the place of any other, and ends the stream. Kinds below 16
+// are a snapshot's, and belong to package store. The numbers cross the network, and are
+// stored in backups.
 const (
-	greetingBlock byte = iota + 16
+	headerBlock byte = iota + 16
 	batchBlock
 	fileBlock
 	fileDataBlock
@@ -46,7 +54,7 @@ func decode(block []byte, kind byte, body layout) error {
 	return c.Err()
 }
 
-// Greeting opens a stream.
+// Header is the first block of a stream.
 type Greeting struct {
 	Cluster, Spool uint64
 	// Snapshot is set if one follows.
@@ -62,17 +70,17 @@ func (g *Greeting) code(c *wire.Codec) {
 	wire.Int(c, &g.Time)
 }
 
-// Batch is the next entries. One with none shows that the server is still there.
+// Batch is the next entries of the log. An empty one is a heartbeat.
 type Batch struct {
-	// Committed is the server's last entry.
+	// Committed is the server's last committed entry.
 	Committed uint64
-	// Current is how long after the greeting the server had no more than this
-	// batch ends with, or 0 if it had more from the start.
+	// Current, unless it is 0, says that this batch completes all that the server had
+	// committed at that long after the header. The standby works out its lag from it.
 	Current time.Duration
 	Entries []consensus.Entry
 }
 
-// maxBatchEntries keeps a count from asking for more memory than its block has.
+// maxBatchEntries bounds what a damaged count can make a reader allocate.
 const maxBatchEntries = 4096
 
 func (b *Batch) code(c *wire.Codec) {
@@ -108,7 +116,7 @@ func (f *Failure) code(c *wire.Codec) {
 	c.String(&f.Message)
 }
 
-// fileHead comes before the blocks of one of history's files.
+// fileHead comes before the data blocks of one of history's files.
 type fileHead struct {
 	name string
 	size int64

@@ -27,7 +27,7 @@ func (s *script) put(block []byte) error {
 func (s *script) add(kind byte, body layout) { _ = s.put(encode(nil, kind, body)) }
 
 func (s *script) addSnapshot(f *testing.F) {
-	s.add(greetingBlock, &Greeting{Cluster: 1, Snapshot: true})
+	s.add(headerBlock, &Greeting{Cluster: 1, Snapshot: true})
 	require.NoError(f, store.Contents{
 		At: consensus.Mark{Index: 9, Term: 1}, Image: fuzztest.Sample(f).State.Freeze(),
 		ReadPayloads: func(refs []event.PayloadRef, buffer []byte, got func(int, []byte, error)) []byte {
@@ -96,7 +96,7 @@ func FuzzFollowerStream(f *testing.F) {
 	for i, data := range fuzztest.Sample(f).Entries {
 		batch.Entries = append(batch.Entries, consensus.Entry{Mark: consensus.Mark{Index: uint64(i + 2), Term: 1}, Data: data})
 	}
-	entries.add(greetingBlock, &Greeting{Cluster: 1})
+	entries.add(headerBlock, &Greeting{Cluster: 1})
 	entries.add(batchBlock, &batch)
 	entries.add(endBlock, nothing{})
 	require.ErrorIs(f, readStream(framed(f, streamFormat, entries.Bytes())), io.EOF)

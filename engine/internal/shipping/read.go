@@ -19,9 +19,9 @@ type Reader struct {
 	skimmer event.Skimmer
 }
 
-// NewReader reads a stream's greeting.
+// NewReader reads a stream's header.
 func NewReader(input io.Reader) (*Reader, error) {
-	blocks, err := snapshot.NewStreamReader(bufio.NewReader(unending{input}), "the server's stream", streamFormat)
+	blocks, err := snapshot.NewStreamReader(bufio.NewReader(brokenOnEOF{input}), "the server's stream", streamFormat)
 	if err != nil {
 		return nil, err
 	}
@@ -30,22 +30,23 @@ func NewReader(input io.Reader) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	return r, decode(block, greetingBlock, &r.Greeting)
+	return r, decode(block, headerBlock, &r.Greeting)
 }
 
-// unending tells a connection that has closed from bytes that are damaged.
-type unending struct{ io.Reader }
+// brokenOnEOF reports the end of its input as a broken connection. The block reader would
+// otherwise report it as damage.
+type brokenOnEOF struct{ io.Reader }
 
-func (u unending) Read(into []byte) (int, error) {
-	n, err := u.Reader.Read(into)
+func (b brokenOnEOF) Read(into []byte) (int, error) {
+	n, err := b.Reader.Read(into)
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		err = errors.New("the server broke off its stream")
 	}
 	return n, err
 }
 
-// Block returns the next, which is never empty and is valid until the next
-// call. If the server has sent a *Failure instead, that is the error.
+// Block returns the next block, which is never empty and is valid until the next call. If
+// the server has sent a *Failure instead, that is the error.
 func (r *Reader) Block() ([]byte, error) {
 	block, err := r.blocks.Next()
 	switch {
@@ -63,8 +64,9 @@ func (r *Reader) Block() ([]byte, error) {
 	return nil, failure
 }
 
-// Batch returns the next, or io.EOF. Its entries are valid until the next call.
-// Their events have been read through, so that none is stored which this release does not know.
+// Batch returns the next batch, or io.EOF. Its entries are valid until the next call. It
+// parses all their events first, so that a standby never stores one that it could not
+// replay.
 func (r *Reader) Batch() (batch Batch, err error) {
 	block, err := r.Block()
 	if err != nil {

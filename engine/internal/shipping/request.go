@@ -1,9 +1,13 @@
-// Package shipping is the protocol by which a follower or a backup copies one
-// spool from a server, and the backup file. docs/followers.md describes the stream.
+// Package shipping is the protocol by which a standby or a backup copies one spool from a
+// server, and the format of a backup file. A standby is what users know as a follower;
+// docs/followers.md describes the stream for them.
 //
-// A stream is a greeting, a snapshot if the reader needs one, and then batches
-// of committed entries. It says nothing of Raft, and nothing flows back: a
-// follower tells how far it has come by asking again.
+// Invariant: a stream has only committed entries, and never replaces entries that the
+// server has lost and the reader still has.
+//
+// A stream is a header, and then either a snapshot or batches of entries. It involves no
+// Raft, and nothing flows back. A standby acknowledges what it has stored by asking for a
+// new stream from there, so the server ends each stream before long.
 package shipping
 
 import (
@@ -17,12 +21,14 @@ import (
 
 // Request says who asks for a stream, and what it has already.
 type Request struct {
-	// Follower is 0 for a backup, whose stream ends after the snapshot and the history.
+	// Standby is the id of the standby that asks. It is 0 for a backup, whose stream ends
+	// after the snapshot and the history.
 	Follower uint64
-	// Cluster is 0 until the reader has anything of one.
+	// Cluster, Generation and Mark say what the reader has so far. All are 0 if it has
+	// nothing.
 	Cluster, Generation uint64
 	consensus.Mark
-	// Format is the newest that the reader reads.
+	// Format is the newest format that the reader understands.
 	Format event.Format
 }
 
@@ -42,7 +48,7 @@ func (r Request) Query() string {
 	return query.Encode()
 }
 
-// ParseQuery takes a number that is absent for 0.
+// ParseQuery is the inverse of Query. A missing number counts as 0.
 func ParseQuery(text string) (r Request, err error) {
 	query, err := url.ParseQuery(text)
 	if err != nil {

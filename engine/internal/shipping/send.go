@@ -1,7 +1,6 @@
 package shipping
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,23 +16,25 @@ import (
 )
 
 const (
-	// PulseEvery is the longest that a stream of entries stays silent.
+	// HeartbeatEvery is the longest that a stream of entries stays silent.
 	PulseEvery = time.Second
-	// gatherFor makes batches large, so that a follower costs few writes here and few syncs there.
-	gatherFor  = 5 * time.Millisecond
+	// batchDelay lets entries gather, so that a standby costs few writes here and few
+	// syncs there.
+	batchDelay = 5 * time.Millisecond
 	batchBytes = 1 << 20
-	// streamBytes is how much may be sent before the follower has to say what it has stored.
+	// streamBytes is how much may be sent before the standby has to say what it has
+	// stored.
 	streamBytes = 64 << 20
 )
 
-// Sender writes one stream from a replica that has just shown itself to be current.
+// Sender writes one stream. The caller has checked that the replica is up to date.
 type Sender struct {
 	Replica        *replica.Replica
 	Cluster, Spool uint64
-	// LogBytes is the log that is kept for a follower.
+	// LogBytes is how much log is kept for a standby that is behind.
 	LogBytes int64
 	Request  Request
-	// Stale is how far the replica may be behind, if it is a follower's.
+	// Stale is how far the replica may be behind, if it is itself a standby's.
 	Stale time.Duration
 	// Format returns the newest format that the log may hold by now.
 	Format func() event.Format
@@ -43,13 +44,15 @@ type Sender struct {
 	began  time.Duration
 }
 
-// Send returns an error only if the reader could not be told of it.
+// Send writes the stream. A failure is sent to the reader, and Send returns an error only
+// if even that fails.
 func (s *Sender) Send(ctx context.Context, output io.Writer) (err error) {
-	s.stream, err = snapshot.NewStreamWriter(stoppable{ctx, output}, streamFormat)
+	s.stream, err = snapshot.NewStreamWriterContext(ctx, output, streamFormat)
 	if err != nil {
 		return err
 	}
-	if err = s.run(ctx); err == nil {
+	err = s.run(ctx)
+	if err == nil {
 		return s.put(endBlock, nothing{})
 	}
 	failure, told := errors.AsType[*Failure](err)
@@ -57,18 +60,6 @@ func (s *Sender) Send(ctx context.Context, output io.Writer) (err error) {
 		failure = &Failure{Message: err.Error()}
 	}
 	return s.put(failureBlock, failure)
-}
-
-type stoppable struct {
-	ctx context.Context
-	io.Writer
-}
-
-func (s stoppable) Write(data []byte) (int, error) {
-	if err := s.ctx.Err(); err != nil {
-		return 0, err
-	}
-	return s.Writer.Write(data)
 }
 
 func (s *Sender) put(kind byte, body layout) error {
@@ -84,7 +75,7 @@ func (s *Sender) run(ctx context.Context) error {
 	if err := s.checkFormat(); err != nil {
 		return err
 	}
-	if asked.Follower != 0 { // The log is held before it is looked at.
+	if asked.Follower != 0 { // Pin the log first, or compaction could drop it after canResume has found it.
 		if err := r.KeepLog(asked.Follower, asked.Index+1, s.LogBytes); err != nil {
 			return err
 		}
@@ -94,7 +85,7 @@ func (s *Sender) run(ctx context.Context) error {
 		return err
 	}
 	s.began = r.Clock.Elapsed()
-	if err := s.put(greetingBlock, &Greeting{Cluster: s.Cluster, Spool: s.Spool, Snapshot: !resumes, Time: r.Clock.Wall().Add(-s.Stale).UnixMicro()}); err != nil {
+	if err := s.put(headerBlock, &Greeting{Cluster: s.Cluster, Spool: s.Spool, Snapshot: !resumes, Time: r.Clock.Wall().Add(-s.Stale).UnixMicro()}); err != nil {
 		return err
 	}
 	if resumes {
@@ -103,10 +94,10 @@ func (s *Sender) run(ctx context.Context) error {
 	return s.sendSnapshot()
 }
 
-// checkFormat keeps from a reader what it could store and then not open. The format
-// can rise during a stream, so this is asked again after each read of the log.
+// checkFormat fails if the log may hold events that are too new for the reader. The
+// format can rise during a stream, so it is called again after each read of the log.
 func (s *Sender) checkFormat() error {
-	written, read := s.Format(), max(s.Request.Format, event.Format1) // Format 1 did not say.
+	written, read := s.Format(), max(s.Request.Format, event.Format1) // The release of format 1 names no format.
 	if written <= read {
 		return nil
 	}
@@ -114,7 +105,9 @@ func (s *Sender) checkFormat() error {
 		"the server writes format %d, and this release of bobbin reads only up to format %d; upgrade it and run it again, as what it has stored is unharmed", written, read)}
 }
 
-// canResume never lets a snapshot wipe out what may be the only copy of some entries.
+// canResume reports whether entries can follow on from what the reader has. If not, it
+// needs a snapshot. But if the reader has entries that this server lacks, they may be the
+// only copy, so canResume fails rather than let a snapshot replace them.
 func (s *Sender) canResume() (bool, error) {
 	asked, status := s.Request, s.Replica.Status()
 	if asked.Follower == 0 || asked.Index == 0 || asked.Generation < status.Roster.Generation {
@@ -128,7 +121,8 @@ func (s *Sender) canResume() (bool, error) {
 	return known, nil
 }
 
-// sendSnapshot is all that its stream carries, since storing one takes a while.
+// sendSnapshot sends a snapshot and, for a backup, the history. No entries follow it,
+// because the standby takes a while to install it.
 func (s *Sender) sendSnapshot() error {
 	r := s.Replica
 	if recorder := r.History(); recorder != nil && s.Request.Follower == 0 {
@@ -161,7 +155,7 @@ func (s *Sender) explainUnreadable(cause error) error {
 		return cause
 	}
 	s.Replica.Log.Error().Err(cause).Msg("cannot copy the spool, as a payload cannot be read")
-	return fault.New(fault.Unavailable, "the server cannot read a payload; see its log, then mend the file or discard the message")
+	return fault.New(fault.Unavailable, "the server cannot read a payload; see its log, then repair the file or discard the message")
 }
 
 func (s *Sender) sendFile(name string, size int64, content io.Reader) error {
@@ -177,16 +171,17 @@ func (s *Sender) sendFile(name string, size int64, content io.Reader) error {
 	return err
 }
 
-// sendEntries ends once it has sent much, or at the first lull after any, so
-// that the follower's next request lets the log go.
+// sendEntries sends batches as entries are committed. It ends after streamBytes, or at
+// the first pause that follows any entry. The standby then asks again from its new
+// position, which lets the server free the log before that.
 func (s *Sender) sendEntries(ctx context.Context) error {
 	r, asked := s.Replica, s.Request
 	var batch Batch
-	var goalAt time.Duration
+	var committedAt time.Duration
 	next, room := asked.Index+1, min(streamBytes, s.LogBytes/4)
 	for room >= 0 {
 		if next > batch.Committed {
-			goalAt = max(1, r.Clock.Elapsed()-s.began)
+			committedAt = max(1, r.Clock.Elapsed()-s.began)
 			batch.Committed = r.Status().Committed
 		}
 		bytes, err := s.fill(&batch, next)
@@ -195,19 +190,21 @@ func (s *Sender) sendEntries(ctx context.Context) error {
 		}
 		next, room = next+uint64(len(batch.Entries)), room-int64(bytes)
 		if next > batch.Committed {
-			batch.Current = goalAt
+			batch.Current = committedAt
 		}
-		if err := s.put(batchBlock, &batch); err != nil || (len(batch.Entries) == 0 && next > asked.Index+1) {
+		pausedAfterEntries := len(batch.Entries) == 0 && next > asked.Index+1
+		if err := s.put(batchBlock, &batch); err != nil || pausedAfterEntries {
 			return err
 		}
 		if len(batch.Entries) == 0 {
-			err = r.KeepLog(asked.Follower, next, s.LogBytes)
+			if err := r.KeepLog(asked.Follower, next, s.LogBytes); err != nil {
+				return err
+			}
 		}
 		if next > batch.Committed {
-			err = cmp.Or(err, s.awaitEntry(ctx, next))
-		}
-		if err != nil {
-			return err
+			if err := s.awaitEntry(ctx, next); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -227,7 +224,7 @@ func (s *Sender) fill(batch *Batch, next uint64) (bytes int, err error) {
 
 func (s *Sender) awaitEntry(ctx context.Context, index uint64) error {
 	clock, gathered := s.Replica.Clock, make(chan struct{})
-	defer clock.At(clock.Elapsed()+gatherFor, func() { close(gathered) })()
+	defer clock.At(clock.Elapsed()+batchDelay, func() { close(gathered) })()
 	err := s.Replica.AwaitEntry(ctx, index, PulseEvery)
 	select {
 	case <-gathered:

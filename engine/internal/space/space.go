@@ -1,5 +1,10 @@
-// Package space keeps a node from filling its disk, so that there is always
-// room to record the acks and deletes that will free some.
+// Package space keeps a node from filling its disk, so that there is always room to log
+// the acks and deletes that will free some.
+//
+// It has two defences. Writes that can be refused, such as sends, must first Reserve
+// their bytes, which fails unless they leave some headroom and the room for a checkpoint.
+// And in case another program fills the disk anyway, an emergency file of zeros can be
+// deleted to make a little space.
 package space
 
 import (
@@ -14,13 +19,13 @@ import (
 )
 
 const (
-	maxReserve   = 128 << 20
-	maxBallast   = 4 << 20
-	measureEvery = 50 * time.Millisecond
+	maxHeadroom       = 128 << 20
+	maxEmergencyBytes = 4 << 20
+	measureEvery      = 50 * time.Millisecond
 )
 
-// The ballast is a file of zeros, given up when some other program fills the disk.
-var ballastFormat = disk.Format{Magic: "BOBBINBL", Version: 1}
+// The emergency file is | Format | zeros |.
+var emergencyFormat = disk.Format{Magic: "BOBBINBL", Version: 1}
 
 // Guard decides whether the disk has room for more payloads. It is safe for
 // concurrent use.
@@ -28,43 +33,42 @@ type Guard struct {
 	fs    disk.FS
 	dir   string
 	clock clock.Clock
-	// turn is full while InTurn runs something.
-	turn chan struct{}
+	// background is held while Throttle runs a write.
+	background chan struct{}
 
 	mu         sync.Mutex
 	volume     disk.Space
 	measuredAt time.Duration
-	claimed    int64 // admitted, but perhaps not yet written
-	hasBallast bool
-	// rooms has the space that each large spool needs for its next checkpoint.
+	reserved   int64 // admitted, but perhaps not yet written
+	// restoring is set while the emergency file is being written.
+	hasEmergencyFile, restoring bool
+	// rooms has, by directory, the space that each large spool needs for its next
+	// checkpoint.
 	rooms       map[string]int64
 	largestRoom int64
 }
 
 // NewGuard watches the volume that holds dir. It changes nothing yet.
 func NewGuard(fs disk.FS, dir string, c clock.Clock) (*Guard, error) {
-	g := &Guard{fs: fs, dir: dir, clock: c, turn: make(chan struct{}, 1), rooms: map[string]int64{}}
+	g := &Guard{fs: fs, dir: dir, clock: c, background: make(chan struct{}, 1), rooms: map[string]int64{}}
 	var err error
 	g.volume, err = fs.Space(dir)
 	if err != nil {
 		return nil, err
 	}
-	if file, err := fs.Open(g.ballastPath()); err == nil {
-		g.hasBallast = true
-		_ = file.Close() // Nothing was written through it.
-	}
+	g.hasEmergencyFile = disk.FileSize(fs, g.emergencyPath()) > 0
 	return g, nil
 }
 
-// MakeRoom removes the ballast from a disk that is too full for recovery.
+// MakeRoom deletes the emergency file if the disk is too full for a start.
 func (g *Guard) MakeRoom() {
-	if g.Volume().Free < g.ballastBytes() {
+	if g.Volume().Free < g.emergencyBytes() {
 		g.DropBallast()
 	}
 }
 
-func (g *Guard) ballastPath() string { return filepath.Join(g.dir, "ballast") }
-func (g *Guard) ballastBytes() int64 { return min(maxBallast, g.volume.Total/64) }
+func (g *Guard) emergencyPath() string { return filepath.Join(g.dir, "ballast") }
+func (g *Guard) emergencyBytes() int64 { return min(maxEmergencyBytes, g.volume.Total/64) }
 
 // Volume measures the disk.
 func (g *Guard) Volume() disk.Space {
@@ -74,7 +78,8 @@ func (g *Guard) Volume() disk.Space {
 	return g.volume
 }
 
-// measure keeps the last figures if it fails: the writes will tell.
+// measure updates volume. If that fails it keeps the last figures, and leaves it to the
+// writes to report a broken disk.
 func (g *Guard) measure() {
 	if volume, err := g.fs.Space(g.dir); err == nil {
 		g.volume = volume
@@ -82,12 +87,13 @@ func (g *Guard) measure() {
 	g.measuredAt = g.clock.Elapsed()
 }
 
+// spare returns the free space that is neither reserved nor headroom.
 func (g *Guard) spare() int64 {
-	return g.volume.Free - g.claimed - min(maxReserve, g.volume.Total/8)
+	return g.volume.Free - g.reserved - min(maxHeadroom, g.volume.Total/8)
 }
 
-// KeepRoom keeps all claims from the space that the spool in dir needs for its
-// next checkpoint. A size of 0 forgets the spool.
+// KeepRoom sets the space that the spool in dir needs for its next checkpoint.
+// Reservations leave room for the largest such need. A size of 0 forgets the spool.
 func (g *Guard) KeepRoom(dir string, bytes int64) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -101,27 +107,30 @@ func (g *Guard) KeepRoom(dir string, bytes int64) {
 	}
 }
 
-// Claim reports whether bytes can be written and still leave the reserve, and
-// room for a checkpoint of the given size or any spool's. If so, Settle must follow.
+// Reserve reports whether bytes can be written and still leave the headroom, and room for
+// a checkpoint: one of checkpointBytes or that of any spool, whichever is larger. If it
+// returns true, Release must follow.
 func (g *Guard) Claim(bytes, checkpointBytes int64) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	needed := bytes + max(checkpointBytes, g.largestRoom)
-	if g.spare() < 2*needed+g.ballastBytes() || g.clock.Elapsed()-g.measuredAt >= measureEvery {
+	// Measuring is a system call, so trust recent figures while space is plentiful.
+	if g.spare() < 2*needed+g.emergencyBytes() || g.clock.Elapsed()-g.measuredAt >= measureEvery {
 		g.measure()
 	}
 	if g.spare() < needed {
 		return false
 	}
-	g.claimed += bytes
+	g.reserved += bytes
 	return true
 }
 
-// Settle ends a claim, once its bytes are written or refused.
+// Release ends a reservation, once its bytes are written or refused. They count as used
+// until the disk is next measured.
 func (g *Guard) Settle(bytes int64) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.claimed -= bytes
+	g.reserved -= bytes
 	g.volume.Free -= bytes
 }
 
@@ -130,45 +139,51 @@ func (g *Guard) Low(checkpointBytes int64) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.measure()
-	return g.spare() < max(checkpointBytes, g.largestRoom)+g.ballastBytes()
+	return g.spare() < max(checkpointBytes, g.largestRoom)+g.emergencyBytes()
 }
 
-// InTurn runs a write that no commit waits for, one at a time, so that thousands
-// of spools cannot take the disk from their commits with such writes.
+// Throttle runs a write that no commit waits for. Such writes run one at a time, so that
+// thousands of spools cannot keep the disk too busy for commits.
 func (g *Guard) InTurn(ctx context.Context, write func() error) error {
 	select {
-	case g.turn <- struct{}{}:
+	case g.background <- struct{}{}:
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	defer func() { <-g.turn }()
+	defer func() { <-g.background }()
 	return write()
 }
 
-// DropBallast frees a little space, and reports whether there was any to free.
+// DeleteEmergencyFile frees a little space, and reports whether there was any to free.
 func (g *Guard) DropBallast() bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	dropped := g.hasBallast && g.fs.Remove(g.ballastPath()) == nil
-	g.hasBallast = false
+	dropped := g.hasEmergencyFile && g.fs.Remove(g.emergencyPath()) == nil
+	g.hasEmergencyFile = false
 	return dropped
 }
 
-// RestoreBallast writes the ballast if it is missing and there is room for it.
+// RestoreEmergencyFile writes the emergency file if it is missing and there is room for
+// it.
 func (g *Guard) RestoreBallast() error {
 	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.hasBallast {
+	if !g.hasEmergencyFile {
+		g.measure()
+	}
+	size := g.emergencyBytes()
+	if g.hasEmergencyFile || g.restoring || g.spare() < size {
+		g.mu.Unlock()
 		return nil
 	}
-	g.measure()
-	if g.spare() < g.ballastBytes() {
-		return nil
-	}
-	err := disk.Replace(g.fs, g.ballastPath(), func(w io.Writer) error {
-		_, err := w.Write(append(ballastFormat.Append(nil), make([]byte, g.ballastBytes())...))
+	g.restoring = true
+	g.mu.Unlock() // Every send takes the mutex, and must not wait for this write.
+
+	err := disk.Replace(g.fs, g.emergencyPath(), func(w io.Writer) error {
+		_, err := w.Write(append(emergencyFormat.Append(nil), make([]byte, size)...))
 		return err
 	})
-	g.hasBallast = err == nil
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.hasEmergencyFile, g.restoring = err == nil, false
 	return err
 }

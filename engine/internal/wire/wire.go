@@ -46,7 +46,8 @@ func (c *Codec) Fail(err error) {
 	}
 }
 
-// Unknown stops decoding at something that a later release may have written.
+// Unknown stops decoding with disk.ErrUnknownFormat, at a value that a later release may
+// have written.
 func (c *Codec) Unknown(what string, value uint64) {
 	c.Fail(fmt.Errorf("%w: %s %d; run the release that wrote it", disk.ErrUnknownFormat, what, value))
 }
@@ -120,7 +121,8 @@ func (c *Codec) Fixed(field []byte) {
 	}
 }
 
-// length codes a count of items, each of which takes at least a byte.
+// length codes a count of items. Each item takes at least a byte, so a count larger than
+// the remaining input is malformed, and cannot make the decoder allocate for it.
 func (c *Codec) length(n int) int {
 	count := uint64(n)
 	Uint(c, &count)

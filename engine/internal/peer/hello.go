@@ -9,16 +9,16 @@ import (
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
-// opening is the first thing that each side of a connection sends:
+// hello is the first thing that each side of a connection sends:
 //
 //	| Format | has a certificate, 0 or 1 | use | tlsMark, 8 bytes | nonce, 24 bytes |
 //
-// The release of format 1 speaks version 1. It uses TLS only if both sides have
-// a certificate, and takes the last 32 bytes for a nonce. So a node whose cluster
-// may still have such members sends version 1 too, and newer nodes know each
-// other by the mark. The proofs cover both openings, so nobody between two newer
-// nodes can remove the marks and have them talk in the clear.
-type opening [disk.FormatSize + 2 + 32]byte
+// The release of format 1 speaks version 1 of the protocol. It uses TLS only if both
+// sides have a certificate, and takes all of the last 32 bytes for a nonce. While a
+// cluster may still have such members, newer nodes send version 1 too, and recognise each
+// other by tlsMark. The proofs cover both hellos, so a man in the middle cannot remove
+// the marks to make two newer nodes talk in the clear.
+type hello [disk.FormatSize + 2 + 32]byte
 
 const (
 	certificateAt = disk.FormatSize
@@ -41,7 +41,7 @@ type Upgrade struct {
 	Certificates bool
 }
 
-func newOpening(use byte, upgrade Upgrade) (o opening) {
+func newHello(use byte, upgrade Upgrade) (o hello) {
 	version := protocol
 	if upgrade.Unfinished != nil && upgrade.Unfinished() {
 		version = oldProtocol
@@ -56,13 +56,14 @@ func newOpening(use byte, upgrade Upgrade) (o opening) {
 	return o
 }
 
-func (o opening) speaks(version disk.Format) bool { return bytes.HasPrefix(o[:], version.Append(nil)) }
-func (o opening) hasCertificate() bool            { return o[certificateAt] != 0 }
-func (o opening) use() byte                       { return o[useAt] }
-func (o opening) marked() bool                    { return bytes.HasPrefix(o[markAt:], []byte(tlsMark)) }
+func (o hello) speaks(version disk.Format) bool { return bytes.HasPrefix(o[:], version.Append(nil)) }
+func (o hello) hasCertificate() bool            { return o[certificateAt] != 0 }
+func (o hello) use() byte                       { return o[useAt] }
+func (o hello) marked() bool                    { return bytes.HasPrefix(o[markAt:], []byte(tlsMark)) }
 
-// agreeOnTLS returns false only for an old member of a cluster that is being upgraded.
-func agreeOnTLS(ours, theirs opening) (encrypted bool, err error) {
+// agreeOnTLS decides from both hellos whether the connection is encrypted. It is, unless
+// the other side is an old member of a cluster that is being upgraded.
+func agreeOnTLS(ours, theirs hello) (encrypted bool, err error) {
 	switch {
 	case !bytes.HasPrefix(theirs[:], []byte(protocol.Magic)):
 		return false, errors.New("it does not speak Bobbin's peer protocol; peers and clients have separate addresses")

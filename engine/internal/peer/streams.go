@@ -21,13 +21,14 @@ const (
 	maxStreamWindow = 1 << 20
 )
 
-// trunk is the one connection that all streams to an address share, so that the
-// requests which a node passes on do not take a file each.
-type trunk struct {
+// streamMux is the one connection that all streams to an address share, so that forwarded
+// requests do not each take a file descriptor.
+type streamMux struct {
 	open context.Context
 	end  context.CancelFunc
-	// turn is held to read or replace session.
-	turn    chan struct{}
+	// lock is held to read or replace session. It is held across a dial, so it is a
+	// channel, whose waiter can give up.
+	lock    chan struct{}
 	session *yamux.Session
 }
 
@@ -41,41 +42,41 @@ func sessionConfig() *yamux.Config {
 
 // Dial implements Network.
 func (t *TCP) Dial(ctx context.Context, address string) (net.Conn, error) {
-	shared := t.trunkTo(address)
+	mux := t.muxTo(address)
 	select {
-	case shared.turn <- struct{}{}:
+	case mux.lock <- struct{}{}:
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	defer func() { <-shared.turn }()
-	if shared.session == nil || shared.session.IsClosed() {
+	defer func() { <-mux.lock }()
+	if mux.session == nil || mux.session.IsClosed() {
 		conn, err := t.dial(ctx, address, forStreams)
 		if err != nil {
 			return nil, err
 		}
-		if conn.toOldRelease { // It takes a connection for each stream.
+		if conn.toOldRelease { // That release has no yamux, and uses a connection for each stream.
 			return conn.Conn, nil
 		}
-		shared.session, err = startSession(shared.open, conn, yamux.Client)
+		mux.session, err = startSession(mux.open, conn, yamux.Client)
 		if err != nil {
 			return nil, err
 		}
 	}
-	opened, err := shared.session.OpenStream(ctx)
+	opened, err := mux.session.OpenStream(ctx)
 	if err != nil {
 		return nil, err
 	}
 	return &stream{Stream: opened}, nil
 }
 
-func (t *TCP) trunkTo(address string) *trunk {
+func (t *TCP) muxTo(address string) *streamMux {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.trunks[address] == nil {
+	if t.muxes[address] == nil {
 		open, end := context.WithCancel(t.open)
-		t.trunks[address] = &trunk{open: open, end: end, turn: make(chan struct{}, 1)}
+		t.muxes[address] = &streamMux{open: open, end: end, lock: make(chan struct{}, 1)}
 	}
-	return t.trunks[address]
+	return t.muxes[address]
 }
 
 // side is yamux.Client or yamux.Server.
@@ -97,7 +98,7 @@ func startSession(open context.Context, conn net.Conn, start side) (*yamux.Sessi
 	return session, nil
 }
 
-func (t *TCP) receiveStreams(conn proven) {
+func (t *TCP) receiveStreams(conn authConn) {
 	if conn.toOldRelease {
 		t.receiver.Accept(conn.Conn)
 		return
@@ -115,7 +116,7 @@ func (t *TCP) receiveStreams(conn proven) {
 	}
 }
 
-// stream makes one of a trunk's streams behave as a TCP connection does.
+// stream makes a yamux stream behave as a TCP connection does.
 type stream struct {
 	*yamux.Stream
 	// reading is held for each read, and guards nothing else.
@@ -157,8 +158,9 @@ func (s *stream) SetReadDeadline(deadline time.Time) error {
 	return s.Stream.SetReadDeadline(deadline)
 }
 
-// PeerClosed reports whether the other side has closed its half, and all that it
-// sent has been read. While a read is waiting it says no, as that read will tell.
+// PeerClosed reports, without blocking, whether the other side has closed its half and
+// all that it sent has been read. It returns false while a Read is waiting, as that Read
+// will find out.
 func (s *stream) PeerClosed() bool {
 	if !s.reading.TryLock() {
 		return false
@@ -174,15 +176,15 @@ func (s *stream) PeerClosed() bool {
 	return err != nil && !errors.Is(err, yamux.ErrTimeout)
 }
 
-// Close lets the other side read what has been written, and then fails its
-// writes. It does not wait, as the trunk may be blocked.
+// Close lets the other side read what has been written, and then fails its writes. It
+// does not wait for that, as the shared connection may be blocked.
 func (s *stream) Close() error {
 	if s.closed.Swap(true) {
 		return nil
 	}
 	_ = s.Stream.SetDeadline(longAgo) // It ends the reads and writes in progress.
 	go func() {
-		_ = s.CloseWrite() // These fail only if the trunk has, which the other side sees too.
+		_ = s.CloseWrite() // These fail only if the shared connection has, which the other side sees too.
 		_ = s.Reset()
 	}()
 	return nil
