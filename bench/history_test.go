@@ -41,8 +41,8 @@ func BenchmarkHistoryCost(b *testing.B) {
 
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
-// BenchmarkStory looks up one message among 10,000,000 events, after a restart.
-func BenchmarkStory(b *testing.B) {
+// BenchmarkMessageHistory looks up one message among 10,000,000 events, after a restart.
+func BenchmarkMessageHistory(b *testing.B) {
 	const batch, messages = 1000, 3_334_000 // Each is sent, leased and acked.
 	for name, shape := range map[string]struct{ backlog, groups int }{
 		"in order":             {},
@@ -75,10 +75,10 @@ func BenchmarkStory(b *testing.B) {
 			ready, slowest := time.Since(opened), time.Duration(0)
 			for b.Loop() {
 				start := time.Now()
-				story, err := node.Spools()[0].Story(ctx, "q", engine.ID{Epoch: 1, Seq: 1 + rand.Uint64N(messages)}, engine.Position{})
+				history, err := node.Spools()[0].MessageHistory(ctx, "q", engine.ID{Epoch: 1, Seq: 1 + rand.Uint64N(messages)}, engine.Position{})
 				slowest = max(slowest, time.Since(start))
-				if err != nil || !story.Complete || len(story.Events) != 3 {
-					b.Fatal(story, err)
+				if err != nil || !history.Complete || len(history.Events) != 3 {
+					b.Fatal(history, err)
 				}
 			}
 			b.ReportMetric(slowest.Seconds()*1000, "slowest-ms")

@@ -13,8 +13,8 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
 )
 
-// Position is an event's place in its spool's log, the same on every replica:
-// its entry, and its number from 1 within that. Number 0 is the entry's start.
+// Position is an event's place in its spool's log, and is the same on every replica.
+// Ordinal counts the events of the entry from 1, and 0 is the place before the first.
 type Position struct {
 	Entry   uint64
 	Ordinal int
@@ -49,7 +49,7 @@ type Event struct {
 	Kind  string
 	Queue string
 	ID    ID
-	// State is the message's afterwards.
+	// State is the message's state after the event.
 	State State
 	// Until is when the lease, the delay or the extended lifetime ends.
 	Until time.Time
@@ -58,9 +58,9 @@ type Event struct {
 	Group string
 	// OtherQueue is where a dead letter came from, or where a move led.
 	OtherQueue string
-	// NewID is a moved message's.
+	// NewID is the id that a moved message has in OtherQueue.
 	NewID ID
-	// Lost is what a gap lacks.
+	// Lost is the entries that a gap stands for.
 	Lost Gap
 }
 
@@ -71,8 +71,8 @@ func newEvent(e history.Event) Event {
 	}
 }
 
-// Story is a page of one message's events.
-type Story struct {
+// MessageHistory is a page of one message's events.
+type MessageHistory struct {
 	Events []Event
 	// More is set if others follow the 1,000 of this page.
 	More bool
@@ -80,31 +80,31 @@ type Story struct {
 	Complete bool
 }
 
-// Story returns a message's events after a position, whether or not the message
-// or its queue still exists. The queue is any that the message has been in.
-func (s *Spool) Story(ctx context.Context, queue string, id ID, after Position) (Story, error) {
+// MessageHistory returns a message's events after a position, whether or not the message
+// or its queue still exists. The queue may be any that the message has been in.
+func (s *Spool) MessageHistory(ctx context.Context, queue string, id ID, after Position) (MessageHistory, error) {
 	recorder, reader, err := s.readHistory(ctx)
 	if err != nil {
-		return Story{}, err
+		return MessageHistory{}, err
 	}
 	issued, err := decide(ctx, s, func(d *state.Decision) (bool, error) { return d.Issued(state.ID(id)), nil })
-	var story Story
+	var page MessageHistory
 	var seen, inQueue bool
 	if issued {
-		story.Complete, err = reader.Story(ctx, event.Seq(id.Seq), func(e history.Event) {
+		page.Complete, err = reader.MessageHistory(ctx, event.Seq(id.Seq), func(e history.Event) {
 			seen, inQueue = seen || e.ID.Seq != 0, inQueue || e.Queue == queue || (e.OtherQueue == queue && e.NewID.Seq == 0)
 			if history.Position(after).Before(e.Position) {
-				story.More = len(story.Events) == state.MaxPageSize
-				if !story.More {
-					story.Events = append(story.Events, newEvent(e))
+				page.More = len(page.Events) == state.MaxPageSize
+				if !page.More {
+					page.Events = append(page.Events, newEvent(e))
 				}
 			}
 		})
 	}
 	if err == nil && (!issued || (seen && !inQueue)) {
-		return Story{}, fault.New(fault.MessageNotFound, "queue %.80q has never had a message %s", queue, id)
+		return MessageHistory{}, fault.New(fault.MessageNotFound, "queue %.80q has never had a message %s", queue, id)
 	}
-	return story, recorder.Explain(err)
+	return page, recorder.Explain(err)
 }
 
 // EventQuery picks events. The zero value is all that come from now on.
@@ -153,9 +153,9 @@ func (s *Spool) Events(ctx context.Context, query EventQuery) (*Feed, error) {
 // Position returns the After with which another feed would go on from here.
 func (f *Feed) Position() Position { return Position(f.cursor.Position) }
 
-// Read waits until there is a new entry or a time has passed, and then visits
-// the next events, unless visit fails. It reports whether it left some that are
-// committed already, and fails as fault.NotPrimary once the primary has moved.
+// Read waits until there is a new entry or the wait is over. It then calls visit with the
+// next events, and stops if visit fails. More is true if further events are committed
+// already. Once another node is the primary, Read fails with fault.NotPrimary.
 func (f *Feed) Read(ctx context.Context, wait time.Duration, visit func(Event) error) (more bool, failure error) {
 	r, err := f.spool.local()
 	if err == nil {

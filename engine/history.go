@@ -40,12 +40,15 @@ func newHistorySettings(s history.Settings) HistorySettings {
 	return HistorySettings{Enabled: !s.Off, KeepPayloads: s.Payloads, MaxAge: s.MaxAge, MaxBytes: s.MaxBytes}
 }
 
-// changedHistory lets a size from a larger plan stay, so that other settings can change.
+// changedHistory applies an edit to the stored settings, and checks the result. A size
+// that was set under a larger plan may stay, so that the other settings can still be
+// changed.
 func changedHistory(record catalog.History, plan Plan, edit func(*HistorySettings)) (catalog.History, error) {
 	const scope = " (fixed bound, scope: spool)"
 	s := newHistorySettings(historyOf(record))
 	allowed := max(s.MaxBytes, defaultHistoryBytes, plan.StoredBytes)
-	switch edit(&s); {
+	edit(&s)
+	switch {
 	case s.MaxAge < minHistoryAge || s.MaxAge > maxHistoryAge || s.MaxAge%time.Second != 0:
 		return record, fault.New(fault.Invalid, "history's age must be %.0f to %.0f whole seconds, which is 3,650 days"+scope, minHistoryAge.Seconds(), maxHistoryAge.Seconds())
 	case s.MaxBytes < minHistoryBytes || s.MaxBytes > maxHistoryBytes:
@@ -128,17 +131,18 @@ var settleHistory = newCall("settle history", false, func(ctx context.Context, s
 
 var errNoHistory = fault.New(fault.HistoryDisabled, "the spool keeps no history, as Options.FS is not the operating system's")
 
-// recorder returns the primary's, once that has committed all that was answered before the call.
+// recorder returns the primary's history recorder. It first waits for an empty command to
+// commit, so the recorder's log has every change that was answered before the call.
 func (s *Spool) recorder(ctx context.Context) (*history.Recorder, error) {
 	r, err := s.local()
-	if err == nil {
-		err = r.Transact(ctx, func(*state.Decision) error { return nil })
-	}
-	if err == nil && r.History() == nil {
-		err = errNoHistory
-	}
 	if err != nil {
 		return nil, err
+	}
+	if err := r.Transact(ctx, func(*state.Decision) error { return nil }); err != nil {
+		return nil, err
+	}
+	if r.History() == nil {
+		return nil, errNoHistory
 	}
 	return r.History(), nil
 }

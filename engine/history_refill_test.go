@@ -42,9 +42,9 @@ func TestHistoryAndTheUndoOfAPurgeSurviveARefill(t *testing.T) {
 
 				spool = c.spool(status.Primary, "s")
 				require.Empty(t, must(spool.History(ctx)).Gaps)
-				story := must(spool.Story(ctx, "q", first, engine.Position{}))
-				require.True(t, story.Complete)
-				require.Equal(t, "sent purged", kinds(story.Events))
+				messageHistory := must(spool.MessageHistory(ctx, "q", first, engine.Position{}))
+				require.True(t, messageHistory.Complete)
+				require.Equal(t, "sent purged", kinds(messageHistory.Events))
 				undo, err := spool.PlanReplay(ctx, "q", engine.ReplayOptions{Undo: true})
 				require.NoError(t, err)
 				defer undo.Close()

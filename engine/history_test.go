@@ -118,11 +118,11 @@ func (r *pastRig) readAll(feed *engine.Feed) (all []engine.Event) {
 	return all
 }
 
-func (r *pastRig) story(queue string, id engine.ID) engine.Story {
+func (r *pastRig) messageHistory(queue string, id engine.ID) engine.MessageHistory {
 	r.t.Helper()
-	story, err := r.Story(ctx, queue, id, engine.Position{})
+	messageHistory, err := r.MessageHistory(ctx, queue, id, engine.Position{})
 	require.NoError(r.t, err)
-	return story
+	return messageHistory
 }
 
 func kinds(events []engine.Event) string {
@@ -144,7 +144,7 @@ func noise(count, size int) []engine.Message {
 	return messages
 }
 
-func TestAStoryOutlivesItsMessageItsQueueAndTheLog(t *testing.T) {
+func TestAMessagesHistoryOutlivesItsMessageItsQueueAndTheLog(t *testing.T) {
 	r := newPastRig(t, nil)
 	r.create("dead", nil)
 	require.NoError(t, r.UpdateQueue(ctx, "q", "", func(s *engine.Settings) { s.DeadLetter = engine.DeadLetter{Queue: "dead", MaxAttempts: 3} }))
@@ -169,26 +169,26 @@ func TestAStoryOutlivesItsMessageItsQueueAndTheLog(t *testing.T) {
 	require.NoError(t, errors.Join(err, r.Ack(ctx, moved[0].Lease), r.DeleteQueue(ctx, "q", "")))
 
 	for range 3 {
-		story := r.story("q", id)
-		require.Equal(t, "sent matured leased renewed nacked leased timed_out held timed_out dead_lettered moved", kinds(story.Events))
-		require.True(t, story.Complete)
-		require.Equal(t, story, r.story("dead", id))
+		messageHistory := r.messageHistory("q", id)
+		require.Equal(t, "sent matured leased renewed nacked leased timed_out held timed_out dead_lettered moved", kinds(messageHistory.Events))
+		require.True(t, messageHistory.Complete)
+		require.Equal(t, messageHistory, r.messageHistory("dead", id))
 		require.Equal(t, engine.Event{
-			Position: story.Events[0].Position, Time: epoch, Kind: "sent", Queue: "q", ID: id, State: engine.Delayed, Until: epoch.Add(time.Second), Size: 3, Group: "g",
-		}, story.Events[0])
-		require.Equal(t, epoch.Add(2*time.Second), story.Events[4].Time)
-		require.Equal(t, []any{"q", "again", moved[0].ID}, []any{story.Events[9].OtherQueue, story.Events[10].OtherQueue, story.Events[10].NewID})
-		require.Equal(t, "sent leased acked", kinds(r.story("again", moved[0].ID).Events))
+			Position: messageHistory.Events[0].Position, Time: epoch, Kind: "sent", Queue: "q", ID: id, State: engine.Delayed, Until: epoch.Add(time.Second), Size: 3, Group: "g",
+		}, messageHistory.Events[0])
+		require.Equal(t, epoch.Add(2*time.Second), messageHistory.Events[4].Time)
+		require.Equal(t, []any{"q", "again", moved[0].ID}, []any{messageHistory.Events[9].OtherQueue, messageHistory.Events[10].OtherQueue, messageHistory.Events[10].NewID})
+		require.Equal(t, "sent leased acked", kinds(r.messageHistory("again", moved[0].ID).Events))
 		r.restart(nil)
 		r.checkpoint(2)
 	}
 	for _, wrong := range []engine.ID{{Epoch: 1, Seq: 3}, {Epoch: 2, Seq: 1}, {}, moved[0].ID} {
-		_, err = r.Story(ctx, "q", wrong, engine.Position{})
+		_, err = r.MessageHistory(ctx, "q", wrong, engine.Position{})
 		requireKind(t, fault.MessageNotFound, err)
 	}
 }
 
-func TestAStoryEndsWithThePurgeThatReachedIt(t *testing.T) {
+func TestAMessagesHistoryEndsWithThePurgeThatReachedIt(t *testing.T) {
 	r := newPastRig(t, nil)
 	r.create("other", nil)
 	ids := r.put(text("pending"), text("visible")).IDs
@@ -196,8 +196,8 @@ func TestAStoryEndsWithThePurgeThatReachedIt(t *testing.T) {
 	for _, step := range []error{r.Purge(ctx, "other", engine.PurgeOptions{}), r.Checkpoint(ctx), r.Purge(ctx, "q", engine.PurgeOptions{KeepPending: true}), r.Checkpoint(ctx), r.DeleteQueue(ctx, "q", ""), r.Checkpoint(ctx)} {
 		require.NoError(t, step)
 	}
-	require.Equal(t, "sent leased queue_deleted", kinds(r.story("q", ids[0]).Events))
-	require.Equal(t, "sent purged", kinds(r.story("q", ids[1]).Events))
+	require.Equal(t, "sent leased queue_deleted", kinds(r.messageHistory("q", ids[0]).Events))
+	require.Equal(t, "sent purged", kinds(r.messageHistory("q", ids[1]).Events))
 }
 
 func TestAFeedResumesAnywhereWithNoGapOrRepeat(t *testing.T) {
@@ -247,8 +247,8 @@ func TestHistoryKeepsToItsAge(t *testing.T) {
 	}
 	r.settle()
 	require.Equal(t, epoch.Add(5*time.Hour), r.info().Since)
-	require.Equal(t, engine.Story{}, r.story("q", ids[4]))
-	require.True(t, r.story("q", ids[5]).Complete)
+	require.Equal(t, engine.MessageHistory{}, r.messageHistory("q", ids[4]))
+	require.True(t, r.messageHistory("q", ids[5]).Complete)
 	_, err := r.Events(ctx, engine.EventQuery{After: engine.Position{Entry: r.info().First - 1}})
 	requireKind(t, fault.NotKept, err)
 
@@ -268,7 +268,7 @@ func TestHistoryKeepsToItsSizeAndCanStillUndo(t *testing.T) {
 	}
 	require.InDelta(t, 900<<10, r.info().Bytes, 124<<10)
 	require.LessOrEqual(t, len(r.historyFiles("*.base")), 3)
-	require.Empty(t, r.story("q", old.IDs[0]).Events)
+	require.Empty(t, r.messageHistory("q", old.IDs[0]).Events)
 	require.NoError(t, r.Purge(ctx, "q", engine.PurgeOptions{}))
 	r.replay("q", engine.ReplayOptions{Undo: true})
 	require.Empty(t, r.take(1), "it keeps its delay")
@@ -285,15 +285,15 @@ func TestTurningHistoryOffErasesIt(t *testing.T) {
 	for _, path := range r.historyFiles("0*") {
 		require.Empty(t, sure(os.ReadFile(path))(t), path)
 	}
-	_, err := r.Story(ctx, "q", before, engine.Position{})
+	_, err := r.MessageHistory(ctx, "q", before, engine.Position{})
 	requireKind(t, fault.HistoryDisabled, err)
 	require.ErrorContains(t, err, `"enabled"`)
 
 	require.NoError(t, r.ConfigureHistory(ctx, func(s *engine.HistorySettings) { s.Enabled = true }))
 	r.ackAll(r.take(1))
-	story := r.story("q", before)
-	require.Equal(t, "leased acked", kinds(story.Events))
-	require.False(t, story.Complete)
+	messageHistory := r.messageHistory("q", before)
+	require.Equal(t, "leased acked", kinds(messageHistory.Events))
+	require.False(t, messageHistory.Complete)
 }
 
 func sure[T any](value T, err error) func(*testing.T) T {
@@ -334,10 +334,10 @@ func TestAFailingOrFullDiskLeavesAGapAndStopsNoAck(t *testing.T) {
 			require.NoError(t, r.Ack(ctx, held.Lease))
 			r.checkpoint(1)
 			r.restart(nil)
-			story := r.story("q", id)
-			require.Equal(t, "sent gap acked", kinds(story.Events))
-			require.False(t, story.Complete)
-			require.Equal(t, []engine.Gap{story.Events[1].Lost}, r.info().Gaps)
+			messageHistory := r.messageHistory("q", id)
+			require.Equal(t, "sent gap acked", kinds(messageHistory.Events))
+			require.False(t, messageHistory.Complete)
+			require.Equal(t, []engine.Gap{messageHistory.Events[1].Lost}, r.info().Gaps)
 			require.Equal(t, "gap", kinds(r.events(engine.EventQuery{Oldest: true, Queue: "none"})))
 		})
 	}
@@ -391,7 +391,7 @@ func TestADamagedHistoryKeepsNoQueueFromServing(t *testing.T) {
 	r.restart(func() { require.NoError(t, os.WriteFile(index, content, 0o600)) })
 	r.put(text("b"))
 	r.checkpoint(1)
-	_, err := r.Story(ctx, "q", id, engine.Position{})
+	_, err := r.MessageHistory(ctx, "q", id, engine.Position{})
 	requireKind(t, fault.Unavailable, err)
 	require.Contains(t, fmt.Sprint(r.node.Health().Problems), "run the release that wrote it")
 	require.Equal(t, content, sure(os.ReadFile(index))(t))
@@ -402,7 +402,7 @@ func TestADamagedHistoryKeepsNoQueueFromServing(t *testing.T) {
 		}
 	})
 	require.Equal(t, []string{"b"}, payloads(r.take(1)))
-	require.False(t, r.story("q", id).Complete)
+	require.False(t, r.messageHistory("q", id).Complete)
 	_, err = r.PlanReplay(ctx, "q", engine.ReplayOptions{Undo: true})
 	requireKind(t, fault.NotKept, err)
 }

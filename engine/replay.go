@@ -108,7 +108,8 @@ func (r *Replay) plan(ctx context.Context, queue string, options ReplayOptions) 
 	return err
 }
 
-// instantOr rounds up, and keeps a time before 1970 from reading as none.
+// instantOr converts a time, rounding up, or returns otherwise for the zero time. A time
+// before 1970 becomes 1, since 0 means that none was given.
 func instantOr(t time.Time, otherwise event.Instant) event.Instant {
 	if t.IsZero() {
 		return otherwise
@@ -116,8 +117,8 @@ func instantOr(t time.Time, otherwise event.Instant) event.Instant {
 	return event.Instant(max(1, t.Add(time.Microsecond-1).UnixMicro()))
 }
 
-// Run sends the messages in their first order, and calls report after each
-// batch. If it fails, or report does, what it returns has still been sent.
+// Run sends the messages in their original order, and calls report after each batch. Even
+// if it fails, or report does, the progress that it returns has been sent.
 func (r *Replay) Run(ctx context.Context, report func(ReplayProgress) error) (done ReplayProgress, failure error) {
 	if r.CreatesQueue {
 		err := r.spool.transact(ctx, func(d *state.Decision) error { return d.RestoreQueue(r.Into, r.chosen.Config) })

@@ -127,7 +127,8 @@ func newHit(m Stored, at int) Hit {
 	return Hit{MessageInfo: m.MessageInfo, Size: len(m.Payload), Offset: start, Excerpt: bytes.Clone(m.Payload[start:end])}
 }
 
-// runeStart moves a cut back, so that an excerpt of text is text.
+// runeStart moves an offset back to the start of a character, so that an excerpt of UTF-8
+// is valid too.
 func runeStart(payload []byte, at int) int {
 	for limit := at - utf8.UTFMax + 1; at > limit && at < len(payload) && !utf8.RuneStart(payload[at]); {
 		at--
@@ -135,6 +136,7 @@ func runeStart(payload []byte, at int) int {
 	return at
 }
 
+// finder searches payloads for a text, which is in lower case. Lowered is its buffer.
 type finder struct{ text, lowered []byte }
 
 func (f *finder) index(payload []byte) int {
@@ -145,7 +147,8 @@ func (f *finder) index(payload []byte) int {
 	return bytes.Index(f.lowered, f.text)
 }
 
-// appendLower keeps every offset, which bytes.ToLower does not.
+// appendLower lowers only ASCII letters. Unlike bytes.ToLower, that keeps every byte at
+// its offset.
 func appendLower(dst, src []byte) []byte {
 	for _, b := range src {
 		if 'A' <= b && b <= 'Z' {

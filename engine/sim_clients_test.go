@@ -119,7 +119,7 @@ func (cl *client) act() {
 	case roll < 87:
 		cl.follow()
 	case roll < 89:
-		cl.readStory()
+		cl.readMessageHistory()
 	default:
 		cl.list()
 	}

@@ -101,8 +101,8 @@ func (cl *client) follow() {
 	}
 }
 
-// readStory checks that a story which is called complete has all that clients had been told.
-func (cl *client) readStory() {
+// readMessageHistory checks that a history which is called complete has all that clients had been told.
+func (cl *client) readMessageHistory() {
 	var m tracked
 	var acked time.Duration
 	cl.locked(func() {
@@ -112,25 +112,25 @@ func (cl *client) readStory() {
 			_, acked = m.removal()
 		}
 	})
-	var story engine.Story
+	var history engine.MessageHistory
 	if m.queue == "" || cl.ask(new(span), func(s *engine.Spool) (err error) {
-		story, err = s.Story(ctx, workQueue, m.id, engine.Position{})
+		history, err = s.MessageHistory(ctx, workQueue, m.id, engine.Position{})
 		return err
 	}) != nil {
 		return
 	}
 	kinds := map[string]int{}
-	for _, e := range story.Events {
+	for _, e := range history.Events {
 		kinds[e.Kind]++
 	}
 	cl.mu.Lock()
 	defer cl.mu.Unlock()
-	if cl.told(story.Events); !story.Complete {
+	if cl.told(history.Events); !history.Complete {
 		return
 	}
-	cl.seen["complete stories"]++
+	cl.seen["complete histories"]++
 	if kinds["sent"] != 1 || kinds["leased"] < len(m.deliveries) || (acked < worldEnd && kinds["acked"] != 1) {
-		cl.violate("message %d (%s) was delivered %d times and acked by %s, and its story has %v", m.number, m.id, len(m.deliveries), acked, kinds)
+		cl.violate("message %d (%s) was delivered %d times and acked by %s, and its history has %v", m.number, m.id, len(m.deliveries), acked, kinds)
 	}
 }
 

@@ -53,7 +53,7 @@ func TestSimulation(t *testing.T) {
 }
 
 var mustBeSeen = []string{
-	"calls in doubt", "sends held to two copies", "progress checks", "complete stories", "messages replayed", "files: .checkpoint", "files: .pack", "files: .base",
+	"calls in doubt", "sends held to two copies", "progress checks", "complete histories", "messages replayed", "files: .checkpoint", "files: .pack", "files: .base",
 	"events: held", "events: timed_out", "events: matured", "events: dead_lettered", "events: moved",
 	"logged: refilled from a snapshot", "logged: the disk takes writes again",
 }

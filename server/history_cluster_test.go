@@ -74,7 +74,7 @@ func TestHistoryWorksFromAnyNodeAsThePrimaryMoves(t *testing.T) {
 	again := sure(far.Receive(ctx, "q", 0))(t)
 	require.Equal(t, "hem", string(again.Payload))
 	require.Equal(t, []string{"sent " + again.ID, "leased " + again.ID}, []string{<-seen, <-seen})
-	require.Len(t, sure(clients["n1"].Story(ctx, "q", first, ""))(t).Items, 2)
+	require.Len(t, sure(clients["n1"].MessageHistory(ctx, "q", first, ""))(t).Items, 2)
 	cancel()
 	require.ErrorIs(t, <-ended, context.Canceled)
 }

@@ -60,7 +60,7 @@ func TestAStoryIsFoundByTheIDOfAnyAPI(t *testing.T) {
 	r.refused("400 invalid_request", "GET /queues/q/messages/hem/history", "")
 }
 
-func TestALongStoryComesInPages(t *testing.T) {
+func TestALongMessageHistoryComesInPages(t *testing.T) {
 	r := newPastRig(t)
 	r.send("a")
 	home := r.Node.Spools()[0]

@@ -75,7 +75,7 @@ func TestCreateRefusesSegmentsThatHaveLostTheirManifest(t *testing.T) {
 	require.ErrorContains(t, wal.Create(dir, options(fs)), "already holds a log")
 }
 
-func TestATearIsSavedWholeAndACleanEndIsNoTear(t *testing.T) {
+func TestATornWriteIsSavedWholeAndACleanEndIsNone(t *testing.T) {
 	log, original := newLog(t)
 	commit(t, log, "safe")
 	recovered, _ := open(t, original.Durable())

@@ -87,7 +87,7 @@ func flip(fs *disktest.Disk, path string, offset int64) {
 	})
 }
 
-func TestARottedLastRecordIsKeptAndReported(t *testing.T) {
+func TestACorruptedLastRecordIsKeptAndReported(t *testing.T) {
 	log, fs := newLog(t)
 	at := commit(t, log, "precious")
 	fs = fs.PowerCut(nil)

@@ -70,8 +70,8 @@ type Event struct {
 	Lost       Gap    `json:"lost,omitzero"`
 }
 
-// Story is a page of one message's events.
-type Story struct {
+// MessageHistory is a page of one message's events.
+type MessageHistory struct {
 	ID    string  `json:"id"`
 	Items []Event `json:"items"`
 	Next  string  `json:"next,omitzero"`
@@ -79,10 +79,10 @@ type Story struct {
 	Complete bool `json:"complete"`
 }
 
-// Story returns a message's events, also after it has gone. The id is as any
+// MessageHistory returns a message's events, also after it has gone. The id is as any
 // API spells it, and after is empty or the Next of the page before.
-func (c *Client) Story(ctx context.Context, queue, id, after string) (Story, error) {
-	return fetchJSON[Story](ctx, c.newCall(fasthttp.MethodGet, queuePath(queue), "/messages/", url.PathEscape(id), "/history", queryString("after", after)))
+func (c *Client) MessageHistory(ctx context.Context, queue, id, after string) (MessageHistory, error) {
+	return fetchJSON[MessageHistory](ctx, c.newCall(fasthttp.MethodGet, queuePath(queue), "/messages/", url.PathEscape(id), "/history", queryString("after", after)))
 }
 
 // EventQuery picks events. The zero value is all that come from now on.

@@ -59,7 +59,7 @@ func read(t *testing.T, l *archive.Log, first, last uint64, want func(archive.Sp
 	return strings.Join(found, " ")
 }
 
-func TestScanGivesRunsAndGapsInOrder(t *testing.T) {
+func TestScanGivesChunksAndGapsInOrder(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "history")
 	require.Equal(t, "lost:1-5", read(t, newLog(t, dir), 1, 5, everything))
 	require.NoDirExists(t, dir, "only an append makes it")
@@ -114,7 +114,7 @@ func edit(t *testing.T, path string, change func([]byte) []byte) {
 	}
 }
 
-func TestDamageLosesRunsAndSaysSo(t *testing.T) {
+func TestDamageLosesChunksAndSaysSo(t *testing.T) {
 	const middle, tail = "00000000000000000004", "00000000000000000007"
 	flip := func(at int) func([]byte) []byte { return func(b []byte) []byte { b[at] ^= 1; return b } }
 	for name, c := range map[string]struct {

@@ -44,18 +44,18 @@ func TestClientATimelineFollowsAMessageAndOutlivesIt(t *testing.T) {
 	}
 	s.server.Clock.Advance(time.Minute)
 	require.NoError(t, s.spool.Nack(ctx, s.receive().Lease))
-	story := []string{"Sent", "Received", "Lease renewed 3 times", "Its lease ran out", "Received", "Nacked"}
+	expected := []string{"Sent", "Received", "Lease renewed 3 times", "Its lease ran out", "Received", "Nacked"}
 
 	s.open(home + "/queues/jobs/messages/1-1")
-	s.expect(steps, story...)
+	s.expect(steps, expected...)
 	s.expect(".interval", "", "+0ms", "+1m", "+1m", "+0ms", "+0ms")
 	s.see(".timeline li:last-child", "with no retries left")
 	s.click("Recover")
 	s.click("Recover")
-	s.expect(steps, append(story, "Recovered")...)
+	s.expect(steps, append(expected, "Recovered")...)
 	require.NoError(t, s.spool.Ack(ctx, s.receive().Lease))
-	story = append(story, "Recovered", "Received", "Acked")
-	s.expect(steps, story...)
+	expected = append(expected, "Recovered", "Received", "Acked")
+	s.expect(steps, expected...)
 	s.see("pre", "work")
 
 	s.open(home + "/queues/jobs")
@@ -65,7 +65,7 @@ func TestClientATimelineFollowsAMessageAndOutlivesIt(t *testing.T) {
 	s.look("acked")
 	require.NoError(t, s.spool.DeleteQueue(ctx, "jobs", ""))
 	s.open(home + "/queues/jobs/messages/1-1")
-	s.expect(steps, story...)
+	s.expect(steps, expected...)
 	s.visit(home + "/queues/jobs/messages/1-99")
 	s.see(".footer", "1-99")
 	s.expect(steps)

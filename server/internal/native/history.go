@@ -49,33 +49,33 @@ func setIfGiven[T any](field, given *T) {
 	}
 }
 
-func (c *call) tellStory() error {
+func (c *call) describeMessageHistory() error {
 	id, idErr := web.ParseAnyID(c.spool, c.item)
 	afterText, textErr := c.queryText("after")
 	after, afterErr := optional(afterText, engine.ParsePosition)
 	if err := firstError(idErr, textErr, afterErr); err != nil {
 		return err
 	}
-	story, err := c.spool.Story(uninterrupted, c.queue, id, after)
+	page, err := c.spool.MessageHistory(uninterrupted, c.queue, id, after)
 	if err != nil {
 		return err
 	}
-	shape := client.Story{ID: id.String(), Complete: story.Complete}
-	for _, e := range story.Events {
+	shape := client.MessageHistory{ID: id.String(), Complete: page.Complete}
+	for _, e := range page.Events {
 		if mayTell(&c.guard, e) {
 			shape.Items = append(shape.Items, EventShape(e))
 		} else {
 			shape.Complete = false
 		}
 	}
-	if story.More {
-		shape.Next = story.Events[len(story.Events)-1].Position.String()
+	if page.More {
+		shape.Next = page.Events[len(page.Events)-1].Position.String()
 	}
 	web.WriteJSON(c.ctx, fasthttp.StatusOK, shape)
 	return nil
 }
 
-// optional takes empty text for the zero value.
+// optional parses text, or returns the zero value if it is empty.
 func optional[T any](text string, parse func(string) (T, error)) (value T, err error) {
 	if text == "" {
 		return value, nil

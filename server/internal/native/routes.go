@@ -133,7 +133,7 @@ var queueRoutes = map[string]methods{
 	}},
 	"/messages/*": {get: {serve: (*call).describeMessage, needs: access.Read, does: reading}},
 	"/messages/*/history": {get: {
-		serve: (*call).tellStory, needs: access.Read, does: reading,
+		serve: (*call).describeMessageHistory, needs: access.Read, does: reading,
 		parameters: names{"after"},
 	}},
 	"/search": {post: {

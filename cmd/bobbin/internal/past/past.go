@@ -25,34 +25,34 @@ func AddTo(root *cobra.Command) {
 	}
 	heading := &cobra.Group{ID: "past", Title: "What has happened:"}
 	root.AddGroup(heading)
-	for _, command := range []*cobra.Command{storyCommand(), tailCommand(), replayCommand()} {
+	for _, command := range []*cobra.Command{historyCommand(), tailCommand(), replayCommand()} {
 		command.GroupID = heading.ID
 		root.AddCommand(command)
 	}
 }
 
-func storyCommand() *cobra.Command {
+func historyCommand() *cobra.Command {
 	s := new(cli.Session)
 	return s.SpoolCommand(&cobra.Command{
 		Use: "history QUEUE ID", Short: "Show every event of one message, also after it has gone",
 		Example: "  bobbin history jobs 1-17\n  bobbin history jobs 5f3a9c01-0000-4001-8000-000000000011   # as SQS spells it",
 	}, func(ctx context.Context, args []string) error {
-		story, err := s.Story(ctx, args[0], args[1], "")
-		for page := story; err == nil && page.Next != ""; {
-			page, err = s.Story(ctx, args[0], args[1], page.Next)
-			story.Items, story.Next = append(story.Items, page.Items...), ""
+		history, err := s.MessageHistory(ctx, args[0], args[1], "")
+		for page := history; err == nil && page.Next != ""; {
+			page, err = s.MessageHistory(ctx, args[0], args[1], page.Next)
+			history.Items, history.Next = append(history.Items, page.Items...), ""
 		}
 		if err != nil {
 			return err
 		} else if s.JSON {
-			return s.PrintJSON(story)
+			return s.PrintJSON(history)
 		}
-		if !story.Complete {
+		if !history.Complete {
 			defer fmt.Fprintln(s.Err, "History does not have all of this message's events; see `bobbin spool history`.")
 		}
 		return cli.NewTable(s, "TIME POSITION EVENT QUEUE DETAILS", func(e client.Event) []any {
-			return []any{clockOf(e.Time), e.Position, e.Kind, e.Queue, details(e)}
-		}).All(story.Items, nil)
+			return []any{formatTime(e.Time), e.Position, e.Kind, e.Queue, details(e)}
+		}).All(history.Items, nil)
 	})
 }
 
@@ -68,7 +68,7 @@ func tailCommand() *cobra.Command {
 		if query.NoFollow && query.From == "" && query.After == "" {
 			query.From = "oldest"
 		}
-		if _, err := s.History(ctx); err != nil { // Only a feed that has begun should wait for the server.
+		if _, err := s.History(ctx); err != nil { // Fail at once if the server is down: only a feed that has begun waits for it.
 			return err
 		}
 		err := s.Patient.Events(ctx, query, func(e client.Event) error { return PrintEvent(s, e) })
@@ -91,11 +91,11 @@ func PrintEvent(s *cli.Session, e client.Event) error {
 	if s.JSON {
 		return s.PrintJSONLine(e)
 	}
-	_, err := fmt.Fprintln(s.Out, cli.Printable(words(clockOf(e.Time), e.Position, e.Kind, e.Queue, e.ID, details(e))))
+	_, err := fmt.Fprintln(s.Out, cli.Printable(words(formatTime(e.Time), e.Position, e.Kind, e.Queue, e.ID, details(e))))
 	return err
 }
 
-func clockOf(t time.Time) string {
+func formatTime(t time.Time) string {
 	if t.IsZero() {
 		return "-"
 	}
@@ -118,7 +118,7 @@ func details(e client.Event) string {
 	}
 	add(e.Group != "", "group=%q", e.Group)
 	add(e.State != "", "state=%s", e.State)
-	add(!e.Until.IsZero(), "until=%s", clockOf(e.Until))
+	add(!e.Until.IsZero(), "until=%s", formatTime(e.Until))
 	add(e.OtherQueue != "" && e.NewID == "", "from=%s", e.OtherQueue)
 	add(e.NewID != "", "to=%s as=%s", e.OtherQueue, e.NewID)
 	add(e.Lost.Last != 0, "lost=%d..%d", e.Lost.First, e.Lost.Last)

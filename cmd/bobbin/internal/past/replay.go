@@ -66,13 +66,15 @@ func (r *replayer) run(ctx context.Context, queue string) error {
 	}
 	line := fmt.Sprintf("%s %s (%s) to %s %s", verb, cli.Count(outcome.Total, "message"), cli.Count(outcome.Bytes, "byte"), target, outcome.Into)
 	if e := outcome.Undoes; e != nil {
-		line += fmt.Sprintf(", undoing %s at %s (position %s)", e.Kind, clockOf(e.Time), e.Position)
+		line += fmt.Sprintf(", undoing %s at %s (position %s)", e.Kind, formatTime(e.Time), e.Position)
 	}
 	_, err = fmt.Fprintln(r.Out, cli.Printable(line))
 	return err
 }
 
-// resumption pins what was relative, so that the rest takes in none of the copies just sent.
+// resumption returns the flags with which to resume a failed replay. It replaces "now"
+// and "the last purge" with the values that they had, so that the resumed replay does not
+// pick up the copies just sent.
 func (r *replayer) resumption(outcome client.Replay, started time.Time) string {
 	if outcome.Undoes != nil {
 		return fmt.Sprintf("--undo --position %s --after %s", outcome.Undoes.Position, outcome.Last)

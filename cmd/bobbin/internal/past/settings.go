@@ -46,6 +46,7 @@ func settingsCommand() *cobra.Command {
 	}))
 }
 
+// given returns a flag's value, or nil if the flag was not on the command line.
 func given[T any](command *cobra.Command, flag string, value T) *T {
 	if !command.Flags().Changed(flag) {
 		return nil

@@ -83,7 +83,7 @@
  * @property {string} [newId]
  */
 
-/** @typedef {Page<PastEvent> & {complete: boolean}} Story */
+/** @typedef {Page<PastEvent> & {complete: boolean}} MessageHistory */
 /** @typedef {{settings: {enabled: boolean, keepPayloads: boolean, maxBytes: number}, payloadsSince?: string}} History */
 
 /**

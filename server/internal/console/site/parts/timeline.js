@@ -7,10 +7,10 @@ import { toMessage, toQueue } from "../core/places.js";
 
 /** @import { Child } from "../core/dom.js" */
 /** @import { Place } from "../core/places.js" */
-/** @import { PastEvent, Story } from "../core/shapes.js" */
+/** @import { PastEvent, MessageHistory } from "../core/shapes.js" */
 
 const maxPages = 10;
-// A long story shows how it began and how it stands, until the user asks for the rest.
+// A long history shows how it began and how it stands, until the user asks for the rest.
 const [shownFirst, shownLast] = [5, 25];
 
 /** @type {Record<string, string>} */
@@ -95,30 +95,30 @@ function steps(spool, events) {
 /**
  * @param {Place} place
  * @param {AbortSignal} signal
- * @returns {Promise<Story>}
+ * @returns {Promise<MessageHistory>}
  */
-async function fetchStory(place, signal) {
+async function fetchHistory(place, signal) {
   const path = `${queuePath(place)}/messages/${encodeURIComponent(place.id)}/history`;
-  /** @type {Story} */
-  const story = await call("GET", path, { signal });
-  for (let pages = 1; story.next && pages < maxPages; pages++) {
-    /** @type {Story} */
-    const { items, next } = await call("GET", path, { query: { after: story.next }, signal });
-    story.items.push(...items);
-    story.next = next;
+  /** @type {MessageHistory} */
+  const events = await call("GET", path, { signal });
+  for (let pages = 1; events.next && pages < maxPages; pages++) {
+    /** @type {MessageHistory} */
+    const { items, next } = await call("GET", path, { query: { after: events.next }, signal });
+    events.items.push(...items);
+    events.next = next;
   }
-  return story;
+  return events;
 }
 
 /** @param {Place} place */
 export function timeline(place) {
   const element = el("section", { className: "card" });
-  /** @type {Story | undefined} */
-  let story;
+  /** @type {MessageHistory | undefined} */
+  let events;
   let [remark, loadedFor, whole] = ["", "", false];
 
   function draw() {
-    const items = steps(place.spool, story?.items ?? []);
+    const items = steps(place.spool, events?.items ?? []);
     const folded = whole ? 0 : items.length - shownFirst - shownLast;
     const unfold = () => {
       whole = true;
@@ -142,9 +142,9 @@ export function timeline(place) {
   async function load(version, signal) {
     if (version === loadedFor) return;
     try {
-      story = await fetchStory(place, signal);
-      [loadedFor, remark] = [version, story.complete ? "" : "History does not have all of this message's events."];
-      if (story.next) remark = `These are its first ${counted(story.items.length, "event")}; “bobbin history” lists them all.`;
+      events = await fetchHistory(place, signal);
+      [loadedFor, remark] = [version, events.complete ? "" : "History does not have all of this message's events."];
+      if (events.next) remark = `These are its first ${counted(events.items.length, "event")}; “bobbin history” lists them all.`;
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       if ([404, 409, 410].includes(error.status)) loadedFor = version;
@@ -153,5 +153,5 @@ export function timeline(place) {
     draw();
   }
 
-  return { element, load, latest: () => (story?.next ? undefined : story?.items.at(-1)) };
+  return { element, load, latest: () => (events?.next ? undefined : events?.items.at(-1)) };
 }
