@@ -8,7 +8,17 @@ import (
 	"github.com/bobbin-queue/bobbin/engine"
 )
 
-// account leaves the number alone if it is empty, and the plan if it is nil.
+// accountTable is one [[accounts]] of the file.
+type accountTable struct {
+	Name   string   `json:"name"`
+	Number string   `json:"number"`
+	Plan   *string  `json:"plan"`
+	Spools []string `json:"spools"`
+}
+
+// account is what the file and the flags together say of an account. An empty
+// number or a nil plan leaves the stored one as it is. The default account has no
+// place unless the file declares it.
 type account struct {
 	name, place          string
 	number, numberOrigin string
@@ -41,11 +51,14 @@ func (c *Config) accountNamed(name string) *account {
 	return nil
 }
 
-func (c *Config) readAccounts(file table) error {
+func (c *Config) readAccounts() error {
 	first := newAccount(engine.DefaultAccount)
 	c.accounts = []*account{first}
-	for _, entry := range file.entries("accounts") {
-		c.readAccount(entry)
+	for i, table := range c.file.Accounts {
+		c.readAccount(c.file.entry("accounts", i), table)
+	}
+	if c.file.err != nil {
+		return c.file.err
 	}
 	first.addSpools(c.spools, c.origin("spool"))
 	if c.sqsAccount != "" {
@@ -68,38 +81,40 @@ func (c *Config) readAccounts(file table) error {
 	return nil
 }
 
-func (c *Config) readAccount(entry table) {
-	entry.allow("name", "number", "plan", "spools")
-	entry.require("name")
-	name := entry.matching("name", accountName)
-	a := c.accountNamed(name)
+func (c *Config) readAccount(at position, table accountTable) {
+	at.require("name", plainName.check(table.Name))
+	a := c.accountNamed(table.Name)
 	if a == nil {
-		a = newAccount(name)
+		a = newAccount(table.Name)
 		c.accounts = append(c.accounts, a)
 	} else if a.place != "" {
-		entry.refuse("name", "account %q is declared already, at %s", name, a.place)
+		at.refuse("name", "account %q is declared already, at %s", a.name, a.place)
 	}
-	a.place = entry.place("")
-	a.number, a.numberOrigin = entry.matching("number", accountNumber), entry.place("number")+": number"
-	if entry.has("plan") {
-		a.plan = new(entry.text("plan"))
-		_, err := c.planNamed(cmp.Or(*a.plan, c.Plan))
-		entry.check("plan", err)
+	at.check("number", accountNumber.check(table.Number))
+	if table.Plan != nil {
+		_, err := c.planNamed(cmp.Or(*table.Plan, c.Plan))
+		at.check("plan", err)
 	}
-	spools := entry.texts("spools")
-	entry.check("spools", spoolName.check(spools...))
-	a.addSpools(spools, entry.place("spools")+": spools")
+	at.check("spools", plainName.check(table.Spools...))
+	a.place, a.plan = at.String(), table.Plan
+	a.number, a.numberOrigin = table.Number, at.key("number").String()+": number"
+	a.addSpools(table.Spools, at.key("spools").String()+": spools")
 }
 
-type spoolPath struct{ account, spool string }
+// spoolPath is how a queue's or a key's table names its spool.
+type spoolPath struct {
+	Account string `json:"account"`
+	Spool   string `json:"spool"`
+}
 
-// readSpoolPath takes only what is declared, so that a slip is caught without the data.
-func (c *Config) readSpoolPath(entry table) spoolPath {
-	path := spoolPath{cmp.Or(entry.matching("account", accountName), engine.DefaultAccount), cmp.Or(entry.text("spool"), engine.DefaultSpool)}
-	if a := c.accountNamed(path.account); a == nil {
-		entry.refuse("account", "no [[accounts]] table declares %q", path.account)
-	} else if !a.hasSpool(path.spool) {
-		entry.refuse("spool", "%.70q is not among the declared spools of account %q", path.spool, path.account)
+// declaredSpool fills in the defaults of a path. It refuses a spool that is not
+// declared, even if it is stored, so that a typo is caught without the data.
+func (c *Config) declaredSpool(at position, path spoolPath) spoolPath {
+	path = spoolPath{cmp.Or(path.Account, engine.DefaultAccount), cmp.Or(path.Spool, engine.DefaultSpool)}
+	if a := c.accountNamed(path.Account); a == nil {
+		at.refuse("account", "no [[accounts]] table declares %.70q", path.Account)
+	} else if !a.hasSpool(path.Spool) {
+		at.refuse("spool", "%.70q is not among the declared spools of account %q", path.Spool, path.Account)
 	}
 	return path
 }

@@ -3,7 +3,6 @@
 package config
 
 import (
-	"cmp"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -39,17 +38,15 @@ type Config struct {
 	// Warnings are of what is allowed, but probably not meant.
 	Warnings []Warning
 
-	// hasFile tells a configuration file that declares no key from no file at all.
-	hasFile                 bool
+	file                    *document
 	requestRate             *int
 	sqsAccount, marconiConf string
 	node                    string
 	peers                   []string
 	spools, zaqarLimits     []string
-	// inForce is by the settings' keys.
+	// inForce has the winning source of each setting, by the setting's key.
 	inForce map[string]given
 
-	plans    []plan
 	accounts []*account // the default one is first
 	queues   []queue
 	keys     []key
@@ -60,43 +57,35 @@ type Warning struct{ Kind, Subject, Message string }
 
 // Load reads the flags of AddFlags, the environment, and the files that they name.
 func Load(flags *pflag.FlagSet) (*Config, error) {
-	c, file, err := loadSettings(flags)
+	c, err := loadSettings(flags)
 	if err != nil {
 		return nil, err
 	}
-	return c, c.readDeclarations(file)
+	for _, step := range []func() error{c.readAccounts, c.readQueues, c.readKeys, c.checkCaps, c.readZaqarLimits, c.readTLS, c.readCluster} {
+		if err := step(); err != nil {
+			return nil, err
+		}
+	}
+	c.warnOfStrayVariables()
+	return c, nil
 }
 
-// loadSettings stops short of what needs secrets.
-func loadSettings(flags *pflag.FlagSet) (_ *Config, file table, err error) {
+// loadSettings reads the server's settings and the plans. That needs no secret,
+// so commands that work on a stopped server's data stop there.
+func loadSettings(flags *pflag.FlagSet) (*Config, error) {
 	path := os.Getenv(fileVariable)
 	if flag := flags.Lookup(fileFlag); flag.Changed {
 		path = flag.Value.String()
 	}
-	file, err = readDocument(path)
+	file, err := readDocument(path)
 	if err != nil {
-		return nil, file, err
+		return nil, err
 	}
-	c := &Config{hasFile: path != "", inForce: map[string]given{}}
-	file.allow(append(settingKeys(), "plans", "accounts", "queues", "keys")...)
-	if err := cmp.Or(file.err, c.readSettings(file, flags)); err != nil {
-		return nil, file, err
+	c := &Config{file: file, inForce: map[string]given{}}
+	if err := c.readSettings(flags); err != nil {
+		return nil, err
 	}
-	err = c.readPlans(file)
-	return c, file, cmp.Or(file.err, err)
-}
-
-func (c *Config) readDeclarations(file table) error {
-	for _, step := range []func(table) error{c.readAccounts, c.readQueues, c.readKeys} {
-		if err := step(file); file.err != nil || err != nil {
-			return cmp.Or(file.err, err)
-		}
-	}
-	if err := cmp.Or(c.checkCaps(), c.readZaqarLimits(), c.readTLS(), c.readCluster()); err != nil {
-		return err
-	}
-	c.warnOfStrayVariables()
-	return nil
+	return c, c.readPlans()
 }
 
 func (c *Config) readZaqarLimits() error {
@@ -149,7 +138,7 @@ func (c *Config) ReadCertificate() (*tls.Certificate, error) {
 func (c *Config) warnOfStrayVariables() {
 	known := append(Variables(), secretVariable, "BOBBIN_URL", "BOBBIN_KEY", "BOBBIN_CA_FILE")
 	for _, k := range c.keys {
-		known = append(known, k.variable)
+		known = append(known, k.SecretEnv)
 	}
 	for _, pair := range os.Environ() {
 		if name, _, _ := strings.Cut(pair, "="); strings.HasPrefix(name, variablePrefix) && !slices.Contains(known, name) {

@@ -43,24 +43,66 @@ func (c *Config) declareKeys(node *engine.Node, log zerolog.Logger) error {
 	var ids []string
 	for _, k := range slices.Concat(admins, others) {
 		if err := k.declare(node, log); err != nil {
-			return from(k.entry.place(""), err)
+			return from(k.at.String(), err)
 		}
 		ids = append(ids, k.ID)
 	}
-	if !c.hasFile {
+	if c.file.file == "" { // No file at all says nothing of keys, unlike one that declares none.
 		return nil
 	}
 	return node.KeepDeclaredKeys(ids)
 }
 
 // DeclareQueues does the same for queues, and follows DeclareTenants.
+//
+// A dead-letter queue must exist before another queue can name it, and the file
+// may list the two in either order. So all queues are made first, and their
+// dead-letter rules are set in a second pass.
 func (c *Config) DeclareQueues(ctx context.Context, node *engine.Node, log zerolog.Logger) error {
+	err := c.eachQueue(node, func(q queue, home *engine.Spool) error {
+		err := q.update(ctx, node, home, c.AcceptLoss, log)
+		if fault.KindOf(err) == fault.QueueDraining {
+			log.Warn().Str("queue", q.Name).Stringer("declared", q.at).Msg("a declared queue is draining; the first start after it has gone will make it anew")
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return c.eachQueue(node, func(q queue, home *engine.Spool) error {
+		if !q.at.has("dead_letter") {
+			return nil
+		}
+		return home.DeclareQueue(ctx, q.Name, func(s *engine.Settings) { s.DeadLetter = q.ifNew.DeadLetter })
+	})
+}
+
+// eachQueue runs declare for many queues at once, so that they share syncs. It
+// passes over a queue that is draining.
+func (c *Config) eachQueue(node *engine.Node, declare func(queue, *engine.Spool) error) error {
 	var group errgroup.Group
-	group.SetLimit(64) // Queues that are made together share a sync.
+	group.SetLimit(64)
 	for _, q := range c.queues {
-		group.Go(func() error { return from(q.entry.place(""), q.declare(ctx, node, c.AcceptLoss, log)) })
+		group.Go(func() error {
+			home, err := q.open(node)
+			if err == nil {
+				err = declare(q, home)
+			}
+			if fault.KindOf(err) == fault.QueueDraining {
+				return nil
+			}
+			return from(q.at.String(), err)
+		})
 	}
 	return group.Wait()
+}
+
+func (p spoolPath) open(node *engine.Node) (*engine.Spool, error) {
+	owner, err := node.Account(p.Account)
+	if err != nil {
+		return nil, err
+	}
+	return owner.Spool(p.Spool)
 }
 
 func from(origin string, err error) error {
@@ -117,55 +159,43 @@ func (a *account) declare(node *engine.Node, acceptLoss bool, log zerolog.Logger
 	return nil
 }
 
-// update leaves the retention alone if the declared one would expire messages without consent.
+// update sets all but the dead-letter rule. It leaves the retention alone too, if
+// the declared one would expire messages without consent.
 func (q queue) update(ctx context.Context, node *engine.Node, home *engine.Spool, acceptLoss bool, log zerolog.Logger) error {
-	edit := func(s *engine.Settings) { *s = q.over(*s) }
-	if acceptLoss {
-		return home.ForceDeclareQueue(ctx, q.name, edit)
+	edit := func(s *engine.Settings) {
+		declared, _ := q.over(*s) // Load has checked the values.
+		declared.DeadLetter = s.DeadLetter
+		*s = declared
 	}
-	err := home.DeclareQueue(ctx, q.name, edit)
+	if acceptLoss {
+		return home.ForceDeclareQueue(ctx, q.Name, edit)
+	}
+	err := home.DeclareQueue(ctx, q.Name, edit)
 	if fault.KindOf(err) != fault.ConsentNeeded {
 		return err
 	}
-	warnOfLoss(node, log, q.entry.place("retention_seconds"), "the retention of queue "+q.name, err)
-	return home.DeclareQueue(ctx, q.name, func(s *engine.Settings) {
+	warnOfLoss(node, log, q.at.key("retention_seconds").String(), "the retention of queue "+q.Name, err)
+	return home.DeclareQueue(ctx, q.Name, func(s *engine.Settings) {
 		stored := s.Retention
 		edit(s)
 		s.Retention = stored
 	})
 }
 
-func (q queue) declare(ctx context.Context, node *engine.Node, acceptLoss bool, log zerolog.Logger) error {
-	owner, err := node.Account(q.account)
-	if err != nil {
-		return err
-	}
-	home, err := owner.Spool(q.spool)
-	if err != nil {
-		return err
-	}
-	err = q.update(ctx, node, home, acceptLoss, log)
-	if fault.KindOf(err) != fault.QueueDraining {
-		return err
-	}
-	log.Warn().Str("queue", q.name).Str("declared", q.entry.place("")).Msg("a declared queue is draining; the first start after it has gone will make it anew")
-	return nil
-}
-
 func (k key) declare(node *engine.Node, log zerolog.Logger) error {
-	owner, err := node.Account(k.account)
+	owner, err := node.Account(k.Account)
 	if err != nil {
 		return err
 	}
 	if stored := node.KeyWithID(k.ID); stored != nil {
-		if !k.entry.has("label") {
+		if !k.at.has("label") {
 			k.Label = stored.Info().Label
 		}
-		if !k.entry.has("spool") {
+		if !k.at.has("spool") {
 			k.Spool = stored.Info().Spool
 		}
 	}
-	declared, err := owner.DeclareKey(k.KeyInfo, k.secret)
+	declared, err := owner.DeclareKey(engine.KeyInfo{ID: k.ID, Role: k.Role, Spool: k.Spool, Label: k.Label}, k.secret)
 	if !declared.Revoked {
 		return err
 	}
@@ -173,7 +203,7 @@ func (k key) declare(node *engine.Node, log zerolog.Logger) error {
 	if node.KeyWithID(k.ID) != nil {
 		warning = "a key is declared with a secret that was replaced or revoked, and stays as it is; declare its present secret or a new one"
 	}
-	log.Warn().Str("key", k.ID).Str("declared", k.entry.place("")).Msg(warning)
+	log.Warn().Str("key", k.ID).Str("declared", k.at.String()).Msg(warning)
 	return nil
 }
 

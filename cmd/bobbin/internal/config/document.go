@@ -4,100 +4,59 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"reflect"
 	"slices"
-	"strconv"
+	"strings"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/pelletier/go-toml/v2"
-	"github.com/pelletier/go-toml/v2/unstable"
 
 	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/textfile"
 )
 
-// document is a TOML file that knows the line of each of its keys.
+// document is the config file, decoded.
+//
+// The TOML library parses it, and the JSON library then decodes the result
+// strictly into these structs. The TOML library's own strict mode would not do:
+// it ignores case, has no place for keys that are known only at run time, and
+// does not say in which table of a list an error is.
 type document struct {
-	file     string
-	lineEnds []int
-	// lines are by path, such as "/queues/0/name".
-	lines map[string]int
-	// err is the first refusal, so that reading a value needs no check of its own.
+	Plans    []planTable    `json:"plans"`
+	Accounts []accountTable `json:"accounts"`
+	Queues   []queueTable   `json:"queues"`
+	Keys     []keyTable     `json:"keys"`
+	// Settings has the other keys at the top, which are the server's own.
+	Settings map[string]jsontext.Value `json:",embed"`
+
+	file  string
+	lines map[jsontext.Pointer]int
+	// err is the first refusal, so that a run of checks needs one test at its end.
 	err error
 }
 
-// readDocument returns the file's top table, which is empty if no file is named.
-func readDocument(file string) (table, error) {
-	top := table{document: &document{file: file, lines: map[string]int{}}}
+// readDocument returns an empty document if no file is named.
+func readDocument(file string) (*document, error) {
+	d := &document{file: file}
 	if file == "" {
-		return top, nil
+		return d, nil
 	}
 	text, err := textfile.Read(file)
-	if err == nil {
-		err = toml.Unmarshal(text, &top.values)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", file, err)
 	}
-	if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
-		line, column := syntax.Position()
-		return top, fmt.Errorf("%s:%d: %s", file, line, explainSyntax(lineOf(text, line), column, err))
-	} else if err != nil {
-		return top, fmt.Errorf("%s: %w", file, err)
+	var tree map[string]any
+	if err := toml.Unmarshal(text, &tree); err != nil {
+		return nil, explainSyntax(file, text, err)
 	}
-	top.findLines(text)
-	return top, nil
-}
-
-func (d *document) findLines(text []byte) {
-	for offset, b := range text {
-		if b == '\n' {
-			d.lineEnds = append(d.lineEnds, offset)
+	d.lines = findLines(text)
+	d.top().decode(tree, d)
+	for key := range d.Settings {
+		if !slices.Contains(settingKeys(), key) {
+			d.top().key(key).refuseUnknown(append(settingKeys(), keysOf(reflect.TypeFor[document]())...))
 		}
 	}
-	var parser unstable.Parser
-	current, lengths := "", map[string]int{}
-	for parser.Reset(text); parser.NextExpression(); {
-		expression := parser.Expression()
-		if expression.Kind == unstable.KeyValue {
-			d.noteValue(d.noteKey(current, expression), expression.Value())
-			continue
-		}
-		current = ""
-		for parts := expression.Key(); parts.Next(); {
-			current += "/" + string(parts.Node().Data)
-			d.note(current, parts.Node())
-			if expression.Kind == unstable.ArrayTable && parts.IsLast() {
-				lengths[current]++
-			}
-			if length := lengths[current]; length > 0 {
-				current += "/" + strconv.Itoa(length-1)
-				d.note(current, parts.Node())
-			}
-		}
-	}
-}
-
-func (d *document) noteKey(path string, pair *unstable.Node) string {
-	for parts := pair.Key(); parts.Next(); {
-		// No setting lies deep, and whole paths would make a long dotted key quadratic.
-		path = fmt.Sprintf("%.200s/%s", path, parts.Node().Data)
-		d.note(path, parts.Node())
-	}
-	return path
-}
-
-func (d *document) noteValue(path string, value *unstable.Node) {
-	for i, children := 0, value.Children(); children.Next(); i++ {
-		if child := children.Node(); child.Kind == unstable.KeyValue {
-			d.noteValue(d.noteKey(path, child), child.Value())
-		} else if child.Kind == unstable.InlineTable {
-			item := path + "/" + strconv.Itoa(i)
-			d.note(item, child)
-			d.noteValue(item, child)
-		}
-	}
-}
-
-func (d *document) note(path string, node *unstable.Node) {
-	if d.lines[path] == 0 {
-		before, _ := slices.BinarySearch(d.lineEnds, int(node.Raw.Offset))
-		d.lines[path] = before + 1
-	}
+	return d, d.err
 }
 
 // resolve makes a path mean the same from any working directory.
@@ -106,4 +65,112 @@ func (d *document) resolve(path string) string {
 		return path
 	}
 	return filepath.Join(filepath.Dir(d.file), path)
+}
+
+// position names a table or a key of a document, whether or not the file has it.
+type position struct {
+	*document
+	path jsontext.Pointer // as in "/queues/0/name"
+}
+
+func (d *document) top() position { return position{document: d} }
+
+func (d *document) entry(list string, i int) position { return d.top().key(list).key(fmt.Sprint(i)) }
+
+func (p position) key(name string) position { return position{p.document, p.path.AppendToken(name)} }
+
+func (p position) has(key string) bool { return p.lines[p.key(key).path] != 0 }
+
+// String returns the file and line. A key that is absent has the line of its table.
+func (p position) String() string {
+	for p.path != "" && p.lines[p.path] == 0 {
+		p.path = p.path.Parent()
+	}
+	return fmt.Sprintf("%s:%d", p.file, p.lines[p.path])
+}
+
+// check refuses a key of the table at p, if err is not nil.
+func (p position) check(key string, err error) {
+	if err != nil && p.err == nil {
+		p.err = fmt.Errorf("%s: %.60s: %w", p.key(key), key, err)
+	}
+}
+
+func (p position) refuse(key, format string, args ...any) { p.check(key, fmt.Errorf(format, args...)) }
+
+// require refuses a key that is missing, or whose value breaks a rule.
+func (p position) require(key string, broken error) {
+	if !p.has(key) {
+		p.refuse(key, "it is missing")
+	}
+	p.check(key, broken)
+}
+
+// refuseAt refuses the key at a path below p.
+func (p position) refuseAt(path string, cause error) {
+	p.path += jsontext.Pointer(path)
+	position{p.document, p.path.Parent()}.check(p.path.LastToken(), cause)
+}
+
+func (p position) refuseUnknown(known []string) {
+	key, advice := p.path.LastToken(), "the keys here are "+strings.Join(known, ", ")
+	switch {
+	case p.err != nil:
+		return
+	case key == "secret":
+		p.refuseAt("", errors.New("a secret never goes in this file; give secret_env or secret_file"))
+		return
+	case slices.Contains(settingKeys(), key):
+		advice += "; the server's own settings go above the first table"
+	}
+	p.err = fmt.Errorf("%s: unknown key %.60q; %s", p, key, advice)
+}
+
+// decode stores the value at p in a struct or a variable. It refuses an unknown
+// key, and a value of the wrong type. It quotes no value, as that may be a secret.
+func (p position) decode(value, into any) {
+	text, err := json.Marshal(value, json.Deterministic(true))
+	if err == nil {
+		err = json.Unmarshal(text, into, json.RejectUnknownMembers(true))
+	}
+	mismatch, located := errors.AsType[*json.SemanticError](err)
+	switch {
+	case err == nil:
+	case !located:
+		p.err = fmt.Errorf("%s: %.200w", p.file, err)
+	case errors.Is(err, json.ErrUnknownName):
+		position{p.document, p.path + mismatch.JSONPointer}.refuseUnknown(keysOf(mismatch.GoType))
+	case strings.HasPrefix(string(mismatch.JSONValue), "-") && reflect.Zero(mismatch.GoType).CanUint():
+		p.refuseAt(string(mismatch.JSONPointer), errors.New("it cannot be negative"))
+	default:
+		// A bad item of a list is reported under the list's key.
+		path := strings.TrimSuffix(strings.TrimRight(string(mismatch.JSONPointer), "0123456789"), "/")
+		p.refuseAt(path, errors.New("it must "+expectation(mismatch.GoType, path != string(mismatch.JSONPointer))))
+	}
+}
+
+func expectation(t reflect.Type, isItem bool) string {
+	switch kind := t.Kind(); {
+	case kind == reflect.Struct || (kind == reflect.Slice && t.Elem().Kind() == reflect.Struct):
+		return "be a list of tables, each headed with its name in [[ ]]"
+	case kind == reflect.Slice || isItem:
+		return `be a list of texts, such as ["a", "b"]`
+	case kind == reflect.String:
+		return "be text in quotes"
+	case kind == reflect.Bool:
+		return "be true or false, without quotes"
+	case kind == reflect.Uint32:
+		return "be a whole number up to 4294967295, without quotes"
+	}
+	return "be a whole number, without quotes"
+}
+
+// keysOf lists the keys that a table's struct has fields for.
+func keysOf(table reflect.Type) (keys []string) {
+	for _, field := range reflect.VisibleFields(table) {
+		if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); key != "" {
+			keys = append(keys, key)
+		}
+	}
+	return keys
 }

@@ -18,7 +18,7 @@ func AddOfflineFlags(flags *pflag.FlagSet) {
 
 // LoadOffline returns the data directory, and the plans that opening it needs.
 func LoadOffline(flags *pflag.FlagSet) (dir string, options engine.Options, err error) {
-	c, _, err := loadSettings(flags)
+	c, err := loadSettings(flags)
 	if err != nil {
 		return "", options, err
 	}

@@ -1,8 +1,8 @@
 package config
 
 import (
+	"errors"
 	"fmt"
-	"math"
 	"os"
 	"time"
 
@@ -11,9 +11,26 @@ import (
 
 var builtInPlans = []string{"starter", "pro", "business", "unlimited"}
 
-type plan struct{ name, place string }
+// planTable is one [[plans]] of the file.
+type planTable struct {
+	Name             string `json:"name"`
+	Spools           uint32 `json:"spools"`
+	Replicas         uint32 `json:"replicas"`
+	Queues           uint32 `json:"queues"`
+	Messages         uint64 `json:"messages"`
+	DataBytes        uint64 `json:"data_bytes"`
+	RetentionSeconds uint32 `json:"retention_seconds"`
+	RequestRate      uint32 `json:"request_rate"`
+}
 
-func (c *Config) readPlans(file table) (err error) {
+func checkRetention(retention time.Duration) error {
+	if retention > 100*365*24*time.Hour {
+		return errors.New("it must be at most 100 years")
+	}
+	return engine.Settings{Retention: retention}.Validate()
+}
+
+func (c *Config) readPlans() (err error) {
 	plans := map[string]engine.Plan{}
 	for _, name := range builtInPlans {
 		plans[name], err = engine.PlanNamed(name)
@@ -21,20 +38,20 @@ func (c *Config) readPlans(file table) (err error) {
 			return err
 		}
 	}
-	for _, entry := range file.entries("plans") {
-		entry.allow("name", "spools", "replicas", "queues", "messages", "data_bytes", "retention_seconds", "request_rate")
-		entry.require("name")
-		name := entry.matching("name", planName)
-		if _, taken := plans[name]; taken {
-			entry.refuse("name", "there is a plan %q already", name)
+	for i, p := range c.file.Plans {
+		at := c.file.entry("plans", i)
+		at.require("name", plainName.check(p.Name))
+		if _, taken := plans[p.Name]; taken {
+			at.refuse("name", "there is a plan %q already", p.Name)
 		}
-		plans[name] = engine.Plan{
-			Spools: entry.count("spools"), Replicas: entry.count("replicas"), Queues: entry.count("queues"),
-			Messages: entry.number("messages", math.MaxInt64), StoredBytes: entry.number("data_bytes", math.MaxInt64),
-			Retention: entry.duration("retention_seconds", time.Second), RequestRate: entry.count("request_rate"),
+		plans[p.Name] = engine.Plan{
+			Spools: int(p.Spools), Replicas: int(p.Replicas), Queues: int(p.Queues), Messages: int64(p.Messages), StoredBytes: int64(p.DataBytes),
+			Retention: time.Duration(p.RetentionSeconds) * time.Second, RequestRate: int(p.RequestRate),
 		}
-		entry.check("retention_seconds", engine.Settings{Retention: plans[name].Retention}.Validate())
-		c.plans = append(c.plans, plan{name, entry.place("")})
+		at.check("retention_seconds", checkRetention(plans[p.Name].Retention))
+	}
+	if c.file.err != nil {
+		return c.file.err
 	}
 	if c.requestRate != nil {
 		for name, caps := range plans {
@@ -75,17 +92,14 @@ func (c *Config) checkCaps() error {
 	}
 	counts := map[spoolPath]int{}
 	for _, q := range c.queues {
-		caps := capsOf[q.account]
+		caps := capsOf[q.Account]
 		counts[q.spoolPath]++
 		if caps.Queues > 0 && counts[q.spoolPath] > caps.Queues {
-			q.entry.refuse("name", "the plan of account %q has a maximum of %d queues in a spool", q.account, caps.Queues)
+			q.at.refuse("name", "the plan of account %q has a maximum of %d queues in a spool", q.Account, caps.Queues)
 		}
-		if caps.Retention > 0 && q.over(engine.DefaultSettings()).Retention > caps.Retention {
-			q.entry.refuse("retention_seconds", "the plan of account %q caps it at %d", q.account, caps.Retention/time.Second)
-		}
-		if q.entry.err != nil {
-			return q.entry.err
+		if caps.Retention > 0 && q.ifNew.Retention > caps.Retention {
+			q.at.refuse("retention_seconds", "the plan of account %q caps it at %d", q.Account, caps.Retention/time.Second)
 		}
 	}
-	return nil
+	return c.file.err
 }

@@ -2,8 +2,10 @@ package config
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,10 +29,10 @@ func (c *Config) Report(output io.Writer) error {
 		}
 	}
 	fmt.Fprintln(columns)
-	for _, p := range c.plans {
-		caps := c.Engine.Plans[p.name]
+	for i, p := range c.file.Plans {
+		caps := c.Engine.Plans[p.Name]
 		fmt.Fprintf(columns, "plan %s (%s): spools=%d replicas=%d queues=%d messages=%d data_bytes=%d retention_seconds=%d request_rate=%d\n",
-			p.name, p.place, caps.Spools, caps.Replicas, caps.Queues, caps.Messages, caps.StoredBytes, caps.Retention/time.Second, caps.RequestRate)
+			p.Name, c.file.entry("plans", i), caps.Spools, caps.Replicas, caps.Queues, caps.Messages, caps.StoredBytes, caps.Retention/time.Second, caps.RequestRate)
 	}
 	for _, a := range c.accounts {
 		if a.place != "" {
@@ -38,10 +40,10 @@ func (c *Config) Report(output io.Writer) error {
 		}
 	}
 	for _, q := range c.queues {
-		fmt.Fprintf(columns, "queue %s/%s/%s (%s):%s\n", q.account, q.spool, q.name, q.entry.place(""), q.show())
+		fmt.Fprintf(columns, "queue %s/%s/%s (%s):%s\n", q.Account, q.Spool, q.Name, q.at, q.show())
 	}
 	for _, k := range c.keys {
-		fmt.Fprintf(columns, "key %s (%s): account=%s role=%s%s\n", k.ID, k.entry.place(""), k.account, k.Role, k.entry.show("spool", "label", "secret_env", "secret_file"))
+		fmt.Fprintf(columns, "key %s (%s): account=%s role=%s%s\n", k.ID, k.at, k.Account, k.Role, k.show())
 	}
 	return columns.Flush()
 }
@@ -83,20 +85,17 @@ func (a *account) show() (shown string) {
 }
 
 func (q queue) show() (shown string) {
-	for _, field := range queueFields {
-		shown += q.entry.show(field.key)
+	for _, key := range slices.Sorted(maps.Keys(q.Settings)) {
+		value, _ := json.Marshal(q.Settings[key]) // It was decoded from JSON.
+		shown += fmt.Sprintf(" %s=%s", key, value)
 	}
 	return cmp.Or(shown, " no settings")
 }
 
-func (t table) show(keys ...string) (shown string) {
-	for _, key := range keys {
-		switch value := t.values[key].(type) {
-		case nil:
-		case string:
-			shown += fmt.Sprintf(" %s=%q", key, value)
-		default:
-			shown += fmt.Sprintf(" %s=%s", key, strings.TrimPrefix(fmt.Sprint(value), "map"))
+func (k key) show() (shown string) {
+	for _, field := range [][2]string{{"spool", k.Spool}, {"label", k.Label}, {"secret_env", k.SecretEnv}, {"secret_file", k.SecretFile}} {
+		if k.at.has(field[0]) {
+			shown += fmt.Sprintf(" %s=%q", field[0], field[1])
 		}
 	}
 	return shown

@@ -14,7 +14,7 @@ import (
 	"github.com/bobbin-queue/bobbin/server"
 )
 
-// settings is the one place that declares them.
+// settings declares the server's own settings. Each is a flag, a variable and a key of the file.
 func (c *Config) settings() []setting {
 	options := &c.Server
 	return []setting{
@@ -28,18 +28,18 @@ func (c *Config) settings() []setting {
 		{name: "tls-cert", kind: pathKind, usage: "PEM `file` of the certificate and its chain; SIGHUP reloads it", set: text(&c.TLSCert)},
 		{name: "tls-key", kind: pathKind, usage: "PEM `file` of the certificate's private key", set: text(&c.TLSKey)},
 		{name: "public-url", usage: "`URL` that starts each queue's, such as a proxy's (default: the Host of the request)", set: text(&options.PublicURL)},
-		{name: "allowed-hosts", kind: listKind, usage: "`names` that the server answers to, with commas, or * for any", set: list(&options.AllowedHosts)},
-		{name: "trusted-proxies", kind: listKind, usage: "`networks` or addresses, with commas, whose X-Forwarded headers are believed", set: list(&options.TrustedProxies)},
-		{name: "max-connections", kind: numberKind, otherwise: "20000", usage: "`number` of connections to serve at once", set: c.setMaxConnections},
-		{name: "memory-mib", kind: numberKind, usage: "`MiB` of memory to keep within, from 128 (default: no limit but the container's)", set: c.setMemory},
+		{name: "allowed-hosts", kind: listKind, usage: "`names` that the server answers to, with commas, or * for any", set: list(&options.AllowedHosts, nil)},
+		{name: "trusted-proxies", kind: listKind, usage: "`networks` or addresses, with commas, whose X-Forwarded headers are believed", set: list(&options.TrustedProxies, nil)},
+		{name: "max-connections", kind: numberKind, otherwise: "20000", usage: "`number` of connections to serve at once", set: number(2, func(n int) { options.MaxConnections = n })},
+		{name: "memory-mib", kind: numberKind, usage: "`MiB` of memory to keep within, from 128 (default: no limit but the container's)", set: number(memory.MinBytes>>20, func(n int) { c.MemoryBytes = int64(n) << 20 })},
 		{name: "plan", otherwise: "unlimited", usage: "`name` of the plan of each account that names none: starter, pro, business, unlimited or a declared one", set: text(&c.Plan)},
-		{name: "request-rate", kind: numberKind, usage: "`requests` a second for each account under every plan, or 0 for no cap (default: each plan's own)", set: c.setRequestRate},
-		{name: "spool", kind: repeatedKind, usage: "`name` of a spool to make beside default, if it is missing; may be repeated", set: list(&c.spools, spoolName.check)},
-		{name: "follower-log-mib", kind: numberKind, otherwise: "1024", usage: "`MiB` of log that each spool keeps for a follower that is behind", set: c.setFollowerLog},
+		{name: "request-rate", kind: numberKind, usage: "`requests` a second for each account under every plan, or 0 for no cap (default: each plan's own)", set: number(0, func(n int) { c.requestRate = &n })},
+		{name: "spool", kind: repeatedKind, usage: "`name` of a spool to make beside default, if it is missing; may be repeated", set: list(&c.spools, plainName.check)},
+		{name: "follower-log-mib", kind: numberKind, otherwise: "1024", usage: "`MiB` of log that each spool keeps for a follower that is behind", set: number(1, func(n int) { c.Engine.FollowerLogBytes = int64(n) << 20 })},
 		{name: "log-level", otherwise: "info", usage: "least `level` to log: debug, info, warn or error", set: c.setLogLevel},
-		{name: "log-format", otherwise: "auto", usage: "`format` of the log: json, text, or auto for text on a terminal", set: text(&c.LogFormat, checkLogFormat)},
+		{name: "log-format", otherwise: "auto", usage: "`format` of the log: json, text, or auto for text on a terminal", set: text(&c.LogFormat, oneOf("auto", "json", "text"))},
 		{name: "sqs-region", otherwise: "us-east-1", usage: "`region` in the ARNs of queues", set: text(&options.SQS.Region)},
-		{name: "sqs-account", usage: "12 `digits` that SQS knows the default account by (at first 000000000000)", set: text(&c.sqsAccount, checkOptionalNumber)},
+		{name: "sqs-account", usage: "12 `digits` that SQS knows the default account by (at first 000000000000)", set: text(&c.sqsAccount, func(number string) error { return accountNumber.check(number) })},
 		{name: "sqs-no-cooldowns", kind: switchKind, otherwise: "false", usage: "let a queue be purged twice, or deleted and created, within a minute", set: boolean(&options.SQS.NoCoolDowns)},
 		{name: "marconi-conf", kind: pathKind, usage: "a marconi.conf `file` whose [limits:transport] sets the limits of the Zaqar API", set: text(&c.marconiConf)},
 		{name: "zaqar-limit", kind: repeatedKind, usage: "one of those limits, as `name=value`, over the file; may be repeated", set: list(&c.zaqarLimits, checkZaqarLimits)},
@@ -59,24 +59,24 @@ type setter func(values []string) error
 func text(into *string, checks ...func(string) error) setter {
 	return func(values []string) error {
 		*into = values[0]
-		return firstRefusal(checks, func(check func(string) error) error { return check(*into) })
+		for _, check := range checks {
+			if err := check(*into); err != nil {
+				return err
+			}
+		}
+		return nil
 	}
 }
 
-func list(into *[]string, checks ...func(...string) error) setter {
+// list takes a check that may be nil.
+func list(into *[]string, check func(...string) error) setter {
 	return func(values []string) error {
 		*into = values
-		return firstRefusal(checks, func(check func(...string) error) error { return check(values...) })
-	}
-}
-
-func firstRefusal[T any](items []T, try func(T) error) error {
-	for _, item := range items {
-		if err := try(item); err != nil {
-			return err
+		if check == nil {
+			return nil
 		}
+		return check(values...)
 	}
-	return nil
 }
 
 func boolean(into *bool) setter {
@@ -89,55 +89,32 @@ func boolean(into *bool) setter {
 	}
 }
 
-func parseCount(value string) (int, error) {
-	count, err := strconv.ParseUint(value, 10, 31)
-	if err != nil {
-		return 0, fmt.Errorf("it must be a plain whole number from 0 to 2147483647, not %.40q", value)
+func number(least uint64, store func(int)) setter {
+	return func(values []string) error {
+		n, err := strconv.ParseUint(values[0], 10, 31)
+		if err != nil || n < least {
+			return fmt.Errorf("it must be a plain whole number from %d to 2147483647, not %.40q", least, values[0])
+		}
+		store(int(n))
+		return nil
 	}
-	return int(count), nil
-}
-
-func (c *Config) setMaxConnections(values []string) (err error) {
-	c.Server.MaxConnections, err = parseCount(values[0])
-	if err == nil && c.Server.MaxConnections == 0 { // The server would take it for the default.
-		return errors.New("the limit on connections must be at least 2")
-	}
-	return err
-}
-
-func (c *Config) setMemory(values []string) error {
-	mebibytes, err := parseCount(values[0])
-	if err != nil {
-		return err
-	}
-	c.MemoryBytes = int64(mebibytes) << 20
-	if c.MemoryBytes < memory.MinBytes {
-		return fmt.Errorf("the limit on memory must be at least %d MiB", memory.MinBytes>>20)
-	}
-	return nil
-}
-
-func (c *Config) setFollowerLog(values []string) error {
-	mebibytes, err := parseCount(values[0])
-	c.Engine.FollowerLogBytes = int64(mebibytes) << 20
-	if err == nil && mebibytes == 0 { // The engine would take it for the default.
-		return errors.New("the log for followers must be at least 1 MiB")
-	}
-	return err
-}
-
-func (c *Config) setRequestRate(values []string) error {
-	rate, err := parseCount(values[0])
-	c.requestRate = &rate
-	return err
 }
 
 func (c *Config) setLogLevel(values []string) (err error) {
-	if !slices.Contains([]string{"debug", "info", "warn", "error"}, values[0]) {
-		return fmt.Errorf("it must be debug, info, warn or error, not %.40q", values[0])
+	if err := oneOf("debug", "info", "warn", "error")(values[0]); err != nil {
+		return err
 	}
 	c.LogLevel, err = zerolog.ParseLevel(values[0])
 	return err
+}
+
+func oneOf(choices ...string) func(string) error {
+	return func(value string) error {
+		if last := len(choices) - 1; !slices.Contains(choices, value) {
+			return fmt.Errorf("it must be %s or %s, not %.40q", strings.Join(choices[:last], ", "), choices[last], value)
+		}
+		return nil
+	}
 }
 
 func notEmpty(value string) error {
@@ -158,18 +135,14 @@ func checkAddress(address string) error {
 	return nil
 }
 
-func checkOptionalNumber(number string) error {
-	if number == "" {
-		return nil
-	}
-	return accountNumber.check(number)
-}
-
 func checkZaqarLimits(pairs ...string) error { return setZaqarLimits(new(server.ZaqarLimits), pairs) }
 
 func setZaqarLimits(limits *server.ZaqarLimits, pairs []string) error {
-	return firstRefusal(pairs, func(pair string) error {
+	for _, pair := range pairs {
 		name, value, _ := strings.Cut(pair, "=")
-		return limits.Set(name, value)
-	})
+		if err := limits.Set(name, value); err != nil {
+			return err
+		}
+	}
+	return nil
 }

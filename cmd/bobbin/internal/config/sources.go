@@ -2,9 +2,7 @@ package config
 
 import (
 	"fmt"
-	"math"
 	"os"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -71,12 +69,12 @@ type given struct {
 }
 
 // sources lists those that give the setting, weakest first.
-func (s setting) sources(file table, flags *pflag.FlagSet) (all []given) {
+func (s setting) sources(file *document, flags *pflag.FlagSet) (all []given) {
 	if s.otherwise != "" {
 		all = append(all, given{values: []string{s.otherwise}, source: "default"})
 	}
-	if file.has(s.key()) {
-		all = append(all, given{values: s.valuesIn(file), source: file.place(s.key()), inFile: true})
+	if file.top().has(s.key()) {
+		all = append(all, given{values: s.valuesIn(file), source: file.top().key(s.key()).String(), inFile: true})
 	}
 	if value := os.Getenv(s.variable()); value != "" {
 		values := []string{value}
@@ -91,18 +89,25 @@ func (s setting) sources(file table, flags *pflag.FlagSet) (all []given) {
 	return all
 }
 
-func (s setting) valuesIn(file table) []string {
+// valuesIn returns the file's value as a flag would spell it.
+func (s setting) valuesIn(file *document) []string {
+	at, value := file.top().key(s.key()), file.Settings[s.key()]
 	switch s.kind {
 	case listKind, repeatedKind:
-		return file.texts(s.key())
+		return decodeAs[[]string](at, value)
 	case numberKind:
-		return []string{strconv.FormatInt(file.number(s.key(), math.MaxInt32), 10)}
+		return []string{fmt.Sprint(decodeAs[uint64](at, value))}
 	case switchKind:
-		return []string{strconv.FormatBool(file.boolean(s.key()))}
+		return []string{fmt.Sprint(decodeAs[bool](at, value))}
 	case pathKind:
-		return []string{file.resolve(file.text(s.key()))}
+		return []string{file.resolve(decodeAs[string](at, value))}
 	}
-	return []string{file.text(s.key())}
+	return []string{decodeAs[string](at, value)}
+}
+
+func decodeAs[T any](at position, value any) (decoded T) {
+	at.decode(value, &decoded)
+	return decoded
 }
 
 func (s setting) valuesOf(flag *pflag.Flag) []string {
@@ -127,12 +132,12 @@ func splitAtCommas(text string) (items []string) {
 
 // readSettings also checks the values that are overridden, which would
 // otherwise fail only on the day that the override is dropped.
-func (c *Config) readSettings(file table, flags *pflag.FlagSet) error {
+func (c *Config) readSettings(flags *pflag.FlagSet) error {
 	for _, s := range c.settings() {
-		for _, value := range s.sources(file, flags) {
+		for _, value := range s.sources(c.file, flags) {
 			c.inForce[s.key()] = value
-			if file.err != nil {
-				return file.err
+			if c.file.err != nil {
+				return c.file.err
 			}
 			err := s.set(value.values)
 			if err == nil && s.kind == pathKind {

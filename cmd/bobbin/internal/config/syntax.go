@@ -1,11 +1,13 @@
 package config
 
 import (
-	"bytes"
+	"errors"
 	"fmt"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/pelletier/go-toml/v2"
 )
 
 // These are what a word processor or a web page puts in place of quotes and spaces.
@@ -14,21 +16,22 @@ const (
 	noBreakSpaces = "\u00a0\u2007\u202f"
 )
 
-// lineOf returns a line of a text, counting from 1.
-func lineOf(text []byte, number int) string {
-	for line := range bytes.Lines(text) {
-		number--
-		if number == 0 {
-			return string(line)
-		}
+// explainSyntax gives the TOML parser's refusal its line, its column and a cause.
+func explainSyntax(file string, text []byte, refusal error) error {
+	syntax, located := errors.AsType[*toml.DecodeError](refusal)
+	if !located {
+		return fmt.Errorf("%s: %w", file, refusal)
 	}
-	return ""
+	number, column := syntax.Position()
+	line := strings.SplitAfter(string(text), "\n")[number-1]
+	return fmt.Errorf("%s:%d: %s", file, number, explainColumn(line, column, refusal))
 }
 
-// explainSyntax says why the parser stopped at a column of a line, which it
-// counts in bytes. Its own words show one byte of a wider character, and that
-// reads as another. Only that character is quoted, as the line may hold a secret.
-func explainSyntax(line string, column int, refusal error) string {
+// explainColumn says why the parser stopped at a column of a line, which it
+// counts in bytes. The parser's own message prints a single byte of a character
+// that has several, which looks like some other character, so we name the character
+// ourselves. We quote nothing else, as the line may hold a secret.
+func explainColumn(line string, column int, refusal error) string {
 	offset := min(column-1, len(line))
 	found, size := utf8.DecodeRuneInString(line[offset:])
 	if size == 0 || found < utf8.RuneSelf {
