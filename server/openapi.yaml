@@ -1113,6 +1113,7 @@ components:
         leaseTimeoutSeconds: {type: integer, format: int64, minimum: 0, maximum: 31536000, description: "How long a receiver has to settle a message. With 0 a lease lasts until it is settled or the server restarts. Default: 300."}
         maxRetries: {type: integer, format: int64, minimum: 0, maximum: 65535, description: "Redeliveries before a message fails. Default: 10."}
         retryBackoff: {$ref: "#/components/schemas/Backoff"}
+        deadLetter: {$ref: "#/components/schemas/DeadLetter"}
         recvRateLimit: {$ref: "#/components/schemas/RateLimit"}
         delaySeconds: {type: integer, format: int64, minimum: 0, maximum: 604800, description: "Delays each message that is sent with no delay of its own. Default: 0."}
         dedupWindowSeconds: {type: integer, format: int64, minimum: 0, maximum: 300, description: "How long a dedup key is remembered. With 0 keys are refused. A change forgets all keys, except on a FIFO queue. Default: 0."}
@@ -1127,6 +1128,14 @@ components:
       properties:
         initialSeconds: {type: integer, format: int64, minimum: 0, maximum: 604800, description: "First backoff: 1 to 604800"}
         maxSeconds: {type: integer, format: int64, minimum: 0, maximum: 604800, description: "Longest backoff: 1 to 604800"}
+    DeadLetter:
+      type: object
+      nullable: true
+      description: "Moves a message to another queue after so many deliveries. It counts those of every API, and takes the place of maxRetries. Default: off."
+      required: [queue, maxAttempts]
+      properties:
+        queue: {type: string, description: "Dead-letter queue: a queue's name"}
+        maxAttempts: {type: integer, format: int64, minimum: 0, description: "Max attempts: at least 1"}
     RateLimit:
       type: object
       nullable: true
@@ -1136,12 +1145,6 @@ components:
         intervalMicros: {type: integer, format: int64, minimum: 0, maximum: 31536000000000, description: "Time between deliveries: 10000 to 31536000000000"}
         burst: {type: integer, format: int64, minimum: 0, maximum: 2147483647, description: "Burst: 1 to 2147483647"}
     # End of the generated schemas.
-    DeadLetter:
-      type: object
-      required: [queue, maxAttempts]
-      properties:
-        queue: {type: string}
-        maxAttempts: {type: integer, description: Deliveries through SQS or Zaqar before a message moves}
     Stats:
       type: object
       description: Fields that end in Total count from startedAt. The others are what is stored at sampledAt.

@@ -130,7 +130,7 @@ func TestABadFileIsRefusedByLineBeforeTheDataIsTouched(t *testing.T) {
 		{queue + "delay_seconds = 9223372036854775807", ":3: delay_seconds: delay must be 0 to 604800 seconds"},
 		{"plan = 'pro'\n" + queue + "retention_seconds = 9999999", ":4: retention_seconds: the plan"},
 		{queue + "dead_letter = {queue = 'x', max_receive_count = 1}", ":3: dead_letter: its queue must be another"},
-		{queue + "[[queues]]\nname = 'r'\n[queues.dead_letter]\nqueue = 'q'\nmax_receive_count = -1", ":7: max_receive_count: it cannot be negative"},
+		{queue + "[[queues]]\nname = 'r'\n[queues.dead_letter]\nqueue = 'q'\nmax_receive_count = 0", ":7: max_receive_count: max attempts must be at least 1"},
 		{"[[queues]]\nname = 'q.fifo'\nfifo = false", ":3: fifo: a queue whose name ends in .fifo"},
 		{key, ":2: id: key \"ops\" needs exactly one"},
 		{key + "secret = '" + adminSecret + "'", ":4: secret: a secret never goes in this file"},

@@ -101,9 +101,6 @@ func (s Settings) Validate() error {
 			return err
 		}
 	}
-	if rule := s.DeadLetter; rule != (DeadLetter{}) && (CheckQueueName(rule.Queue) != nil || rule.MaxAttempts < 1) {
-		return outOfRange("dead letters", "need the name of a queue, and 1 attempt or more")
-	}
 	if ttl := s.DeadLetter.TTL; ttl < 0 || ttl > 50*year*time.Second {
 		return outOfRange("the lifetime of a dead letter", "must be 0 to 50 years")
 	}

@@ -104,6 +104,15 @@ var All = []Setting{
 		},
 	},
 	{
+		Name: "deadLetter", Flag: "dead-letter", Example: "jobs-dead,5", Label: "Dead letters", Kind: Group, Optional: true, Zero: "off", OmitZero: true,
+		Meaning: "Moves a message to another queue after so many deliveries. It counts those of every API, and takes the place of maxRetries.",
+		Field:   func(s *Settings) any { return &s.DeadLetter },
+		Parts: []Setting{
+			{Name: "queue", Label: "Dead-letter queue", Kind: QueueName, Field: func(s *Settings) any { return &s.DeadLetter.Queue }},
+			{Name: "maxAttempts", Key: "max_receive_count", Label: "Max attempts", Kind: Count, Min: 1, Field: func(s *Settings) any { return &s.DeadLetter.MaxAttempts }},
+		},
+	},
+	{
 		Name: "recvRateLimit", Flag: "rate-limit", Example: "20ms,10", Label: "Rate limit", Kind: Group, Optional: true, Zero: "off",
 		Meaning: "Paces deliveries, with an interval between them and a burst. All receivers share it, and wait for it.",
 		Field:   func(s *Settings) any { return &s.RateLimit },

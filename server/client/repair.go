@@ -44,13 +44,6 @@ func fetchCount(ctx context.Context, c *call) (int, error) {
 	return reply.Count, err
 }
 
-// DeadLetter says that a message moves to Queue after MaxAttempts deliveries
-// through SQS or Zaqar.
-type DeadLetter struct {
-	Queue       string `json:"queue"`
-	MaxAttempts int    `json:"maxAttempts"`
-}
-
 // RedriveTerms shape a redrive. The zero value sends dead letters back where
 // they came from, as fast as it can.
 type RedriveTerms struct {

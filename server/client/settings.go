@@ -14,6 +14,9 @@ type Settings struct {
 	// RetryBackoff: Delays each retry, doubling from the first delay to the longest. Jitter takes up to a quarter off.
 	// Default: off.
 	RetryBackoff *Backoff `json:"retryBackoff,omitzero"`
+	// DeadLetter: Moves a message to another queue after so many deliveries. It counts those of every API, and takes the place of maxRetries.
+	// Default: off.
+	DeadLetter *DeadLetter `json:"deadLetter,omitzero"`
 	// RecvRateLimit: Paces deliveries, with an interval between them and a burst. All receivers share it, and wait for it.
 	// Default: off.
 	RecvRateLimit *RateLimit `json:"recvRateLimit,omitzero"`
@@ -37,6 +40,12 @@ type Settings struct {
 type Backoff struct {
 	InitialSeconds int `json:"initialSeconds"` // 1 to 604800
 	MaxSeconds     int `json:"maxSeconds"`     // 1 to 604800
+}
+
+// DeadLetter is the setting DeadLetter. The zero value turns it off.
+type DeadLetter struct {
+	Queue       string `json:"queue"`       // a queue's name
+	MaxAttempts int    `json:"maxAttempts"` // at least 1
 }
 
 // RateLimit is the setting RecvRateLimit. The zero value turns it off.

@@ -19,7 +19,7 @@ type Queue struct {
 	State    string   `json:"state"`
 	Settings Settings `json:"settings"`
 	Stats    Stats    `json:"stats"`
-	// DeadLetter is zero unless SQS, Zaqar or the configuration has set one.
+	// DeadLetter repeats Settings.DeadLetter, and is zero if the queue has no such rule.
 	DeadLetter DeadLetter `json:"deadLetter,omitzero"`
 }
 

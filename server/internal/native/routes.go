@@ -101,7 +101,8 @@ var spoolRoutes = map[string]methods{
 var queueRoutes = map[string]methods{
 	"": {
 		get: {serve: (*call).describeQueue, needs: access.Describe, does: describing},
-		put: {serve: (*call).createQueue, needs: access.Manage, body: &otherLimit},
+		// A new queue has no policy, but the policy of its dead-letter queue applies.
+		put: {serve: (*call).createQueue, needs: access.Manage, does: actions{}, body: &otherLimit},
 		patch: {
 			serve: (*call).updateQueue, needs: access.Manage, does: actions{access.SetQueueAttributes},
 			parameters: names{"uid"}, body: &otherLimit,

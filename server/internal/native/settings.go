@@ -54,6 +54,9 @@ func (c *call) applySettings(change settingsChange, s *engine.Settings) error {
 	if refusal := settings.Apply(&changed, change, settings.Setting.JSONName); refusal != nil {
 		return invalid("%v", refusal)
 	}
+	if err := c.guard.CheckDeadLetters(c.queue, s.DeadLetter, changed.DeadLetter); err != nil {
+		return err
+	}
 	*s = changed
 	return nil
 }

@@ -13,11 +13,7 @@ import (
 // queueTable is one [[queues]] of the file.
 type queueTable struct {
 	spoolPath
-	Name       string `json:"name"`
-	DeadLetter *struct {
-		Queue string `json:"queue"`
-		Count uint32 `json:"max_receive_count"`
-	} `json:"dead_letter"`
+	Name string `json:"name"`
 	// Settings has the other keys, which package settings declares and checks.
 	Settings map[string]any `json:",embed"`
 }
@@ -33,9 +29,6 @@ type queue struct {
 func (q queue) over(s engine.Settings) (engine.Settings, *settings.Error) {
 	if q.isNamedFIFO() {
 		s.FIFO, s.DedupWindow = true, settings.MaxDedupWindow
-	}
-	if rule := q.DeadLetter; rule != nil {
-		s.DeadLetter = engine.DeadLetter{Queue: rule.Queue, MaxAttempts: int(rule.Count)}
 	}
 	refusal := settings.Apply(&s, q.Settings, settings.Setting.ConfigKey)
 	return s, refusal

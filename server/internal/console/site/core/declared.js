@@ -5,6 +5,7 @@ export const declared = [
   {"name":"leaseTimeoutSeconds","label":"Lease timeout","kind":"seconds","hint":"How long a receiver has to settle a message"},
   {"name":"maxRetries","label":"Max retries","kind":"count","hint":"Redeliveries before a message fails"},
   {"name":"retryBackoff","label":"Backoff","kind":"group","hint":"Delays each retry, doubling from the first delay to the longest","blank":"off","optional":true,"parts":[{"name":"initialSeconds","label":"First backoff","kind":"seconds","hint":" "},{"name":"maxSeconds","label":"Longest backoff","kind":"seconds","hint":" "}]},
+  {"name":"deadLetter","label":"Dead letters","kind":"group","hint":"Moves a message to another queue after so many deliveries","blank":"off","optional":true,"parts":[{"name":"queue","label":"Dead-letter queue","kind":"queue","hint":" "},{"name":"maxAttempts","label":"Max attempts","kind":"count","hint":" "}]},
   {"name":"recvRateLimit","label":"Rate limit","kind":"group","hint":"Paces deliveries, with an interval between them and a burst","blank":"off","optional":true,"parts":[{"name":"intervalMicros","label":"Time between deliveries","kind":"microseconds","hint":" "},{"name":"burst","label":"Burst","kind":"count","hint":" "}]},
   {"name":"delaySeconds","label":"Delay","kind":"seconds","hint":"Delays each message that is sent with no delay of its own"},
   {"name":"dedupWindowSeconds","label":"Dedup window","kind":"seconds","hint":"How long a dedup key is remembered"},
