@@ -26,6 +26,9 @@ type QueueInfo struct {
 	Stats              Stats
 }
 
+// Config returns all that has been set on the queue.
+func (q QueueInfo) Config() Config { return Config{q.Settings, q.Properties} }
+
 func newQueueInfo(q state.QueueView) QueueInfo {
 	return QueueInfo{
 		Name:               q.Name,

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/config"
+	"github.com/bobbin-queue/bobbin/engine/settings"
 )
 
 const promisedFile = "testdata/promised.txt"
@@ -92,12 +93,13 @@ func configNames(t *testing.T) (names []string) {
 		names = append(names, "variable "+variable)
 	}
 	const queue = "[[queues]]\nname = 'q'\n"
-	for table, opening := range map[string]string{
-		"": "", "plans.": "[[plans]]\n", "accounts.": "[[accounts]]\n", "keys.": "[[keys]]\n", "queues.": queue,
-		"queues.recv_rate_limit.": queue + "[queues.recv_rate_limit]\n",
-		"queues.retry_backoff.":   queue + "[queues.retry_backoff]\n",
-		"queues.dead_letter.":     queue + "[queues.dead_letter]\n",
-	} {
+	openings := map[string]string{"": "", "plans.": "[[plans]]\n", "accounts.": "[[accounts]]\n", "keys.": "[[keys]]\n", "queues.": queue}
+	for _, d := range settings.All {
+		if d.Kind == settings.Group {
+			openings["queues."+d.ConfigKey()+"."] = queue + "[queues." + d.ConfigKey() + "]\n"
+		}
+	}
+	for table, opening := range openings {
 		flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 		config.AddFlags(flags)
 		require.NoError(t, flags.Set("config", saveFile(t, t.TempDir(), "b.toml", opening+"unknown = 1")))

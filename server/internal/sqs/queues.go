@@ -73,7 +73,7 @@ func (c *call) checkSameAttributes(existing *engine.QueueInfo, given map[string]
 		if !isGiven || string(value) == current {
 			continue
 		}
-		trial := engine.Config{Settings: existing.Settings, Properties: existing.Properties}
+		trial := existing.Config()
 		if err := a.apply(&change{c, existing.Name, string(value), &trial}); err != nil {
 			return err
 		}

@@ -156,11 +156,11 @@ func (c *call) config() (engine.Config, error) {
 	return ask(c, func(spool *engine.Spool) (engine.Config, error) { return spool.Config(uninterrupted, c.queue) })
 }
 
-// confirmedProperties is for a reply that shows them. Unlike config it waits until
-// a majority has confirmed that this node is still the primary.
-func (c *call) confirmedProperties() (engine.Properties, error) {
+// confirmedConfig is for a reply that shows it. Unlike config it waits until a
+// majority has confirmed that this node is still the primary.
+func (c *call) confirmedConfig() (engine.Config, error) {
 	queue, err := ask(c, func(spool *engine.Spool) (engine.QueueInfo, error) { return spool.Queue(uninterrupted, c.queue) })
-	return queue.Properties, err
+	return queue.Config(), err
 }
 
 func (c *call) reply(status int, body any) error {

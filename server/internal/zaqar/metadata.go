@@ -1,7 +1,6 @@
 package zaqar
 
 import (
-	"cmp"
 	"maps"
 	"strconv"
 	"strings"
@@ -39,9 +38,27 @@ const (
 
 type metadata map[string]jsontext.Value
 
-func metadataOf(properties engine.Properties) metadata {
-	return parseStored(properties.Get(metadataProperty))
+// metadataOf returns a queue's metadata, with the dead-letter rule that is in force.
+//
+// Another API may have changed that rule since the metadata was stored, and the
+// stored keys are then stale. Only v2 is shown the other API's rule: a v1 client
+// could not write back keys that start with an underscore.
+func (c *call) metadataOf(config engine.Config) metadata {
+	m, rule := parseStored(config.Properties.Get(metadataProperty)), config.DeadLetter
+	if stored := m.deadLetter(); stored.Queue == rule.Queue && stored.MaxAttempts == rule.MaxAttempts && stored.TTL == rule.TTL {
+		return m
+	}
+	delete(m, deadLetterKey)
+	delete(m, maxClaimsKey)
+	delete(m, deadLetterTTLKey)
+	if rule.Queue != "" && c.version >= v2 {
+		m[deadLetterKey] = strconv.AppendQuote(nil, rule.Queue) // A name has nothing to escape.
+		m[maxClaimsKey] = jsonNumber(rule.MaxAttempts)
+	}
+	return m
 }
+
+func jsonNumber(n int) jsontext.Value { return strconv.AppendInt(nil, int64(n), 10) }
 
 func parseStored(property string) metadata {
 	stored := metadata{}
@@ -82,9 +99,9 @@ func (m metadata) deadLetter() engine.DeadLetter {
 }
 
 func (c *call) reservedDefaults() metadata {
-	number, null := func(n int) jsontext.Value { return strconv.AppendInt(nil, int64(n), 10) }, jsontext.Value("null")
+	null := jsontext.Value("null")
 	return metadata{
-		defaultTTLKey: number(c.capped(messageTTL, defaultMessageTTL)), postSizeKey: number(c.MessageBytes), defaultDelayKey: number(0),
+		defaultTTLKey: jsonNumber(c.capped(messageTTL, defaultMessageTTL)), postSizeKey: jsonNumber(c.MessageBytes), defaultDelayKey: jsonNumber(0),
 		maxClaimsKey: null, deadLetterKey: null, deadLetterTTLKey: null, encryptKey: jsontext.Value("false"),
 	}
 }
@@ -139,15 +156,19 @@ func (c *call) readMetadata(needed bool) (metadata, error) {
 		read = c.requiredBody
 	}
 	body, err := read(jsontext.KindBeginObject, 0)
+	if err != nil {
+		return nil, err
+	}
 	given := metadata{}
-	return given, cmp.Or(err, decode(body, &given))
+	err = decode(body, &given)
+	return given, err
 }
 
 // storeMetadata checks only the reserved keys that change, so that a limit which
-// has since been lowered does not freeze the rest. For the same reason it leaves
-// alone a dead-letter rule that SQS has set, unless its own keys change.
+// has since been lowered does not freeze the rest. Likewise it replaces the
+// queue's dead-letter rule only if the keys for that change.
 func (c *call) storeMetadata(config *engine.Config, given metadata) error {
-	old, posting := metadataOf(config.Properties), metadata{}
+	old, posting := c.metadataOf(*config), metadata{}
 	for key, value := range given {
 		if string(old[key]) != string(value) {
 			if err := c.checkReserved(key, value); err != nil {
@@ -194,11 +215,11 @@ func (c *call) configure(edit func(*engine.Config) error) error {
 }
 
 func (c *call) getMetadata() error {
-	properties, err := c.confirmedProperties()
+	config, err := c.confirmedConfig()
 	if err != nil {
 		return err
 	}
-	return c.reply(fasthttp.StatusOK, metadataOf(properties))
+	return c.reply(fasthttp.StatusOK, c.metadataOf(config))
 }
 
 func (c *call) putMetadata() error {
@@ -260,11 +281,14 @@ func (c *call) patchMetadata() error {
 	var patched metadata
 	reserved := c.reservedDefaults()
 	err = c.configure(func(config *engine.Config) error {
-		patched = metadataOf(config.Properties)
+		patched = c.metadataOf(*config)
 		if err := eachObject("step", newDecoder(body), func(step *patchStep) error { return step.apply(patched, reserved) }); err != nil {
 			return err
 		}
 		return c.storeMetadata(config, patched)
 	})
-	return cmp.Or(err, c.reply(fasthttp.StatusOK, c.shown(patched)))
+	if err != nil {
+		return err
+	}
+	return c.reply(fasthttp.StatusOK, c.shown(patched))
 }

@@ -18,7 +18,10 @@ func (c *call) createQueue() error {
 	config := engine.Config{Settings: engine.DefaultSettings()}
 	if c.version > v1 {
 		given, err := c.readMetadata(false)
-		if err := cmp.Or(err, c.storeMetadata(&config, given)); err != nil {
+		if err != nil {
+			return err
+		}
+		if err := c.storeMetadata(&config, given); err != nil {
 			return err
 		}
 	}
@@ -33,7 +36,7 @@ func (c *call) createQueue() error {
 
 // ensureQueue makes the queue, and the project's spool, where they are missing.
 func (c *call) ensureQueue(config engine.Config) (created bool, err error) {
-	if _, err := c.confirmedProperties(); !missing(err) {
+	if _, err := c.confirmedConfig(); !missing(err) {
 		return false, err
 	}
 	if err := c.caller.Needs(access.Manage); err != nil {
@@ -61,14 +64,15 @@ func (c *call) deleteQueue() error {
 }
 
 func (c *call) getQueue() error {
-	properties, err := c.confirmedProperties()
-	if c.version == v1 {
-		return cmp.Or(err, c.noContent())
+	config, err := c.confirmedConfig()
+	switch {
+	case c.version == v1 && err == nil:
+		return c.noContent()
+	case c.version == v1 || unlessMissing(err) != nil:
+		return err
 	}
-	if missing(err) {
-		return c.reply(fasthttp.StatusOK, c.shown(metadata{}))
-	}
-	return cmp.Or(err, c.reply(fasthttp.StatusOK, c.shown(metadataOf(properties))))
+	// Later versions describe a missing queue as one with no metadata.
+	return c.reply(fasthttp.StatusOK, c.shown(c.metadataOf(config)))
 }
 
 type listedQueue struct {
@@ -96,13 +100,16 @@ func (c *call) listQueues() error {
 		page, _, err = spool.Queues(uninterrupted, engine.QueueQuery{After: c.parameter("marker"), Limit: limit, Match: match})
 		return page, err
 	})
-	if err := cmp.Or(unlessMissing(err), c.countQueues(&listing)); err != nil {
+	if unlessMissing(err) != nil {
+		return err
+	}
+	if err := c.countQueues(&listing); err != nil {
 		return err
 	}
 	for _, queue := range queues {
 		listed := listedQueue{Name: queue.Name, Href: c.queuePath(queue.Name)}
 		if detailed {
-			listed.Metadata = c.shown(metadataOf(queue.Properties))
+			listed.Metadata = c.shown(c.metadataOf(queue.Config()))
 		}
 		listing.Queues = append(listing.Queues, listed)
 	}
@@ -116,9 +123,11 @@ func (c *call) listQueues() error {
 }
 
 func (c *call) countQueues(listing *queueListing) error {
-	if wanted, err := c.flag("with_count"); c.version < v2 || (!wanted && err == nil) {
+	if c.version < v2 {
 		return nil
-	} else if err != nil {
+	}
+	wanted, err := c.flag("with_count")
+	if !wanted || err != nil {
 		return err
 	}
 	spool, err := ask(c, func(spool *engine.Spool) (engine.SpoolInfo, error) { return spool.Describe(uninterrupted) })
@@ -142,7 +151,7 @@ func (c *call) queueFilter(spool *engine.Spool) func(string) bool {
 			return strings.Contains(name, part)
 		}
 		config, _ := spool.Config(uninterrupted, name) // One that has just gone has no metadata.
-		return metadataOf(config.Properties).has(wanted)
+		return c.metadataOf(config).has(wanted)
 	}
 }
 
@@ -179,13 +188,16 @@ func duration(seconds int) time.Duration {
 
 func (c *call) purge() error {
 	body, err := c.body(jsontext.KindBeginObject, 0)
+	if err != nil {
+		return err
+	}
 	var asked struct {
 		Types *[]string `json:"resource_types"`
 	}
 	if body == nil {
 		asked.Types = &[]string{"messages"}
 	}
-	if err := cmp.Or(err, decode(body, &asked)); err != nil {
+	if err := decode(body, &asked); err != nil {
 		return err
 	}
 	if asked.Types == nil || slices.ContainsFunc(*asked.Types, func(kind string) bool { return kind != "messages" && kind != "subscriptions" }) {

@@ -31,7 +31,7 @@ const traitsOf = (spool, { state, settings, deadLetter }) => [
       "hint",
       "dead letters go to ",
       link(toQueue({ spool, queue: deadLetter.queue }), deadLetter.queue),
-      ` after ${counted(deadLetter.maxAttempts, "receive")}`,
+      ` after ${counted(deadLetter.maxAttempts, "attempt")}`,
     ),
 ];
 
