@@ -182,6 +182,9 @@ func TestDenyBindsBothEndsOfAMove(t *testing.T) {
 			rule := strconv.Quote(`{"maxReceiveCount":1,"deadLetterTargetArn":` + arn + `private"}`)
 			return u.sqs("SetQueueAttributes", acmeQueue+`,"Attributes":{"RedrivePolicy":`+rule+`}`)
 		},
+		"native dead letters": func(u user) *reply {
+			return u.native(inSpool("PATCH /queues/q"), `{"deadLetter":{"queue":"private","maxAttempts":1}}`)
+		},
 		"redrive to the origin": func(u user) *reply { return u.native(inSpool("POST /queues/q/redrive"), "") },
 		"replay": func(u user) *reply {
 			return u.native(inSpool("POST /queues/q/replay"), `{"from":"2030-01-01T00:00:00Z","into":"private"}`)

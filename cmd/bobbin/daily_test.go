@@ -111,7 +111,7 @@ func TestAQueueFromCreationToDeletion(t *testing.T) {
 	}, made.Settings)
 	d.exits(1, "queue_exists", "queue create q")
 	require.Equal(t, "kept q\n", d.run("queue create q --if-missing"))
-	require.Regexp(t, `(?s)Lease timeout: +1m30s\n.*Backoff: +off\nRate limit: +20ms,10\n.*Retention: +7d\n`, d.run("queue update q --backoff off"))
+	require.Regexp(t, `(?s)Lease timeout: +1m30s\n.*Backoff: +off\n.*Rate limit: +20ms,10\n.*Retention: +7d\n`, d.run("queue update q --backoff off"))
 	d.run("queue create dead --fifo")
 	require.Regexp(t, `Dead letters: +dead,5\n`, d.run("queue update q --dead-letter dead,5"))
 	require.Regexp(t, `Dead letters: +off\n`, d.run("queue update q --dead-letter off"))

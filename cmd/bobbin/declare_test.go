@@ -101,6 +101,25 @@ keys = [{id = "ops", role = "admin", secret_env = "SECRET"}]`))
 	require.ErrorContains(t, err, "401")
 }
 
+func TestDeclaredQueuesMayNameEachOtherForDeadLetters(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	serve := func(text string) *exec.Cmd {
+		return serveIn(t, filepath.Join(dir, "data"), "--config", saveFile(t, dir, "b.toml", text))
+	}
+	server := startCommand(t, serve(`queues = [
+{name = "a", dead_letter = {queue = "b", max_receive_count = 1}},
+{name = "b", dead_letter = {queue = "a", max_receive_count = 2}}]`))
+	page, err := server.client(t, client.Options{}).Queues(t.Context(), client.QueueQuery{})
+	require.NoError(t, err)
+	require.Equal(t, client.DeadLetter{Queue: "b", MaxAttempts: 1}, *page.Items[0].Settings.DeadLetter)
+	require.Equal(t, client.DeadLetter{Queue: "a", MaxAttempts: 2}, *page.Items[1].Settings.DeadLetter)
+	server.stop(t)
+
+	require.Regexp(t, `b.toml:2: .*FIFO`, refusalOf(t, serve(`queues = [{name = "c.fifo"},
+{name = "a", dead_letter = {queue = "c.fifo", max_receive_count = 1}}]`)))
+}
+
 func TestRequestRateOverridesEveryPlan(t *testing.T) {
 	t.Parallel()
 	file := saveFile(t, t.TempDir(), "b.toml", `plan = "own"

@@ -30,7 +30,9 @@ func TestGeneratedFilesMatchTheDeclaration(t *testing.T) {
 	keepFile(t, "server/client/settings.go", string(client))
 	keepFile(t, "server/internal/console/site/core/declared.js", consoleModule(t))
 	keepSection(t, "server/openapi.yaml", "    # "+generatedBy+"\n", "    # End of the generated schemas.\n", openAPISchemas())
-	keepSection(t, "docs/native-api.md", "<!-- "+generatedBy+" -->\n", "<!-- End of the generated table. -->\n", docsTable())
+	const opening, closing = "<!-- " + generatedBy + " -->\n", "<!-- End of the generated table. -->\n"
+	keepSection(t, "docs/native-api.md", opening, closing, docsTable())
+	keepSection(t, "docs/cli.md", opening, closing, flagsTable())
 }
 
 func keepFile(t *testing.T, path, want string) {
@@ -81,7 +83,7 @@ func rangeOf(d settings.Setting) string {
 func docsTable() string {
 	table := "\n| Field | Flag | Config key | Range | Default | Meaning |\n|---|---|---|---|---|---|\n"
 	for _, d := range settings.All {
-		flag, key := strings.TrimSpace("--"+d.Flag+" "+d.Example), d.ConfigKey()
+		key := d.ConfigKey()
 		var partKeys []string
 		for _, part := range d.Parts {
 			partKeys = append(partKeys, part.ConfigKey())
@@ -89,9 +91,17 @@ func docsTable() string {
 		if partKeys != nil {
 			key += " = {" + strings.Join(partKeys, ", ") + "}"
 		}
-		table += fmt.Sprintf("| `%s` | `%s` | `%s` | %s | %s | %s |\n", d.Name, flag, key, rangeOf(d), defaultOf(d), d.Meaning)
+		table += fmt.Sprintf("| `%s` | `%s` | `%s` | %s | %s | %s |\n", d.Name, "--"+d.Flag, key, rangeOf(d), defaultOf(d), d.Meaning)
 	}
 	return table + "| `effectiveRetentionSeconds` | | | | | " + effectiveRetention + " |\n\n"
+}
+
+func flagsTable() string {
+	table := "\n| Flag, with an example | Meaning |\n|---|---|\n"
+	for _, d := range settings.All {
+		table += fmt.Sprintf("| `%s` | %s |\n", strings.TrimSpace("--"+d.Flag+" "+d.Example), d.Summary())
+	}
+	return table + "\n"
 }
 
 func goName(d settings.Setting) string {

@@ -3,8 +3,8 @@
 // Each setting is declared once, in [All]. The range checks, the native API's
 // JSON, the command line's flags and the config file's keys read that list as
 // they run. The Go client's struct, the OpenAPI schema, the console's form and
-// the table in docs/native-api.md are generated from it, and a test fails if one
-// of them is out of date.
+// the tables in docs/native-api.md and docs/cli.md are generated from it, and a
+// test fails if one of them is out of date.
 //
 // To add a setting:
 //
@@ -65,6 +65,10 @@ type DeadLetter struct {
 	Create bool
 }
 
+// RedriveAllowProperty is the property in which a queue keeps SQS's
+// RedriveAllowPolicy, as JSON. It says which queues may send it dead letters.
+const RedriveAllowProperty = "sqs.RedriveAllowPolicy"
+
 // Default returns the settings of a queue that chooses none.
 func Default() Settings { return Settings{LeaseTimeout: 5 * time.Minute, MaxRetries: 10} }
 
@@ -85,7 +89,7 @@ var All = []Setting{
 	},
 	{
 		Name: "maxRetries", Flag: "max-retries", Example: "3", Label: "Max retries", Kind: Count, Max: math.MaxUint16,
-		Meaning: "Redeliveries before a message fails.",
+		Meaning: "Redeliveries before a message fails. A dead-letter rule takes its place.",
 		Field:   func(s *Settings) any { return &s.MaxRetries },
 	},
 	{

@@ -8,7 +8,7 @@ type Settings struct {
 	// LeaseTimeoutSeconds: How long a receiver has to settle a message. With 0 a lease lasts until it is settled or the server restarts.
 	// Default: 300.
 	LeaseTimeoutSeconds *int `json:"leaseTimeoutSeconds,omitzero"`
-	// MaxRetries: Redeliveries before a message fails.
+	// MaxRetries: Redeliveries before a message fails. A dead-letter rule takes its place.
 	// Default: 10.
 	MaxRetries *int `json:"maxRetries,omitzero"`
 	// RetryBackoff: Delays each retry, doubling from the first delay to the longest. Jitter takes up to a quarter off.

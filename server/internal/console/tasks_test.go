@@ -121,6 +121,27 @@ func TestClientRolesAreHonoured(t *testing.T) {
 	s.see(".problem", "no longer accepts that key")
 }
 
+func TestClientSetsAndClearsOptionalSettings(t *testing.T) {
+	s := newShop(t, servertest.Options{})
+	s.create("dead", engine.DefaultSettings())
+	s.create("jobs", engine.DefaultSettings())
+	s.open(home + "/queues/jobs")
+	s.click("Settings")
+	s.capture("settings")
+	s.fillIn("Retention", "1h")
+	s.fillIn("Max attempts", "3")
+	s.fillIn("Dead-letter queue", "missing"+kb.Enter)
+	s.see("dialog .problem", "missing")
+	s.fillIn("Dead-letter queue", "dead"+kb.Enter)
+	s.see(".title", "dead letters go to dead after 3 attempts")
+
+	s.click("Settings")
+	s.fillIn("Retention", kb.Backspace)
+	s.fillIn("Max attempts", kb.Backspace)
+	s.fillIn("Dead-letter queue", kb.Backspace+kb.Enter)
+	require.Eventually(t, func() bool { return s.queue("jobs").Settings == engine.DefaultSettings() }, patience, 10*time.Millisecond)
+}
+
 func TestClientAQueuesWholeLife(t *testing.T) {
 	s := newShop(t, servertest.Options{})
 	s.open("/")

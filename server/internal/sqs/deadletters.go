@@ -10,8 +10,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/bobbin-queue/bobbin/engine"
-	"github.com/bobbin-queue/bobbin/engine/fault"
-	"github.com/bobbin-queue/bobbin/server/internal/policy"
 	"github.com/bobbin-queue/bobbin/server/internal/web"
 )
 
@@ -41,6 +39,8 @@ func readPolicy(given string, into any) error {
 	return nil
 }
 
+// setRedrivePolicy translates the policy into a dead-letter rule. The engine checks
+// that the rule's queue exists and can take this one's messages.
 func (ch *change) setRedrivePolicy() error {
 	before := ch.config.DeadLetter
 	ch.config.DeadLetter = engine.DeadLetter{}
@@ -60,16 +60,8 @@ func (ch *change) setRedrivePolicy() error {
 		return invalidParameter.with("it needs a maxReceiveCount from 1 to %d", maxReceiveCount)
 	}
 	name := ch.queueOfARN(given.Target)
-	target, err := ch.spool.Config(uninterrupted, name)
-	switch {
-	case fault.KindOf(err) == fault.QueueNotFound || name == ch.queue:
-		return invalidParameter.with("its deadLetterTargetArn must be another queue that exists, as %s", ch.arn("NAME"))
-	case err != nil:
-		return err
-	case target.FIFO != ch.config.FIFO:
-		return invalidParameter.with("a queue and its dead-letter queue must both be FIFO, or both standard")
-	case !policy.AllowsDeadLetters(target.Properties, ch.account, ch.queue):
-		return invalidParameter.with("the RedriveAllowPolicy of queue %q does not let this one in", name)
+	if name == "" {
+		return invalidParameter.with("its deadLetterTargetArn must be that of a queue of this account, as %s", ch.arn("NAME"))
 	}
 	ch.config.DeadLetter = engine.DeadLetter{Queue: name, MaxAttempts: count}
 	if given.Target != ch.arn(name) {
@@ -82,7 +74,10 @@ func checkAllowPolicy(given string) (string, error) {
 	if given == "" {
 		return "", nil
 	}
-	var allow policy.RedriveAllow
+	var allow struct {
+		Permission string   `json:"redrivePermission"`
+		Sources    []string `json:"sourceQueueArns"`
+	}
 	switch err := readPolicy(given, &allow); {
 	case err != nil:
 		return "", err

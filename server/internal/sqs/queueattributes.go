@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/engine/settings"
 	"github.com/bobbin-queue/bobbin/server/internal/policy"
 )
 
@@ -41,7 +42,7 @@ var (
 	contentBasedDedup  = kept{"sqs.ContentBasedDeduplication", "false"}
 	throughputLimit    = kept{"sqs.FifoThroughputLimit", "perQueue"}
 	accessPolicy       = kept{policy.Property, ""}
-	redriveAllowPolicy = kept{policy.RedriveAllowProperty, ""}
+	redriveAllowPolicy = kept{settings.RedriveAllowProperty, ""}
 	// deadLetterARN is the target in a RedrivePolicy, if that was given in another region than the server's.
 	deadLetterARN = kept{"sqs.DeadLetterTargetArn", ""}
 )

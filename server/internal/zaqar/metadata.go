@@ -209,7 +209,7 @@ func (c *call) configure(edit func(*engine.Config) error) error {
 		if err := edit(config); err != nil {
 			return err
 		}
-		return c.checkDeadLetters(before, config.DeadLetter)
+		return c.guard.CheckDeadLetters(c.queue, before, config.DeadLetter)
 	}
 	return c.tell(func(spool *engine.Spool) error { return spool.Configure(uninterrupted, c.queue, checkedEdit) })
 }

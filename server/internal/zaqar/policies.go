@@ -1,11 +1,7 @@
 package zaqar
 
 import (
-	"github.com/valyala/fasthttp"
-
-	"github.com/bobbin-queue/bobbin/engine"
 	"github.com/bobbin-queue/bobbin/server/internal/access"
-	"github.com/bobbin-queue/bobbin/server/internal/policy"
 )
 
 // noAction marks a route that no queue's policy can deny.
@@ -32,19 +28,4 @@ func (c *call) checkPolicy(action access.Action) error {
 		return guard.Check(c.queue, access.ReceiveMessage, action)
 	}
 	return guard.Check(c.queue, action)
-}
-
-// checkDeadLetters refuses a new dead-letter rule that the policy of either queue forbids.
-func (c *call) checkDeadLetters(before, after engine.DeadLetter) error {
-	if after == before || after.Queue == "" {
-		return nil
-	}
-	target, err := ask(c, func(spool *engine.Spool) (engine.Config, error) { return spool.Config(uninterrupted, after.Queue) })
-	if err != nil && !missing(err) {
-		return err
-	}
-	if !policy.AllowsDeadLetters(target.Properties, c.caller.Account.Info().Number, c.queue) {
-		return refuse(fasthttp.StatusForbidden, "the RedriveAllowPolicy of queue %q does not let this one in", after.Queue)
-	}
-	return c.guard.CheckDeadLetters(c.queue, before, after)
 }

@@ -42,7 +42,7 @@ func (c *call) ensureQueue(config engine.Config) (created bool, err error) {
 	if err := c.caller.Needs(access.Manage); err != nil {
 		return false, refuse(fasthttp.StatusForbidden, "there is no queue %.80q, and the key may not make one", c.queue)
 	}
-	if err := c.checkDeadLetters(engine.DeadLetter{}, config.DeadLetter); err != nil {
+	if err := c.guard.CheckDeadLetters(c.queue, engine.DeadLetter{}, config.DeadLetter); err != nil {
 		return false, err
 	}
 	if _, err := c.caller.Spool(c.spoolName); err != nil && c.caller.BoundTo() == "" {

@@ -82,7 +82,7 @@ func (c *Config) readAccounts() error {
 }
 
 func (c *Config) readAccount(at position, table accountTable) {
-	at.require("name", plainName.check(table.Name))
+	at.require("name", accountName.check(table.Name))
 	a := c.accountNamed(table.Name)
 	if a == nil {
 		a = newAccount(table.Name)
@@ -95,7 +95,7 @@ func (c *Config) readAccount(at position, table accountTable) {
 		_, err := c.planNamed(cmp.Or(*table.Plan, c.Plan))
 		at.check("plan", err)
 	}
-	at.check("spools", plainName.check(table.Spools...))
+	at.check("spools", spoolName.check(table.Spools...))
 	a.place, a.plan = at.String(), table.Plan
 	a.number, a.numberOrigin = table.Number, at.key("number").String()+": number"
 	a.addSpools(table.Spools, at.key("spools").String()+": spools")

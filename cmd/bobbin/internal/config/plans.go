@@ -40,7 +40,7 @@ func (c *Config) readPlans() (err error) {
 	}
 	for i, p := range c.file.Plans {
 		at := c.file.entry("plans", i)
-		at.require("name", plainName.check(p.Name))
+		at.require("name", planName.check(p.Name))
 		if _, taken := plans[p.Name]; taken {
 			at.refuse("name", "there is a plan %q already", p.Name)
 		}

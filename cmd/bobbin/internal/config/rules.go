@@ -12,8 +12,13 @@ type rule struct {
 	words   string
 }
 
+const nameWords = " must be 1 to 64 letters, digits, underscores, colons and hyphens"
+
 var (
-	plainName     = rule{regexp.MustCompile(`^[A-Za-z0-9_:-]{1,64}$`), "a name must be 1 to 64 letters, digits, underscores, colons and hyphens"}
+	namePattern   = regexp.MustCompile(`^[A-Za-z0-9_:-]{1,64}$`)
+	planName      = rule{namePattern, "a plan name" + nameWords}
+	accountName   = rule{namePattern, "an account name" + nameWords}
+	spoolName     = rule{namePattern, "a spool name" + nameWords}
 	accountNumber = rule{regexp.MustCompile(`^([0-9]{12})?$`), "an account's number must be 12 digits"}
 	keyID         = rule{regexp.MustCompile(`^[A-Za-z0-9_-]{3,64}$`), "a key's id must be 3 to 64 letters, digits, underscores and hyphens"}
 	keySecret     = regexp.MustCompile(`^[!-~]{20,128}$`)

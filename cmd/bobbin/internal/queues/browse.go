@@ -101,7 +101,8 @@ func inspectCommand() *cobra.Command {
 		if refusal, ok := errors.AsType[*client.Error](err); ok && refusal.Kind == "message_not_found" {
 			return fmt.Errorf("%w; `bobbin history %s %s` tells what became of it", err, args[0], args[1])
 		}
-		switch m.Handle = ""; {
+		m.Handle = ""
+		switch {
 		case err != nil:
 			return err
 		case raw:

@@ -28,8 +28,6 @@ func redriveCommand() *cobra.Command {
 			return tasks.All(s.Redrives(ctx, args[0]))
 		case cancel:
 			return tasks.One(s.CancelRedrive(ctx, args[0]))
-		case flags.Changed("to") && terms.Destination == "": // An unset shell variable must not choose the origins.
-			return cli.Misuse("--to is empty")
 		}
 		return tasks.One(s.StartRedrive(ctx, args[0], terms))
 	})

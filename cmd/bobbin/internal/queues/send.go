@@ -60,15 +60,6 @@ batches. Blank lines are skipped. A bad line stops the command, which says how f
 	flags.StringVar(&s.envelope.Group, "group", "", "`name` of the messages' group")
 	flags.StringVar(&s.envelope.DedupKey, "dedup-key", "", "`key` that makes a single message a duplicate, within the queue's dedup window")
 	flags.StringVar(&s.idempotencyKey, "idempotency-key", "", "`key` that makes it safe to run the same command again, for 5m")
-	command.PreRunE = func(*cobra.Command, []string) error {
-		if flags.Changed("file") && s.file == "" { // An unset shell variable must not mean standard input.
-			return cli.Misuse("--file is empty")
-		}
-		if flags.Changed("idempotency-key") && s.idempotencyKey == "" {
-			return cli.Misuse("--idempotency-key is empty")
-		}
-		return nil
-	}
 	return command
 }
 
