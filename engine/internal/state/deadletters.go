@@ -12,10 +12,6 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/settings"
 )
 
-// redriveAllowProperty is the property in which the SQS front end stores a
-// queue's RedriveAllowPolicy, as JSON. It is the only one that a rule reads.
-const redriveAllowProperty = "sqs.RedriveAllowPolicy"
-
 // checkDeadLetter refuses a dead-letter rule that the named queue may not be
 // given. As in SQS, a rule is checked only when it is set: it stays if its
 // dead-letter queue is later deleted or changes its policy.
@@ -39,7 +35,7 @@ func (s *State) checkDeadLetter(source string, config event.Config) error {
 
 // allowsDeadLetters evaluates the queue's RedriveAllowPolicy for a source queue.
 func (q *queue) allowsDeadLetters(account, source string) bool {
-	stored := q.settings.Properties[redriveAllowProperty]
+	stored := q.settings.Properties[settings.RedriveAllowProperty]
 	if stored == "" {
 		return true
 	}
