@@ -43,7 +43,7 @@ func (x PropertyIndex) QueueOf(leaseOrHandle []byte) string {
 	if x.Empty() {
 		return ""
 	}
-	return x.index.Name(token.ClaimedQueue(leaseOrHandle))
+	return x.index.Name(token.UnverifiedQueue(leaseOrHandle))
 }
 
 // Origins names the queues to which a redrive with no destination may send this one's messages.

@@ -31,8 +31,8 @@ type ClockStep struct {
 	At Instant
 	// Offset is how far the wall clock is ahead of the spool's time from At on.
 	Offset Instant
-	// Leap is how far a new primary moved the spool's time, on the word of its
-	// wall clock, to reach At.
+	// Leap is how far a new primary moved the spool's time forward to reach At,
+	// going by its wall clock.
 	Leap Instant
 	// Void is the end of the leap that a correction has shown not to have
 	// passed. It counts towards no age.

@@ -60,7 +60,7 @@ func ParseEntry(data []byte) (Entry, error) {
 // EachEvent decodes the events in order. An unknown one is an error, never skipped.
 func (e Entry) EachEvent(visit func(Event)) error { return e.decode(nil, visit) }
 
-// Skimmer decodes entries with little garbage, by reusing the busiest events.
+// Skimmer decodes entries with few allocations, by reusing the most frequent events.
 type Skimmer struct {
 	stamped Stamped
 	sent    Sent
@@ -113,8 +113,8 @@ func (e Entry) decode(reuse *Skimmer, visit func(Event)) error {
 type Builder struct {
 	entry Entry
 	codec wire.Codec
-	// buffer has the payloads from room on. The header and the events are put
-	// in front of them in the end, so that they need not be copied again.
+	// buffer has the payloads, from the offset room on. Finish writes the header and
+	// the events into the space before them, so that the payloads are not copied again.
 	buffer []byte
 	room   int
 }
@@ -171,7 +171,7 @@ func OpenPayload(seq Seq, stored []byte) (payload []byte, intact bool) {
 	return payload, binary.LittleEndian.Uint32(stored) == payloadSum(seq, payload)
 }
 
-// PayloadsOf returns the stored payloads from the first of one of the entry's sends on.
+// PayloadsOf returns the entry's stored payloads, starting with the first of the given send.
 func (e Entry) PayloadsOf(sent *Sent) []byte {
 	offset := uint64(sent.Start-e.Start) + PayloadOverhead*uint64(sent.First-e.First)
 	return e.Payloads[min(offset, uint64(len(e.Payloads))):]

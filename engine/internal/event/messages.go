@@ -76,7 +76,7 @@ type Leased struct {
 	Until Instant
 	// Bucket is the queue's after this delivery, if it has a rate limit.
 	Bucket Bucket
-	// Hold makes it a hold: one that is counted, and whose end costs no retry.
+	// HasVisibilityTimeout is false for a lease. Claim is 0 unless it is true.
 	HasVisibilityTimeout bool
 	Claim                ClaimID
 }
@@ -96,7 +96,7 @@ func (e *Leased) code(c *wire.Codec) {
 	}
 }
 
-// Renewed moves the end of a lease. Its tokens stay good.
+// Renewed moves the deadline of a delivery. Its tokens stay good.
 type Renewed struct {
 	QueueID
 	Seq   Seq
@@ -144,7 +144,7 @@ type DeadLettered struct {
 	QueueID
 	From QueueID
 	Seqs []Seq
-	// Restamp has them count as sent now.
+	// Restamp makes them count as sent now, as SQS does on a FIFO queue.
 	Restamp bool
 }
 
@@ -175,7 +175,8 @@ type Changed struct {
 	Seqs  []Seq
 	Cause Cause
 	To    State
-	// At is when the delay ends if To is Delayed, and else when the state began.
+	// At is when the delay or the delivery ends if To is Delayed or Pending, and
+	// otherwise when the state began.
 	At           Instant
 	CountRetry   bool
 	ResetRetries bool

@@ -1,8 +1,11 @@
 // Package event defines the facts that a spool records, and their encoding.
 //
 // An event states an outcome, never a request: whatever was chosen when it was
-// decided is written in it, so replay needs no clock and no policy. The
-// encoding is a promise; docs/storage.md says how it may grow.
+// decided is written in it, so replay needs no clock and no policy.
+//
+// The encoding is a promise: every later release reads what this one writes, with
+// the same meaning. Each Code method both encodes and decodes, as its wire.Codec
+// says, so a layout is written once. docs/storage.md says how a layout may grow.
 package event
 
 import (
@@ -138,8 +141,8 @@ func (r *Run) Code(c *wire.Codec) {
 	wire.Uint(c, &r.Count)
 }
 
-// Claim is the messages of one hold, under a name. A message belongs to it for
-// as long as that hold lasts.
+// Claim is the messages of one receive, under one id. A message belongs to it until
+// that delivery ends.
 type Claim struct {
 	ID           ClaimID
 	Seqs         []Seq
@@ -154,8 +157,8 @@ func (claim *Claim) Code(c *wire.Codec) {
 	wire.Delta(c, &claim.Until, claim.Since)
 }
 
-// PayloadRef names a payload on every replica alike. Where it lies on a node's
-// disk is that node's business.
+// PayloadRef names a payload in the same way on every replica. Each node keeps its
+// own map from these to places on its disk.
 type PayloadRef struct {
 	Seq Seq
 	// Start is the sum of the sizes of all earlier payloads, modulo 2^32. With

@@ -40,9 +40,9 @@ func (n *node) countFirstVisibleBy(at event.Instant) (count int64) {
 	return count
 }
 
-func (b *packedLeaf) countSentBy(at event.Instant) (count int64) {
-	for i := range b.items {
-		if b.firstAt+event.Instant(b.items[i].sinceFirst) <= at {
+func (p *packedLeaf) countSentBy(at event.Instant) (count int64) {
+	for i := range p.items {
+		if p.firstAt+event.Instant(p.items[i].sinceFirst) <= at {
 			count++
 		}
 	}

@@ -93,7 +93,7 @@ func NewGroups(fifo bool) *Groups {
 // Len returns the number of groups that hold a message.
 func (g *Groups) Len() int { return len(g.ids) }
 
-// Names is valid until the next change. A nil Groups has none.
+// Names returns the groups' names, which are valid until the next change. A nil Groups has none.
 func (g *Groups) Names() GroupNames {
 	if g == nil {
 		return nil

@@ -23,8 +23,8 @@ type KeyRecord struct {
 // not. The zero Keys is empty.
 type Keys struct {
 	records KeyLog
-	// places gives each key's first record, counting from the first ever added.
-	places map[event.Key]int
+	// offsets gives each key's first record, counting from the first ever added.
+	offsets map[event.Key]int
 }
 
 // KeyLog is a queue of records, in chunks that are only ever appended to.
@@ -33,13 +33,13 @@ type KeyLog struct {
 	head, tail int
 }
 
-func (l KeyLog) at(place int) *KeyRecord {
-	return &l.chunks[place/keyChunkSize-l.head/keyChunkSize][place%keyChunkSize]
+func (l KeyLog) at(offset int) *KeyRecord {
+	return &l.chunks[offset/keyChunkSize-l.head/keyChunkSize][offset%keyChunkSize]
 }
 
 // All yields the records, oldest first.
 func (l KeyLog) All(yield func(*KeyRecord) bool) {
-	for place := l.head; place < l.tail && yield(l.at(place)); place++ {
+	for offset := l.head; offset < l.tail && yield(l.at(offset)); offset++ {
 		continue
 	}
 }
@@ -52,10 +52,10 @@ func (k *Keys) Len() int { return k.records.tail - k.records.head }
 func (k *Keys) Add(record KeyRecord) {
 	l := &k.records
 	if k.Len() == 0 {
-		*k = Keys{places: map[event.Key]int{}}
+		*k = Keys{offsets: map[event.Key]int{}}
 	}
 	if k.Len() == 0 || !l.at(l.tail-1).sameAnswer(&record) {
-		k.places[record.Key] = l.tail
+		k.offsets[record.Key] = l.tail
 	}
 	if l.tail%keyChunkSize == 0 {
 		l.chunks = append(l.chunks, nil)
@@ -71,18 +71,18 @@ func (r *KeyRecord) sameAnswer(other *KeyRecord) bool {
 
 // Answer returns what a key stands for at a given time, or nil.
 func (k *Keys) Answer(key event.Key, now event.Instant) (answer []event.Run) {
-	place, known := k.places[key]
-	if !known || k.records.at(place).Until <= now {
+	offset, known := k.offsets[key]
+	if !known || k.records.at(offset).Until <= now {
 		return nil
 	}
-	for first := k.records.at(place); place < k.records.tail && k.records.at(place).sameAnswer(first); place++ {
-		answer = append(answer, k.records.at(place).Run)
+	for first := k.records.at(offset); offset < k.records.tail && k.records.at(offset).sameAnswer(first); offset++ {
+		answer = append(answer, k.records.at(offset).Run)
 	}
 	return answer
 }
 
-// Fingerprint returns that of a key which has an Answer.
-func (k *Keys) Fingerprint(key event.Key) uint64 { return k.records.at(k.places[key]).Fingerprint }
+// Fingerprint returns the fingerprint of a key that has an Answer.
+func (k *Keys) Fingerprint(key event.Key) uint64 { return k.records.at(k.offsets[key]).Fingerprint }
 
 // FirstEnd returns when the oldest key runs out.
 func (k *Keys) FirstEnd() event.Instant {
@@ -95,8 +95,8 @@ func (k *Keys) FirstEnd() event.Instant {
 // Forget drops the keys that ran out at or before a time.
 func (k *Keys) Forget(through event.Instant) {
 	for l := &k.records; k.FirstEnd() <= through; {
-		if key := l.at(l.head).Key; k.places[key] == l.head {
-			delete(k.places, key)
+		if key := l.at(l.head).Key; k.offsets[key] == l.head {
+			delete(k.offsets, key)
 		}
 		l.head++
 		if l.head%keyChunkSize == 0 {

@@ -12,17 +12,18 @@ import "github.com/bobbin-queue/bobbin/engine/internal/event"
 type Message struct {
 	event.PayloadRef
 	CreatedAt event.Instant
-	// At is when the delay ends, when the lease ends, or else when the state began.
+	// At is when the delay or the delivery ends, or else when the state began.
 	At          event.Instant
 	DelayMillis uint32
 	Group       GroupID
-	// Version counts the changes that make tokens stale. EpochByte is the low byte of
-	// the epoch of the last one: a lost tail can make a Version recur, but only
-	// in a new epoch.
+	// Version rises with each change that makes the message's tokens stale. EpochByte
+	// is the low byte of the epoch of the last such change. If the end of the log is
+	// lost a Version can recur, but only in a new epoch.
 	Version   uint32
 	EpochByte uint8
 	State     event.State
-	Retries   uint16
+	// Retries counts the leases that were nacked or timed out.
+	Retries uint16
 }
 
 // FirstVisibleAt is where retention counts from.
@@ -41,22 +42,26 @@ type Extra struct {
 	AttributeBytes uint32
 	Sender         uint64
 
+	// FirstReceivedAt and ReceivedAt are when the first and the latest delivery under
+	// a visibility timeout began, and Claim is the latest one's, or 0.
 	FirstReceivedAt, ReceivedAt event.Instant
 	Claim                       event.ClaimID
-	// Holds counts the holds. With ReceiveEpochByte it names the latest, as Version and EpochByte name a lease.
+	// Receives counts those deliveries. A receipt handle names the latest by Receives
+	// and ReceiveEpochByte, as a lease does by Version and EpochByte.
 	Receives uint32
-	// Origin is, for a dead letter, one more than its place among its queue's origins.
+	// Origin is 0 unless the message is a dead letter. Then it counts from 1 into the
+	// list of queues that its queue has had dead letters from.
 	Origin           uint32
 	ReceiveEpochByte uint8
-	// Held is set if the latest delivery was a hold, even once that has ended.
+	// HasVisibilityTimeout is set if the latest delivery had one, even once that has ended.
 	HasVisibilityTimeout bool
-	// Newcomer is set from a dead letter's move to its next delivery. So it is
-	// for a message that is recovered while its FIFO group has others in flight.
+	// Newcomer is set when a message is dead-lettered, or is recovered while its FIFO
+	// group has others in flight. Its next delivery clears it.
 	Newcomer bool
 }
 
-// Summary answers every question about a set of messages that a search asks.
-// The times are the earliest of their kind, or Never.
+// Summary describes a set of messages, so that a search can skip the subtrees that
+// have nothing for it. Each time is the earliest of its kind, or Never.
 type Summary struct {
 	WakeAt         event.Instant // a delay or a lease ends
 	FirstVisibleAt event.Instant

@@ -10,7 +10,7 @@ import (
 // Place is where a visible message stands in the order of delivery. The one
 // that has been visible longest goes first, so a message that comes back goes
 // behind those that were waiting. Among messages that became visible at the same
-// instant, the one that has had fewer turns goes first, and then the older.
+// instant, the one with the lower version goes first, and then the older.
 type Place struct {
 	Since   event.Instant
 	Version uint32
@@ -28,7 +28,7 @@ func (p Place) Before(other Place) bool {
 	return p.Seq < other.Seq
 }
 
-// Place returns a visible message's.
+// Place returns the place of a visible message.
 func (m *Message) Place() Place { return Place{Since: m.At, Version: m.Version, Seq: m.Seq} }
 
 // PlaceAsSent returns the place that a message would have if it had been

@@ -2,9 +2,9 @@ package index
 
 import "github.com/bobbin-queue/bobbin/engine/internal/event"
 
-// brief is a full leaf whose messages are all as they were sent, with no delay,
-// group or Extra. Nearly all of a backlog is, and takes a quarter of the room
-// so. It never changes: the first edit spells the leaf out again.
+// packedLeaf is a full leaf in a quarter of the memory. It can stand only for messages
+// that are as they were sent, with no delay, group or Extra, which nearly all of a
+// backlog is. It never changes: the first edit replaces it with an ordinary leaf.
 type packedLeaf struct {
 	firstSeq  event.Seq
 	firstAt   event.Instant
@@ -15,52 +15,52 @@ type packedLeaf struct {
 	}
 }
 
-// abridge returns nil unless a brief gives the same messages back.
+// pack returns nil if a packedLeaf cannot give exactly these messages back.
 func pack(messages []Message) *packedLeaf {
 	first := &messages[0]
-	b := packedLeaf{firstSeq: first.Seq, firstAt: first.CreatedAt, epochByte: first.EpochByte}
+	p := packedLeaf{firstSeq: first.Seq, firstAt: first.CreatedAt, epochByte: first.EpochByte}
 	var restored Message
-	for i := range b.items {
-		m, item := &messages[i], &b.items[i]
+	for i := range p.items {
+		m, item := &messages[i], &p.items[i]
 		item.start, item.size = m.Start, uint16(m.Size)
-		item.afterFirst, item.sinceFirst = uint16(m.Seq-b.firstSeq), uint32(m.CreatedAt-b.firstAt)
-		b.restore(i, &restored)
+		item.afterFirst, item.sinceFirst = uint16(m.Seq-p.firstSeq), uint32(m.CreatedAt-p.firstAt)
+		p.restore(i, &restored)
 		if restored != *m {
 			return nil
 		}
 	}
-	return new(b)
+	return new(p)
 }
 
-func (b *packedLeaf) seq(at int) event.Seq { return b.firstSeq + event.Seq(b.items[at].afterFirst) }
+func (p *packedLeaf) seq(at int) event.Seq { return p.firstSeq + event.Seq(p.items[at].afterFirst) }
 
 // restore sets a zero or restored message field by field, which is several
 // times as fast as building one and copying it.
-func (b *packedLeaf) restore(at int, m *Message) {
-	item := &b.items[at]
-	sentAt := b.firstAt + event.Instant(item.sinceFirst)
-	m.Seq, m.Start, m.Size = b.seq(at), item.start, uint32(item.size)
-	m.CreatedAt, m.At, m.EpochByte, m.State = sentAt, sentAt, b.epochByte, event.Visible
+func (p *packedLeaf) restore(at int, m *Message) {
+	item := &p.items[at]
+	sentAt := p.firstAt + event.Instant(item.sinceFirst)
+	m.Seq, m.Start, m.Size = p.seq(at), item.start, uint32(item.size)
+	m.CreatedAt, m.At, m.EpochByte, m.State = sentAt, sentAt, p.epochByte, event.Visible
 }
 
-func (b *packedLeaf) get(seq event.Seq) *Message {
-	for at := range b.items {
-		if b.seq(at) == seq {
+func (p *packedLeaf) get(seq event.Seq) *Message {
+	for at := range p.items {
+		if p.seq(at) == seq {
 			m := new(Message)
-			b.restore(at, m)
+			p.restore(at, m)
 			return m
 		}
 	}
 	return nil
 }
 
-// spell takes nil, or an earlier result to overwrite.
-func (b *packedLeaf) unpack(buffer []Message) []Message {
+// unpack returns the messages. Buffer is nil, or an earlier result to overwrite.
+func (p *packedLeaf) unpack(buffer []Message) []Message {
 	if buffer == nil {
 		buffer = make([]Message, leafSize)
 	}
 	for at := range buffer {
-		b.restore(at, &buffer[at])
+		p.restore(at, &buffer[at])
 	}
 	return buffer
 }
@@ -73,14 +73,15 @@ func (n *node) view() []Message {
 	return n.messages
 }
 
-// retire abridges a full leaf that sends have moved on from, if it can, and
-// returns room for the next. A short queue would only spell it out again at once.
-func (t *Tree) packFullLeaf(leaf *node) (room []Message) {
+// packFullLeaf packs the last leaf, if it can, when a send finds it full, and returns
+// an empty slice for the next leaf. It leaves a short queue's leaves alone, as a
+// receive would soon unpack them again.
+func (t *Tree) packFullLeaf(leaf *node) (next []Message) {
 	if long := !t.root.isLeaf() && !t.root.children[0].isLeaf(); long && leaf.extras == nil {
-		if b := pack(leaf.messages); b != nil {
+		if p := pack(leaf.messages); p != nil {
 			leaf.refresh() // A packed leaf is never stale.
-			room, leaf.messages, leaf.packed = leaf.messages[:0], nil, b
-			return room
+			next, leaf.messages, leaf.packed = leaf.messages[:0], nil, p
+			return next
 		}
 	}
 	return make([]Message, 0, leafSize)

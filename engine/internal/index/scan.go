@@ -80,22 +80,22 @@ func (t *Tree) Ends() (first, last *Message) {
 // FrozenTree is a Tree as it stood at one moment.
 type FrozenTree struct{ root *node }
 
-// Freeze takes O(1): the tree copies each node before it next changes it.
+// Freeze returns the tree as it stands, in O(1): the tree copies each node before it next changes it.
 func (t *Tree) Freeze() FrozenTree {
 	t.freezes++
 	return FrozenTree{t.root}
 }
 
-// Runs yields all messages in order, a leaf at a time, with nil or an Extra for each.
-// The next run may overwrite the last.
-func (f FrozenTree) Runs(yield func([]Message, []Extra) bool) {
+// Leaves yields all messages in order, a leaf at a time, with either nil or an Extra
+// for each. The next leaf may overwrite the slices of the last.
+func (f FrozenTree) Leaves(yield func([]Message, []Extra) bool) {
 	if f.root != nil {
-		f.root.runs(yield)
+		f.root.leaves(yield)
 	}
 }
 
-// runs leaves the summaries alone, as the live tree may be refreshing them.
-func (n *node) runs(yield func([]Message, []Extra) bool) (more bool) {
+// leaves must not read the summaries, as the live tree may be refreshing them.
+func (n *node) leaves(yield func([]Message, []Extra) bool) (more bool) {
 	if n.isLeaf() {
 		return yield(n.view(), n.extras)
 	}
@@ -105,7 +105,7 @@ func (n *node) runs(yield func([]Message, []Extra) bool) (more bool) {
 			unpacked = c.packed.unpack(unpacked)
 			more = yield(unpacked, nil)
 		} else {
-			more = c.runs(yield)
+			more = c.leaves(yield)
 		}
 		if !more {
 			return false

@@ -19,10 +19,11 @@ const (
 // at no cost in memory per message. The zero Tree is empty.
 type Tree struct {
 	root *node
-	// lastLeaf is the leaf last found, or nil. A batch names neighbours, so it
-	// descends only once for each leaf.
-	lastLeaf *node
-	// Nodes of an earlier freezes are shared with a frozen copy.
+	// recentLeaf is the leaf that was last looked up, or nil. The messages of a batch
+	// are neighbours, so it saves all but one descent for each leaf.
+	recentLeaf *node
+	// freezes counts the calls of Freeze, and each node has the count at which it was
+	// made. A node with a lower count is shared with a frozen tree, so is copied before it changes.
 	freezes   uint32
 	hasExtras bool
 }
@@ -34,13 +35,14 @@ type node struct {
 	packed   *packedLeaf // if set, it stands for the messages
 	children []child
 	freezes  uint32
-	// Changes only mark their path stale, so a batch pays for one refresh.
+	// stale means that summary is out of date. A change only marks the nodes on its
+	// path, so a batch of changes pays for one refresh.
 	stale   bool
 	summary Summary
 }
 
 type child struct {
-	from event.Seq // no later child holds less, and no earlier one as much
+	from event.Seq // the child's messages are from here on, and those of earlier children are below it
 	*node
 }
 
@@ -69,7 +71,7 @@ func (n *node) childFor(seq event.Seq) int {
 	return low - 1
 }
 
-// search returns the place of the first message at or after seq.
+// search returns the index of the first message at or after seq.
 func search(messages []Message, seq event.Seq) (at int, found bool) {
 	low, high := 0, len(messages)
 	if high == 0 || messages[high-1].Seq < seq {
@@ -88,7 +90,7 @@ func search(messages []Message, seq event.Seq) (at int, found bool) {
 	return low, messages[low].Seq == seq
 }
 
-// writable returns the node in slot, stale and safe to change.
+// writable returns the node in slot, copied or unpacked if need be, and marked stale.
 func (t *Tree) writable(slot **node) *node {
 	n := *slot
 	if n.packed != nil {
@@ -102,30 +104,32 @@ func (t *Tree) writable(slot **node) *node {
 	return n
 }
 
-// find has no place for a message in a packed leaf.
+// find returns the leaf that would have a message, and its index there. For a packed
+// leaf found is always false, and the caller must look inside.
 func (t *Tree) find(seq event.Seq) (leaf *node, at int, found bool) {
 	leaf = t.root
 	if leaf == nil {
 		return nil, 0, false
-	} else if t.lastLeafSpans(seq) {
-		leaf = t.lastLeaf
+	} else if t.recentLeafSpans(seq) {
+		leaf = t.recentLeaf
 	}
 	for !leaf.isLeaf() {
 		leaf = leaf.children[leaf.childFor(seq)].node
 	}
-	t.lastLeaf = leaf
+	t.recentLeaf = leaf
 	at, found = search(leaf.messages, seq)
 	return leaf, at, found
 }
 
-func (t *Tree) lastLeafSpans(seq event.Seq) bool {
-	n := t.lastLeaf
+func (t *Tree) recentLeafSpans(seq event.Seq) bool {
+	n := t.recentLeaf
 	return n != nil && n.packed == nil && n.messages[0].Seq <= seq && seq <= n.messages[len(n.messages)-1].Seq
 }
 
-// lastLeafWritable needs no look at the path: what is above a writable node is writable too.
-func (t *Tree) lastLeafWritable(seq event.Seq) bool {
-	return t.lastLeafSpans(seq) && t.lastLeaf.stale && t.lastLeaf.freezes == t.freezes
+// recentLeafWritable need not look at the path to the leaf: every node above a
+// writable one is writable too.
+func (t *Tree) recentLeafWritable(seq event.Seq) bool {
+	return t.recentLeafSpans(seq) && t.recentLeaf.stale && t.recentLeaf.freezes == t.freezes
 }
 
 // Get returns a message, which the caller must not change, or nil.
@@ -140,7 +144,7 @@ func (t *Tree) Get(seq event.Seq) *Message {
 
 var noExtra Extra
 
-// Extra returns a message's, which the caller must not change. It is never nil.
+// Extra returns a message's Extra, which the caller must not change. It is never nil.
 func (t *Tree) Extra(seq event.Seq) *Extra {
 	if t.hasExtras {
 		if leaf, at, found := t.find(seq); found && leaf.extras != nil {
@@ -174,14 +178,14 @@ func (n *node) needExtras() {
 }
 
 func (t *Tree) writableLeaf(seq event.Seq) *node {
-	if t.lastLeafWritable(seq) {
-		return t.lastLeaf
+	if t.recentLeafWritable(seq) {
+		return t.recentLeaf
 	}
 	n := t.writable(&t.root)
 	for !n.isLeaf() {
 		n = t.writable(&n.children[n.childFor(seq)].node)
 	}
-	t.lastLeaf = n
+	t.recentLeaf = n
 	return n
 }
 
@@ -195,7 +199,7 @@ func (n *node) mustFind(seq event.Seq) int {
 
 // Insert adds a message, with no Extra, that the tree does not hold.
 func (t *Tree) Insert(m *Message) {
-	t.lastLeaf = nil
+	t.recentLeaf = nil
 	if t.root == nil {
 		t.root = &node{freezes: t.freezes}
 	}
@@ -208,8 +212,8 @@ func (t *Tree) newBranch(children ...child) *node {
 	return &node{freezes: t.freezes, stale: true, children: append(make([]child, 0, fanOut), children...)}
 }
 
-// insert returns a new right sibling if the node is full. At the end of a node
-// that sibling starts empty, which leaves a backlog's nodes full.
+// insert returns a new right sibling if the node was full. When the message goes at
+// the node's end, as every send does, the node is not split in half, so a backlog's nodes stay full.
 func (t *Tree) insert(slot **node, m *Message) (overflow child) {
 	n := t.writable(slot)
 	if n.isLeaf() {
@@ -263,7 +267,7 @@ func (n *node) put(at int, m *Message) {
 	}
 }
 
-// with is quick to add a last item, which is how a queue is filled.
+// with is slices.Insert, but quicker at the end, where a queue is filled.
 func with[T any](items []T, at int, item T) []T {
 	if at == len(items) {
 		return append(items, item)
@@ -276,7 +280,7 @@ func (t *Tree) Remove(seq event.Seq) Message {
 	if leaf := t.writableLeaf(seq); len(leaf.messages)-1 > sparseFill {
 		return leaf.take(seq)
 	}
-	t.lastLeaf = nil
+	t.recentLeaf = nil
 	removed := t.remove(&t.root, seq)
 	for len(t.root.children) == 1 {
 		t.root = t.root.children[0].node
@@ -288,7 +292,7 @@ func (t *Tree) Remove(seq event.Seq) Message {
 }
 
 // Clear takes out every message.
-func (t *Tree) Clear() { t.root, t.lastLeaf, t.hasExtras = nil, nil, false }
+func (t *Tree) Clear() { t.root, t.recentLeaf, t.hasExtras = nil, nil, false }
 
 func (t *Tree) remove(slot **node, seq event.Seq) (removed Message) {
 	n := t.writable(slot)
@@ -301,8 +305,11 @@ func (t *Tree) remove(slot **node, seq event.Seq) (removed Message) {
 	case fill == 0:
 		n.children = slices.Delete(n.children, at, at+1)
 	case fill <= sparseFill:
-		// Without merging, each straggler would keep a whole node alive.
-		_ = t.mergeWithNext(n, at-1) || t.mergeWithNext(n, at)
+		// Without merging, each message that outlasts its neighbours would keep a whole node alive.
+		merged := t.mergeWithNext(n, at-1)
+		if !merged {
+			t.mergeWithNext(n, at)
+		}
 	}
 	return removed
 }
@@ -317,7 +324,7 @@ func (n *node) take(seq event.Seq) Message {
 	return taken
 }
 
-// without moves nothing to drop the first item, which is how a queue is emptied.
+// without is slices.Delete, but moves nothing at the start, where a queue is emptied.
 func without[T any](items []T, at int) []T {
 	if at == 0 {
 		return items[1:]
@@ -337,7 +344,8 @@ func (t *Tree) mergeWithNext(parent *node, at int) (merged bool) {
 	if n.isLeaf() {
 		n.absorb(next.node)
 	} else {
-		// A first child's own bound is never kept true, as no search reads it.
+		// A first child's from is not kept up to date, as no search reads it. This one is
+		// first no longer, so it takes its parent's.
 		n.children = append(append(n.children, child{next.from, next.children[0].node}), next.children[1:]...)
 	}
 	parent.children = slices.Delete(parent.children, at+1, at+2)

@@ -17,7 +17,7 @@ type record struct {
 }
 
 func flatten(frozen FrozenTree) (all []record, leaves int) {
-	for run, extras := range frozen.Runs {
+	for run, extras := range frozen.Leaves {
 		leaves++
 		for i, m := range run {
 			if all = append(all, record{Message: m}); extras != nil {

@@ -38,8 +38,8 @@ func (s *State) Apply(ev event.Event) {
 	}
 }
 
-func assert(holds bool, otherwise string) {
-	if !holds {
+func assert(ok bool, otherwise string) {
+	if !ok {
 		panic("state: " + otherwise)
 	}
 }
@@ -71,7 +71,7 @@ func (s *State) applyToQueue(q *queue, ev event.Event) {
 		s.applyDeadLettered(q, e)
 	case *event.Renewed:
 		q.messages.Edit(e.Seq).At = e.Until
-		s.wakeBy(q, e.Until)
+		s.sweepBy(q, e.Until)
 	case *event.Matured:
 		for _, seq := range e.Seqs {
 			s.mature(q, q.messages.Edit(seq))
@@ -93,14 +93,16 @@ func (s *State) applyToQueue(q *queue, ev event.Event) {
 	default:
 		panic(fmt.Sprintf("state: no rule applies %T", ev))
 	}
-	s.noticeIfEmpty(q)
+	s.cleanUpIfEmpty(q)
 }
 
-func (s *State) noticeIfEmpty(q *queue) {
+// cleanUpIfEmpty forgets where an empty queue's dead letters came from and, if the
+// queue is draining, has the next sweep delete it.
+func (s *State) cleanUpIfEmpty(q *queue) {
 	if q.gauges.Total == 0 {
 		q.origins = nil
 		if q.draining {
-			s.wakeBy(q, s.now)
+			s.sweepBy(q, s.now)
 		}
 	}
 }
@@ -120,7 +122,7 @@ func (s *State) applySent(q *queue, e *event.Sent) {
 		m.At = m.FirstVisibleAt()
 		if sent.DelayMillis > 0 {
 			m.State = event.Delayed
-			s.wakeBy(q, m.At)
+			s.sweepBy(q, m.At)
 		}
 		s.addMessage(q, &m, sent.Group)
 		if sent.AttributeBytes != 0 || sent.TTLSeconds != 0 || sent.Sender != 0 {
@@ -129,18 +131,18 @@ func (s *State) applySent(q *queue, e *event.Sent) {
 			s.setLifetime(q, extra, sent.TTLSeconds)
 		}
 	}
-	s.wakeBy(q, s.expiry(q, s.now, event.Never))
+	s.sweepBy(q, s.expiry(q, s.now, event.Never))
 	s.countAdded(q, len(e.Messages))
 }
 
 func (s *State) setLifetime(q *queue, extra *index.Extra, seconds uint32) {
 	if seconds != 0 {
 		extra.TTLSeconds, extra.ExpiresAt = seconds, s.now.Add(time.Duration(seconds)*time.Second)
-		s.wakeBy(q, extra.ExpiresAt)
+		s.sweepBy(q, extra.ExpiresAt)
 	}
 }
 
-// addMessage gives a FIFO queue's ungrouped messages one group between them.
+// addMessage indexes a message. On a FIFO queue, those with no group share the group "".
 func (s *State) addMessage(q *queue, m *index.Message, group string) {
 	m.Group = index.NoGroup
 	if group != "" || q.settings.FIFO {
@@ -170,7 +172,7 @@ func (s *State) mature(q *queue, m *index.Message) {
 	s.reindex(q, &before, m)
 }
 
-// transition is a change of state that makes the message's tokens stale.
+// transition puts a message in a state under a new version, which makes its leases and handles stale.
 func (s *State) transition(q *queue, m *index.Message, to event.State, at event.Instant) {
 	before := *m
 	m.State, m.At, m.Version, m.EpochByte = to, at, m.Version+1, uint8(s.epoch())
@@ -196,8 +198,9 @@ func (s *State) reindex(q *queue, before, m *index.Message) {
 	}
 }
 
-// markIfLate keeps a message that has joined a FIFO group out of turn from being
-// delivered while others of the group are in flight.
+// markIfLate makes a newcomer wait until its FIFO group has none in flight. A group
+// is in send order, so the newcomer may stand ahead of messages that a receiver has,
+// and would otherwise be given to a second receiver at once.
 func (q *queue) markIfLate(m *index.Message) {
 	if m.Group != index.NoGroup && m.State == event.Visible && q.messages.Extra(m.Seq).Newcomer {
 		q.groups.MarkLate(m)
@@ -220,10 +223,10 @@ func (s *State) applyLeased(q *queue, e *event.Leased) {
 		}
 	}
 	q.bucket = e.Bucket
-	s.wakeBy(q, e.Until)
+	s.sweepBy(q, e.Until)
 }
 
-// setExtra completes a message that has just been added.
+// setExtra gives a message that has just been added its Extra.
 func (q *queue) setExtra(m *index.Message, x index.Extra) {
 	*q.messages.EditExtra(m.Seq) = x
 	q.markIfLate(m)
@@ -247,10 +250,10 @@ func (s *State) applyDeadLettered(q *queue, e *event.DeadLettered) {
 		s.addMessage(q, &m, group)
 		q.setExtra(&m, x)
 	}
-	s.wakeBy(q, s.now) // They may be past this queue's retention.
+	s.sweepBy(q, s.now) // They may be past this queue's retention.
 	s.count(from, event.ByDeadLetter, event.Failed, int64(len(e.Seqs)))
 	s.countAdded(q, len(e.Seqs))
-	s.noticeIfEmpty(from)
+	s.cleanUpIfEmpty(from)
 }
 
 func (s *State) applyChanged(q *queue, e *event.Changed) {
@@ -270,7 +273,7 @@ func (s *State) applyChanged(q *queue, e *event.Changed) {
 		}
 	}
 	if e.To == event.Delayed || e.To == event.Pending {
-		s.wakeBy(q, e.At)
+		s.sweepBy(q, e.At)
 	}
 	s.count(q, e.Cause, e.To, int64(len(e.Seqs)))
 }
@@ -336,12 +339,12 @@ func (s *State) addKey(q *queue, idempotency bool, record index.KeyRecord) {
 		q.dedup.Add(record)
 	}
 	s.keys++
-	s.wakeBy(q, forgetAt(record.Until))
+	s.sweepBy(q, forgetAt(record.Until))
 }
 
 func (s *State) addClaim(q *queue, claim event.Claim) {
 	s.keys -= q.claims.Len()
 	q.claims.Set(claim)
 	s.keys += q.claims.Len()
-	s.wakeBy(q, forgetAt(claim.Until))
+	s.sweepBy(q, forgetAt(claim.Until))
 }

@@ -25,6 +25,7 @@ func (s *State) removeQueue(q *queue) {
 	s.keys -= q.keyCount()
 	s.dropMessages(q)
 
+	// Each deletion clears away the tombstones that no cool-down can reach any more.
 	for len(s.tombstones) > 0 && s.tombstones[0].at.Add(MaxCoolDown) <= s.now {
 		if old := s.tombstones[0]; s.deletedAt[old.name] == old.at {
 			delete(s.deletedAt, old.name)
@@ -34,7 +35,7 @@ func (s *State) removeQueue(q *queue) {
 	s.tombstones, s.deletedAt[q.name] = append(s.tombstones, tombstone{q.name, s.now}), s.now
 }
 
-// dropMessages takes O(1).
+// dropMessages removes all of a queue's messages, in O(1).
 func (s *State) dropMessages(q *queue) {
 	s.gauges.Total -= q.gauges.Total
 	s.gauges.Bytes -= q.gauges.Bytes
@@ -45,18 +46,18 @@ func (s *State) dropMessages(q *queue) {
 	q.messages.Clear()
 }
 
-func (q *queue) feederKey() string { return q.settings.DeadLetter.Queue + "\x00" + q.name }
+func (q *queue) sourceKey() string { return q.settings.DeadLetter.Queue + "\x00" + q.name }
 
 func (s *State) indexConfig(q *queue) {
 	s.propertyBytes += sizeOf(q.settings.Properties)
 	if q.settings.DeadLetter.Queue != "" {
-		s.feeders.Insert(q.feederKey())
+		s.sources.Insert(q.sourceKey())
 	}
 }
 
 func (s *State) unindexConfig(q *queue) {
 	s.propertyBytes -= sizeOf(q.settings.Properties)
-	s.feeders.Delete(q.feederKey())
+	s.sources.Delete(q.sourceKey())
 }
 
 func (s *State) applyUpdated(q *queue, e *event.QueueUpdated) {
@@ -69,7 +70,7 @@ func (s *State) applyUpdated(q *queue, e *event.QueueUpdated) {
 	if e.RefillBucket {
 		q.bucket = event.Bucket{}
 	}
-	s.wakeBy(q, s.now) // Retention may have shrunk.
+	s.sweepBy(q, s.now) // Retention may have shrunk.
 }
 
 func (s *State) forgetDedupKeys(q *queue) {
@@ -77,7 +78,8 @@ func (s *State) forgetDedupKeys(q *queue) {
 	q.dedup = index.Keys{}
 }
 
-// applyPurged takes time in proportion to what stays.
+// applyPurged drops every message and then adds back those that stay, so its cost
+// does not depend on how many go.
 func (s *State) applyPurged(q *queue, e *event.Purged) {
 	old, names, before := q.messages, q.groups.Names(), q.gauges.Total
 	s.dropMessages(q)

@@ -18,7 +18,7 @@ func (s *State) applyRetentionHeld(e *event.RetentionHeld) {
 	shortened := e.Until < s.heldUntil
 	s.heldUntil = e.Until
 	if shortened {
-		s.wakeEveryQueue()
+		s.sweepEveryQueue()
 	}
 }
 
@@ -29,13 +29,13 @@ func (s *State) applyTimeline(e *event.TimelineChanged) {
 		for _, q := range s.byID {
 			s.postponeLifetimes(q, old)
 		}
-		s.wakeEveryQueue()
+		s.sweepEveryQueue()
 	}
 }
 
-func (s *State) wakeEveryQueue() {
+func (s *State) sweepEveryQueue() {
 	for _, q := range s.byID {
-		s.wakeBy(q, s.now) // Due works out when.
+		s.sweepBy(q, s.now) // Due works out when.
 	}
 }
 

@@ -8,28 +8,34 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/index"
 )
 
-// A spool's time moves with the monotonic clock while a primary runs. The wall
-// clock bears on it in two ways:
+// The spool's time and the wall clock
 //
-//   - A new primary has only its wall clock to tell how long the spool stood
-//     still, so it moves the spool's time forward to match: a leap. A long stop
-//     and a wrong clock look alike, so after a large leap retention is held back.
-//   - A wall clock that is set while a primary runs changes only how stamps are shown.
+// Every stamp and deadline is in the spool's own time, which never goes back. While
+// a primary runs, that time moves with the monotonic clock. The wall clock, which
+// can be set, matters in two cases:
 //
-// Either is a step in the timeline. A later jump that undoes a step is a
-// correction: the stamps since that step are shown at their true time again, and
-// a leap that is undone counts towards no age.
+//   - A new primary has only its wall clock to tell how long the spool was stopped,
+//     so it moves the spool's time forward to match. That is a leap. A long stop and
+//     a wrong clock look alike, and a wrong clock could expire every message. So
+//     after a large leap retention is put on hold: nothing expires for a while.
+//   - The wall clock is set while a primary runs. The spool's time goes on as it
+//     was, and only the way that stamps are shown changes.
+//
+// Either is recorded as a step in the event.Timeline. A later jump of the wall clock
+// that reverses a step is a correction. The stamps since that step are then shown at
+// their true time, and the part of a leap that was false, its void, counts towards
+// no message's age.
 
 const (
 	// ClockTolerance is the smallest jump of the wall clock that a primary follows.
 	ClockTolerance = time.Second
-	// SkewBound is how far the wall clock may differ from the stamps unremarked.
+	// SkewBound is how far the wall clock may differ from the stamps without a warning.
 	SkewBound = time.Minute
-	// shortLeap is the longest leap that holds nothing back.
+	// shortLeap is the longest leap that does not put retention on hold.
 	shortLeap = time.Hour
 	// leapGrace is how long retention is held back after a leap of up to longLeap.
 	leapGrace = time.Hour
-	// longLeap is the longest leap that counts without an operator's word.
+	// longLeap is the longest leap that counts without an operator's confirmation.
 	longLeap = 7 * 24 * time.Hour
 	// correctionWindow is how long after a step an opposite jump is taken for its correction.
 	correctionWindow = 7 * 24 * time.Hour
@@ -51,9 +57,9 @@ func (d *Decision) TrustClock(wall event.Instant) {
 	}
 }
 
-// AdoptClock begins a takeover. The decision's time is the least that the spool's
-// can be, and measured says that it is exact, because this replica has been
-// following a live primary. ReviewHold must come next.
+// AdoptClock begins a takeover. The decision's time is a lower bound on the spool's.
+// Measured says that it is exact, because this replica has been following a live
+// primary. ReviewHold must come next.
 //
 // A wall clock that is behind the stamps, or ahead of a measured time, is more
 // likely wrong than they are. It is not followed until it is set or confirmed.
@@ -78,7 +84,7 @@ func (d *Decision) AdoptClock(wall event.Instant, measured bool) {
 	d.commitTimeline(edit)
 }
 
-// FollowClock has stamps show the time of a wall clock that has been set. It ends
+// FollowClock makes stamps show the time of a wall clock that has been set. It ends
 // no lease or delay, and ages no message. ReviewHold must come next.
 func (d *Decision) FollowClock(wall event.Instant) { d.commitTimeline(d.follow(wall)) }
 
@@ -121,9 +127,13 @@ func (s *State) isUnconfirmed(step event.ClockStep) bool {
 	return step.Leap-step.Void > span(shortLeap) && step.At > s.timeline.ConfirmedAt
 }
 
-// ReviewHold holds retention back, or lets it go, to suit the leaps that are in
-// doubt. It follows a change of the timeline. WasHeld says that retention was
-// held back before that change, which may have leapt past the end of the hold.
+// ReviewHold starts, extends or ends the hold on retention after the timeline has
+// changed. WasHeld says that a hold was in force before that change, which may have
+// leapt past its end.
+//
+// After leaps of more than longLeap in all, the hold lasts until an operator confirms
+// the time. After shorter ones it lasts for leapGrace, and only if a message would
+// otherwise expire now.
 func (d *Decision) ReviewHold(wasHeld bool) {
 	s := d.state
 	steps := s.timeline.Steps
@@ -175,10 +185,12 @@ func (s *State) unheldExpiry(q *queue, of index.Summary) event.Instant {
 	return min(of.ExpiresAt, s.timeline.Add(of.FirstVisibleAt, retention))
 }
 
-// HistoryAges returns the timeline by which history grows old, and the time before
-// which none of it is trimmed for its age. History is spared after a leap even
-// if no message was at risk, so that there is no wait for an operator to end: a
-// short leap counts after an hour, and a long one only once it is confirmed.
+// HistoryAges returns the timeline by which to measure the age of history, and the
+// time until which none of it may be trimmed for its age.
+//
+// A hold on retention begins only if a message is at risk, so history cannot rely on
+// it and has a rule of its own. An unconfirmed leap counts after leapGrace or, if it
+// is over longLeap, not at all.
 func (s *State) HistoryAges() (timeline event.Timeline, heldUntil event.Instant) {
 	timeline, heldUntil = s.timeline, s.heldUntil
 	timeline.Steps = slices.Clone(timeline.Steps)

@@ -1,17 +1,20 @@
 package state
 
 import (
+	"cmp"
+
 	"github.com/bobbin-queue/bobbin/engine/fault"
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
 	"github.com/bobbin-queue/bobbin/engine/internal/index"
 )
 
 // Decision works out the events of one command at one time. A command that is
-// refused records none.
+// refused records none. The events are not applied while the command runs, so it
+// sees the state as it was at Begin.
 //
-// Commands take for granted that their queues have nothing overdue: the caller
-// first applies what Sweep decides until Due is false, or else uses Guard. That
-// is what makes a lease stale, and a count exact, from the instant a timer runs out.
+// A command assumes that its queues have no timer overdue. The caller first applies
+// what Sweep decides until Due is false, or else uses Guard. That is what makes a
+// lease stale, and a count exact, from the instant a timer runs out.
 type Decision struct {
 	state  *State
 	now    event.Instant
@@ -19,12 +22,12 @@ type Decision struct {
 	events []event.Event
 	// guarded and mustWait are for Guard and MustWait.
 	guarded, mustWait bool
-	// The busiest events are reused, which is why Begin voids the last ones.
+	// The two most frequent events are reused, to save an allocation for each command.
 	sent  event.Sent
 	lease event.Leased
 }
 
-// Begin starts a new decision, and voids the events of the last one.
+// Begin starts a new decision. The events of the last one must not be used after it.
 func (d *Decision) Begin(s *State, now event.Instant) {
 	clear(d.events)
 	d.sent.Messages = nil
@@ -38,6 +41,15 @@ func (d *Decision) Events() []event.Event { return d.events }
 // Now returns the time of the decision.
 func (d *Decision) Now() event.Instant { return d.now }
 
+// Format returns the newest format that the decision's events may use.
+func (d *Decision) Format() event.Format { return cmp.Or(d.state.caps.Format, event.NewestFormat) }
+
+// Require refuses a feature whose events some member of the cluster cannot read yet.
+func (d *Decision) Require(needed event.Format, feature string) error {
+	return d.Format().Require(needed, feature)
+}
+
+// record adds an event. The first is preceded by a stamp if time has moved on.
 func (d *Decision) record(ev event.Event) {
 	if len(d.events) == 0 && d.now > d.state.now {
 		d.stamp.At = d.now

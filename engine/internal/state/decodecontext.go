@@ -7,13 +7,14 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/wire"
 )
 
-// DecodeContext is the part of a state that it takes to read the events after it:
-// their time, their messages' ids and their queues' names.
+// DecodeContext is the little of a state that history needs to make sense of the
+// events after it. An event names queues and messages by number and has no time of
+// its own; this gives the queues' names, the messages' ids and the time.
 type DecodeContext struct {
 	Now     event.Instant
 	LastSeq event.Seq
 	Queues  map[event.QueueID]string
-	// Timeline is not coded, as a correction of the clock changes it for earlier events too.
+	// Timeline is not stored by Code, as a correction of the clock changes it for earlier events too.
 	Timeline event.Timeline
 	epochs   []epoch
 }
@@ -22,7 +23,7 @@ func (r *spoolRecord) decodeContext() DecodeContext {
 	return DecodeContext{Now: r.now, LastSeq: r.lastSeq, Timeline: r.timeline, Queues: map[event.QueueID]string{}, epochs: slices.Clone(r.epochs)}
 }
 
-// DecodeContext returns one that shares nothing with the state.
+// DecodeContext returns the context of the next event. It shares no memory with the state.
 func (s *State) DecodeContext() DecodeContext {
 	dc := s.decodeContext()
 	for id, q := range s.byID {
@@ -31,7 +32,7 @@ func (s *State) DecodeContext() DecodeContext {
 	return dc
 }
 
-// DecodeContext returns one that shares nothing with the image.
+// DecodeContext returns the context of the event after the image. It shares no memory with the image.
 func (image *Image) DecodeContext() DecodeContext {
 	dc := image.spool.decodeContext()
 	for i := range image.queues {
@@ -40,7 +41,8 @@ func (image *Image) DecodeContext() DecodeContext {
 	return dc
 }
 
-// Follow takes in an event. It leaves a deleted queue's name for the caller to drop.
+// Follow moves the context past an event. A deleted queue's name stays, for the
+// caller to drop once it has described the deletion.
 func (dc *DecodeContext) Follow(ev event.Event) {
 	switch e := ev.(type) {
 	case *event.Stamped:
@@ -59,7 +61,7 @@ func (dc *DecodeContext) Follow(ev event.Event) {
 // IDOf returns the id of a message that has been sent.
 func (dc *DecodeContext) IDOf(seq event.Seq) ID { return idOf(dc.epochs, seq) }
 
-// Code codes all but the names and the timeline.
+// Code encodes or decodes all of the context but Queues and Timeline.
 func (dc *DecodeContext) Code(c *wire.Codec) {
 	wire.Int(c, &dc.Now)
 	wire.Uint(c, &dc.LastSeq)

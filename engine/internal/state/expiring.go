@@ -8,15 +8,15 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/index"
 )
 
-// Expiring is the stored messages that a shorter retention would expire. It is
-// made in O(1) for each queue, and counted after the spool's turn is over, so a
-// large backlog holds up no other command.
+// Expiring is the stored messages that a shorter retention would expire. Making
+// one takes O(1) for each queue, and the caller counts it once the spool is
+// unlocked, so a large backlog delays no other command.
 type Expiring struct {
 	queues []index.Counter
 	cutoff event.Instant
 }
 
-// Count can run on any goroutine.
+// Count returns the number of messages. It can run on any goroutine.
 func (e Expiring) Count() (messages int64) {
 	for _, q := range e.queues {
 		messages += q.FirstVisibleBy(e.cutoff)

@@ -135,7 +135,9 @@ func (s *formatOneSpool) configure(edit func(*event.Settings)) {
 
 func TestLeasesCountTowardsADeadLetterRuleOnlyFromFormatTwo(t *testing.T) {
 	s := newFormatOneSpool(t)
-	s.configure(func(q *event.Settings) { q.MaxRetries, q.DeadLetter = 5, settings.DeadLetter{Queue: "out", MaxAttempts: 1} })
+	s.configure(func(q *event.Settings) {
+		q.MaxRetries, q.DeadLetter = 5, settings.DeadLetter{Queue: "out", MaxAttempts: 1}
+	})
 	s.send(1)
 	for range 2 {
 		lease := s.lease()

@@ -23,8 +23,8 @@ const (
 	tagDedupKey
 	tagIdempotencyKey
 	tagClaim
-	// tagSibling is only a size. In all else the message is as the one before,
-	// and it was sent next, as most of a batch is.
+	// tagSibling is a message that was sent right after the one before it, and differs
+	// from it only in size, as most of a batch does. Only that size is stored.
 	tagSibling
 )
 
@@ -40,7 +40,7 @@ type Image struct {
 	Messages, StoredBytes int64
 }
 
-// Now returns its latest stamp.
+// Now returns the image's latest stamp.
 func (image *Image) Now() event.Instant { return image.spool.now }
 
 type frozenQueue struct {
@@ -51,7 +51,8 @@ type frozenQueue struct {
 	claims             index.FrozenClaims
 }
 
-// Freeze takes time in proportion to the queues and groups, not the messages.
+// Freeze returns the state as it stands. It takes time in proportion to the queues
+// and groups, not the messages.
 func (s *State) Freeze() *Image {
 	image := &Image{spool: s.spoolRecord, queues: make([]frozenQueue, len(s.timers)), Messages: s.gauges.Total, StoredBytes: s.gauges.Bytes}
 	for i, q := range s.timers {
@@ -60,7 +61,8 @@ func (s *State) Freeze() *Image {
 	return image
 }
 
-// inOrder leaves the sorting to the first reader, as Freeze holds up the spool.
+// inOrder returns the queues by id. They are sorted here and not in Freeze, which
+// runs while the spool is locked.
 func (image *Image) inOrder() []frozenQueue {
 	image.sorted.Do(func() { slices.SortFunc(image.queues, func(a, b frozenQueue) int { return cmp.Compare(a.id, b.id) }) })
 	return image.queues
@@ -69,9 +71,9 @@ func (image *Image) inOrder() []frozenQueue {
 // Payloads yields every payload that the image needs, in order within a queue.
 func (image *Image) Payloads(yield func(event.PayloadRef) bool) {
 	for i := range image.inOrder() {
-		for run := range image.queues[i].messages.Runs {
-			for j := range run {
-				if !yield(run[j].PayloadRef) {
+		for leaf := range image.queues[i].messages.Leaves {
+			for j := range leaf {
+				if !yield(leaf[j].PayloadRef) {
 					return
 				}
 			}
@@ -115,22 +117,22 @@ func (w *imageWriter) writeQueue(q *frozenQueue) {
 	q.code(w.item(tagQueue))
 	var previous storedMessage
 	var none index.Extra
-	for run, extras := range q.messages.Runs {
+	for leaf, extras := range q.messages.Leaves {
 		if w.err != nil {
 			return
 		}
-		for i := range run {
+		for i := range leaf {
 			extra := &none
 			if extras != nil {
 				extra = &extras[i]
 			}
-			// Where a run has no extras, only its first can differ in them from the one before.
-			if previous.hasSibling(&run[i]) && ((extras == nil && i > 0) || *extra == previous.extra) {
-				previous.advance(run[i].Size)
+			// In a leaf with no extras, only the first message can differ in them from the one before.
+			if previous.isFollowedBySibling(&leaf[i]) && ((extras == nil && i > 0) || *extra == previous.extra) {
+				previous.advance(leaf[i].Size)
 				wire.Uint(w.item(tagSibling), &previous.Size)
 				continue
 			}
-			m := storedMessage{Message: run[i], extra: *extra, group: q.groups.Of(run[i].Group)}
+			m := storedMessage{Message: leaf[i], extra: *extra, group: q.groups.Of(leaf[i].Group)}
 			m.code(w.item(tagMessage), &previous)
 			previous = m
 		}

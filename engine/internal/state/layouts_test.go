@@ -38,7 +38,8 @@ func requireStoredWhole[T any](t *testing.T, code func(*T, *wire.Codec)) {
 // fill gives each field a value of its own, unexported ones too.
 func fill(v reflect.Value, last *int) {
 	*last++
-	switch v = reflect.NewAt(v.Type(), v.Addr().UnsafePointer()).Elem(); v.Kind() {
+	v = reflect.NewAt(v.Type(), v.Addr().UnsafePointer()).Elem()
+	switch v.Kind() {
 	case reflect.Struct:
 		for i := range v.NumField() {
 			fill(v.Field(i), last)

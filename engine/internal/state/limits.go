@@ -62,10 +62,10 @@ func CheckSpan(what string, span time.Duration) error {
 	return nil
 }
 
-// WholeSeconds rounds up.
+// WholeSeconds converts a duration to seconds, rounding up.
 func WholeSeconds(d time.Duration) uint32 { return uint32(seconds(d + time.Second - 1)) }
 
-// WholeMillis rounds up.
+// WholeMillis converts a duration to milliseconds, rounding up.
 func WholeMillis(d time.Duration) uint32 {
 	return uint32((d + time.Millisecond - 1) / time.Millisecond)
 }

@@ -27,7 +27,7 @@ type Loader struct {
 	seen     seqSet
 }
 
-// NewLoader fills s, which must be new, and is of no use after an error.
+// NewLoader returns a Loader that fills s, which must be new. After an error, s must be discarded.
 func NewLoader(s *State) *Loader {
 	return &Loader{state: s, seen: seqSet{words: map[event.Seq]uint64{}}}
 }
@@ -37,7 +37,8 @@ func (l *Loader) Load(block []byte) error {
 	c := wire.Decoder(block)
 	for len(c.Bytes()) > 0 {
 		var t tag
-		switch wire.Uint(&c, &t); {
+		wire.Uint(&c, &t)
+		switch {
 		case t > tagSibling:
 			c.Unknown("checkpoint item", uint64(t))
 		case t == tagSpool && !l.hasSpool:
@@ -67,9 +68,9 @@ func (l *Loader) Load(block []byte) error {
 	return c.Err()
 }
 
-// expect reports whether decoding can go on.
-func expect(c *wire.Codec, holds bool, otherwise string) bool {
-	if !holds {
+// expect fails the decoding unless ok is true, and reports whether decoding can go on.
+func expect(c *wire.Codec, ok bool, otherwise string) bool {
+	if !ok {
 		c.Fail(fmt.Errorf("%w: %s", wire.ErrMalformed, otherwise))
 	}
 	return c.Err() == nil
@@ -105,9 +106,9 @@ func (l *Loader) loadQueue(c *wire.Codec) {
 	s := l.state
 	expect(c, q.id != 0 && q.id <= s.lastQueue && s.byID[q.id] == nil && s.byName[q.name] == nil, "a queue is there twice, or was never created")
 	expect(c, utf8.ValidString(q.name), "a queue's name is not text")
-	if expect(c, q.settings.RateLimit.Burst >= 0 && q.bucket.Tokens >= 0 && 0 <= q.bucket.FilledAt && q.bucket.FilledAt <= s.now, "a queue's rate limit is in debt") {
+	if expect(c, q.settings.RateLimit.Burst >= 0 && q.bucket.Tokens >= 0 && 0 <= q.bucket.FilledAt && q.bucket.FilledAt <= s.now, "a queue's rate limit is out of range") {
 		l.queue, l.previous = s.addQueue(q), storedMessage{}
-		s.wakeBy(l.queue, 0) // Due works out when.
+		s.sweepBy(l.queue, 0) // Due works out when.
 	}
 }
 
@@ -132,7 +133,7 @@ func (l *Loader) loadSibling(c *wire.Codec) {
 func (l *Loader) addMessage(c *wire.Codec, m *storedMessage) {
 	sound := expect(c, m.Seq <= l.state.lastSeq && l.seen.add(m.Seq), "a message is there twice, or was never sent") &&
 		expect(c, m.Size <= MaxPayloadBytes && m.extra.AttributeBytes <= m.Size && inRange(m.CreatedAt), "a message's size or time is out of range") &&
-		expect(c, int(m.extra.Origin) <= len(l.queue.origins), "a dead letter came from nowhere")
+		expect(c, int(m.extra.Origin) <= len(l.queue.origins), "a dead letter's origin is unknown")
 	if !sound {
 		return
 	}
@@ -142,7 +143,7 @@ func (l *Loader) addMessage(c *wire.Codec, m *storedMessage) {
 	}
 }
 
-// seqSet is a sparse bitmap. It keeps one word in hand, as a backlog's numbers come in runs.
+// seqSet is a sparse bitmap. It caches the word last used, as most of a backlog's numbers are consecutive.
 type seqSet struct {
 	words map[event.Seq]uint64
 	at    event.Seq

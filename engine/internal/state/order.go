@@ -8,9 +8,9 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/index"
 )
 
-// inDeliveryOrder offers messages until take, which takes at most limit, has had
-// enough. With asSent, the messages that have no group go in send order, and
-// otherwise by their index.Place.
+// inDeliveryOrder passes the deliverable messages to take, in the order of delivery,
+// until take returns false. It must do so by the limit-th message. With asSent, the
+// messages that have no group go in send order, and otherwise by their index.Place.
 func (q *queue) inDeliveryOrder(limit int, asSent bool, take func(*index.Message) bool) {
 	switch {
 	case q.groups == nil:
@@ -35,7 +35,7 @@ func isDisplaced(m *index.Message) bool {
 	return m.State == event.Visible && (m.Version != 0 || m.DelayMillis != 0)
 }
 
-// inFIFOOrder goes as far as it can in one group before it turns to the next.
+// inFIFOOrder takes all that it can from one group before it goes to the next.
 // It leaves out the messages that were sent after through.
 func (q *queue) inFIFOOrder(through event.Seq, take func(*index.Message) bool) {
 	for rank := range q.groups.Ready {
@@ -49,8 +49,10 @@ func (q *queue) inFIFOOrder(through event.Seq, take func(*index.Message) bool) {
 	}
 }
 
-// inFairOrder always serves the tenant with fewest in flight, counting this
-// batch, and goes by place on a tie. A message with no group is a tenant of its own.
+// inFairOrder always serves the group that has the fewest messages in flight,
+// counting this batch, and on a tie goes by index.Place. A message with no group
+// counts as a group of its own. It keeps the candidates sorted in line: serving
+// the first puts the next message of its group back in, further down.
 func (q *queue) inFairOrder(limit int, asSent bool, take func(*index.Message) bool) {
 	var line []index.Rank
 	for rank := range q.groups.Ready {

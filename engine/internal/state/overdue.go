@@ -2,18 +2,18 @@ package state
 
 import "github.com/bobbin-queue/bobbin/engine/internal/event"
 
-// Commands take for granted that their queue has no timer overdue. Usually the
-// caller has swept every queue first. But a mass of timers, such as a backlog
-// that expires, is recorded over many commits, and other queues must not wait
-// for it. The caller then uses Guard, and holds back only the commands that
-// turn out to need an overdue queue.
+// A command assumes that its queue has no timer overdue, and usually the caller has
+// swept every queue first. But when a great many timers come due together, as when
+// a backlog expires, they are recorded over many commits, and other queues must not
+// wait for that. The caller then runs each command under Guard, and delays only
+// those that turn out to need an overdue queue.
 
 // Guard has the decision check each queue that its command uses. It lasts until
 // the next Begin.
 func (d *Decision) Guard() { d.guarded = true }
 
 // MustWait reports whether a guarded command needed a queue that is overdue. Its
-// events and its answer are then void: the caller sweeps on, and runs it again.
+// events and its answer must then be dropped: the caller sweeps more, and runs it again.
 func (d *Decision) MustWait() bool { return d.mustWait }
 
 // NeedEveryQueue is for a command whose answer depends on all the queues.

@@ -105,14 +105,14 @@ func (d *Decision) UpdateQueue(name, uid string, edit func(event.Settings) event
 	return d.update(q, event.Config{Settings: edit(q.settings.Settings), Properties: q.settings.Properties})
 }
 
-// Revision names a queue's config as it stands, within one State.
+// Revision identifies one config of one queue. Revisions from different States never match.
 type Revision struct {
 	state  *State
 	queue  event.QueueID
 	number uint64
 }
 
-// Config returns a queue's, if there is such a queue.
+// Config returns a queue's config and its revision, if there is such a queue.
 func (s *State) Config(name string) (config event.Config, revision Revision, found bool) {
 	if q := s.byName[name]; q != nil {
 		return q.settings, Revision{s, q.id, q.revision}, true
@@ -120,7 +120,8 @@ func (s *State) Config(name string) (config event.Config, revision Revision, fou
 	return config, revision, false
 }
 
-// Reconfigure replaces a queue's config, if that is still the one it was made from.
+// Reconfigure replaces a queue's config, unless that has changed since the given
+// revision. Then it records nothing, and current is false.
 func (d *Decision) Reconfigure(name string, from Revision, config event.Config) (current bool, err error) {
 	q, err := d.queue(name)
 	if err != nil || from != (Revision{d.state, q.id, q.revision}) {
@@ -160,7 +161,7 @@ func (d *Decision) update(q *queue, config event.Config) error {
 	return nil
 }
 
-// Purge removes a queue's messages, unless all were removed within coolDown.
+// Purge removes a queue's messages. It refuses within coolDown of a purge that removed them all.
 func (d *Decision) Purge(name string, keepPending bool, coolDown time.Duration) error {
 	q, err := d.queue(name)
 	if err != nil {
@@ -208,7 +209,8 @@ func (s *State) Configs(yield func(event.QueueID, event.Config) bool) {
 	}
 }
 
-// PutRecord makes or updates a queue that only holds properties, as the catalog's do.
+// PutRecord makes or updates a queue, with no checks. The catalog stores each of its
+// records as the properties of a queue that has no messages.
 func (d *Decision) PutRecord(name string, properties map[string]string) {
 	config := event.Config{Properties: properties}
 	if q := d.state.byName[name]; q != nil {

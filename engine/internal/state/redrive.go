@@ -9,8 +9,10 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/index"
 )
 
-// A redrive goes in steps, since payloads are read outside the spool's turn:
-// PlanRedrive picks messages, and StepRedrive moves those that are unchanged.
+// A redrive sends messages anew, so it needs their payloads, and the spool is not
+// kept locked while they are read. It therefore goes in steps: PlanRedrive picks
+// messages, the caller reads their payloads, and StepRedrive moves those messages
+// that have not changed meanwhile.
 const (
 	redriveStepBytes      = 4 << 20
 	redriveStepsPerSecond = 10
@@ -126,7 +128,7 @@ func (d *Decision) PlanRedrive() *RedriveStep {
 // lastCovered returns the last message that a task may move.
 func lastCovered(task event.Redrive) event.Seq { return cmp.Or(task.Through, maxNumber) }
 
-// inRedriveOrder offers the messages that a task can move now, until take has had enough.
+// inRedriveOrder passes the messages that a task can move now to take, until it returns false.
 func (q *queue) inRedriveOrder(task event.Redrive, take func(*index.Message) bool) {
 	last := lastCovered(task)
 	if q.settings.FIFO && q.groups != nil {

@@ -9,25 +9,28 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/index"
 )
 
-// Repairer is Apply for events that come after some which are lost. It follows
-// only which queues and messages there are: a lease or a retry may rest on one
-// that is lost, and without them a message is at worst delivered again.
+// Repairer applies the events that follow a damaged stretch of the log. Apply
+// would panic on them, as they may name queues and messages that it never saw.
+//
+// It keeps track only of which queues and messages exist. It skips deliveries and
+// retries, which may depend on lost events; without them a message is at worst
+// delivered again.
 type Repairer struct {
 	*State
 	// Blank is the config of a queue whose creation is lost.
 	Blank event.Config
-	// Note hears of each loss that comes to light.
+	// Note is told of each loss that is found.
 	Note func(format string, args ...any)
 }
 
-// Begin gives an epoch to a state that has lost even its first.
+// Begin starts the first epoch, if the event that did so is lost.
 func (r Repairer) Begin() {
 	if r.epoch() == 0 {
 		r.Apply(&event.EpochStarted{Epoch: 1})
 	}
 }
 
-// Repair takes in the next event.
+// Repair applies as much of the next event as is safe.
 func (r Repairer) Repair(ev event.Event) {
 	switch e := ev.(type) {
 	case *event.Stamped:
@@ -87,6 +90,7 @@ func (r Repairer) create(id event.QueueID, name string, config event.Config) {
 	r.addQueue(queueRecord{id: id, name: name, createdAt: r.now, modifiedAt: r.now, settings: config})
 }
 
+// need returns a queue, and makes it under a new name if its creation is lost.
 func (r Repairer) need(id event.QueueID, config event.Config) *queue {
 	if r.byID[id] == nil {
 		name := fmt.Sprintf("salvaged-%d", id)
@@ -110,7 +114,8 @@ func (r Repairer) repairSent(e *event.Sent) {
 	r.Apply(e)
 }
 
-// repairRecovery is the one change of state that no timer would make up for.
+// repairRecovery applies a change only if it recovers failed messages. Every other
+// change is made up for by a timer, but a failed message would stay failed.
 func (r Repairer) repairRecovery(e *event.Changed) {
 	e.Seqs = slices.DeleteFunc(r.stored(e.QueueID, e.Seqs), func(seq event.Seq) bool {
 		return e.Cause != event.ByRecover || r.byID[e.QueueID].messages.Get(seq).State != event.Failed

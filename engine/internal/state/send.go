@@ -33,7 +33,7 @@ type Receipt struct {
 	Runs []event.Run
 	// Repeat is set if the idempotency key was known, and Runs are the first answer.
 	Repeat bool
-	// Fresh is a handle on any message just stored, once its Seq is filled in.
+	// Fresh is the Ref of each message just stored, but for its Seq, which the caller fills in.
 	Fresh Ref
 }
 
@@ -43,7 +43,7 @@ func (d *Decision) Send(send *Send) (Receipt, error) {
 	if err != nil {
 		return Receipt{}, err
 	}
-	// This comes first: whatever has become of the queue, the send did happen.
+	// A retry gets its first answer even if the queue is now draining or full, as that send did happen.
 	if send.IdempotencyKey != nil {
 		if answer := q.idempotency.Answer(*send.IdempotencyKey, d.now); answer != nil {
 			return q.repeat(send, answer)
@@ -96,6 +96,7 @@ func (d *Decision) AckAndSend(lease Ref, send *Send) (Receipt, error) {
 	return d.recordSend(q, send, plan), nil
 }
 
+// sendPlan is what a send would store and remember, and its answer.
 type sendPlan struct {
 	fresh []event.Message
 	keys  []event.KeyRemembered
@@ -186,8 +187,8 @@ func (p *sendPlan) answer(seq event.Seq, duplicate bool) {
 	p.runs = append(p.runs, event.Run{First: seq, Count: 1, Duplicate: duplicate})
 }
 
-// checkRoom tests the totals as they would be after the send, and after the
-// ack of leaving, if there is one.
+// checkRoom checks the caps against the totals as they would be after the send.
+// Leaving, if set, is a message that the same command acks.
 func (d *Decision) checkRoom(send *Send, plan sendPlan, leaving *index.Message) error {
 	if len(plan.fresh) == 0 {
 		return nil

@@ -1,8 +1,32 @@
 // Package state is a spool's state machine, and the only home of queue rules.
 //
-// A Decision turns a command and a time into events, or refuses; it changes
-// nothing. Apply cannot refuse, reads no clock, and is the only writer, so live
-// traffic and replay share one path. Neither touches a disk or a lock.
+// A command runs in two steps. A [Decision] reads the state and a time, and either
+// refuses or records events; it changes nothing. [State.Apply] then makes each
+// event part of the state. Apply cannot refuse, reads no clock and is the only
+// writer, so the primary, its followers and a replay after a crash reach the same
+// state from the same events. Nothing here touches a disk or takes a lock.
+//
+// Where to look:
+//
+//	send.go, receive.go, settle.go   the commands on messages
+//	delivery.go, deadletters.go      attempts, backoff and dead letters, for every API
+//	visibility.go, claims.go         the options of a delivery that SQS and Zaqar use
+//	order.go                         which message goes next
+//	timers.go, overdue.go            what happens as time passes
+//	apply*.go                        what each event does
+//	image.go, loader.go, layouts.go  checkpoints
+//	clock.go                         the spool's time and the wall clock
+//
+// Three numbers keep an id or a token from being issued twice:
+//
+//   - A message's version rises each time it is delivered, settled or recovered. A
+//     lease or a handle names one version, and is stale once that has passed.
+//   - The spool's epoch rises after a stop that may have lost the end of the log,
+//     and with it messages and versions that clients have seen. It is the first
+//     part of a message's id. It is not Raft's term, which this package never sees.
+//   - The epoch byte is the low byte of the epoch in which a message got its
+//     version. A token carries it, so a version that was lost does not match the
+//     one that reuses its number.
 package state
 
 import (
@@ -38,8 +62,9 @@ type State struct {
 	byID   map[event.QueueID]*queue
 	byName map[string]*queue
 	names  btree.Set[string]
-	// feeders has the name of each dead-letter queue, a NUL, and that of a queue which feeds it.
-	feeders   btree.Set[string]
+	// sources indexes the dead-letter rules. Each key is the name of a dead-letter
+	// queue, a NUL, and the name of a queue whose rule names it.
+	sources   btree.Set[string]
 	deletedAt map[string]event.Instant // the tombstones, by name
 	redriving map[event.QueueID]*queue
 	timers    timerHeap
@@ -47,7 +72,7 @@ type State struct {
 	sweeps uint64
 
 	gauges        Gauges
-	keys          int // and claims
+	keys          int // dedup keys, idempotency keys and claims
 	propertyBytes int
 }
 
@@ -67,6 +92,7 @@ type spoolRecord struct {
 	tombstones []tombstone
 }
 
+// tombstone remembers a deletion, for SQS's rule that a name cannot be reused at once.
 type tombstone struct {
 	name string
 	at   event.Instant
@@ -82,8 +108,8 @@ type queue struct {
 	gauges   Gauges
 	messages index.Tree
 	groups   *index.Groups // nil while no message has a group
-	// displaced counts the visible messages with no group that were delayed, or
-	// have come back. While it is 0, the order of delivery is send order.
+	// displaced counts the visible messages with no group that were delayed or have
+	// come back. While it is 0, the order of delivery is send order, which is quicker to walk.
 	displaced   int
 	dedup       index.Keys
 	idempotency index.Keys
@@ -91,11 +117,11 @@ type queue struct {
 	// revision counts changes of config since the start of the process.
 	revision uint64
 
-	// dueAt is never later than the queue's next timer or, if that is overdue,
-	// than now. It may be earlier: lowering it is cheap, and it is made exact
-	// only when it comes.
+	// dueAt is when to look at the queue's timers next. It is never later than the
+	// next timer or, if that is overdue, than now. It may be too early: an event only
+	// ever lowers it, which is cheap, and Due makes it exact when that time comes.
 	dueAt     event.Instant
-	heapPlace int
+	heapIndex int
 	// lastSweep is the number of the last Sweep that took this queue.
 	lastSweep uint64
 }
@@ -137,7 +163,7 @@ func New(caps Caps) *State {
 // SetCaps changes the caps from the next decision on.
 func (s *State) SetCaps(caps Caps) {
 	s.caps = caps
-	s.wakeEveryQueue() // Retention may have shrunk.
+	s.sweepEveryQueue() // Retention may have shrunk.
 }
 
 // Now returns the latest stamp.
@@ -146,7 +172,7 @@ func (s *State) Now() event.Instant { return s.now }
 // LastSeq returns the number of the latest message.
 func (s *State) LastSeq() event.Seq { return s.lastSeq }
 
-// CreatedAt returns the time of its first epoch.
+// CreatedAt returns when the spool's first epoch started.
 func (s *State) CreatedAt() event.Instant { return s.createdAt }
 
 // Identity returns the spool's id and token key.
@@ -179,7 +205,7 @@ func (s *State) epoch() uint32 {
 // IDOf returns the id of a message, sent or about to be.
 func (s *State) IDOf(seq event.Seq) ID { return idOf(s.epochs, seq) }
 
-// idOf gives epoch 0 to a number that no epoch covers, which only a damaged history can hold.
+// idOf returns epoch 0 for a number that no epoch covers. Only damaged history has such a number.
 func idOf(epochs []epoch, seq event.Seq) ID {
 	if len(epochs) == 0 || seq <= epochs[0].after {
 		return ID{0, uint64(seq)}
@@ -193,7 +219,7 @@ func idOf(epochs []epoch, seq event.Seq) ID {
 
 func (id ID) String() string { return fmt.Sprintf("%d-%d", id.Epoch, id.Seq) }
 
-// Ref is what a lease or a handle says: a message, as it stood at one turn.
+// Ref names a message at one version. It is what a lease or a handle says.
 type Ref struct {
 	Queue     event.QueueID
 	Seq       event.Seq
@@ -218,8 +244,8 @@ func (s *State) retention(q *queue) time.Duration {
 	return s.caps.Retention
 }
 
-// expiry is when a message leaves: by its queue's retention or by its own
-// lifetime, whichever ends first.
+// expiry returns when a message expires: by its queue's retention or at the end of
+// its own lifetime, whichever is first, but not while retention is on hold.
 func (s *State) expiry(q *queue, firstVisibleAt, own event.Instant) event.Instant {
 	if retention := s.retention(q); retention != 0 {
 		own = min(own, s.timeline.Add(firstVisibleAt, retention))

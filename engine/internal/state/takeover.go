@@ -8,10 +8,10 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/index"
 )
 
-// Takeover is decided by a new primary, and so after a restart, once it has the time.
-// A spool without an identity gets the one offered. LostTail says that this
-// replica stopped uncleanly, so the end of its log may be missing, with ids and
-// tokens that were given out.
+// Takeover is the first command of a new primary once it has settled the time,
+// after a restart as after a failover. A spool that has no identity yet gets the
+// one offered. LostTail says that this replica stopped uncleanly: the end of its
+// log may be missing, although clients were given ids and tokens from it.
 func (d *Decision) Takeover(offered event.Identity, lostTail bool) {
 	s := d.state
 	if s.epoch() == 0 {
@@ -26,16 +26,32 @@ func (d *Decision) Takeover(offered event.Identity, lostTail bool) {
 	}
 }
 
-// LeapEpoch follows the loss of an unknown length of log, which may have started
-// epochs of its own. Two copies that leap from one place should land apart, so
-// the step is left to chance; it avoids the eras of the nearest tokens.
+// nextEpoch returns the epoch to start after an unclean stop.
+//
+// A token carries only the low byte of its epoch, so a server that keeps crashing
+// comes round to the same byte. Tokens that were lost with the end of the log must
+// not match then. They date from the last epoch that is known to have sent a
+// message, or from the one after it, so the bytes of those two are skipped.
+func (s *State) nextEpoch() uint32 {
+	lastSent := s.IDOf(s.lastSeq).Epoch
+	next := s.epoch() + 1
+	for next > lastSent+1 && uint8(next-lastSent) <= 1 {
+		next++
+	}
+	return next
+}
+
+// LeapEpoch starts an epoch far ahead. It follows a restore or a rescue, which
+// loses an unknown length of log that may have started epochs of its own. The
+// step is random, so that two restores of one backup issue different ids. Its low
+// byte is from 32 to 223, so the epoch byte differs from those of recent tokens.
 func (d *Decision) LeapEpoch(identity event.Identity, chance uint16) {
 	step := uint32(chance&0xff00) + 32 + uint32(chance&0xff)%192
 	d.record(&event.EpochStarted{Epoch: d.state.epoch() + step, Identity: identity})
 }
 
-// releaseEndlessLeases frees what would otherwise be held for ever by a worker
-// that may have lost the answer to its receive.
+// releaseEndlessLeases ends the leases that have no timeout. The reply to such a
+// receive may have been lost with the old primary, and nothing else would free its message.
 func (d *Decision) releaseEndlessLeases(q *queue) {
 	var endless []event.Seq
 	q.messages.Scan(0, hasPending, func(m *index.Message) bool {

@@ -26,7 +26,7 @@ func (d *Decision) commitTimeline(edit *timelineEdit) {
 	}
 }
 
-// offset returns the one that is in force now.
+// offset returns how far the wall clock is ahead of the spool's time after the last step.
 func (e *timelineEdit) offset() event.Instant { return e.offsetBefore(len(e.Steps)) }
 
 func (e *timelineEdit) offsetBefore(i int) event.Instant {
@@ -108,9 +108,9 @@ func (e *timelineEdit) shift(from int, by event.Instant) {
 	e.changed = true
 }
 
-// mirroredBy returns the latest steps, if a jump takes the clock back to where it
-// was before them. The two need only agree to a sixteenth, as either may include
-// a real stop. Steps that are smaller than that are left as they are.
+// mirroredBy returns the latest steps if a jump takes the wall clock back to where
+// it was before them, and otherwise nil. Their sum need only match the jump to a
+// sixteenth, as either may include a real stop. Smaller steps than that are passed over.
 func (e *timelineEdit) mirroredBy(jump event.Instant) (steps []int) {
 	slack, rest := abs(jump)/16, jump
 	for i, step := range slices.Backward(e.Steps) {
@@ -126,8 +126,8 @@ func (e *timelineEdit) mirroredBy(jump event.Instant) (steps []int) {
 	return nil
 }
 
-// shortenedBy returns the leaps that retention waits for, if a jump takes back a
-// part of them. A jump to well before they began does not: that clock is wrong too.
+// shortenedBy returns the leaps for which retention is on hold, if a jump takes back
+// a part of them. A jump to well before they began corrects nothing, as that clock is wrong too.
 func (e *timelineEdit) shortenedBy(jump event.Instant) (steps []int) {
 	var sum event.Instant
 	for i := range e.Steps {

@@ -14,8 +14,8 @@ const (
 	// sweepOverhead is what a Sweep costs by itself, counted in messages.
 	sweepOverhead = 8
 
-	// A key stops counting the instant it runs out, so its memory can be
-	// reclaimed in rounds, at one event a round.
+	// forgetRound is how often expired keys are dropped from memory. A look-up ignores
+	// a key from the instant it expires, so dropping it can wait, and one event serves many.
 	forgetRound = event.Instant(2 * time.Second / time.Microsecond)
 )
 
@@ -34,8 +34,8 @@ func (s *State) NextDue() event.Instant {
 	return s.timers[0].dueAt
 }
 
-// Due reports whether Sweep has work at the given time. It sharpens what
-// NextDue returns, but changes nothing that a command or a checkpoint sees.
+// Due reports whether Sweep has work at the given time. On the way it corrects the
+// queues whose dueAt was too early. No command or checkpoint can see that change.
 func (s *State) Due(now event.Instant) bool {
 	for s.NextDue() <= now {
 		q := s.timers[0]
@@ -61,15 +61,16 @@ func (q *queue) forgetKeysAt() event.Instant {
 	return forgetAt(min(q.dedup.FirstEnd(), q.idempotency.FirstEnd(), q.claims.FirstEnd()))
 }
 
-func (s *State) wakeBy(q *queue, at event.Instant) {
+// sweepBy makes sure that the queue's timers are looked at no later than the given time.
+func (s *State) sweepBy(q *queue, at event.Instant) {
 	if at < q.dueAt {
 		q.dueAt = at
-		heap.Fix(&s.timers, q.heapPlace)
+		heap.Fix(&s.timers, q.heapIndex)
 	}
 }
 
-// Sweep turns some of what is due in one queue into events. Due must be true. It
-// returns a measure of the work, which is about the number of messages changed.
+// Sweep records some of what is due in one queue. The caller must just have had
+// true from Due. It returns a measure of the work: about the number of messages changed.
 func (d *Decision) Sweep() (work int) {
 	q := d.state.timers[0]
 	switch {
@@ -86,13 +87,12 @@ func (d *Decision) Sweep() (work int) {
 	return sweepOverhead + work
 }
 
-// sweepLast puts a queue behind the others that are due, so that they take turns
-// with one that has a mass of timers. Like Due, it changes nothing that a command
-// or a checkpoint sees.
+// sweepLast puts a queue behind the others that are due, so that one with a great
+// many timers cannot starve them. No command or checkpoint can see that change.
 func (s *State) sweepLast(q *queue, now event.Instant) {
 	s.sweeps++
 	q.dueAt, q.lastSweep = now, s.sweeps
-	heap.Fix(&s.timers, q.heapPlace)
+	heap.Fix(&s.timers, q.heapIndex)
 }
 
 func (d *Decision) expire(q *queue) (messages int) {
@@ -137,7 +137,7 @@ func (d *Decision) endTimeouts(q *queue) (messages int) {
 type timerHeap []*queue
 
 func (h *timerHeap) add(q *queue)    { heap.Push(h, q) }
-func (h *timerHeap) remove(q *queue) { heap.Remove(h, q.heapPlace) }
+func (h *timerHeap) remove(q *queue) { heap.Remove(h, q.heapIndex) }
 
 func (h timerHeap) Len() int { return len(h) }
 
@@ -150,12 +150,12 @@ func (h timerHeap) Less(i, j int) bool {
 
 func (h timerHeap) Swap(i, j int) {
 	h[i], h[j] = h[j], h[i]
-	h[i].heapPlace, h[j].heapPlace = i, j
+	h[i].heapIndex, h[j].heapIndex = i, j
 }
 
 func (h *timerHeap) Push(item any) {
 	q := item.(*queue)
-	q.heapPlace, *h = len(*h), append(*h, q)
+	q.heapIndex, *h = len(*h), append(*h, q)
 }
 
 func (h *timerHeap) Pop() any {

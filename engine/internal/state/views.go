@@ -11,8 +11,8 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/index"
 )
 
-// The times in these views are times of day, ready to be shown. They must not be
-// compared with the stamps in the state: see event.Timeline.
+// A view is a copy that the caller may keep. Its times are by the wall clock, ready
+// to be shown, and must not be compared with stamps in the state: see event.Timeline.
 
 // Stats describe a queue or a spool at one time.
 type Stats struct {
@@ -126,12 +126,12 @@ func (d *Decision) Queue(name string) (QueueView, error) {
 }
 
 // QueueNames yields, in byte order, the names that follow after and start with
-// prefix. If feeding is not empty, they are only those whose dead letters go to
+// prefix. If deadLettersTo is not empty, they are only those whose dead letters go to
 // that queue. It stays valid, on any goroutine, while the state changes.
-func (d *Decision) QueueNames(after, prefix, feeding string) iter.Seq[string] {
+func (d *Decision) QueueNames(after, prefix, deadLettersTo string) iter.Seq[string] {
 	keys, lead := &d.state.names, ""
-	if feeding != "" {
-		keys, lead = &d.state.feeders, feeding+"\x00"
+	if deadLettersTo != "" {
+		keys, lead = &d.state.sources, deadLettersTo+"\x00"
 	}
 	keys = keys.Copy()
 	return func(yield func(string) bool) {

@@ -7,9 +7,9 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
 )
 
-// ClaimedQueue returns the queue that a token names, or 0 if it is malformed. It
+// UnverifiedQueue returns the queue that a token names, or 0 if it is malformed. It
 // does not check that the token is genuine, so it can only be a reason to refuse.
-func ClaimedQueue(token []byte) event.QueueID {
+func UnverifiedQueue(token []byte) event.QueueID {
 	if len(token) != Length {
 		return 0
 	}

@@ -1,10 +1,12 @@
-// Package token spells a state.Ref as a lease, a handle or a hold that cannot be forged.
+// Package token encodes a state.Ref as a lease, a handle or a receipt handle that
+// cannot be forged.
 //
-//	| kind | era | turn, u32 | queue, u64 | seq, u64 | MAC, 11 bytes |
+//	| kind | epoch byte | version, u32 | queue, u64 | seq, u64 | MAC, 11 bytes |
 //
 // The 33 bytes are written as 44 characters of URL-safe base64. The MAC is
 // AES-CBC-MAC under the spool's key, which is sound because every input has the
-// same length, and costs two block operations.
+// same length, and costs two block operations. Clients keep tokens across an
+// upgrade, so this layout is part of the format.
 package token
 
 import (
@@ -33,8 +35,8 @@ const (
 	// Length is the number of characters in a token.
 	Length = 44
 
-	claimBytes = 22
-	rawBytes   = 33
+	signedBytes = 22
+	rawBytes    = 33
 )
 
 // Key makes and checks one spool's tokens. It is safe for concurrent use.
@@ -49,8 +51,8 @@ func NewKey(identity event.Identity) Key {
 	return Key{block}
 }
 
-// Codec spells tokens of one kind on one goroutine. A batch shares one, as its
-// buffers cannot stay on the stack.
+// Codec makes and reads tokens of one kind, on one goroutine. Its buffers escape to
+// the heap through the cipher, so a batch shares one Codec.
 type Codec struct {
 	key  Key
 	kind Kind
@@ -63,11 +65,11 @@ func (k Key) Codec(kind Kind) *Codec { return &Codec{key: k, kind: kind} }
 
 func (c *Codec) sign() []byte {
 	c.key.block.Encrypt(c.mac[:], c.raw[:aes.BlockSize])
-	for i, b := range c.raw[aes.BlockSize:claimBytes] {
+	for i, b := range c.raw[aes.BlockSize:signedBytes] {
 		c.mac[i] ^= b
 	}
 	c.key.block.Encrypt(c.mac[:], c.mac[:])
-	return c.mac[:rawBytes-claimBytes]
+	return c.mac[:rawBytes-signedBytes]
 }
 
 // Append adds the token for ref to dst.
@@ -76,7 +78,7 @@ func (c *Codec) Append(dst []byte, ref state.Ref) []byte {
 	binary.BigEndian.PutUint32(c.raw[2:], ref.Version)
 	binary.BigEndian.PutUint64(c.raw[6:], uint64(ref.Queue))
 	binary.BigEndian.PutUint64(c.raw[14:], uint64(ref.Seq))
-	copy(c.raw[claimBytes:], c.sign())
+	copy(c.raw[signedBytes:], c.sign())
 	return base64.RawURLEncoding.AppendEncode(dst, c.raw[:])
 }
 
@@ -91,7 +93,7 @@ func (c *Codec) Parse(token string) (ref state.Ref, genuine bool) {
 		return ref, false
 	}
 	n, err := base64.RawURLEncoding.Decode(c.raw[:], []byte(token))
-	if err != nil || n != rawBytes || Kind(c.raw[0]) != c.kind || subtle.ConstantTimeCompare(c.sign(), c.raw[claimBytes:]) != 1 {
+	if err != nil || n != rawBytes || Kind(c.raw[0]) != c.kind || subtle.ConstantTimeCompare(c.sign(), c.raw[signedBytes:]) != 1 {
 		return ref, false
 	}
 	return state.Ref{
