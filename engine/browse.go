@@ -19,7 +19,7 @@ type State string
 const (
 	Delayed     State = "delayed"     // waiting for its delay to end
 	Visible     State = "visible"     // waiting for a receiver
-	Pending     State = "pending"     // leased
+	Pending     State = "pending"     // delivered, and not yet settled
 	Failed      State = "failed"      // set aside until recovered
 	Unavailable State = "unavailable" // its payload cannot be read at present
 )

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/binary"
@@ -16,8 +15,11 @@ import (
 // ClaimID names a claim. It is random, never 0, and a credential.
 type ClaimID uint64
 
-// Claim is a Hold on several messages, under one id. It lives for its length
-// even when all of them have been removed.
+// claimID makes an id of 8 bytes. It is odd, so that it is never 0.
+func claimID(bytes []byte) event.ClaimID { return event.ClaimID(binary.LittleEndian.Uint64(bytes) | 1) }
+
+// Claim is a visibility timeout on several messages, under one id, as in Zaqar. It
+// lives for its length even when all of them have been removed.
 type Claim struct {
 	ID ClaimID
 	// Age and Length count from when it was made or last renewed.
@@ -33,10 +35,13 @@ func (t ClaimTerms) check() error {
 	if t.Length <= 0 {
 		return fault.New(fault.Invalid, "the length of a claim must be above 0")
 	}
-	return cmp.Or(state.CheckSpan("length of a claim", t.Length), state.CheckSpan("grace", t.Grace))
+	if err := state.CheckSpan("length of a claim", t.Length); err != nil {
+		return err
+	}
+	return state.CheckSpan("grace", t.Grace)
 }
 
-// Claim holds 1 to 1,000 messages, without waiting. Those with no group go in
+// Claim takes 1 to 1,000 messages, without waiting. Those with no group go in
 // send order, even if they have come back, and groups go as in Receive.
 // If there are none it makes no claim, and returns the zero Claim.
 func (s *Spool) Claim(ctx context.Context, queue string, count int, terms ClaimTerms) (Claim, error) {
@@ -45,39 +50,42 @@ func (s *Spool) Claim(ctx context.Context, queue string, count int, terms ClaimT
 	}
 	var random [8]byte
 	_, _ = rand.Read(random[:]) // It never fails.
-	id := event.ClaimID(binary.LittleEndian.Uint64(random[:]) | 1)
-	_, messages, err := s.hold(ctx, queue, count, state.Visibility{Timeout: terms.Length, Claim: id, Grace: terms.Grace})
+	id := claimID(random[:])
+	_, messages, err := s.receiveAsSent(ctx, queue, count, state.Visibility{Timeout: terms.Length, Claim: id, Grace: terms.Grace})
 	if len(messages) == 0 {
 		return Claim{}, err
 	}
 	return Claim{ID: ClaimID(id), Length: terms.Length, Messages: messages}, nil
 }
 
-func (s *Spool) hold(ctx context.Context, queue string, count int, hold state.Visibility) ([]state.MessageView, []Stored, error) {
+// receiveAsSent is the receive behind Claim and Pop.
+func (s *Spool) receiveAsSent(ctx context.Context, queue string, count int, visibility state.Visibility) ([]state.MessageView, []Stored, error) {
 	if count < 1 || count > state.MaxBatchMessages {
 		return nil, nil, errReceiveCount
 	}
 	var buffer Buffer
-	poll := replica.Poll{Queue: queue, Receive: state.Receive{Max: count, MaxBytes: state.MaxBatchBytes, Visibility: &hold, AsSent: true}}
-	if leased, err := s.lease(ctx, poll, &buffer); !leased {
+	poll := replica.Poll{Queue: queue, Receive: state.Receive{Max: count, MaxBytes: state.MaxBatchBytes, Visibility: &visibility, AsSent: true}}
+	delivered, err := s.receive(ctx, poll, &buffer)
+	if !delivered {
 		return nil, nil, err
 	}
-	return buffer.granted, s.withPayloads(sighting{buffer.granted, buffer.granted[0].Extra.ReceivedAt}, buffer.reading.Payloads), nil
+	return buffer.granted, s.withPayloads(buffer.granted, buffer.reading.Payloads), nil
 }
 
-// Pop removes and returns 1 to 1,000 messages. It holds them while it reads
-// their payloads, so if it fails they come back within a minute.
+// Pop removes and returns 1 to 1,000 messages. It hides them while it reads
+// their payloads, so if it fails they come back after a minute and any backoff.
 func (s *Spool) Pop(ctx context.Context, queue string, count int) ([]Stored, error) {
-	held, messages, err := s.hold(ctx, queue, count, state.Visibility{Timeout: time.Minute})
-	if len(held) == 0 {
+	granted, messages, err := s.receiveAsSent(ctx, queue, count, state.Visibility{Timeout: time.Minute})
+	if len(granted) == 0 {
 		return nil, err
 	}
-	leases := make([]state.Ref, len(held))
-	for i := range held {
-		leases[i] = held[i].Ref
+	refs := make([]state.Ref, len(granted))
+	for i := range granted {
+		refs[i] = granted[i].Ref
 	}
-	if _, err := decide(context.WithoutCancel(ctx), s, func(d *state.Decision) ([]int, error) { return d.AckBatch(leases), nil }); err != nil {
-		return nil, fault.New(fault.Unconfirmed, "messages were held, and may or may not have been removed: %v", err)
+	_, err = decide(context.WithoutCancel(ctx), s, func(d *state.Decision) ([]int, error) { return d.AckBatch(refs), nil })
+	if err != nil {
+		return nil, fault.New(fault.Unconfirmed, "messages were received, and may or may not have been removed: %v", err)
 	}
 	return messages, nil
 }
@@ -85,19 +93,20 @@ func (s *Spool) Pop(ctx context.Context, queue string, count int) ([]Stored, err
 // FindClaim returns a claim with the messages that it still holds. Here and
 // below, one that is unknown or has ended is fault.StaleToken.
 func (s *Spool) FindClaim(ctx context.Context, queue string, id ClaimID) (Claim, error) {
-	var found event.Claim
-	seen, err := s.sight(ctx, func(d *state.Decision) (held []state.MessageView, err error) {
-		found, held, err = d.Claim(queue, event.ClaimID(id))
-		return held, err
+	claim := Claim{ID: id}
+	seen, err := decide(ctx, s, func(d *state.Decision) ([]state.MessageView, error) {
+		found, messages, err := d.Claim(queue, event.ClaimID(id))
+		claim.Age, claim.Length = d.Now().Sub(found.Since), found.Until.Sub(found.Since)
+		return messages, err
 	})
 	if err != nil {
 		return Claim{}, err
 	}
-	messages, err := s.readStored(ctx, queue, seen)
+	claim.Messages, err = s.readStored(ctx, queue, seen)
 	if err != nil {
 		return Claim{}, err
 	}
-	return Claim{ID: id, Age: seen.at.Sub(found.Since), Length: found.Until.Sub(found.Since), Messages: messages}, nil
+	return claim, nil
 }
 
 // RenewClaim starts a claim's time again, on new terms.
@@ -110,7 +119,7 @@ func (s *Spool) RenewClaim(ctx context.Context, queue string, id ClaimID, terms 
 	})
 }
 
-// ReleaseClaim ends a claim. The next finds its messages in their old positions.
+// ReleaseClaim ends a claim, with no backoff. The next claim finds its messages in their old positions.
 func (s *Spool) ReleaseClaim(ctx context.Context, queue string, id ClaimID) error {
 	return s.transact(ctx, func(d *state.Decision) error { return d.ReleaseClaim(queue, event.ClaimID(id)) })
 }

@@ -27,7 +27,7 @@ type ReceiveOptions struct {
 	Alive func() bool
 	// Buffer, if set, lends its memory to the result.
 	Buffer *Buffer
-	// Hold, if set, takes the messages as a hold in place of a lease.
+	// Visibility, if set, delivers under a visibility timeout in place of a lease.
 	Visibility *Visibility
 }
 
@@ -41,7 +41,7 @@ type Buffer struct {
 	deliveries []Delivery
 }
 
-// Delivery is a leased message.
+// Delivery is a message that one receiver has, until it is settled or its time runs out.
 type Delivery struct {
 	Lease   Lease
 	ID      ID
@@ -55,7 +55,7 @@ type Delivery struct {
 	CreatedAt time.Time
 	// LeaseExpiresAt is zero if the lease has no timeout.
 	LeaseExpiresAt time.Time
-	// Details is set for a hold, and nil if there would be nothing in it.
+	// Details is always set under a visibility timeout, and otherwise nil if there would be nothing in it.
 	Details *Details
 }
 
@@ -75,7 +75,7 @@ func (s *Spool) Receive(ctx context.Context, queue string, options ReceiveOption
 	case options.Wait < 0 || options.Wait > state.MaxWait:
 		return nil, fault.New(fault.Invalid, "the wait must be 0 to %s (fixed bound, scope: request)", state.MaxWait)
 	}
-	hold, err := options.Visibility.check()
+	visibility, err := options.Visibility.command()
 	if err != nil {
 		return nil, err
 	}
@@ -85,22 +85,26 @@ func (s *Spool) Receive(ctx context.Context, queue string, options ReceiveOption
 	}
 	poll := replica.Poll{
 		Queue:   queue,
-		Receive: state.Receive{Max: cmp.Or(options.Max, 1), MaxBytes: cmp.Or(options.MaxBytes, state.MaxBatchBytes), Visibility: hold},
+		Receive: state.Receive{Max: cmp.Or(options.Max, 1), MaxBytes: cmp.Or(options.MaxBytes, state.MaxBatchBytes), Visibility: visibility},
 		Wait:    options.Wait,
 		Alive:   options.Alive,
 		Buffer:  buffer.granted,
 	}
-	if leased, err := s.lease(ctx, poll, buffer); !leased {
+	delivered, err := s.receive(ctx, poll, buffer)
+	if !delivered {
 		return nil, err
 	}
-	return s.deliveries(buffer, hold != nil), nil
+	return s.deliveries(buffer, visibility != nil), nil
 }
 
-// maxUnreadableGrants bounds the damage that one receive works through.
+// maxUnreadableGrants bounds how often one receive tries again because it could read
+// none of the payloads that it was granted.
 const maxUnreadableGrants = 32
 
-// lease fills a buffer. It goes round again only if no payload of a grant could be read.
-func (s *Spool) lease(ctx context.Context, poll replica.Poll, buffer *Buffer) (leased bool, err error) {
+// receive is the one way in which messages are delivered. The spool commits the
+// deliveries, and then their payloads are read into the buffer. A message whose payload
+// cannot be read is set aside, and if that leaves none, the receive is tried again.
+func (s *Spool) receive(ctx context.Context, poll replica.Poll, buffer *Buffer) (delivered bool, err error) {
 	r, err := s.local()
 	if err != nil {
 		return false, err
@@ -113,8 +117,11 @@ func (s *Spool) lease(ctx context.Context, poll replica.Poll, buffer *Buffer) (l
 		}
 		buffer.granted = grant.Messages
 		reserveRoom(ctx, buffer.granted)
-		if err := buffer.load(r); err != nil || len(buffer.granted) > 0 {
-			return err == nil, err
+		if err := buffer.load(r); err != nil {
+			return false, err
+		}
+		if len(buffer.granted) > 0 {
+			return true, nil
 		}
 		reserveRoom(ctx, nil) // The next round may wait, and must hold no room meanwhile.
 		poll.Wait = deadline - s.node.options.Clock.Elapsed()
@@ -143,16 +150,16 @@ func (b *Buffer) load(r *replica.Replica) error {
 	return nil
 }
 
-func (s *Spool) deliveries(b *Buffer, held bool) []Delivery {
+func (s *Spool) deliveries(b *Buffer, receiptHandles bool) []Delivery {
 	kind := token.Lease
-	if held {
+	if receiptHandles {
 		kind = token.ReceiptHandle
 	}
 	codec := s.tokens.Codec(kind)
 	b.leases = slices.Grow(b.leases[:0], len(b.granted)*token.Length)
 	for i := range b.granted {
 		ref := b.granted[i].Ref
-		if held {
+		if receiptHandles {
 			ref = b.granted[i].ReceiptRef()
 		}
 		b.leases = codec.Append(b.leases, ref)

@@ -16,7 +16,7 @@ import (
 // mixedTraffic mixes leases, visibility timeouts, claims and dead letters at random, with no model.
 type mixedTraffic struct {
 	*simulation
-	tokens  []engine.Lease
+	tokens []engine.Lease
 	claims []engine.ClaimID
 	ids    []engine.ID
 }
@@ -26,7 +26,7 @@ func TestHoldsClaimsAndMovesReplayExactlyAndLoseCountOfNothing(t *testing.T) {
 		runInBubble(t, fmt.Sprint("seed=", seed), func(t *testing.T) {
 			h := &mixedTraffic{
 				simulation: &simulation{rig: newRig(t, engine.Plan{}), chance: rand.New(rand.NewPCG(seed, 1))},
-				tokens:      []engine.Lease{""}, claims: []engine.ClaimID{0}, ids: []engine.ID{{}},
+				tokens:     []engine.Lease{""}, claims: []engine.ClaimID{0}, ids: []engine.ID{{}},
 			}
 			for step := range 600 {
 				err := h.command(pick(h.simulation, "a", "a", "b", "c"))

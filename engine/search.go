@@ -60,17 +60,17 @@ func (s *Spool) Search(ctx context.Context, queue, text string, query MessageQue
 	size := filter.Limit
 	filter.Limit++ // One more tells whether the queue goes on.
 	for {
-		seen, err := s.sight(ctx, func(d *state.Decision) ([]state.MessageView, error) { return d.Messages(queue, filter) })
+		seen, err := decide(ctx, s, func(d *state.Decision) ([]state.MessageView, error) { return d.Messages(queue, filter) })
 		if err != nil {
 			return SearchResult{}, err
 		}
-		listed, count := seen.messages, 0
+		listed, count := seen, 0
 		for ; count < min(size, len(listed)) && bytesLeft > 0; count++ {
 			bytesLeft -= int(listed[count].Payload.Size)
 		}
-		seen.messages = listed[:count]
+		seen = listed[:count]
 		var looked int
-		result.Hits, looked, err = s.appendHits(ctx, queue, result.Hits, seen.messages, &finder, limit)
+		result.Hits, looked, err = s.appendHits(ctx, queue, result.Hits, seen, &finder, limit)
 		if err != nil {
 			return SearchResult{}, err
 		}

@@ -44,7 +44,7 @@ type Message struct {
 type Receipt struct {
 	// IDs has one for each message. A duplicate has its original's.
 	IDs []ID
-	// Duplicates lists the places of the messages that were not stored.
+	// Duplicates lists the indexes of the messages that were not stored.
 	Duplicates []int
 	// Repeat is set if the idempotency key was known. Nothing was stored then,
 	// and the rest is the answer to the first send.
@@ -54,12 +54,12 @@ type Receipt struct {
 	tokens token.Key
 }
 
-// Handle returns a handle on the message at a place, or "" if this send did not store it.
-func (r Receipt) Handle(place int) Handle {
-	if r.Repeat || slices.Contains(r.Duplicates, place) {
+// Handle returns a handle on the message at an index, or "" if this send did not store it.
+func (r Receipt) Handle(index int) Handle {
+	if r.Repeat || slices.Contains(r.Duplicates, index) {
 		return ""
 	}
-	r.fresh.Seq = event.Seq(r.IDs[place].Seq)
+	r.fresh.Seq = event.Seq(r.IDs[index].Seq)
 	return Handle(r.tokens.Codec(token.Handle).Format(r.fresh))
 }
 
@@ -105,10 +105,10 @@ func (s *Spool) AckAndSend(ctx context.Context, lease Lease, queue string, messa
 	return s.send(ctx, send, &acked)
 }
 
-// messageOverhead is more than the log adds to a payload, its group apart.
+// messageOverhead is an upper bound on the bytes that the log adds to a payload, beside its group.
 const messageOverhead = 64
 
-// sends keeps the room for a batch's messages, which was most of a send's garbage.
+// sends reuses each command's slice of messages, which would be most of what a send allocates.
 var sends = sync.Pool{New: func() any { return new(state.Send) }}
 
 func recycle(send *state.Send) {
@@ -156,7 +156,7 @@ func (s *Spool) send(ctx context.Context, send *state.Send, acked *state.Ref) (R
 	})
 }
 
-// newSend checks and hashes, so that the spool's turn is not spent on it.
+// newSend checks the messages and hashes their keys, before the spool is locked.
 func newSend(queue string, messages []Message) (*state.Send, error) {
 	if len(messages) == 0 || len(messages) > state.MaxSendMessages {
 		return nil, fault.New(fault.Invalid, "a batch holds 1 to %d messages, not %d (fixed bound, scope: request)", state.MaxSendMessages, len(messages))

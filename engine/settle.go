@@ -39,7 +39,7 @@ func (s *Spool) Ack(ctx context.Context, lease Lease) error {
 	return s.settle(ctx, lease, (*state.Decision).Ack)
 }
 
-// AckBatch acks 1 to 1,000 leases, and returns the places of those that were
+// AckBatch acks 1 to 1,000 leases, and returns the indexes of those that were
 // stale. One that is not a lease at all refuses the whole call.
 func (s *Spool) AckBatch(ctx context.Context, leases []Lease) (stale []int, err error) {
 	if len(leases) == 0 || len(leases) > state.MaxBatchMessages {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -20,23 +21,47 @@ type Stored struct {
 	Age time.Duration
 }
 
-// sighting is some messages as they stood at one time.
-type sighting struct {
-	messages []state.MessageView
-	at       event.Instant
+// Details is what a message can have beside its payload.
+type Details struct {
+	Attributes []byte
+	Sender     uint64
+	// Receives counts its deliveries under a visibility timeout or a claim, and
+	// FirstReceivedAt is when the first of those began.
+	Receives        int
+	FirstReceivedAt time.Time
+	// Origin is the queue that a dead letter came from.
+	Origin string
+	// TTL is the lifetime that it was last given, or 0.
+	TTL time.Duration
+	// Claim is the claim under which it is pending, or 0.
+	Claim ClaimID
 }
 
-func (s *Spool) sight(ctx context.Context, find func(*state.Decision) ([]state.MessageView, error)) (sighting, error) {
-	return decide(ctx, s, func(d *state.Decision) (sighting, error) {
-		messages, err := find(d)
-		return sighting{messages, d.Now()}, err
-	})
+// unpack splits a stored payload into the body and the attributes that follow it.
+func unpack(m *state.MessageView, stored []byte) (payload []byte, details *Details) {
+	x := m.Extra
+	if x == nil || *x == (state.ExtraView{}) {
+		return stored, nil
+	}
+	end := len(stored) - int(x.AttributeBytes)
+	details = &Details{
+		Attributes:      stored[end:],
+		Sender:          x.Sender,
+		Receives:        int(x.Receives),
+		FirstReceivedAt: cmp.Or(x.FirstReceivedAt, event.Never).Time(),
+		Origin:          x.OriginName,
+		TTL:             time.Duration(x.TTLSeconds) * time.Second,
+	}
+	if m.State == event.Pending {
+		details.Claim = ClaimID(x.Claim)
+	}
+	return stored[:end:end], details
 }
 
-// readStored leaves out only a message that has gone since it was seen. If the
-// payload of any other cannot be read, that is the error.
-func (s *Spool) readStored(ctx context.Context, queue string, seen sighting) ([]Stored, error) {
-	payloads, unreadable, err := s.readPayloads(ctx, queue, seen.messages)
+// readStored reads the payloads of messages that a command has returned. It leaves
+// out a message that has gone since. If any other cannot be read, that is the error.
+func (s *Spool) readStored(ctx context.Context, queue string, seen []state.MessageView) ([]Stored, error) {
+	payloads, unreadable, err := s.readPayloads(ctx, queue, seen)
 	if err != nil {
 		return nil, err
 	}
@@ -81,15 +106,15 @@ func (s *Spool) reportUnreadable(cause error) {
 	}
 }
 
-// errUnreadable leaves the cause, which names files, to the log.
+// errUnreadable does not give the cause, which names the server's files. That goes to the log.
 func errUnreadable(id ID) error {
 	return fault.New(fault.Unavailable, "the payload of message %s cannot be read; try again, or see the server's log", id)
 }
 
-func (s *Spool) withPayloads(seen sighting, payloads [][]byte) []Stored {
-	handles, all := s.tokens.Codec(token.Handle), make([]Stored, 0, len(seen.messages))
-	for i := range seen.messages {
-		if m := &seen.messages[i]; payloads[i] != nil {
+func (s *Spool) withPayloads(seen []state.MessageView, payloads [][]byte) []Stored {
+	handles, all := s.tokens.Codec(token.Handle), make([]Stored, 0, len(seen))
+	for i := range seen {
+		if m := &seen[i]; payloads[i] != nil {
 			stored := Stored{MessageInfo: newMessageInfo(m, handles), Age: m.Age}
 			stored.Payload, stored.Details = unpack(m, payloads[i])
 			all = append(all, stored)
@@ -111,15 +136,15 @@ func (s *Spool) Read(ctx context.Context, queue string, query MessageQuery) ([]S
 		filter.States = append(filter.States, event.Unavailable)
 	}
 	for {
-		seen, err := s.sight(ctx, func(d *state.Decision) ([]state.MessageView, error) { return d.Messages(queue, filter) })
-		if err != nil || len(seen.messages) == 0 {
+		seen, err := decide(ctx, s, func(d *state.Decision) ([]state.MessageView, error) { return d.Messages(queue, filter) })
+		if err != nil || len(seen) == 0 {
 			return nil, err
 		}
 		count := 0
-		for bytes := 0; count < len(seen.messages) && bytes < state.MaxBatchBytes; count++ {
-			bytes += int(seen.messages[count].Payload.Size)
+		for bytes := 0; count < len(seen) && bytes < state.MaxBatchBytes; count++ {
+			bytes += int(seen[count].Payload.Size)
 		}
-		seen.messages, filter.After = seen.messages[:count], seen.messages[count-1].Ref.Seq
+		seen, filter.After = seen[:count], seen[count-1].Ref.Seq
 		page, err := s.readStored(ctx, queue, seen)
 		if err != nil || len(page) > 0 {
 			return page, err
@@ -141,7 +166,7 @@ func seqsOf(d *state.Decision, ids []ID) ([]event.Seq, error) {
 // Lookup returns those of up to 1,000 messages that a queue has, in send order.
 // A payload that cannot be read is fault.Unavailable.
 func (s *Spool) Lookup(ctx context.Context, queue string, ids ...ID) ([]Stored, error) {
-	seen, err := s.sight(ctx, func(d *state.Decision) ([]state.MessageView, error) {
+	seen, err := decide(ctx, s, func(d *state.Decision) ([]state.MessageView, error) {
 		seqs, err := seqsOf(d, ids)
 		if err != nil {
 			return nil, err
@@ -154,7 +179,7 @@ func (s *Spool) Lookup(ctx context.Context, queue string, ids ...ID) ([]Stored, 
 	return s.readStored(ctx, queue, seen)
 }
 
-// DiscardByID removes those of up to 1,000 messages that a queue has, whoever holds them.
+// DiscardByID removes those of up to 1,000 messages that a queue has, in any state.
 func (s *Spool) DiscardByID(ctx context.Context, queue string, ids ...ID) error {
 	return s.transact(ctx, func(d *state.Decision) error {
 		seqs, err := seqsOf(d, ids)
@@ -168,7 +193,7 @@ func (s *Spool) DiscardByID(ctx context.Context, queue string, ids ...ID) error 
 // Ends returns a queue's stats and, from the same moment, its first and its last
 // message, unless it is empty.
 func (s *Spool) Ends(ctx context.Context, queue string) (stats Stats, ends []MessageInfo, err error) {
-	seen, err := s.sight(ctx, func(d *state.Decision) ([]state.MessageView, error) {
+	seen, err := decide(ctx, s, func(d *state.Decision) ([]state.MessageView, error) {
 		found, _ := d.Queue(queue) // Ends has the same error.
 		stats = newStats(found.Stats)
 		return d.Ends(queue)
@@ -176,8 +201,8 @@ func (s *Spool) Ends(ctx context.Context, queue string) (stats Stats, ends []Mes
 	if err != nil {
 		return Stats{}, nil, err
 	}
-	for i := range seen.messages {
-		ends = append(ends, newMessageInfo(&seen.messages[i], s.tokens.Codec(token.Handle)))
+	for i := range seen {
+		ends = append(ends, newMessageInfo(&seen[i], s.tokens.Codec(token.Handle)))
 	}
 	return stats, ends, nil
 }

@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
 	"time"
 
 	"github.com/bobbin-queue/bobbin/engine/fault"
@@ -12,85 +11,53 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/token"
 )
 
-// Hold is the way that SQS and Zaqar take messages. Like a lease it hides them
-// from other receivers, but the receiver chooses its length, and its end costs
-// no retry, so no message fails. Holds are counted instead, towards the queue's
-// DeadLetter rule. A Delivery's Lease is then for SettleReceiptHandles alone.
+// Visibility puts deliveries under a visibility timeout, as SQS does, in place of
+// a lease. The receiver chooses the timeout. Such a delivery counts towards the
+// queue's DeadLetter rule, and is followed by its Backoff if the time runs out,
+// but it does not use up MaxRetries. Its Delivery.Lease is a receipt handle, which
+// only SettleReceiptHandles takes.
 type Visibility struct {
-	// For is how long the messages stay hidden. It may be 0.
+	// Timeout is how long the messages stay hidden. With 0 they are visible again
+	// at once, whatever the queue's Backoff.
 	Timeout time.Duration
-	// Attempt makes the receive safe to retry: for 5 minutes, another with the
-	// same Attempt gets the same deliveries and restarts their time, provided
+	// RequestID makes the receive safe to retry: for 5 minutes, another with the
+	// same RequestID gets the same deliveries and restarts their timeout, provided
 	// that none has been settled or received again.
 	RequestID string
 }
 
-func (h *Visibility) check() (*state.Visibility, error) {
-	if h == nil {
+// command checks the options, and returns them as the state takes them.
+func (v *Visibility) command() (*state.Visibility, error) {
+	if v == nil {
 		return nil, nil
 	}
-	hold := &state.Visibility{Timeout: h.Timeout, Repeatable: h.RequestID != ""}
-	if hold.Repeatable {
-		key := event.KeyOf(h.RequestID)
-		hold.Claim = event.ClaimID(binary.LittleEndian.Uint64(key[:]) | 1)
+	command := &state.Visibility{Timeout: v.Timeout, Repeatable: v.RequestID != ""}
+	if command.Repeatable {
+		key := event.KeyOf(v.RequestID)
+		command.Claim = claimID(key[:])
 	}
-	return hold, state.CheckSpan("length of a hold", h.Timeout)
+	return command, state.CheckSpan("visibility timeout", v.Timeout)
 }
 
-// Details is what a message can have beside its payload.
-type Details struct {
-	Attributes []byte
-	Sender     uint64
-	// Holds counts the message's holds, and FirstReceivedAt is when the first began.
-	Receives        int
-	FirstReceivedAt time.Time
-	// Origin is the queue that a dead letter came from.
-	Origin string
-	// TTL is the lifetime that it was last given, or 0.
-	TTL time.Duration
-	// Claim is the one that holds it now, or 0.
-	Claim ClaimID
-}
-
-// unpack splits a payload as it is stored.
-func unpack(m *state.MessageView, stored []byte) (payload []byte, details *Details) {
-	x := m.Extra
-	if x == nil || *x == (state.ExtraView{}) {
-		return stored, nil
-	}
-	end := len(stored) - int(x.AttributeBytes)
-	details = &Details{
-		Attributes:      stored[end:],
-		Sender:          x.Sender,
-		Receives:        int(x.Receives),
-		FirstReceivedAt: cmp.Or(x.FirstReceivedAt, event.Never).Time(),
-		Origin:          x.OriginName,
-		TTL:             time.Duration(x.TTLSeconds) * time.Second,
-	}
-	if m.State == event.Pending {
-		details.Claim = ClaimID(x.Claim)
-	}
-	return stored[:end:end], details
-}
-
-// Settlement is what to do with one hold.
+// Settlement is what to do with the message of one receipt handle.
 type Settlement struct {
 	Lease Lease
-	// Ack removes the message. Otherwise the hold ends after For, counted from
-	// now and within 12 hours of its start.
+	// Ack removes the message. Otherwise it stays hidden for Timeout from now, and
+	// at most until 12 hours after it was received.
 	Ack     bool
 	Timeout time.Duration
 }
 
-// SettleReceiptHandles carries out up to 1,000 settlements in order, and returns nil or
-// a refusal for each.
+// SettleReceiptHandles carries out up to 1,000 settlements in order, and returns
+// nil or a refusal for each.
 //
-// A hold that has ended can still be settled until its message is received
-// again, except on a FIFO queue. An ack that comes later than that, or finds
-// the message gone, does nothing; only FIFO refuses the first of those.
+// A receipt handle is good until its message is delivered again, even if its timeout
+// has run out. An ack that comes later than that does nothing. On a FIFO queue the
+// handle ends with the timeout, and a later ack is refused as fault.StaleToken. An
+// ack of a message that has gone always succeeds.
 func (s *Spool) SettleReceiptHandles(ctx context.Context, queue string, settlements ...Settlement) (refusals []error, err error) {
 	if len(settlements) > state.MaxBatchMessages {
-		return nil, fault.New(fault.Invalid, "a batch settles at most %d holds (fixed bound, scope: request)", state.MaxBatchMessages)
+		return nil, fault.New(fault.Invalid, "a batch settles at most %d receipt handles (fixed bound, scope: request)", state.MaxBatchMessages)
 	}
 	codec, refs := s.tokens.Codec(token.ReceiptHandle), make([]state.Ref, len(settlements))
 	refusals = make([]error, len(settlements))
@@ -98,7 +65,7 @@ func (s *Spool) SettleReceiptHandles(ctx context.Context, queue string, settleme
 		var genuine bool
 		refs[i], genuine = codec.Parse(string(settlement.Lease))
 		if genuine {
-			refusals[i] = state.CheckSpan("length of a hold", settlement.Timeout)
+			refusals[i] = state.CheckSpan("visibility timeout", settlement.Timeout)
 		} else {
 			refusals[i] = fault.New(fault.InvalidToken, "that token is not from queue %.80q", queue)
 		}

@@ -20,7 +20,8 @@ func flatten(frozen FrozenTree) (all []record, leaves int) {
 	for run, extras := range frozen.Leaves {
 		leaves++
 		for i, m := range run {
-			if all = append(all, record{Message: m}); extras != nil {
+			all = append(all, record{Message: m})
+			if extras != nil {
 				all[len(all)-1].extra = extras[i]
 			}
 		}
@@ -86,7 +87,8 @@ func TestTreeAgreesWithASlice(t *testing.T) {
 	}
 	var place int
 	pick := func() int { // Batches name neighbours.
-		if place += chance.IntN(2); place >= len(plain) || chance.IntN(8) == 0 {
+		place += chance.IntN(2)
+		if place >= len(plain) || chance.IntN(8) == 0 {
 			place = chance.IntN(len(plain))
 		}
 		return place
@@ -116,7 +118,8 @@ func TestTreeAgreesWithASlice(t *testing.T) {
 			m := &plain[pick()]
 			scramble(&m.Message)
 			*tree.Edit(m.Seq) = m.Message
-			if require.Equal(t, m.extra, *tree.Extra(m.Seq)); chance.IntN(10) == 0 {
+			require.Equal(t, m.extra, *tree.Extra(m.Seq))
+			if chance.IntN(10) == 0 {
 				m.extra = Extra{ExpiresAt: event.Instant(1 + chance.IntN(1e6)), Sender: 7}
 				*tree.EditExtra(m.Seq) = m.extra
 			}
@@ -140,7 +143,8 @@ func requireSameAnswers(t *testing.T, tree *Tree, plain []record, after event.Se
 	var want, got []event.Seq
 	for i := range plain {
 		summary.add(&plain[i].Message)
-		if summary.addExtra(&plain[i].extra, i == 0); plain[i].Seq > after && plain[i].State == state {
+		summary.addExtra(&plain[i].extra, i == 0)
+		if plain[i].Seq > after && plain[i].State == state {
 			want = append(want, plain[i].Seq)
 		}
 	}

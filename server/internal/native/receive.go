@@ -26,7 +26,7 @@ const (
 	maxJSONPayloads   = maxFramedPayloads / 6
 )
 
-// poll answers 204 itself if it returns nothing.
+// poll receives for a request. If there is no message, it has written the 204 already.
 func (c *call) poll(count, bytes int) ([]engine.Delivery, error) {
 	wait, err := c.wait()
 	if err != nil {

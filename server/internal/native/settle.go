@@ -22,7 +22,7 @@ func settleBy(settle func(*engine.Spool, context.Context, engine.Lease) error) f
 	}
 }
 
-// nack tells a delay of 0, which overrides the queue's backoff, from none.
+// nack passes on a delay even if it is 0, which overrides the queue's backoff.
 func (c *call) nack() error {
 	lease, leaseErr := c.required(leaseHeader)
 	delay, delayErr := c.delay()

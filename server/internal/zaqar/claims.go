@@ -33,7 +33,8 @@ func (c *call) claimPath(id engine.ClaimID) string {
 	return c.queuePath(c.queue) + "/claims/" + formatClaimID(id)
 }
 
-// readTerms checks the range of a grace only when the claim is made.
+// readTerms reads a claim's ttl and grace. As in Zaqar, the range of the grace is
+// checked when a claim is made, but not when it is renewed.
 func (c *call) readTerms(renewing bool) (engine.ClaimTerms, error) {
 	read, ttlDefault, graceDefault := c.body, defaultClaimTTL, defaultGrace
 	if renewing || c.version == v1 {
@@ -44,7 +45,10 @@ func (c *call) readTerms(renewing bool) (engine.ClaimTerms, error) {
 		Grace jsontext.Value `json:"grace"`
 	}
 	body, err := read(jsontext.KindBeginObject, 0)
-	if err := cmp.Or(err, decode(body, &given)); err != nil {
+	if err != nil {
+		return engine.ClaimTerms{}, err
+	}
+	if err := decode(body, &given); err != nil {
 		return engine.ClaimTerms{}, err
 	}
 	for _, value := range []*jsontext.Value{&given.TTL, &given.Grace} {
@@ -82,8 +86,11 @@ func (c *call) claim() error {
 	claim, err := ask(c, func(spool *engine.Spool) (engine.Claim, error) {
 		return spool.Claim(web.Reading(c.ctx), c.queue, count, terms)
 	})
+	if err != nil && !missing(err) {
+		return err
+	}
 	if len(claim.Messages) == 0 {
-		return cmp.Or(unlessMissing(err), c.noContent())
+		return c.noContent()
 	}
 	if web.ClientLeft(c.ctx) { // The claim was slow to commit.
 		return c.release(claim.ID)
@@ -121,10 +128,13 @@ func (c *call) renewClaim() error {
 	}))
 }
 
-// renewNoClaim answers the form that Marconi's own documentation shows.
+// renewNoClaim refuses a PATCH of /claims with no id. Marconi's documentation shows
+// that form, so it gets a 400 that explains, and not a 405.
 func (c *call) renewNoClaim() error {
-	_, err := c.readTerms(true)
-	return cmp.Or(err, invalid("give the claim's id, as in %s/claims/ID", c.queuePath(c.queue)))
+	if _, err := c.readTerms(true); err != nil {
+		return err
+	}
+	return invalid("give the claim's id, as in %s/claims/ID", c.queuePath(c.queue))
 }
 
 func (c *call) releaseClaim() error { return c.release(parseClaimID(c.subject)) }

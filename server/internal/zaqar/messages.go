@@ -30,7 +30,8 @@ func (c *call) messagePath(id engine.ID) string {
 	return c.queuePath(c.queue) + "/messages/" + id.String()
 }
 
-// show names a message's claim where the version does, or the reply is that claim's.
+// show puts messages in Zaqar's shape. A claimed message's href names its claim from
+// v1.1 on, and on v1 only in a reply about that claim.
 func (c *call) show(stored []engine.Stored, inClaim bool) []message {
 	shown := make([]message, len(stored))
 	for i := range stored {
@@ -56,7 +57,8 @@ func (c *call) show(stored []engine.Stored, inClaim bool) []message {
 // encodingKey marks a payload from another API that is wrapped to pass as JSON.
 const encodingKey = "bobbin_encoding"
 
-// bodyOf also wraps JSON from another API that could be taken for a wrapper.
+// bodyOf returns a payload as JSON. One from another API is wrapped if it is not
+// JSON, or if it could be mistaken for a wrapper.
 func bodyOf(payload []byte, posted bool) any {
 	switch {
 	case checkJSON(payload, 0) == nil && (posted || !looksWrapped(payload)):
@@ -67,13 +69,13 @@ func bodyOf(payload []byte, posted bool) any {
 	return object{encodingKey: "base64", "data": payload}
 }
 
-// looksWrapped parses the payload, as an escape can spell the key too.
+// looksWrapped must parse the payload, as the key could be written with escapes.
 func looksWrapped(payload jsontext.Value) bool {
 	var members map[string]jsontext.Value
 	return payload.Kind() == jsontext.KindBeginObject && decode(payload, &members) == nil && members[encodingKey] != nil
 }
 
-// replyMessages wraps them as the version does.
+// replyMessages answers with a bare array on v1, and an object from v1.1 on.
 func (c *call) replyMessages(status int, messages []message) error {
 	if c.version == v1 {
 		return c.reply(status, messages)
@@ -115,8 +117,11 @@ func (c *call) noSuchMessage() error {
 
 func (c *call) getMessage() error {
 	found, err := c.lookup(parseID(c.subject))
+	if err != nil {
+		return err
+	}
 	if len(found) == 0 {
-		return cmp.Or(err, c.noSuchMessage())
+		return c.noSuchMessage()
 	}
 	return c.reply(fasthttp.StatusOK, found[0])
 }
@@ -128,7 +133,8 @@ func (c *call) getMessages() error {
 	} else if len(ids) == 0 {
 		return c.listMessages()
 	}
-	switch found, err := c.lookup(ids...); {
+	found, err := c.lookup(ids...)
+	switch {
 	case err != nil:
 		return err
 	case len(found) > 0:
@@ -221,9 +227,12 @@ func (c *call) pop() error {
 	popped, err := ask(c, func(spool *engine.Spool) ([]engine.Stored, error) {
 		return spool.Pop(web.Reading(c.ctx), c.queue, count)
 	})
+	if err != nil && !missing(err) {
+		return err
+	}
 	shown := c.show(popped, false)
 	for i := range shown {
 		shown[i].Href, shown[i].ClaimCount, shown[i].ClaimID = "", new(popped[i].Details.Receives-1), jsontext.Value("null")
 	}
-	return cmp.Or(unlessMissing(err), c.replyMessages(fasthttp.StatusOK, shown))
+	return c.replyMessages(fasthttp.StatusOK, shown)
 }
