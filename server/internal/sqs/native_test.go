@@ -93,6 +93,8 @@ func TestSQSDeliveriesSpendNoRetries(t *testing.T) {
 			q.hide(accepted, m, 0)
 		} else {
 			r.pass(10)
+			q.holds(0, 0, 1) // It waits for the backoff.
+			r.pass(60)
 		}
 	}
 	require.Equal(t, "0", r.native("POST /queues/q/recv?waitSeconds=0", "").Want(200).Header.Get("Spooler-Message-Retries"))

@@ -138,6 +138,9 @@ func (c *call) readMessage(posted *postedMessage, rules posting) (engine.Message
 	if err == nil && delay > 0 && posted.Delay != nil { // Zaqar delays only on a queue that has a default.
 		delay, err = readDelay("delay", posted.Delay)
 	}
+	if err != nil {
+		return engine.Message{}, err
+	}
 	message := engine.Message{Payload: posted.Body, TTL: duration(ttl), Delay: duration(delay), ExactDelay: rules.delay > 0, Sender: c.client}
-	return message, cmp.Or(err, c.within(messageSize, "the compact size of its body", len(posted.Body)))
+	return message, c.within(messageSize, "the compact size of its body", len(posted.Body))
 }
