@@ -24,9 +24,14 @@ func (i impatient) Serve(ctx *fasthttp.RequestCtx, _ web.Head) {
 
 func TestARequestThatArrivedTooSlowlyCanBeRetried(t *testing.T) {
 	r := newRig(t)
-	polls := web.NewPolls(0)
+	polls := web.NewPolls(0, nil)
 	api := sqs.New(r.Node, access.NewGate(r.Node, access.Site{}, "us-east-1", zerolog.Nop()), polls, zerolog.Nop(), sqs.Options{})
-	server := web.NewServer(polls, nil, zerolog.Nop(), func(head web.Head) web.FrontEnd { return impatient{api.FrontEnd(head)} })
+	server := web.NewServer(web.Options{
+		Route:  func(head web.Head) web.FrontEnd { return impatient{api.FrontEnd(head)} },
+		Tenant: func(*fasthttp.RequestHeader) string { return "" },
+		Polls:  polls,
+		Log:    zerolog.Nop(),
+	})
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	served := make(chan error, 1)
