@@ -1,11 +1,7 @@
 package engine
 
 import (
-	"cmp"
-	"fmt"
 	"math"
-	"math/rand/v2"
-	"regexp"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,16 +10,17 @@ import (
 
 	"github.com/bobbin-queue/bobbin/engine/fault"
 	"github.com/bobbin-queue/bobbin/engine/internal/catalog"
+	"github.com/bobbin-queue/bobbin/engine/internal/cluster"
 )
 
 // AccountStatus says whether an account's requests are admitted.
-type AccountStatus string
+type AccountStatus = catalog.AccountStatus
 
 // The statuses. The last two differ only in the error that clients get, and keep all data.
 const (
-	AccountActive    AccountStatus = "active"
-	AccountSuspended AccountStatus = "suspended"
-	AccountBlocked   AccountStatus = "blocked"
+	AccountActive    = catalog.Active
+	AccountSuspended = catalog.Suspended
+	AccountBlocked   = catalog.Blocked
 )
 
 // AccountInfo describes an account.
@@ -40,40 +37,25 @@ type AccountInfo struct {
 
 // Account is a tenant, with spools, keys and a plan.
 type Account struct {
-	node   *Node
-	terms  atomic.Pointer[terms]
-	spools map[string]*Spool // guarded by the node
-	// admitting gives the limiter its times in order. It would count the span
-	// back to an earlier one twice.
+	node  *Node
+	ref   catalog.AccountRef
+	terms atomic.Pointer[terms]
+	// ended is set once the account is deleted, or may have been.
+	ended atomic.Bool
+	// admitting gives the limiter its times in order. Given an earlier time after a
+	// later one, it would count the span between them twice.
 	admitting sync.Mutex
 }
 
 // terms are replaced whole, so that a request reads them without a lock.
 type terms struct {
-	catalog.Account
+	info    AccountInfo
 	plan    Plan
 	limiter *rate.Limiter // nil with no cap
-	deleted bool
 }
 
-var (
-	namePattern   = regexp.MustCompile(`^[A-Za-z0-9_:-]{1,64}$`)
-	numberPattern = regexp.MustCompile(`^[0-9]{12}$`)
-)
-
-// nobody is an account that owns nothing, and can be given nothing.
-func (n *Node) nobody() *Account {
-	a := &Account{node: n, spools: map[string]*Spool{}}
-	a.terms.Store(&terms{Account: catalog.Account{Status: string(AccountBlocked)}, deleted: true})
-	return a
-}
-
-func (a *Account) setTerms(record catalog.Account, deleted bool) {
-	plan := a.node.planInForce(record.Plan)
-	next := &terms{Account: record, plan: plan, deleted: deleted}
-	if deleted {
-		next.Status = string(AccountBlocked)
-	}
+func (a *Account) setTerms(record catalog.Account, plan Plan) {
+	next := &terms{info: AccountInfo(record), plan: plan}
 	if old := a.terms.Load(); old != nil && old.plan == plan {
 		next.limiter = old.limiter
 	} else if plan.RequestRate > 0 {
@@ -83,107 +65,44 @@ func (a *Account) setTerms(record catalog.Account, deleted bool) {
 }
 
 // Account returns the account of a name.
-func (n *Node) Account(name string) (*Account, error) { return n.findAccount(n.accounts, name) }
+func (n *Node) Account(name string) (*Account, error) {
+	return findAccount(n.index.Load().accounts, name)
+}
 
 // AccountNumbered returns the account that has the given 12 digits.
 func (n *Node) AccountNumbered(number string) (*Account, error) {
-	return n.findAccount(n.byNumber, number)
+	return findAccount(n.index.Load().accountsByNumber, number)
 }
 
-func (n *Node) findAccount(index map[string]*Account, key string) (*Account, error) {
-	n.mu.RLock()
-	defer n.mu.RUnlock()
-	if account := index[key]; account != nil {
+func findAccount(accounts map[string]*Account, key string) (*Account, error) {
+	if account := accounts[key]; account != nil {
 		return account, nil
 	}
 	return nil, fault.New(fault.AccountNotFound, "there is no account %.64q", key)
 }
 
 // Accounts returns all accounts, ordered by name.
-func (n *Node) Accounts() []*Account {
-	n.mu.RLock()
-	defer n.mu.RUnlock()
-	return sortedValues(n.accounts)
-}
+func (n *Node) Accounts() []*Account { return catalog.Sorted(n.index.Load().accounts) }
 
 // CreateAccount makes an account, with its default spool.
 func (n *Node) CreateAccount(info AccountInfo) (*Account, error) {
-	err := n.change(func(change *catalog.Change) error {
-		switch {
-		case !namePattern.MatchString(info.Name):
-			return fault.New(fault.Invalid, "an account name must match %s (fixed bound, scope: name)", namePattern)
-		case n.accounts[info.Name] != nil:
-			return fault.New(fault.AccountExists, "account %q exists already", info.Name)
-		}
-		for info.Number == "" {
-			if number := fmt.Sprint(1e11 + rand.Int64N(9e11)); n.byNumber[number] == nil {
-				info.Number = number
-			}
-		}
-		plan, err := n.putAccount(change, info)
-		if err == nil && info.Name != DefaultAccount {
-			err = n.checkRoomForSpool()
-		}
-		if err != nil {
-			return err
-		}
-		return n.addSpool(change, info.Name, plan, DefaultSpool, Replication{})
-	})
-	if err != nil {
+	if err := n.cluster.CreateAccount(catalog.Account(info)); err != nil {
 		return nil, err
 	}
-	account, err := n.Account(info.Name)
-	if err == nil {
-		_, err = account.awaitSpool(DefaultSpool)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return account, nil
-}
-
-func (n *Node) putAccount(change *catalog.Change, info AccountInfo) (Plan, error) {
-	info.Status = cmp.Or(info.Status, AccountActive)
-	plan, err := n.definedPlan(info.Plan)
-	switch holder := n.byNumber[info.Number]; {
-	case err != nil:
-	case !numberPattern.MatchString(info.Number):
-		err = fault.New(fault.Invalid, "an account's number must be 12 digits, not %.40q", info.Number)
-	case holder != nil && holder != n.accounts[info.Name]:
-		err = fault.New(fault.AccountExists, "another account has the number %s", info.Number)
-	case info.Status != AccountActive && info.Status != AccountSuspended && info.Status != AccountBlocked:
-		err = fault.New(fault.Invalid, "an account's status must be active, suspended or blocked, not %.40q", info.Status)
-	default:
-		change.Put(catalog.Account{Name: info.Name, Number: info.Number, Plan: info.Plan, Status: string(info.Status)})
-	}
-	return plan, err
+	return n.Account(info.Name)
 }
 
 // Info describes the account as it is now.
 func (a *Account) Info() AccountInfo {
-	t := a.terms.Load()
-	return AccountInfo{Name: t.Name, Number: t.Number, Plan: t.Plan, Status: AccountStatus(t.Status)}
+	info := a.terms.Load().info
+	if a.ended.Load() {
+		info.Status = AccountBlocked
+	}
+	return info
 }
 
 // Plan returns the caps that are in force.
 func (a *Account) Plan() Plan { return a.terms.Load().plan }
-
-// change makes one to the catalog, unless the account has been deleted.
-func (a *Account) change(build func(*catalog.Change) error) error {
-	return a.node.change(func(change *catalog.Change) error {
-		if err := a.checkNotDeleted(); err != nil {
-			return err
-		}
-		return build(change)
-	})
-}
-
-func (a *Account) checkNotDeleted() error {
-	if t := a.terms.Load(); t.deleted {
-		return fault.New(fault.AccountNotFound, "account %q has been deleted", t.Name)
-	}
-	return nil
-}
 
 // Update changes the account's number, plan or status. Edit runs again if another
 // change comes between. A plan that would expire stored messages or delete copies
@@ -194,41 +113,72 @@ func (a *Account) Update(edit func(*AccountInfo)) error { return a.update(edit, 
 func (a *Account) ForceUpdate(edit func(*AccountInfo)) error { return a.update(edit, true) }
 
 func (a *Account) update(edit func(*AccountInfo), force bool) error {
-	return a.node.changeUnlessLossy(force, func(change *catalog.Change) ([]shrinkage, error) {
-		if err := a.checkNotDeleted(); err != nil {
-			return nil, err
-		}
-		before := a.Info()
-		info := before
-		edit(&info)
-		if info.Name != before.Name {
-			return nil, fault.New(fault.Invalid, "an account cannot be renamed")
-		}
-		plan, err := a.node.putAccount(change, info)
-		if err != nil || info.Plan == before.Plan {
-			return nil, err
-		}
-		return a.node.applyPlan(change, plan, a), nil
-	})
+	return a.node.cluster.UpdateAccount(a.ref, force, func(record *catalog.Account) { edit((*AccountInfo)(record)) })
 }
 
 // Delete revokes the account's keys, and removes it with all its messages.
 func (a *Account) Delete() error {
-	return a.change(func(change *catalog.Change) error {
-		if a.Info().Name == DefaultAccount {
-			return fault.New(fault.Invalid, "the default account cannot be deleted")
+	return a.change(func(change *catalog.Change) error { return change.DeleteAccount(change.Base.Accounts[a.ref.Name]) })
+}
+
+// change makes one to the catalog, unless the account has been deleted.
+func (a *Account) change(build func(*catalog.Change) error) error {
+	var last *catalog.Change
+	err := a.node.cluster.Change(func(change *catalog.Change) error {
+		last = change
+		if _, err := change.Base.Account(a.ref); err != nil {
+			return err
 		}
-		change.Remove(a.terms.Load().Account)
-		for _, key := range a.Keys() {
-			// It leaves the account, so that a later one of this name does not list it.
-			record := a.node.keys[key.ID].record
-			change.Revoke(catalog.Key{ID: record.ID, CreatedAt: record.CreatedAt, Digest: record.Digest})
-		}
-		for _, spool := range a.spools {
-			change.Remove(*spool.record.Load())
-		}
-		return nil
+		return build(change)
 	})
+	// A cluster soon settles whether the change is stored. A lone node may not until it restarts.
+	if fault.KindOf(err) == fault.Unconfirmed && last != nil && len(last.Base.Nodes) == 0 {
+		a.node.index.Load().withdraw(last.Removed)
+	}
+	return err
+}
+
+// Spool returns the spool of a name.
+func (a *Account) Spool(name string) (*Spool, error) {
+	if spool := a.node.index.Load().spools[spoolName{a, name}]; spool != nil && !spool.withdrawn.Load() {
+		return spool, nil
+	}
+	return nil, catalog.NoSpool(name)
+}
+
+// Spools returns the account's, ordered by name.
+func (a *Account) Spools() []*Spool {
+	own := map[string]*Spool{}
+	for key, spool := range a.node.index.Load().spools {
+		if key.account == a && !spool.withdrawn.Load() {
+			own[key.name] = spool
+		}
+	}
+	return catalog.Sorted(own)
+}
+
+// Replication is how many replicas a spool asks for. The zero value is as many as
+// the plan and the nodes allow, up to 3.
+type Replication = cluster.Replication
+
+// CreateSpool makes a spool with no queues. A name is 1 to 64 letters, digits,
+// underscores, colons and hyphens. A cluster holds at most 10,000 spools, or an
+// eighth of a node's limit on open files.
+func (a *Account) CreateSpool(name string) (*Spool, error) {
+	return a.CreateReplicated(name, Replication{})
+}
+
+// CreateReplicated is CreateSpool with a choice of replicas.
+func (a *Account) CreateReplicated(name string, replication Replication) (*Spool, error) {
+	if err := a.node.cluster.CreateSpool(a.ref, name, replication); err != nil {
+		return nil, err
+	}
+	return a.Spool(name)
+}
+
+// DeleteSpool removes a spool with all its messages, and revokes the keys that are bound to it.
+func (a *Account) DeleteSpool(name string) error {
+	return a.change(func(change *catalog.Change) error { return change.DeleteSpool(a.ref.Name, name) })
 }
 
 // Admit counts one request against the plan's rate, unless it refuses it. The
@@ -236,16 +186,16 @@ func (a *Account) Delete() error {
 func (a *Account) Admit() error {
 	t := a.terms.Load()
 	switch {
-	case t.Status == string(AccountSuspended):
-		return fault.New(fault.Suspended, "account %q is suspended", t.Name)
-	case t.Status == string(AccountBlocked):
-		return fault.New(fault.Blocked, "account %q is blocked", t.Name)
+	case t.info.Status == AccountBlocked || a.ended.Load():
+		return fault.New(fault.Blocked, "account %q is blocked", t.info.Name)
+	case t.info.Status == AccountSuspended:
+		return fault.New(fault.Suspended, "account %q is suspended", t.info.Name)
 	case t.limiter == nil:
 		return nil
 	}
 	a.admitting.Lock()
 	defer a.admitting.Unlock()
-	now := time.Unix(0, 0).Add(a.node.options.Clock.Elapsed())
+	now := time.Unix(0, 0).Add(a.node.Clock().Elapsed())
 	if t.limiter.AllowN(now, 1) {
 		return nil
 	}

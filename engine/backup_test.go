@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/engine/admin"
 	"github.com/bobbin-queue/bobbin/engine/clock"
 	"github.com/bobbin-queue/bobbin/engine/fault"
 	"github.com/bobbin-queue/bobbin/wal/disk"
@@ -21,12 +22,12 @@ import (
 func (r *rig) backup() []byte {
 	r.t.Helper()
 	var file bytes.Buffer
-	sure(engine.Backup(ctx, lineTo(r.node), &file))(r.t)
+	sure(admin.Backup(ctx, lineTo(r.node), &file))(r.t)
 	return file.Bytes()
 }
 
 func (r *rig) restore(backup []byte) error {
-	return errOf(engine.Restore(ctx, dataDir, engine.Options{FS: r.disk, Clock: r.clock}, bytes.NewReader(backup), engine.Rewind{}))
+	return errOf(engine.Options{FS: r.disk, Clock: r.clock}.Directory(dataDir).Restore(ctx, bytes.NewReader(backup), admin.Rewind{}))
 }
 
 func emptyRig(t *testing.T) *rig {
@@ -88,7 +89,7 @@ func TestABackupFailsRatherThanLeaveOutAPayload(t *testing.T) {
 	r.put(text("a payload to rot"))
 	r.flip(r.locate(".seg", "a payload to rot"))
 	var file bytes.Buffer
-	require.ErrorContains(t, errOf(engine.Backup(ctx, lineTo(r.node), &file)), "cannot read a payload")
+	require.ErrorContains(t, errOf(admin.Backup(ctx, lineTo(r.node), &file)), "cannot read a payload")
 	require.ErrorContains(t, emptyRig(t).restore(file.Bytes()), "ends early")
 }
 
@@ -110,9 +111,9 @@ func TestARestoreThatLosesPowerNeverServesAPart(t *testing.T) {
 }
 
 // rewound returns a running rig, or the refusal of a restore that has left nothing behind.
-func (r *pastRig) rewound(backup []byte, rewind engine.Rewind) (*rig, error) {
+func (r *pastRig) rewound(backup []byte, rewind admin.Rewind) (*rig, error) {
 	past := &pastRig{&rig{t: r.t, clock: clock.NewManual(r.clock.Wall())}, r.t.TempDir(), r.fs}
-	if _, err := engine.Restore(ctx, past.dir, engine.Options{Clock: past.clock}, bytes.NewReader(backup), rewind); err != nil {
+	if _, err := (engine.Options{Clock: past.clock}).Directory(past.dir).Restore(ctx, bytes.NewReader(backup), rewind); err != nil {
 		require.Empty(r.t, sure(os.ReadDir(past.dir))(r.t))
 		return nil, err
 	}
@@ -146,12 +147,12 @@ func TestARestoreRewindsToAnyPositionOrTimeInItsHistory(t *testing.T) {
 	}
 	backup := r.backup()
 	for _, m := range moments {
-		for _, rewind := range []engine.Rewind{{Before: m.next}, {At: m.at}} {
+		for _, rewind := range []admin.Rewind{{Before: m.next}, {At: m.at}} {
 			require.Equal(t, m.held, sure(r.rewound(backup, rewind))(t).held(), "%+v", rewind)
 		}
 	}
 
-	for rewind, kind := range map[engine.Rewind]fault.Kind{
+	for rewind, kind := range map[admin.Rewind]fault.Kind{
 		{Before: 3}: fault.NotKept, {Before: 1000}: fault.NotKept, {At: epoch}: fault.NotKept, {At: epoch.Add(time.Hour)}: fault.NotKept,
 		{At: epoch, Spool: "none"}: fault.SpoolNotFound, {At: epoch, Before: 3}: fault.Invalid, {Spool: "default"}: fault.Invalid,
 	} {
@@ -170,16 +171,16 @@ func TestARewindNamesTheSettingThatItLacks(t *testing.T) {
 	sure(sure(r.node.CreateSpool("newer"))(t).CreateQueue(ctx, "late", engine.DefaultSettings()))(t)
 	backup := r.backup()
 
-	require.ErrorContains(t, errOf(r.rewound(backup, engine.Rewind{At: at})), `spool plain: the spool's history has no payloads, as its history setting "keepPayloads" is false`)
-	past := sure(r.rewound(backup, engine.Rewind{At: at, Spool: "default/default"}))(t)
+	require.ErrorContains(t, errOf(r.rewound(backup, admin.Rewind{At: at})), `spool plain: the spool's history has no payloads, as its history setting "keepPayloads" is false`)
+	past := sure(r.rewound(backup, admin.Rewind{At: at, Spool: "default/default"}))(t)
 	require.Equal(t, want, past.held())
 	require.Equal(t, 1, sure(sure(past.node.Spool("plain"))(t).Describe(ctx))(t).Queues)
-	past = sure(r.rewound(backup, engine.Rewind{At: at, Spool: "newer"}))(t)
+	past = sure(r.rewound(backup, admin.Rewind{At: at, Spool: "newer"}))(t)
 	require.Zero(t, sure(sure(past.node.Spool("newer"))(t).Describe(ctx))(t).Queues)
 }
 
 func TestABackupReportsAnOutputThatFails(t *testing.T) {
 	closed, output := io.Pipe()
 	require.NoError(t, closed.Close())
-	require.ErrorIs(t, errOf(engine.Backup(ctx, lineTo(smallRig(t).node), output)), io.ErrClosedPipe)
+	require.ErrorIs(t, errOf(admin.Backup(ctx, lineTo(smallRig(t).node), output)), io.ErrClosedPipe)
 }

@@ -10,11 +10,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/engine/admin"
 )
 
-func (r *rig) confirmClock() []engine.SpoolClock {
+func (r *rig) confirmClock() []admin.SpoolClock {
 	r.t.Helper()
-	return sure(r.node.ConfirmClock(ctx, r.clock.Wall()))(r.t)
+	return sure(r.node.Cluster().ConfirmClock(ctx, r.clock.Wall()))(r.t)
 }
 
 func TestConfirmingALeapExpiresOnlyWhatIsOld(t *testing.T) {
@@ -23,7 +24,7 @@ func TestConfirmingALeapExpiresOnlyWhatIsOld(t *testing.T) {
 		r.startWithClockSet(leap)
 		r.put(text("leased"), text("fresh"))
 		lease := r.take(2)[1].Lease
-		waiting := r.node.Clocks(ctx)
+		waiting := r.node.Cluster().Clocks(ctx)
 		require.Len(t, waiting, 1)
 		require.Equal(t, leap, waiting[0].Leap)
 		require.Equal(t, leap == year, waiting[0].Until.IsZero())
@@ -40,7 +41,7 @@ func TestConfirmingALeapExpiresOnlyWhatIsOld(t *testing.T) {
 func TestAClockThatDisagreesWithTheOperatorIsNotConfirmed(t *testing.T) {
 	r := withBacklog(t)
 	r.startWithClockSet(year)
-	refused := sure(r.node.ConfirmClock(ctx, epoch))(t)
+	refused := sure(r.node.Cluster().ConfirmClock(ctx, epoch))(t)
 	require.Len(t, refused, 1)
 	require.Contains(t, refused[0].Problem, "2031-01-01T00:00:00Z, not 2030-01-01T00:00:00Z")
 	require.EqualValues(t, 1, r.stats().Total)
@@ -84,8 +85,8 @@ func TestOneConfirmationCoversEverySpoolOfACluster(t *testing.T) {
 		var metrics strings.Builder
 		require.NoError(t, c.node(first.Primary).WriteMetrics(&metrics))
 		require.Contains(t, metrics.String(), "\nbobbin_clock_unconfirmed_spools 1\n")
-		require.Len(t, must(c.node("n1").ConfirmClock(ctx, epoch.Add(10*day))), 2)
-		require.Empty(t, c.node("n2").Clocks(ctx))
+		require.Len(t, must(c.node("n1").Cluster().ConfirmClock(ctx, epoch.Add(10*day))), 2)
+		require.Empty(t, c.node("n2").Cluster().Clocks(ctx))
 		for _, name := range []string{"s", "other"} {
 			require.EqualValues(t, 1, must(c.spool("n3", name).Describe(ctx)).Stats.ExpiredTotal)
 		}
@@ -101,7 +102,7 @@ func TestAClusterAtFormatOneKeepsItsStampsWhenAClockIsSet(t *testing.T) {
 		c.setClocks(before.Sub(epoch)+year, present...)
 		c.sleep(3 * time.Second)
 		require.WithinDuration(t, before, must(spool.Describe(ctx)).Stats.SampledAt, time.Minute)
-		require.Contains(t, fmt.Sprint(must(c.node(primary).ConfirmClock(ctx, before.Add(year)))), "upgrade")
+		require.Contains(t, fmt.Sprint(must(c.node(primary).Cluster().ConfirmClock(ctx, before.Add(year)))), "upgrade")
 		require.Contains(t, problemsOf(c.node(primary)), "ahead of the spool's stamps")
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/engine/admin"
 )
 
 const year = 365 * day
@@ -236,7 +237,7 @@ func TestHistoryOutlivesALeapAndShowsTrueTimesOnceItIsCorrected(t *testing.T) {
 }
 
 // backlogInCluster makes a spool whose queue keeps a message for a day, and has one.
-func backlogInCluster(c *cluster) (*engine.Spool, engine.SpoolStatus) {
+func backlogInCluster(c *cluster) (*engine.Spool, admin.SpoolStatus) {
 	spool, status := c.newSpool("s", engine.Replication{})
 	require.NoError(c.t, spool.UpdateQueue(ctx, "q", "", func(s *engine.Settings) { s.Retention, s.LeaseTimeout = day, time.Minute }))
 	c.put(spool, "backlog")

@@ -4,7 +4,10 @@ import (
 	"context"
 
 	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/engine/internal/catalog"
+	"github.com/bobbin-queue/bobbin/engine/internal/cluster"
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
+	"github.com/bobbin-queue/bobbin/engine/internal/host"
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
 )
 
@@ -16,11 +19,11 @@ type declaration struct {
 }
 
 var (
-	readSettings = newCall("settings", false, func(ctx context.Context, s *Spool, queue string) (*Settings, error) {
-		return decide(ctx, s, func(d *state.Decision) (*Settings, error) { return settingsIn(d, queue) })
+	readSettings = cluster.NewRead("settings", func(ctx context.Context, s *host.Spool, queue string) (*Settings, error) {
+		return host.Decide(ctx, s, func(d *state.Decision) (*Settings, error) { return settingsIn(d, queue) })
 	})
-	declareSettings = newCall("declare", true, func(ctx context.Context, s *Spool, in declaration) (bool, error) {
-		return decide(ctx, s, func(d *state.Decision) (current bool, err error) {
+	declareSettings = cluster.NewWrite("declare", func(ctx context.Context, s *host.Spool, in declaration) (bool, error) {
+		return host.Decide(ctx, s, func(d *state.Decision) (current bool, err error) {
 			stored, err := settingsIn(d, in.Queue)
 			switch {
 			case err != nil || (stored == nil) != (in.From == nil) || (stored != nil && *stored != *in.From):
@@ -60,7 +63,7 @@ func (s *Spool) ForceDeclareQueue(ctx context.Context, name string, edit func(*S
 
 func (s *Spool) declareQueue(ctx context.Context, name string, edit func(*Settings), force bool) error {
 	for {
-		from, err := readSettings.onPrimary(ctx, s, name)
+		from, err := readSettings.OnPrimary(ctx, s.hosted, name)
 		if err != nil {
 			return err
 		}
@@ -72,12 +75,12 @@ func (s *Spool) declareQueue(ctx context.Context, name string, edit func(*Settin
 		if from != nil && to == *from {
 			return nil
 		}
-		if from != nil && isShorter(to.Retention, from.Retention) && !force {
-			if err := s.node.refuseLoss(ctx, []shrinkage{{spool: s, queue: name, retention: to.Retention}}); err != nil {
+		if from != nil && catalog.IsShorter(to.Retention, from.Retention) && !force {
+			if err := s.node.cluster.RefuseLoss(ctx, cluster.Shrinkage{Spool: s.hosted.Record(), Queue: name, Retention: to.Retention}); err != nil {
 				return err
 			}
 		}
-		done, err := declareSettings.onPrimary(ctx, s, declaration{name, from, to})
+		done, err := declareSettings.OnPrimary(ctx, s.hosted, declaration{name, from, to})
 		if done || err != nil {
 			return err
 		}

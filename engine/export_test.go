@@ -4,24 +4,24 @@ import (
 	"context"
 	"strings"
 
+	"github.com/bobbin-queue/bobbin/engine/internal/cluster"
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
 	"github.com/bobbin-queue/bobbin/engine/internal/history"
-	"github.com/bobbin-queue/bobbin/engine/internal/peer"
 	"github.com/bobbin-queue/bobbin/engine/internal/replica"
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
 )
 
-func (s *Spool) Image() *state.Image { return s.running.Load().Image() }
+func (s *Spool) Image() *state.Image { return s.hosted.Running().Image() }
 
 // Replica is nil on a node that runs none.
-func (s *Spool) Replica() *replica.Replica { return s.running.Load() }
+func (s *Spool) Replica() *replica.Replica { return s.hosted.Running() }
 
 // Dir is the spool's within the data directory.
-func (s *Spool) Dir() string { return strings.TrimPrefix(s.dir(), s.node.dir) }
+func (s *Spool) Dir() string { return strings.TrimPrefix(s.hosted.Dir(), s.node.host.Dir) }
 
 // OwnHistory reads all of this node's, whether or not it is the primary.
 func (s *Spool) OwnHistory(ctx context.Context) (from, to Position, events []Event, err error) {
-	reader, err := s.running.Load().History().Reader(ctx)
+	reader, err := s.hosted.Running().History().Reader(ctx)
 	if err != nil {
 		return from, to, nil, err
 	}
@@ -36,20 +36,23 @@ func (s *Spool) OwnHistory(ctx context.Context) (from, to Position, events []Eve
 	return from, Position(cursor.Position), events, err
 }
 
-func (n *Node) Format() event.Format { return n.format() }
+func (n *Node) Format() event.Format { return n.host.Format() }
 
 // Groups returns the catalog, and then the spools.
-func (n *Node) Groups() []*Spool { return n.everyGroup() }
+func (n *Node) Groups() (all []*Spool) {
+	for _, hosted := range n.host.View().Groups {
+		all = append(all, newSpool(n, hosted))
+	}
+	return all
+}
 
-func (n *Node) CheckpointCatalog(ctx context.Context) error { return n.catalog.Checkpoint(ctx) }
-
-func (c *ClusterOptions) UseNetwork(network peer.Network) { c.network = network }
+func (n *Node) CheckpointCatalog(ctx context.Context) error { return n.Groups()[0].Checkpoint(ctx) }
 
 // Own is the spool's status as this node has it, without asking another.
-func (s *Spool) Own() SpoolStatus {
+func (s *Spool) Own() cluster.SpoolStatus {
 	var local replica.Status
-	if r := s.running.Load(); r != nil {
+	if r := s.hosted.Running(); r != nil {
 		local = r.Status()
 	}
-	return s.statusFrom(local)
+	return cluster.StatusOf(s.hosted, local)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/engine/admin"
 	"github.com/bobbin-queue/bobbin/engine/clock"
 	"github.com/bobbin-queue/bobbin/engine/fault"
 	"github.com/bobbin-queue/bobbin/wal/disk/disktest"
@@ -35,7 +36,7 @@ func lineTo(node *engine.Node) *line {
 }
 
 func (l *line) Log(ctx context.Context, spool uint64, query string) (io.ReadCloser, error) {
-	send, err := l.node.Load().Ship(ctx, spool, query)
+	send, err := l.node.Load().Shipper().Ship(ctx, spool, query)
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +81,7 @@ func newSite(t *testing.T, fs *disktest.Disk, options engine.Options) *site {
 
 func newPrimary(t *testing.T, logBytes int64) (*site, *line) {
 	t.Parallel()
-	s := newSite(t, disktest.New(), engine.Options{FollowerLogBytes: logBytes})
+	s := newSite(t, disktest.New(), engine.Options{StandbyLogBytes: logBytes})
 	require.NoError(t, s.start())
 	s.create("q", nil)
 	return s, lineTo(s.node)
@@ -92,7 +93,7 @@ func (s *site) withDisk() engine.Options {
 }
 
 func (s *site) start() (err error) {
-	if s.node, err = engine.Open(dataDir, s.withDisk()); err == nil && !s.options.Follower {
+	if s.node, err = engine.Open(dataDir, s.withDisk()); err == nil && !s.options.Standby {
 		s.Spool, err = s.node.Spool(engine.DefaultSpool)
 	}
 	return err
@@ -104,7 +105,7 @@ func (s *site) halt() {
 }
 
 func newFollower(t *testing.T, source *line) *site {
-	s := newSite(t, disktest.New(), engine.Options{Follower: true})
+	s := newSite(t, disktest.New(), engine.Options{Standby: true})
 	require.NoError(t, s.follow(source))
 	return s
 }
@@ -116,7 +117,7 @@ func (s *site) follow(source *line) error {
 	following, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	s.ended, s.stop = make(chan error, 1), func() { cancel(); running.Wait() }
-	running.Go(func() { s.ended <- s.node.Follow(following, source) })
+	running.Go(func() { s.ended <- s.node.Standby().Follow(following, source) })
 	return nil
 }
 
@@ -127,17 +128,17 @@ func (s *site) awaitStateOf(primary *site) {
 		require.Len(t, got, len(want))
 		for i := range want {
 			require.NotNil(t, got[i].Replica())
-			require.True(t, bytes.Equal(encode(s.t, want[i].Image()), encode(s.t, got[i].Image())), "%s: %+v", want[i].Name(), s.node.Following())
+			require.True(t, bytes.Equal(encode(s.t, want[i].Image()), encode(s.t, got[i].Image())), "%s: %+v", want[i].Name(), s.node.Standby().Following())
 		}
 	}, 30*time.Second, 2*time.Millisecond)
 	s.Spool = sure(s.node.Spool(engine.DefaultSpool))(s.t)
 }
 
-func (s *site) promote() (found []engine.Remnant) {
+func (s *site) promote() (found []admin.RecoveryPoint) {
 	s.t.Helper()
 	s.halt()
-	s.options.Follower = false
-	require.NoError(s.t, engine.Promote(dataDir, s.withDisk(), func(remnants []engine.Remnant) bool {
+	s.options.Standby = false
+	require.NoError(s.t, s.withDisk().Directory(dataDir).Promote(func(remnants []admin.RecoveryPoint) bool {
 		found = remnants
 		return true
 	}))
@@ -167,7 +168,7 @@ func TestAFollowerMirrorsEverySpoolAndTakesNoChange(t *testing.T) {
 	follower.awaitStateOf(primary)
 	require.Equal(t, primary.held(), follower.held())
 	require.EqualValues(t, 1, follower.stats().Pending)
-	require.Eventually(t, func() bool { return follower.node.Following()[1].Current }, 30*time.Second, time.Millisecond)
+	require.Eventually(t, func() bool { return follower.node.Standby().Following()[1].Current }, 30*time.Second, time.Millisecond)
 	var scraped bytes.Buffer
 	require.NoError(t, follower.node.WriteMetrics(&scraped))
 	require.Regexp(t, `(?s)\nbobbin_follower_lag_seconds \d.*\nbobbin_primary_spools 0\n`, scraped.String())
@@ -214,7 +215,7 @@ func TestAFollowerStaysPromotableWhileItsSnapshotsFail(t *testing.T) {
 
 	source.cutAt.Store(300 << 10)
 	require.NoError(t, follower.follow(source))
-	require.Eventually(t, func() bool { return follower.node.Following()[1].Problem == "the line is cut" }, 30*time.Second, time.Millisecond)
+	require.Eventually(t, func() bool { return follower.node.Standby().Following()[1].Problem == "the line is cut" }, 30*time.Second, time.Millisecond)
 	var scrape bytes.Buffer
 	require.NoError(t, follower.node.WriteMetrics(&scrape))
 	require.Regexp(t, `\nbobbin_follower_lag_seconds [0-9.]*[1-9]`, scrape.String())
@@ -258,15 +259,15 @@ func TestOnlyAnEmptyDirectoryFollowsAndOnlyAFollowerIsPromoted(t *testing.T) {
 	primary.halt()
 	primaryFiles, followerFiles := contents(primary.disk), contents(follower.disk)
 
-	require.ErrorContains(t, engine.Promote(dataDir, primary.withDisk(), nil), "nothing to promote")
-	require.NoError(t, engine.Promote(dataDir, follower.withDisk(), func([]engine.Remnant) bool { return false }))
-	primary.options.Follower, follower.options.Follower = true, false
+	require.ErrorContains(t, primary.withDisk().Directory(dataDir).Promote(nil), "nothing to promote")
+	require.NoError(t, follower.withDisk().Directory(dataDir).Promote(func([]admin.RecoveryPoint) bool { return false }))
+	primary.options.Standby, follower.options.Standby = true, false
 	require.ErrorContains(t, primary.start(), "needs an empty directory")
 	require.ErrorContains(t, follower.start(), "promote it")
 	require.Equal(t, primaryFiles, contents(primary.disk))
 	require.Equal(t, followerFiles, contents(follower.disk))
 
-	cluttered := newSite(t, disktest.New(), engine.Options{Follower: true})
+	cluttered := newSite(t, disktest.New(), engine.Options{Standby: true})
 	require.NoError(t, cluttered.disk.MakeDir(dataDir+"/photos"))
 	require.ErrorContains(t, cluttered.start(), "not empty")
 }
@@ -297,11 +298,11 @@ func TestPowerCutAtEveryStepOfAFollowersStart(t *testing.T) {
 	primary, source := newPrimary(t, 0)
 	primary.put(text("a"), text("b"))
 	for step, interrupted := 0, true; interrupted; step++ {
-		follower := newSite(t, disktest.New(), engine.Options{Follower: true})
+		follower := newSite(t, disktest.New(), engine.Options{Standby: true})
 		reboot := follower.disk.CutPowerAfter(step, rand.New(rand.NewPCG(uint64(step), 7)))
 		if follower.follow(source) == nil {
 			require.Eventually(t, func() bool {
-				all := follower.node.Following()
+				all := follower.node.Standby().Following()
 				return errOf(follower.disk.List(dataDir)) != nil || (len(all) == 2 && all[1].Current)
 			}, 30*time.Second, 100*time.Microsecond)
 		}
@@ -329,7 +330,7 @@ func TestPowerCutAtEveryStepOfAPromotion(t *testing.T) {
 	for step, interrupted := 0, true; interrupted; step++ {
 		s := newSite(t, stopped.disk.Durable(), engine.Options{})
 		reboot := s.disk.CutPowerAfter(step, rand.New(rand.NewPCG(uint64(step), 8)))
-		_ = engine.Promote(dataDir, s.withDisk(), func([]engine.Remnant) bool { return true }) // It fails once the power is off.
+		_ = s.withDisk().Directory(dataDir).Promote(func([]admin.RecoveryPoint) bool { return true }) // It fails once the power is off.
 		if s.disk, interrupted = reboot(); s.start() != nil {
 			s.promote()
 		}
@@ -360,23 +361,23 @@ func (frozen) Log(ctx context.Context, _ uint64, _ string) (io.ReadCloser, error
 func TestAFollowerThatIsCutOffHidesNoLag(t *testing.T) {
 	primary, source := newPrimary(t, 0)
 	follower := newFollower(t, source)
-	require.Eventually(t, func() bool { return errOf(engine.Backup(ctx, lineTo(follower.node), io.Discard)) == nil }, 30*time.Second, time.Millisecond)
-	require.ErrorContains(t, errOf(follower.node.Ship(ctx, 1, "follower=7")), "a follower itself")
+	require.Eventually(t, func() bool { return errOf(admin.Backup(ctx, lineTo(follower.node), io.Discard)) == nil }, 30*time.Second, time.Millisecond)
+	require.ErrorContains(t, errOf(follower.node.Shipper().Ship(ctx, 1, "follower=7")), "a follower itself")
 	follower.awaitStateOf(primary)
 	follower.halt()
 
 	later, server := clock.NewManual(time.Now().Add(time.Hour)), frozen{}
-	node := sure(engine.Open(dataDir, engine.Options{FS: follower.disk, Clock: later, Follower: true}))(t)
+	node := sure(engine.Open(dataDir, engine.Options{FS: follower.disk, Clock: later, Standby: true}))(t)
 	defer node.Close()
-	require.GreaterOrEqual(t, node.Following()[1].Lag, time.Hour)
-	require.ErrorContains(t, errOf(engine.Backup(ctx, lineTo(node), io.Discard)), "not current")
+	require.GreaterOrEqual(t, node.Standby().Following()[1].Lag, time.Hour)
+	require.ErrorContains(t, errOf(admin.Backup(ctx, lineTo(node), io.Discard)), "not current")
 
 	following, stop := context.WithCancel(ctx)
 	ended := make(chan error)
-	go func() { ended <- node.Follow(following, server) }()
+	go func() { ended <- node.Standby().Follow(following, server) }()
 	require.Eventually(t, func() bool {
 		later.Advance(time.Second)
-		return node.Following()[1].Problem == "the server has gone silent"
+		return node.Standby().Following()[1].Problem == "the server has gone silent"
 	}, 30*time.Second, time.Millisecond)
 	stop()
 	require.NoError(t, <-ended)

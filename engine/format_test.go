@@ -63,7 +63,7 @@ func TestTheFormatRisesOnlyOnceEveryMemberIsKnownToReadIt(t *testing.T) {
 	for name, finish := range map[string]func(c *cluster, absent string){
 		"it starts": func(c *cluster, absent string) { c.start(absent) },
 		"it is removed": func(c *cluster, absent string) {
-			for try := 0; try < 100 && must(c.node(threeNodes[0]).RemoveNode(ctx, absent)) > 0; try++ {
+			for try := 0; try < 100 && must(c.node(threeNodes[0]).Cluster().RemoveNode(ctx, absent)) > 0; try++ {
 				c.sleep(100 * time.Millisecond)
 			}
 		},

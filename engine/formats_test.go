@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/engine/admin"
 	"github.com/bobbin-queue/bobbin/engine/clock"
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
 	"github.com/bobbin-queue/bobbin/engine/internal/history"
@@ -70,7 +71,7 @@ func checkSpecimen(t *testing.T, files fs.FS) {
 	require.NoError(t, json.Unmarshal(must(fs.ReadFile(files, "cluster.json")), &clustered))
 	options := engine.Options{Clock: clock.NewManual(lone.At)}
 	open := func(dir string) []*engine.Spool {
-		must(engine.Verify(dir, options, func(found engine.Finding) { t.Errorf("%+v", found) }))
+		must(options.Directory(dir).Verify(func(found admin.Finding) { t.Errorf("%+v", found) }))
 		node := must(engine.Open(dir, options))
 		t.Cleanup(func() { require.NoError(t, node.Close()) })
 		requireWithin(t, "catalog", lone.Catalog, asJSON(catalogOf(node)))
@@ -78,9 +79,9 @@ func checkSpecimen(t *testing.T, files fs.FS) {
 		require.Len(t, node.Spools(), len(lone.Queues))
 		return node.Spools()
 	}
-	restore := func(rewind engine.Rewind) []*engine.Spool {
+	restore := func(rewind admin.Rewind) []*engine.Spool {
 		dir := t.TempDir()
-		must(engine.Restore(ctx, dir, options, bytes.NewReader(must(fs.ReadFile(files, "backup"))), rewind))
+		must(options.Directory(dir).Restore(ctx, bytes.NewReader(must(fs.ReadFile(files, "backup"))), rewind))
 		return open(dir)
 	}
 
@@ -93,11 +94,11 @@ func checkSpecimen(t *testing.T, files fs.FS) {
 		undo := must(spool.PlanReplay(ctx, "purged", engine.ReplayOptions{Undo: true}))
 		must(undo.Run(ctx, func(engine.ReplayProgress) error { return nil }))
 		undo.Close()
-		for _, unpurged := range []*engine.Spool{spool, restore(engine.Rewind{Spool: spool.Name(), Before: purge.Position.Entry})[i]} {
+		for _, unpurged := range []*engine.Spool{spool, restore(admin.Rewind{Spool: spool.Name(), Before: purge.Position.Entry})[i]} {
 			require.Equal(t, []string{"purged"}, payloads(must(unpurged.Receive(ctx, "purged", engine.ReceiveOptions{}))))
 		}
 	}
-	for i, spool := range restore(engine.Rewind{}) {
+	for i, spool := range restore(admin.Rewind{}) {
 		requireAsLeft(t, spool, lone, i)
 	}
 	simulate(t, 1, func(c *cluster) {

@@ -19,6 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/engine/admin"
 	"github.com/bobbin-queue/bobbin/engine/clock"
 )
 
@@ -96,10 +97,10 @@ func writeLone(t *testing.T, files fstest.MapFS) {
 		require.NoError(t, r.node.CheckpointCatalog(ctx))
 	}
 	require.NoError(t, account.RevokeKey("revoked"))
-	require.NoError(t, r.node.KeepDeclaredKeys([]string{"live"}))
+	require.NoError(t, r.node.Cluster().KeepDeclaredKeys([]string{"live"}))
 
 	var backup bytes.Buffer
-	require.NoError(t, errOf(engine.Backup(ctx, shipper{r.node}, &backup)))
+	require.NoError(t, errOf(admin.Backup(ctx, shipper{r.node}, &backup)))
 	addFile(files, "backup", backup.Bytes())
 	want.At, want.Catalog = r.clock.Wall(), asJSON(catalogOf(r.node))
 	for _, spool := range []*engine.Spool{r.Spool, saved} {
@@ -123,7 +124,7 @@ func writeCluster(c *cluster, files fstest.MapFS) {
 	c.wipe(status.Nodes[1])
 	c.start(status.Nodes[1])
 	c.settle()
-	require.NoError(c.t, c.node("n1").AddNode("n2", addressOf("n2")))
+	require.NoError(c.t, c.node("n1").Cluster().AddNode("n2", addressOf("n2")))
 	c.settle()
 	want.At, want.Queues = epoch.Add(c.time()), []any{asJSON(queuesOf(spool))}
 	addFile(files, "cluster.json", must(json.Marshal(want)))
@@ -139,7 +140,7 @@ func writeCluster(c *cluster, files fstest.MapFS) {
 type shipper struct{ node *engine.Node }
 
 func (s shipper) Log(ctx context.Context, spool uint64, query string) (io.ReadCloser, error) {
-	send, err := s.node.Ship(ctx, spool, query)
+	send, err := s.node.Shipper().Ship(ctx, spool, query)
 	if err != nil {
 		return nil, err
 	}

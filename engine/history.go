@@ -1,20 +1,20 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"time"
 
 	"github.com/bobbin-queue/bobbin/engine/fault"
 	"github.com/bobbin-queue/bobbin/engine/internal/catalog"
+	"github.com/bobbin-queue/bobbin/engine/internal/cluster"
 	"github.com/bobbin-queue/bobbin/engine/internal/history"
-	"github.com/bobbin-queue/bobbin/engine/internal/state"
+	"github.com/bobbin-queue/bobbin/engine/internal/host"
 )
 
 const (
-	defaultHistoryAge, minHistoryAge, maxHistoryAge       = 24 * time.Hour, time.Minute, 3650 * 24 * time.Hour
-	defaultHistoryBytes, minHistoryBytes, maxHistoryBytes = 1 << 30, 1 << 20, 256 << 30
+	minHistoryAge, maxHistoryAge     = time.Minute, 3650 * 24 * time.Hour
+	minHistoryBytes, maxHistoryBytes = 1 << 20, 256 << 30
 )
 
 // HistorySettings say what a spool keeps of its past.
@@ -29,13 +29,6 @@ type HistorySettings struct {
 	MaxBytes int64
 }
 
-func historyOf(record catalog.History) history.Settings {
-	return history.Settings{
-		Off: record.Off, Payloads: record.Payloads,
-		MaxAge: cmp.Or(time.Duration(record.MaxSeconds)*time.Second, defaultHistoryAge), MaxBytes: cmp.Or(record.MaxBytes, defaultHistoryBytes),
-	}
-}
-
 func newHistorySettings(s history.Settings) HistorySettings {
 	return HistorySettings{Enabled: !s.Off, KeepPayloads: s.Payloads, MaxAge: s.MaxAge, MaxBytes: s.MaxBytes}
 }
@@ -45,8 +38,8 @@ func newHistorySettings(s history.Settings) HistorySettings {
 // changed.
 func changedHistory(record catalog.History, plan Plan, edit func(*HistorySettings)) (catalog.History, error) {
 	const scope = " (fixed bound, scope: spool)"
-	s := newHistorySettings(historyOf(record))
-	allowed := max(s.MaxBytes, defaultHistoryBytes, plan.StoredBytes)
+	s := newHistorySettings(record.Settings())
+	allowed := max(s.MaxBytes, catalog.DefaultHistoryBytes, plan.StoredBytes)
 	edit(&s)
 	switch {
 	case s.MaxAge < minHistoryAge || s.MaxAge > maxHistoryAge || s.MaxAge%time.Second != 0:
@@ -78,9 +71,9 @@ type Gap struct{ First, Last uint64 }
 
 // History describes what the spool keeps of its past.
 func (s *Spool) History(ctx context.Context) (HistoryInfo, error) {
-	recorder, err := s.recorder(ctx)
+	recorder, err := recorderOf(ctx, s.hosted)
 	if errors.Is(err, errNoHistory) {
-		return HistoryInfo{HistorySettings: newHistorySettings(historyOf(catalog.History{Off: true}))}, nil
+		return HistoryInfo{HistorySettings: newHistorySettings(catalog.History{Off: true}.Settings())}, nil
 	} else if err != nil {
 		return HistoryInfo{}, err
 	}
@@ -105,24 +98,24 @@ func (s *Spool) History(ctx context.Context) (HistoryInfo, error) {
 // ConfigureHistory changes the settings, from any node, and returns once the
 // primary has acted on them. It may call edit more than once.
 func (s *Spool) ConfigureHistory(ctx context.Context, edit func(*HistorySettings)) error {
-	if !s.node.options.FS.IsOS() {
+	if !s.node.host.FS.IsOS() {
 		return errNoHistory
 	}
-	err := s.edit(func(_ *catalog.Change, record *catalog.Spool) (err error) {
-		record.History, err = changedHistory(record.History, s.account.Plan(), edit)
+	err := s.node.cluster.EditSpool(s.hosted, func(change *catalog.Change, record *catalog.Spool) (err error) {
+		record.History, err = changedHistory(record.History, Plan(change.Base.CapsOf(record.Account)), edit)
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	if _, err := settleHistory.onPrimary(ctx, s, struct{}{}); err != nil {
+	if _, err := settleHistory.OnPrimary(ctx, s.hosted, struct{}{}); err != nil {
 		return fault.New(fault.Unconfirmed, "the settings are stored, but history has yet to act on them; see the server's log")
 	}
 	return nil
 }
 
-var settleHistory = newCall("settle history", false, func(ctx context.Context, s *Spool, none struct{}) (struct{}, error) {
-	recorder, err := s.recorder(ctx)
+var settleHistory = cluster.NewRead("settle history", func(ctx context.Context, s *host.Spool, none struct{}) (struct{}, error) {
+	recorder, err := recorderOf(ctx, s)
 	if err != nil {
 		return none, err
 	}
@@ -131,14 +124,11 @@ var settleHistory = newCall("settle history", false, func(ctx context.Context, s
 
 var errNoHistory = fault.New(fault.HistoryDisabled, "the spool keeps no history, as Options.FS is not the operating system's")
 
-// recorder returns the primary's history recorder. It first waits for an empty command to
+// recorderOf returns the primary's history recorder. It first waits for an empty command to
 // commit, so the recorder's log has every change that was answered before the call.
-func (s *Spool) recorder(ctx context.Context) (*history.Recorder, error) {
-	r, err := s.local()
+func recorderOf(ctx context.Context, s *host.Spool) (*history.Recorder, error) {
+	r, err := s.Primary(ctx)
 	if err != nil {
-		return nil, err
-	}
-	if err := r.Transact(ctx, func(*state.Decision) error { return nil }); err != nil {
 		return nil, err
 	}
 	if r.History() == nil {
@@ -149,7 +139,7 @@ func (s *Spool) recorder(ctx context.Context) (*history.Recorder, error) {
 
 // readHistory returns a reader that has every change which was answered before the call.
 func (s *Spool) readHistory(ctx context.Context) (*history.Recorder, *history.Reader, error) {
-	recorder, err := s.recorder(ctx)
+	recorder, err := recorderOf(ctx, s.hosted)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/engine/admin"
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
@@ -27,7 +28,7 @@ func stoppedNodeDir(t *testing.T) (dir, lockFile string) {
 }
 
 func verifyDir(dir string) error {
-	return errOf(engine.Verify(dir, engine.Options{}, func(engine.Finding) {}))
+	return errOf(engine.Options{}.Directory(dir).Verify(func(admin.Finding) {}))
 }
 
 // Machines that share a directory over NFS see only each other's lock on the
@@ -54,18 +55,18 @@ func TestWhatChangesNothingLeavesNoLockFile(t *testing.T) {
 	require.NoError(t, verifyDir(dir))
 	require.Equal(t, before, sure(os.Stat(dir))(t).ModTime())
 
-	require.ErrorContains(t, errOf(engine.Open(dir, engine.Options{Follower: true})), "a server's own data")
+	require.ErrorContains(t, errOf(engine.Open(dir, engine.Options{Standby: true})), "a server's own data")
 	require.NoFileExists(t, lockFile)
 
 	empty := t.TempDir()
-	require.Error(t, errOf(engine.Restore(ctx, empty, engine.Options{}, bytes.NewReader(nil), engine.Rewind{})))
+	require.Error(t, errOf(engine.Options{}.Directory(empty).Restore(ctx, bytes.NewReader(nil), admin.Rewind{})))
 	require.Empty(t, sure(os.ReadDir(empty))(t))
 }
 
 func TestADirectoryWithOnlyALockFileIsEmpty(t *testing.T) {
 	dir := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "bobbin.lock"), nil, 0o600))
-	require.NoError(t, sure(engine.Open(dir, engine.Options{Follower: true}))(t).Close())
+	require.NoError(t, sure(engine.Open(dir, engine.Options{Standby: true}))(t).Close())
 }
 
 func TestAReadOnlyDirectoryCanBeVerifiedAndSalvaged(t *testing.T) {
@@ -85,7 +86,7 @@ func TestAReadOnlyDirectoryCanBeVerifiedAndSalvaged(t *testing.T) {
 	defer setModes(0o600, 0o700)
 
 	var found findings
-	sure(engine.Verify(dir, engine.Options{}, found.note))(t)
-	sure(engine.Salvage(dir, t.TempDir(), engine.Options{}, found.note))(t)
+	sure(engine.Options{}.Directory(dir).Verify(found.note))(t)
+	sure(engine.Options{}.Directory(dir).Salvage(t.TempDir(), found.note))(t)
 	require.Empty(t, found.String())
 }

@@ -9,13 +9,13 @@ import (
 )
 
 // Memory returns Options.Memory, which a server's buffers keep to as well.
-func (n *Node) Memory() *memory.Limit { return n.options.Memory }
+func (n *Node) Memory() *memory.Limit { return n.memory }
 
 // checkMemory refuses a send that would bring the bytes of a spool's waiting
 // sends to the given total, or add to an index that fills the memory. A send
 // that replaces a message adds nothing, and may be how a backlog is worked off.
 func (n *Node) checkMemory(sending int64, replaces bool) error {
-	limit := n.options.Memory
+	limit := n.memory
 	if sending > limit.SendBytes() {
 		return fault.New(fault.Unavailable, "the spool has its maximum of %d MiB of sends waiting for the disk (scope: spool); try again", limit.SendBytes()>>20)
 	}

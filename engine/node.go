@@ -1,20 +1,18 @@
 package engine
 
 import (
-	"cmp"
-	"errors"
+	"context"
 	"io"
+	"slices"
+	"sync"
 	"sync/atomic"
-	"time"
-
-	"github.com/rs/zerolog"
 
 	"github.com/bobbin-queue/bobbin/engine/clock"
-	"github.com/bobbin-queue/bobbin/engine/internal/mesh"
-	"github.com/bobbin-queue/bobbin/engine/internal/metrics"
-	"github.com/bobbin-queue/bobbin/engine/internal/space"
+	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/engine/internal/cluster"
+	"github.com/bobbin-queue/bobbin/engine/internal/host"
+	"github.com/bobbin-queue/bobbin/engine/internal/standby"
 	"github.com/bobbin-queue/bobbin/engine/memory"
-	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
 const (
@@ -22,65 +20,26 @@ const (
 	DefaultAccount = "default"
 	// DefaultSpool is the name of the spool that every account has.
 	DefaultSpool = "default"
-
-	defaultAccountNumber = "000000000000"
-	catalogName          = "(catalog)"
 )
-
-// Options configure a Node. The zero value is ready to use.
-type Options struct {
-	// Plan is that of each account which names none (default: no caps).
-	Plan Plan
-	// Plans are those that an account can name. They come before PlanNamed's.
-	// Plan and Plans are stored in the catalog, where they change once every node
-	// is opened with the same. A change that drops data waits for ForcePlans.
-	Plans map[string]Plan
-	// Logger hears of recoveries and disk faults (default: silent).
-	Logger zerolog.Logger
-	// Clock tells the time (default clock.System).
-	Clock clock.Clock
-	// FS holds the files (default disk.OS).
-	FS disk.FS
-	// Cluster is nil for a lone node.
-	Cluster *ClusterOptions
-	// Follower opens a read-only copy of another server, which Follow keeps in step.
-	Follower bool
-	// FollowerLogBytes is the log that each spool keeps for a follower that is behind (default 1 GiB).
-	FollowerLogBytes int64
-	// Memory bounds the sends that wait, and refuses sends while it is full (default: no limit).
-	Memory *memory.Limit
-}
-
-func (o Options) files() disk.FS { return cmp.Or(o.FS, disk.OS()) }
 
 // Node is an open data directory.
 type Node struct {
-	options    Options
-	dir        string
-	lock       io.Closer
-	space      *space.Guard
-	meter      *metrics.Meter
-	self       *mesh.SelfFile
-	mesh       *mesh.Mesh
-	relay      *Relay
-	keeper     keeper
-	clockWatch clockWatch
-	// diskWatch is idle on a lone node.
-	diskWatch diskWatch
-	// openedAt is by the clock's Elapsed.
-	openedAt time.Duration
+	host    *host.Host
+	cluster *cluster.Cluster
+	shipper standby.Shipper
+	memory  *memory.Limit
+	index   atomic.Pointer[index]
 
-	*view
-	catalog *Spool
-	// strays are the directories that the catalog knows nothing of.
-	strays []uint64
-	// changing holds a value for the whole of a change to the catalog.
-	changing       chan struct{}
-	joined, closed atomic.Bool
+	// join and close are those of a lone node, a member of a cluster or a standby.
+	join   func(context.Context) error
+	close  func() error
+	joined atomic.Bool
+	// leftOut is the set of NoteLeftOut.
+	leftOut sync.Map
 }
 
 // Clock returns the clock that the node goes by.
-func (n *Node) Clock() clock.Clock { return n.options.Clock }
+func (n *Node) Clock() clock.Clock { return n.host.Clock }
 
 // Spool returns a spool of the default account.
 func (n *Node) Spool(name string) (*Spool, error) { return n.defaultAccount().Spool(name) }
@@ -91,10 +50,35 @@ func (n *Node) Spools() []*Spool { return n.defaultAccount().Spools() }
 // CreateSpool makes a spool in the default account.
 func (n *Node) CreateSpool(name string) (*Spool, error) { return n.defaultAccount().CreateSpool(name) }
 
-// defaultAccount cannot be deleted. Before a node has joined, an empty one stands in.
+// defaultAccount cannot be deleted. Before a node has joined, one that owns nothing stands in.
 func (n *Node) defaultAccount() *Account {
-	account, _ := n.Account(DefaultAccount)
-	return cmp.Or(account, n.nobody())
+	if account := n.index.Load().accounts[DefaultAccount]; account != nil {
+		return account
+	}
+	return &Account{node: n}
+}
+
+// Join waits until the node is a member of its cluster, and has the latest
+// accounts and keys. That takes a majority of the nodes, and for a new cluster
+// all of them. A lone node has joined by the time Open returns, and a standby
+// once it has any accounts and keys.
+func (n *Node) Join(ctx context.Context) error {
+	err := n.join(ctx)
+	n.joined.Store(err == nil)
+	return err
+}
+
+// Ready returns nil if a request for the default spool would be served now,
+// here or through another node. It fails from the moment that the node drains.
+func (n *Node) Ready(ctx context.Context) error {
+	if !n.joined.Load() {
+		return fault.New(fault.Unavailable, "the node has yet to join its cluster")
+	}
+	spool, err := n.Spool(DefaultSpool)
+	if err != nil {
+		return err
+	}
+	return cluster.Ready(ctx, spool.hosted)
 }
 
 // Health is a node's account of itself.
@@ -107,50 +91,20 @@ type Health struct {
 
 // Health reports on the disk, the clock, the peers, the catalog and every spool.
 func (n *Node) Health() Health {
-	if n.diskWatch.hung.Load() { // The rest would wait for the disk.
-		return Health{Problems: []string{errDiskHung.Error()}}
+	serving, problems := n.host.Health()
+	var leftOut []string
+	for what := range n.leftOut.Range {
+		leftOut = append(leftOut, what.(string)+" was left out of this node's start, as it would drop data; see the log")
 	}
-	health := Health{Serving: true}
-	var checkpointRoom int64
-	for _, spool := range n.everyGroup() {
-		report := spool.health()
-		if report.Trouble != nil {
-			health.Serving, report.Warnings = health.Serving && spool == n.catalog, append(report.Warnings, report.Trouble.Error())
-		}
-		for _, warning := range report.Warnings {
-			health.Problems = append(health.Problems, spool.blame(errors.New(warning)).Error())
-		}
-		checkpointRoom = max(checkpointRoom, report.CheckpointRoom)
-	}
-	for _, name := range n.memberNames() {
-		if n.clustered() && !n.mesh.Sight(name).Up {
-			health.Problems = append(health.Problems, "node "+name+" cannot be reached")
-		}
-	}
-	health.Problems = append(health.Problems, n.settingsProblems()...)
-	if n.space.Low(checkpointRoom) {
-		health.Problems = append(health.Problems, "the disk is nearly full; sends are refused when they would eat into its reserve")
-	}
-	return health
+	slices.Sort(leftOut)
+	return Health{serving, append(problems, leftOut...)}
 }
+
+// WriteMetrics reports on the node, and on the spools that it is the primary
+// of, in Prometheus's text format. It waits for no other node and no commit.
+func (n *Node) WriteMetrics(w io.Writer) error { return n.host.WriteMetrics(w) }
 
 // Close answers waiting receives with nothing, finishes pending commits and
 // releases the directory. Later calls on its spools fail as fault.Unavailable.
-// In a cluster it does not wait for other nodes: call Drain first.
-func (n *Node) Close() (err error) {
-	if n.closed.Swap(true) {
-		return nil
-	}
-	n.keeper.stop()
-	n.clockWatch.stop()
-	for _, spool := range n.everyGroup() {
-		if r := spool.running.Load(); r != nil {
-			err = errors.Join(err, r.Close())
-		}
-	}
-	n.mesh.Close()
-	if n.relay != nil {
-		n.relay.close()
-	}
-	return errors.Join(err, n.lock.Close())
-}
+// In a cluster it does not wait for other nodes: call Cluster().Drain first.
+func (n *Node) Close() error { return n.close() }

@@ -30,7 +30,7 @@ func TestOptionsThatWouldExpireMessagesWaitForConsent(t *testing.T) {
 	require.Equal(t, time.Hour, r.account("default").Plan().Retention)
 	require.Contains(t, r.node.Health().Problems, "this node's settings for the default plan wait for consent, as the change would drop data; see the log")
 
-	require.NoError(t, r.node.ForcePlans())
+	require.NoError(t, r.node.Cluster().ForcePlans())
 	require.Equal(t, []string{"fresh"}, payloads(r.take(2)))
 	require.Empty(t, r.node.Health().Problems)
 }

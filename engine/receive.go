@@ -109,7 +109,7 @@ func (s *Spool) receive(ctx context.Context, poll replica.Poll, buffer *Buffer) 
 	if err != nil {
 		return false, err
 	}
-	deadline := s.node.options.Clock.Elapsed() + poll.Wait
+	deadline := s.node.Clock().Elapsed() + poll.Wait
 	for range maxUnreadableGrants {
 		grant, err := r.Receive(ctx, poll)
 		if err != nil || len(grant.Messages) == 0 {
@@ -124,7 +124,7 @@ func (s *Spool) receive(ctx context.Context, poll replica.Poll, buffer *Buffer) 
 			return true, nil
 		}
 		reserveRoom(ctx, nil) // The next round may wait, and must hold no room meanwhile.
-		poll.Wait = deadline - s.node.options.Clock.Elapsed()
+		poll.Wait = deadline - s.node.Clock().Elapsed()
 	}
 	return false, replica.ErrUnreadable
 }

@@ -67,7 +67,7 @@ func (s *Spool) PlanReplay(ctx context.Context, queue string, options ReplayOpti
 	case !options.To.IsZero() && !options.From.Before(options.To):
 		return nil, fault.New(fault.Invalid, "a replay's range must start before it ends")
 	}
-	recorder, err := s.recorder(ctx)
+	recorder, err := recorderOf(ctx, s.hosted)
 	if err != nil {
 		return nil, err
 	}

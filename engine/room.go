@@ -22,7 +22,7 @@ func (s *Spool) admitProperties(before, after map[string]string) (settle func(),
 	if !r.ClaimSpace(claimed) {
 		return nothing, errNoRoomForProperties
 	}
-	return func() { s.node.space.Settle(claimed) }, nil
+	return func() { s.node.host.Space.Settle(claimed) }, nil
 }
 
 func hasNewValue(before, after map[string]string) bool {

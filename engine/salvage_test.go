@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/engine/admin"
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
@@ -18,13 +19,13 @@ const salvageDir = "/salvaged"
 
 type findings struct{ strings.Builder }
 
-func (f *findings) note(found engine.Finding) { fmt.Fprintf(f, "%s: %s\n", found.Spool, found.Text) }
+func (f *findings) note(found admin.Finding) { fmt.Fprintf(f, "%s: %s\n", found.Spool, found.Text) }
 
 func (r *rig) verify() string {
 	r.t.Helper()
 	var found findings
 	before := contents(r.disk)
-	sure(engine.Verify(dataDir, engine.Options{FS: r.disk}, found.note))(r.t)
+	sure(engine.Options{FS: r.disk}.Directory(dataDir).Verify(found.note))(r.t)
 	require.True(r.t, maps.Equal(before, contents(r.disk)), "it changed the files")
 	return found.String()
 }
@@ -35,7 +36,7 @@ func (r *rig) salvage() string {
 	var found findings
 	r.disk.SetCapacity(16 << 20)
 	before, options := contents(r.disk), engine.Options{FS: r.disk, Clock: r.clock}
-	sure(engine.Salvage(dataDir, salvageDir, options, found.note))(r.t)
+	sure(options.Directory(dataDir).Salvage(salvageDir, found.note))(r.t)
 	require.True(r.t, maps.Equal(before, contents(r.disk)), "it changed the original")
 	r.node = sure(engine.Open(salvageDir, options))(r.t)
 	r.Spool = sure(r.node.Spool(engine.DefaultSpool))(r.t)
@@ -69,7 +70,7 @@ func TestSalvageKeepsWhatCameAfterADamagedRecord(t *testing.T) {
 
 	var dumped []engine.Event
 	var gaps findings
-	require.NoError(t, engine.Dump(dataDir, engine.Options{FS: r.disk}, "default", func(e engine.Event) error {
+	require.NoError(t, engine.Dump(engine.Options{FS: r.disk}.Directory(dataDir), "default", func(e engine.Event) error {
 		dumped = append(dumped, e)
 		return nil
 	}, gaps.note))
@@ -123,12 +124,12 @@ func TestSalvageDoesWithoutTheCatalogTheManifestAndTheNodesFile(t *testing.T) {
 func TestTheOfflineToolsRefuseARunningNodeAndALaterFormat(t *testing.T) {
 	r := smallRig(t)
 	options := engine.Options{FS: r.disk, Clock: r.clock}
-	salvage := func(into string) error { return errOf(engine.Salvage(dataDir, into, options, new(findings).note)) }
+	salvage := func(into string) error { return errOf(options.Directory(dataDir).Salvage(into, new(findings).note)) }
 	require.ErrorIs(t, salvage(salvageDir), disk.ErrLocked)
 	r.shutDown()
 	require.ErrorContains(t, salvage(dataDir+"/inner"), "is within")
 	r.flip(files(t, r.disk, ".seg")[0], 8)
-	require.ErrorIs(t, errOf(engine.Verify(dataDir, options, new(findings).note)), disk.ErrUnknownFormat)
+	require.ErrorIs(t, errOf(options.Directory(dataDir).Verify(new(findings).note)), disk.ErrUnknownFormat)
 	require.ErrorIs(t, salvage(salvageDir), disk.ErrUnknownFormat)
 	require.Empty(t, sure(r.disk.List(salvageDir))(t))
 }

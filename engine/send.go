@@ -133,7 +133,7 @@ func (s *Spool) send(ctx context.Context, send *state.Send, acked *state.Ref) (R
 	}
 	send.DiskFull = !r.ClaimSpace(bytes)
 	if !send.DiskFull {
-		defer s.node.space.Settle(bytes)
+		defer s.node.host.Space.Settle(bytes)
 	}
 	ids := make([]ID, 0, len(send.Messages))
 	return decide(ctx, s, func(d *state.Decision) (_ Receipt, err error) {

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/engine/admin"
 	"github.com/bobbin-queue/bobbin/wal/disk/disktest"
 )
 
@@ -198,7 +199,7 @@ func (c *cluster) replicasIn(dir string) map[string]*engine.Spool {
 
 func (c *cluster) disagreement(dir string) error {
 	replicas := c.replicasIn(dir)
-	var status engine.SpoolStatus
+	var status admin.SpoolStatus
 	for _, spool := range replicas {
 		if own := spool.Own(); own.Available && status.Available {
 			return fmt.Errorf("both %s and %s are primary", own.Primary, status.Primary)
@@ -238,7 +239,7 @@ func (c *cluster) primaryAmong(name string, nodes ...string) (spool *engine.Spoo
 }
 
 // newSpool makes one with the queue "q", whose leases last a minute.
-func (c *cluster) newSpool(name string, replication engine.Replication) (*engine.Spool, engine.SpoolStatus) {
+func (c *cluster) newSpool(name string, replication engine.Replication) (*engine.Spool, admin.SpoolStatus) {
 	c.t.Helper()
 	account, err := c.open()[0].node.Account(engine.DefaultAccount)
 	require.NoError(c.t, err)

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/engine/admin"
 	"github.com/bobbin-queue/bobbin/engine/fault"
 )
 
@@ -122,7 +123,7 @@ func TestSpoolOnTwoNodesAnswersNothingWithOne(t *testing.T) {
 func TestNodeIsNotRemovedIfASpoolThatAsksForTwoCopiesWouldHaveOne(t *testing.T) {
 	inCluster(t, 2, func(c *cluster) {
 		spool, _ := c.newSpool("s", engine.Replication{Replicas: 2})
-		_, err := c.node("n1").RemoveNode(ctx, "n2")
+		_, err := c.node("n1").Cluster().RemoveNode(ctx, "n2")
 		requireKind(t, fault.Invalid, err)
 		require.ErrorContains(t, err, "spool s asks for 2 replicas")
 
@@ -144,7 +145,7 @@ func TestRescuedSpoolWaitsForItsSecondCopy(t *testing.T) {
 		}
 
 		spool = c.spool(survivor, "s")
-		require.NoError(t, spool.Rescue(ctx, survivor, func(engine.Remnant) bool { return true }))
+		require.NoError(t, spool.Replicas().Rescue(ctx, survivor, func(admin.RecoveryPoint) bool { return true }))
 		requireKind(t, fault.Unavailable, errOf(spool.Send(ctx, "q", text("on one"))))
 
 		c.eachProcess(spare, func(p *process) { p.sabotage = nil })
@@ -170,7 +171,7 @@ func TestSpoolOfOneReplicaServesWhileItGetsMoreUnlessItRefusesASingleCopy(t *tes
 		require.Contains(t, scrape.String(), "bobbin_degraded_spools 1\n")
 		require.Contains(t, scrape.String(), `bobbin_spool_degraded{account="default",spool="s"} 1`)
 
-		require.NoError(t, spool.SetReplication(func(r *engine.Replication) { r.RefuseSingleCopy = true }))
+		require.NoError(t, spool.Replicas().SetReplication(func(r *engine.Replication) { r.RefuseSingleCopy = true }))
 		requireKind(t, fault.Unavailable, errOf(spool.Send(ctx, "q", text("refused"))))
 
 		c.eachProcess(others, func(p *process) { p.sabotage = nil })
@@ -186,7 +187,7 @@ func TestRemovedCopyKeepsItsFilesUntilTwoOthersHaveWhatItHas(t *testing.T) {
 		spool, status := c.newSpool("s", engine.Replication{Replicas: 3})
 		stays, leaving := status.Nodes[1], status.Nodes[2]
 		rollCall := spool.Own().Committed + 1
-		c.meanwhile(func() error { return errOf(c.node(status.Primary).RemoveNode(ctx, leaving)) })
+		c.meanwhile(func() error { return errOf(c.node(status.Primary).Cluster().RemoveNode(ctx, leaving)) })
 		for deadline := c.time() + settleBound; spool.Own().Committed < rollCall; c.sleep(time.Millisecond) {
 			require.Less(t, c.time(), deadline)
 		}

@@ -130,7 +130,7 @@ func TestRetryAfterALostReplyStoresOneMessage(t *testing.T) {
 // F20
 func TestForwardedChangeWhoseReplyIsLostIsInDoubtAndNotRepeated(t *testing.T) {
 	inCluster(t, 3, func(c *cluster) {
-		primary := c.node("n1").Cluster(ctx).Catalog.Primary
+		primary := c.node("n1").Cluster().Status(ctx).Catalog.Primary
 		asked := without(machineNames[:3], primary)[0]
 		c.slowDown(primary, 200*time.Millisecond)
 		created := c.meanwhile(func() error { return errOf(c.node(asked).CreateSpool("once")) })
@@ -170,7 +170,7 @@ func TestLateTokenSettlesNothingAfterAFailover(t *testing.T) {
 func TestDrainHandsOverWithNoCallInDoubt(t *testing.T) {
 	inCluster(t, 3, func(c *cluster) {
 		spool, status := c.newSpool("s", engine.Replication{})
-		drained := c.meanwhile(func() error { return c.node(status.Primary).Drain(ctx) })
+		drained := c.meanwhile(func() error { return c.node(status.Primary).Cluster().Drain(ctx) })
 		requireKind(t, fault.Unavailable, c.node(status.Primary).Ready(ctx))
 		var sent []string
 		err := errOf(spool.Send(ctx, "q", text("m")))

@@ -108,7 +108,7 @@ func (s *storm) drain(name string) {
 	for _, p := range s.open() {
 		if p.machine.name == name {
 			s.logf("drain %s", name)
-			s.logf("drained %s: %v", name, p.node.Drain(ctx))
+			s.logf("drained %s: %v", name, p.node.Cluster().Drain(ctx))
 			_ = s.stop(name) // It reports any sync that has failed.
 		}
 	}

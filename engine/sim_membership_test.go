@@ -10,12 +10,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/engine/admin"
 	"github.com/bobbin-queue/bobbin/engine/fault"
 )
 
 func (c *cluster) setReplicas(spool *engine.Spool, replicas int) {
 	c.t.Helper()
-	require.NoError(c.t, spool.SetReplication(func(r *engine.Replication) { r.Replicas = replicas }))
+	require.NoError(c.t, spool.Replicas().SetReplication(func(r *engine.Replication) { r.Replicas = replicas }))
 }
 
 // startMove does not wait for the move to be done.
@@ -23,18 +24,18 @@ func (c *cluster) startMove(spool *engine.Spool, to string) {
 	c.t.Helper()
 	waiting, cancel := context.WithCancel(ctx)
 	cancel()
-	require.NoError(c.t, errOf(spool.MovePrimary(waiting, to)))
+	require.NoError(c.t, errOf(spool.Replicas().MovePrimary(waiting, to)))
 }
 
 func (c *cluster) slowDown(name string, by time.Duration) {
 	c.locked(func() { c.machines[name].slowSync = by })
 }
 
-func replicaOn(status engine.SpoolStatus, node string) (engine.ReplicaStatus, bool) {
-	if i := slices.IndexFunc(status.Replicas, func(r engine.ReplicaStatus) bool { return r.Node == node }); i >= 0 {
+func replicaOn(status admin.SpoolStatus, node string) (admin.ReplicaStatus, bool) {
+	if i := slices.IndexFunc(status.Replicas, func(r admin.ReplicaStatus) bool { return r.Node == node }); i >= 0 {
 		return status.Replicas[i], true
 	}
-	return engine.ReplicaStatus{}, false
+	return admin.ReplicaStatus{}, false
 }
 
 // F19
@@ -51,7 +52,7 @@ func TestNewcomerCatchesUpBeforeItVotes(t *testing.T) {
 			status := spool.Own()
 			member, found := replicaOn(status, newcomer)
 			if sawLearner = sawLearner || (found && !member.Voting); !member.Voting {
-				require.Len(t, slices.DeleteFunc(status.Replicas, func(r engine.ReplicaStatus) bool { return !r.Voting }), 3)
+				require.Len(t, slices.DeleteFunc(status.Replicas, func(r admin.ReplicaStatus) bool { return !r.Voting }), 3)
 				return fmt.Errorf("%s does not vote", newcomer)
 			}
 			return nil
@@ -134,7 +135,7 @@ func TestAddedNodeTakesItsShareAndRemovedNodeGivesItUp(t *testing.T) {
 			t.Helper()
 			c.settle()
 			primaries, copies := make([]int, len(nodes)), make([]int, len(nodes))
-			for _, status := range c.node("n2").Cluster(ctx).Spools {
+			for _, status := range c.node("n2").Cluster().Status(ctx).Spools {
 				primaries[slices.Index(nodes, status.Primary)]++
 				for _, node := range status.Nodes {
 					copies[slices.Index(nodes, node)]++
@@ -149,7 +150,7 @@ func TestAddedNodeTakesItsShareAndRemovedNodeGivesItUp(t *testing.T) {
 		requireSpread("n1", "n2", "n3")
 
 		c.enlist("n4", "n1", "n2", "n3")
-		require.NoError(t, c.node("n3").AddNode("n4", addressOf("n4")))
+		require.NoError(t, c.node("n3").Cluster().AddNode("n4", addressOf("n4")))
 		requireSpread("n1", "n2", "n3", "n4")
 
 		c.await(settleBound, func() error { return removeNode(c.node("n2"), "n1") })
@@ -169,8 +170,8 @@ func TestPlanCapsReplicas(t *testing.T) {
 		require.Len(t, spool.Own().Nodes, 3)
 
 		requireLimit(t, fault.ReplicaLimit, 2, errOf(account.CreateReplicated("big", engine.Replication{Replicas: 3})))
-		requireLimit(t, fault.ReplicaLimit, 2, spool.SetReplication(func(r *engine.Replication) { r.Replicas = 3 }))
-		requireKind(t, fault.Invalid, c.spool("n1", engine.DefaultSpool).SetReplication(func(r *engine.Replication) { r.Replicas = 4 }))
+		requireLimit(t, fault.ReplicaLimit, 2, spool.Replicas().SetReplication(func(r *engine.Replication) { r.Replicas = 3 }))
+		requireKind(t, fault.Invalid, c.spool("n1", engine.DefaultSpool).Replicas().SetReplication(func(r *engine.Replication) { r.Replicas = 4 }))
 
 		for _, step := range []struct {
 			plan     string

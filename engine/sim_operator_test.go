@@ -68,13 +68,15 @@ func (o *operator) act() {
 		}
 		r := oneOf(o.chance, o.spools...)
 		o.locked(func() { r.replicated = r.replicated && asked.Replicas > 1 })
-		o.onNamed(r.spool, fmt.Sprintf("set %+v", asked), func(s *engine.Spool) error { return s.SetReplication(func(r *engine.Replication) { *r = asked }) })
+		o.onNamed(r.spool, fmt.Sprintf("set %+v", asked), func(s *engine.Spool) error {
+			return s.Replicas().SetReplication(func(r *engine.Replication) { *r = asked })
+		})
 	case roll < 4:
 		to := oneOf(o.chance, o.members...)
 		o.onSpool("move the primary to "+to, func(s *engine.Spool) error {
 			waiting, cancel := context.WithCancel(ctx)
 			cancel() // The move goes on, amid whatever comes next.
-			return errOf(s.MovePrimary(waiting, to))
+			return errOf(s.Replicas().MovePrimary(waiting, to))
 		})
 	case roll < 6:
 		o.onSpool("take a checkpoint", func(s *engine.Spool) error { return s.Checkpoint(ctx) })
@@ -157,7 +159,7 @@ func (c *cluster) enlist(name string, others ...string) {
 // changeMembers returns an error while there is more to do. A node that has been removed is switched off at once.
 func (o *operator) changeMembers() (err error) {
 	if o.joining != "" {
-		if err = o.call("add "+o.joining, func(n *engine.Node) error { return n.AddNode(o.joining, addressOf(o.joining)) }); err == nil {
+		if err = o.call("add "+o.joining, func(n *engine.Node) error { return n.Cluster().AddNode(o.joining, addressOf(o.joining)) }); err == nil {
 			o.joining = ""
 		}
 	} else if o.leaving != "" {
@@ -172,7 +174,7 @@ func (o *operator) changeMembers() (err error) {
 }
 
 func removeNode(through *engine.Node, name string) error {
-	remaining, err := through.RemoveNode(ctx, name)
+	remaining, err := through.Cluster().RemoveNode(ctx, name)
 	if err == nil && remaining > 0 {
 		return fmt.Errorf("%d groups still count on %s", remaining, name)
 	}

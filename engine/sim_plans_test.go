@@ -68,7 +68,7 @@ func TestAPlanShrinksOnlyWithEveryNodeAndConsent(t *testing.T) {
 
 		for _, name := range threeNodes[:2] {
 			c.restartWithPlan(tightPlan, name)
-			require.NoError(c.t, c.node(name).ForcePlans())
+			require.NoError(c.t, c.node(name).Cluster().ForcePlans())
 			c.awaitPlan(roomyPlan)
 			c.requireNothingShrunk(threeNodes...)
 		}
@@ -76,7 +76,7 @@ func TestAPlanShrinksOnlyWithEveryNodeAndConsent(t *testing.T) {
 		c.restartWithPlan(tightPlan, "n3")
 		c.requireNothingShrunk(threeNodes...)
 
-		require.NoError(c.t, c.node("n3").ForcePlans())
+		require.NoError(c.t, c.node("n3").Cluster().ForcePlans())
 		c.awaitPlan(tightPlan)
 		c.settle()
 		spool, _ := c.primaryAmong(engine.DefaultSpool, threeNodes...)
@@ -105,7 +105,7 @@ func TestAnUpgradedNodeShrinksNothing(t *testing.T) {
 		c.awaitFormat(event.Format2, threeNodes...)
 		c.settle()
 		c.requireNothingShrunk(threeNodes...)
-		require.NoError(c.t, c.node("n1").ForcePlans())
+		require.NoError(c.t, c.node("n1").Cluster().ForcePlans())
 		c.awaitPlan(tightPlan)
 	})
 }
@@ -118,14 +118,14 @@ func TestAnUpgradeStoresThePlansAndDeclaredKeysOfTheRunningNodes(t *testing.T) {
 		account := c.defaultAccountOn("n1")
 		require.NoError(c.t, account.Update(func(info *engine.AccountInfo) { info.Plan = "team" }))
 		must(account.DeclareKey(engine.KeyInfo{ID: "worker", Role: engine.RoleFull}, secretOf("worker")))
-		require.NoError(c.t, c.node("n1").KeepDeclaredKeys([]string{"worker"}))
+		require.NoError(c.t, c.node("n1").Cluster().KeepDeclaredKeys([]string{"worker"}))
 
 		c.start(absent)
 		c.awaitPlan(team)
 		c.settle()
-		require.NoError(c.t, c.node("n2").KeepDeclaredKeys(nil))
+		require.NoError(c.t, c.node("n2").Cluster().KeepDeclaredKeys(nil))
 		require.NotNil(c.t, c.node("n3").KeyWithID("worker"), "n2 never declared it")
-		require.NoError(c.t, c.node("n1").KeepDeclaredKeys(nil))
+		require.NoError(c.t, c.node("n1").Cluster().KeepDeclaredKeys(nil))
 		require.Nil(c.t, c.node("n3").KeyWithID("worker"))
 	})
 }

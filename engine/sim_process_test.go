@@ -175,7 +175,7 @@ func (c *cluster) start(names ...string) {
 		options := engine.Options{FS: p.volume, Clock: p, Logger: zerolog.New(p), Plans: c.plans}
 		if m.peers != nil {
 			options.Cluster = &engine.ClusterOptions{Node: name, Peers: m.peers, Secret: secretOf("cluster")}
-			options.Cluster.UseNetwork(network{p})
+			options.Cluster.Network = network{p}
 		}
 		m.disk.Intercept(p.useDisk)
 		c.locked(func() { m.process = p })

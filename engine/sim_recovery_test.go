@@ -190,7 +190,7 @@ func atEveryStep(t *testing.T, work func(c *cluster, spool *engine.Spool, victim
 
 			c.cutPower(victim)
 			c.start(victim)
-			c.await(settleBound, func() error { return errOf(spool.MovePrimary(ctx, victim)) })
+			c.await(settleBound, func() error { return errOf(spool.Replicas().MovePrimary(ctx, victim)) })
 			c.settle()
 			c.requireHolds(c.spool(victim, "s"), "leased", "waiting")
 		})

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/engine/admin"
 	"github.com/bobbin-queue/bobbin/engine/clock"
 	"github.com/bobbin-queue/bobbin/engine/fault"
 )
@@ -38,20 +39,20 @@ func TestSpoolIsRescuedFromOneSurvivor(t *testing.T) {
 	inCluster(t, 5, func(c *cluster) {
 		spool, status := c.newSpool("s", engine.Replication{Replicas: 3})
 		survivor, gone := status.Nodes[2], status.Nodes[:2]
-		requireKind(t, fault.Invalid, spool.Rescue(ctx, survivor, func(engine.Remnant) bool { return true }))
+		requireKind(t, fault.Invalid, spool.Replicas().Rescue(ctx, survivor, func(admin.RecoveryPoint) bool { return true }))
 		lost := c.leaveBehind(spool, survivor)
 		c.cutPower(gone...)
 		c.start(survivor)
 		c.await(settleBound, func() error { return c.node(survivor).Join(ctx) })
 
 		spool = c.spool(survivor, "s")
-		var offered engine.Remnant
-		require.NoError(t, spool.Rescue(ctx, survivor, func(r engine.Remnant) bool { offered = r; return false }))
+		var offered admin.RecoveryPoint
+		require.NoError(t, spool.Replicas().Rescue(ctx, survivor, func(r admin.RecoveryPoint) bool { offered = r; return false }))
 		require.True(t, offered.HasCopy)
 		require.EqualValues(t, 1, offered.Messages)
 		require.False(t, spool.Own().Available)
 
-		require.NoError(t, spool.Rescue(ctx, survivor, func(engine.Remnant) bool { return true }))
+		require.NoError(t, spool.Replicas().Rescue(ctx, survivor, func(admin.RecoveryPoint) bool { return true }))
 		c.requireNewEpoch(spool, lost)
 
 		c.start(gone...) // They are a majority of the old group, and must not bring it back.
@@ -73,7 +74,7 @@ func TestSpoolWithNoCopyLeftIsRescuedEmpty(t *testing.T) {
 		spool = c.spool(status.Primary, "s")
 		requireKind(t, fault.Unavailable, errOf(spool.Describe(ctx)))
 
-		require.NoError(t, spool.Rescue(ctx, status.Primary, func(r engine.Remnant) bool { return !r.HasCopy }))
+		require.NoError(t, spool.Replicas().Rescue(ctx, status.Primary, func(r admin.RecoveryPoint) bool { return !r.HasCopy }))
 		require.NoError(t, errOf(spool.CreateQueue(ctx, "q", engine.DefaultSettings())))
 		c.put(spool, "new")
 		require.NotEqual(t, lost.ID, c.takeOne(spool).ID)
@@ -88,9 +89,9 @@ func TestClusterIsRescuedFromOneNode(t *testing.T) {
 		lost := c.leaveBehind(spool, survivor)
 		c.cutPower(gone...)
 
-		var offered []engine.Remnant
+		var offered []admin.RecoveryPoint
 		options := engine.Options{FS: c.machines[survivor].disk, Clock: clock.NewManual(epoch.Add(c.time()))}
-		require.NoError(t, engine.Rescue(dataDir, options, func(r []engine.Remnant) bool { offered = r; return true }))
+		require.NoError(t, options.Directory(dataDir).Rescue(func(r []admin.RecoveryPoint) bool { offered = r; return true }))
 		require.Len(t, offered, 2)
 		require.EqualValues(t, 1, offered[1].Messages)
 

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/engine/admin"
 	"github.com/bobbin-queue/bobbin/engine/fault"
 )
 
@@ -85,7 +86,7 @@ func TestWitnessNeverStandsInForTheOnlyCopy(t *testing.T) {
 			require.False(t, c.spool(witnessNode, "s").Own().Available)
 			require.False(t, c.spool(secondCopy, "s").Own().Available)
 		}
-		require.NoError(t, c.spool(witnessNode, "s").Rescue(ctx, witnessNode, func(found engine.Remnant) bool {
+		require.NoError(t, c.spool(witnessNode, "s").Replicas().Rescue(ctx, witnessNode, func(found admin.RecoveryPoint) bool {
 			require.False(t, found.HasCopy)
 			return false
 		}))

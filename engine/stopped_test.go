@@ -80,7 +80,7 @@ func TestTheToolsReadOnPastAnImpossibleEvent(t *testing.T) {
 	appendEntry(t, r.disk, spoolDir, false, &event.Removed{QueueID: 1, Seqs: []event.Seq{1}, Cause: event.ByAck})
 
 	var kinds []string
-	require.NoError(t, engine.Dump(dataDir, engine.Options{FS: r.disk}, "default", func(e engine.Event) error {
+	require.NoError(t, engine.Dump(engine.Options{FS: r.disk}.Directory(dataDir), "default", func(e engine.Event) error {
 		kinds = append(kinds, e.Kind)
 		return nil
 	}, new(findings).note))

@@ -13,9 +13,9 @@ import (
 func TestMetricsShowALostPeerWhileASpoolOfTwoReplicasKeepsTwoCopies(t *testing.T) {
 	c := newTrio(t, servertest.Options{})
 	home := c.primary.Node.Spools()[0]
-	require.NoError(t, home.SetReplication(func(r *engine.Replication) { r.Replicas = 2 }))
+	require.NoError(t, home.Replicas().SetReplication(func(r *engine.Replication) { r.Replicas = 2 }))
 	require.Eventually(t, func() bool {
-		status := home.Status(t.Context())
+		status := home.Replicas().Status(t.Context())
 		return status.Settled && status.Primary == "n1"
 	}, longestWait, 5*time.Millisecond)
 	const up, lag = `bobbin_peer_up{peer="n3"}`, `bobbin_peer_lag_entries{peer="n3"}`

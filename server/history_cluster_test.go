@@ -50,7 +50,7 @@ func TestHistoryWorksFromAnyNodeAsThePrimaryMoves(t *testing.T) {
 	defer cancel()
 	nodes, clients := threeNodes(ctx, t)
 	far := clients["n3"]
-	moveTo := func(node string) { require.True(t, sure(nodes["n3"].Spools()[0].MovePrimary(ctx, node))(t)) }
+	moveTo := func(node string) { require.True(t, sure(nodes["n3"].Spools()[0].Replicas().MovePrimary(ctx, node))(t)) }
 	moveTo("n1")
 	require.NoError(t, far.ConfigureHistory(ctx, client.HistorySettings{KeepPayloads: new(true)}))
 	sure(far.CreateQueue(ctx, "q", client.Settings{}))(t)

@@ -199,7 +199,7 @@ func TestAPollEndsEmptyWhenItsPrimaryMovesOrItsRelayStops(t *testing.T) {
 	poll = c.relay.Go(inSpool(longPoll), "")
 	c.other.AwaitPolls(1)
 	c.relay.Do("GET /readyz", "").Want(200)
-	require.NoError(t, c.relay.Node.Drain(t.Context()))
+	require.NoError(t, c.relay.Node.Cluster().Drain(t.Context()))
 	c.relay.Do("GET /readyz", "").Want(503)
 	c.relay.Do("GET /healthz", "").Want(200)
 	c.relay.call("GET /queues/q", "").Want(200)

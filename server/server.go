@@ -118,7 +118,7 @@ func New(node *engine.Node, options Options) (*Server, error) {
 	}
 	s.http = web.NewServer(web.Options{
 		Route: s.route, Tenant: s.tenantOf, PathPrefix: site.PathPrefix(),
-		Polls: polls, Memory: node.Memory(), Relay: node.Relay(), Log: log,
+		Polls: polls, Memory: node.Memory(), Relay: node.Cluster().Relay(), Log: log,
 	})
 	s.metrics.MustRegister(s.http, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	s.held.Store(true)

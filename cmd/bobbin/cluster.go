@@ -77,7 +77,7 @@ func retryWhileUnavailable(ctx context.Context, try func() error) error {
 // drain fails /readyz and hands this node's spools to other nodes, ahead of a stop.
 func drain(node *engine.Node, log zerolog.Logger) {
 	notice := time.After(drainNotice)
-	if err := node.Drain(context.Background()); err != nil {
+	if err := node.Cluster().Drain(context.Background()); err != nil {
 		log.Warn().Err(err).Msg("the other nodes will elect primaries instead")
 	}
 	<-notice

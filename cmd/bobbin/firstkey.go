@@ -13,7 +13,7 @@ import (
 // a file for the secret. A follower gets its keys from its server.
 func (s *service) makeFirstKey() error {
 	path := s.settings.FirstKeyFile
-	if path == "" || s.node.HasKeys() || s.settings.Engine.Follower {
+	if path == "" || s.node.HasKeys() || s.settings.Engine.Standby {
 		return nil
 	}
 	operator, err := s.node.Account(engine.DefaultAccount)

@@ -15,6 +15,7 @@ import (
 	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/cli"
 	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/config"
 	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/engine/admin"
 	"github.com/bobbin-queue/bobbin/server/client"
 )
 
@@ -30,7 +31,7 @@ It needs the operator's key, if the server has keys. With --listen it serves
 browsing, stats and its lag, to the same keys. It takes the settings of serve.`,
 		Example: "  bobbin follow --from https://queue.example:9324 --data ./copy --listen 127.0.0.1:9325",
 	}, func(command *cobra.Command, settings *config.Config) error {
-		settings.Engine.Follower = true
+		settings.Engine.Standby = true
 		if settings.Engine.Cluster != nil {
 			return cli.Misuse("a follower is a lone node, and takes no --node or --peers")
 		}
@@ -94,7 +95,7 @@ func (f *followed) Log(ctx context.Context, spool uint64, query string) (io.Read
 	chosen := f.chosen.Load()
 	stream, err := f.nodes[chosen].Log(ctx, spool, query)
 	if refusesKey(err) {
-		return nil, fmt.Errorf("%w: %w", engine.ErrKeyRefused, err)
+		return nil, fmt.Errorf("%w: %w", admin.ErrKeyRefused, err)
 	}
 	if err != nil {
 		f.chosen.CompareAndSwap(chosen, (chosen+1)%int64(len(f.nodes)))
@@ -108,12 +109,12 @@ func refusesKey(err error) bool {
 }
 
 // startFollowing returns a context that also ends if the following does.
-func startFollowing(ctx context.Context, node *engine.Node, source engine.LogSource, log zerolog.Logger) (_ context.Context, stop func() error) {
+func startFollowing(ctx context.Context, node *engine.Node, source admin.LogSource, log zerolog.Logger) (_ context.Context, stop func() error) {
 	ctx, cancel := context.WithCancel(ctx)
 	ended := make(chan error, 1)
 	go func() {
 		defer cancel()
-		ended <- node.Follow(ctx, source)
+		ended <- node.Standby().Follow(ctx, source)
 	}()
 	log.Info().Msg("following")
 	go logLag(ctx, node, log)
@@ -133,7 +134,7 @@ func logLag(ctx context.Context, node *engine.Node, log zerolog.Logger) {
 			return
 		}
 		current, lag := true, time.Duration(0)
-		for _, spool := range node.Following() {
+		for _, spool := range node.Standby().Following() {
 			current, lag = current && spool.Current, max(lag, spool.Lag)
 		}
 		if (current && !wasCurrent) || time.Since(loggedAt) >= time.Minute {

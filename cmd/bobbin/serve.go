@@ -14,6 +14,7 @@ import (
 
 	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/config"
 	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/engine/admin"
 	"github.com/bobbin-queue/bobbin/server"
 )
 
@@ -41,7 +42,7 @@ left out, and the log says what would go. To consent, start once with --yes.`,
 }
 
 // serve runs until ctx ends. If followed is not nil, the node is a read-only copy of that server.
-func serve(ctx context.Context, settings *config.Config, followed engine.LogSource) (err error) {
+func serve(ctx context.Context, settings *config.Config, followed admin.LogSource) (err error) {
 	defer runtime.KeepAlive(tuneRuntime())
 	settings.Engine.Memory = limitMemory(ctx, settings.MemoryBytes)
 	log := newLogger(settings)
@@ -134,7 +135,7 @@ func (s *service) loadCatalog(ctx context.Context) error {
 	if s.clustered() {
 		return joinAndDeclare(ctx, s.node, s.settings, s.log)
 	}
-	if s.settings.Engine.Follower {
+	if s.settings.Engine.Standby {
 		return s.node.Join(ctx)
 	}
 	if err := s.settings.DeclareTenants(s.node, s.log); err != nil {

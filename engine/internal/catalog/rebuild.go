@@ -5,12 +5,17 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
 )
 
-// Rebuild returns the state of a catalog that holds the records. Of two with one identity, the later stays.
-func Rebuild(records []Record, now event.Instant) (*state.State, error) {
+// Rebuild returns the state of a new catalog that holds a snapshot's records.
+func Rebuild(from *Snapshot, now event.Instant) (*state.State, error) {
 	var change Change
-	for _, record := range records {
-		change.Put(record)
-	}
+	change.Put(from.Counter)
+	putAll(&change, from.Nodes)
+	putAll(&change, from.Plans)
+	putAll(&change, from.Declared)
+	putAll(&change, from.Accounts)
+	putAll(&change, from.Keys)
+	putAll(&change, from.Spools)
+
 	s := state.New(state.Caps{})
 	var d state.Decision
 	for _, name := range sortedNames(change.Writes) {
@@ -21,4 +26,10 @@ func Rebuild(records []Record, now event.Instant) (*state.State, error) {
 		}
 	}
 	return s, change.err
+}
+
+func putAll[K comparable, R Record](change *Change, records map[K]R) {
+	for _, record := range records {
+		change.Put(record)
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 
 	"github.com/bobbin-queue/bobbin/engine/internal/consensus"
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
@@ -16,10 +17,10 @@ type Record interface{ identity() (kind, id string) }
 
 // Account is a tenant.
 type Account struct {
-	Name   string `json:"name"`
-	Number string `json:"number"`
-	Plan   string `json:"plan"`
-	Status string `json:"status"`
+	Name   string        `json:"name"`
+	Number string        `json:"number"`
+	Plan   string        `json:"plan"`
+	Status AccountStatus `json:"status"`
 }
 
 // Plan is stored from format 2. The default plan has an empty name.
@@ -34,13 +35,13 @@ type Plan struct {
 
 // Caps are a plan's limits, with 0 for none.
 type Caps struct {
-	Spools         int   `json:"spools,omitzero"`
-	Replicas       int   `json:"replicas,omitzero"`
-	Queues         int   `json:"queues,omitzero"`
-	Messages       int64 `json:"messages,omitzero"`
-	StoredBytes    int64 `json:"storedBytes,omitzero"`
-	RetentionNanos int64 `json:"retentionNanos,omitzero"`
-	RequestRate    int   `json:"requestRate,omitzero"`
+	Spools      int           `json:"spools,omitzero"`
+	Replicas    int           `json:"replicas,omitzero"`
+	Queues      int           `json:"queues,omitzero"`
+	Messages    int64         `json:"messages,omitzero"`
+	StoredBytes int64         `json:"storedBytes,omitzero"`
+	Retention   time.Duration `json:"retentionNanos,omitzero"`
+	RequestRate int           `json:"requestRate,omitzero"`
 }
 
 // Declared lists the keys in a node's configuration file. It is stored from format 2.
@@ -60,15 +61,15 @@ type Key struct {
 	ID        string    `json:"id"`
 	Account   string    `json:"account"`
 	Spool     string    `json:"spool,omitzero"`
-	Role      string    `json:"role"`
+	Role      Role      `json:"role"`
 	Label     string    `json:"label,omitzero"`
 	CreatedAt time.Time `json:"createdAt"`
 	Secret    string    `json:"secret,omitzero"`
 	Digest    [32]byte  `json:"digest"`
 }
 
-// Spool gives a spool its directory. That is a number and not its name, since
-// names differ by case and file systems may not.
+// Spool says where a spool belongs. Its directory is named for its number, since
+// two names may differ only by case, which some file systems ignore.
 type Spool struct {
 	Account string `json:"account"`
 	Name    string `json:"name"`
@@ -80,19 +81,12 @@ type Spool struct {
 	// Replicas is 0 for as many as the plan and the nodes allow.
 	Replicas  int                 `json:"replicas,omitzero"`
 	Placement consensus.Placement `json:"placement,omitzero"`
-	// Founders are the first members of its group. Their generation is Number,
-	// unless the spool has been recovered from one survivor.
-	Founders consensus.Roster `json:"founders"`
+	// InitialMembers are those that its Raft group began with. A spool gets a new
+	// group each time it is recovered from one survivor, and the generation counts
+	// its groups: it is Number at first, and then a later number of the Counter.
+	InitialMembers consensus.Roster `json:"founders"`
 
 	History History `json:"history,omitzero"`
-}
-
-// History is what a spool keeps of its past. A bound of 0 is the default.
-type History struct {
-	Off        bool  `json:"off,omitzero"`
-	Payloads   bool  `json:"payloads,omitzero"`
-	MaxSeconds int64 `json:"maxSeconds,omitzero"`
-	MaxBytes   int64 `json:"maxBytes,omitzero"`
 }
 
 // Node is a member of the cluster. A lone node has no record.
@@ -103,7 +97,7 @@ type Node struct {
 	Leaving bool `json:"leaving,omitzero"`
 }
 
-// Counter is part of every change.
+// Counter is the record that every change updates.
 type Counter struct {
 	Version uint64 `json:"version"`
 	// Last is the last number given to a spool or a generation. One that has no
@@ -135,13 +129,13 @@ type tagged struct {
 
 func encode(record Record) (string, error) {
 	kind, _ := record.identity()
-	text, err := json.Marshal(map[string]Record{kind: record}, json.Deterministic(true))
+	text, err := json.Marshal(map[string]Record{kind: record}, json.Deterministic(true), jsonv1.FormatDurationAsNano(true))
 	return string(text), err
 }
 
 func decode(text string) (Record, error) {
 	var t tagged
-	switch err := json.Unmarshal([]byte(text), &t, json.RejectUnknownMembers(true)); {
+	switch err := json.Unmarshal([]byte(text), &t, json.RejectUnknownMembers(true), jsonv1.FormatDurationAsNano(true)); {
 	case err != nil:
 		return nil, errors.ErrUnsupported // The error could quote a secret.
 	case t.Account != nil:

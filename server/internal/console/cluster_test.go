@@ -50,7 +50,7 @@ func startCluster(t *testing.T, names ...string) map[string]member {
 
 func TestClientAClusterLosesItsNodes(t *testing.T) {
 	members := startCluster(t, "ash", "elm", "oak")
-	placed := must(members["ash"].node.Spool(engine.DefaultSpool))(t).Status(t.Context()).Nodes
+	placed := must(members["ash"].node.Spool(engine.DefaultSpool))(t).Replicas().Status(t.Context()).Nodes
 	primary, viewer, third := placed[0], placed[1], placed[2]
 	b := newBrowser(t, members[viewer].url)
 	const spoolRow = "table[aria-label=Spools] tr:first-child"

@@ -17,11 +17,11 @@ import (
 // AdminPrefix starts the path of every route that manages the catalog.
 const AdminPrefix = "/admin/v1/accounts"
 
-func admin(serve func(*call) error) route { return route{serve: serve, needs: access.Administer} }
+func forAdmin(serve func(*call) error) route { return route{serve: serve, needs: access.Administer} }
 
 // onAccount lets only the operator name another account, or learn that it exists.
 func onAccount(serve func(*call, *engine.Account) error) route {
-	return admin(func(c *call) error {
+	return forAdmin(func(c *call) error {
 		if c.account != c.caller.Account.Info().Name && !c.caller.IsOperator() {
 			return errNotOperator
 		}

@@ -5,7 +5,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
-	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/engine/admin"
 	"github.com/bobbin-queue/bobbin/server/client"
 	"github.com/bobbin-queue/bobbin/server/internal/web"
 )
@@ -13,7 +13,7 @@ import (
 const clockPath = "/admin/v1/clock"
 
 func (c *call) describeClocks() error {
-	c.writeClocks(c.api.node.Clocks(uninterrupted))
+	c.writeClocks(c.api.node.Cluster().Clocks(uninterrupted))
 	return nil
 }
 
@@ -22,7 +22,7 @@ func (c *call) confirmClock() error {
 	if err := c.readJSON(&body); err != nil {
 		return err
 	}
-	spools, err := c.api.node.ConfirmClock(uninterrupted, body.Time)
+	spools, err := c.api.node.Cluster().ConfirmClock(uninterrupted, body.Time)
 	if err != nil {
 		return err
 	}
@@ -30,7 +30,7 @@ func (c *call) confirmClock() error {
 	return nil
 }
 
-func (c *call) writeClocks(spools []engine.SpoolClock) {
+func (c *call) writeClocks(spools []admin.SpoolClock) {
 	shape := client.Clocks{Spools: make([]client.SpoolClock, len(spools))}
 	for i, s := range spools {
 		shape.Spools[i] = client.SpoolClock{

@@ -6,6 +6,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/engine/admin"
 	"github.com/bobbin-queue/bobbin/engine/fault"
 	"github.com/bobbin-queue/bobbin/server/client"
 	"github.com/bobbin-queue/bobbin/server/internal/web"
@@ -14,7 +15,7 @@ import (
 const clusterPrefix = "/admin/v1/cluster"
 
 func forOperator(r route) route {
-	return admin(func(c *call) error {
+	return forAdmin(func(c *call) error {
 		if !c.caller.IsOperator() {
 			return errNotOperator
 		}
@@ -32,7 +33,7 @@ func onAccountSpool(serve func(*call, *engine.Spool) error) route {
 	})
 }
 
-func replicasShape(status engine.SpoolStatus) client.SpoolReplicas {
+func replicasShape(status admin.SpoolStatus) client.SpoolReplicas {
 	shape := client.SpoolReplicas{
 		Account: status.Account, Name: status.Name, Nodes: status.Nodes,
 		Replication: client.Replication{Replicas: &status.Replication.Replicas, RefuseSingleCopy: &status.Replication.RefuseSingleCopy},
@@ -47,10 +48,10 @@ func replicasShape(status engine.SpoolStatus) client.SpoolReplicas {
 var errFollower = fault.New(fault.Invalid, "this server is a follower, with no replicas of its own; see `bobbin follow status`, or ask the server that it follows")
 
 func (c *call) describeCluster() error {
-	if c.api.node.Following() != nil {
+	if c.api.node.Standby() != nil {
 		return errFollower
 	}
-	status := c.api.node.Cluster(uninterrupted)
+	status := c.api.node.Cluster().Status(uninterrupted)
 	shape := client.Cluster{Node: status.Node, Format: status.Format, Catalog: replicasShape(status.Catalog)}
 	for _, node := range status.Nodes {
 		shape.Nodes = append(shape.Nodes, client.Node(node))
@@ -67,11 +68,11 @@ func (c *call) addNode() error {
 	if err := c.readJSON(&body); err != nil {
 		return err
 	}
-	return c.done(c.api.node.AddNode(c.item, body.Address))
+	return c.done(c.api.node.Cluster().AddNode(c.item, body.Address))
 }
 
 func (c *call) removeNode() error {
-	remaining, err := c.api.node.RemoveNode(uninterrupted, c.item)
+	remaining, err := c.api.node.Cluster().RemoveNode(uninterrupted, c.item)
 	web.WriteJSON(c.ctx, statusOfProgress(remaining == 0), client.Removal{Remaining: remaining})
 	return err
 }
@@ -91,17 +92,17 @@ func (c *call) readReplication() (edit func(*engine.Replication), err error) {
 }
 
 func (c *call) describeReplicas(spool *engine.Spool) error {
-	if c.api.node.Following() != nil {
+	if c.api.node.Standby() != nil {
 		return errFollower
 	}
-	web.WriteJSON(c.ctx, fasthttp.StatusOK, replicasShape(spool.Status(uninterrupted)))
+	web.WriteJSON(c.ctx, fasthttp.StatusOK, replicasShape(spool.Replicas().Status(uninterrupted)))
 	return nil
 }
 
 func (c *call) updateReplicas(spool *engine.Spool) error {
 	edit, err := c.readReplication()
 	if err == nil {
-		err = spool.SetReplication(edit)
+		err = spool.Replicas().SetReplication(edit)
 	}
 	if err != nil {
 		return err
@@ -114,9 +115,9 @@ func (c *call) movePrimary(spool *engine.Spool) error {
 	if err := c.readJSON(&choice); err != nil {
 		return err
 	}
-	done, err := spool.MovePrimary(uninterrupted, choice.Node)
+	done, err := spool.Replicas().MovePrimary(uninterrupted, choice.Node)
 	if err == nil {
-		web.WriteJSON(c.ctx, statusOfProgress(done), replicasShape(spool.Status(uninterrupted)))
+		web.WriteJSON(c.ctx, statusOfProgress(done), replicasShape(spool.Replicas().Status(uninterrupted)))
 	}
 	return err
 }
@@ -127,7 +128,7 @@ func (c *call) rescue(spool *engine.Spool) error {
 	if err := c.readJSON(&choice); err != nil {
 		return err
 	}
-	return spool.Rescue(uninterrupted, choice.Node, func(found engine.Remnant) bool {
+	return spool.Replicas().Rescue(uninterrupted, choice.Node, func(found admin.RecoveryPoint) bool {
 		web.WriteJSON(c.ctx, fasthttp.StatusOK, client.Remnant(found))
 		return c.checkForced() == nil
 	})

@@ -164,10 +164,10 @@ var queueRoutes = map[string]methods{
 
 // accountRoutes are keyed by what follows AdminPrefix, with a * for each name.
 var accountRoutes = map[string]methods{
-	"": {get: admin((*call).listAccounts).paged()},
+	"": {get: forAdmin((*call).listAccounts).paged()},
 	"/*": {
 		get:    onAccount((*call).describeAccount),
-		put:    admin((*call).createAccount).withBody(),
+		put:    forAdmin((*call).createAccount).withBody(),
 		patch:  onAccount((*call).updateAccount).withBody().forcible(),
 		remove: onAccount((*call).deleteAccount).forcible(),
 	},
@@ -194,16 +194,16 @@ const nodePrefix = clusterPrefix + "/nodes/"
 // serverRoutes are keyed by their whole path, with a * for a last name.
 var serverRoutes = map[string]methods{
 	WhoAmIPath:             {get: {serve: (*call).whoAmI, needs: access.Describe, inNoSpool: true}},
-	clockPath:              {get: forOperator(admin((*call).describeClocks))},
-	clockPath + "/confirm": {post: forOperator(admin((*call).confirmClock)).withBody()},
-	followerPath:           {get: forOperator(admin((*call).describeFollower))},
-	clusterPrefix:          {get: forOperator(admin((*call).describeCluster))},
+	clockPath:              {get: forOperator(forAdmin((*call).describeClocks))},
+	clockPath + "/confirm": {post: forOperator(forAdmin((*call).confirmClock)).withBody()},
+	followerPath:           {get: forOperator(forAdmin((*call).describeFollower))},
+	clusterPrefix:          {get: forOperator(forAdmin((*call).describeCluster))},
 	nodePrefix + "*": {
-		put:    forOperator(admin((*call).addNode)).withBody(),
-		remove: forOperator(admin((*call).removeNode)),
+		put:    forOperator(forAdmin((*call).addNode)).withBody(),
+		remove: forOperator(forAdmin((*call).removeNode)),
 	},
 	logPrefix + "*": {
-		get: forOperator(admin((*call).shipLog)).taking("follower", "cluster", "generation", "index", "term", "format"),
+		get: forOperator(forAdmin((*call).shipLog)).taking("follower", "cluster", "generation", "index", "term", "format"),
 	},
 }
 

@@ -22,7 +22,7 @@ func (c *call) shipLog() error {
 	if err != nil {
 		return invalid("the log is named by its spool's number, or 0 for the catalog, and not %.40q", c.item)
 	}
-	send, err := c.api.node.Ship(uninterrupted, number, string(c.ctx.URI().QueryString()))
+	send, err := c.api.node.Shipper().Ship(uninterrupted, number, string(c.ctx.URI().QueryString()))
 	if err != nil {
 		return err
 	}
@@ -50,12 +50,12 @@ func (w whileAdmitted) Write(data []byte) (int, error) {
 }
 
 func (c *call) describeFollower() error {
-	all := c.api.node.Following()
-	if all == nil {
+	standby := c.api.node.Standby()
+	if standby == nil {
 		return fault.New(fault.Invalid, "this server is not a follower")
 	}
 	shape := client.Follower{Current: true}
-	for _, f := range all {
+	for _, f := range standby.Following() {
 		shape.Spools = append(shape.Spools, client.Following{
 			Account: f.Account, Name: f.Spool, Entry: f.Entry, Behind: f.Behind, LagSeconds: f.Lag.Seconds(),
 			Current: f.Current, Snapshot: f.Snapshot, Problem: f.Problem,

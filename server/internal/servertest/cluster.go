@@ -48,10 +48,10 @@ func StartCluster(t testing.TB, options Options) []*Server {
 // Lead returns once a node is the spool's primary.
 func Lead(t testing.TB, spool *engine.Spool, node string) {
 	t.Helper()
-	done, err := spool.MovePrimary(t.Context(), node)
+	done, err := spool.Replicas().MovePrimary(t.Context(), node)
 	require.NoError(t, err)
 	require.True(t, done)
-	require.Eventually(t, func() bool { return spool.Status(t.Context()).Settled }, patience, 5*time.Millisecond)
+	require.Eventually(t, func() bool { return spool.Replicas().Status(t.Context()).Settled }, patience, 5*time.Millisecond)
 }
 
 // pollCounter knows a receive that waits for 20 seconds by its timer.

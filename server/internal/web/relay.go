@@ -9,7 +9,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
-	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/engine/admin"
 	"github.com/bobbin-queue/bobbin/engine/fault"
 )
 
@@ -68,7 +68,7 @@ func (s *Server) serveOrRelay(ctx *fasthttp.RequestCtx, client *conn, front Fron
 		ctx.SetStatusCode(fasthttp.StatusMisdirectedRequest)
 		return
 	}
-	err := s.Relay.Forward(context.Background(), notPrimary, func(route engine.Route) (done bool) {
+	err := s.Relay.Forward(context.Background(), notPrimary, func(route admin.Route) (done bool) {
 		if route.Gone == nil { // This node has become the primary.
 			return serveHere() == nil
 		}
@@ -103,7 +103,7 @@ const (
 )
 
 // relayTo sends the request along a route, and makes the peer's reply its own.
-func (s *Server) relayTo(route engine.Route, ctx *fasthttp.RequestCtx) relayResult {
+func (s *Server) relayTo(route admin.Route, ctx *fasthttp.RequestCtx) relayResult {
 	up, err := s.upstreams.get(route)
 	if err != nil {
 		return notServed
@@ -128,7 +128,7 @@ func (s *Server) relayTo(route engine.Route, ctx *fasthttp.RequestCtx) relayResu
 }
 
 // readReply, unless it fails, returns the upstream to the pool or hands it to the reply's stream.
-func (s *Server) readReply(up *upstream, route engine.Route, ctx *fasthttp.RequestCtx) error {
+func (s *Server) readReply(up *upstream, route admin.Route, ctx *fasthttp.RequestCtx) error {
 	if err := up.awaitReply(route, s.Polls); err != nil {
 		return err
 	}

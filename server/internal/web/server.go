@@ -24,7 +24,7 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/valyala/fasthttp"
 
-	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/engine/admin"
 	"github.com/bobbin-queue/bobbin/engine/memory"
 )
 
@@ -61,7 +61,7 @@ type Options struct {
 	// Memory sets the budgets for uploads and replies. If it is nil they have their full size.
 	Memory *memory.Limit
 	// Relay is nil on a lone node.
-	Relay *engine.Relay
+	Relay *admin.Relay
 	Log   zerolog.Logger
 }
 

@@ -11,7 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/valyala/fasthttp"
 
-	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/engine/admin"
 )
 
 const (
@@ -56,7 +56,7 @@ func (s wideStream) WriteTo(output io.Writer) (int64, error) {
 
 // relayStream copies a peer's stream to the client as it comes, until either side
 // ends. It ignores the limit on streams, as the peer may have begun a replay by now.
-func (p *Polls) relayStream(ctx *fasthttp.RequestCtx, up *upstream, route engine.Route) {
+func (p *Polls) relayStream(ctx *fasthttp.RequestCtx, up *upstream, route admin.Route) {
 	inLines := string(ctx.Response.Header.ContentType()) == linesType
 	p.enter()
 	p.startStream(ctx, func(running context.Context, output *Lines) {

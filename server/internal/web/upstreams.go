@@ -13,7 +13,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
-	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/engine/admin"
 )
 
 const (
@@ -39,7 +39,7 @@ type upstream struct {
 	idleSince time.Time
 }
 
-func dialUpstream(route engine.Route) (*upstream, error) {
+func dialUpstream(route admin.Route) (*upstream, error) {
 	dialled, err := route.Dial(context.Background())
 	if err != nil {
 		return nil, err
@@ -104,7 +104,7 @@ func (up *upstream) send(ctx *fasthttp.RequestCtx) error {
 
 // awaitReply returns once a reply has begun. It waits for as long as the peer is
 // up and is still the primary.
-func (up *upstream) awaitReply(route engine.Route, polls *Polls) error {
+func (up *upstream) awaitReply(route admin.Route, polls *Polls) error {
 	err := up.peekWithin(relayCheckEvery)
 	if errors.Is(err, os.ErrDeadlineExceeded) { // Only a slow call pays for what follows.
 		defer route.WhenReplaced(up.close)()
@@ -163,7 +163,7 @@ type upstreamPool struct {
 	closed bool
 }
 
-func (pool *upstreamPool) get(route engine.Route) (*upstream, error) {
+func (pool *upstreamPool) get(route admin.Route) (*upstream, error) {
 	for {
 		up := pool.takeNewest(route.Gone)
 		if up == nil {

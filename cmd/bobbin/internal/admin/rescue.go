@@ -7,14 +7,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/recovery"
-	"github.com/bobbin-queue/bobbin/engine"
+	engineadmin "github.com/bobbin-queue/bobbin/engine/admin"
 )
 
 const rescueLoses = "loses every send after that, and delivers again what was acked after it"
 
 func (s *session) rescueSpool(ctx context.Context, name, node string) error {
 	remnant, err := s.Admin().Remnant(ctx, s.account, name, node)
-	if err := recovery.RemnantsTable(&s.Session).One(remnant, err); err != nil {
+	if err := recovery.RecoveryPointsTable(&s.Session).One(remnant, err); err != nil {
 		return err
 	}
 	loss := rescueLoses
@@ -37,8 +37,8 @@ func (s *session) rescueSpool(ctx context.Context, name, node string) error {
 }
 
 func rescueNodeCommand() *cobra.Command {
-	return recovery.Secession{
-		Secede:      engine.Rescue,
+	return recovery.ForcedCluster{
+		Force:       engineadmin.Directory.Rescue,
 		Consequence: "keeps the spools as they are above, which " + rescueLoses + "; keys revoked since then work again",
 	}.Command(&cobra.Command{
 		Use:   "rescue",

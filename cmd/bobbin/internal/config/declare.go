@@ -18,7 +18,7 @@ import (
 // that this node's file has stopped declaring.
 func (c *Config) DeclareTenants(node *engine.Node, log zerolog.Logger) error {
 	if c.AcceptLoss {
-		if err := node.ForcePlans(); err != nil {
+		if err := node.Cluster().ForcePlans(); err != nil {
 			return err
 		}
 	}
@@ -50,7 +50,7 @@ func (c *Config) declareKeys(node *engine.Node, log zerolog.Logger) error {
 	if c.file.file == "" { // No file at all says nothing of keys, unlike one that declares none.
 		return nil
 	}
-	return node.KeepDeclaredKeys(ids)
+	return node.Cluster().KeepDeclaredKeys(ids)
 }
 
 // DeclareQueues does the same for queues, and follows DeclareTenants.

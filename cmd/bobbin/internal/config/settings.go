@@ -35,7 +35,7 @@ func (c *Config) settings() []setting {
 		{name: "plan", otherwise: "unlimited", usage: "`name` of the plan of each account that names none: starter, pro, business, unlimited or a declared one", set: text(&c.Plan)},
 		{name: "request-rate", kind: numberKind, usage: "`requests` a second for each account under every plan, or 0 for no cap (default: each plan's own)", set: number(0, func(n int) { c.requestRate = &n })},
 		{name: "spool", kind: repeatedKind, usage: "`name` of a spool to make beside default, if it is missing; may be repeated", set: list(&c.spools, spoolName.check)},
-		{name: "follower-log-mib", kind: numberKind, otherwise: "1024", usage: "`MiB` of log that each spool keeps for a follower that is behind", set: number(1, func(n int) { c.Engine.FollowerLogBytes = int64(n) << 20 })},
+		{name: "follower-log-mib", kind: numberKind, otherwise: "1024", usage: "`MiB` of log that each spool keeps for a follower that is behind", set: number(1, func(n int) { c.Engine.StandbyLogBytes = int64(n) << 20 })},
 		{name: "log-level", otherwise: "info", usage: "least `level` to log: debug, info, warn or error", set: c.setLogLevel},
 		{name: "log-format", otherwise: "auto", usage: "`format` of the log: json, text, or auto for text on a terminal", set: text(&c.LogFormat, oneOf("auto", "json", "text"))},
 		{name: "sqs-region", otherwise: "us-east-1", usage: "`region` in the ARNs of queues", set: text(&options.SQS.Region)},

@@ -13,6 +13,7 @@ import (
 
 	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/cli"
 	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/engine/admin"
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
@@ -27,13 +28,13 @@ func backupCommand() *cobra.Command {
 standard output. It needs the operator's key, and the file holds every secret.`,
 		Example: "  bobbin backup monday.bobbin\n  bobbin backup - | ssh vault 'cat > monday.bobbin'",
 	}, func(ctx context.Context, args []string) error {
-		var saved []engine.Remnant
+		var saved []admin.RecoveryPoint
 		write := func(output io.Writer) (err error) {
-			saved, err = engine.Backup(ctx, s.Admin(), output)
+			saved, err = admin.Backup(ctx, s.Admin(), output)
 			return err
 		}
 		err := writeTo(s, args[0], write)
-		return RemnantsTable(s).All(shapesOf(saved), err)
+		return RecoveryPointsTable(s).All(shapesOf(saved), err)
 	})
 }
 
@@ -74,7 +75,7 @@ func writeBuffered(output io.Writer, write func(io.Writer) error) error {
 
 func restoreCommand() *cobra.Command {
 	s := new(cli.Session)
-	var rewind engine.Rewind
+	var rewind admin.Rewind
 	var before string
 	command := onData(s, &cobra.Command{
 		Use:   "restore FILE",
@@ -106,8 +107,8 @@ been revoked since.`,
 			defer func() { _ = file.Close() }()
 			input = file
 		}
-		restored, err := engine.Restore(ctx, dir, options, untilDone{ctx, input}, rewind)
-		if err := RemnantsTable(s).All(shapesOf(restored), err); err != nil {
+		restored, err := options.Directory(dir).Restore(ctx, untilDone{ctx, input}, rewind)
+		if err := RecoveryPointsTable(s).All(shapesOf(restored), err); err != nil {
 			return err
 		}
 		return sayServable(s, dir, options)

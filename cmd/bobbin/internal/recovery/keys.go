@@ -11,7 +11,7 @@ import (
 // ListKeys shows the keys that work in a directory which was made from a copy.
 // It writes to standard error, so that --json prints one document.
 func ListKeys(s *cli.Session, dir string, options engine.Options) error {
-	keys, err := engine.WorkingKeys(dir, options)
+	keys, err := options.Directory(dir).WorkingKeys()
 	if err != nil || len(keys) == 0 {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/cli"
 	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/past"
 	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/engine/admin"
 	"github.com/bobbin-queue/bobbin/server"
 	"github.com/bobbin-queue/bobbin/server/client"
 )
@@ -33,19 +34,19 @@ type report struct {
 	session *cli.Session
 }
 
-func (r *report) note(found engine.Finding) {
+func (r *report) note(found admin.Finding) {
 	r.Findings = append(r.Findings, finding(found))
 	if !r.session.JSON {
 		fmt.Fprintln(r.session.Out, cli.Printable(found.Spool+": "+found.Text))
 	}
 }
 
-func (r *report) finish(spools []engine.Remnant, err error) error {
+func (r *report) finish(spools []admin.RecoveryPoint, err error) error {
 	r.Spools = shapesOf(spools)
 	if err == nil && r.session.JSON {
 		return r.session.PrintJSON(r)
 	}
-	return RemnantsTable(r.session).All(r.Spools, err)
+	return RecoveryPointsTable(r.session).All(r.Spools, err)
 }
 
 func verifyCommand() *cobra.Command {
@@ -54,7 +55,7 @@ func verifyCommand() *cobra.Command {
 		Use: "verify", Short: "Read every record and payload, and exit with 1 if any is damaged", Example: "  bobbin log verify --data ./bobbin-data",
 	}, func(_ context.Context, dir string, options engine.Options, _ []string) error {
 		r := report{session: s}
-		if err := r.finish(engine.Verify(dir, options, r.note)); err != nil {
+		if err := r.finish(options.Directory(dir).Verify(r.note)); err != nil {
 			return err
 		} else if len(r.Findings) > 0 {
 			return errors.New("the directory is damaged; refill it from a replica, restore a backup, or run `bobbin log salvage`")
@@ -72,9 +73,9 @@ func dumpCommand() *cobra.Command {
 	}, func(ctx context.Context, dir string, options engine.Options, args []string) error {
 		output := bufio.NewWriter(s.Out)
 		s.Out = output
-		err := engine.Dump(dir, options, cmp.Or(append(args, engine.DefaultSpool)...), func(e engine.Event) error {
+		err := engine.Dump(options.Directory(dir), cmp.Or(append(args, engine.DefaultSpool)...), func(e engine.Event) error {
 			return cmp.Or(ctx.Err(), past.PrintEvent(s, server.ShowEvent(e)))
-		}, func(found engine.Finding) {
+		}, func(found admin.Finding) {
 			_ = output.Flush() // The last flush gives the same error.
 			fmt.Fprintln(s.Err, cli.Printable(found.Text))
 		})
@@ -96,7 +97,7 @@ The original is never changed. It takes the settings of serve.`,
 			return cli.Misuse("give --into, with an empty or a new directory")
 		}
 		r := report{session: s}
-		if err := r.finish(engine.Salvage(dir, into, options, r.note)); err != nil {
+		if err := r.finish(options.Directory(dir).Salvage(into, r.note)); err != nil {
 			return err
 		}
 		return sayServable(s, into, options)

@@ -9,24 +9,25 @@ import (
 
 	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/cli"
 	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/engine/admin"
 	"github.com/bobbin-queue/bobbin/server/client"
 )
 
-// Secession makes a lone node of a stopped one, once its user has seen what it has.
-type Secession struct {
-	Secede      func(dir string, options engine.Options, confirm func([]engine.Remnant) bool) error
+// ForcedCluster makes a lone node of a stopped one, once its user has seen what it has.
+type ForcedCluster struct {
+	Force       func(dir admin.Directory, confirm func([]admin.RecoveryPoint) bool) error
 	Consequence string
 }
 
 // Command gives a command its flags and its body.
-func (secession Secession) Command(command *cobra.Command) *cobra.Command {
+func (forced ForcedCluster) Command(command *cobra.Command) *cobra.Command {
 	s := new(cli.Session)
 	return s.Destructive(onData(s, command, func(ctx context.Context, dir string, options engine.Options, _ []string) error {
 		var refusal error
-		err := secession.Secede(dir, options, func(found []engine.Remnant) bool {
-			refusal = RemnantsTable(s).All(shapesOf(found), nil)
+		err := forced.Force(options.Directory(dir), func(found []admin.RecoveryPoint) bool {
+			refusal = RecoveryPointsTable(s).All(shapesOf(found), nil)
 			if refusal == nil {
-				refusal = s.Confirm(ctx, "%s", secession.Consequence)
+				refusal = s.Confirm(ctx, "%s", forced.Consequence)
 			}
 			return refusal == nil
 		})
@@ -38,8 +39,8 @@ func (secession Secession) Command(command *cobra.Command) *cobra.Command {
 }
 
 func promoteCommand() *cobra.Command {
-	return Secession{
-		Secede:      engine.Promote,
+	return ForcedCluster{
+		Force:       admin.Directory.Promote,
 		Consequence: "ends the following for good, and keeps the spools as they are above: later sends are not in them, and what was acked later is delivered again",
 	}.Command(&cobra.Command{
 		Use:   "promote",

@@ -11,6 +11,7 @@ import (
 	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/cli"
 	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/config"
 	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/engine/admin"
 	"github.com/bobbin-queue/bobbin/server/client"
 )
 
@@ -37,8 +38,8 @@ func onData(s *cli.Session, command *cobra.Command, run func(ctx context.Context
 	})
 }
 
-// RemnantsTable shows up to where a copy has each spool.
-func RemnantsTable(s *cli.Session) cli.Table[client.Remnant] {
+// RecoveryPointsTable shows up to where a copy has each spool.
+func RecoveryPointsTable(s *cli.Session) cli.Table[client.Remnant] {
 	return cli.NewTable(s, "ACCOUNT SPOOL MESSAGES ENTRY LAST-EVENT", func(r client.Remnant) []any {
 		if !r.HasCopy {
 			return []any{r.Account, r.Spool, "no copy", "", ""}
@@ -47,7 +48,7 @@ func RemnantsTable(s *cli.Session) cli.Table[client.Remnant] {
 	})
 }
 
-func shapesOf(found []engine.Remnant) []client.Remnant {
+func shapesOf(found []admin.RecoveryPoint) []client.Remnant {
 	shapes := make([]client.Remnant, len(found))
 	for i := range found {
 		shapes[i] = client.Remnant(found[i])

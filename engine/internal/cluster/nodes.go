@@ -1,0 +1,114 @@
+package cluster
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/engine/internal/catalog"
+)
+
+var errLone = fault.New(fault.Invalid, "this node is in no cluster; start it with a name and peers to grow one")
+
+// findNode fails for a name that is no member's.
+func findNode(snapshot *catalog.Snapshot, name string) (catalog.Node, error) {
+	node, found := snapshot.Nodes[name]
+	switch {
+	case len(snapshot.Nodes) == 0:
+		return node, errLone
+	case !found:
+		return node, fault.New(fault.NodeNotFound, "the cluster has no node %.80q", name)
+	}
+	return node, nil
+}
+
+// usable reports whether a node can be given a replica now. One that has just lost
+// its disk cannot, until it has the catalog again.
+func (c *Cluster) usable(name string) bool {
+	node := c.host.Mesh.Sight(name)
+	return node.Up && !node.Leaving && node.Catalog > 0
+}
+
+func (c *Cluster) checkUsable(snapshot *catalog.Snapshot, name string) error {
+	node, err := findNode(snapshot, name)
+	if err == nil && (node.Leaving || !c.usable(name)) {
+		return fault.New(fault.Invalid, "node %s is down or leaving", name)
+	}
+	return err
+}
+
+// AddNode makes a member of a node that is empty, and has been started with its
+// peers. Replicas then move to it, until the spools are spread evenly. For a
+// member, it changes the address or calls off a removal.
+func (c *Cluster) AddNode(name, address string) error {
+	return c.Change(func(change *catalog.Change) error {
+		nodes := maps.Clone(change.Base.Nodes)
+		if len(nodes) == 0 {
+			return errLone
+		}
+		if err := checkNode(name, address); err != nil {
+			return err
+		}
+		for _, other := range nodes {
+			if other.Address == address && other.Name != name {
+				return fault.New(fault.Invalid, "node %s has that address", other.Name)
+			}
+		}
+		nodes[name] = catalog.Node{Name: name, Address: address}
+		if len(nodes) > maxNodes {
+			return errTooManyNodes
+		}
+		change.Put(nodes[name])
+		c.placeAll(change, nodes, true, nil)
+		return nil
+	})
+}
+
+// RemoveNode has a node's replicas move elsewhere, and returns how many spools
+// still count on it. Call it again until that is 0: the node is then no member.
+// It may be down, unless it has the only copy of a spool.
+func (c *Cluster) RemoveNode(ctx context.Context, name string) (remaining int, err error) {
+	if err := c.Change(func(change *catalog.Change) error { return c.markLeaving(change, name) }); err != nil {
+		return 0, err
+	}
+	for _, spool := range c.Status(ctx).Spools {
+		if !spool.Available || slices.ContainsFunc(spool.Replicas, func(r ReplicaStatus) bool { return r.Node == name }) {
+			remaining++
+		}
+	}
+	if remaining > 0 {
+		return remaining, nil
+	}
+	return 0, c.Change(func(change *catalog.Change) error {
+		if node := change.Base.Nodes[name]; node.Leaving {
+			change.Remove(node)
+		}
+		return nil
+	})
+}
+
+func (c *Cluster) markLeaving(change *catalog.Change, name string) error {
+	node, err := findNode(change.Base, name)
+	if err != nil || node.Leaving {
+		return err
+	}
+	node.Leaving = true
+	nodes := maps.Clone(change.Base.Nodes)
+	nodes[name] = node
+	staying := len(catalog.Staying(nodes))
+	if staying == 0 {
+		return fault.New(fault.Invalid, "node %s is the last, and cannot be removed", name)
+	}
+	for _, spool := range catalog.Sorted(change.Base.Spools) {
+		switch placed := spool.Placement.Nodes; {
+		case slices.Equal(placed, []string{name}) && !c.host.Mesh.Sight(name).Up:
+			return fault.New(fault.Invalid, "node %s is down and has the only copy of spool %s; bring it back, or recover or delete the spool", name, spool.Title())
+		case staying == 1 && spool.Replicas > 1 && len(placed) > 1:
+			return fault.New(fault.Invalid, "spool %s asks for %d replicas, and one node would be left; add a node, or set the spool to 1 replica first", spool.Title(), spool.Replicas)
+		}
+	}
+	change.Put(node)
+	c.placeAll(change, nodes, false, nil)
+	return nil
+}
