@@ -51,7 +51,6 @@ type process struct {
 
 	dead, paused, sawBadSector, full bool
 	backlog                          []*happening
-	timers                           map[time.Duration][]*func()
 	receiver                         peer.Receiver
 	streams                          []*stream
 	synced                           map[string]bool
@@ -68,24 +67,20 @@ func (p *process) Wall() (wall time.Time) {
 
 func (p *process) Elapsed() time.Duration { return p.time() }
 
-// At rings the timers of one instant together, as nothing says which was set first.
+// At makes each timer an event of its own, so those of one instant ring in the order in which they were set.
 func (p *process) At(when time.Duration, run func()) (cancel func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if when = max(when, p.now); p.timers[when] == nil {
-		p.schedule(when, hashOf(p.machine.name), p, func() {
-			p.mu.Lock()
-			defer p.mu.Unlock()
-			for _, timer := range p.timers[when] {
-				if *timer != nil {
-					go (*timer)()
-				}
-			}
-			delete(p.timers, when)
-		})
-	}
-	p.timers[when] = append(p.timers[when], &run)
-	return func() { p.locked(func() { run = nil }) }
+	timer := p.schedule(when, hashOf(p.machine.name), p, func() { go run() })
+	return func() { p.locked(func() { timer.cancelled = true }) }
+}
+
+// Yield has a replica's loop wait until every other goroutine is at rest. What the
+// loop then finds to do does not depend on the order in which Go has run them.
+func (p *process) Yield(dir string) {
+	var rank uint64
+	p.locked(func() { rank = p.luck(hashOf(p.machine.name, p.volume.inner(dir), "yield")).Uint64() })
+	p.wait(0, rank, nil)
 }
 
 // useDisk has the syncs that matter take time. The others are made under a
@@ -170,7 +165,7 @@ func (c *cluster) start(names ...string) {
 	for _, name := range names {
 		c.logf("start %s", name)
 		m := c.machines[name]
-		p := &process{cluster: c, machine: m, opened: make(chan struct{}), timers: map[time.Duration][]*func(){}, synced: map[string]bool{}}
+		p := &process{cluster: c, machine: m, opened: make(chan struct{}), synced: map[string]bool{}}
 		p.volume = c.mount(m.disk)
 		options := engine.Options{FS: p.volume, Clock: p, Logger: zerolog.New(p), Plans: c.plans}
 		if m.peers != nil {
@@ -214,7 +209,8 @@ func (p *process) die() {
 // resume is called under the mutex. What has waited comes in any order.
 func (p *process) resume() {
 	for _, h := range p.backlog {
-		p.schedule(p.now+time.Duration(mix(h.rank, uint64(h.at))%uint64(time.Millisecond)), h.rank, p, h.run)
+		h.at, h.on = p.now+time.Duration(mix(h.rank, uint64(h.at))%uint64(time.Millisecond)), p
+		p.add(h)
 	}
 	p.paused, p.backlog = false, nil
 }

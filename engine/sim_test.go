@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin-queue/bobbin/engine"
@@ -20,8 +21,9 @@ import (
 const quickSeeds = 32
 
 var (
-	firstSeed = flag.Uint64("sim.seed", 1, "the first seed that TestSimulation runs")
-	seedCount = flag.Uint64("sim.seeds", quickSeeds, "how many seeds TestSimulation runs")
+	firstSeed   = flag.Uint64("sim.seed", 1, "the first seed to run")
+	seedCount   = flag.Uint64("sim.seeds", quickSeeds, "how many seeds TestSimulation runs")
+	repeatCount = flag.Uint64("sim.repeats", 3, "how many seeds TestSeedRepeatsItsRun runs twice")
 )
 
 // TestSimulation puts a cluster under traffic through storms of faults. It checks
@@ -39,7 +41,7 @@ func TestSimulation(t *testing.T) {
 				})
 			}))
 		}) {
-			t.Logf("replay: go test ./engine -run 'TestSimulation$' -count=3 -sim.seed=%d -sim.seeds=1", seed)
+			t.Logf("replay: go test ./engine -run 'TestSimulation$' -sim.seed=%d -sim.seeds=1", seed)
 		}
 	}
 	for _, what := range slices.Sorted(maps.Keys(seen)) {
@@ -58,18 +60,14 @@ var mustBeSeen = []string{
 	"logged: refilled from a snapshot", "logged: the disk takes writes again",
 }
 
-// Go orders the goroutines that wake at one instant, so now and then a run takes another turn.
 func TestSeedRepeatsItsRun(t *testing.T) {
-	seen := map[uint64]bool{}
-	for range 6 {
-		trace := simulate(t, 4, runStorms)
-		if seen[trace] {
-			require.NotEqual(t, trace, simulate(t, 5, runStorms))
-			return
-		}
-		seen[trace] = true
+	traces := map[uint64]bool{}
+	for seed := *firstSeed; seed < *firstSeed+*repeatCount; seed++ {
+		trace := simulate(t, seed, runStorms)
+		assert.Equal(t, trace, simulate(t, seed, runStorms), "seed %d", seed)
+		traces[trace] = true
 	}
-	t.Fatal("no two runs of a seed were alike")
+	require.Len(t, traces, int(*repeatCount), "two seeds had the same trace")
 }
 
 // F22

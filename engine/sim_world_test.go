@@ -23,8 +23,9 @@ const worldEnd = 10 * time.Minute
 // world runs one event at a time, and lets every goroutine come to rest before
 // the next. So a test makes ordinary blocking calls, and time passes while it waits.
 //
-// The goroutines that one event wakes run in an order that is Go's to choose.
-// What they ask for is therefore given its luck by name, and not from a stream.
+// The goroutines that one event wakes run in an order that is Go's to choose. So that
+// a seed repeats its run all the same, each timer and each step of a replica's loop is
+// an event of its own, and a delay or a loss is drawn by the name of whoever asks.
 type world struct {
 	seed uint64
 
@@ -44,8 +45,9 @@ type happening struct {
 	at          time.Duration
 	rank, added uint64
 	// on is the process whose pause holds it up, or nil.
-	on  *process
-	run func()
+	on        *process
+	run       func()
+	cancelled bool
 }
 
 type agenda []*happening
@@ -90,9 +92,16 @@ func between(chance *rand.Rand, least, most time.Duration) time.Duration {
 }
 
 // schedule is called under the mutex. Run is not, and must not block.
-func (w *world) schedule(at time.Duration, rank uint64, on *process, run func()) {
+func (w *world) schedule(at time.Duration, rank uint64, on *process, run func()) *happening {
+	h := &happening{at: max(at, w.now), rank: rank, on: on, run: run}
+	w.add(h)
+	return h
+}
+
+func (w *world) add(h *happening) {
 	w.added++
-	heap.Push(&w.agenda, &happening{max(at, w.now), rank, w.added, on, run})
+	h.added = w.added
+	heap.Push(&w.agenda, h)
 }
 
 func (w *world) turn() {
@@ -115,6 +124,9 @@ func (w *world) next() *happening {
 			panic(fmt.Sprintf("%s\nseed %d: a call never returned", &w.log, w.seed))
 		}
 		next := heap.Pop(&w.agenda).(*happening)
+		if next.cancelled {
+			continue
+		}
 		if next.at > w.now {
 			w.now = next.at
 			clear(w.asked)

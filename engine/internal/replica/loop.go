@@ -107,7 +107,7 @@ func (l *loop) close() {
 func (r *Replica) runLoop() error {
 	for {
 		<-r.loop.woken
-		runtime.Gosched() // Callers that are ready to run can still join the open entry.
+		r.yield() // Callers that are ready to run can still join the open entry.
 		last := r.loop.isStopping()
 		if err := r.loop.runPosted(); err != nil {
 			return err
@@ -119,6 +119,16 @@ func (r *Replica) runLoop() error {
 			return r.source.flush()
 		}
 		r.maintenance.review()
+	}
+}
+
+// yield lets other goroutines run first. A simulated clock that has a Yield decides
+// when the loop goes on, since Go's own choice differs from run to run.
+func (r *Replica) yield() {
+	if simulated, ok := r.Clock.(interface{ Yield(name string) }); ok {
+		simulated.Yield(r.Dir)
+	} else {
+		runtime.Gosched()
 	}
 }
 
