@@ -66,7 +66,10 @@ func (l *Log) load() error {
 			return err
 		}
 	}
-	return errors.Join(l.cutTail(), l.fs.SyncDir(l.dir))
+	if err := l.cutTail(); err != nil {
+		return err
+	}
+	return l.fs.SyncDir(l.dir)
 }
 
 // cutTail drops whatever follows the last valid chunk. It also syncs what a killed

@@ -2,7 +2,6 @@ package archive
 
 import (
 	"bytes"
-	"errors"
 	"io"
 	"slices"
 
@@ -55,7 +54,10 @@ func (l *Log) Rewind(through uint64) error {
 		if err != nil {
 			return err
 		}
-		return errors.Join(l.closeLibrary(), l.cutTail())
+		if err := l.closeLibrary(); err != nil {
+			return err
+		}
+		return l.cutTail()
 	})
 }
 

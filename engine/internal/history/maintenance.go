@@ -203,7 +203,8 @@ func (r *Recorder) erase() error {
 		return err
 	}
 	r.warning.Store(nil)
-	return errors.Join(removeBases(r.FS, r.Dir, func(base) bool { return true }), r.archive.Trim(^uint64(0)))
+	basesErr := removeBases(r.FS, r.Dir, func(base) bool { return true })
+	return errors.Join(basesErr, r.archive.Trim(^uint64(0))) // Erase as much as possible, even after a failure.
 }
 
 // PauseTrimming stops trimming until resume is called, so that a long read still finds

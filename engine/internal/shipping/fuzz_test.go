@@ -91,7 +91,7 @@ func readStream(input io.Reader) error {
 }
 
 func FuzzFollowerStream(f *testing.F) {
-	var entries, refill script
+	var entries, withSnapshot script
 	batch := Batch{Committed: 99, Current: 1}
 	for i, data := range fuzztest.Sample(f).Entries {
 		batch.Entries = append(batch.Entries, consensus.Entry{Mark: consensus.Mark{Index: uint64(i + 2), Term: 1}, Data: data})
@@ -100,11 +100,11 @@ func FuzzFollowerStream(f *testing.F) {
 	entries.add(batchBlock, &batch)
 	entries.add(endBlock, nothing{})
 	require.ErrorIs(f, readStream(framed(f, streamFormat, entries.Bytes())), io.EOF)
-	refill.addSnapshot(f)
-	refill.add(failureBlock, &Failure{Message: "stopping"})
-	require.EqualError(f, readStream(framed(f, streamFormat, refill.Bytes())), "stopping")
+	withSnapshot.addSnapshot(f)
+	withSnapshot.add(failureBlock, &Failure{Message: "stopping"})
+	require.EqualError(f, readStream(framed(f, streamFormat, withSnapshot.Bytes())), "stopping")
 	f.Add(entries.Bytes(), Request{Follower: 1}.Query())
-	f.Add(refill.Bytes(), "index=%zz")
+	f.Add(withSnapshot.Bytes(), "index=%zz")
 	f.Fuzz(func(t *testing.T, blocks []byte, query string) {
 		fuzztest.Bound(t, len(blocks)+len(query), 0)
 		_ = readStream(framed(t, streamFormat, blocks)) // Any refusal will do.

@@ -36,7 +36,7 @@ func newFuzzStore(t testing.TB) (*Store, *state.State) {
 	return s, found.State
 }
 
-func sampleCut(t testing.TB) (*Store, *Cut) {
+func samplePoint(t testing.TB) (*Store, *Cut) {
 	s, current := newFuzzStore(t)
 	for i, data := range fuzztest.Sample(t).Entries {
 		entry := consensus.Entry{Mark: consensus.Mark{Index: uint64(2 + i), Term: 1}, Data: data}
@@ -80,13 +80,13 @@ func exercise(t *testing.T, s *Store, loaded *state.State) {
 }
 
 func FuzzSnapshot(f *testing.F) {
-	payloadFile, point := sampleCut(f)
-	whole := payloadFile.Snapshot(point, 0).Contents()
+	sender, point := samplePoint(f)
+	whole := sender.Snapshot(point, 0).Contents()
 	forWitness := whole
 	forWitness.Image = state.New(state.Caps{}).Freeze()
 	for _, contents := range []Contents{whole, forWitness} {
 		seed := joinBlocks(f, func(put func([]byte) error) error { return contents.Write(put, func(err error) error { return err }) })
-		_, err := payloadFile.Receive(nextBlock(seed))
+		_, err := sender.Receive(nextBlock(seed))
 		require.NoError(f, err)
 		f.Add(seed)
 	}
@@ -108,7 +108,7 @@ func FuzzSnapshot(f *testing.F) {
 }
 
 func FuzzCheckpoint(f *testing.F) {
-	s, point := sampleCut(f)
+	s, point := samplePoint(f)
 	require.NoError(f, s.Checkpoint(f.Context(), point, 1<<20, true))
 	saved := file{s.current.number, checkpointSuffix}
 	f.Add(joinBlocks(f, func(put func([]byte) error) error { return snapshot.ReadCheckpoint(s.options.FS, s.path(saved), put) }))

@@ -71,12 +71,6 @@ func (s *Store) startFrom(c *checkpoint, loaded *state.State) {
 // Progress returns how far the replica had come.
 func (r *Recovery) Progress() consensus.Progress { return r.store.progress }
 
-// Uncommitted counts the entries at the end of the log that are not known to be
-// committed.
-func (r *Recovery) Undecided() uint64 {
-	_, last := r.store.Span()
-	return last - r.store.progress.Applied.Index
-}
 
 // Resume repairs the end of the log, and opens it for writing.
 func (r *Recovery) Resume() (s *Store, err error) {

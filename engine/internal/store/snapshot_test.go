@@ -16,8 +16,8 @@ func blocksOf(t *testing.T, contents Contents) []byte {
 
 // The checksums that guard a stream are outside these blocks, so each change reaches the parsers.
 func TestASnapshotWithAnyByteChangedIsRefusedOrUsable(t *testing.T) {
-	payloadFile, point := sampleCut(t)
-	sound, refused := blocksOf(t, payloadFile.Snapshot(point, 0).Contents()), 0
+	sender, point := samplePoint(t)
+	sound, refused := blocksOf(t, sender.Snapshot(point, 0).Contents()), 0
 	for at := range sound {
 		for _, flip := range []byte{0x01, 0x42} {
 			changed := slices.Clone(sound)
@@ -35,11 +35,11 @@ func TestASnapshotWithAnyByteChangedIsRefusedOrUsable(t *testing.T) {
 }
 
 func TestASnapshotOfAnImpossibleGroupIsRefused(t *testing.T) {
-	payloadFile, point := sampleCut(t)
-	contents := payloadFile.Snapshot(point, 0).Contents()
+	sender, point := samplePoint(t)
+	contents := sender.Snapshot(point, 0).Contents()
 	for _, members := range [][]consensus.Member{{{ID: 0}}, {{ID: 1}, {ID: 1, Learner: true}}, {{ID: 1, Learner: true}}} {
 		contents.Roster.Members = members
-		_, err := payloadFile.Receive(nextBlock(blocksOf(t, contents)))
+		_, err := sender.Receive(nextBlock(blocksOf(t, contents)))
 		require.ErrorIs(t, err, wire.ErrMalformed)
 	}
 }

@@ -175,7 +175,7 @@ func (s *Store) Synced() wal.Position { return s.log.Synced() }
 // RecordSynced makes the loss of any entry before end count as damage. Any goroutine may call it.
 func (s *Store) RecordSynced(end wal.Position) error { return s.log.RecordSynced(end) }
 
-// Progress returns the last committed entry, the roster at that entry, and the vote.
+// Progress returns the last committed entry, the membership at that entry, and the vote.
 func (s *Store) Progress() consensus.Progress { return s.progress }
 
 // Close closes the log. No checkpoint may be under way.
