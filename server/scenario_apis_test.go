@@ -291,11 +291,17 @@ func (q *sqsAPI) settings(s *step) string {
 	return cmp.Or(q.refusal(got), printFields(s, got, "Attributes"))
 }
 
+// isFIFO asks the engine, which spares each send a request.
+func (q *sqsAPI) isFIFO(s *step) bool {
+	queue, err := q.Node.Spools()[0].Queue(s.t.Context(), s.queue)
+	return err == nil && queue.Settings.FIFO
+}
+
 // send adds the group and the deduplication id that SQS requires on a FIFO
 // queue. It checks that sequence numbers rise, and that a duplicate gets its original's.
 func (q *sqsAPI) send(s *step, m outgoing) (id, refusal string) {
 	q.sends++
-	fifo := q.attributes(s).JSON("Attributes.FifoQueue") == "true"
+	fifo := q.isFIFO(s)
 	if fifo {
 		m.group, m.key = cmp.Or(m.group, "only"), cmp.Or(m.key, fmt.Sprint("send-", q.sends))
 	}

@@ -85,7 +85,7 @@ type scenarioRun struct {
 }
 
 func startScenarioRun(t *testing.T, api string, realFiles bool) *scenarioRun {
-	options := servertest.Options{DiskCapacity: 16 << 20}
+	options := servertest.Options{DiskCapacity: 2 << 20} // A small disk has small segments, and starts sooner.
 	if realFiles {
 		options.Dir = t.TempDir()
 	}
