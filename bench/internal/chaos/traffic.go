@@ -31,7 +31,8 @@ type auditedQueue struct {
 
 func (q *auditedQueue) String() string { return q.spool + "/" + q.name }
 
-// maxSteadyBacklog is about how many messages a steady queue holds at most.
+// maxSteadyBacklog is how far the newest message stored in a steady queue may be
+// ahead of the newest that was delivered.
 const maxSteadyBacklog = 100
 
 // workersAreBehind reports whether a sender must skip its turn. Workers ack one
