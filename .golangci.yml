@@ -11,6 +11,8 @@ linters:
   exclusions:
     rules:
       - {linters: [errcheck], path: _test\.go, source: '^\s*defer .*\.Close\(\)$'}
+      # staticcheck knows only the tag options of encoding/json, and not those of its successor.
+      - {linters: [staticcheck], text: 'unknown `embed` tag option'}
 formatters:
   enable: [gofmt]
 issues:

@@ -149,7 +149,7 @@ func TestAMissingOrShortenedFileIsRefused(t *testing.T) {
 	}
 }
 
-func TestARottedPayloadCostsOnlyItsMessageUntilRepaired(t *testing.T) {
+func TestACorruptedPayloadCostsOnlyItsMessageUntilRepaired(t *testing.T) {
 	for name, checkpoints := range map[string]int{"while running": 0, "through compaction and a restart": 3} {
 		runInBubble(t, name, func(t *testing.T) {
 			r := smallRig(t)
@@ -180,7 +180,7 @@ func TestARottedPayloadCostsOnlyItsMessageUntilRepaired(t *testing.T) {
 	}
 }
 
-func TestARottedPayloadHoldsBackItsFIFOGroup(t *testing.T) {
+func TestACorruptedPayloadHoldsBackItsFIFOGroup(t *testing.T) {
 	r := withQueue(t, func(s *engine.Settings) { s.FIFO = true })
 	in := func(group, payload string) engine.Message {
 		return engine.Message{Group: group, Payload: []byte(payload)}
@@ -243,7 +243,7 @@ func TestAPackThatCannotBeOpenedIsRefused(t *testing.T) {
 	requireDamage(t, pack, r.refusal())
 }
 
-func TestARottedPackCostsOnlyItsMessagesUntilRepaired(t *testing.T) {
+func TestACorruptedPackCostsOnlyItsMessagesUntilRepaired(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		r, live := packedRig(t)
 		pack := files(t, r.disk, ".pack")[0]

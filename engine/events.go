@@ -91,7 +91,7 @@ func (s *Spool) MessageHistory(ctx context.Context, queue string, id ID, after P
 	var page MessageHistory
 	var seen, inQueue bool
 	if issued {
-		page.Complete, err = reader.MessageHistory(ctx, event.Seq(id.Seq), func(e history.Event) {
+		page.Complete, err = reader.MessageEvents(ctx, event.Seq(id.Seq), func(e history.Event) {
 			seen, inQueue = seen || e.ID.Seq != 0, inQueue || e.Queue == queue || (e.OtherQueue == queue && e.NewID.Seq == 0)
 			if history.Position(after).Before(e.Position) {
 				page.More = len(page.Events) == state.MaxPageSize
@@ -104,7 +104,7 @@ func (s *Spool) MessageHistory(ctx context.Context, queue string, id ID, after P
 	if err == nil && (!issued || (seen && !inQueue)) {
 		return MessageHistory{}, fault.New(fault.MessageNotFound, "queue %.80q has never had a message %s", queue, id)
 	}
-	return page, recorder.Explain(err)
+	return page, recorder.Classify(err)
 }
 
 // EventQuery picks events. The zero value is all that come from now on.
@@ -174,7 +174,7 @@ func (f *Feed) Read(ctx context.Context, wait time.Duration, visit func(Event) e
 		})
 	}
 	if err != nil && failure == nil {
-		failure = r.History().Explain(err)
+		failure = r.History().Classify(err)
 	}
 	return failure == nil && f.cursor.Position.Entry <= reader.Last, failure
 }

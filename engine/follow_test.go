@@ -138,8 +138,8 @@ func (s *site) promote() (found []admin.RecoveryPoint) {
 	s.t.Helper()
 	s.halt()
 	s.options.Standby = false
-	require.NoError(s.t, s.withDisk().Directory(dataDir).Promote(func(remnants []admin.RecoveryPoint) bool {
-		found = remnants
+	require.NoError(s.t, s.withDisk().Directory(dataDir).Promote(func(points []admin.RecoveryPoint) bool {
+		found = points
 		return true
 	}))
 	require.NoError(s.t, s.start())

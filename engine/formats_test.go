@@ -242,7 +242,7 @@ func TestTheSpecimensHoldEveryKindOfEventAndFile(t *testing.T) {
 }
 
 func noteLogged(t *testing.T, dir string, seen map[string]bool) {
-	log := store.Examination{Repairer: state.Repairer{Note: t.Errorf}, Visit: func(_ uint64, data []byte, _ *state.Legend) error {
+	log := store.Examination{Repairer: state.Repairer{Note: t.Errorf}, Visit: func(_ uint64, data []byte, _ *state.DecodeContext) error {
 		if len(data) == 0 {
 			return nil
 		}
@@ -255,7 +255,7 @@ func noteLogged(t *testing.T, dir string, seen map[string]bool) {
 func noteBackedUp(t *testing.T, backup []byte, seen map[string]bool) {
 	require.NoError(t, shipping.ReadBackup(bytes.NewReader(backup), func(part *shipping.Reader) error {
 		dir := t.TempDir()
-		must(store.Skim(part.Block))
+		must(store.SkimSnapshot(part.Block))
 		require.NoError(t, part.Files(func(name string, copyTo func(io.Writer) error) error {
 			return disk.Replace(disk.OS(), filepath.Join(dir, name), copyTo)
 		}))

@@ -46,7 +46,7 @@ func addFile(files fstest.MapFS, path string, content []byte) {
 	files[path] = &fstest.MapFile{Data: content, Mode: 0o600, ModTime: epoch}
 }
 
-// flipIn damages the first place in a directory's segments that has some text, or mends it again.
+// flipIn damages the first place in a directory's segments that has some text, or repairs it again.
 func flipIn(t *testing.T, dir, after string) {
 	for _, path := range must(filepath.Glob(dir + "/*.seg")) {
 		if content := must(os.ReadFile(path)); bytes.Contains(content, []byte(after)) {

@@ -82,7 +82,7 @@ func (s *Spool) History(ctx context.Context) (HistoryInfo, error) {
 	if errors.Is(err, history.ErrOff) {
 		return info, nil
 	} else if err != nil {
-		return HistoryInfo{}, recorder.Explain(err)
+		return HistoryInfo{}, recorder.Classify(err)
 	}
 	if reader.First <= reader.Last {
 		info.First, info.Last = reader.First, reader.Last
@@ -119,7 +119,7 @@ var settleHistory = cluster.NewRead("settle history", func(ctx context.Context, 
 	if err != nil {
 		return none, err
 	}
-	return none, recorder.Explain(recorder.Settle(ctx))
+	return none, recorder.Classify(recorder.Maintain(ctx))
 })
 
 var errNoHistory = fault.New(fault.HistoryDisabled, "the spool keeps no history, as Options.FS is not the operating system's")
@@ -144,5 +144,5 @@ func (s *Spool) readHistory(ctx context.Context) (*history.Recorder, *history.Re
 		return nil, nil, err
 	}
 	reader, err := recorder.Reader(ctx)
-	return recorder, reader, recorder.Explain(err)
+	return recorder, reader, recorder.Classify(err)
 }

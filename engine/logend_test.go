@@ -84,7 +84,7 @@ func TestAReplicaWithAZeroedEndHasNoVoteUntilItIsRefilled(t *testing.T) {
 		c.put(spool, "acknowledged")
 		c.sleep(3 * time.Second)
 		c.cutPower(primary, victim)
-		c.rot(victim, "acknowledged", zeroFrom)
+		c.corrupt(victim, "acknowledged", zeroFrom)
 
 		c.reconnect()
 		c.start(victim)

@@ -13,7 +13,7 @@ import (
 // PropertyIndex finds the properties of a spool's queues without waiting for the
 // spool, so it can be used ahead of every call and within ReceiveOptions.Alive.
 // It is meant for one request: it falls behind once the primary moves, and on a
-// log-shipping follower at once. The zero value is empty.
+// standby at once. The zero value is empty.
 type PropertyIndex struct{ index *replica.PropertyIndex }
 
 // PropertyIndex fails wherever the spool would refuse to serve.
@@ -63,5 +63,5 @@ func (s *Spool) DeletedProperties(ctx context.Context, queue string, from, to ti
 	for _, config := range configs {
 		all = append(all, Properties{config.Properties})
 	}
-	return all, recorder.Explain(err)
+	return all, recorder.Classify(err)
 }

@@ -72,7 +72,8 @@ func (s *Spool) topScores(ctx context.Context, by state.Measure, query QueueQuer
 		if query.Match == nil || query.Match(name) {
 			names = append(names, name)
 		}
-		if err = ctx.Err(); len(names) == rankStep {
+		err = ctx.Err()
+		if err == nil && len(names) == rankStep {
 			err = step()
 		}
 		if err != nil {

@@ -71,10 +71,10 @@ func (s *Spool) PlanReplay(ctx context.Context, queue string, options ReplayOpti
 	if err != nil {
 		return nil, err
 	}
-	r := &Replay{Into: cmp.Or(options.Into, queue), spool: s, recorder: recorder, after: event.Seq(options.After.Seq), release: recorder.Hold()}
+	r := &Replay{Into: cmp.Or(options.Into, queue), spool: s, recorder: recorder, after: event.Seq(options.After.Seq), release: recorder.PauseTrimming()}
 	if err := r.plan(ctx, queue, options); err != nil {
 		r.Close()
-		return nil, recorder.Explain(err)
+		return nil, recorder.Classify(err)
 	}
 	return r, nil
 }
@@ -152,7 +152,7 @@ func (r *Replay) Run(ctx context.Context, report func(ReplayProgress) error) (do
 	if failure != nil {
 		return done, failure
 	}
-	return done, r.recorder.Explain(err)
+	return done, r.recorder.Classify(err)
 }
 
 // Close lets history be trimmed again.

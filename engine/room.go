@@ -19,10 +19,10 @@ func (s *Spool) admitProperties(before, after map[string]string) (settle func(),
 	}
 	// They are written whole to the log, and then to both checkpoints.
 	claimed := 3 * propertyBytes(after)
-	if !r.ClaimSpace(claimed) {
+	if !r.ReserveSpace(claimed) {
 		return nothing, errNoRoomForProperties
 	}
-	return func() { s.node.host.Space.Settle(claimed) }, nil
+	return func() { s.node.host.Space.Release(claimed) }, nil
 }
 
 func hasNewValue(before, after map[string]string) bool {

@@ -135,7 +135,7 @@ func TestTheOfflineToolsRefuseARunningNodeAndALaterFormat(t *testing.T) {
 }
 
 // Whatever rots, a salvage serves, invents nothing, and loses nothing without saying so.
-func TestSalvageAfterRandomRot(t *testing.T) {
+func TestSalvageAfterRandomCorruption(t *testing.T) {
 	original, sent := smallRig(t), map[engine.ID]string{}
 	original.create("fifo", func(s *engine.Settings) { s.FIFO = true })
 	for i := range 40 {

@@ -131,9 +131,9 @@ func (s *Spool) send(ctx context.Context, send *state.Send, acked *state.Ref) (R
 	if err := s.node.checkMemory(waiting, acked != nil); err != nil {
 		return Receipt{}, err
 	}
-	send.DiskFull = !r.ClaimSpace(bytes)
+	send.DiskFull = !r.ReserveSpace(bytes)
 	if !send.DiskFull {
-		defer s.node.host.Space.Settle(bytes)
+		defer s.node.host.Space.Release(bytes)
 	}
 	ids := make([]ID, 0, len(send.Messages))
 	return decide(ctx, s, func(d *state.Decision) (_ Receipt, err error) {

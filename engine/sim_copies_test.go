@@ -198,7 +198,7 @@ func TestRemovedCopyKeepsItsFilesUntilTwoOthersHaveWhatItHas(t *testing.T) {
 		c.putTwice(spool, "acknowledged")
 
 		c.sleep(5 * time.Second)
-		require.Len(t, spool.Replica().Status().Roster.Members, 2)
+		require.Len(t, spool.Replica().Status().Membership.Members, 2)
 		require.Equal(t, 2, c.copiesOf("acknowledged"))
 	})
 }

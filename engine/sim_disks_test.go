@@ -50,8 +50,8 @@ func TestFollowerKeepsItsTermAcrossAPowerCut(t *testing.T) {
 	})
 }
 
-// rot changes each file of a stopped machine that holds some text.
-func (c *cluster) rot(name, text string, edit func(data []byte, at int) []byte) {
+// corrupt changes each file of a stopped machine that holds some text.
+func (c *cluster) corrupt(name, text string, edit func(data []byte, at int) []byte) {
 	c.t.Helper()
 	found := false
 	for path, content := range contents(c.machines[name].disk) {
@@ -102,7 +102,7 @@ func TestDamagedReplicaHasNoVoteUntilItIsRefilled(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			requireNoVote(t, func(c *cluster, victim string) func() {
-				return func() { c.rot(victim, "acknowledged", edit) }
+				return func() { c.corrupt(victim, "acknowledged", edit) }
 			})
 		})
 	}
@@ -116,7 +116,7 @@ func TestSpoolStopsWhenNoGoodCopyIsLeft(t *testing.T) {
 		c.settle()
 		c.cutPower(status.Nodes...)
 		for _, name := range status.Nodes {
-			c.rot(name, "acknowledged", flipBit)
+			c.corrupt(name, "acknowledged", flipBit)
 		}
 		c.start(status.Nodes...)
 		c.sleep(10 * time.Second)
@@ -126,12 +126,12 @@ func TestSpoolStopsWhenNoGoodCopyIsLeft(t *testing.T) {
 }
 
 // F7
-func TestPrimaryThatFindsRotHandsOverAndIsRefilled(t *testing.T) {
+func TestPrimaryThatFindsCorruptionHandsOverAndIsRefilled(t *testing.T) {
 	inCluster(t, 3, func(c *cluster) {
 		spool, status := c.newSpool("s", engine.Replication{})
 		c.put(spool, "precious")
 		c.settle()
-		c.rot(status.Primary, "precious", flipBit)
+		c.corrupt(status.Primary, "precious", flipBit)
 		deliveries, _ := spool.Receive(ctx, "q", engine.ReceiveOptions{}) // It may have handed over by then.
 		require.Empty(t, deliveries)
 
@@ -142,13 +142,13 @@ func TestPrimaryThatFindsRotHandsOverAndIsRefilled(t *testing.T) {
 }
 
 // F7
-func TestRotThatNoReceiveFindsIsMendedToo(t *testing.T) {
+func TestCorruptionThatNoReceiveFindsIsRepairedToo(t *testing.T) {
 	inCluster(t, 3, func(c *cluster) {
 		spool, status := c.newSpool("s", engine.Replication{})
 		require.NoError(t, errOf(spool.CreateQueue(ctx, "source", engine.DefaultSettings())))
 		require.NoError(t, errOf(spool.Send(ctx, "source", text("precious"))))
 		c.settle()
-		c.rot(status.Primary, "precious", flipBit)
+		c.corrupt(status.Primary, "precious", flipBit)
 		require.NoError(t, errOf(spool.StartRedrive(ctx, "source", "q", 0)))
 
 		c.sleep(15 * time.Second)
@@ -157,12 +157,12 @@ func TestRotThatNoReceiveFindsIsMendedToo(t *testing.T) {
 	})
 }
 
-func TestCopyOfARottedOnlyCopyServesTheRest(t *testing.T) {
+func TestCopyOfACorruptedOnlyCopyServesTheRest(t *testing.T) {
 	for _, sent := range [][]string{{"rotted"}, {"rotted", "sound"}} {
 		inCluster(t, 3, func(c *cluster) {
 			spool, status := c.newSpool("s", engine.Replication{Replicas: 1})
 			c.put(spool, sent...)
-			c.rot(status.Primary, "rotted", flipBit)
+			c.corrupt(status.Primary, "rotted", flipBit)
 			heir := without(threeNodes, status.Primary)[0]
 			c.startMove(spool, heir)
 			c.settle()
@@ -195,11 +195,11 @@ func TestCopyOfARunningNodeIsFoundOutByItsPrimary(t *testing.T) {
 		old := c.machines[victim].disk.Durable()
 		c.put(spool, "forgotten")
 		c.settle()
-		before, _ := spool.Replica().Status().Roster.On(victim)
+		before, _ := spool.Replica().Status().Membership.On(victim)
 		c.replaceDisk(victim, "an old copy", old)
 		c.start(victim)
 		c.settle()
-		after, _ := spool.Replica().Status().Roster.On(victim)
+		after, _ := spool.Replica().Status().Membership.On(victim)
 		require.NotEqual(t, before.ID, after.ID)
 	})
 }
@@ -253,7 +253,7 @@ func TestNodeWithFilesOfALaterReleaseStopsAndKeepsThem(t *testing.T) {
 	inCluster(t, 3, func(c *cluster) {
 		c.newSpool("s", engine.Replication{})
 		require.NoError(t, c.stop("n3"))
-		c.rot("n3", "BOBBINSG", func(data []byte, _ int) []byte {
+		c.corrupt("n3", "BOBBINSG", func(data []byte, _ int) []byte {
 			return bytes.Replace(data, []byte("BOBBINSG\x01"), []byte("BOBBINSG\x02"), 1)
 		})
 		before := contents(c.machines["n3"].disk)

@@ -133,7 +133,7 @@ func (s *storm) relent() {
 	s.setWeather(s.climate)
 	s.reconnect()
 	s.unpause(machineNames...)
-	s.mendDisks()
+	s.repairDisks()
 	s.startAll()
 }
 

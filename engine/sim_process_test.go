@@ -311,9 +311,9 @@ func (c *cluster) useUpFiles(name string) {
 	c.eachProcess([]string{name}, func(p *process) { p.outOfFiles = p.joined })
 }
 
-// mendDisks ends the faults of the disks that last until they are ended.
-func (c *cluster) mendDisks() {
-	c.logf("mend the disks")
+// repairDisks ends the faults of the disks that last until they are ended.
+func (c *cluster) repairDisks() {
+	c.logf("repair the disks")
 	c.eachProcess(machineNames, func(p *process) { p.sabotage, p.full, p.hung, p.outOfFiles = nil, false, false, false })
 }
 

@@ -105,7 +105,7 @@ func TestQuietPrimaryWhoseDiskHangsIsReplacedAndSaysSo(t *testing.T) {
 		require.Equal(t, engine.Health{Problems: []string{"the node's disk has stopped answering"}}, frozen.Health())
 		requireKind(t, fault.Unavailable, frozen.Ready(ctx))
 
-		c.mendDisks()
+		c.repairDisks()
 		c.settle()
 		require.True(t, frozen.Health().Serving)
 		c.requireHolds(c.spool(status.Primary, "s"), "before", "after")

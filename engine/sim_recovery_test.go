@@ -77,13 +77,13 @@ func TestWriteThatIsTornOnEveryNodeIsKeptOrDroppedWhole(t *testing.T) {
 }
 
 // F5
-func TestFollowerWhoseLastWriteHasRottedGetsItAgain(t *testing.T) {
+func TestFollowerWhoseLastWriteIsCorruptedGetsItAgain(t *testing.T) {
 	inCluster(t, 3, func(c *cluster) {
 		spool, status := c.newSpool("s", engine.Replication{})
 		c.put(spool, "acknowledged")
 		c.settle()
 		c.cutPower(status.Nodes[1])
-		c.rot(status.Nodes[1], "acknowledged", flipBit)
+		c.corrupt(status.Nodes[1], "acknowledged", flipBit)
 		c.start(status.Nodes[1])
 		c.settle()
 		c.startMove(spool, status.Nodes[1])

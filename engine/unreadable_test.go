@@ -48,7 +48,7 @@ func TestALookupOfADamagedPayloadHasAnotherReplicaTakeOver(t *testing.T) {
 		spool, status := c.newSpool("s", engine.Replication{})
 		id := sure(spool.Send(ctx, "q", text("the victim")))(t).IDs[0]
 		c.settle()
-		c.rot(status.Primary, "the victim", flipBit)
+		c.corrupt(status.Primary, "the victim", flipBit)
 		requireKind(t, fault.Unavailable, errOf(spool.Lookup(ctx, "q", id)))
 
 		c.sleep(5 * time.Second)

@@ -43,7 +43,7 @@ func (r rig) follow(query, secret string) func() string {
 	}
 }
 
-func TestAStoryIsFoundByTheIDOfAnyAPI(t *testing.T) {
+func TestAMessageHistoryIsFoundByTheIDOfAnyAPI(t *testing.T) {
 	r := newPastRig(t)
 	position := r.positions()
 	sqsID := user{r: r}.sqs("SendMessage", `"QueueUrl":"http://bobbin.test/000000000000/q","MessageBody":"hem"`).Want(200).Text("MessageId")

@@ -555,7 +555,7 @@ paths:
       - $ref: "#/components/parameters/queue"
       - $ref: "#/components/parameters/id"
     get:
-      operationId: tellStory
+      operationId: describeMessageHistory
       tags: [history]
       summary: "List a message's events, even after it has gone"
       parameters:
@@ -564,7 +564,7 @@ paths:
         "200":
           description: "Up to 1,000, in order"
           content:
-            application/json: {schema: {$ref: "#/components/schemas/Story"}}
+            application/json: {schema: {$ref: "#/components/schemas/MessageHistory"}}
         default: {$ref: "#/components/responses/Error"}
   /v1/spools/{spool}/events:
     parameters:
@@ -820,7 +820,7 @@ paths:
         "200":
           description: What is kept; anything later is lost
           content:
-            application/json: {schema: {$ref: "#/components/schemas/Remnant"}}
+            application/json: {schema: {$ref: "#/components/schemas/RecoveryPoint"}}
         default: {$ref: "#/components/responses/Error"}
   /admin/v1/clock:
     get:
@@ -1269,7 +1269,7 @@ components:
         otherQueue: {type: string, description: "Where a dead letter came from, or a move led"}
         newId: {type: string}
         lost: {$ref: "#/components/schemas/Gap"}
-    Story:
+    MessageHistory:
       type: object
       required: [id, items, complete]
       properties:
@@ -1443,7 +1443,7 @@ components:
       required: [remaining]
       properties:
         remaining: {type: integer, description: Spools that still count on the node}
-    Remnant:
+    RecoveryPoint:
       type: object
       required: [account, spool, hasCopy, entry, messages]
       properties:

@@ -53,7 +53,7 @@ func TestOpenAPIHasEveryFieldOfTheClientsShapes(t *testing.T) {
 		client.DeadLetter{}, client.Stats{}, client.StoredMessage{}, client.SearchQuery{}, client.SearchPage{}, client.RedriveTerms{}, client.Redrive{},
 		client.HistorySettings{}, client.History{}, client.Gap{}, client.Event{}, client.MessageHistory{}, client.ReplayTerms{}, client.Replay{},
 		client.Account{}, client.AccountChange{}, client.Caps{}, client.KeyTerms{}, client.Key{}, client.Identity{}, client.Replication{},
-		client.SpoolReplicas{}, client.Member{}, client.Cluster{}, client.Node{}, client.NodeAddress{}, client.NodeChoice{}, client.Removal{}, client.Remnant{},
+		client.SpoolReplicas{}, client.Member{}, client.Cluster{}, client.Node{}, client.NodeAddress{}, client.NodeChoice{}, client.Removal{}, client.RecoveryPoint{},
 		client.Follower{}, client.Following{},
 	} {
 		var fields []string
@@ -62,7 +62,7 @@ func TestOpenAPIHasEveryFieldOfTheClientsShapes(t *testing.T) {
 				fields = append(fields, name)
 			}
 		}
-		name := strings.NewReplacer("Stored", "", "MessageHistory", "Story").Replace(reflect.TypeOf(shape).Name())
+		name := strings.TrimPrefix(reflect.TypeOf(shape).Name(), "Stored")
 		require.ElementsMatch(t, fields, slices.Collect(maps.Keys(document.Components.Schemas[name].Value.Properties)), name)
 	}
 }

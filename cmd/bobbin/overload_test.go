@@ -22,7 +22,7 @@ import (
 
 const (
 	connectionLimit = 10_000
-	onQueue   = "POST /v1/spools/default/queues/q/"
+	onQueue         = "POST /v1/spools/default/queues/q/"
 )
 
 // overloadable is a server with room for just connectionLimit connections, and the queue "q".

@@ -166,7 +166,7 @@ func TestFailingOverToAFollowerAndBack(t *testing.T) {
 
 	require.Contains(t, refusalOf(t, serveIn(t, dir)), "promote it")
 	requireExit(t, 2, "--yes", bobbin(t, "promote", "--data", dir))
-	stated := decode[[]client.Remnant](t, outputOf(t, bobbin(t, "promote", "--data", dir, "--yes", "--json")))[0]
+	stated := decode[[]client.RecoveryPoint](t, outputOf(t, bobbin(t, "promote", "--data", dir, "--yes", "--json")))[0]
 	promoted := startServer(t, dir)
 	promoted.secret = old.secret
 	var sentByThen int64

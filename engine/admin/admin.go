@@ -15,34 +15,41 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/standby"
 )
 
-// The cluster, which engine.Node.Cluster and engine.Spool.Replicas return.
 type (
-	Cluster       = cluster.Cluster
-	Replicas      = cluster.Replicas
-	SpoolStatus   = cluster.SpoolStatus
+	// Cluster is a node's part in its cluster.
+	Cluster = cluster.Cluster
+	// Replicas manages those of one spool.
+	Replicas = cluster.Replicas
+	// SpoolStatus is how a spool's replicas stand.
+	SpoolStatus = cluster.SpoolStatus
+	// ReplicaStatus is one replica within a SpoolStatus.
 	ReplicaStatus = cluster.ReplicaStatus
-	SpoolClock    = cluster.SpoolClock
-	Relay         = cluster.Relay
-	Route         = cluster.Route
-)
+	// SpoolClock is how a spool's time relates to the wall clock.
+	SpoolClock = cluster.SpoolClock
+	// Relay carries clients' requests between nodes.
+	Relay = cluster.Relay
+	// Route is the way to a spool's primary.
+	Route = cluster.Route
 
-// Log shipping, whose two ends engine.Node.Standby and engine.Node.Shipper return.
-type (
-	Standby   = standby.Standby
-	Shipper   = standby.Shipper
+	// Shipper is the sending end of log shipping.
+	Shipper = standby.Shipper
+	// Standby is the receiving end of log shipping.
+	Standby = standby.Standby
+	// LogSource is how a standby or a backup reaches a Shipper.
 	LogSource = standby.Source
+
+	// Directory is the data directory of a stopped node.
+	Directory = recovery.Directory
+	// Finding is damage in a Directory, or a loss that follows from it.
+	Finding = recovery.Finding
+	// Rewind restores a backup to an earlier moment.
+	Rewind = recovery.Rewind
+	// RecoveryPoint is what one copy has of a spool.
+	RecoveryPoint = host.RecoveryPoint
 )
 
 // ErrKeyRefused is how a LogSource says that the server no longer admits it.
 var ErrKeyRefused = standby.ErrKeyRefused
-
-// A stopped node's directory, which engine.Options.Directory returns.
-type (
-	Directory     = recovery.Directory
-	Finding       = recovery.Finding
-	Rewind        = recovery.Rewind
-	RecoveryPoint = host.RecoveryPoint
-)
 
 // Backup writes a running server's catalog and spools to output, and returns what it has of each.
 func Backup(ctx context.Context, source LogSource, output io.Writer) ([]RecoveryPoint, error) {

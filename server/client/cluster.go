@@ -94,8 +94,8 @@ type NodeChoice struct {
 	Node string `json:"node"`
 }
 
-// Remnant is what one node has of a spool. A rescue loses whatever came after it.
-type Remnant struct {
+// RecoveryPoint is what one node has of a spool. A rescue loses whatever came after it.
+type RecoveryPoint struct {
 	Account string `json:"account"`
 	Spool   string `json:"spool"`
 	// HasCopy is false if the spool would start again with no queues.
@@ -147,12 +147,12 @@ func (a Admin) MovePrimary(ctx context.Context, account, spool, node string) (Sp
 	return fetchJSON[SpoolReplicas](ctx, a.call(fasthttp.MethodPost, "", account, "spools", spool, "primary").jsonBody(NodeChoice{node}))
 }
 
-// Remnant says what Rescue would keep, and changes nothing.
-func (a Admin) Remnant(ctx context.Context, account, spool, node string) (Remnant, error) {
-	return fetchJSON[Remnant](ctx, a.call(fasthttp.MethodPost, "", account, "spools", spool, "rescue").jsonBody(NodeChoice{node}))
+// RecoveryPoint says what Rescue would keep, and changes nothing.
+func (a Admin) RecoveryPoint(ctx context.Context, account, spool, node string) (RecoveryPoint, error) {
+	return fetchJSON[RecoveryPoint](ctx, a.call(fasthttp.MethodPost, "", account, "spools", spool, "rescue").jsonBody(NodeChoice{node}))
 }
 
 // Rescue has a spool that has lost most of its replicas go on from what one node has of it.
-func (a Admin) Rescue(ctx context.Context, account, spool, node string) (Remnant, error) {
-	return fetchJSON[Remnant](ctx, a.call(fasthttp.MethodPost, forced, account, "spools", spool, "rescue").jsonBody(NodeChoice{node}))
+func (a Admin) Rescue(ctx context.Context, account, spool, node string) (RecoveryPoint, error) {
+	return fetchJSON[RecoveryPoint](ctx, a.call(fasthttp.MethodPost, forced, account, "spools", spool, "rescue").jsonBody(NodeChoice{node}))
 }

@@ -46,7 +46,8 @@ func (c *call) exchange(ctx context.Context) (sent bool, err error) {
 	}
 	forget := context.AfterFunc(ctx, func() { _ = conn.Close() })
 	s := &stream{conn: conn, close: func() { forget(); _ = conn.Close() }}
-	if err = c.begin(s); err == nil && c.reply.StatusCode()/100 == 2 {
+	err = c.begin(s)
+	if err == nil && c.reply.StatusCode()/100 == 2 {
 		c.stream = s
 		return true, nil
 	}
@@ -100,7 +101,8 @@ func readLines[T any](ctx context.Context, c *call, visit func(T) error) (began 
 			return true, errorLine(text)
 		}
 		var line T
-		if err = json.Unmarshal(text, &line); err == nil {
+		err = json.Unmarshal(text, &line)
+		if err == nil {
 			err = visit(line)
 		}
 	}

@@ -84,7 +84,7 @@ type Spool struct {
 	// InitialMembers are those that its Raft group began with. A spool gets a new
 	// group each time it is recovered from one survivor, and the generation counts
 	// its groups: it is Number at first, and then a later number of the Counter.
-	InitialMembers consensus.Roster `json:"founders"`
+	InitialMembers consensus.Membership `json:"founders"`
 
 	History History `json:"history,omitzero"`
 }

@@ -40,7 +40,7 @@ func (h History) Settings() history.Settings {
 
 // NewSpool returns a record with a random id and token key.
 func NewSpool(account, name string, number uint64) Spool {
-	spool := Spool{Account: account, Name: name, Number: number, InitialMembers: consensus.Roster{Generation: number}}
+	spool := Spool{Account: account, Name: name, Number: number, InitialMembers: consensus.Membership{Generation: number}}
 	_, _ = rand.Read(spool.ID[:]) // It never fails.
 	_, _ = rand.Read(spool.TokenKey[:])
 	return spool

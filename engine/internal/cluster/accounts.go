@@ -99,7 +99,7 @@ func (c *Cluster) createSpool(account, name string, replication Replication, pre
 
 // awaitPrimary reports whether some node came to serve a spool in time.
 func awaitPrimary(ctx context.Context, s *host.Spool, limit time.Duration) bool {
-	return s.Host.Await(ctx, limit, func() bool { return s.Host.Mesh.Seek(s.Number) != "" })
+	return s.Host.Await(ctx, limit, func() bool { return s.Host.Mesh.FindPrimary(s.Number) != "" })
 }
 
 // UpdateAccount stores what edit makes of an account. Unless it is forced, a plan

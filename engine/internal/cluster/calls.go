@@ -91,7 +91,7 @@ func seekPrimary(ctx context.Context, h *host.Host, spool uint64, try func(node 
 		if try(node) {
 			return true
 		}
-		h.Mesh.Doubt(spool, node)
+		h.Mesh.ForgetPrimary(spool, node)
 		h.Sleep(ctx, retryPause)
 	}
 	return false

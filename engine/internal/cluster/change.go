@@ -108,7 +108,7 @@ func (c *Cluster) catchUp(ctx context.Context) error {
 // awaitVersion reports whether this node came to act on a version of the catalog in time.
 func (c *Cluster) awaitVersion(ctx context.Context, version uint64) bool {
 	h := c.host
-	return h.Await(ctx, catchUpWait, func() bool { return h.Mesh.Sight(h.Name()).Catalog >= version })
+	return h.Await(ctx, catchUpWait, func() bool { return h.Mesh.Peer(h.Name()).Catalog >= version })
 }
 
 func (c *Cluster) awaitSpread(ctx context.Context, version uint64) error {
@@ -117,7 +117,7 @@ func (c *Cluster) awaitSpread(ctx context.Context, version uint64) error {
 	}
 	h := c.host
 	behind := func(name string) bool {
-		node := h.Mesh.Sight(name)
+		node := h.Mesh.Peer(name)
 		return node.Up && node.Catalog < version
 	}
 	h.Await(ctx, spreadWait, func() bool { return !slices.ContainsFunc(h.View().NodeNames(), behind) })

@@ -62,7 +62,7 @@ func (c *Cluster) startLone() error {
 	if err := h.CheckDirectory(); err != nil {
 		return err
 	}
-	forced := h.Self.Get().Seceding
+	forced := h.Identity.Get().ForcingNewCluster
 	if forced {
 		if err := h.Catalog.ForceNewGroup(0); err != nil {
 			return h.Catalog.Wrap(err)
@@ -88,7 +88,7 @@ func (c *Cluster) startLone() error {
 			return err
 		}
 	}
-	return h.Space.RestoreBallast()
+	return h.Space.RestoreEmergencyFile()
 }
 
 // Host returns this node's.
@@ -99,7 +99,7 @@ func Ready(ctx context.Context, s *host.Spool) error {
 	h := s.Host
 	self, isMember := h.View().Nodes[h.Name()]
 	switch {
-	case h.Mesh.Sight(h.Name()).Leaving || h.Closed():
+	case h.Mesh.Peer(h.Name()).Leaving || h.Closed():
 		return fault.New(fault.Unavailable, "the node is stopping")
 	case h.DiskHung():
 		return host.ErrDiskHung

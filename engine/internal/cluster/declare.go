@@ -80,10 +80,10 @@ func (c *Cluster) KeepDeclaredKeys(ids []string) error {
 	return c.onceUpgraded(func() error {
 		var revoked, spared []string
 		err := c.Change(func(change *catalog.Change) error {
-			self := h.Self.Get()
+			self := h.Identity.Get()
 			// The node where a cluster began also answers for what it declared as a lone node.
 			earlier := slices.DeleteFunc(catalog.Sorted(change.Base.Declared), func(list catalog.Declared) bool {
-				isOwn := list.Node == h.Name() || (list.Node == "" && self.Founder)
+				isOwn := list.Node == h.Name() || (list.Node == "" && self.Bootstrapped)
 				return !isOwn || list.Cluster != self.Cluster
 			})
 			revoked, spared = change.KeepDeclared(earlier, catalog.Declared{Cluster: self.Cluster, Node: h.Name(), Keys: ids})

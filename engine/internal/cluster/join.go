@@ -54,14 +54,14 @@ func mayPass(err error) bool {
 
 func (m *Member) unreachable() []string {
 	h := m.host
-	names := slices.AppendSeq(h.View().NodeNames(), maps.Keys(h.Mesh.Listed))
+	names := slices.AppendSeq(h.View().NodeNames(), maps.Keys(h.Mesh.Addresses))
 	slices.Sort(names)
-	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return h.Mesh.Sight(name).Heard })
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return h.Mesh.Peer(name).Heard })
 }
 
 func (m *Member) joinHint(cause error) string {
 	switch {
-	case m.host.Self.Get().Cluster == 0:
+	case m.host.Identity.Get().Cluster == 0:
 		return "a new one forms once every listed peer is up and empty, and one that exists must have this node added"
 	case errors.Is(cause, errNoPrimary):
 		return "it takes a majority of the nodes"
@@ -92,9 +92,9 @@ func (m *Member) tryJoin(ctx context.Context) error {
 // first makes members of the listed peers.
 func (m *Member) enrol(change *catalog.Change) error {
 	h, nodes := m.host, change.Base.Nodes
-	if len(nodes) == 0 && h.Self.Get().Founder {
+	if len(nodes) == 0 && h.Identity.Get().Bootstrapped {
 		nodes = map[string]catalog.Node{}
-		for name, address := range h.Mesh.Listed {
+		for name, address := range h.Mesh.Addresses {
 			nodes[name] = catalog.Node{Name: name, Address: address}
 			change.Put(nodes[name])
 		}
@@ -119,7 +119,7 @@ func (m *Member) checkFormed() error {
 		return errNoPrimary
 	}
 	for _, name := range view.NodeNames() {
-		member, found := r.Status().Roster.On(name)
+		member, found := r.Status().Membership.On(name)
 		if !found || member.Learner || !m.usable(name) {
 			return fault.New(fault.Unavailable, "node %s has yet to get the catalog", name)
 		}
@@ -138,7 +138,7 @@ func (c *Cluster) Drain(ctx context.Context) error {
 	})
 	h.Mesh.Leave()
 	unaware := func(name string) bool {
-		peer := h.Mesh.Sight(name)
+		peer := h.Mesh.Peer(name)
 		return peer.Up && !peer.SeesLeaving
 	}
 	drained := h.Await(ctx, drainWait, func() bool {
@@ -159,9 +159,9 @@ func handedOver(s *host.Spool) bool {
 	}
 	status := r.Status()
 	couldTakeOver := func(m consensus.Member) bool {
-		_, staying := h.Mesh.Standing(m.Node)
-		lagging := slices.ContainsFunc(status.Members, func(s consensus.Standing) bool { return s.ID == m.ID && s.Lagging })
+		_, staying := h.Mesh.PeerStatus(m.Node)
+		lagging := slices.ContainsFunc(status.Members, func(s consensus.MemberStatus) bool { return s.ID == m.ID && s.Lagging })
 		return staying && !m.Witness && !m.Learner && !lagging
 	}
-	return !slices.ContainsFunc(status.Roster.Members, couldTakeOver)
+	return !slices.ContainsFunc(status.Membership.Members, couldTakeOver)
 }

@@ -43,7 +43,7 @@ func OpenMember(config host.Config, options Options) (*Member, error) {
 	}
 	m.Cluster = newCluster(h)
 	m.relay = newRelay(h, options.Listener)
-	for _, step := range []func() error{h.CheckDirectory, h.Load, h.Start, h.Space.RestoreBallast} {
+	for _, step := range []func() error{h.CheckDirectory, h.Load, h.Start, h.Space.RestoreEmergencyFile} {
 		if err := step(); err != nil {
 			return nil, errors.Join(err, m.Close())
 		}
@@ -56,8 +56,8 @@ func (m *Member) Close() error { return errors.Join(m.host.Close(), m.relay.Clos
 
 // CheckDirectory implements host.Role. It takes a lone node's, which then grows into a cluster.
 func (m *Member) CheckDirectory(h *host.Host) error {
-	switch self := h.Self.Get(); {
-	case self.Seceding:
+	switch self := h.Identity.Get(); {
+	case self.ForcingNewCluster:
 		return fmt.Errorf("%s is part way through a recovery; run that again", h.Dir)
 	case self.Name != "" && self.Name != h.Name():
 		return fmt.Errorf("%s belongs to node %q, not %q", h.Dir, self.Name, h.Name())
@@ -77,7 +77,7 @@ func (m *Member) CheckLoaded(s *host.Spool, _ bool, err error) error {
 func (*Member) CheckStarted(error) error { return nil }
 
 // Identify implements host.Role. The mesh learns the cluster from the peers.
-func (*Member) Identify(*mesh.SelfFile) error { return nil }
+func (*Member) Identify(*mesh.IdentityFile) error { return nil }
 
 // Format implements host.Role.
 func (*Member) Format(recorded event.Format) event.Format { return recorded }
@@ -88,16 +88,16 @@ func (*Member) NotPrimary(spool uint64) error {
 }
 
 // Joiner implements host.Role. The new replica offers itself to the primary under a random id.
-func (m *Member) Joiner(s *host.Spool) (store.Birth, bool) {
+func (m *Member) Joiner(s *host.Spool) (store.Bootstrap, bool) {
 	joiner := consensus.Member{ID: mesh.NewID(), Node: m.host.Name()}
-	return store.Birth{ID: joiner.ID, Roster: consensus.Roster{Generation: s.Record().Generation()}}, s.Placement().Wants(joiner)
+	return store.Bootstrap{ID: joiner.ID, Membership: consensus.Membership{Generation: s.Record().Generation()}}, s.Placement().Wants(joiner)
 }
 
 // Replaceable implements host.Role.
 func (m *Member) Replaceable(s *host.Spool) bool {
 	nodes := s.Placement().Nodes
 	if s.IsCatalog() && len(nodes) == 0 { // The catalog itself is unreadable, so only the node's own file knows of peers.
-		return len(m.host.Self.Get().Peers) > 0
+		return len(m.host.Identity.Get().Peers) > 0
 	}
 	return slices.ContainsFunc(nodes, func(node string) bool { return node != m.host.Name() })
 }
@@ -127,7 +127,7 @@ func (m *Member) Report(h *host.Host, node *metrics.Node) (problems []string) {
 		if name == h.Name() {
 			continue
 		}
-		node.PeersUp[name] = h.Mesh.Sight(name).Up
+		node.PeersUp[name] = h.Mesh.Peer(name).Up
 		if !node.PeersUp[name] {
 			problems = append(problems, "node "+name+" cannot be reached")
 		}

@@ -26,7 +26,7 @@ func findNode(snapshot *catalog.Snapshot, name string) (catalog.Node, error) {
 // usable reports whether a node can be given a replica now. One that has just lost
 // its disk cannot, until it has the catalog again.
 func (c *Cluster) usable(name string) bool {
-	node := c.host.Mesh.Sight(name)
+	node := c.host.Mesh.Peer(name)
 	return node.Up && !node.Leaving && node.Catalog > 0
 }
 
@@ -102,7 +102,7 @@ func (c *Cluster) markLeaving(change *catalog.Change, name string) error {
 	}
 	for _, spool := range catalog.Sorted(change.Base.Spools) {
 		switch placed := spool.Placement.Nodes; {
-		case slices.Equal(placed, []string{name}) && !c.host.Mesh.Sight(name).Up:
+		case slices.Equal(placed, []string{name}) && !c.host.Mesh.Peer(name).Up:
 			return fault.New(fault.Invalid, "node %s is down and has the only copy of spool %s; bring it back, or recover or delete the spool", name, spool.Title())
 		case staying == 1 && spool.Replicas > 1 && len(placed) > 1:
 			return fault.New(fault.Invalid, "spool %s asks for %d replicas, and one node would be left; add a node, or set the spool to 1 replica first", spool.Title(), spool.Replicas)

@@ -93,8 +93,8 @@ func (c *Cluster) beginGroup(spool *catalog.Spool, generation uint64) error {
 	if err != nil {
 		return errNoPrimary
 	}
-	initial := consensus.Roster{Generation: generation}
-	for _, member := range r.Status().Roster.Members {
+	initial := consensus.Membership{Generation: generation}
+	for _, member := range r.Status().Membership.Members {
 		if spool.Placement.Wants(member) {
 			member.Learner = false
 			initial.Members = append(initial.Members, member)

@@ -76,7 +76,7 @@ func (r *Relay) Addr() net.Addr { return r.listener.Addr() }
 func (r *Relay) Forward(ctx context.Context, notPrimary *fault.Error, try func(Route) (done bool)) error {
 	h, spool := r.host, uint64(notPrimary.Max)
 	attempt := func(node string) bool {
-		peer := h.Mesh.Sight(node)
+		peer := h.Mesh.Peer(node)
 		// A node that is leaving may close a connection under a request, whose outcome would then be unknown.
 		usable := node == h.Name() || (peer.Up && !peer.Leaving)
 		return usable && try(Route{Gone: peer.Gone, host: h, node: node, spool: spool})
@@ -85,7 +85,7 @@ func (r *Relay) Forward(ctx context.Context, notPrimary *fault.Error, try func(R
 		if attempt(node) {
 			return nil
 		}
-		h.Mesh.Doubt(spool, node)
+		h.Mesh.ForgetPrimary(spool, node)
 	}
 	if !seekPrimary(ctx, h, spool, attempt) {
 		return errNoPrimary

@@ -95,5 +95,5 @@ func (r Replicas) MovePrimary(ctx context.Context, node string) (done bool, err 
 	if err != nil {
 		return false, err
 	}
-	return h.Await(ctx, moveWait, func() bool { return h.Mesh.Seek(r.spool.Number) == node }), nil
+	return h.Await(ctx, moveWait, func() bool { return h.Mesh.FindPrimary(r.spool.Number) == node }), nil
 }

@@ -87,5 +87,5 @@ func (c *Cluster) finishForcing() error {
 			return err
 		}
 	}
-	return c.host.Self.Update(func(self *mesh.Self) { self.Seceding = false })
+	return c.host.Identity.Update(func(self *mesh.Identity) { self.ForcingNewCluster = false })
 }

@@ -94,7 +94,7 @@ func (c *Cluster) Status(ctx context.Context) Status {
 	status := Status{Node: h.Name(), Format: int(h.Format())}
 	names := []string{h.Name()}
 	for _, member := range catalog.Sorted(h.View().Nodes) {
-		peer := h.Mesh.Sight(member.Name)
+		peer := h.Mesh.Peer(member.Name)
 		status.Nodes = append(status.Nodes, NodeStatus{
 			Name: member.Name, Address: member.Address, Up: peer.Up, Removing: member.Leaving, Draining: peer.Up && peer.Leaving, Format: int(peer.Format),
 		})
@@ -140,7 +140,7 @@ func StatusOf(s *host.Spool, primary replica.Status) SpoolStatus {
 	}
 	members := max(1, len(placement.Nodes))
 	status.Available, status.Committed, status.Degraded = true, primary.Committed, primary.Degraded
-	status.Settled = len(primary.Members) == members && !slices.ContainsFunc(primary.Members, func(m consensus.Standing) bool {
+	status.Settled = len(primary.Members) == members && !slices.ContainsFunc(primary.Members, func(m consensus.MemberStatus) bool {
 		return m.Learner || m.Lagging || m.Uninformed || !placement.Wants(m.Member) || (m.Leads && slices.Index(placement.Nodes, m.Node) > 0)
 	})
 	for _, m := range primary.Members {
@@ -148,7 +148,7 @@ func StatusOf(s *host.Spool, primary replica.Status) SpoolStatus {
 			status.Primary = m.Node
 		}
 		status.Replicas = append(status.Replicas, ReplicaStatus{
-			Node: m.Node, Witness: m.Witness, Voting: !m.Learner, Current: !m.Lagging, Refilling: m.Refilling,
+			Node: m.Node, Witness: m.Witness, Voting: !m.Learner, Current: !m.Lagging, Refilling: m.ReceivingSnapshot,
 			Lag: m.Behind, LagUnknown: m.BehindUnknown, LastSeen: m.LastSeen.UTC(),
 		})
 	}

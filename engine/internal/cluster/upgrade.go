@@ -18,7 +18,7 @@ import (
 // allReadNewestFormat does not trust a member that is down, which may come back as an older release.
 func (c *Cluster) allReadNewestFormat() bool {
 	return !slices.ContainsFunc(c.host.View().NodeNames(), func(name string) bool {
-		node := c.host.Mesh.Sight(name)
+		node := c.host.Mesh.Peer(name)
 		return !node.Up || node.Format < event.NewestFormat
 	})
 }
@@ -54,7 +54,7 @@ func (m *Member) raiseFormatWhenReady() {
 func (m *Member) adoptFormat() error {
 	h := m.host
 	format := h.View().Counter.Format
-	if format <= h.Self.Get().Format {
+	if format <= h.Identity.Get().Format {
 		return nil
 	}
 	h.Reconfigure()

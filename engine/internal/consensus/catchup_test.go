@@ -10,8 +10,8 @@ import (
 func TestFollowerThatAnswersStaleHeartbeatsIsCaughtUpOnceAndOffTheLoop(t *testing.T) {
 	const missed, entryBytes = 20, 1 << 20
 	leader, quick, paused := Member{ID: 1, Node: "a"}, Member{ID: 2, Node: "b"}, Member{ID: 3, Node: "c"}
-	origin := Origin(Roster{Members: []Member{leader, quick, paused}})
-	d := &fakeHost{entries: []Entry{{Mark: origin.Applied}}, sent: map[string][]*pb.Message{}}
+	origin := Origin(Membership{Members: []Member{leader, quick, paused}})
+	d := &fakeHost{entries: []Entry{{EntryID: origin.Applied}}, sent: map[string][]*pb.Message{}}
 	g, err := Resume(Config{Self: leader, Log: d, Host: d}, origin, Placement{Nodes: []string{"a", "b", "c"}})
 	require.NoError(t, err)
 	hear := func(from Member, kind pb.MessageType, index uint64) {

@@ -56,7 +56,7 @@ func (g *Group) Leading() bool { return g.followers != nil }
 // LeaderReady reports whether this member leads, has applied its whole log, and has
 // no witness left that could commit an entry in place of a second copy.
 func (g *Group) LeaderReady() bool {
-	return g.Leading() && g.applied == Mark{Index: g.last(), Term: g.vote.Term} && !g.membership.hasWitness()
+	return g.Leading() && g.applied == EntryID{Index: g.last(), Term: g.vote.Term} && !g.membership.hasWitness()
 }
 
 // noteRole follows Raft into and out of leadership. It checks the role as well as the

@@ -11,9 +11,9 @@ import (
 )
 
 func FuzzConsensusPacket(f *testing.F) {
-	change, err := proto.Marshal(newChange(pb.ConfChangeAddNode, 2, Roster{Members: []Member{{ID: 1, Node: "a"}, {ID: 2, Node: "b", Witness: true}}}))
+	change, err := proto.Marshal(newChange(pb.ConfChangeAddNode, 2, Membership{Members: []Member{{ID: 1, Node: "a"}, {ID: 2, Node: "b", Witness: true}}}))
 	require.NoError(f, err)
-	entries := []*pb.Entry{Entry{Mark: Mark{2, 1}, Data: []byte("events")}.forRaft(), Entry{Mark: Mark{3, 1}, ChangesRoster: true, Data: change}.forRaft()}
+	entries := []*pb.Entry{Entry{EntryID: EntryID{2, 1}, Data: []byte("events")}.forRaft(), Entry{EntryID: EntryID{3, 1}, ChangesMembership: true, Data: change}.forRaft()}
 	f.Add(Packet{kind: raftPacket, generation: 1, message: &pb.Message{Type: pb.MsgApp.Enum(), Entries: entries}}.Append(nil))
 	f.Add(Packet{kind: sleepPacket, message: &pb.Message{Type: pb.MsgHeartbeat.Enum()}}.Append(nil))
 	f.Add(Packet{kind: joinPacket, member: 3, witness: true}.Append(nil))
@@ -24,7 +24,7 @@ func FuzzConsensusPacket(f *testing.F) {
 			return
 		}
 		for _, e := range packet.message.GetEntries() {
-			_, _ = entryOf(e).Roster()
+			_, _ = entryOf(e).Membership()
 		}
 		again, err := ParsePacket(packet.Append(nil))
 		require.NoError(t, err)

@@ -52,7 +52,7 @@ type Group struct {
 	node    *raft.RawNode
 	storage storage
 
-	membership Roster
+	membership Membership
 	// nodes maps ids to nodes. It also has members that this one has heard from
 	// before it has applied their addition.
 	nodes     map[uint64]string
@@ -62,10 +62,10 @@ type Group struct {
 	vote Vote
 	// savedCommit is the commit index that is on disk, which may trail committed.
 	committed, savedCommit uint64
-	applied                Mark
+	applied                EntryID
 	leader                 uint64
 	// arriving is the membership of the snapshot that is being restored.
-	arriving Roster
+	arriving Membership
 	// proposed is the data of a lone member's entry on its way through Raft.
 	// Raft would copy it, and has nobody to send it to, so Raft gets an empty entry.
 	proposed []byte
@@ -81,7 +81,7 @@ func Resume(config Config, from Progress, placement Placement) (g *Group, err er
 	defer catchUnreadable(&err)
 	g = &Group{Config: config, placement: placement, vote: from.Vote, applied: from.Applied, committed: from.Applied.Index, savedCommit: from.Applied.Index}
 	g.storage.Group, g.contacts = g, map[uint64]contact{}
-	g.setMembership(from.Roster)
+	g.setMembership(from.Membership)
 	// Two runs from one copy of a lone node's files must not give different entries
 	// the same index and term, or a standby would take one log for the other.
 	if _, member := g.membership.Find(g.Self.ID); member && g.Self.Node == "" {
@@ -112,7 +112,7 @@ func Resume(config Config, from Progress, placement Placement) (g *Group, err er
 
 // setMembership puts a membership into effect. It uses this node's present name for this
 // member, since one that was recorded before the node joined a cluster has none.
-func (g *Group) setMembership(membership Roster) {
+func (g *Group) setMembership(membership Membership) {
 	if self, found := membership.Find(g.Self.ID); found && self.Node != g.Self.Node {
 		self.Node = g.Self.Node
 		membership = membership.with(self)
@@ -125,8 +125,8 @@ func (g *Group) setMembership(membership Roster) {
 	g.trackFollowers()
 }
 
-// Roster returns the members as of the last applied entry.
-func (g *Group) Roster() Roster { return g.membership }
+// Membership returns the members as of the last applied entry.
+func (g *Group) Membership() Membership { return g.membership }
 
 // Term returns the latest that this member knows of.
 func (g *Group) Term() uint64 { return g.vote.Term }
@@ -176,7 +176,7 @@ func (g *Group) PassedBarrier() uint64 { return g.passedBarrier }
 
 // Restore joiners Raft a snapshot that a leader has sent, and has Host install
 // it unless it has come too late.
-func (g *Group) Restore(leader Member, term uint64, at Mark, membership Roster) error {
+func (g *Group) Restore(leader Member, term uint64, at EntryID, membership Membership) error {
 	if membership.Generation != g.membership.Generation {
 		return nil
 	}
@@ -265,7 +265,7 @@ func (g *Group) store(m *pb.Message) error {
 		if err := g.Host.Install(); err != nil {
 			return fmt.Errorf("installing a snapshot: %w", err)
 		}
-		g.applied, g.savedCommit = Mark{Index: snapshot.GetIndex(), Term: snapshot.GetTerm()}, snapshot.GetIndex()
+		g.applied, g.savedCommit = EntryID{Index: snapshot.GetIndex(), Term: snapshot.GetTerm()}, snapshot.GetIndex()
 		g.storage.recent, g.storage.recentBytes = nil, 0
 		g.setMembership(g.arriving)
 	}
@@ -289,12 +289,12 @@ func (g *Group) apply(entries []*pb.Entry) error {
 		entry := g.entryOf(e)
 		// A restart applies the log only as far as the saved commit index. That must
 		// cover a change of members, or this one could count votes by a membership that it had left behind.
-		if entry.Index > g.savedCommit && (entry.ChangesRoster || g.SyncCommits) {
+		if entry.Index > g.savedCommit && (entry.ChangesMembership || g.SyncCommits) {
 			if err := g.saveCommit(entries[len(entries)-1].GetIndex()); err != nil {
 				return err
 			}
 		}
-		if entry.ChangesRoster {
+		if entry.ChangesMembership {
 			change, result, err := parseChange(entry.Data)
 			if err != nil {
 				return err
@@ -308,7 +308,7 @@ func (g *Group) apply(entries []*pb.Entry) error {
 				g.StartBarrier()
 			}
 		}
-		g.applied = entry.Mark
+		g.applied = entry.EntryID
 		if err := g.Host.Apply(entry); err != nil {
 			return err
 		}

@@ -8,35 +8,35 @@ import (
 	pb "go.etcd.io/raft/v3/raftpb"
 )
 
-// Mark names an entry. Two logs that have the same one agree up to it.
-type Mark struct{ Index, Term uint64 }
+// EntryID names an entry. Two logs that have the same one agree up to it.
+type EntryID struct{ Index, Term uint64 }
 
 // Vote is the latest term that a member knows of, and whom it voted for in that term.
 type Vote struct{ Term, For uint64 }
 
 // Entry is one entry of the log.
 type Entry struct {
-	Mark
-	// ChangesRoster tells a change of members from a group commit of events.
-	ChangesRoster bool
+	EntryID
+	// ChangesMembership tells a change of members from a group commit of events.
+	ChangesMembership bool
 	// Data is empty for the entry that opens a term, and for a witness's events.
 	Data []byte
 }
 
 // Progress is how far a member has come.
 type Progress struct {
-	Applied Mark
-	Vote    Vote
-	Roster  Roster
+	Applied    EntryID
+	Vote       Vote
+	Membership Membership
 }
 
 // Origin is the Progress of a new member. The initial members share a membership, which
 // counts as entry 1. A member that joins later has none, and waits for a snapshot.
-func Origin(membership Roster) Progress {
+func Origin(membership Membership) Progress {
 	if len(membership.Members) == 0 {
-		return Progress{Roster: membership}
+		return Progress{Membership: membership}
 	}
-	return Progress{Applied: Mark{Index: 1, Term: 1}, Vote: Vote{Term: 1}, Roster: membership}
+	return Progress{Applied: EntryID{Index: 1, Term: 1}, Vote: Vote{Term: 1}, Membership: membership}
 }
 
 // ErrReleased reports an entry that the log has let go.
@@ -58,12 +58,12 @@ type Log interface {
 }
 
 func entryOf(e *pb.Entry) Entry {
-	return Entry{Mark: Mark{Index: e.GetIndex(), Term: e.GetTerm()}, ChangesRoster: e.GetType() == pb.EntryConfChange, Data: e.GetData()}
+	return Entry{EntryID: EntryID{Index: e.GetIndex(), Term: e.GetTerm()}, ChangesMembership: e.GetType() == pb.EntryConfChange, Data: e.GetData()}
 }
 
 func (e Entry) forRaft() *pb.Entry {
 	kind := pb.EntryNormal
-	if e.ChangesRoster {
+	if e.ChangesMembership {
 		kind = pb.EntryConfChange
 	}
 	return &pb.Entry{Index: new(e.Index), Term: new(e.Term), Type: &kind, Data: e.Data}
@@ -184,6 +184,6 @@ func (s *storage) LastIndex() (uint64, error) { return s.last(), nil }
 // snapshot afterwards, at this index or a later one.
 func (s *storage) Snapshot() (*pb.Snapshot, error) { return snapshotAt(s.applied, s.membership), nil }
 
-func snapshotAt(at Mark, membership Roster) *pb.Snapshot {
+func snapshotAt(at EntryID, membership Membership) *pb.Snapshot {
 	return &pb.Snapshot{Metadata: &pb.SnapshotMetadata{Index: new(at.Index), Term: new(at.Term), ConfState: membership.forRaft()}}
 }

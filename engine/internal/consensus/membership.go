@@ -24,8 +24,8 @@ type Member struct {
 
 func (m Member) holdsCopy() bool { return !m.Learner && !m.Witness }
 
-// Roster is who belongs to a group. A node has at most one member in it.
-type Roster struct {
+// Membership is who belongs to a group. A node has at most one member in it.
+type Membership struct {
 	// Generation changes when a new group is forced from one survivor. Packets of
 	// any other generation are ignored.
 	Generation uint64   `json:"generation"`
@@ -35,7 +35,7 @@ type Roster struct {
 }
 
 // Code encodes or decodes the membership.
-func (r *Roster) Code(c *wire.Codec) {
+func (r *Membership) Code(c *wire.Codec) {
 	c.Flags(&r.LostCopies)
 	wire.Uint(c, &r.Generation)
 	wire.Count(c, &r.Members)
@@ -48,23 +48,23 @@ func (r *Roster) Code(c *wire.Codec) {
 }
 
 // Find returns the member with an id.
-func (r Roster) Find(id uint64) (Member, bool) {
+func (r Membership) Find(id uint64) (Member, bool) {
 	return r.first(func(m Member) bool { return m.ID == id })
 }
 
 // On returns a node's member.
-func (r Roster) On(node string) (Member, bool) {
+func (r Membership) On(node string) (Member, bool) {
 	return r.first(func(m Member) bool { return m.Node == node })
 }
 
-func (r Roster) first(matches func(Member) bool) (Member, bool) {
+func (r Membership) first(matches func(Member) bool) (Member, bool) {
 	if i := slices.IndexFunc(r.Members, matches); i >= 0 {
 		return r.Members[i], true
 	}
 	return Member{}, false
 }
 
-func (r Roster) count(matches func(Member) bool) (count int) {
+func (r Membership) count(matches func(Member) bool) (count int) {
 	for _, m := range r.Members {
 		if matches(m) {
 			count++
@@ -74,14 +74,14 @@ func (r Roster) count(matches func(Member) bool) (count int) {
 }
 
 // Voters counts the members that vote.
-func (r Roster) Voters() int { return r.count(func(m Member) bool { return !m.Learner }) }
+func (r Membership) Voters() int { return r.count(func(m Member) bool { return !m.Learner }) }
 
 // copies counts the voters that store events.
-func (r Roster) copies() int { return r.count(Member.holdsCopy) }
+func (r Membership) copies() int { return r.count(Member.holdsCopy) }
 
-// Sound reports whether the ids are distinct and not 0, and any members include a voter.
+// Valid reports whether the ids are distinct and not 0, and any members include a voter.
 // Raft panics otherwise.
-func (r Roster) Sound() bool {
+func (r Membership) Valid() bool {
 	ids := map[uint64]bool{0: true}
 	for _, m := range r.Members {
 		ids[m.ID] = true
@@ -89,19 +89,19 @@ func (r Roster) Sound() bool {
 	return len(ids) == 1+len(r.Members) && (len(r.Members) == 0 || r.Voters() > 0)
 }
 
-func (r Roster) without(id uint64) Roster {
+func (r Membership) without(id uint64) Membership {
 	r.Members = slices.DeleteFunc(slices.Clone(r.Members), func(m Member) bool { return m.ID == id })
 	return r
 }
 
-func (r Roster) with(member Member) Roster {
+func (r Membership) with(member Member) Membership {
 	r = r.without(member.ID)
 	r.Members = append(r.Members, member)
 	slices.SortFunc(r.Members, func(a, b Member) int { return cmp.Compare(a.Node, b.Node) })
 	return r
 }
 
-func (r Roster) forRaft() *pb.ConfState {
+func (r Membership) forRaft() *pb.ConfState {
 	state := &pb.ConfState{}
 	for _, m := range r.Members {
 		if m.Learner {
@@ -115,13 +115,13 @@ func (r Roster) forRaft() *pb.ConfState {
 
 // newChange returns a change of one member. It carries the whole membership that
 // results, so that a replay needs no Raft to follow it.
-func newChange(kind pb.ConfChangeType, id uint64, result Roster) *pb.ConfChange {
+func newChange(kind pb.ConfChangeType, id uint64, result Membership) *pb.ConfChange {
 	c := wire.Encoder(nil)
 	result.Code(&c)
 	return &pb.ConfChange{Type: &kind, NodeId: &id, Context: c.Bytes()}
 }
 
-func parseChange(data []byte) (change *pb.ConfChange, result Roster, err error) {
+func parseChange(data []byte) (change *pb.ConfChange, result Membership, err error) {
 	change = new(pb.ConfChange)
 	if err := proto.Unmarshal(data, change); err != nil {
 		return nil, result, err
@@ -131,8 +131,8 @@ func parseChange(data []byte) (change *pb.ConfChange, result Roster, err error) 
 	return change, result, c.Err()
 }
 
-// Roster returns the result of an entry that changes the membership.
-func (e Entry) Roster() (Roster, error) {
+// Membership returns the result of an entry that changes the membership.
+func (e Entry) Membership() (Membership, error) {
 	_, result, err := parseChange(e.Data)
 	return result, err
 }

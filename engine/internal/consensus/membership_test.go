@@ -30,8 +30,8 @@ func (h removalHost) Send(node string, p Packet) {
 // elect returns a leader whose first entry is yet to be committed.
 func elect(t *testing.T, nodes ...string) *election {
 	members := []Member{{ID: 1, Node: "a"}, {ID: 2, Node: "b"}, {ID: 3, Node: "c"}}
-	origin := Origin(Roster{Members: members})
-	log := &fakeHost{entries: []Entry{{Mark: origin.Applied}}}
+	origin := Origin(Membership{Members: members})
+	log := &fakeHost{entries: []Entry{{EntryID: origin.Applied}}}
 	e := &election{t: t, followers: members[1:]}
 	var err error
 	e.Group, err = Resume(Config{Self: members[0], Log: log, Host: removalHost{log, e}}, origin, Placement{Nodes: nodes})
@@ -77,11 +77,11 @@ func TestAChangeOfMembersWaitsUntilTheOneBeforeIsCommitted(t *testing.T) {
 	for added := range 2 {
 		e.commitAll()
 		e.idle()
-		require.Len(t, e.Roster().Members, 3+added)
+		require.Len(t, e.Membership().Members, 3+added)
 		require.Equal(t, first+uint64(added)+1, e.last(), "one change is in the log, once")
 	}
 	e.commitAll()
-	require.Len(t, e.Roster().Members, 5)
+	require.Len(t, e.Membership().Members, 5)
 }
 
 func TestAReplicaIsNotRemovedWhileAChangeMayAddIt(t *testing.T) {
@@ -117,7 +117,7 @@ func TestAVoterLeavesOnlyOnceThoseThatStayHaveStoredANewEntry(t *testing.T) {
 	e.commitAll()
 	e.idle()
 	e.commitAll()
-	require.Len(t, e.Roster().Members, 2)
+	require.Len(t, e.Membership().Members, 2)
 }
 
 func TestAVoterStaysWhileTheRestCouldNotMakeAMajority(t *testing.T) {
@@ -129,12 +129,12 @@ func TestAVoterStaysWhileTheRestCouldNotMakeAMajority(t *testing.T) {
 	}
 	// Neither is wanted. If b went first, the leader would depend on c for good.
 	e.Place(Placement{Nodes: []string{"a"}})
-	for len(e.Roster().Members) == 3 {
+	for len(e.Membership().Members) == 3 {
 		before := e.last()
 		e.idle()
 		require.Greater(t, e.last(), before)
 		e.commitAll()
 	}
-	_, kept := e.Roster().On("b")
+	_, kept := e.Membership().On("b")
 	require.True(t, kept)
 }

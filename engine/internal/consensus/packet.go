@@ -76,8 +76,8 @@ func ParsePacket(data []byte) (p Packet, err error) {
 
 // After one of these errors the replica's files are of no more use.
 var (
-	ErrDismissed = errors.New("the replica is no longer needed")
-	ErrForgotten = errors.New("the replica has lost entries that it had acknowledged")
+	ErrRemoved = errors.New("the replica is no longer needed")
+	ErrLogLost = errors.New("the replica has lost entries that it had acknowledged")
 )
 
 // Step takes in a packet from a node.
@@ -93,7 +93,7 @@ func (g *Group) Step(from string, p Packet) (err error) {
 		g.handleJoin(Member{ID: p.member, Node: from, Learner: true, Witness: p.witness})
 	case removedPacket:
 		if p.member == g.Self.ID && p.index >= g.applied.Index && !g.placement.Wants(g.Self) {
-			return ErrDismissed
+			return ErrRemoved
 		}
 	case wakePacket:
 		g.Wake()
@@ -108,7 +108,7 @@ func (g *Group) stepRaft(from string, m *pb.Message, sleep bool) error {
 	}
 	fromLeader := (kind == pb.MsgApp || kind == pb.MsgHeartbeat) && m.GetTerm() >= g.vote.Term
 	if fromLeader && kind == pb.MsgHeartbeat && m.GetCommit() > g.last() {
-		return ErrForgotten
+		return ErrLogLost
 	}
 	g.nodes[m.GetFrom()] = from
 	g.noteContact(m)

@@ -14,8 +14,8 @@ func (isolatedHost) PeerStatus(node string) (up, staying bool) { return node == 
 
 func TestLaggingSecondCopyStaysUntilItsSuccessorHasFilled(t *testing.T) {
 	leader, other := Member{ID: 1, Node: "a"}, Member{ID: 2, Node: "b"}
-	origin := Origin(Roster{Members: []Member{leader, other}})
-	d := &fakeHost{entries: []Entry{{Mark: origin.Applied}}, sent: map[string][]*pb.Message{}}
+	origin := Origin(Membership{Members: []Member{leader, other}})
+	d := &fakeHost{entries: []Entry{{EntryID: origin.Applied}}, sent: map[string][]*pb.Message{}}
 	g, err := Resume(Config{Self: leader, Log: d, Host: isolatedHost{d}}, origin, Placement{Nodes: []string{"a", "c"}})
 	require.NoError(t, err)
 	hear := func(kind pb.MessageType) {
@@ -31,5 +31,5 @@ func TestLaggingSecondCopyStaysUntilItsSuccessorHasFilled(t *testing.T) {
 		hear(pb.MsgAppResp)
 	}
 	require.True(t, g.LeaderReady())
-	require.Equal(t, []Member{leader, other}, g.Roster().Members)
+	require.Equal(t, []Member{leader, other}, g.Membership().Members)
 }

@@ -41,10 +41,12 @@ func (g *Group) renewContacts() {
 	}
 }
 
-// Standing is a member as its leader sees it. It crosses the network as JSON.
-type Standing struct {
+// MemberStatus is a member as its leader sees it. It crosses the network as JSON.
+type MemberStatus struct {
 	Member
-	Leads, Lagging, Refilling bool
+	Leads, Lagging bool
+	// ReceivingSnapshot keeps the name by which nodes of format 1 send it.
+	ReceivingSnapshot bool `json:"Refilling"`
 	// Uninformed is set until it is known to have applied the last change of members.
 	Uninformed bool
 	// Behind counts the committed entries that it is not known to have.
@@ -56,19 +58,19 @@ type Standing struct {
 }
 
 // MemberStatuses is nil unless this member leads.
-func (g *Group) MemberStatuses() (all []Standing) {
+func (g *Group) MemberStatuses() (all []MemberStatus) {
 	for _, m := range g.membership.Members {
 		if f := g.followers[m.ID]; f != nil {
 			all = append(all, g.statusOf(f))
 		} else if g.Leading() {
-			all = append(all, Standing{Member: m, Leads: true})
+			all = append(all, MemberStatus{Member: m, Leads: true})
 		}
 	}
 	return all
 }
 
-func (g *Group) statusOf(f *follower) Standing {
-	status := Standing{Member: f.Member, Lagging: f.lagging, Refilling: f.receivingSnapshot, Uninformed: f.answersNeeded > 0}
+func (g *Group) statusOf(f *follower) MemberStatus {
+	status := MemberStatus{Member: f.Member, Lagging: f.lagging, ReceivingSnapshot: f.receivingSnapshot, Uninformed: f.answersNeeded > 0}
 	seen := g.contacts[f.ID]
 	has := max(f.match, seen.index)
 	if has == 0 && !f.Learner {

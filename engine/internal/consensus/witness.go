@@ -26,11 +26,11 @@ func (p Placement) WithoutWitness() Placement {
 	return p
 }
 
-func (r Roster) hasWitness() bool {
+func (r Membership) hasWitness() bool {
 	return slices.ContainsFunc(r.Members, func(m Member) bool { return m.Witness })
 }
 
-func (r Roster) isWitness(id uint64) bool {
+func (r Membership) isWitness(id uint64) bool {
 	m, found := r.Find(id)
 	return found && m.Witness
 }
@@ -72,10 +72,10 @@ func (g *Group) awaitsOwnRemoval() bool {
 	for index := g.applied.Index + 1; index <= g.last(); index++ {
 		stored, _ := g.storage.Entries(index, index+1, 0) // It fails only for entries that are applied.
 		entry := entryOf(stored[0])
-		if !entry.ChangesRoster {
+		if !entry.ChangesMembership {
 			continue
 		}
-		result, _ := entry.Roster() // Applying it reports one that cannot be read.
+		result, _ := entry.Membership() // Applying it reports one that cannot be read.
 		if _, stays := result.Find(g.Self.ID); !stays {
 			return true
 		}

@@ -46,9 +46,9 @@ func (*fakeHost) PeerStatus(string) (up, staying bool) { return true, true }
 
 func TestWitnessIsSentEntriesOnlyWhenNoCopyAnswersAndNeverTheirEvents(t *testing.T) {
 	leader, other, witness := Member{ID: 1, Node: "a"}, Member{ID: 2, Node: "b"}, Member{ID: 3, Node: "w", Witness: true}
-	origin := Origin(Roster{Members: []Member{leader, other, witness}})
-	unsent := Entry{Mark: Mark{Index: 2, Term: 1}, Data: []byte("events")}
-	d := &fakeHost{entries: []Entry{{Mark: origin.Applied}, unsent}, sent: map[string][]*pb.Message{}}
+	origin := Origin(Membership{Members: []Member{leader, other, witness}})
+	unsent := Entry{EntryID: EntryID{Index: 2, Term: 1}, Data: []byte("events")}
+	d := &fakeHost{entries: []Entry{{EntryID: origin.Applied}, unsent}, sent: map[string][]*pb.Message{}}
 	g, err := Resume(Config{Self: leader, Log: d, Host: d}, origin, Placement{Nodes: []string{"a", "b", "w"}})
 	require.NoError(t, err)
 	hear := func(m *pb.Message) {

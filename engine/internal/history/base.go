@@ -89,7 +89,7 @@ func (r *Recorder) renewBase(ctx context.Context) (due event.Instant, err error)
 	if m.baseFailure != nil && now < m.baseFailedAt.Add(retryAfter) {
 		return 0, m.baseFailure
 	}
-	err = r.Source.WithCut(ctx, func(taken Cut) error { return r.writeBase(ctx, taken, now) })
+	err = r.Source.WithSnapshot(ctx, func(taken Snapshot) error { return r.writeBase(ctx, taken, now) })
 	m.baseFailure, m.baseFailedAt = err, now
 	if err == nil {
 		r.warning.Store(nil)
@@ -135,14 +135,14 @@ func (r *Recorder) sizeOf(b base) int64 {
 	return disk.FileSize(r.FS, b.path(r.Dir, baseSuffix)) + disk.FileSize(r.FS, b.path(r.Dir, packSuffix))
 }
 
-func (r *Recorder) writeBase(ctx context.Context, taken Cut, now event.Instant) error {
-	if !r.Space.Claim(taken.Image.StoredBytes, 0) {
+func (r *Recorder) writeBase(ctx context.Context, taken Snapshot, now event.Instant) error {
+	if !r.Space.Reserve(taken.Image.StoredBytes, 0) {
 		return errNoRoom
 	}
-	defer r.Space.Settle(taken.Image.StoredBytes)
+	defer r.Space.Release(taken.Image.StoredBytes)
 	// Store the entries up to the base first. If a restore later gives their positions to
 	// other entries, the difference is noticed and the base is removed.
-	r.Secure(taken.Index)
+	r.SyncThrough(taken.Index)
 	select {
 	case r.writingBase <- struct{}{}:
 		defer func() { <-r.writingBase }()

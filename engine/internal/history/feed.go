@@ -71,7 +71,7 @@ func (c *Cursor) readChunk(chunk *chunkReader, last uint64, timeline event.Timel
 
 // DecodeEntry calls emit with the events of one entry of a log, and advances decoding
 // past it.
-func Tell(position uint64, data []byte, decoding *state.DecodeContext, emit func(Event) error) error {
+func DecodeEntry(position uint64, data []byte, decoding *state.DecodeContext, emit func(Event) error) error {
 	var b chunkBuilder
 	if err := b.add(position, data, decoding); err != nil {
 		return err

@@ -90,8 +90,8 @@ func (j *journal) Entry(index uint64) ([]byte, error) {
 	return j.entries[index], nil
 }
 
-func (j *journal) WithCut(_ context.Context, use func(Cut) error) error {
-	return use(Cut{j.Committed(), j.images[j.Committed()], func(refs []event.PayloadRef, _ []byte, got func(int, []byte, error)) []byte {
+func (j *journal) WithSnapshot(_ context.Context, use func(Snapshot) error) error {
+	return use(Snapshot{j.Committed(), j.images[j.Committed()], func(refs []event.PayloadRef, _ []byte, got func(int, []byte, error)) []byte {
 		for i, ref := range refs {
 			got(i, payloadOf(ref.Seq), nil)
 		}
@@ -110,7 +110,7 @@ func (j *journal) record(dir string, files disk.FS) *Recorder {
 }
 
 func (j *journal) checkpoint(r *Recorder) {
-	r.Secure(j.Committed())
+	r.SyncThrough(j.Committed())
 	j.released = j.Committed()
 }
 
@@ -140,7 +140,7 @@ func TestACopyGivesEveryStateThatItCovers(t *testing.T) {
 	r := j.record(t.TempDir(), disk.OS())
 	for range 20 {
 		j.step()
-		require.NoError(t, r.Settle(ctx))
+		require.NoError(t, r.Maintain(ctx))
 	}
 	j.step()
 	require.NoError(t, r.Copy(j.Committed(), func(name string, size int64, content io.Reader) error {
@@ -172,10 +172,10 @@ func TestABreakInTheLogIsAGapWithANewBaseAfterIt(t *testing.T) {
 	for name, jumps := range map[string]bool{"a snapshot": true, "an entry that cannot be read": false} {
 		j := newJournal(t)
 		r := j.record(t.TempDir(), disk.OS())
-		require.NoError(t, r.Settle(ctx))
+		require.NoError(t, r.Maintain(ctx))
 		j.step()
 		if j.released = j.Committed(); jumps {
-			r.Jump(j.released, j.state.DecodeContext())
+			r.SkipTo(j.released, j.state.DecodeContext())
 		}
 		reader, err := r.Reader(ctx)
 		require.NoError(t, err)
@@ -183,7 +183,7 @@ func TestABreakInTheLogIsAGapWithANewBaseAfterIt(t *testing.T) {
 		_, err = reader.StateAt(ctx, 4)
 		require.ErrorContains(t, err, "lacks positions 3 to 4")
 
-		require.NoError(t, r.Settle(ctx))
+		require.NoError(t, r.Maintain(ctx))
 		j.step()
 		reader, err = r.Reader(ctx)
 		require.NoError(t, err)
@@ -257,7 +257,7 @@ func TestAPowerCutAtEveryStepLeavesEveryEventOnceAndAStateToUndoFrom(t *testing.
 		cuts++
 		next := j.record(files.afterPowerCut(t, dir, chance), &crashFS{FS: disk.OS(), synced: map[string]int64{}, before: func() {}})
 		defer next.Close()
-		require.NoError(t, next.Settle(ctx))
+		require.NoError(t, next.Maintain(ctx))
 		reader, err := next.Reader(ctx)
 		require.NoError(t, err)
 		require.LessOrEqual(t, reader.First, max(12, j.Committed())-11, "the last hour is kept")
@@ -279,12 +279,12 @@ func TestAPowerCutAtEveryStepLeavesEveryEventOnceAndAStateToUndoFrom(t *testing.
 		j.requireStateAt(reader, j.Committed())
 	}
 	r := j.record(dir, files)
-	require.NoError(t, r.Settle(ctx))
+	require.NoError(t, r.Maintain(ctx))
 	for step := range 13 {
 		if j.step(); step%2 == 0 {
 			j.checkpoint(r)
 		}
-		require.NoError(t, r.Settle(ctx))
+		require.NoError(t, r.Maintain(ctx))
 	}
 	reader, err := r.Reader(ctx)
 	require.NoError(t, err)
@@ -305,8 +305,8 @@ func TestAClosedRecorderLeavesItsDirectoryAlone(t *testing.T) {
 
 	err = new(Cursor).Read(ctx, reader, func(Event) error { return nil })
 	require.NoDirExists(t, dir, "a late read")
-	require.Equal(t, fault.Unavailable, fault.KindOf(r.Explain(err)))
-	r.Secure(j.Committed())
+	require.Equal(t, fault.Unavailable, fault.KindOf(r.Classify(err)))
+	r.SyncThrough(j.Committed())
 	require.NoDirExists(t, dir, "a late sync")
 	require.Empty(t, r.Warnings())
 }

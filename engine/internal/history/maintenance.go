@@ -140,7 +140,7 @@ func (r *Recorder) wakeAt(due event.Instant) {
 
 // Maintain runs a pass now and waits for it. Afterwards history has been erased, trimmed
 // or given a base, as the settings require.
-func (r *Recorder) Settle(ctx context.Context) error { return r.pass(ctx, false) }
+func (r *Recorder) Maintain(ctx context.Context) error { return r.pass(ctx, false) }
 
 // pass does the work that is due, and schedules the next pass.
 func (r *Recorder) pass(ctx context.Context, goIdle bool) error {
@@ -209,7 +209,7 @@ func (r *Recorder) erase() error {
 
 // PauseTrimming stops trimming until resume is called, so that a long read still finds
 // what it began with.
-func (r *Recorder) Hold() (release func()) {
+func (r *Recorder) PauseTrimming() (release func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.trimPauses++
@@ -224,8 +224,8 @@ func (r *Recorder) Hold() (release func()) {
 // Copy calls put with each file of the history, which reaches at least to a committed
 // index. If the files are written under their names to one directory, Open can read them.
 func (r *Recorder) Copy(through uint64, put func(name string, size int64, content io.Reader) error) error {
-	defer r.Hold()()
-	r.Secure(through)
+	defer r.PauseTrimming()()
+	r.SyncThrough(through)
 	if r.Settings().Off {
 		return nil
 	}

@@ -10,7 +10,7 @@ import (
 // MessageEvents calls emit with each event of a message, in order. That includes a purge
 // or a deletion that removed the message, and each gap that may hide events. It reports
 // whether it found them all, from the send on.
-func (r *Reader) MessageHistory(ctx context.Context, seq event.Seq, emit func(Event)) (complete bool, err error) {
+func (r *Reader) MessageEvents(ctx context.Context, seq event.Seq, emit func(Event)) (complete bool, err error) {
 	t := messageTracker{emit: emit}
 	concerns := func(span archive.Span) bool {
 		return span.Overlaps(uint64(seq), uint64(seq)) || (span.AnyKey && t.seen())

@@ -25,7 +25,7 @@ func noPayloadsAt(position uint64) error {
 }
 
 // PastState is the state that a spool had after some entry.
-type Past struct {
+type PastState struct {
 	// Index is the last entry applied to State.
 	Index uint64
 	State *state.State
@@ -75,7 +75,7 @@ func (r *Reader) startsAfter(at event.Instant) error {
 
 // StateAt rebuilds the state after an entry, from the nearest base before it. The result
 // takes as much memory as the spool did then.
-func (r *Reader) StateAt(ctx context.Context, index uint64) (*Past, error) {
+func (r *Reader) StateAt(ctx context.Context, index uint64) (*PastState, error) {
 	b, found := baseAt(r.bases, index)
 	switch {
 	case index > r.Last:
@@ -85,7 +85,7 @@ func (r *Reader) StateAt(ctx context.Context, index uint64) (*Past, error) {
 	case !found:
 		return nil, noPayloadsAt(index)
 	}
-	p := &Past{Index: b.index, State: state.New(state.Caps{}), reader: r, base: b}
+	p := &PastState{Index: b.index, State: state.New(state.Caps{}), reader: r, base: b}
 	err := snapshot.ReadCheckpoint(r.fs, b.path(r.dir, baseSuffix), state.NewLoader(p.State).Load)
 	if err == nil {
 		p.lastPacked = p.State.DecodeContext().LastSeq
@@ -99,7 +99,7 @@ func (r *Reader) StateAt(ctx context.Context, index uint64) (*Past, error) {
 
 // advance applies the entries up to an index, leaving out the events for which want
 // returns false.
-func (p *Past) advance(ctx context.Context, index uint64, want func(event.Event) bool) error {
+func (p *PastState) advance(ctx context.Context, index uint64, want func(event.Event) bool) error {
 	for chunk, err := range p.reader.chunks(ctx, p.Index+1, index, everything) {
 		switch {
 		case err != nil:
@@ -125,7 +125,7 @@ func (p *Past) advance(ctx context.Context, index uint64, want func(event.Event)
 // apply applies one entry. The state panics at an event that contradicts it, which apply
 // turns into an error: this state is only a copy, so a history that does not fit its base
 // must not stop the server.
-func (p *Past) apply(data []byte, want func(event.Event) bool) (err error) {
+func (p *PastState) apply(data []byte, want func(event.Event) bool) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("the history after position %d does not follow from its base: %v", p.Index, cause)
@@ -144,7 +144,7 @@ func (p *Past) apply(data []byte, want func(event.Event) bool) (err error) {
 
 // Payloads calls got, in order, with the payloads of some of the state's
 // messages. The seqs must rise. A payload stays valid, and must not be changed.
-func (p *Past) Payloads(ctx context.Context, seqs []event.Seq, got func(seq event.Seq, payload []byte) error) error {
+func (p *PastState) Payloads(ctx context.Context, seqs []event.Seq, got func(seq event.Seq, payload []byte) error) error {
 	for ; len(seqs) > 0 && seqs[0] <= p.lastPacked; seqs = seqs[1:] {
 		payload, err := p.pack.Get(uint64(seqs[0]))
 		if err == nil {
@@ -217,7 +217,7 @@ func (r *chunkReader) eachSent(through uint64, want func(*event.Sent) bool, visi
 // AllPayloads returns a reader for writing the state as a snapshot. It makes a single
 // pass over history, so it must be asked for every payload of the state once, in the
 // order of their seqs. Call stop afterwards.
-func (p *Past) AllPayloads(ctx context.Context) (read store.PayloadReader, stop func()) {
+func (p *PastState) AllPayloads(ctx context.Context) (read store.PayloadReader, stop func()) {
 	var seqs []event.Seq
 	for ref := range p.State.Freeze().Payloads {
 		seqs = append(seqs, ref.Seq)

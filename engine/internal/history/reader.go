@@ -68,7 +68,7 @@ func (r *Recorder) current(ctx context.Context, take func() (*Reader, error)) (*
 
 // Classify turns an error from reading history into a fault for a client. The original
 // error names files, so it goes to the log instead.
-func (r *Recorder) Explain(err error) error {
+func (r *Recorder) Classify(err error) error {
 	if err == nil || fault.KindOf(err) != "" || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
 		return err
 	}
@@ -204,7 +204,7 @@ func (r *Reader) chunks(ctx context.Context, first, last uint64, want func(archi
 			lastCold = r.open.First - 1
 		}
 		for stored, err := range r.archive.Scan(first, min(last, lastCold), want) {
-			if err = errors.Join(err, ctx.Err()); err != nil {
+			if err := errors.Join(err, ctx.Err()); err != nil {
 				yield(nil, err)
 				return
 			}

@@ -41,7 +41,7 @@ type Source interface {
 	// Entry returns a committed entry, or fails if the log no longer has it.
 	Entry(index uint64) ([]byte, error)
 	// WithSnapshot calls use with a state that has every entry committed before the call.
-	WithCut(ctx context.Context, use func(Cut) error) error
+	WithSnapshot(ctx context.Context, use func(Snapshot) error) error
 	Now() event.Instant
 	// Timeline relates the spool's own time to the time of day.
 	Timeline() event.Timeline
@@ -58,7 +58,7 @@ type Ages struct {
 }
 
 // Snapshot is the state after the entry at Index, with a way to read its payloads.
-type Cut struct {
+type Snapshot struct {
 	Index        uint64
 	Image        *state.Image
 	ReadPayloads store.PayloadReader
@@ -129,7 +129,7 @@ func (r *Recorder) resumeAfter(index uint64, decoding state.DecodeContext) {
 
 // SkipTo makes the recorder go on after an index, because the replica has installed a
 // snapshot there. The entries in between are a gap, unless they came with the snapshot.
-func (r *Recorder) Jump(index uint64, decoding state.DecodeContext) {
+func (r *Recorder) SkipTo(index uint64, decoding state.DecodeContext) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if !r.settings.Off && r.next <= index {
@@ -161,7 +161,7 @@ func (r *Recorder) Configure(settings Settings) {
 
 // SyncThrough returns once the entries up to an index are synced in history, or given up
 // as a gap. The log may then drop them.
-func (r *Recorder) Secure(through uint64) {
+func (r *Recorder) SyncThrough(through uint64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.settings.Off {
@@ -222,9 +222,9 @@ func (r *Recorder) flush() {
 		return
 	}
 	limits, err := r.bounds(), errNoRoom
-	if r.Space.Claim(int64(len(data)), 0) {
+	if r.Space.Reserve(int64(len(data)), 0) {
 		err = r.archive.Append(span, data, func(last archive.Segment) bool { return limits.closes(last, span) })
-		r.Space.Settle(int64(len(data)))
+		r.Space.Release(int64(len(data)))
 	}
 	if err != nil {
 		r.warn("history cannot be written, and has a gap", err)
@@ -263,7 +263,7 @@ func (r *Recorder) resync(ctx context.Context) error {
 	if !needed {
 		return nil
 	}
-	return r.Source.WithCut(ctx, func(taken Cut) error {
+	return r.Source.WithSnapshot(ctx, func(taken Snapshot) error {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		if lostPlace() {

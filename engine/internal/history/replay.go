@@ -150,7 +150,7 @@ func (r *Reader) findRemoval(ctx context.Context, queue string, at Position) (fo
 }
 
 // eachStored visits a queue's messages that pass a filter, a page at a time.
-func (p *Past) eachStored(ctx context.Context, queue string, filter state.Filter, now event.Instant, visit func(state.ID, event.Message) error) error {
+func (p *PastState) eachStored(ctx context.Context, queue string, filter state.Filter, now event.Instant, visit func(state.ID, event.Message) error) error {
 	var d state.Decision
 	d.Begin(p.State, 0)
 	now = d.Wall(now)

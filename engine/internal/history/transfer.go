@@ -61,8 +61,8 @@ func (f *baseFile) suffix() string {
 
 // LastStored returns the position after which another replica should Send its history. If
 // this one can store none, that is the largest position.
-func (r *Recorder) End() uint64 {
-	r.Secure(r.Source.Committed())
+func (r *Recorder) LastStored() uint64 {
+	r.SyncThrough(r.Source.Committed())
 	end, err := r.storedEnd()
 	if err != nil || r.Settings().Off {
 		return math.MaxUint64
@@ -99,10 +99,10 @@ func (s *sender) Write(data []byte) (int, error) { return len(data), s.send(file
 // Send calls put with the blocks of the history after one position and up to a committed
 // one.
 func (r *Recorder) Send(after, through uint64, put func(block []byte) error) error {
-	defer r.Hold()()
+	defer r.PauseTrimming()()
 	s := &sender{put: put}
 	if after < through && !r.Settings().Off {
-		r.Secure(through)
+		r.SyncThrough(through)
 		basesErr := r.sendBases(s, after)
 		chunksErr := r.archive.Export(after+1, through, func(raw []byte) error { return s.send(chunkBlock, raw) })
 		if err := errors.Join(basesErr, chunksErr); err != nil && s.broken == nil {
@@ -170,13 +170,13 @@ func (in *receiver) advance() {
 // Receive stores the blocks from another replica's Send. Their entries are committed, so
 // they stay valid even if the snapshot is not installed in the end.
 func (r *Recorder) Receive(next func() ([]byte, error)) error {
-	defer r.Hold()()
+	defer r.PauseTrimming()()
 	in := &receiver{next: next}
 	in.advance()
 	if in.kind == fileBlock && !r.Settings().Payloads {
 		// The sender keeps payloads, and this node may not have learnt of that setting
 		// yet. Until it has, trimming would remove the bases.
-		r.Clock.At(r.Clock.Elapsed()+settingsWait, r.Hold())
+		r.Clock.At(r.Clock.Elapsed()+settingsWait, r.PauseTrimming())
 	}
 	failure := r.receiveBases(in)
 	for ; in.kind != endBlock; in.advance() {
@@ -214,10 +214,10 @@ func (r *Recorder) receiveBases(in *receiver) error {
 }
 
 func (r *Recorder) receiveFile(in *receiver, file baseFile) error {
-	if !r.Space.Claim(file.size, 0) {
+	if !r.Space.Reserve(file.size, 0) {
 		return errNoRoom
 	}
-	defer r.Space.Settle(file.size)
+	defer r.Space.Release(file.size)
 	if err := r.FS.MakeDir(r.Dir); err != nil {
 		return err
 	}
@@ -254,10 +254,10 @@ func (r *Recorder) receiveChunk(raw []byte) error {
 	if span.First <= end {
 		return r.appendRest(packed, end)
 	}
-	if !r.Space.Claim(int64(len(raw)), 0) {
+	if !r.Space.Reserve(int64(len(raw)), 0) {
 		return errNoRoom
 	}
-	defer r.Space.Settle(int64(len(raw)))
+	defer r.Space.Release(int64(len(raw)))
 	limits := r.bounds()
 	return r.archive.Import(packed, func(last archive.Segment) bool { return limits.closes(last, span) })
 }

@@ -32,7 +32,7 @@ func TestAStalledTransferDoesNotTrapTheWriterOfABase(t *testing.T) {
 
 	brief, cancel := context.WithTimeout(ctx, 50*time.Millisecond)
 	defer cancel()
-	require.ErrorIs(t, r.Settle(brief), context.DeadlineExceeded)
+	require.ErrorIs(t, r.Maintain(brief), context.DeadlineExceeded)
 	close(stalled)
 	require.ErrorIs(t, <-received, io.EOF)
 }

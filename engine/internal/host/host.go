@@ -54,9 +54,9 @@ type Peers struct {
 // Host is an open data directory.
 type Host struct {
 	Config
-	Self  *mesh.SelfFile
-	Mesh  *mesh.Mesh
-	Space *space.Guard
+	Identity *mesh.IdentityFile
+	Mesh     *mesh.Mesh
+	Space    *space.Guard
 	// Catalog is this node's replica of the catalog.
 	Catalog *Spool
 
@@ -82,7 +82,7 @@ func Open(config Config, role Role, peers Peers) (*Host, error) {
 	h := &Host{Config: config, role: role, lock: lock, meter: metrics.NewMeter()}
 	h.Space, err = space.NewGuard(h.FS, h.Dir, h.Clock)
 	if err == nil {
-		err = h.loadSelf()
+		err = h.loadIdentity()
 	}
 	if err != nil {
 		return nil, errors.Join(err, lock.Close())
@@ -91,25 +91,24 @@ func Open(config Config, role Role, peers Peers) (*Host, error) {
 	if peers.Network != nil {
 		peers.Network = h.diskWatch.wrap(h, peers.Network)
 	}
-	h.Mesh = mesh.New(mesh.Config{Self: h.Self, Name: peers.Name, Listed: peers.Addresses, Network: peers.Network, Clock: h.Clock, Log: h.Log, Host: meshHost{h}})
+	h.Mesh = mesh.New(mesh.Config{Identity: h.Identity, Name: peers.Name, Addresses: peers.Addresses, Network: peers.Network, Clock: h.Clock, Log: h.Log, Host: meshHost{h}})
 	h.reconciler.init(h)
 	h.Catalog = h.newSpool(&catalog.Spool{Name: catalog.Title, Number: catalog.Number})
-	h.Catalog.watcher = &h.reconciler.feed
 	h.Plans.Node = peers.Name
 	h.publish(&View{Snapshot: catalog.NewSnapshot(h.Plans), Groups: []*Spool{h.Catalog}})
 	return h, nil
 }
 
-// loadSelf takes a missing file for a new node, unless the directory has replicas.
-func (h *Host) loadSelf() (err error) {
-	h.Self, err = mesh.LoadSelf(h.FS, h.Dir)
+// loadIdentity takes a missing file for a new node, unless the directory has replicas.
+func (h *Host) loadIdentity() (err error) {
+	h.Identity, err = mesh.LoadIdentity(h.FS, h.Dir)
 	if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	hasCatalog, err := store.Exists(h.FS, SpoolDir(h.Dir, catalog.Number))
 	numbers, listErr := SpoolDirs(h.FS, h.Dir)
 	if hasCatalog || len(numbers) > 0 {
-		return &disk.DamageError{Path: h.Self.Path(), Reason: "it is missing"}
+		return &disk.DamageError{Path: h.Identity.Path(), Reason: "it is missing"}
 	}
 	return errors.Join(err, listErr)
 }
@@ -154,7 +153,7 @@ func (h *Host) Strays() []uint64 {
 // Start joins the mesh, and starts the replicas.
 func (h *Host) Start() error {
 	h.Space.MakeRoom()
-	if err := h.role.Identify(h.Self); err != nil {
+	if err := h.role.Identify(h.Identity); err != nil {
 		return err
 	}
 	if err := h.Mesh.Start(); err != nil {
@@ -176,7 +175,7 @@ func (h *Host) Closed() bool { return h.closed.Load() }
 // Format returns the newest format that this node may write.
 func (h *Host) Format() event.Format {
 	// The node's own file remembers the format while its replica of the catalog is being replaced.
-	return h.role.Format(max(event.Format1, h.reconciler.feed.Format(), h.Self.Get().Format))
+	return h.role.Format(max(event.Format1, h.reconciler.feed.Format(), h.Identity.Get().Format))
 }
 
 // Close stops the replicas, and releases the directory.

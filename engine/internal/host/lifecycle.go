@@ -6,6 +6,7 @@ import (
 
 	"github.com/bobbin-queue/bobbin/engine/internal/consensus"
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
+	"github.com/bobbin-queue/bobbin/engine/internal/history"
 	"github.com/bobbin-queue/bobbin/engine/internal/mesh"
 	"github.com/bobbin-queue/bobbin/engine/internal/replica"
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
@@ -37,7 +38,7 @@ func (s *Spool) staysStopped(err error) bool {
 	if !errors.Is(err, store.ErrInconsistent) || s.IsCatalog() {
 		return false
 	}
-	return !s.Host.Self.Get().Seceding && s.Host.CheckDirectory() == nil
+	return !s.Host.Identity.Get().ForcingNewCluster && s.Host.CheckDirectory() == nil
 }
 
 // prepare brings the files in line with the catalog, and leaves them loaded if a replica is to start.
@@ -78,9 +79,9 @@ func (s *Spool) reviewRunning() error {
 	}
 	replaceable, syncFailed := s.Host.role.Replaceable(s), errors.Is(cause, wal.ErrFailed)
 	switch {
-	case errors.Is(cause, consensus.ErrDismissed):
+	case errors.Is(cause, consensus.ErrRemoved):
 		return s.remove()
-	case replaceable && (store.IsDamage(cause) || errors.Is(cause, consensus.ErrForgotten)):
+	case replaceable && (store.IsDamage(cause) || errors.Is(cause, consensus.ErrLogLost)):
 		return s.setAside(cause)
 	case !s.isCurrent():
 		s.stop()
@@ -129,7 +130,7 @@ func (s *Spool) reviewFiles() (err error) {
 	case s.generation > s.Record().Generation():
 		s.loaded = nil
 		return errors.New("its files are newer than the catalog")
-	case s.Host.Self.Get().Seceding && hasData: // An old copy is all that there is.
+	case s.Host.Identity.Get().ForcingNewCluster && hasData: // An old copy is all that there is.
 		return nil
 	case s.Placement().Wants(s.member):
 		return s.setAside(errors.New("the spool has been recovered from another node"))
@@ -140,16 +141,16 @@ func (s *Spool) reviewFiles() (err error) {
 func (s *Spool) isCurrent() bool { return s.Host.role.IsCurrent(s, s.generation) }
 
 // hasRun reports whether this node has had its chance to begin the spool's present group.
-func (s *Spool) hasRun() bool { return s.Record().Generation() < s.Host.Self.Get().Unborn }
+func (s *Spool) hasRun() bool { return s.Record().Generation() < s.Host.Identity.Get().NextGeneration }
 
 // initialMember returns the member as which this node is to begin the spool's group, if it is yet to.
 func (s *Spool) initialMember() (consensus.Member, bool) {
-	self := s.Host.Self.Get()
-	if s.hasRun() || self.Follower {
+	self := s.Host.Identity.Get()
+	if s.hasRun() || self.Standby {
 		return consensus.Member{}, false
 	}
 	if s.IsCatalog() {
-		return consensus.Member{ID: mesh.NewID()}, self.Founder
+		return consensus.Member{ID: mesh.NewID()}, self.Bootstrapped
 	}
 	member, found := s.Record().InitialMembers.Find(s.Host.Catalog.member.ID)
 	return member, found && !member.Witness // In the place of a witness, the node joins with a full copy.
@@ -158,20 +159,20 @@ func (s *Spool) initialMember() (consensus.Member, bool) {
 // create makes and loads empty files, if this node should have a replica.
 func (s *Spool) create() error {
 	member, initial := s.initialMember()
-	birth, wanted := store.Birth{ID: member.ID, Roster: s.Record().InitialMembers}, true
+	bootstrap, wanted := store.Bootstrap{ID: member.ID, Membership: s.Record().InitialMembers}, true
 	switch {
 	case !initial:
-		birth, wanted = s.Host.role.Joiner(s)
+		bootstrap, wanted = s.Host.role.Joiner(s)
 	case s.IsCatalog():
-		birth.Roster.Members = []consensus.Member{member}
+		bootstrap.Membership.Members = []consensus.Member{member}
 	case s.Record().Generation() != s.Number:
 		// It is recovered from nothing. Files of no generation have prepare give it a new epoch, as for any recovery.
-		birth.Roster = consensus.Roster{}
+		bootstrap.Membership = consensus.Membership{}
 	}
 	if !wanted {
 		return nil
 	}
-	if err := store.Create(s.Host.FS, s.Dir(), birth); err != nil {
+	if err := store.Create(s.Host.FS, s.Dir(), bootstrap); err != nil {
 		return err
 	}
 	return s.read()
@@ -187,7 +188,7 @@ func (s *Spool) read() error {
 	if err != nil {
 		return err
 	}
-	s.member, s.generation = s.loaded.Self(), s.loaded.Progress().Roster.Generation
+	s.member, s.generation = s.loaded.Member(), s.loaded.Progress().Membership.Generation
 	return nil
 }
 
@@ -197,18 +198,20 @@ func (s *Spool) replicaConfig() replica.Config {
 		Dir: s.Dir(), FS: h.FS, Clock: h.Clock, Space: h.Space, Meter: h.meter,
 		Log:        h.Log.With().Str("spool", record.Title()).Logger(),
 		Node:       h.Name(),
-		Peers:      replicaPeers{h.Mesh, s.Number, record.Generation()},
 		NotPrimary: s.NotPrimary,
 		Identity:   event.Identity{SpoolID: record.ID, TokenKey: record.TokenKey},
 		Caps:       s.stateCaps(),
-		Watcher:    s.watcher,
 		Ended: func(cause error) {
 			s.stopErr.Store(&cause)
 			h.reconciler.markDue(s)
 			h.reconciler.wake()
 		},
 	}
-	h.role.Configure(&config)
+	if s.IsCatalog() {
+		config.Observers = []replica.Observer{&h.reconciler.feed}
+	} else {
+		config.CountMessages, config.TracksClock = h.meter.Count, true
+	}
 	return config
 }
 
@@ -224,7 +227,11 @@ func (s *Spool) start() error {
 	}
 	loaded := s.loaded
 	s.loaded = nil
-	running, err := loaded.Start(s.Placement(), s.Record().History.Settings())
+	var keep *history.Settings
+	if !s.IsCatalog() {
+		keep = new(s.Record().History.Settings())
+	}
+	running, err := loaded.Run(s.Host.role.Source(s), keep)
 	s.running.Store(running)
 	return err
 }

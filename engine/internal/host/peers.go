@@ -26,7 +26,7 @@ func (h meshHost) Deliver(spool uint64, from string, packet []byte) {
 	}
 }
 
-func (h meshHost) Sought(spool uint64) {
+func (h meshHost) PrimaryWanted(spool uint64) {
 	if r := h.replicaOf(spool); r != nil {
 		r.Wake()
 	}
@@ -43,14 +43,14 @@ func (h meshHost) NodesChanged() {
 func (h meshHost) Restored() { h.reconciler.noteStale() }
 
 func (h meshHost) Stream(from string, use mesh.Use, spool uint64, conn net.Conn) {
-	if use != mesh.ForRefill {
+	if use != mesh.ForSnapshot {
 		h.role.Accept(from, use, h.View().Spool(spool), conn)
 		return
 	}
 	defer conn.Close()
 	defer h.Mesh.CloseWhenGone(from, conn)()
 	if r := h.replicaOf(spool); r != nil {
-		r.Refill(from, conn)
+		r.ReceiveSnapshot(from, conn)
 	}
 }
 
@@ -75,7 +75,7 @@ func (p replicaPeers) Announce(term uint64, primary bool) {
 }
 
 func (p replicaPeers) Dial(ctx context.Context, node string) (net.Conn, error) {
-	conn, err := p.Mesh.Dial(ctx, node, mesh.ForRefill, p.spool)
+	conn, err := p.Mesh.Dial(ctx, node, mesh.ForSnapshot, p.spool)
 	if err != nil {
 		return nil, err
 	}

@@ -117,7 +117,7 @@ func (r *reconciler) pass() error {
 	if counter.Version > 0 {
 		err = errors.Join(err, r.reconcile(due, counter.Last+1), r.removeDeleted())
 	}
-	if h.Mesh.Sight(h.Name()).Catalog != counter.Version {
+	if h.Mesh.Peer(h.Name()).Catalog != counter.Version {
 		h.Mesh.SetCatalog(counter.Version)
 	}
 	if err != nil {
@@ -161,7 +161,7 @@ func (r *reconciler) reconcile(due []*Spool, next uint64) error {
 			s.attempted.Store(true)
 		}
 	}()
-	if h.Self.Get().Cluster == 0 { // The node has yet to meet its peers.
+	if h.Identity.Get().Cluster == 0 { // The node has yet to meet its peers.
 		return nil
 	}
 	err := inParallel(due, func(s *Spool) error { return r.attempt(s, s.prepare) })
@@ -171,8 +171,8 @@ func (r *reconciler) reconcile(due []*Spool, next uint64) error {
 			next = min(next, s.Record().Generation()) // Its files are not made yet, so it keeps its chance.
 		}
 	}
-	if next > h.Self.Get().Unborn {
-		err = errors.Join(err, h.Self.Update(func(self *mesh.Self) { self.Unborn = next }))
+	if next > h.Identity.Get().NextGeneration {
+		err = errors.Join(err, h.Identity.Update(func(self *mesh.Identity) { self.NextGeneration = next }))
 	}
 
 	return errors.Join(err, inParallel(due, func(s *Spool) error {
@@ -214,7 +214,7 @@ func (r *reconciler) removeDeleted() (err error) {
 
 func (r *reconciler) noteStale() {
 	r.mu.Lock()
-	r.staleRun = r.host.Self.Get().Run
+	r.staleRun = r.host.Identity.Get().RunID
 	r.mu.Unlock()
 	r.wake()
 }
@@ -224,7 +224,7 @@ func (r *reconciler) noteStale() {
 func (r *reconciler) discardStaleReplicas() error {
 	h := r.host
 	r.mu.Lock()
-	stale := r.staleRun != 0 && r.staleRun == h.Self.Get().Run
+	stale := r.staleRun != 0 && r.staleRun == h.Identity.Get().RunID
 	r.mu.Unlock()
 	if !stale {
 		return nil
@@ -240,7 +240,7 @@ func (r *reconciler) discardStaleReplicas() error {
 			return err
 		}
 	}
-	return h.Mesh.Reborn()
+	return h.Mesh.ResetIncarnation()
 }
 
 func inParallel(spools []*Spool, run func(*Spool) error) error {

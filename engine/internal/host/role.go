@@ -26,7 +26,7 @@ type Role interface {
 	// CheckStarted does the same for the errors of starting the replicas.
 	CheckStarted(err error) error
 	// Identify gives a new directory its cluster, if the node is to be one by itself.
-	Identify(*mesh.SelfFile) error
+	Identify(*mesh.IdentityFile) error
 
 	// Format returns the format to write, given the one that the catalog records.
 	Format(recorded event.Format) event.Format
@@ -34,9 +34,9 @@ type Role interface {
 	NotPrimary(spool uint64) error
 
 	// Joiner returns the start of an empty replica that others will fill, if this node should have one.
-	Joiner(s *Spool) (birth store.Birth, wanted bool)
-	// Configure has the last word on a replica's config.
-	Configure(*replica.Config)
+	Joiner(s *Spool) (bootstrap store.Bootstrap, wanted bool)
+	// Source returns where a replica is to get its entries.
+	Source(s *Spool) replica.Source
 	// IsCurrent reports whether files of a generation may serve the spool.
 	IsCurrent(s *Spool, generation uint64) bool
 	// Replaceable reports whether another node should have all that this one's replica has.
@@ -56,8 +56,8 @@ type Lone struct{}
 
 // CheckDirectory implements Role.
 func (Lone) CheckDirectory(h *Host) error {
-	switch self := h.Self.Get(); {
-	case self.Follower:
+	switch self := h.Identity.Get(); {
+	case self.Standby:
 		return fmt.Errorf("%s belongs to a follower; promote it before it is served", h.Dir)
 	case self.Name != "" && h.Name() == "":
 		return fmt.Errorf("%s belongs to node %q of a cluster; start it with that name and its peers", h.Dir, self.Name)
@@ -71,8 +71,8 @@ func (Lone) CheckCatalog(snapshot *catalog.Snapshot) error { return snapshot.Che
 // CheckLoaded implements Role. A directory that is being recovered from a
 // cluster's or a standby's may lack some spools, but a lone node's own may not.
 func (Lone) CheckLoaded(s *Spool, hasFiles bool, err error) error {
-	self := s.Host.Self.Get()
-	ownDirectory := self.Name == "" && !self.Follower && !self.Seceding
+	self := s.Host.Identity.Get()
+	ownDirectory := self.Name == "" && !self.Standby && !self.ForcingNewCluster
 	if err == nil && !hasFiles && ownDirectory && s.hasRun() {
 		return &disk.DamageError{Path: filepath.Join(s.Dir(), "manifest"), Reason: "it is missing"}
 	}
@@ -83,11 +83,11 @@ func (Lone) CheckLoaded(s *Spool, hasFiles bool, err error) error {
 func (Lone) CheckStarted(err error) error { return err }
 
 // Identify implements Role.
-func (Lone) Identify(file *mesh.SelfFile) error {
+func (Lone) Identify(file *mesh.IdentityFile) error {
 	if file.Get().Cluster != 0 {
 		return nil
 	}
-	return file.Update(func(self *mesh.Self) { self.Cluster, self.Founder = mesh.NewID(), true })
+	return file.Update(func(self *mesh.Identity) { self.Cluster, self.Bootstrapped = mesh.NewID(), true })
 }
 
 // Format implements Role. No other node has to read what it writes.
@@ -97,10 +97,13 @@ func (Lone) Format(event.Format) event.Format { return event.NewestFormat }
 func (Lone) NotPrimary(uint64) error { return errNotRunning }
 
 // Joiner implements Role.
-func (Lone) Joiner(*Spool) (store.Birth, bool) { return store.Birth{}, false }
+func (Lone) Joiner(*Spool) (store.Bootstrap, bool) { return store.Bootstrap{}, false }
 
-// Configure implements Role.
-func (Lone) Configure(*replica.Config) {}
+// Source implements Role. A lone node's replica is a Raft group of one.
+func (Lone) Source(s *Spool) replica.Source {
+	peers := replicaPeers{s.Host.Mesh, s.Number, s.Record().Generation()}
+	return replica.Raft{Peers: peers, Placement: s.Placement(), SyncCommits: s.IsCatalog()}
+}
 
 // IsCurrent implements Role.
 func (Lone) IsCurrent(s *Spool, generation uint64) bool { return generation == s.Record().Generation() }

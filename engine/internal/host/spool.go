@@ -31,8 +31,7 @@ type Spool struct {
 	// The rest belongs to the reconciler.
 
 	// caps lack the format, which is the node's.
-	caps    state.Caps
-	watcher replica.Observer
+	caps state.Caps
 	// loaded is set between the reading of the files and the start of the replica.
 	loaded *replica.Loaded
 	// member and generation are as the files had them when they were read.

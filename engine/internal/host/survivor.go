@@ -25,7 +25,7 @@ func PointOf(spool *catalog.Spool, image *state.Image, entry uint64) RecoveryPoi
 	point := RecoveryPoint{Account: spool.Account, Spool: spool.Name}
 	if image != nil && image.Now() != 0 {
 		point.HasCopy, point.Entry, point.Messages = true, entry, image.Messages
-		point.At = image.Legend().Timeline.Wall(image.Now()).Time()
+		point.At = image.DecodeContext().Timeline.Wall(image.Now()).Time()
 	}
 	return point
 }
@@ -56,5 +56,5 @@ func (s *Spool) ForceNewGroup(generation uint64) error {
 	}
 	loaded := s.loaded
 	s.loaded = nil
-	return loaded.Refound(generation)
+	return loaded.ForceNewGroup(generation)
 }

@@ -43,7 +43,7 @@ func countBriefs(n *node) (count int) {
 	return count
 }
 
-func TestOnlyWhatABriefCanHoldIsAbridged(t *testing.T) {
+func TestOnlyWhatAPackedLeafCanHoldIsPacked(t *testing.T) {
 	for name, alter := range map[string]func(*Message){
 		"":          func(*Message) {},
 		"large":     func(m *Message) { m.Size = 1 << 16 },

@@ -26,7 +26,7 @@ func (*nullNetwork) SendBulk(string, uint64, []byte)                {}
 func (*nullNetwork) HangUp(string)                                  {}
 func (*nullNetwork) Dial(context.Context, string) (net.Conn, error) { return nil, net.ErrClosed }
 func (*nullNetwork) Close()                                         {}
-func (*nullNetwork) Sought(uint64)                                  {}
+func (*nullNetwork) PrimaryWanted(uint64)                           {}
 func (*nullNetwork) NodesChanged()                                  {}
 func (*nullNetwork) Restored()                                      {}
 
@@ -44,7 +44,7 @@ func packetFromB(kind packetKind, body func(*wire.Codec)) []byte {
 }
 
 func FuzzMeshPackets(f *testing.F) {
-	hello := packetFromB(pingPacket, (&ping{Life: Life{Disk: 1, Starts: 1, Run: theirRun}, address: "b.test", member: true}).code)
+	hello := packetFromB(pingPacket, (&ping{Incarnation: Incarnation{DiskID: 1, Starts: 1, RunID: theirRun}, address: "b.test", member: true}).code)
 	for kind := range streamOpening + 1 {
 		f.Add(hello, packetFromB(kind, func(c *wire.Codec) { codeAnnouncement(c, &primary{term: 2}, new(true)) }))
 	}
@@ -53,9 +53,9 @@ func FuzzMeshPackets(f *testing.F) {
 		fuzztest.Bound(t, len(first)+len(second), 0)
 		files, outside, ticks := disktest.New(), new(nullNetwork), clock.NewManual(time.Time{})
 		require.NoError(t, files.MakeDir("/node"))
-		self, _ := LoadSelf(files, "/node")
-		require.NoError(t, self.Update(func(s *Self) { s.Cluster = ourCluster }))
-		m := New(Config{Self: self, Name: "a", Network: outside, Listed: map[string]string{"a": "a.test", "b": "b.test"}, Clock: ticks, Host: outside})
+		self, _ := LoadIdentity(files, "/node")
+		require.NoError(t, self.Update(func(s *Identity) { s.Cluster = ourCluster }))
+		m := New(Config{Identity: self, Name: "a", Network: outside, Addresses: map[string]string{"a": "a.test", "b": "b.test"}, Clock: ticks, Host: outside})
 		require.NoError(t, m.Start())
 		defer m.Close()
 

@@ -44,16 +44,16 @@ import (
 
 // Config is what a Mesh needs from its node.
 type Config struct {
-	Self *SelfFile
+	Identity *IdentityFile
 	// Name is empty, and Network nil, on a lone node.
 	Name    string
 	Network peer.Network
 	// Addresses are those that the node was configured with, by name. Its own is among
 	// them.
-	Listed map[string]string
-	Clock  clock.Clock
-	Log    zerolog.Logger
-	Host   Host
+	Addresses map[string]string
+	Clock     clock.Clock
+	Log       zerolog.Logger
+	Host      Host
 }
 
 // Host is the node, as its mesh calls it. Only Stream may block.
@@ -61,7 +61,7 @@ type Host interface {
 	// Deliver gives a packet to a spool's Raft group. It must not keep the packet.
 	Deliver(spool uint64, from string, packet []byte)
 	// PrimaryWanted says that some node is waiting for a spool to have a primary.
-	Sought(spool uint64)
+	PrimaryWanted(spool uint64)
 	// NodesChanged says that a node has come up, gone down or begun to leave, or that
 	// this one has joined a cluster.
 	NodesChanged()
@@ -78,7 +78,7 @@ type Mesh struct {
 	Config
 
 	mu       sync.RWMutex
-	identity Self
+	identity Identity
 	peers    map[string]*peerState
 	// members are the addresses that the catalog has, by name.
 	members map[string]string
@@ -97,7 +97,7 @@ type Mesh struct {
 // New returns a mesh that does nothing until Start.
 func New(config Config) *Mesh {
 	m := &Mesh{
-		Config: config, identity: config.Self.Get(),
+		Config: config, identity: config.Identity.Get(),
 		peers: map[string]*peerState{}, primaries: map[uint64]primary{}, asked: map[uint64]bool{}, changed: make(chan struct{}), cancelPing: func() {},
 	}
 	m.SetMembers(nil)
@@ -109,10 +109,10 @@ func (m *Mesh) Start() error {
 	if m.Network == nil {
 		return nil
 	}
-	err := m.save(func(s *Self) {
-		s.Name, s.Starts, s.Run = m.Name, s.Starts+1, NewID()
-		if s.Disk == 0 {
-			s.Disk = NewID()
+	err := m.save(func(s *Identity) {
+		s.Name, s.Starts, s.RunID = m.Name, s.Starts+1, NewID()
+		if s.DiskID == 0 {
+			s.DiskID = NewID()
 		}
 	})
 	if err == nil {
@@ -124,15 +124,15 @@ func (m *Mesh) Start() error {
 
 // ResetIncarnation gives the node a new disk id, so that its peers stop comparing its
 // count of starts with the old one.
-func (m *Mesh) Reborn() error {
-	return m.save(func(s *Self) { s.Life = Life{Disk: NewID(), Starts: 1, Run: NewID()} })
+func (m *Mesh) ResetIncarnation() error {
+	return m.save(func(s *Identity) { s.Incarnation = Incarnation{DiskID: NewID(), Starts: 1, RunID: NewID()} })
 }
 
-func (m *Mesh) save(edit func(*Self)) error {
-	err := m.Self.Update(edit)
+func (m *Mesh) save(edit func(*Identity)) error {
+	err := m.Identity.Update(edit)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.identity = m.Self.Get()
+	m.identity = m.Identity.Get()
 	return err
 }
 
@@ -162,7 +162,7 @@ func (m *Mesh) SetMembers(members map[string]string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.members = members
-	for _, addresses := range []map[string]string{members, m.Listed} {
+	for _, addresses := range []map[string]string{members, m.Addresses} {
 		for name, address := range addresses {
 			if name != m.Name && m.Network != nil {
 				m.peerNamed(name).address = address
@@ -181,7 +181,7 @@ func (m *Mesh) peerNamed(name string) *peerState {
 // SetFormat records the format that the cluster writes. From then on, a node
 // that cannot read it is ignored.
 func (m *Mesh) SetFormat(format event.Format) error {
-	return m.save(func(s *Self) { s.Format = format })
+	return m.save(func(s *Identity) { s.Format = format })
 }
 
 // SetCatalog tells the peers which version of the catalog is in force here.
@@ -214,14 +214,14 @@ func (m *Mesh) sortedPeers() (all []*peerState) {
 	return all
 }
 
-// Standing reports whether a node is up, and whether it is both up and not leaving.
-func (m *Mesh) Standing(name string) (up, staying bool) {
-	status := m.Sight(name)
+// PeerStatus reports whether a node is up, and whether it is both up and not leaving.
+func (m *Mesh) PeerStatus(name string) (up, staying bool) {
+	status := m.Peer(name)
 	return status.Up, status.Up && !status.Leaving
 }
 
-// PeerStatus is what this node knows of another.
-type Sight struct {
+// Peer is what this node knows of another.
+type Peer struct {
 	// Heard is set if its pings arrive. Up is set if it also belongs to this cluster and
 	// hears this node. Leaving is set once it has called Leave.
 	Heard, Up, Leaving bool
@@ -236,18 +236,18 @@ type Sight struct {
 	Gone <-chan struct{}
 }
 
-// Status returns what is known of a node, which may be this one. It is zero for an
+// Peer returns what is known of a node, which may be this one. It is zero for an
 // unknown node.
-func (m *Mesh) Sight(name string) Sight {
+func (m *Mesh) Peer(name string) Peer {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	if name == m.Name {
-		return Sight{Heard: true, Up: true, Leaving: m.leaving, SeesLeaving: m.leaving, Format: event.NewestFormat, Catalog: m.catalog}
+		return Peer{Heard: true, Up: true, Leaving: m.leaving, SeesLeaving: m.leaving, Format: event.NewestFormat, Catalog: m.catalog}
 	}
 	if n := m.peers[name]; n != nil {
-		return Sight{Heard: n.heard(), Up: n.gone != nil, Leaving: n.last.leaving, SeesLeaving: n.last.seesLeaving, Format: event.Format(n.last.format), Catalog: n.last.catalog, Gone: n.gone}
+		return Peer{Heard: n.heard(), Up: n.gone != nil, Leaving: n.last.leaving, SeesLeaving: n.last.seesLeaving, Format: event.Format(n.last.format), Catalog: n.last.catalog, Gone: n.gone}
 	}
-	return Sight{}
+	return Peer{}
 }
 
 type packetKind uint8
@@ -283,7 +283,7 @@ func (e *envelope) code(c *wire.Codec) {
 // newPacket returns an encoder that holds the envelope. The caller holds the mutex.
 func (m *Mesh) newPacket(kind packetKind, spool uint64) wire.Codec {
 	c := wire.Encoder(make([]byte, 0, 128))
-	(&envelope{kind, m.identity.Cluster, m.identity.Run, m.Name, spool}).code(&c)
+	(&envelope{kind, m.identity.Cluster, m.identity.RunID, m.Name, spool}).code(&c)
 	return c
 }
 
@@ -299,7 +299,7 @@ func (m *Mesh) packetTo(name string, kind packetKind, spool uint64) (c wire.Code
 func (m *Mesh) admits(e envelope) bool {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	return !m.closed && e.cluster != 0 && e.cluster == m.identity.Cluster && e.run != 0 && e.run == m.identity.Peers[e.from].Run
+	return !m.closed && e.cluster != 0 && e.cluster == m.identity.Cluster && e.run != 0 && e.run == m.identity.Peers[e.from].RunID
 }
 
 // Deliver implements peer.Receiver.

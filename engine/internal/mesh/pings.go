@@ -52,7 +52,7 @@ func (n *peerState) setUp(up bool) (changed bool) {
 //
 //	| flags | disk id | starts | run id | format | catalog | hears | length | address |
 type ping struct {
-	Life
+	Incarnation
 	address         string
 	format, catalog uint64
 	// hears is the receiver's run id if the sender has heard from it lately, and
@@ -65,21 +65,21 @@ type ping struct {
 // code ignores any bytes that follow, so a later release can add fields to a ping.
 func (p *ping) code(c *wire.Codec) {
 	c.Flags(&p.member, &p.leaving, &p.seesLeaving)
-	for _, field := range []*uint64{&p.Disk, &p.Starts, &p.Run, &p.format, &p.catalog, &p.hears} {
+	for _, field := range []*uint64{&p.DiskID, &p.Starts, &p.RunID, &p.format, &p.catalog, &p.hears} {
 		wire.Uint(c, field)
 	}
 	c.String(&p.address)
 }
 
 func (m *Mesh) ping(to *peerState) {
-	p := ping{Life: m.identity.Life, address: m.Listed[m.Name], format: uint64(event.NewestFormat), catalog: m.catalog, leaving: m.leaving, seesLeaving: to.last.leaving}
+	p := ping{Incarnation: m.identity.Incarnation, address: m.Addresses[m.Name], format: uint64(event.NewestFormat), catalog: m.catalog, leaving: m.leaving, seesLeaving: to.last.leaving}
 	_, p.member = m.members[to.name]
 	if to.heard() {
-		p.hears = to.last.Run
+		p.hears = to.last.RunID
 	}
 	c := m.newPacket(pingPacket, 0)
 	p.code(&c)
-	if m.identity.Run != 0 && !m.closed {
+	if m.identity.RunID != 0 && !m.closed {
 		m.Network.Send(to.address, c.Bytes())
 	}
 }
@@ -95,7 +95,7 @@ func (m *Mesh) pingAll() {
 			}
 			if n.silence > 0 && n.silence%redialPings == 0 {
 				m.Network.HangUp(n.address)
-				if m.members[n.name] == "" && m.Listed[n.name] == "" {
+				if m.members[n.name] == "" && m.Addresses[n.name] == "" {
 					delete(m.peers, n.name)
 					continue
 				}
@@ -153,7 +153,7 @@ func (m *Mesh) Lost(address string) {
 // that has lost its disk from starting a second cluster.
 func (m *Mesh) bootstrapIfAllEmpty() {
 	m.mu.RLock()
-	bootstrap := !m.closed && m.identity.Cluster == 0 && m.Name == slices.Min(slices.Collect(maps.Keys(m.Listed))) &&
+	bootstrap := !m.closed && m.identity.Cluster == 0 && m.Name == slices.Min(slices.Collect(maps.Keys(m.Addresses))) &&
 		!slices.ContainsFunc(m.sortedPeers(), func(n *peerState) bool { return !n.heard() || n.cluster != 0 })
 	m.mu.RUnlock()
 	if bootstrap {
@@ -162,9 +162,9 @@ func (m *Mesh) bootstrapIfAllEmpty() {
 }
 
 func (m *Mesh) joinCluster(cluster uint64, bootstrapped bool) {
-	err := m.save(func(s *Self) {
+	err := m.save(func(s *Identity) {
 		if s.Cluster == 0 {
-			s.Cluster, s.Founder = cluster, bootstrapped
+			s.Cluster, s.Bootstrapped = cluster, bootstrapped
 		}
 	})
 	if err != nil {
@@ -181,21 +181,21 @@ func (m *Mesh) handlePing(e envelope, c *wire.Codec) {
 	if c.Err() != nil || e.from == m.Name {
 		return
 	}
-	if event.Format(p.format) < m.Self.Get().Format { // It is too old to read what this cluster writes.
+	if event.Format(p.format) < m.Identity.Get().Format { // It is too old to read what this cluster writes.
 		return
 	}
-	if m.Self.Get().Cluster == 0 && e.cluster != 0 && p.member {
+	if m.Identity.Get().Cluster == 0 && e.cluster != 0 && p.member {
 		m.joinCluster(e.cluster, false)
 	}
-	self := m.Self.Get()
+	self := m.Identity.Get()
 	ours := e.cluster != 0 && e.cluster == self.Cluster
 	known := self.Peers[e.from]
 	if ours && p.precedes(known) {
 		m.tellRestored(p)
 		return
 	}
-	if ours && p.Life != known {
-		if err := m.saveIncarnation(e.from, p.Life); err != nil {
+	if ours && p.Incarnation != known {
+		if err := m.saveIncarnation(e.from, p.Incarnation); err != nil {
 			m.Log.Error().Err(err).Str("peer", e.from).Msg("could not record a peer's start")
 			return
 		}
@@ -205,7 +205,7 @@ func (m *Mesh) handlePing(e envelope, c *wire.Codec) {
 			return false
 		}
 		n := m.peerNamed(e.from)
-		if m.members[n.name] == "" && m.Listed[n.name] == "" { // This node's catalog may be behind.
+		if m.members[n.name] == "" && m.Addresses[n.name] == "" { // This node's catalog may be behind.
 			n.address = p.address
 		}
 		if foreign := !ours && e.cluster != 0 && self.Cluster != 0; foreign && !n.warned {
@@ -213,12 +213,12 @@ func (m *Mesh) handlePing(e envelope, c *wire.Codec) {
 			m.Log.Error().Str("peer", n.name).Msg("a peer has the data of another cluster, and is ignored; only a node with an empty directory can join")
 		}
 		before, wasHeard, restarted := n.last, n.heard(), false
-		if before.Run != p.Run { // What was waiting on its earlier start must end.
+		if before.RunID != p.RunID { // What was waiting on its earlier start must end.
 			restarted = m.setPeerUp(n, false)
 		}
 		n.last, n.cluster, n.silence = p, e.cluster, 0
-		changed := m.setPeerUp(n, ours && p.hears == self.Run) || restarted || p.leaving != before.leaving
-		if changed || !wasHeard || before.Run != p.Run {
+		changed := m.setPeerUp(n, ours && p.hears == self.RunID) || restarted || p.leaving != before.leaving
+		if changed || !wasHeard || before.RunID != p.RunID {
 			m.ping(n)
 		}
 		if p.catalog != before.catalog || p.seesLeaving != before.seesLeaving {
@@ -229,10 +229,10 @@ func (m *Mesh) handlePing(e envelope, c *wire.Codec) {
 }
 
 // saveIncarnation durably records a peer's latest start, which admits its packets.
-func (m *Mesh) saveIncarnation(name string, latest Life) error {
-	return m.save(func(s *Self) {
+func (m *Mesh) saveIncarnation(name string, latest Incarnation) error {
+	return m.save(func(s *Identity) {
 		if s.Peers == nil {
-			s.Peers = map[string]Life{}
+			s.Peers = map[string]Incarnation{}
 		}
 		s.Peers[name] = latest
 	})
@@ -245,14 +245,14 @@ func (m *Mesh) tellRestored(p ping) {
 	m.mu.RLock()
 	c := m.newPacket(restoredPacket, 0)
 	m.mu.RUnlock()
-	wire.Uint(&c, &p.Run)
+	wire.Uint(&c, &p.RunID)
 	m.Network.Send(p.address, c.Bytes())
 }
 
 func (m *Mesh) handleRestored(e envelope, c *wire.Codec) {
 	var run uint64
 	wire.Uint(c, &run)
-	if self := m.Self.Get(); e.cluster == self.Cluster && run == self.Run {
+	if self := m.Identity.Get(); e.cluster == self.Cluster && run == self.RunID {
 		m.Host.Restored()
 	}
 }

@@ -75,7 +75,7 @@ func (m *Mesh) handlePrimaryQuery(e envelope) {
 	}
 	m.mu.RUnlock()
 	if !here {
-		m.Host.Sought(e.spool)
+		m.Host.PrimaryWanted(e.spool)
 	}
 }
 
@@ -90,7 +90,7 @@ func (m *Mesh) Primary(spool uint64) (node string, found bool) {
 
 // ForgetPrimary drops the hint that a peer is a spool's primary, after that peer has
 // refused a request.
-func (m *Mesh) Doubt(spool uint64, node string) {
+func (m *Mesh) ForgetPrimary(spool uint64, node string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.primaries[spool].node == node && node != m.Name {
@@ -104,7 +104,7 @@ var ErrClosed = errors.New("the node is closed")
 // AwaitPrimary returns a spool's primary, and asks the peers until one is known.
 func (m *Mesh) AwaitPrimary(ctx context.Context, spool uint64) (node string, err error) {
 	err = m.Await(ctx, func() bool {
-		node = m.Seek(spool)
+		node = m.FindPrimary(spool)
 		return node != ""
 	})
 	return node, err
@@ -112,7 +112,7 @@ func (m *Mesh) AwaitPrimary(ctx context.Context, spool uint64) (node string, err
 
 // FindPrimary returns a spool's primary. If none is known it returns "" and asks the
 // peers, at most once between two pings however many callers are waiting.
-func (m *Mesh) Seek(spool uint64) string {
+func (m *Mesh) FindPrimary(spool uint64) string {
 	if node, found := m.Primary(spool); found {
 		return node
 	}
@@ -125,7 +125,7 @@ func (m *Mesh) Seek(spool uint64) string {
 	}
 	m.mu.Unlock()
 	if ask {
-		m.Host.Sought(spool)
+		m.Host.PrimaryWanted(spool)
 	}
 	return ""
 }

@@ -16,7 +16,7 @@ type Use uint8
 
 // The numbers cross the network.
 const (
-	ForRefill Use = iota + 1
+	ForSnapshot Use = iota + 1
 	ForCall
 	ForRequests
 )
@@ -28,7 +28,7 @@ const openingTimeout = 3 * time.Second
 // for that byte, so a failure of Dial means that no request was delivered.
 func (m *Mesh) Dial(ctx context.Context, to string, use Use, spool uint64) (net.Conn, error) {
 	opening, address := m.packetTo(to, streamOpening, spool)
-	if !m.Sight(to).Up || address == "" {
+	if !m.Peer(to).Up || address == "" {
 		return nil, fmt.Errorf("node %s cannot be reached", to)
 	}
 	// The kernel of a paused node still accepts connections. Give up as soon as the node
@@ -91,7 +91,7 @@ func (m *Mesh) CloseWhenGone(node string, conn net.Conn) (stop func()) {
 
 // whenGone calls act if a node is down, or goes down before stop is called.
 func (m *Mesh) whenGone(node string, act func()) (stop func()) {
-	stopped, gone := make(chan struct{}), m.Sight(node).Gone
+	stopped, gone := make(chan struct{}), m.Peer(node).Gone
 	go func() {
 		if gone != nil {
 			select {

@@ -127,8 +127,8 @@ func (s *Scrape) reportNode(r *report, node Node, meter *Meter) {
 	r.gauge(diskSize, float64(node.Volume.Total))
 	r.gauge(diskFree, float64(node.Volume.Free))
 	r.gauge(diskLow, oneIf(node.DiskLow))
-	if node.Follower {
-		r.gauge(standbyLag, node.FollowerLag.Seconds())
+	if node.Standby {
+		r.gauge(standbyLag, node.StandbyLag.Seconds())
 	}
 	for peer, up := range node.PeersUp {
 		r.gauge(peerUp, oneIf(up), peer)

@@ -30,7 +30,7 @@ type Spool struct {
 	Account, Name string
 	Load
 	Degraded bool
-	Members  []consensus.Standing
+	Members  []consensus.MemberStatus
 
 	Timeline event.Timeline
 	// Waiting is set while retention is held back, and NeedsConfirmation if only an operator can end that.
@@ -58,8 +58,8 @@ type Node struct {
 	PeersUp map[string]bool
 	// Standby is set on a log-shipping standby, and StandbyLag is the greatest lag of its
 	// spools.
-	Follower    bool
-	FollowerLag time.Duration
+	Standby    bool
+	StandbyLag time.Duration
 }
 
 // Scrape gathers one report. It keeps totals and the top few spools and queues, so its

@@ -28,7 +28,7 @@ func Backup(ctx context.Context, source standby.Source, output io.Writer) (saved
 		err = standby.WithStream(ctx, clock.System(), source, number, request, func(stream *shipping.Reader, _ func()) error {
 			request.Cluster = stream.Cluster
 			return file.Add(stream, func(next func() ([]byte, error)) (err error) {
-				found, err = store.Skim(next)
+				found, err = store.SkimSnapshot(next)
 				return err
 			})
 		})

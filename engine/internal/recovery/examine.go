@@ -96,7 +96,7 @@ func (d Directory) Verify(found func(Finding)) (sound []host.RecoveryPoint, err 
 		return nil, err
 	}
 	defer x.lock.Close()
-	self, err := mesh.LoadSelf(x.fs, x.dir)
+	self, err := mesh.LoadIdentity(x.fs, x.dir)
 	if err != nil {
 		x.note("(node)", "%v", err)
 	}
@@ -105,9 +105,9 @@ func (d Directory) Verify(found func(Finding)) (sound []host.RecoveryPoint, err 
 		return nil, err
 	}
 	// Only a lone node has a copy of every spool that has ever run.
-	lone := self.Get().Name == "" && !self.Get().Follower
+	lone := self.Get().Name == "" && !self.Get().Standby
 	for _, spool := range append([]*catalog.Spool{{Name: catalog.Title}}, catalog.Sorted(snapshot.Spools)...) {
-		point, err := x.verify(spool, spool.Number == catalog.Number || (lone && spool.Generation() < self.Get().Unborn))
+		point, err := x.verify(spool, spool.Number == catalog.Number || (lone && spool.Generation() < self.Get().NextGeneration))
 		if err != nil {
 			return nil, fmt.Errorf("spool %s: %w", spool.Title(), err)
 		}
@@ -138,7 +138,9 @@ func (x *examiner) verify(spool *catalog.Spool, mustExist bool) (host.RecoveryPo
 			note("%v", e.Inconsistent[index])
 		}
 		e.Note = func(format string, args ...any) { note("a salvage would say: "+format, args...) }
-		e.DropUnreadable()
+		if err := e.DropUnreadable(); err != nil {
+			return err
+		}
 		contents := e.Contents()
 		point = host.PointOf(spool, contents.Image, contents.At.Index)
 		return nil
@@ -164,8 +166,8 @@ func (d Directory) Dump(spool string, visit func(history.Event) error, found fun
 		return fault.New(fault.SpoolNotFound, "the catalog has no spool %.80q", spool)
 	}
 	e := x.examination(spool)
-	e.FromOldest, e.Visit = true, func(index uint64, data []byte, legend *state.Legend) error {
-		return history.Tell(index, data, legend, visit)
+	e.FromOldest, e.Visit = true, func(index uint64, data []byte, decoding *state.DecodeContext) error {
+		return history.DecodeEntry(index, data, decoding, visit)
 	}
 	err = x.examine(spools[i].Number, e, func() error { return nil })
 	if err == nil && e.State == nil {

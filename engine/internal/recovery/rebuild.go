@@ -37,7 +37,7 @@ func (d Directory) rebuild(fill func(*rebuilding) error) error {
 	}
 	err = fill(r)
 	if err == nil {
-		self, _ := mesh.LoadSelf(r.fs, dir) // There is none yet.
+		self, _ := mesh.LoadIdentity(r.fs, dir) // There is none yet.
 		err = self.Update(markForced)
 	}
 	err = errors.Join(err, lock.Close())
@@ -71,7 +71,7 @@ func removeTree(files disk.FS, path string) (err error) {
 
 // install makes a replica of a snapshot, which belongs to no group.
 func (r *rebuilding) install(number, generation uint64, next func() ([]byte, error)) (*store.Received, error) {
-	return store.Plant(r.fs, host.SpoolDir(r.dir, number), store.Birth{ID: mesh.NewID(), Roster: consensus.Roster{Generation: generation}}, next)
+	return store.CreateFromSnapshot(r.fs, host.SpoolDir(r.dir, number), store.Bootstrap{ID: mesh.NewID(), Membership: consensus.Membership{Generation: generation}}, next)
 }
 
 func (r *rebuilding) installContents(number, generation uint64, contents store.Contents) (*store.Received, error) {

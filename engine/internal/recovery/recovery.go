@@ -27,8 +27,8 @@ func At(config host.Config) Directory { return Directory{config} }
 // Promote makes a lone node of a standby, in a new epoch, if confirm agrees to
 // what it has. Whatever the followed server took after that is not in it.
 func (d Directory) Promote(confirm func([]host.RecoveryPoint) bool) error {
-	return d.forceNewCluster(confirm, func(self mesh.Self) error {
-		if !self.Follower {
+	return d.forceNewCluster(confirm, func(self mesh.Identity) error {
+		if !self.Standby {
 			return fmt.Errorf("%s does not belong to a follower, so there is nothing to promote", d.config.Dir)
 		}
 		return nil
@@ -40,7 +40,7 @@ func (d Directory) Promote(confirm func([]host.RecoveryPoint) bool) error {
 // has it, in a new epoch. The old peers will have nothing to do with it. It can
 // then grow into a cluster again, with empty nodes.
 func (d Directory) Rescue(confirm func([]host.RecoveryPoint) bool) error {
-	return d.forceNewCluster(confirm, func(self mesh.Self) error {
+	return d.forceNewCluster(confirm, func(self mesh.Identity) error {
 		if self.Name == "" {
 			return fmt.Errorf("%s does not belong to a node of a cluster, so there is nothing to recover", d.config.Dir)
 		}
@@ -49,10 +49,10 @@ func (d Directory) Rescue(confirm func([]host.RecoveryPoint) bool) error {
 }
 
 // forceNewCluster makes a lone node of a directory that check accepts, or finishes doing so.
-func (d Directory) forceNewCluster(confirm func([]host.RecoveryPoint) bool, check func(mesh.Self) error) error {
+func (d Directory) forceNewCluster(confirm func([]host.RecoveryPoint) bool, check func(mesh.Identity) error) error {
 	agreed := false
 	err := d.inspect(func(h *host.Host) error {
-		if err := check(h.Self.Get()); err != nil && !h.Self.Get().Seceding {
+		if err := check(h.Identity.Get()); err != nil && !h.Identity.Get().ForcingNewCluster {
 			return err
 		}
 		if err := h.Load(); err != nil {
@@ -69,7 +69,7 @@ func (d Directory) forceNewCluster(confirm func([]host.RecoveryPoint) bool, chec
 		if !agreed {
 			return nil
 		}
-		return h.Self.Update(markForced)
+		return h.Identity.Update(markForced)
 	})
 	if err != nil || !agreed {
 		return err
@@ -77,8 +77,8 @@ func (d Directory) forceNewCluster(confirm func([]host.RecoveryPoint) bool, chec
 	return d.finishForcing()
 }
 
-func markForced(self *mesh.Self) {
-	*self = mesh.Self{Cluster: mesh.NewID(), Founder: true, Unborn: self.Unborn, Seceding: true}
+func markForced(self *mesh.Identity) {
+	*self = mesh.Identity{Cluster: mesh.NewID(), Bootstrapped: true, NextGeneration: self.NextGeneration, ForcingNewCluster: true}
 }
 
 func (d Directory) finishForcing() error {

@@ -150,7 +150,7 @@ func (r *restoring) rewindSpool(ctx context.Context, spool *catalog.Spool, lates
 	if err == nil && r.rewind.Before == 0 {
 		index, err = reader.IndexAt(ctx, at)
 	}
-	var past *history.Past
+	var past *history.PastState
 	if err == nil {
 		past, err = reader.StateAt(ctx, index)
 	}
@@ -164,6 +164,6 @@ func (r *restoring) rewindSpool(ctx context.Context, spool *catalog.Spool, lates
 	}
 	payloads, stop := past.AllPayloads(ctx)
 	defer stop()
-	contents := store.Contents{At: consensus.Mark{Index: index, Term: latest.At.Term}, Image: past.State.Freeze(), ReadPayloads: payloads}
+	contents := store.Contents{At: consensus.EntryID{Index: index, Term: latest.At.Term}, Image: past.State.Freeze(), ReadPayloads: payloads}
 	return r.installContents(spool.Number, spool.Generation(), contents)
 }

@@ -42,7 +42,7 @@ func (d Directory) Salvage(into string, found func(Finding)) (kept []host.Recove
 		}
 		rebuilt, err := catalog.Rebuild(snapshot, event.Instant(x.clock.Wall().UnixMicro()))
 		if err == nil {
-			_, err = target.installContents(catalog.Number, 0, store.Contents{At: consensus.Mark{Index: 1, Term: 1}, Image: rebuilt.Freeze()})
+			_, err = target.installContents(catalog.Number, 0, store.Contents{At: consensus.EntryID{Index: 1, Term: 1}, Image: rebuilt.Freeze()})
 		}
 		return err
 	})
@@ -53,7 +53,9 @@ func (x *examiner) salvageSpool(spool *catalog.Spool, target *rebuilding) (point
 	e := x.examination(spool.Title())
 	point = host.PointOf(spool, nil, 0)
 	err = x.examine(spool.Number, e, func() error {
-		e.DropUnreadable()
+		if err := e.DropUnreadable(); err != nil {
+			return err
+		}
 		contents := e.Contents()
 		point = host.PointOf(spool, contents.Image, contents.At.Index)
 		_, err := target.installContents(spool.Number, spool.Generation(), contents)

@@ -80,12 +80,12 @@ func (r *Replica) noteAges() (changed bool) {
 
 // installSnapshot puts a snapshot in the place of the log and the state.
 func (r *Replica) installSnapshot(received *store.Received) error {
-	r.secureHistory(r.store.Progress().Applied.Index)
+	r.syncHistory(r.store.Progress().Applied.Index)
 	if err := r.store.Install(received); err != nil {
 		return err
 	}
 	if r.history != nil {
-		r.history.Jump(received.At.Index, received.State.Legend())
+		r.history.SkipTo(received.At.Index, received.State.DecodeContext())
 	}
 	r.resetObservers(received.State)
 	r.replaceState(received.State)

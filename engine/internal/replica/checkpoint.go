@@ -136,8 +136,8 @@ func (m *maintenance) atBoundary(index uint64) {
 	}
 }
 
-func loadOf(s *state.State) store.Load {
-	return store.Load{PayloadBytes: s.Gauges().Bytes, Weight: s.Weight()}
+func loadOf(s *state.State) store.LiveSize {
+	return store.LiveSize{PayloadBytes: s.Gauges().Bytes, Weight: s.Weight()}
 }
 
 // dropImage is called under the mutex, if the image's entry may never commit. Its requests wait for another.
@@ -158,7 +158,7 @@ func (m *maintenance) useImageIfCommitted() error {
 	m.frozen = nil
 	m.r.loop.wake() // Other requests may have come meanwhile.
 	for _, request := range f.snapshots {
-		request.outcome <- snapshotOutcome{snapshot: files.Snapshot(files.Cut(f.image), request.logBudget)}
+		request.outcome <- snapshotOutcome{snapshot: files.Snapshot(files.SnapshotPoint(f.image), request.logBudget)}
 	}
 	if len(f.checkpoints) == 0 {
 		return nil
@@ -174,13 +174,13 @@ func (m *maintenance) startCheckpoint(image *state.Image, thorough bool) error {
 			return err
 		}
 	}
-	point, through := r.store.Cut(image), r.store.Progress().Applied.Index
+	point, through := r.store.SnapshotPoint(image), r.store.Progress().Applied.Index
 	write := func(ctx context.Context) error {
-		r.secureHistory(through)
+		r.syncHistory(through)
 		if err := r.store.Checkpoint(ctx, point, r.Space.Volume().Free/2, thorough); err != nil {
 			return err
 		}
-		return r.Space.RestoreBallast()
+		return r.Space.RestoreEmergencyFile()
 	}
 	return m.startJob(write, func(failure error, interrupted bool) (err error) {
 		m.hasSpares = true

@@ -28,8 +28,8 @@ const spoolDir = "/spool"
 // noPeers is the network of a lone node.
 type noPeers struct{ Peers }
 
-func (noPeers) Standing(string) (up, staying bool) { return true, true }
-func (noPeers) Announce(uint64, bool)              {}
+func (noPeers) PeerStatus(string) (up, staying bool) { return true, true }
+func (noPeers) Announce(uint64, bool)                {}
 
 // startLone starts the only replica of a spool, from the files on a disk.
 func startLone(t *testing.T, files *disktest.Disk) *Replica {
@@ -50,8 +50,8 @@ func startLone(t *testing.T, files *disktest.Disk) *Replica {
 func newSpool(t *testing.T) (*disktest.Disk, *Replica) {
 	files := disktest.New()
 	files.SetCapacity(16 << 20)
-	alone := consensus.Roster{Members: []consensus.Member{{ID: 1}}}
-	require.NoError(t, store.Create(files, spoolDir, store.Birth{ID: 1, Roster: alone}))
+	alone := consensus.Membership{Members: []consensus.Member{{ID: 1}}}
+	require.NoError(t, store.Create(files, spoolDir, store.Bootstrap{ID: 1, Membership: alone}))
 	r := startLone(t, files)
 	require.NoError(t, r.Transact(t.Context(), func(d *state.Decision) error {
 		_, err := d.CreateQueue("q", event.Config{Settings: settings.Default()}, 0)

@@ -28,7 +28,7 @@ func (t *checkpointer) due() time.Duration {
 	if files.Logged() >= t.measureAt {
 		t.measureAt = files.Logged() + max(roomStep, files.SegmentBytes()/16)
 		spare := m.r.Space.Volume().Free - max(m.checkpointRoom(), files.CheckpointBytes())
-		t.urgent = t.urgent || files.Cramped(m.load, spare)
+		t.urgent = t.urgent || files.CheckpointUrgent(m.load, spare)
 	}
 	t.wanted = t.urgent || files.CheckpointDue(m.load)
 	if !t.wanted {
@@ -60,7 +60,7 @@ type idleCompactor struct {
 func (t *idleCompactor) due() time.Duration {
 	m, files := t.m, t.m.r.store
 	if t.lookAt == 0 {
-		hasSurplus := m.hasSpares || files.Swollen() || files.Wasteful(m.load)
+		hasSurplus := m.hasSpares || files.NeedsShrink() || files.NeedsCompaction(m.load)
 		if m.job != nil || !hasSurplus {
 			return never
 		}
@@ -100,7 +100,7 @@ func (t *idleCompactor) shrinkUnlessWasteful(idle bool) (wasteful bool, err erro
 		if idle {
 			r.pipeline.FreeBuffers()
 		}
-		wasteful = r.store.Wasteful(m.load)
+		wasteful = r.store.NeedsCompaction(m.load)
 		if wasteful {
 			return nil
 		}

@@ -159,7 +159,7 @@ func (s *raftSource) announce(primary bool) {
 	s.announced = primary
 	s.publishStatus()
 	s.Announce(s.group.Term(), primary)
-	if len(s.group.Roster().Members) > 1 {
+	if len(s.group.Membership().Members) > 1 {
 		s.r.Log.Info().Uint64("term", s.group.Term()).Bool("primary", primary).Msg("changed role")
 	}
 }
@@ -185,7 +185,7 @@ func (s *raftSource) discardUncommitted() error {
 // noteUnreadable is told why a payload could not be read. Damage counts only if
 // there is another replica, which should have the payload whole.
 func (s *raftSource) noteUnreadable(cause error) {
-	if store.IsDamage(cause) && len(s.group.Roster().Members) > 1 {
+	if store.IsDamage(cause) && len(s.group.Membership().Members) > 1 {
 		s.damage = cause
 	}
 }

@@ -63,10 +63,11 @@ type Status struct {
 	Primary bool
 	// Committed is the last entry that it has applied.
 	Committed uint64
-	Roster    consensus.Roster
+	// Membership keeps the name by which nodes of format 1 send it.
+	Membership consensus.Membership `json:"Roster"`
 	// The rest is known only to the primary, and is as of its last tick.
 	Degraded bool
-	Members  []consensus.Standing
+	Members  []consensus.MemberStatus
 }
 
 // Status never waits for the disk.

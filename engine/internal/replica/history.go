@@ -22,18 +22,18 @@ func (r *Replica) History() *history.Recorder { return r.history }
 // newRecorder starts from the checkpoint that was loaded, as the log does.
 func (l *Loaded) newRecorder(settings *history.Settings) *history.Recorder {
 	r := l.replica
-	if settings == nil || l.Birth.Witness || !r.FS.IsOS() {
+	if settings == nil || l.Bootstrap.Witness || !r.FS.IsOS() {
 		return nil
 	}
 	config := history.Config{Dir: filepath.Join(r.Dir, store.HistoryDir), FS: r.FS, Clock: r.Clock, Space: r.Space, Log: r.Log, Source: historySource{r}}
-	return history.New(config, *settings, l.Checkpointed, l.Legend)
+	return history.New(config, *settings, l.Checkpointed, l.DecodeContext)
 }
 
-// secureHistory waits until history has synced the entries through an index. History
+// syncHistory waits until history has synced the entries through an index. History
 // takes them from the log, so this must precede anything that lets the log drop them.
-func (r *Replica) secureHistory(through uint64) {
+func (r *Replica) syncHistory(through uint64) {
 	if r.history != nil {
-		r.history.Secure(through)
+		r.history.SyncThrough(through)
 	}
 }
 
@@ -58,7 +58,7 @@ func (r *Replica) sendHistory(conn io.Reader, stream *snapshot.StreamWriter, thr
 func (r *Replica) receiveHistory(conn io.Writer, stream *snapshot.StreamReader) error {
 	end := uint64(math.MaxUint64)
 	if r.history != nil {
-		end = r.history.End()
+		end = r.history.LastStored()
 	}
 	if err := binary.Write(conn, binary.LittleEndian, end); err != nil {
 		return err
@@ -72,7 +72,7 @@ func (r *Replica) receiveHistory(conn io.Writer, stream *snapshot.StreamReader) 
 
 // eventsIn returns nothing for an entry that concerns only Raft.
 func eventsIn(entry consensus.Entry) []byte {
-	if entry.ChangesRoster {
+	if entry.ChangesMembership {
 		return nil
 	}
 	return entry.Data
@@ -88,13 +88,13 @@ func (s historySource) Entry(index uint64) ([]byte, error) {
 	return eventsIn(entry), err
 }
 
-func (s historySource) WithCut(_ context.Context, use func(history.Cut) error) error {
+func (s historySource) WithSnapshot(_ context.Context, use func(history.Snapshot) error) error {
 	taken, err := s.Snapshot(0)
 	if err != nil {
 		return err
 	}
 	defer s.Release(taken.Pin)
-	return use(history.Cut{Index: taken.At().Index, Image: taken.Image(), ReadPayloads: taken.ReadPayloads})
+	return use(history.Snapshot{Index: taken.At().Index, Image: taken.Image(), ReadPayloads: taken.ReadPayloads})
 }
 
 func (s historySource) Now() event.Instant {

@@ -50,7 +50,7 @@ func (t *logEndRecorder) run() {
 	if t.deadline == 0 || r.Clock.Elapsed() < t.dueAt {
 		return
 	}
-	err := r.Space.InTurn(r.loop.stopping, func() error { return r.store.RecordSynced(t.seen) })
+	err := r.Space.Throttle(r.loop.stopping, func() error { return r.store.RecordSynced(t.seen) })
 	t.noteOutcome(t.seen, err)
 }
 

@@ -139,7 +139,7 @@ func (r *Replica) endLoop(cause error) {
 		trouble = errClosed
 	}
 	r.source.setTrouble(trouble)
-	if cause != nil && !errors.Is(cause, consensus.ErrDismissed) {
+	if cause != nil && !errors.Is(cause, consensus.ErrRemoved) {
 		r.Log.Error().Err(cause).Msg("the replica has stopped")
 	}
 	r.loop.close()
@@ -151,7 +151,7 @@ func (r *Replica) endLoop(cause error) {
 // waits here, and the replica refuses commands, until the write succeeds.
 func (r *Replica) retryWrite(cause error) bool {
 	if errors.Is(cause, syscall.ENOSPC) {
-		freed := r.Space.DropBallast()
+		freed := r.Space.DeleteEmergencyFile()
 		if freed {
 			return true
 		}

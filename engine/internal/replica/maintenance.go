@@ -21,7 +21,7 @@ type maintenance struct {
 	logEnd *logEndRecorder
 
 	// load is the size of the state at the last seal, and weight a copy for any goroutine.
-	load   store.Load
+	load   store.LiveSize
 	weight atomic.Int64
 	// keptRoom is the space that the node keeps free for this replica's next checkpoints.
 	keptRoom int64

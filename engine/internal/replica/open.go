@@ -46,10 +46,6 @@ type Config struct {
 	TracksClock bool
 	// Ended hears, on the loop, why the replica has stopped by itself.
 	Ended func(error)
-
-	Copy    bool
-	Peers   Peers
-	Watcher Observer
 }
 
 // Loaded is a replica whose files have been read, and not yet touched.
@@ -79,19 +75,19 @@ func Load(config Config) (*Loaded, error) {
 	return &Loaded{found, r}, nil
 }
 
-// Self returns the member that the files belong to.
-func (l *Loaded) Self() consensus.Member {
-	return consensus.Member{ID: l.Birth.ID, Node: l.replica.Node, Witness: l.Birth.Witness}
+// Member returns the member that the files belong to.
+func (l *Loaded) Member() consensus.Member {
+	return consensus.Member{ID: l.Bootstrap.ID, Node: l.replica.Node, Witness: l.Bootstrap.Witness}
 }
 
-// Refound makes the replica the only member of a new generation, in a new
+// ForceNewGroup makes the replica the only member of a new generation, in a new
 // epoch, and closes it.
-func (l *Loaded) Refound(generation uint64) error {
+func (l *Loaded) ForceNewGroup(generation uint64) error {
 	opened, err := l.Resume()
 	if err != nil {
 		return err
 	}
-	err = opened.Refound(l.State, consensus.Roster{Generation: generation, Members: []consensus.Member{l.Self()}}, func() {
+	err = opened.ForceNewGroup(l.State, consensus.Membership{Generation: generation, Members: []consensus.Member{l.Member()}}, func() {
 		var chance [2]byte
 		_, _ = rand.Read(chance[:]) // It never fails.
 		var d state.Decision
@@ -105,19 +101,6 @@ func (l *Loaded) Refound(generation uint64) error {
 	return errors.Join(err, opened.Close())
 }
 
-// Start runs the replica.
-func (l *Loaded) Start(placement consensus.Placement, keep history.Settings) (*Replica, error) {
-	r, settings := l.replica, &keep
-	r.TracksClock, r.CountMessages = r.Watcher == nil && !r.Copy, r.Meter.Count
-	if r.Watcher != nil {
-		r.Observers, r.CountMessages, settings = []Observer{r.Watcher}, nil, nil
-	}
-	if r.Copy {
-		return l.Run(Stream{}, settings)
-	}
-	return l.Run(Raft{Peers: r.Peers, Placement: placement, SyncCommits: r.Watcher != nil}, settings)
-}
-
 // Run runs the replica on a source of entries. With nil settings it keeps no history.
 func (l *Loaded) Run(entries Source, keep *history.Settings) (_ *Replica, err error) {
 	r := l.replica
@@ -128,7 +111,7 @@ func (l *Loaded) Run(entries Source, keep *history.Settings) (_ *Replica, err er
 	if l.Skipped != nil {
 		r.Log.Warn().Err(l.Skipped).Msg("passed over a damaged checkpoint, and replayed the log in its place")
 	}
-	if tear := l.Tear; tear != nil {
+	if tear := l.TornWrite; tear != nil {
 		r.Log.Warn().Str("file", tear.Path).Int64("offset", tear.Offset).Str("savedAs", tear.SavedAs).
 			Msg("dropped an unfinished write from the end of the log")
 	}

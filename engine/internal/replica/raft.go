@@ -15,7 +15,7 @@ import (
 const followerLogBytes = 1 << 30
 
 // Raft is the Source of a replica that belongs to a Raft group, which may be a group
-// of one. If it is the only voter, it is the primary by the time Start returns.
+// of one. If it is the only voter, it is the primary by the time Run returns.
 type Raft struct {
 	Peers     Peers
 	Placement consensus.Placement
@@ -27,8 +27,8 @@ type Raft struct {
 type Peers interface {
 	Send(node string, packet consensus.Packet)
 	Broadcast(consensus.Packet)
-	// Standing says whether a node can be reached, and if so whether it means to stay.
-	Standing(node string) (up, staying bool)
+	// PeerStatus says whether a node can be reached, and if so whether it means to stay.
+	PeerStatus(node string) (up, staying bool)
 	// Announce says whether requests should come to this node.
 	Announce(term uint64, primary bool)
 	// Dial returns a connection that the other replica's Refill gets.
@@ -57,7 +57,7 @@ type raftSource struct {
 func (config Raft) attach(r *Replica, files *Loaded) (source, error) {
 	s := &raftSource{Peers: config.Peers, r: r, role: role{lostTail: files.LostTail}}
 	log := &timedLog{Log: r.store, replica: r}
-	group, err := consensus.Resume(consensus.Config{Self: files.Self(), Log: log, Host: s, SyncCommits: config.SyncCommits}, r.store.Progress(), config.Placement)
+	group, err := consensus.Resume(consensus.Config{Self: files.Member(), Log: log, Host: s, SyncCommits: config.SyncCommits}, r.store.Progress(), config.Placement)
 	if err != nil {
 		return nil, err
 	}
@@ -116,14 +116,14 @@ func (s *raftSource) tick() error {
 func (s *raftSource) flush() error { return s.group.SaveCommit() }
 
 func (s *raftSource) publishStatus() {
-	r, membership := s.r, s.group.Roster()
+	r, membership := s.r, s.group.Membership()
 	s.otherVoters = membership.Voters() > 1
 	s.followerPin.Move(s.group.NeededFrom())
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.pipeline.RequireBarriers(s.otherVoters)
 	r.status = Status{
-		Primary: s.announced, Committed: r.store.Progress().Applied.Index, Roster: membership,
+		Primary: s.announced, Committed: r.store.Progress().Applied.Index, Membership: membership,
 		Degraded: s.group.Leading() && s.group.Degraded(), Members: s.group.MemberStatuses(),
 	}
 }
@@ -136,12 +136,12 @@ func (s *raftSource) Apply(entry consensus.Entry) error {
 	if err := s.r.applyCommitted(entry, s.primary); err != nil {
 		return err
 	}
-	if !entry.ChangesRoster {
+	if !entry.ChangesMembership {
 		return nil
 	}
 	s.publishStatus()
 	// A replica that has become a voter has caught up, so any damaged files that it replaces can go.
-	if self, found := s.group.Roster().Find(s.group.Self.ID); found && !self.Learner {
+	if self, found := s.group.Membership().Find(s.group.Self.ID); found && !self.Learner {
 		if err := store.DropAside(s.r.FS, s.r.Dir); err != nil {
 			s.r.Log.Warn().Err(err).Msg("could not remove the files that a snapshot has replaced")
 		}
@@ -156,9 +156,6 @@ func (s *raftSource) ReadBatch(batch *consensus.Batch) {
 		s.r.loop.post(func() error { return s.group.BatchRead(batch) })
 	}()
 }
-
-// PeerStatus implements consensus.Host.
-func (s *raftSource) PeerStatus(node string) (up, staying bool) { return s.Standing(node) }
 
 // Now implements consensus.Host.
 func (s *raftSource) Now() time.Time { return s.r.Clock.Wall() }

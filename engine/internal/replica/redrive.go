@@ -27,9 +27,9 @@ func (t redriver) run() {
 
 	// A step with no payloads pauses the redrive, and sets no message aside.
 	var reading Reading
-	hasRoom := r.ClaimSpace(step.Bytes)
+	hasRoom := r.ReserveSpace(step.Bytes)
 	if hasRoom {
-		defer r.Space.Settle(step.Bytes)
+		defer r.Space.Release(step.Bytes)
 		r.Read(step.Messages, &reading)
 	}
 	if disk.IsShortage(reading.Err) {

@@ -70,10 +70,10 @@ func (r *Replica) SetCaps(caps state.Caps) {
 	}
 }
 
-// ClaimSpace reports whether the disk has room for a send, and for a checkpoint
+// ReserveSpace reports whether the disk has room for a send, and for a checkpoint
 // after it. If so, the caller must settle the claim with the node's guard.
-func (r *Replica) ClaimSpace(bytes int64) bool {
-	return r.Space.Claim(bytes, r.maintenance.checkpointRoom())
+func (r *Replica) ReserveSpace(bytes int64) bool {
+	return r.Space.Reserve(bytes, r.maintenance.checkpointRoom())
 }
 
 // Close ends parked receives, commits what it can without waiting for another

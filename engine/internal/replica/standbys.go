@@ -89,5 +89,5 @@ func (r *Replica) Term(index uint64) (term uint64, known bool) { return r.store.
 // Entry returns a committed entry, less anything that concerns only Raft.
 func (r *Replica) Entry(index uint64) (consensus.Entry, error) {
 	entry, err := r.store.Entry(index)
-	return consensus.Entry{Mark: entry.Mark, Data: eventsIn(entry)}, err
+	return consensus.Entry{EntryID: entry.EntryID, Data: eventsIn(entry)}, err
 }

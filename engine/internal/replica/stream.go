@@ -24,7 +24,10 @@ var errNoStream = errors.New("the replica takes its entries from a Raft group")
 
 type streamSource struct{ r *Replica }
 
-func (Stream) attach(r *Replica, _ *Loaded) (source, error) { return streamSource{r}, nil }
+func (Stream) attach(r *Replica, _ *Loaded) (source, error) { //nolint:unparam // It implements Source.
+	r.TracksClock = false // The stamps are the other server's, so this node's clock cannot put them in doubt.
+	return streamSource{r}, nil
+}
 
 func (s streamSource) step() error {
 	r := s.r
@@ -41,7 +44,7 @@ func (s streamSource) publishStatus() {
 	r, progress := s.r, s.r.store.Progress()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.status = Status{Committed: progress.Applied.Index, Roster: progress.Roster}
+	r.status = Status{Committed: progress.Applied.Index, Membership: progress.Membership}
 	if r.trouble == nil && progress.Applied.Index > 0 {
 		r.pipeline.Refuse(ErrReadOnly)
 	}
@@ -102,7 +105,7 @@ func (r *Replica) Extend(entries []consensus.Entry) error {
 				done(fmt.Errorf("entry %d does not follow entry %d", entry.Index, last.Index))
 				return nil
 			}
-			last = entry.Mark
+			last = entry.EntryID
 		}
 		err := s.extend(entries)
 		done(err)
@@ -148,7 +151,7 @@ func (r *Replica) Replace(next func() ([]byte, error), abort func(), accept func
 			}
 			var refusal error = errClosed
 			if !interrupted {
-				refusal = accept(received.Roster.Generation)
+				refusal = accept(received.Membership.Generation)
 			}
 			if refusal != nil {
 				defer done(refusal)

@@ -133,8 +133,8 @@ type incomingSnapshot struct {
 
 var errStaleOffer = errors.New("the snapshot is for another replica, or from an earlier term")
 
-// Refill takes a snapshot from the leader on another node, and closes conn.
-func (r *Replica) Refill(from string, conn net.Conn) {
+// ReceiveSnapshot takes a snapshot from the leader on another node, and closes conn.
+func (r *Replica) ReceiveSnapshot(from string, conn net.Conn) {
 	defer conn.Close()
 	s, inGroup := r.source.(*raftSource)
 	if !inGroup {
@@ -207,7 +207,7 @@ func (s *raftSource) startReceiving(in *incomingSnapshot, done func(error)) erro
 // restore offers a snapshot to Raft, which calls Install unless the log has passed it meanwhile.
 func (s *raftSource) restore(in *incomingSnapshot, received *store.Received) error {
 	s.arriving = received
-	err := s.group.Restore(consensus.Member{ID: in.from, Node: in.node}, in.term, received.At, received.Roster)
+	err := s.group.Restore(consensus.Member{ID: in.from, Node: in.node}, in.term, received.At, received.Membership)
 	unused := s.arriving != nil
 	s.arriving = nil
 	if err == nil && unused {

@@ -22,7 +22,7 @@ func NewBackupWriter(output io.Writer) (*BackupWriter, error) {
 // Add copies a stream to the file. The blocks of its snapshot pass through inspect, which
 // must read them all from next.
 func (w *BackupWriter) Add(stream *Reader, inspect func(next func() ([]byte, error)) error) error {
-	if err := w.blocks.Put(encode(nil, headerBlock, &stream.Greeting)); err != nil {
+	if err := w.blocks.Put(encode(nil, headerBlock, &stream.Header)); err != nil {
 		return err
 	}
 	next := func() ([]byte, error) {
@@ -57,7 +57,8 @@ func ReadBackup(input io.Reader, read func(*Reader) error) error {
 			break
 		}
 		part := &Reader{blocks: blocks}
-		if err = decode(block, headerBlock, &part.Greeting); err == nil {
+		err = decode(block, headerBlock, &part.Header)
+		if err == nil {
 			err = read(part)
 		}
 	}

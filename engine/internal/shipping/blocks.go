@@ -55,7 +55,7 @@ func decode(block []byte, kind byte, body layout) error {
 }
 
 // Header is the first block of a stream.
-type Greeting struct {
+type Header struct {
 	Cluster, Spool uint64
 	// Snapshot is set if one follows.
 	Snapshot bool
@@ -63,7 +63,7 @@ type Greeting struct {
 	Time int64
 }
 
-func (g *Greeting) code(c *wire.Codec) {
+func (g *Header) code(c *wire.Codec) {
 	c.Flags(&g.Snapshot)
 	wire.Uint(c, &g.Cluster)
 	wire.Uint(c, &g.Spool)

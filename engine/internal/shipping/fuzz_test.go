@@ -27,9 +27,9 @@ func (s *script) put(block []byte) error {
 func (s *script) add(kind byte, body layout) { _ = s.put(encode(nil, kind, body)) }
 
 func (s *script) addSnapshot(f *testing.F) {
-	s.add(headerBlock, &Greeting{Cluster: 1, Snapshot: true})
+	s.add(headerBlock, &Header{Cluster: 1, Snapshot: true})
 	require.NoError(f, store.Contents{
-		At: consensus.Mark{Index: 9, Term: 1}, Image: fuzztest.Sample(f).State.Freeze(),
+		At: consensus.EntryID{Index: 9, Term: 1}, Image: fuzztest.Sample(f).State.Freeze(),
 		ReadPayloads: func(refs []event.PayloadRef, buffer []byte, got func(int, []byte, error)) []byte {
 			for i := range refs {
 				got(i, []byte(fuzztest.Payload), nil)
@@ -53,7 +53,7 @@ func framed(t testing.TB, format disk.Format, blocks []byte) io.Reader {
 
 func readBackup(t testing.TB, input io.Reader) error {
 	return ReadBackup(input, func(part *Reader) error {
-		if _, err := store.Skim(part.Block); err != nil {
+		if _, err := store.SkimSnapshot(part.Block); err != nil {
 			return err
 		}
 		return part.Files(func(name string, copyTo func(io.Writer) error) error {
@@ -82,7 +82,7 @@ func FuzzBackup(f *testing.F) {
 func readStream(input io.Reader) error {
 	stream, err := NewReader(input)
 	if err == nil && stream.Snapshot {
-		_, err = store.Skim(stream.Block)
+		_, err = store.SkimSnapshot(stream.Block)
 	}
 	for err == nil {
 		_, err = stream.Batch()
@@ -94,16 +94,16 @@ func FuzzFollowerStream(f *testing.F) {
 	var entries, withSnapshot script
 	batch := Batch{Committed: 99, Current: 1}
 	for i, data := range fuzztest.Sample(f).Entries {
-		batch.Entries = append(batch.Entries, consensus.Entry{Mark: consensus.Mark{Index: uint64(i + 2), Term: 1}, Data: data})
+		batch.Entries = append(batch.Entries, consensus.Entry{EntryID: consensus.EntryID{Index: uint64(i + 2), Term: 1}, Data: data})
 	}
-	entries.add(headerBlock, &Greeting{Cluster: 1})
+	entries.add(headerBlock, &Header{Cluster: 1})
 	entries.add(batchBlock, &batch)
 	entries.add(endBlock, nothing{})
 	require.ErrorIs(f, readStream(framed(f, streamFormat, entries.Bytes())), io.EOF)
 	withSnapshot.addSnapshot(f)
 	withSnapshot.add(failureBlock, &Failure{Message: "stopping"})
 	require.EqualError(f, readStream(framed(f, streamFormat, withSnapshot.Bytes())), "stopping")
-	f.Add(entries.Bytes(), Request{Follower: 1}.Query())
+	f.Add(entries.Bytes(), Request{Standby: 1}.Query())
 	f.Add(withSnapshot.Bytes(), "index=%zz")
 	f.Fuzz(func(t *testing.T, blocks []byte, query string) {
 		fuzztest.Bound(t, len(blocks)+len(query), 0)

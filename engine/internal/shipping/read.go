@@ -14,7 +14,7 @@ import (
 
 // Reader reads one spool, from a stream or from its part of a backup.
 type Reader struct {
-	Greeting
+	Header
 	blocks  *snapshot.StreamReader
 	skimmer event.Skimmer
 }
@@ -30,7 +30,7 @@ func NewReader(input io.Reader) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	return r, decode(block, headerBlock, &r.Greeting)
+	return r, decode(block, headerBlock, &r.Header)
 }
 
 // brokenOnEOF reports the end of its input as a broken connection. The block reader would
@@ -79,7 +79,10 @@ func (r *Reader) Batch() (batch Batch, err error) {
 	}
 	for _, entry := range batch.Entries {
 		events, err := store.EventsOf(entry)
-		if err = errors.Join(err, r.skimmer.Skim(events, func(event.Event) {})); err != nil {
+		if err == nil {
+			err = r.skimmer.Skim(events, func(event.Event) {})
+		}
+		if err != nil {
 			return batch, err
 		}
 	}

@@ -23,18 +23,18 @@ import (
 type Request struct {
 	// Standby is the id of the standby that asks. It is 0 for a backup, whose stream ends
 	// after the snapshot and the history.
-	Follower uint64
+	Standby uint64
 	// Cluster, Generation and Mark say what the reader has so far. All are 0 if it has
 	// nothing.
 	Cluster, Generation uint64
-	consensus.Mark
+	consensus.EntryID
 	// Format is the newest format that the reader understands.
 	Format event.Format
 }
 
 func (r *Request) fields() map[string]*uint64 {
 	return map[string]*uint64{
-		"follower": &r.Follower, "cluster": &r.Cluster, "generation": &r.Generation,
+		"follower": &r.Standby, "cluster": &r.Cluster, "generation": &r.Generation,
 		"index": &r.Index, "term": &r.Term, "format": (*uint64)(&r.Format),
 	}
 }

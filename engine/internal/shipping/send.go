@@ -17,7 +17,7 @@ import (
 
 const (
 	// HeartbeatEvery is the longest that a stream of entries stays silent.
-	PulseEvery = time.Second
+	HeartbeatEvery = time.Second
 	// batchDelay lets entries gather, so that a standby costs few writes here and few
 	// syncs there.
 	batchDelay = 5 * time.Millisecond
@@ -75,8 +75,8 @@ func (s *Sender) run(ctx context.Context) error {
 	if err := s.checkFormat(); err != nil {
 		return err
 	}
-	if asked.Follower != 0 { // Pin the log first, or compaction could drop it after canResume has found it.
-		if err := r.KeepLog(asked.Follower, asked.Index+1, s.LogBytes); err != nil {
+	if asked.Standby != 0 { // Pin the log first, or compaction could drop it after canResume has found it.
+		if err := r.KeepLog(asked.Standby, asked.Index+1, s.LogBytes); err != nil {
 			return err
 		}
 	}
@@ -85,7 +85,7 @@ func (s *Sender) run(ctx context.Context) error {
 		return err
 	}
 	s.began = r.Clock.Elapsed()
-	if err := s.put(headerBlock, &Greeting{Cluster: s.Cluster, Spool: s.Spool, Snapshot: !resumes, Time: r.Clock.Wall().Add(-s.Stale).UnixMicro()}); err != nil {
+	if err := s.put(headerBlock, &Header{Cluster: s.Cluster, Spool: s.Spool, Snapshot: !resumes, Time: r.Clock.Wall().Add(-s.Stale).UnixMicro()}); err != nil {
 		return err
 	}
 	if resumes {
@@ -110,12 +110,12 @@ func (s *Sender) checkFormat() error {
 // only copy, so canResume fails rather than let a snapshot replace them.
 func (s *Sender) canResume() (bool, error) {
 	asked, status := s.Request, s.Replica.Status()
-	if asked.Follower == 0 || asked.Index == 0 || asked.Generation < status.Roster.Generation {
+	if asked.Standby == 0 || asked.Index == 0 || asked.Generation < status.Membership.Generation {
 		return false, nil
 	}
 	term, known := s.Replica.Term(asked.Index)
 	latest, _ := s.Replica.Term(status.Committed)
-	if asked.Generation > status.Roster.Generation || asked.Index > status.Committed || (known && term != asked.Term) || (latest != 0 && asked.Term > latest) {
+	if asked.Generation > status.Membership.Generation || asked.Index > status.Committed || (known && term != asked.Term) || (latest != 0 && asked.Term > latest) {
 		return false, &Failure{Final: true, Message: "this copy has entries that the server has lost; promote it, or follow the server into an empty directory"}
 	}
 	return known, nil
@@ -125,8 +125,8 @@ func (s *Sender) canResume() (bool, error) {
 // because the standby takes a while to install it.
 func (s *Sender) sendSnapshot() error {
 	r := s.Replica
-	if recorder := r.History(); recorder != nil && s.Request.Follower == 0 {
-		defer recorder.Hold()()
+	if recorder := r.History(); recorder != nil && s.Request.Standby == 0 {
+		defer recorder.PauseTrimming()()
 	}
 	taken, err := r.Snapshot(s.LogBytes)
 	if err != nil {
@@ -137,14 +137,14 @@ func (s *Sender) sendSnapshot() error {
 		return err
 	}
 	contents := taken.Contents()
-	contents.Roster = consensus.Roster{Generation: contents.Roster.Generation}
-	if s.Request.Follower != 0 {
-		err = r.KeepLog(s.Request.Follower, contents.At.Index+1, s.LogBytes)
+	contents.Membership = consensus.Membership{Generation: contents.Membership.Generation}
+	if s.Request.Standby != 0 {
+		err = r.KeepLog(s.Request.Standby, contents.At.Index+1, s.LogBytes)
 	}
 	if err == nil {
 		err = contents.Write(s.stream.Put, s.explainUnreadable)
 	}
-	if recorder := r.History(); err == nil && s.Request.Follower == 0 && recorder != nil && recorder.Settings().Payloads {
+	if recorder := r.History(); err == nil && s.Request.Standby == 0 && recorder != nil && recorder.Settings().Payloads {
 		err = recorder.Copy(contents.At.Index, s.sendFile)
 	}
 	return err
@@ -197,7 +197,7 @@ func (s *Sender) sendEntries(ctx context.Context) error {
 			return err
 		}
 		if len(batch.Entries) == 0 {
-			if err := r.KeepLog(asked.Follower, next, s.LogBytes); err != nil {
+			if err := r.KeepLog(asked.Standby, next, s.LogBytes); err != nil {
 				return err
 			}
 		}
@@ -225,7 +225,7 @@ func (s *Sender) fill(batch *Batch, next uint64) (bytes int, err error) {
 func (s *Sender) awaitEntry(ctx context.Context, index uint64) error {
 	clock, gathered := s.Replica.Clock, make(chan struct{})
 	defer clock.At(clock.Elapsed()+batchDelay, func() { close(gathered) })()
-	err := s.Replica.AwaitEntry(ctx, index, PulseEvery)
+	err := s.Replica.AwaitEntry(ctx, index, HeartbeatEvery)
 	select {
 	case <-gathered:
 	case <-ctx.Done():

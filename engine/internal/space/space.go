@@ -63,7 +63,7 @@ func NewGuard(fs disk.FS, dir string, c clock.Clock) (*Guard, error) {
 // MakeRoom deletes the emergency file if the disk is too full for a start.
 func (g *Guard) MakeRoom() {
 	if g.Volume().Free < g.emergencyBytes() {
-		g.DropBallast()
+		g.DeleteEmergencyFile()
 	}
 }
 
@@ -110,7 +110,7 @@ func (g *Guard) KeepRoom(dir string, bytes int64) {
 // Reserve reports whether bytes can be written and still leave the headroom, and room for
 // a checkpoint: one of checkpointBytes or that of any spool, whichever is larger. If it
 // returns true, Release must follow.
-func (g *Guard) Claim(bytes, checkpointBytes int64) bool {
+func (g *Guard) Reserve(bytes, checkpointBytes int64) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	needed := bytes + max(checkpointBytes, g.largestRoom)
@@ -127,7 +127,7 @@ func (g *Guard) Claim(bytes, checkpointBytes int64) bool {
 
 // Release ends a reservation, once its bytes are written or refused. They count as used
 // until the disk is next measured.
-func (g *Guard) Settle(bytes int64) {
+func (g *Guard) Release(bytes int64) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.reserved -= bytes
@@ -144,7 +144,7 @@ func (g *Guard) Low(checkpointBytes int64) bool {
 
 // Throttle runs a write that no commit waits for. Such writes run one at a time, so that
 // thousands of spools cannot keep the disk too busy for commits.
-func (g *Guard) InTurn(ctx context.Context, write func() error) error {
+func (g *Guard) Throttle(ctx context.Context, write func() error) error {
 	select {
 	case g.background <- struct{}{}:
 	case <-ctx.Done():
@@ -155,7 +155,7 @@ func (g *Guard) InTurn(ctx context.Context, write func() error) error {
 }
 
 // DeleteEmergencyFile frees a little space, and reports whether there was any to free.
-func (g *Guard) DropBallast() bool {
+func (g *Guard) DeleteEmergencyFile() bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	dropped := g.hasEmergencyFile && g.fs.Remove(g.emergencyPath()) == nil
@@ -165,7 +165,7 @@ func (g *Guard) DropBallast() bool {
 
 // RestoreEmergencyFile writes the emergency file if it is missing and there is room for
 // it.
-func (g *Guard) RestoreBallast() error {
+func (g *Guard) RestoreEmergencyFile() error {
 	g.mu.Lock()
 	if !g.hasEmergencyFile {
 		g.measure()

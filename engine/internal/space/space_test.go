@@ -22,16 +22,16 @@ func TestSendsDoNotWaitForTheEmergencyFileToBeWritten(t *testing.T) {
 		if op.Name == "sync" {
 			firstSync.Do(func() {
 				admitted := make(chan bool, 1)
-				go func() { admitted <- g.Claim(100, 0) }()
+				go func() { admitted <- g.Reserve(100, 0) }()
 				require.Eventually(t, func() bool { return len(admitted) > 0 }, 20*time.Second, time.Millisecond)
 				require.True(t, <-admitted)
-				require.NoError(t, g.RestoreBallast(), "another spool's checkpoint leaves the write to the first")
+				require.NoError(t, g.RestoreEmergencyFile(), "another spool's checkpoint leaves the write to the first")
 			})
 		}
 		return nil
 	})
-	require.NoError(t, g.RestoreBallast())
+	require.NoError(t, g.RestoreEmergencyFile())
 	require.Greater(t, files.Used(), int64(maxEmergencyBytes))
-	require.True(t, g.DropBallast())
+	require.True(t, g.DeleteEmergencyFile())
 	require.Zero(t, files.Used())
 }

@@ -61,10 +61,7 @@ func (s *Standby) Follow(ctx context.Context, source Source) error {
 // followSpool opens one stream after another, with a growing pause after those that fail.
 func (s *Standby) followSpool(ctx context.Context, spool *host.Spool, source Source) error {
 	h, pause := s.host, firstPause
-	for spool.Listed() {
-		if ctx.Err() != nil {
-			return nil
-		}
+	for spool.Listed() && ctx.Err() == nil {
 		err := s.followStream(ctx, spool, source)
 		if isFinal(err) {
 			return err
@@ -87,7 +84,9 @@ func (s *Standby) followSpool(ctx context.Context, spool *host.Spool, source Sou
 		h.Sleep(ctx, pause)
 		pause = min(2*pause, maxPause)
 	}
-	s.forget(spool)
+	if !spool.Listed() {
+		s.forget(spool)
+	}
 	return nil
 }
 
@@ -103,14 +102,14 @@ func (s *Standby) followStream(ctx context.Context, spool *host.Spool, source So
 		return err
 	}
 	h := s.host
-	self, status, askedAt := h.Self.Get(), r.Status(), h.Clock.Elapsed()
-	request := shipping.Request{Follower: self.Cluster, Cluster: self.Follows, Generation: status.Roster.Generation}
+	self, status, askedAt := h.Identity.Get(), r.Status(), h.Clock.Elapsed()
+	request := shipping.Request{Standby: self.Cluster, Cluster: self.SourceCluster, Generation: status.Membership.Generation}
 	request.Index = status.Committed
 	request.Term, _ = r.Term(status.Committed)
 
 	return WithStream(ctx, h.Clock, source, spool.Number, request, func(stream *shipping.Reader, abort func()) error {
-		if self.Follows == 0 {
-			if err := h.Self.Update(func(self *mesh.Self) { self.Follows = stream.Cluster }); err != nil {
+		if self.SourceCluster == 0 {
+			if err := h.Identity.Update(func(self *mesh.Identity) { self.SourceCluster = stream.Cluster }); err != nil {
 				return err
 			}
 		}

@@ -65,7 +65,7 @@ type progress struct {
 
 // isCurrent takes the silence between two heartbeats to mean that nothing has changed.
 func (p progress) isCurrent(now time.Duration) bool {
-	return p.caughtUp && now-p.heardAt < 2*shipping.PulseEvery
+	return p.caughtUp && now-p.heardAt < 2*shipping.HeartbeatEvery
 }
 
 // noteBatch turns the server's time since it began the stream into the standby's.

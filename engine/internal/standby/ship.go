@@ -39,7 +39,7 @@ func (s Shipper) Ship(ctx context.Context, number uint64, query string) (send fu
 		return nil, err
 	}
 	sender := shipping.Sender{
-		Replica: r, Cluster: s.Host.Self.Get().Cluster, Spool: number, Request: request, Format: s.Host.Format,
+		Replica: r, Cluster: s.Host.Identity.Get().Cluster, Spool: number, Request: request, Format: s.Host.Format,
 		LogBytes: cmp.Or(s.LogBytes, defaultLogBytes),
 	}
 	if s.Standby != nil {
@@ -52,7 +52,7 @@ func (s Shipper) Ship(ctx context.Context, number uint64, query string) (send fu
 func (s *Standby) staleness(spool *host.Spool, request shipping.Request) (time.Duration, error) {
 	now, p := s.host.Clock.Elapsed(), s.progressOf(spool)
 	switch {
-	case request.Follower != 0:
+	case request.Standby != 0:
 		return 0, fault.New(fault.Invalid, "this server is a follower itself; follow the one that it follows")
 	case !p.isCurrent(now):
 		return 0, fault.New(fault.Unavailable, "this follower is not current; back up the server that it follows, or promote it first")

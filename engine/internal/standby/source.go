@@ -48,7 +48,7 @@ func (w *watchedStream) Read(into []byte) (int, error) {
 	if w.clock == nil {
 		return w.Reader.Read(into)
 	}
-	due := w.clock.Elapsed() + 5*shipping.PulseEvery
+	due := w.clock.Elapsed() + 5*shipping.HeartbeatEvery
 	defer w.clock.At(due, w.abort)()
 	n, err := w.Reader.Read(into)
 	if err != nil && w.clock.Elapsed() >= due {

@@ -47,7 +47,7 @@ func Open(config host.Config) (*Standby, error) {
 		return nil, err
 	}
 	s.host = h
-	for _, step := range []func() error{h.CheckDirectory, h.Load, h.Start, h.Space.RestoreBallast} {
+	for _, step := range []func() error{h.CheckDirectory, h.Load, h.Start, h.Space.RestoreEmergencyFile} {
 		if err := step(); err != nil {
 			return nil, errors.Join(err, h.Close())
 		}
@@ -64,14 +64,14 @@ func (s *Standby) Join(ctx context.Context) error {
 }
 
 // catalogVersion is the one that the host has acted on.
-func (s *Standby) catalogVersion() uint64 { return s.host.Mesh.Sight(s.host.Name()).Catalog }
+func (s *Standby) catalogVersion() uint64 { return s.host.Mesh.Peer(s.host.Name()).Catalog }
 
 // CheckDirectory implements host.Role.
 func (*Standby) CheckDirectory(h *host.Host) error {
-	switch self := h.Self.Get(); {
+	switch self := h.Identity.Get(); {
 	case self.Cluster == 0:
-		return host.CheckEmpty(h.FS, h.Dir, filepath.Base(h.Self.Path())+disk.TempSuffix)
-	case !self.Follower:
+		return host.CheckEmpty(h.FS, h.Dir, filepath.Base(h.Identity.Path())+disk.TempSuffix)
+	case !self.Standby:
 		return fmt.Errorf("%s holds a server's own data; a follower needs an empty directory", h.Dir)
 	}
 	return nil
@@ -81,11 +81,11 @@ func (*Standby) CheckDirectory(h *host.Host) error {
 func (*Standby) CheckCatalog(*catalog.Snapshot) error { return nil }
 
 // Identify implements host.Role. The cluster's id is what the server knows the standby by.
-func (*Standby) Identify(file *mesh.SelfFile) error {
+func (*Standby) Identify(file *mesh.IdentityFile) error {
 	if file.Get().Cluster != 0 {
 		return nil
 	}
-	return file.Update(func(self *mesh.Self) { self.Cluster, self.Founder, self.Follower = mesh.NewID(), true, true })
+	return file.Update(func(self *mesh.Identity) { self.Cluster, self.Bootstrapped, self.Standby = mesh.NewID(), true, true })
 }
 
 // Format implements host.Role.
@@ -97,10 +97,12 @@ func (*Standby) NotPrimary(uint64) error {
 }
 
 // Joiner implements host.Role. A standby has a replica of every spool.
-func (*Standby) Joiner(*host.Spool) (store.Birth, bool) { return store.Birth{ID: mesh.NewID()}, true }
+func (*Standby) Joiner(*host.Spool) (store.Bootstrap, bool) {
+	return store.Bootstrap{ID: mesh.NewID()}, true
+}
 
-// Configure implements host.Role.
-func (*Standby) Configure(config *replica.Config) { config.Copy = true }
+// Source implements host.Role.
+func (*Standby) Source(*host.Spool) replica.Source { return replica.Stream{} }
 
 // IsCurrent implements host.Role. When the server recovers a spool, the standby
 // keeps its copy of the old generation until a snapshot of the new one is whole.
@@ -108,10 +110,10 @@ func (*Standby) IsCurrent(*host.Spool, uint64) bool { return true }
 
 // Report implements host.Role.
 func (s *Standby) Report(h *host.Host, node *metrics.Node) (problems []string) {
-	node.Follower = true
+	node.Standby = true
 	for _, spool := range h.View().Groups {
 		following := s.following(spool)
-		node.FollowerLag = max(node.FollowerLag, following.Lag)
+		node.StandbyLag = max(node.StandbyLag, following.Lag)
 		if following.Problem != "" && spool.Running() != nil {
 			problems = append(problems, spool.Wrap(errors.New("cannot follow the server: "+following.Problem)).Error())
 		}

@@ -70,12 +70,3 @@ func (dc *DecodeContext) Code(c *wire.Codec) {
 		checkEpochs(c, dc.epochs, dc.LastSeq)
 	}
 }
-
-// Legend is the former name of DecodeContext.
-type Legend = DecodeContext
-
-// Legend is the former name of DecodeContext.
-func (s *State) Legend() DecodeContext { return s.DecodeContext() }
-
-// Legend is the former name of DecodeContext.
-func (image *Image) Legend() DecodeContext { return image.DecodeContext() }

@@ -175,9 +175,6 @@ func (s *State) LastSeq() event.Seq { return s.lastSeq }
 // CreatedAt returns when the spool's first epoch started.
 func (s *State) CreatedAt() event.Instant { return s.createdAt }
 
-// Identity returns the spool's id and token key.
-func (s *State) Identity() event.Identity { return s.identity }
-
 // Gauges returns the sums over all queues.
 func (s *State) Gauges() Gauges { return s.gauges }
 

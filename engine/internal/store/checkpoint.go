@@ -39,9 +39,9 @@ type checkpoint struct {
 
 func (c *checkpoint) codeHeader(codec *wire.Codec, payloadFiles *int) {
 	codec.Flags()
-	codeMark(codec, &c.progress.Applied)
+	codeEntryID(codec, &c.progress.Applied)
 	codeVote(codec, &c.progress.Vote)
-	c.progress.Roster.Code(codec)
+	c.progress.Membership.Code(codec)
 	wire.Uint(codec, &c.position.Segment)
 	wire.Int(codec, &c.position.Offset)
 	wire.Int(codec, payloadFiles)
@@ -145,7 +145,7 @@ func (s *Store) writeCheckpoint(ctx context.Context, c *checkpoint, image *state
 // SnapshotPoint is a replica frozen after one committed entry: the image of its state,
 // its payload table and its place in the log. A checkpoint or a snapshot is written from
 // it.
-type Cut struct {
+type SnapshotPoint struct {
 	checkpoint
 	image  *state.Image
 	logged int64
@@ -153,12 +153,12 @@ type Cut struct {
 
 // SnapshotPoint pairs an image with the log. The log must be synced, and its last
 // committed entry must be the last one that the image reflects.
-func (s *Store) Cut(image *state.Image) *Cut {
+func (s *Store) SnapshotPoint(image *state.Image) *SnapshotPoint {
 	position := s.log.End()
 	if uncommitted, found := s.entries.find(s.progress.Applied.Index + 1); found {
 		position = uncommitted.position()
 	}
-	return &Cut{
+	return &SnapshotPoint{
 		checkpoint: checkpoint{progress: s.progress, position: position, payloadFiles: s.payloads.freeze()},
 		image:      image,
 		logged:     s.usage.logged.Load(),
@@ -168,7 +168,7 @@ func (s *Store) Cut(image *state.Image) *Cut {
 // Checkpoint compacts the store, in the steps that the package's documentation lists.
 // Room is the disk space that new packs and pinned log may take. If thorough is set,
 // sparse files are packed at once instead of getting time to empty.
-func (s *Store) Checkpoint(ctx context.Context, point *Cut, room int64, thorough bool) error {
+func (s *Store) Checkpoint(ctx context.Context, point *SnapshotPoint, room int64, thorough bool) error {
 	firstNew := s.lastFile + 1
 	closed := s.closedFiles(point)
 	kept, leftSparse, err := s.compact(ctx, point, closed, min(room, maxPackBytes), thorough)
@@ -202,7 +202,7 @@ func (s *Store) Checkpoint(ctx context.Context, point *Cut, room int64, thorough
 
 // closedFiles counts the payload files that can gain no more payloads: all but the
 // segment in which the log goes on.
-func (s *Store) closedFiles(point *Cut) int {
+func (s *Store) closedFiles(point *SnapshotPoint) int {
 	n := len(point.payloadFiles)
 	if n > 0 && point.payloadFiles[n-1].segment == point.position.Segment {
 		return n - 1

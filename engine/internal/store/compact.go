@@ -28,7 +28,7 @@ type packJob struct {
 
 // compact writes packs, and returns the payload files that replace the first closed ones
 // of a snapshot point. Left is the dead bytes in the sparse files that it did not pack.
-func (s *Store) compact(ctx context.Context, point *Cut, closed int, budget int64, thorough bool) (kept []*payloadFile, left int64, err error) {
+func (s *Store) compact(ctx context.Context, point *SnapshotPoint, closed int, budget int64, thorough bool) (kept []*payloadFile, left int64, err error) {
 	all := s.measure(point)
 	occupied := slices.DeleteFunc(slices.Clone(all[:closed]), func(o *occupancy) bool { return o.live == 0 })
 	if s.planPacks(occupied, budget, thorough) {
@@ -68,7 +68,7 @@ func (job *packJob) cancel() {
 
 // measure returns the occupancy of each payload file. It copies the files' descriptions,
 // as compact will change them while readers use the originals.
-func (s *Store) measure(point *Cut) []*occupancy {
+func (s *Store) measure(point *SnapshotPoint) []*occupancy {
 	sizes := map[uint64]int64{}
 	for _, segment := range s.log.Segments() {
 		sizes[segment.ID] = segment.Bytes

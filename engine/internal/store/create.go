@@ -10,7 +10,7 @@ import (
 // CreateFromSnapshot makes a replica, in a directory that holds none, from the blocks
 // that next returns. The replica gets the members in bootstrap, and not those in the
 // snapshot.
-func Plant(files disk.FS, dir string, bootstrap Birth, next func() ([]byte, error)) (*Received, error) {
+func CreateFromSnapshot(files disk.FS, dir string, bootstrap Bootstrap, next func() ([]byte, error)) (*Received, error) {
 	if err := Create(files, dir, bootstrap); err != nil {
 		return nil, err
 	}
@@ -24,7 +24,7 @@ func Plant(files disk.FS, dir string, bootstrap Birth, next func() ([]byte, erro
 	}
 	received, err := s.Receive(next)
 	if err == nil {
-		received.Roster = bootstrap.Roster
+		received.Membership = bootstrap.Membership
 		err = s.Install(received)
 	}
 	return received, errors.Join(err, s.Close())
@@ -32,7 +32,7 @@ func Plant(files disk.FS, dir string, bootstrap Birth, next func() ([]byte, erro
 
 // SkimSnapshot reads a snapshot to its end and returns its state. It discards the
 // payloads.
-func Skim(next func() ([]byte, error)) (*Received, error) {
+func SkimSnapshot(next func() ([]byte, error)) (*Received, error) {
 	r := &receiver{next: next, Received: Received{State: state.New(state.Caps{})}}
 	return &r.Received, r.run()
 }

@@ -19,7 +19,7 @@ type entryIndex struct {
 	locations []location
 	// terms has the first known entry of each term. The first of them is at or before the
 	// index before.
-	terms []consensus.Mark
+	terms []consensus.EntryID
 }
 
 // location is the place and size of an entry's record.
@@ -32,14 +32,14 @@ func (r location) position() wal.Position {
 	return wal.Position{Segment: r.segment, Offset: int64(r.offset)}
 }
 
-func (e *entryIndex) reset(after consensus.Mark) {
+func (e *entryIndex) reset(after consensus.EntryID) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.before, e.locations, e.terms = after.Index, nil, []consensus.Mark{after}
+	e.before, e.locations, e.terms = after.Index, nil, []consensus.EntryID{after}
 }
 
 // add records an entry, and forgets any that it replaces.
-func (e *entryIndex) add(at consensus.Mark, r location) {
+func (e *entryIndex) add(at consensus.EntryID, r location) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.locations = append(e.locations[:at.Index-e.before-1], r)

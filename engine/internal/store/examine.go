@@ -125,7 +125,7 @@ func (e *Examination) loadCheckpoint() (*checkpoint, error) {
 		}
 	}
 	e.State = state.New(state.Caps{})
-	return &checkpoint{progress: consensus.Progress{Applied: consensus.Mark{Index: 1, Term: 1}}}, nil
+	return &checkpoint{progress: consensus.Progress{Applied: consensus.EntryID{Index: 1, Term: 1}}}, nil
 }
 
 func (e *Examination) replay(at wal.Position, record []byte) error {
@@ -138,7 +138,7 @@ func (e *Examination) replay(at wal.Position, record []byte) error {
 		e.noteSkipped(cause)
 	} else if header.kind == entryRecord && entry.Index > s.progress.Applied.Index {
 		if last := s.progress.Applied.Index + uint64(len(r.uncommitted)); entry.Index > last+1 {
-			if err := e.skipGap(last, entry.Mark); err != nil {
+			if err := e.skipGap(last, entry.EntryID); err != nil {
 				return err
 			}
 		}
@@ -150,7 +150,7 @@ func (e *Examination) replay(at wal.Position, record []byte) error {
 }
 
 // skipGap moves past the missing entries between last and to, and reports them.
-func (e *Examination) skipGap(last uint64, to consensus.Mark) error {
+func (e *Examination) skipGap(last uint64, to consensus.EntryID) error {
 	if err := e.applyThrough(last); err != nil {
 		return err
 	}
@@ -160,7 +160,7 @@ func (e *Examination) skipGap(last uint64, to consensus.Mark) error {
 	}
 	e.Note("%s lost; messages settled there, or leased or failed since, are delivered again", lost)
 	s := e.recovery.store
-	s.progress.Applied = consensus.Mark{Index: to.Index - 1, Term: to.Term}
+	s.progress.Applied = consensus.EntryID{Index: to.Index - 1, Term: to.Term}
 	s.entries.reset(s.progress.Applied)
 	e.Begin()
 	e.repairing, e.decoding = true, e.DecodeContext()
@@ -191,7 +191,7 @@ func (e *Examination) applyEntry(entry consensus.Entry) error {
 	if errors.Is(err, ErrInconsistent) {
 		e.Inconsistent[entry.Index] = err
 	}
-	if err != nil || e.Visit == nil || entry.ChangesRoster {
+	if err != nil || e.Visit == nil || entry.ChangesMembership {
 		return err
 	}
 	if entry.Index <= e.visited {

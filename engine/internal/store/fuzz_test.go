@@ -28,7 +28,7 @@ const (
 
 func newFuzzStore(t testing.TB) (*Store, *state.State) {
 	files := disktest.New()
-	require.NoError(t, Create(files, fuzzDir, Birth{ID: 1, Roster: consensus.Roster{Members: []consensus.Member{{ID: 1}}}}))
+	require.NoError(t, Create(files, fuzzDir, Bootstrap{ID: 1, Membership: consensus.Membership{Members: []consensus.Member{{ID: 1}}}}))
 	found, err := Recover(fuzzDir, Options{FS: files, SegmentBytes: 64 << 10})
 	require.NoError(t, err)
 	s, err := found.Resume()
@@ -36,15 +36,15 @@ func newFuzzStore(t testing.TB) (*Store, *state.State) {
 	return s, found.State
 }
 
-func samplePoint(t testing.TB) (*Store, *Cut) {
+func samplePoint(t testing.TB) (*Store, *SnapshotPoint) {
 	s, current := newFuzzStore(t)
 	for i, data := range fuzztest.Sample(t).Entries {
-		entry := consensus.Entry{Mark: consensus.Mark{Index: uint64(2 + i), Term: 1}, Data: data}
+		entry := consensus.Entry{EntryID: consensus.EntryID{Index: uint64(2 + i), Term: 1}, Data: data}
 		require.NoError(t, s.Append(entry, entry.Index))
 		require.NoError(t, s.apply(current, entry))
 	}
 	require.NoError(t, s.Sync())
-	return s, s.Cut(current.Freeze())
+	return s, s.SnapshotPoint(current.Freeze())
 }
 
 // joinBlocks and nextBlock keep a series of blocks in one input.
@@ -131,7 +131,7 @@ func FuzzCheckpoint(f *testing.F) {
 
 func FuzzLogRecordHeader(f *testing.F) {
 	for _, header := range []recordHeader{
-		{kind: entryRecord, mark: consensus.Mark{Index: 9, Term: 2}, committed: 8}, {kind: voteRecord, vote: consensus.Vote{Term: 3, For: 1}},
+		{kind: entryRecord, mark: consensus.EntryID{Index: 9, Term: 2}, committed: 8}, {kind: voteRecord, vote: consensus.Vote{Term: 3, For: 1}},
 	} {
 		c := wire.Encoder(nil)
 		header.code(&c)

@@ -25,15 +25,15 @@ var memberFormat = disk.Format{Magic: "BOBBINMB", Version: 1}
 
 // Bootstrap is what a replica is created with: its id and its group's initial members. It
 // is stored in the member file, and never changes.
-type Birth struct {
+type Bootstrap struct {
 	ID      uint64 `json:"id"`
 	Witness bool   `json:"witness,omitzero"`
-	// Roster has no members if the replica joined a group that was running.
-	Roster consensus.Roster `json:"roster"`
+	// Membership has no members if the replica joined a group that was running.
+	Membership consensus.Membership `json:"roster"`
 }
 
 // Create makes an empty replica in a directory that holds none.
-func Create(files disk.FS, dir string, bootstrap Birth) error {
+func Create(files disk.FS, dir string, bootstrap Bootstrap) error {
 	if err := files.MakeDir(dir); err != nil {
 		return err
 	}
@@ -43,7 +43,7 @@ func Create(files disk.FS, dir string, bootstrap Birth) error {
 	return wal.Create(dir, wal.Options{FS: files})
 }
 
-func loadBootstrap(files disk.FS, dir string) (bootstrap Birth, err error) {
+func loadBootstrap(files disk.FS, dir string) (bootstrap Bootstrap, err error) {
 	path := filepath.Join(dir, memberName)
 	err = memberFormat.Load(files, path, &bootstrap)
 	if errors.Is(err, fs.ErrNotExist) {

@@ -13,15 +13,15 @@ import (
 
 // Recovery is what Recover found. Resume fills in TornWrite and LostTail.
 type Recovery struct {
-	Birth Birth
+	Bootstrap Bootstrap
 	// State has the entries that are known to be committed.
 	State *state.State
 	// Checkpointed is the last entry of the checkpoint that was loaded, and DecodeContext
 	// is the one after that entry.
-	Checkpointed uint64
-	Legend       state.DecodeContext
+	Checkpointed  uint64
+	DecodeContext state.DecodeContext
 	// TornWrite is the unfinished write that was dropped, if any.
-	Tear *wal.TornWrite
+	TornWrite *wal.TornWrite
 	// LostTail is set if the replica crashed and has logged no event since. Its last
 	// entries may then be missing without a trace, so their message ids must not be
 	// issued again.
@@ -40,7 +40,7 @@ type Recovery struct {
 func Recover(dir string, options Options) (r *Recovery, err error) {
 	s := &Store{dir: dir, options: options}
 	r = &Recovery{store: s}
-	r.Birth, err = loadBootstrap(options.FS, dir)
+	r.Bootstrap, err = loadBootstrap(options.FS, dir)
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +49,7 @@ func Recover(dir string, options Options) (r *Recovery, err error) {
 		return nil, err
 	}
 	s.startFrom(newest, r.State)
-	r.Checkpointed, r.Legend = newest.progress.Applied.Index, r.State.DecodeContext()
+	r.Checkpointed, r.DecodeContext = newest.progress.Applied.Index, r.State.DecodeContext()
 	r.resumeLog, err = wal.Replay(dir, options.forLog(), newest.position, r.replay)
 	if err != nil {
 		return nil, errors.Join(r.Skipped, err)
@@ -71,7 +71,6 @@ func (s *Store) startFrom(c *checkpoint, loaded *state.State) {
 // Progress returns how far the replica had come.
 func (r *Recovery) Progress() consensus.Progress { return r.store.progress }
 
-
 // Resume repairs the end of the log, and opens it for writing.
 func (r *Recovery) Resume() (s *Store, err error) {
 	s = r.store
@@ -82,7 +81,7 @@ func (r *Recovery) Resume() (s *Store, err error) {
 	if err := s.checkSegmentsListed(); err != nil {
 		return nil, errors.Join(r.Skipped, err, s.log.Close())
 	}
-	r.Tear = s.log.TornWrite()
+	r.TornWrite = s.log.TornWrite()
 	r.LostTail = s.log.InterruptedSince(max(s.current.position.Segment, s.lastEventsIn))
 	s.usage.reclaimable.Store(s.unneededBytes())
 	s.measureCheckpoint()
@@ -111,7 +110,7 @@ func (r *Recovery) loadNewest() (*checkpoint, error) {
 		r.Skipped = errors.Join(r.Skipped, err)
 	}
 	r.State = state.New(state.Caps{})
-	return &checkpoint{progress: consensus.Origin(r.Birth.Roster)}, nil
+	return &checkpoint{progress: consensus.Origin(r.Bootstrap.Membership)}, nil
 }
 
 // IsDamage is disk.IsDamage.
@@ -184,7 +183,7 @@ func (s *Store) Reload() (*state.State, error) {
 // ForceNewGroup makes the replica the only member of a new Raft group. It applies every
 // entry that it has to current, committed or not, calls amend to change that state
 // further, and installs the result in a later term.
-func (s *Store) Refound(current *state.State, roster consensus.Roster, amend func()) error {
+func (s *Store) ForceNewGroup(current *state.State, membership consensus.Membership, amend func()) error {
 	for _, last := s.Span(); s.progress.Applied.Index < last; {
 		entry, err := s.Entry(s.progress.Applied.Index + 1)
 		if err == nil {
@@ -195,8 +194,8 @@ func (s *Store) Refound(current *state.State, roster consensus.Roster, amend fun
 		}
 	}
 	amend()
-	at := consensus.Mark{Index: s.progress.Applied.Index + 1, Term: max(s.progress.Vote.Term, s.progress.Applied.Term) + 1}
-	return s.Install(&Received{At: at, Roster: roster, State: current, payloadFiles: s.payloads.freeze()})
+	at := consensus.EntryID{Index: s.progress.Applied.Index + 1, Term: max(s.progress.Vote.Term, s.progress.Applied.Term) + 1}
+	return s.Install(&Received{At: at, Membership: membership, State: current, payloadFiles: s.payloads.freeze()})
 }
 
 // checkSegmentsListed fails if the checkpoint has payloads in a segment that the log has

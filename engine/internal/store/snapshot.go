@@ -37,8 +37,8 @@ const payloadsBlockBytes = 256 << 10
 
 func codeSnapshotHeader(c *wire.Codec, progress *consensus.Progress) {
 	c.Flags()
-	codeMark(c, &progress.Applied)
-	progress.Roster.Code(c)
+	codeEntryID(c, &progress.Applied)
+	progress.Membership.Code(c)
 }
 
 // Snapshot is a snapshot point that can be read. Its Pin keeps its payload files, and the
@@ -46,17 +46,17 @@ func codeSnapshotHeader(c *wire.Codec, progress *consensus.Progress) {
 type Snapshot struct {
 	*Pin
 	store *Store
-	point *Cut
+	point *SnapshotPoint
 }
 
 // Snapshot pins a snapshot point. Call it straight after SnapshotPoint, on the same
 // goroutine, so that no checkpoint can free the point's files in between.
-func (s *Store) Snapshot(point *Cut, logBudget int64) *Snapshot {
+func (s *Store) Snapshot(point *SnapshotPoint, logBudget int64) *Snapshot {
 	return &Snapshot{s.pins.add(point.progress.Applied.Index+1, logBudget, &point.checkpoint), s, point}
 }
 
 // At returns the last entry that it covers.
-func (s *Snapshot) At() consensus.Mark { return s.point.progress.Applied }
+func (s *Snapshot) At() consensus.EntryID { return s.point.progress.Applied }
 
 // Image returns its state.
 func (s *Snapshot) Image() *state.Image { return s.point.image }
@@ -70,22 +70,22 @@ func (s *Snapshot) ReadPayloads(refs []event.PayloadRef, buffer []byte, got func
 // Contents is what a snapshot's blocks are written from: a Snapshot, a salvaged state, or
 // a state rebuilt from history.
 type Contents struct {
-	At           consensus.Mark
-	Roster       consensus.Roster
+	At           consensus.EntryID
+	Membership   consensus.Membership
 	Image        *state.Image
 	ReadPayloads PayloadReader
 }
 
 // Contents is valid until the snapshot is released.
 func (s *Snapshot) Contents() Contents {
-	return Contents{At: s.At(), Roster: s.point.progress.Roster, Image: s.point.image, ReadPayloads: s.ReadPayloads}
+	return Contents{At: s.At(), Membership: s.point.progress.Membership, Image: s.point.image, ReadPayloads: s.ReadPayloads}
 }
 
 // Write calls put with each block of the snapshot. For a payload that cannot be read it
 // calls unreadable, and leaves the payload out if that returns nil.
 func (c Contents) Write(put func(block []byte) error, unreadable func(error) error) error {
 	header := wire.Encoder([]byte{headerBlock})
-	codeSnapshotHeader(&header, &consensus.Progress{Applied: c.At, Roster: c.Roster})
+	codeSnapshotHeader(&header, &consensus.Progress{Applied: c.At, Membership: c.Membership})
 	if err := put(header.Bytes()); err != nil {
 		return err
 	}
@@ -127,9 +127,9 @@ func (c Contents) writePayloads(put func([]byte) error, unreadable func(error) e
 
 // Received is a snapshot whose payloads are on disk, and which is yet to be installed.
 type Received struct {
-	At     consensus.Mark
-	Roster consensus.Roster
-	State  *state.State
+	At         consensus.EntryID
+	Membership consensus.Membership
+	State      *state.State
 
 	payloadFiles []*payloadFile
 	firstFile    uint64
@@ -186,8 +186,8 @@ func (r *receiver) run() error {
 		case r.kind == headerBlock:
 			var progress consensus.Progress
 			codeSnapshotHeader(&r.body, &progress)
-			r.At, r.Roster = progress.Applied, progress.Roster
-		case r.At.Index == 0 || max(r.At.Index, r.At.Term) > math.MaxInt64 || !r.Roster.Sound():
+			r.At, r.Membership = progress.Applied, progress.Membership
+		case r.At.Index == 0 || max(r.At.Index, r.At.Term) > math.MaxInt64 || !r.Membership.Valid():
 			err = wire.ErrMalformed
 		case r.kind == imageBlock:
 			err, r.body = loader.Load(r.body.Bytes()), wire.Decoder(nil)
@@ -248,7 +248,7 @@ func (s *Store) Install(r *Received) error {
 	if err := s.Shrink(); err != nil {
 		return err
 	}
-	progress := consensus.Progress{Applied: r.At, Roster: r.Roster, Vote: s.progress.Vote}
+	progress := consensus.Progress{Applied: r.At, Membership: r.Membership, Vote: s.progress.Vote}
 	if progress.Vote.Term < r.At.Term {
 		progress.Vote = consensus.Vote{Term: r.At.Term}
 	}

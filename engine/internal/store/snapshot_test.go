@@ -38,7 +38,7 @@ func TestASnapshotOfAnImpossibleGroupIsRefused(t *testing.T) {
 	sender, point := samplePoint(t)
 	contents := sender.Snapshot(point, 0).Contents()
 	for _, members := range [][]consensus.Member{{{ID: 0}}, {{ID: 1}, {ID: 1, Learner: true}}, {{ID: 1, Learner: true}}} {
-		contents.Roster.Members = members
+		contents.Membership.Members = members
 		_, err := sender.Receive(nextBlock(blocksOf(t, contents)))
 		require.ErrorIs(t, err, wire.ErrMalformed)
 	}

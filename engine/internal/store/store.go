@@ -63,19 +63,19 @@ const (
 )
 
 type recordHeader struct {
-	kind          recordKind
-	changesRoster bool
-	mark          consensus.Mark
-	vote          consensus.Vote
-	committed     uint64
+	kind              recordKind
+	changesMembership bool
+	mark              consensus.EntryID
+	vote              consensus.Vote
+	committed         uint64
 }
 
 func (h *recordHeader) code(c *wire.Codec) {
 	wire.Uint(c, &h.kind)
-	c.Flags(&h.changesRoster)
+	c.Flags(&h.changesMembership)
 	switch h.kind {
 	case entryRecord:
-		codeMark(c, &h.mark)
+		codeEntryID(c, &h.mark)
 	case voteRecord:
 		codeVote(c, &h.vote)
 	default:
@@ -89,10 +89,10 @@ func (h *recordHeader) code(c *wire.Codec) {
 func parseRecord(record []byte) (header recordHeader, entry consensus.Entry, err error) {
 	c := wire.Decoder(record)
 	header.code(&c)
-	return header, consensus.Entry{Mark: header.mark, ChangesRoster: header.changesRoster, Data: c.Bytes()}, c.Err()
+	return header, consensus.Entry{EntryID: header.mark, ChangesMembership: header.changesMembership, Data: c.Bytes()}, c.Err()
 }
 
-func codeMark(c *wire.Codec, mark *consensus.Mark) {
+func codeEntryID(c *wire.Codec, mark *consensus.EntryID) {
 	wire.Uint(c, &mark.Index)
 	wire.Uint(c, &mark.Term)
 }
@@ -105,7 +105,7 @@ func codeVote(c *wire.Codec, vote *consensus.Vote) {
 // Append implements consensus.Log. The entries that it replaces stay in the
 // file, and a replay passes over them.
 func (s *Store) Append(entry consensus.Entry, committed uint64) error {
-	at, err := s.append(recordHeader{kind: entryRecord, changesRoster: entry.ChangesRoster, mark: entry.Mark, committed: committed}, entry.Data)
+	at, err := s.append(recordHeader{kind: entryRecord, changesMembership: entry.ChangesMembership, mark: entry.EntryID, committed: committed}, entry.Data)
 	if err == nil {
 		s.noteAppended(entry, at, len(s.header)+len(entry.Data))
 	}
@@ -134,8 +134,8 @@ func (s *Store) append(header recordHeader, data []byte) (wal.Position, error) {
 }
 
 func (s *Store) noteAppended(entry consensus.Entry, at wal.Position, recordBytes int) {
-	s.entries.add(entry.Mark, location{segment: at.Segment, offset: uint32(at.Offset), size: uint32(recordBytes)})
-	if len(entry.Data) > 0 && !entry.ChangesRoster {
+	s.entries.add(entry.EntryID, location{segment: at.Segment, offset: uint32(at.Offset), size: uint32(recordBytes)})
+	if len(entry.Data) > 0 && !entry.ChangesMembership {
 		s.lastEventsIn = at.Segment
 	}
 }
@@ -143,10 +143,10 @@ func (s *Store) noteAppended(entry consensus.Entry, at wal.Position, recordBytes
 // Commit notes that the next entry is committed, which makes its payloads
 // readable, and returns its events.
 func (s *Store) Commit(entry consensus.Entry) (events event.Entry, err error) {
-	s.progress.Applied = entry.Mark
+	s.progress.Applied = entry.EntryID
 	s.usage.logged.Add(max(minEntryCost, int64(len(entry.Data))+recordOverhead))
-	if entry.ChangesRoster {
-		s.progress.Roster, err = entry.Roster()
+	if entry.ChangesMembership {
+		s.progress.Membership, err = entry.Membership()
 		return events, err
 	}
 	events, err = EventsOf(entry)
@@ -159,7 +159,7 @@ func (s *Store) Commit(entry consensus.Entry) (events event.Entry, err error) {
 
 // EventsOf returns an entry's events. An entry that concerns only Raft has none.
 func EventsOf(entry consensus.Entry) (event.Entry, error) {
-	if len(entry.Data) == 0 || entry.ChangesRoster {
+	if len(entry.Data) == 0 || entry.ChangesMembership {
 		return event.Entry{}, nil
 	}
 	return event.ParseEntry(entry.Data)
@@ -183,7 +183,7 @@ func (s *Store) Close() error {
 	s.payloads.reading.Lock()
 	defer s.payloads.reading.Unlock()
 	s.payloads.replace(func([]*payloadFile) []*payloadFile { return nil })
-	s.entries.reset(consensus.Mark{})
+	s.entries.reset(consensus.EntryID{})
 	s.payloads.closed = true
 	return s.log.Close()
 }

@@ -51,7 +51,7 @@ func (s *Store) unpinned() int64 {
 }
 
 // LiveSize is the size of the live state.
-type Load struct {
+type LiveSize struct {
 	PayloadBytes int64
 	// Weight estimates the size of a checkpoint. Waiting for at least that much change
 	// between two keeps their share of the work bounded, however large the backlog grows.
@@ -59,25 +59,25 @@ type Load struct {
 }
 
 // changed is the log that a restart would replay, plus the payloads that have died.
-func (u *usage) changed(load Load) int64 {
+func (u *usage) changed(load LiveSize) int64 {
 	return u.logged.Load() - u.loggedAtCheckpoint.Load() + max(0, u.liveAtCheckpoint.Load()-load.PayloadBytes)
 }
 
 // CheckpointDue reports whether a checkpoint is worth its cost even on a busy spool.
-func (s *Store) CheckpointDue(load Load) bool {
+func (s *Store) CheckpointDue(load LiveSize) bool {
 	threshold := max(2*s.options.SegmentBytes, load.Weight)
 	return s.usage.changed(load) > threshold || s.usage.reclaimable.Load() > 3*threshold
 }
 
 // NeedsCompaction reports whether a checkpoint is worth its cost on an idle spool or a
 // nearly full disk.
-func (s *Store) Wasteful(load Load) bool {
+func (s *Store) NeedsCompaction(load LiveSize) bool {
 	return s.usage.changed(load)+s.usage.reclaimable.Load()+s.unpinned() > max(min(minWasteBytes, s.options.SegmentBytes), load.Weight)
 }
 
 // CheckpointUrgent reports whether the log is growing into the disk's spare space, so
 // that a checkpoint must come before it is otherwise worth its cost.
-func (s *Store) Cramped(load Load, spare int64) bool {
+func (s *Store) CheckpointUrgent(load LiveSize, spare int64) bool {
 	return s.usage.changed(load) > max(min(minWasteBytes, s.options.SegmentBytes), spare/4)
 }
 
@@ -96,7 +96,7 @@ func (s *Store) Logged() int64 { return s.usage.logged.Load() }
 
 // NeedsShrink reports whether the log has had enough traffic since the last Shrink to
 // have set much space aside.
-func (s *Store) Swollen() bool { return s.usage.logged.Load()-s.usage.shrunkAt > minWasteBytes/4 }
+func (s *Store) NeedsShrink() bool { return s.usage.logged.Load()-s.usage.shrunkAt > minWasteBytes/4 }
 
 // Shrink closes the active segment, so that a checkpoint can free it, and gives
 // back the space set aside for traffic.

@@ -137,7 +137,7 @@ func (s span) read(inSeconds, asDuration []byte) (time.Duration, error) {
 		return 0, invalid("give %s or %s, not both", s.secondsName, s.durationName)
 	case inSeconds != nil:
 		count, err := fasthttp.ParseUint(inSeconds)
-		if d := times(int64(count), time.Second); err == nil && d <= s.max {
+		if d := fromSeconds(int64(count)); err == nil && d <= s.max {
 			return d, nil
 		}
 		return 0, invalid("%s must be a whole number from 0 to %.0f (fixed bound, scope: %s), not %.64q", s.secondsName, s.max.Seconds(), s.scope, inSeconds)
@@ -154,10 +154,10 @@ func (s span) read(inSeconds, asDuration []byte) (time.Duration, error) {
 	return s.otherwise, nil
 }
 
-// times multiplies, and saturates so that a huge count cannot wrap round into range.
-func times(count int64, unit time.Duration) time.Duration {
-	limit := int64(math.MaxInt64 / unit)
-	return time.Duration(min(max(count, -limit), limit)) * unit
+// fromSeconds saturates, so that a huge count cannot wrap round into range.
+func fromSeconds(count int64) time.Duration {
+	const limit = int64(math.MaxInt64 / time.Second)
+	return time.Duration(min(max(count, -limit), limit)) * time.Second
 }
 
 var namePattern = regexp.MustCompile(`^[A-Za-z0-9_:-]+$`)

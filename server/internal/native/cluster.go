@@ -129,7 +129,7 @@ func (c *call) rescue(spool *engine.Spool) error {
 		return err
 	}
 	return spool.Replicas().Rescue(uninterrupted, choice.Node, func(found admin.RecoveryPoint) bool {
-		web.WriteJSON(c.ctx, fasthttp.StatusOK, client.Remnant(found))
+		web.WriteJSON(c.ctx, fasthttp.StatusOK, client.RecoveryPoint(found))
 		return c.checkForced() == nil
 	})
 }

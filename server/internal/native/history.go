@@ -38,7 +38,7 @@ func (c *call) configureHistory() error {
 		setIfGiven(&s.KeepPayloads, change.KeepPayloads)
 		setIfGiven(&s.MaxBytes, change.MaxBytes)
 		if change.MaxAgeSeconds != nil {
-			s.MaxAge = times(*change.MaxAgeSeconds, time.Second)
+			s.MaxAge = fromSeconds(*change.MaxAgeSeconds)
 		}
 	}))
 }

@@ -152,7 +152,7 @@ func (c *call) countExpiring() error {
 	if c.queue == "" {
 		return checkName("queue", c.queue)
 	}
-	count, err := c.spool.WouldExpire(uninterrupted, c.queue, times(int64(seconds), time.Second))
+	count, err := c.spool.WouldExpire(uninterrupted, c.queue, fromSeconds(int64(seconds)))
 	if err != nil {
 		return err
 	}

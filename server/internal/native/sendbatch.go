@@ -3,7 +3,6 @@ package native
 import (
 	"bytes"
 	"strconv"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -176,7 +175,7 @@ func (m *jsonMessage) within(message engine.Message) (_ engine.Message, problem 
 		message.Payload = *m.BodyBase64
 	}
 	if m.DelaySeconds != nil {
-		message.Delay = times(*m.DelaySeconds, time.Second)
+		message.Delay = fromSeconds(*m.DelaySeconds)
 	}
 	if m.DedupKey != nil {
 		message.DedupKey = *m.DedupKey

@@ -43,6 +43,7 @@ func TestRedriveAllowPolicy(t *testing.T) {
 		dead.set(accepted, attrs{"RedriveAllowPolicy": policy})
 		require.Equal(t, policy, dead.attributes()["RedriveAllowPolicy"])
 		q.set(want, deadLettersTo("dead", 1))
+		q.set(accepted, attrs{"RedrivePolicy": ""}) // A rule is checked only when it changes.
 	}
 	for _, bad := range []string{"text", "{}", `{"redrivePermission":"some"}`, listing("byQueue", 11), listing("allowAll", 1)} {
 		dead.set(invalid, attrs{"RedriveAllowPolicy": bad})

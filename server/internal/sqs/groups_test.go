@@ -9,11 +9,10 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func (q queue) sendKeyed(body, group, dedupID string) (messageID, sequenceNumber string) {
+func (q queue) sendKeyed(body, group, dedupID string) {
 	q.t.Helper()
 	sent := q.sendWith(sending{MessageBody: &body, MessageGroupId: &group, MessageDeduplicationId: &dedupID})
 	require.Equal(q.t, md5Of(body), *sent.MD5OfMessageBody)
-	return *sent.MessageId, *sent.SequenceNumber
 }
 
 func TestFIFOSendRules(t *testing.T) {

@@ -13,12 +13,12 @@ import (
 const rescueLoses = "loses every send after that, and delivers again what was acked after it"
 
 func (s *session) rescueSpool(ctx context.Context, name, node string) error {
-	remnant, err := s.Admin().Remnant(ctx, s.account, name, node)
-	if err := recovery.RecoveryPointsTable(&s.Session).One(remnant, err); err != nil {
+	point, err := s.Admin().RecoveryPoint(ctx, s.account, name, node)
+	if err := recovery.PointsTable(&s.Session).One(point, err); err != nil {
 		return err
 	}
 	loss := rescueLoses
-	if !remnant.HasCopy {
+	if !point.HasCopy {
 		loss = "is nothing: all is lost"
 	}
 	if err := s.Confirm(ctx, "puts spool %s back to what node %s has of it, which %s", name, node, loss); err != nil {

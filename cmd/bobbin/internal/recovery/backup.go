@@ -34,7 +34,7 @@ standard output. It needs the operator's key, and the file holds every secret.`,
 			return err
 		}
 		err := writeTo(s, args[0], write)
-		return RecoveryPointsTable(s).All(shapesOf(saved), err)
+		return PointsTable(s).All(shapesOf(saved), err)
 	})
 }
 
@@ -108,7 +108,7 @@ been revoked since.`,
 			input = file
 		}
 		restored, err := options.Directory(dir).Restore(ctx, untilDone{ctx, input}, rewind)
-		if err := RecoveryPointsTable(s).All(shapesOf(restored), err); err != nil {
+		if err := PointsTable(s).All(shapesOf(restored), err); err != nil {
 			return err
 		}
 		return sayServable(s, dir, options)

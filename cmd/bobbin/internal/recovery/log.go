@@ -28,8 +28,8 @@ type finding struct {
 
 // report is the outcome of a look at every spool. People see each finding as it comes.
 type report struct {
-	Findings []finding        `json:"findings"`
-	Spools   []client.Remnant `json:"spools"`
+	Findings []finding              `json:"findings"`
+	Spools   []client.RecoveryPoint `json:"spools"`
 
 	session *cli.Session
 }
@@ -46,7 +46,7 @@ func (r *report) finish(spools []admin.RecoveryPoint, err error) error {
 	if err == nil && r.session.JSON {
 		return r.session.PrintJSON(r)
 	}
-	return RecoveryPointsTable(r.session).All(r.Spools, err)
+	return PointsTable(r.session).All(r.Spools, err)
 }
 
 func verifyCommand() *cobra.Command {
@@ -74,12 +74,16 @@ func dumpCommand() *cobra.Command {
 		output := bufio.NewWriter(s.Out)
 		s.Out = output
 		err := engine.Dump(options.Directory(dir), cmp.Or(append(args, engine.DefaultSpool)...), func(e engine.Event) error {
-			return cmp.Or(ctx.Err(), past.PrintEvent(s, server.ShowEvent(e)))
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			return past.PrintEvent(s, server.ShowEvent(e))
 		}, func(found admin.Finding) {
 			_ = output.Flush() // The last flush gives the same error.
 			fmt.Fprintln(s.Err, cli.Printable(found.Text))
 		})
-		return cmp.Or(err, output.Flush())
+		flushErr := output.Flush() // What was read before a failure is printed too.
+		return cmp.Or(err, flushErr)
 	})
 }
 

@@ -25,7 +25,7 @@ func (forced ForcedCluster) Command(command *cobra.Command) *cobra.Command {
 	return s.Destructive(onData(s, command, func(ctx context.Context, dir string, options engine.Options, _ []string) error {
 		var refusal error
 		err := forced.Force(options.Directory(dir), func(found []admin.RecoveryPoint) bool {
-			refusal = RecoveryPointsTable(s).All(shapesOf(found), nil)
+			refusal = PointsTable(s).All(shapesOf(found), nil)
 			if refusal == nil {
 				refusal = s.Confirm(ctx, "%s", forced.Consequence)
 			}

@@ -38,9 +38,9 @@ func onData(s *cli.Session, command *cobra.Command, run func(ctx context.Context
 	})
 }
 
-// RecoveryPointsTable shows up to where a copy has each spool.
-func RecoveryPointsTable(s *cli.Session) cli.Table[client.Remnant] {
-	return cli.NewTable(s, "ACCOUNT SPOOL MESSAGES ENTRY LAST-EVENT", func(r client.Remnant) []any {
+// PointsTable shows up to where a copy has each spool.
+func PointsTable(s *cli.Session) cli.Table[client.RecoveryPoint] {
+	return cli.NewTable(s, "ACCOUNT SPOOL MESSAGES ENTRY LAST-EVENT", func(r client.RecoveryPoint) []any {
 		if !r.HasCopy {
 			return []any{r.Account, r.Spool, "no copy", "", ""}
 		}
@@ -48,10 +48,10 @@ func RecoveryPointsTable(s *cli.Session) cli.Table[client.Remnant] {
 	})
 }
 
-func shapesOf(found []admin.RecoveryPoint) []client.Remnant {
-	shapes := make([]client.Remnant, len(found))
+func shapesOf(found []admin.RecoveryPoint) []client.RecoveryPoint {
+	shapes := make([]client.RecoveryPoint, len(found))
 	for i := range found {
-		shapes[i] = client.Remnant(found[i])
+		shapes[i] = client.RecoveryPoint(found[i])
 	}
 	return shapes
 }
