@@ -126,11 +126,14 @@ func (s *Spool) send(ctx context.Context, send *state.Send, acked *state.Ref) (R
 	if err != nil {
 		return Receipt{}, err
 	}
-	defer s.sending.Add(-bytes)
-	waiting := s.sending.Add(bytes)
-	if err := s.node.checkMemory(waiting, acked != nil); err != nil {
+	// A send that replaces a message adds nothing, and may be how a backlog is worked off.
+	if acked == nil && s.node.memory.Full() {
+		return Receipt{}, s.node.outOfMemory()
+	}
+	if err := r.ReserveWaiting(bytes); err != nil {
 		return Receipt{}, err
 	}
+	defer r.ReleaseWaiting(bytes)
 	send.DiskFull = !r.ReserveSpace(bytes)
 	if !send.DiskFull {
 		defer s.node.host.Space.Release(bytes)

@@ -22,8 +22,6 @@ type Spool struct {
 	tokens token.Key
 	// withdrawn is set if the spool may have been deleted.
 	withdrawn atomic.Bool
-	// sending counts the bytes of the sends that have yet to be answered.
-	sending atomic.Int64
 }
 
 func newSpool(n *Node, hosted *host.Spool) *Spool {

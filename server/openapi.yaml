@@ -1110,7 +1110,7 @@ components:
     Settings:
       type: object
       properties:
-        leaseTimeoutSeconds: {type: integer, format: int64, minimum: 0, maximum: 31536000, description: "How long a receiver has to settle a message. With 0 a lease lasts until it is settled or the server restarts. Default: 300."}
+        leaseTimeoutSeconds: {type: integer, format: int64, minimum: 0, maximum: 31536000, description: "How long a receiver has to settle a message. With 0 a lease lasts until it is settled, the server restarts, or the spool's primary changes. Default: 300."}
         maxRetries: {type: integer, format: int64, minimum: 0, maximum: 65535, description: "Redeliveries before a message fails. A dead-letter rule takes its place. Default: 10."}
         retryBackoff: {$ref: "#/components/schemas/Backoff"}
         deadLetter: {$ref: "#/components/schemas/DeadLetter"}

@@ -84,7 +84,7 @@ const week, year = 7 * 86_400, 365 * 86_400 // in seconds
 var All = []Setting{
 	{
 		Name: "leaseTimeoutSeconds", Flag: "lease-timeout", Example: "90s", Label: "Lease timeout", Kind: Seconds, Max: year, Zero: "no end",
-		Meaning: "How long a receiver has to settle a message. With 0 a lease lasts until it is settled or the server restarts.",
+		Meaning: "How long a receiver has to settle a message. With 0 a lease lasts until it is settled, the server restarts, or the spool's primary changes.",
 		Field:   func(s *Settings) any { return &s.LeaseTimeout },
 	},
 	{

@@ -5,7 +5,7 @@ package client
 // Settings are a queue's. A nil field takes its default in CreateQueue, and
 // keeps its value in UpdateQueue. The native API's reference gives the ranges.
 type Settings struct {
-	// LeaseTimeoutSeconds: How long a receiver has to settle a message. With 0 a lease lasts until it is settled or the server restarts.
+	// LeaseTimeoutSeconds: How long a receiver has to settle a message. With 0 a lease lasts until it is settled, the server restarts, or the spool's primary changes.
 	// Default: 300.
 	LeaseTimeoutSeconds *int `json:"leaseTimeoutSeconds,omitzero"`
 	// MaxRetries: Redeliveries before a message fails. A dead-letter rule takes its place.

@@ -174,7 +174,7 @@ func (g *Group) StartBarrier() uint64 {
 // PassedBarrier returns the last barrier that a majority has answered.
 func (g *Group) PassedBarrier() uint64 { return g.passedBarrier }
 
-// Restore joiners Raft a snapshot that a leader has sent, and has Host install
+// Restore offers Raft a snapshot that a leader has sent, and has Host install
 // it unless it has come too late.
 func (g *Group) Restore(leader Member, term uint64, at EntryID, membership Membership) error {
 	if membership.Generation != g.membership.Generation {

@@ -35,12 +35,12 @@ type Membership struct {
 }
 
 // Code encodes or decodes the membership.
-func (r *Membership) Code(c *wire.Codec) {
-	c.Flags(&r.LostCopies)
-	wire.Uint(c, &r.Generation)
-	wire.Count(c, &r.Members)
-	for i := range r.Members {
-		m := &r.Members[i]
+func (ms *Membership) Code(c *wire.Codec) {
+	c.Flags(&ms.LostCopies)
+	wire.Uint(c, &ms.Generation)
+	wire.Count(c, &ms.Members)
+	for i := range ms.Members {
+		m := &ms.Members[i]
 		c.Flags(&m.Learner, &m.Witness)
 		wire.Uint(c, &m.ID)
 		c.String(&m.Node)
@@ -48,24 +48,24 @@ func (r *Membership) Code(c *wire.Codec) {
 }
 
 // Find returns the member with an id.
-func (r Membership) Find(id uint64) (Member, bool) {
-	return r.first(func(m Member) bool { return m.ID == id })
+func (ms Membership) Find(id uint64) (Member, bool) {
+	return ms.first(func(m Member) bool { return m.ID == id })
 }
 
 // On returns a node's member.
-func (r Membership) On(node string) (Member, bool) {
-	return r.first(func(m Member) bool { return m.Node == node })
+func (ms Membership) On(node string) (Member, bool) {
+	return ms.first(func(m Member) bool { return m.Node == node })
 }
 
-func (r Membership) first(matches func(Member) bool) (Member, bool) {
-	if i := slices.IndexFunc(r.Members, matches); i >= 0 {
-		return r.Members[i], true
+func (ms Membership) first(matches func(Member) bool) (Member, bool) {
+	if i := slices.IndexFunc(ms.Members, matches); i >= 0 {
+		return ms.Members[i], true
 	}
 	return Member{}, false
 }
 
-func (r Membership) count(matches func(Member) bool) (count int) {
-	for _, m := range r.Members {
+func (ms Membership) count(matches func(Member) bool) (count int) {
+	for _, m := range ms.Members {
 		if matches(m) {
 			count++
 		}
@@ -74,36 +74,36 @@ func (r Membership) count(matches func(Member) bool) (count int) {
 }
 
 // Voters counts the members that vote.
-func (r Membership) Voters() int { return r.count(func(m Member) bool { return !m.Learner }) }
+func (ms Membership) Voters() int { return ms.count(func(m Member) bool { return !m.Learner }) }
 
 // copies counts the voters that store events.
-func (r Membership) copies() int { return r.count(Member.holdsCopy) }
+func (ms Membership) copies() int { return ms.count(Member.holdsCopy) }
 
 // Valid reports whether the ids are distinct and not 0, and any members include a voter.
 // Raft panics otherwise.
-func (r Membership) Valid() bool {
+func (ms Membership) Valid() bool {
 	ids := map[uint64]bool{0: true}
-	for _, m := range r.Members {
+	for _, m := range ms.Members {
 		ids[m.ID] = true
 	}
-	return len(ids) == 1+len(r.Members) && (len(r.Members) == 0 || r.Voters() > 0)
+	return len(ids) == 1+len(ms.Members) && (len(ms.Members) == 0 || ms.Voters() > 0)
 }
 
-func (r Membership) without(id uint64) Membership {
-	r.Members = slices.DeleteFunc(slices.Clone(r.Members), func(m Member) bool { return m.ID == id })
-	return r
+func (ms Membership) without(id uint64) Membership {
+	ms.Members = slices.DeleteFunc(slices.Clone(ms.Members), func(m Member) bool { return m.ID == id })
+	return ms
 }
 
-func (r Membership) with(member Member) Membership {
-	r = r.without(member.ID)
-	r.Members = append(r.Members, member)
-	slices.SortFunc(r.Members, func(a, b Member) int { return cmp.Compare(a.Node, b.Node) })
-	return r
+func (ms Membership) with(member Member) Membership {
+	ms = ms.without(member.ID)
+	ms.Members = append(ms.Members, member)
+	slices.SortFunc(ms.Members, func(a, b Member) int { return cmp.Compare(a.Node, b.Node) })
+	return ms
 }
 
-func (r Membership) forRaft() *pb.ConfState {
+func (ms Membership) forRaft() *pb.ConfState {
 	state := &pb.ConfState{}
-	for _, m := range r.Members {
+	for _, m := range ms.Members {
 		if m.Learner {
 			state.Learners = append(state.Learners, m.ID)
 		} else {

@@ -39,6 +39,8 @@ type Config struct {
 	Clock clock.Clock
 	Log   zerolog.Logger
 	Plans catalog.Settings
+	// MaxWaitingBytes bounds each spool's sends that have yet to be answered.
+	MaxWaitingBytes int64
 	// Observe, unless it is nil, sees each view just before it is published.
 	Observe func(*View)
 }

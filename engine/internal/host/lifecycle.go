@@ -93,7 +93,9 @@ func (s *Spool) reviewRunning() error {
 			return cause
 		}
 		s.stop()
-	case isShortage(cause) && !syncFailed: // A shortage passes, so it starts again.
+	case syncFailed:
+		// Other nodes stand in. This disk is not trusted again until an operator restarts the node.
+	case isShortage(cause): // A shortage passes, so it starts again.
 		s.stop()
 	default:
 		running.Place(s.Placement())
@@ -195,7 +197,7 @@ func (s *Spool) read() error {
 func (s *Spool) replicaConfig() replica.Config {
 	h, record := s.Host, s.Record()
 	config := replica.Config{
-		Dir: s.Dir(), FS: h.FS, Clock: h.Clock, Space: h.Space, Meter: h.meter,
+		Dir: s.Dir(), FS: h.FS, Clock: h.Clock, Space: h.Space, Meter: h.meter, MaxWaitingBytes: h.MaxWaitingBytes,
 		Log:        h.Log.With().Str("spool", record.Title()).Logger(),
 		Node:       h.Name(),
 		NotPrimary: s.NotPrimary,

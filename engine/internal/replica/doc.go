@@ -30,7 +30,8 @@
 //     decision that had not seen them could lease one message twice.
 //  2. It then takes over. It fixes the spool's time by its own clock, records what has
 //     come due meanwhile, starts its tasks, and announces that requests should come here.
-//     Leases are in the log with their deadlines, so they outlive the old primary.
+//     Leases are in the log with their deadlines, so they outlive the old primary. One
+//     with no deadline ends here, or a worker that had gone would keep its message for ever.
 //  3. The old primary, if it is alive, can commit nothing and answer no read without a
 //     majority. When it learns that it no longer leads, it steps down: a caller whose
 //     entry was already proposed hears fault.Unconfirmed, as the new leader may or may
@@ -40,7 +41,7 @@
 //     undone. So before it applies anything from the new leader, it reloads its state
 //     from its checkpoint and the committed part of its log.
 //
-// A planned handover leaves no call in doubt. The primary refuses new commands, waits
+// A planned handover leaves no command in doubt. The primary refuses new commands, waits
 // until those that it has decided are committed, and only then transfers the leadership.
 //
 // A follower that needs entries which the leader's log has dropped is sent a snapshot
@@ -67,7 +68,7 @@
 // into packs, and the checkpoint refers to those. A file is deleted once neither of the
 // last two checkpoints needs it, and no follower or standby has pinned it. The older
 // checkpoint is kept in case the newer is found damaged, so freeing a file takes two.
-// Package store has the details.
+// Package store has the details, and the exceptions for a nearly full disk.
 //
 // Two tasks choose when (compaction.go). A busy spool takes a checkpoint when the log
 // has grown by about what one costs, or sooner if the disk is nearly full. An idle one

@@ -149,7 +149,7 @@ func (s *raftSource) setTrouble(trouble error) {
 	s.r.mu.Lock()
 	s.r.recordTrouble(trouble)
 	s.r.mu.Unlock()
-	s.stepDown(cmp.Or(trouble, s.r.NotPrimary))
+	s.stepDown(cmp.Or(trouble, s.r.NotPrimary)) // Calls that are waiting hear this, and later ones NotPrimary.
 }
 
 func (s *raftSource) announce(primary bool) {

@@ -70,8 +70,14 @@ func (r *Replica) SetCaps(caps state.Caps) {
 	}
 }
 
+// ReserveWaiting counts a send until ReleaseWaiting, or refuses it if too many wait for the disk.
+func (r *Replica) ReserveWaiting(bytes int64) error { return r.pipeline.Reserve(bytes) }
+
+// ReleaseWaiting undoes a ReserveWaiting that succeeded.
+func (r *Replica) ReleaseWaiting(bytes int64) { r.pipeline.Release(bytes) }
+
 // ReserveSpace reports whether the disk has room for a send, and for a checkpoint
-// after it. If so, the caller must settle the claim with the node's guard.
+// after it. If so, the caller must release the bytes to the node's guard.
 func (r *Replica) ReserveSpace(bytes int64) bool {
 	return r.Space.Reserve(bytes, r.maintenance.checkpointRoom())
 }

@@ -65,7 +65,7 @@ const (
 type recordHeader struct {
 	kind              recordKind
 	changesMembership bool
-	mark              consensus.EntryID
+	id                consensus.EntryID
 	vote              consensus.Vote
 	committed         uint64
 }
@@ -75,13 +75,13 @@ func (h *recordHeader) code(c *wire.Codec) {
 	c.Flags(&h.changesMembership)
 	switch h.kind {
 	case entryRecord:
-		codeEntryID(c, &h.mark)
+		codeEntryID(c, &h.id)
 	case voteRecord:
 		codeVote(c, &h.vote)
 	default:
 		c.Unknown("record kind", uint64(h.kind))
 	}
-	wire.Delta(c, &h.committed, h.mark.Index)
+	wire.Delta(c, &h.committed, h.id.Index)
 }
 
 // parseRecord decodes a record. The entry's data points into it. For a vote, the entry is
@@ -89,12 +89,12 @@ func (h *recordHeader) code(c *wire.Codec) {
 func parseRecord(record []byte) (header recordHeader, entry consensus.Entry, err error) {
 	c := wire.Decoder(record)
 	header.code(&c)
-	return header, consensus.Entry{EntryID: header.mark, ChangesMembership: header.changesMembership, Data: c.Bytes()}, c.Err()
+	return header, consensus.Entry{EntryID: header.id, ChangesMembership: header.changesMembership, Data: c.Bytes()}, c.Err()
 }
 
-func codeEntryID(c *wire.Codec, mark *consensus.EntryID) {
-	wire.Uint(c, &mark.Index)
-	wire.Uint(c, &mark.Term)
+func codeEntryID(c *wire.Codec, id *consensus.EntryID) {
+	wire.Uint(c, &id.Index)
+	wire.Uint(c, &id.Term)
 }
 
 func codeVote(c *wire.Codec, vote *consensus.Vote) {
@@ -105,7 +105,7 @@ func codeVote(c *wire.Codec, vote *consensus.Vote) {
 // Append implements consensus.Log. The entries that it replaces stay in the
 // file, and a replay passes over them.
 func (s *Store) Append(entry consensus.Entry, committed uint64) error {
-	at, err := s.append(recordHeader{kind: entryRecord, changesMembership: entry.ChangesMembership, mark: entry.EntryID, committed: committed}, entry.Data)
+	at, err := s.append(recordHeader{kind: entryRecord, changesMembership: entry.ChangesMembership, id: entry.EntryID, committed: committed}, entry.Data)
 	if err == nil {
 		s.noteAppended(entry, at, len(s.header)+len(entry.Data))
 	}
