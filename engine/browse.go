@@ -35,16 +35,28 @@ type Handle string
 
 // MessageInfo describes a stored message.
 type MessageInfo struct {
-	ID        ID
-	Handle    Handle
-	State     State
-	Group     string
-	Retries   int
-	CreatedAt time.Time
+	ID      ID
+	Handle  Handle
+	State   State
+	Group   string
+	Retries int
+	// Attempts counts its deliveries through every API.
+	Attempts int
+	Priority int
+	// LastError is that of the latest attempt that gave one.
+	UniqueKey, LastError string
+	CreatedAt            time.Time
 	// Each of these is zero where it does not apply.
 	VisibleAt, LeaseExpiresAt, ExpiresAt time.Time
 	// Details comes only with a payload, and is nil if there would be nothing in it.
 	Details *Details
+}
+
+func noteOf(m *state.MessageView) state.Note {
+	if m.Note == nil {
+		return state.Note{}
+	}
+	return *m.Note
 }
 
 func newMessageInfo(m *state.MessageView, handles *token.Codec) MessageInfo {
@@ -54,6 +66,10 @@ func newMessageInfo(m *state.MessageView, handles *token.Codec) MessageInfo {
 		State:     states[m.State],
 		Group:     m.Group,
 		Retries:   int(m.Retries),
+		Attempts:  int(m.Attempts),
+		Priority:  int(m.Priority),
+		UniqueKey: noteOf(m).UniqueKey,
+		LastError: noteOf(m).LastError,
 		CreatedAt: m.CreatedAt.Time(),
 		ExpiresAt: m.ExpiresAt.Time(),
 	}
@@ -70,6 +86,8 @@ func newMessageInfo(m *state.MessageView, handles *token.Codec) MessageInfo {
 type MessageQuery struct {
 	// States, if any, lists only the messages in one of them.
 	States []State
+	// Error, unless it is empty, lists only the messages whose LastError contains it.
+	Error string
 	// NotFrom, unless it is 0, leaves out the messages with that Sender.
 	NotFrom uint64
 	// After is the last id of the page before. That message may have gone.
@@ -91,6 +109,39 @@ func (query MessageQuery) filter() (filter state.Filter, err error) {
 	return filter, err
 }
 
+// list returns the messages that pass a filter and, unless it is empty, have an error with a text.
+func (s *Spool) list(ctx context.Context, queue, errorText string, filter state.Filter) (found []state.MessageView, err error) {
+	if errorText == "" {
+		return decide(ctx, s, func(d *state.Decision) ([]state.MessageView, error) { return d.Messages(queue, filter) })
+	}
+	err = s.eachWithError(ctx, queue, errorText, filter, func(step []state.MessageView) bool {
+		found = append(found, step...)
+		return len(found) < filter.Limit
+	})
+	return found[:min(len(found), filter.Limit)], err
+}
+
+// eachWithError goes through a queue in short steps, until visit returns false.
+func (s *Spool) eachWithError(ctx context.Context, queue, text string, filter state.Filter, visit func([]state.MessageView) bool) error {
+	if err := state.CheckErrorFilter(text); err != nil {
+		return err
+	}
+	if err := s.requireFormat2("a search by error"); err != nil {
+		return err
+	}
+	for {
+		var next event.Seq
+		step, err := decide(ctx, s, func(d *state.Decision) (step []state.MessageView, err error) {
+			step, next, err = d.MessagesWithError(queue, text, filter)
+			return step, err
+		})
+		if err != nil || !visit(step) || next == 0 {
+			return err
+		}
+		filter.After = next
+	}
+}
+
 // Messages lists messages in send order, without leasing them, and reports
 // whether more follow.
 func (s *Spool) Messages(ctx context.Context, queue string, query MessageQuery) (page []MessageInfo, more bool, err error) {
@@ -100,7 +151,7 @@ func (s *Spool) Messages(ctx context.Context, queue string, query MessageQuery) 
 	}
 	limit := filter.Limit
 	filter.Limit++
-	found, err := decide(ctx, s, func(d *state.Decision) ([]state.MessageView, error) { return d.Messages(queue, filter) })
+	found, err := s.list(ctx, queue, query.Error, filter)
 	handles := s.tokens.Codec(token.Handle)
 	for i := range min(limit, len(found)) {
 		page = append(page, newMessageInfo(&found[i], handles))
@@ -146,7 +197,7 @@ func (s *Spool) Inspect(ctx context.Context, handle Handle) (MessageInfo, []byte
 }
 
 // Recover gives a failed message its retries back, to be delivered after a
-// delay of up to a week.
+// delay of up to a week. If another has taken its unique key, that is fault.DedupClaimed.
 func (s *Spool) Recover(ctx context.Context, handle Handle, delay time.Duration) error {
 	if err := state.CheckDelay(delay); err != nil {
 		return err

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/engine/internal/envelope"
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
 	"github.com/bobbin-queue/bobbin/engine/internal/history"
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
@@ -40,7 +41,7 @@ func ParsePosition(text string) (Position, error) {
 }
 
 // Event is something that happened to a message, a queue or the spool. It never
-// holds a token, a key or a payload. A field that does not apply is zero.
+// holds a token, a dedup key or a payload. A field that does not apply is zero.
 type Event struct {
 	Position Position
 	Time     time.Time
@@ -51,11 +52,15 @@ type Event struct {
 	ID    ID
 	// State is the message's state after the event.
 	State State
-	// Until is when the lease, the delay or the extended lifetime ends.
+	// Until is when the lease, the delay or the extended lifetime ends, or a schedule next ticks.
 	Until time.Time
-	// Size and Group are those of a message that was sent.
-	Size  int
-	Group string
+	// These are those of a message that was sent.
+	Size, Priority   int
+	Group, UniqueKey string
+	// Error is what a nack or a fail gave as its reason.
+	Error string
+	// Schedule is the name of the schedule that the event concerns.
+	Schedule string
 	// OtherQueue is where a dead letter came from, or where a move led.
 	OtherQueue string
 	// NewID is the id that a moved message has in OtherQueue.
@@ -68,6 +73,7 @@ func newEvent(e history.Event) Event {
 	return Event{
 		Position: Position(e.Position), Time: e.At.Time(), Kind: e.Kind, Queue: e.Queue, ID: ID(e.ID), State: states[e.State],
 		Until: e.Until.Time(), Size: e.Size, Group: e.Group, OtherQueue: e.OtherQueue, NewID: ID(e.NewID), Lost: Gap(e.Lost),
+		Priority: int(e.Priority), UniqueKey: e.UniqueKey, Error: e.Error, Schedule: e.Schedule,
 	}
 }
 
@@ -78,6 +84,8 @@ type MessageHistory struct {
 	More bool
 	// Complete is set if history has all of the message's events, from its send on.
 	Complete bool
+	// Headers are known while the queue has the message, or if history keeps payloads.
+	Headers []Header
 }
 
 // MessageHistory returns a message's events after a position, whether or not the message
@@ -92,6 +100,9 @@ func (s *Spool) MessageHistory(ctx context.Context, queue string, id ID, after P
 	var seen, inQueue bool
 	if issued {
 		page.Complete, err = reader.MessageEvents(ctx, event.Seq(id.Seq), func(e history.Event) {
+			if e.Attributes != nil {
+				page.Headers = envelope.Decode(e.Attributes).Headers
+			}
 			seen, inQueue = seen || e.ID.Seq != 0, inQueue || e.Queue == queue || (e.OtherQueue == queue && e.NewID.Seq == 0)
 			if history.Position(after).Before(e.Position) {
 				page.More = len(page.Events) == state.MaxPageSize
@@ -103,6 +114,12 @@ func (s *Spool) MessageHistory(ctx context.Context, queue string, id ID, after P
 	}
 	if err == nil && (!issued || (seen && !inQueue)) {
 		return MessageHistory{}, fault.New(fault.MessageNotFound, "queue %.80q has never had a message %s", queue, id)
+	}
+	if err == nil && page.Headers == nil {
+		// The events are worth having even if the queue is gone, or the payload cannot be read.
+		if found, _ := s.Lookup(ctx, queue, id); len(found) > 0 {
+			page.Headers = found[0].Details.Headers()
+		}
 	}
 	return page, recorder.Classify(err)
 }

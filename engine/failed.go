@@ -8,7 +8,8 @@ import (
 )
 
 // RecoverFailed recovers each of a queue's failed messages once, and counts
-// them. It goes in steps, so an error after the first is fault.Unconfirmed.
+// them. It leaves one whose unique key another message has taken. It goes in
+// steps, so an error after the first is fault.Unconfirmed.
 func (s *Spool) RecoverFailed(ctx context.Context, queue string) (int, error) {
 	return s.passFailed(ctx, queue, &state.FailedPass{})
 }
@@ -16,6 +17,26 @@ func (s *Spool) RecoverFailed(ctx context.Context, queue string) (int, error) {
 // DiscardFailed is RecoverFailed, but removes the messages.
 func (s *Spool) DiscardFailed(ctx context.Context, queue string) (int, error) {
 	return s.passFailed(ctx, queue, &state.FailedPass{Discard: true})
+}
+
+// RecoverByError is RecoverFailed for the messages whose LastError contains a text.
+func (s *Spool) RecoverByError(ctx context.Context, queue, text string) (int, error) {
+	return s.passByError(ctx, queue, &state.FailedPass{Error: text})
+}
+
+// DiscardByError is DiscardFailed for the messages whose LastError contains a text.
+func (s *Spool) DiscardByError(ctx context.Context, queue, text string) (int, error) {
+	return s.passByError(ctx, queue, &state.FailedPass{Error: text, Discard: true})
+}
+
+func (s *Spool) passByError(ctx context.Context, queue string, pass *state.FailedPass) (int, error) {
+	if err := state.CheckErrorFilter(pass.Error); err != nil {
+		return 0, err
+	}
+	if err := s.requireFormat2("a search by error"); err != nil {
+		return 0, err
+	}
+	return s.passFailed(ctx, queue, pass)
 }
 
 func (s *Spool) passFailed(ctx context.Context, queue string, pass *state.FailedPass) (total int, _ error) {

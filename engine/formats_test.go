@@ -160,7 +160,10 @@ func queuesOf(s *engine.Spool) map[string]any {
 			messages[i].Age = 0
 		}
 		q.Stats.SampledAt = time.Time{}
-		all[q.Name] = map[string]any{"queue": q, "tag": q.Properties.Get("tag"), "messages": messages, "tasks": must(s.Redrives(ctx, q.Name))}
+		schedules, _, err := s.Schedules(ctx, q.Name, "", 0)
+		all[q.Name] = map[string]any{
+			"queue": q, "tag": q.Properties.Get("tag"), "messages": messages, "tasks": must(s.Redrives(ctx, q.Name)), "schedules": must(schedules, err),
+		}
 	}
 	return all
 }

@@ -79,7 +79,7 @@ func writeLone(t *testing.T, files fstest.MapFS) {
 	open(dir)
 	defer r.abandon()
 
-	require.Empty(t, must(r.History(ctx)).Gaps) // It has now taken the entry that is about to rot.
+	require.Empty(t, must(r.History(ctx)).Gaps) // It has now taken the entry that is about to be damaged.
 	flipIn(t, dir+logDir, "outlives")
 	require.Empty(t, r.take(1))
 	flipIn(t, dir+logDir, "outlives")
@@ -179,6 +179,20 @@ func fill(t *testing.T, pass func(time.Duration), spools ...*engine.Spool) (all 
 		require.NoError(t, s.Fail(ctx, must(s.Receive(ctx, "left", engine.ReceiveOptions{}))[0].Lease))
 		must(s.StartRedrive(ctx, "left", "dead", 0))
 		pass(time.Second)
+
+		create("jobs", engine.Settings{
+			LeaseTimeout: day, MaxMessageBytes: 2000, MaxPending: 3, MaxPendingPerGroup: 2, GroupRateLimit: engine.RateLimit{Interval: day, Burst: 2},
+		}, engine.Message{Group: "g", Priority: 9, UniqueKey: "k", Headers: []engine.Header{{Name: "a", Value: "b"}}}, engine.Message{DeliverAt: epoch.Add(300 * day)})
+		require.NoError(t, s.FailWith(ctx, must(s.Receive(ctx, "jobs", engine.ReceiveOptions{}))[0].Lease, "an error"))
+		must(s.RedriveByError(ctx, "jobs", "dead", 0, "another error"))
+		for name, cron := range map[string]string{"kept": "@yearly", "deleted": "@every 1s"} {
+			_, _, err := s.SetSchedule(ctx, "jobs", engine.Schedule{Name: name, Cron: cron, TimeZone: "Asia/Tokyo", Message: unique("tick", "tick")})
+			require.NoError(t, err)
+		}
+		pass(time.Second)
+		pass(time.Second) // This tick is skipped.
+		require.NoError(t, s.DeleteSchedule(ctx, "jobs", "deleted"))
+		require.NoError(t, s.UpdateQueue(ctx, "jobs", "", func(s *engine.Settings) { s.Paused = true }))
 
 		create("purged", engine.Settings{}, text("purged"))
 		require.NoError(t, s.Purge(ctx, "purged", engine.PurgeOptions{}))

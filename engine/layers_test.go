@@ -23,7 +23,7 @@ var layers = [][]string{
 	{"consensus", "state"},
 	{"index"},
 	{"event"},
-	{"wire", "peer", "space"},
+	{"wire", "envelope", "cron", "peer", "space"},
 }
 
 func layerOf(name string) int {

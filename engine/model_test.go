@@ -1,9 +1,11 @@
 package engine_test
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/bobbin-queue/bobbin/engine"
@@ -26,6 +28,13 @@ type modelQueue struct {
 	dedup    map[string]modelAnswer
 	once     map[string]modelAnswer
 	counts   engine.Stats
+	buckets  map[string]modelBucket
+}
+
+// modelBucket is a group's tokens, as of a time.
+type modelBucket struct {
+	tokens int
+	at     time.Time
 }
 
 type modelAnswer struct {
@@ -39,7 +48,8 @@ type modelMessage struct {
 	modelToken
 	payload, group          string
 	state                   engine.State
-	retries                 int
+	retries, priority       int
+	uniqueKey, lastError    string
 	firstVisibleAt, untilAt time.Time
 	visibleSince            time.Time
 	// late is set if it was recovered while its FIFO group had messages in flight.
@@ -58,6 +68,7 @@ func (m *model) clone() *model {
 	for name, q := range m.queues {
 		c := *q
 		c.dedup, c.once, c.messages = maps.Clone(q.dedup), maps.Clone(q.once), nil
+		c.buckets = maps.Clone(q.buckets)
 		for _, message := range q.messages {
 			c.messages = append(c.messages, new(*message))
 		}
@@ -72,7 +83,7 @@ func (m *model) create(name string, settings engine.Settings) string {
 	} else if q != nil {
 		return string(fault.QueueExists)
 	}
-	m.queues[name] = &modelQueue{settings: settings, dedup: map[string]modelAnswer{}, once: map[string]modelAnswer{}}
+	m.queues[name] = &modelQueue{settings: settings, dedup: map[string]modelAnswer{}, once: map[string]modelAnswer{}, buckets: map[string]modelBucket{}}
 	return ""
 }
 
@@ -91,45 +102,141 @@ func (m *model) stored() (count int) {
 }
 
 // send leaves the model half changed when it refuses, so it runs on a clone first.
-func (m *model) send(name, key string, messages []engine.Message, leaving int) (outcome string, stored bool) {
-	if outcome, stored = m.clone().trySend(name, key, messages, leaving); stored {
-		m.trySend(name, key, messages, leaving)
-	}
-	return outcome, stored
+func (m *model) send(name, key string, messages []engine.Message) string {
+	return m.atomically(func(m *model) (string, bool) {
+		q, before := m.queues[name], m.lastSeq
+		switch {
+		case q != nil && q.once[key].until.After(m.now) && q.once[key].request != fmt.Sprint(messages):
+			return string(fault.KeyReused), false
+		case q != nil && q.once[key].until.After(m.now):
+			return "repeat" + q.once[key].text, false
+		}
+		ids, refusal := m.trySend(name, messages)
+		outcome := strings.Join(ids, "")
+		if refusal == "" && key != "" {
+			q.once[key] = modelAnswer{text: outcome, until: m.now.Add(5 * time.Minute), request: fmt.Sprint(messages)}
+		}
+		return m.withinCap(before, outcome, refusal)
+	})
 }
 
-func (m *model) trySend(name, key string, messages []engine.Message, leaving int) (outcome string, stored bool) {
-	q, before := m.queues[name], m.lastSeq
+func (m *model) atomically(command func(*model) (outcome string, done bool)) string {
+	outcome, done := command(m.clone())
+	if done {
+		command(m)
+	}
+	return outcome
+}
+
+func (m *model) withinCap(before uint64, outcome string, refusal fault.Kind) (string, bool) {
+	if refusal == "" && m.lastSeq > before && m.stored() > m.cap {
+		refusal = fault.MessageLimit
+	}
+	return cmp.Or(string(refusal), outcome), refusal == ""
+}
+
+// commit is also AckAndSend, which differs only in refusing a known dedup key.
+func (m *model) commit(acks []modelToken, sends []engine.Outgoing, refuseDedup bool) string {
+	return m.atomically(func(m *model) (string, bool) {
+		for _, token := range acks {
+			if stale := m.withMessage(token, ackInModel); stale != "" {
+				return stale, false
+			}
+		}
+		ids, before := make([]string, len(sends)), m.lastSeq
+		for first, out := range sends {
+			if ids[first] != "" {
+				continue
+			}
+			var messages []engine.Message
+			var places []int
+			for place, other := range sends {
+				if other.Queue == out.Queue {
+					messages, places = append(messages, other.Message), append(places, place)
+				}
+			}
+			known := m.queues[out.Queue] != nil && m.queues[out.Queue].dedup[out.DedupKey].until.After(m.now)
+			stored, refusal := m.trySend(out.Queue, messages)
+			if refusal == "" && known && refuseDedup {
+				refusal = fault.DedupClaimed
+			}
+			if refusal != "" {
+				return string(refusal), false
+			}
+			for i, place := range places {
+				ids[place] = stored[i]
+			}
+		}
+		return m.withinCap(before, strings.Join(ids, ""), "")
+	})
+}
+
+func ackInModel(q *modelQueue, message *modelMessage) string {
+	return q.remove(message, &q.counts.AckedTotal)
+}
+
+func (m *model) trySend(name string, messages []engine.Message) (ids []string, refusal fault.Kind) {
+	q := m.queues[name]
 	switch {
 	case q == nil:
-		return string(fault.QueueNotFound), false
-	case q.once[key].until.After(m.now) && q.once[key].request != fmt.Sprint(messages):
-		return string(fault.KeyReused), false
-	case q.once[key].until.After(m.now):
-		return "repeat" + q.once[key].text, false
+		return nil, fault.QueueNotFound
 	case q.draining:
-		return string(fault.QueueDraining), false
+		return nil, fault.QueueDraining
+	case q.settings.FIFO && slices.ContainsFunc(messages, func(message engine.Message) bool { return message.Priority != 0 }):
+		return nil, fault.Invalid
 	}
 	for _, message := range messages {
-		if message.DedupKey != "" && q.settings.DedupWindow == 0 {
-			return string(fault.DedupDisabled), false
+		switch first, holder := q.dedup[message.DedupKey], q.holder(message.UniqueKey); {
+		case message.DedupKey != "" && q.settings.DedupWindow == 0:
+			return nil, fault.DedupDisabled
+		case first.until.After(m.now):
+			ids = append(ids, first.text+"d")
+		case holder != nil:
+			ids = append(ids, fmt.Sprint(" ", holder.seq, "d"))
+		default:
+			ids = append(ids, m.store(q, message))
 		}
-		if first := q.dedup[message.DedupKey]; first.until.After(m.now) {
-			if leaving > 0 {
-				return string(fault.DedupClaimed), false
+	}
+	return ids, ""
+}
+
+func (q *modelQueue) holder(key string) *modelMessage {
+	for _, message := range q.messages {
+		if key != "" && message.uniqueKey == key && message.state != engine.Failed {
+			return message
+		}
+	}
+	return nil
+}
+
+// bucket earns a group's tokens one by one.
+func (q *modelQueue) bucket(group string, now time.Time) modelBucket {
+	limit := q.settings.GroupRateLimit
+	bucket, known := q.buckets[group]
+	for known && bucket.tokens < limit.Burst && !bucket.at.Add(limit.Interval).After(now) {
+		bucket = modelBucket{bucket.tokens + 1, bucket.at.Add(limit.Interval)}
+	}
+	if !known || bucket.tokens == limit.Burst {
+		return modelBucket{limit.Burst, now}
+	}
+	return bucket
+}
+
+// isHeldBack reports whether a pause, a cap or a rate limit keeps a message from being delivered.
+func (q *modelQueue) isHeldBack(message *modelMessage, now time.Time) bool {
+	inQueue, inGroup := 0, 0
+	for _, other := range q.messages {
+		if other.state == engine.Pending {
+			inQueue++
+			if other.group == message.group {
+				inGroup++
 			}
-			outcome += first.text + "d"
-			continue
 		}
-		outcome += m.store(q, message)
 	}
-	if m.lastSeq > before && m.stored()-leaving > m.cap {
-		return string(fault.MessageLimit), false
-	}
-	if key != "" {
-		q.once[key] = modelAnswer{text: outcome, until: m.now.Add(5 * time.Minute), request: fmt.Sprint(messages)}
-	}
-	return outcome, true
+	s, grouped := q.settings, message.group != "" || q.settings.FIFO
+	return s.Paused || (s.MaxPending > 0 && inQueue >= s.MaxPending) ||
+		(grouped && s.MaxPendingPerGroup > 0 && inGroup >= s.MaxPendingPerGroup) ||
+		(grouped && s.GroupRateLimit.Burst > 0 && q.bucket(message.group, now).tokens == 0)
 }
 
 func (m *model) store(q *modelQueue, message engine.Message) (id string) {
@@ -140,9 +247,12 @@ func (m *model) store(q *modelQueue, message engine.Message) (id string) {
 		q.dedup[message.DedupKey] = modelAnswer{text: id, until: m.now.Add(q.settings.DedupWindow)}
 	}
 	due := m.now.Add(message.Delay)
+	if message.DeliverAt.After(due) {
+		due = message.DeliverAt
+	}
 	q.messages = append(q.messages, &modelMessage{
 		modelToken: modelToken{seq: m.lastSeq}, payload: string(message.Payload), group: message.Group,
-		state: engine.Delayed, firstVisibleAt: due, untilAt: due,
+		state: engine.Delayed, firstVisibleAt: due, untilAt: due, priority: message.Priority, uniqueKey: message.UniqueKey,
 	})
 	return id
 }
@@ -157,18 +267,20 @@ func (m *model) leaseEnd(q *modelQueue) time.Time {
 func (m *model) receive(q *modelQueue, count int) (outcome string) {
 	var batch []*modelMessage
 	for range count {
-		next := q.next(batch)
+		next := q.next(batch, m.now)
 		if next == nil {
 			break
 		}
 		next.become(engine.Pending, m.leaseEnd(q))
 		next.late = false
+		bucket := q.bucket(next.group, m.now)
+		q.buckets[next.group] = modelBucket{max(0, bucket.tokens-1), bucket.at}
 		batch, outcome = append(batch, next), outcome+fmt.Sprint(next.seq, next.payload, next.retries)
 	}
 	return outcome
 }
 
-func (q *modelQueue) next(batch []*modelMessage) (best *modelMessage) {
+func (q *modelQueue) next(batch []*modelMessage, now time.Time) (best *modelMessage) {
 	fewest := len(q.messages)
 	for _, candidate := range q.messages {
 		inFlight, blocked := 0, candidate.late && q.hasInFlight(candidate.group, batch)
@@ -181,12 +293,13 @@ func (q *modelQueue) next(batch []*modelMessage) (best *modelMessage) {
 			}
 		}
 		switch {
-		case candidate.state != engine.Visible || (q.settings.FIFO && blocked):
+		case candidate.state != engine.Visible || (q.settings.FIFO && blocked) || q.isHeldBack(candidate, now):
+		case best != nil && candidate.priority < best.priority:
 		case q.settings.FIFO && len(batch) > 0 && batch[len(batch)-1].group == candidate.group:
 			return candidate
 		case q.settings.FIFO && (best == nil || candidate.waitedLonger(best)):
 			best = candidate
-		case !q.settings.FIFO && (best == nil || inFlight < fewest || (inFlight == fewest && candidate.waitedLonger(best))):
+		case !q.settings.FIFO && (best == nil || candidate.priority > best.priority || inFlight < fewest || (inFlight == fewest && candidate.waitedLonger(best))):
 			best, fewest = candidate, inFlight
 		}
 	}
@@ -287,7 +400,8 @@ func (m *model) describe() (lines []string) {
 		for _, message := range q.messages {
 			stats.Total, stats.DataBytes = stats.Total+1, stats.DataBytes+int64(len(message.payload))
 			*gauges[message.state]++
-			lines = append(lines, fmt.Sprintln(message.seq, message.state, message.retries, message.group, message.untilAt, message.payload))
+			lines = append(lines, fmt.Sprintln(message.seq, message.state, message.retries, message.group, message.untilAt, message.payload,
+				message.priority, message.uniqueKey, message.lastError))
 		}
 		lines = append(lines, fmt.Sprintf("%s %v %v %+v", name, q.draining, q.settings, stats))
 	}

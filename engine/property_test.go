@@ -156,7 +156,8 @@ func (s *simulation) describeEngine(keepHandles bool) (lines []string) {
 		for _, m := range messages {
 			_, payload, err := s.Inspect(ctx, m.Handle)
 			require.NoError(s.t, err)
-			lines = append(lines, fmt.Sprintln(m.ID.Seq, m.State, m.Retries, m.Group, cmp.Or(m.VisibleAt, m.LeaseExpiresAt), string(payload)))
+			lines = append(lines, fmt.Sprintln(m.ID.Seq, m.State, m.Retries, m.Group, cmp.Or(m.VisibleAt, m.LeaseExpiresAt), string(payload),
+				m.Priority, m.UniqueKey, m.LastError))
 			if keepHandles && (m.State == engine.Failed || s.chance.IntN(20) == 0) {
 				s.handles = append(s.handles, s.hold(m.ID, string(m.Handle)))
 			}
@@ -235,6 +236,8 @@ func (s *simulation) queueCommand(name string) command {
 	settings := engine.Settings{
 		LeaseTimeout: pick(s, 0, 5*time.Second, 30*time.Second), MaxRetries: s.chance.IntN(3), FIFO: s.chance.IntN(2) == 0,
 		DedupWindow: pick(s, 0, 20*time.Second, time.Minute), Retention: pick(s, 0, time.Minute, 2*time.Minute),
+		MaxPending: pick(s, 0, 0, 3), MaxPendingPerGroup: pick(s, 0, 0, 1, 2), Paused: s.chance.IntN(12) == 0,
+		GroupRateLimit: pick(s, engine.RateLimit{}, engine.RateLimit{}, engine.RateLimit{Interval: 4 * time.Second, Burst: 2}),
 	}
 	onQueue := func(change func(*model, *modelQueue)) func(*model) string {
 		return func(m *model) string {
@@ -261,6 +264,9 @@ func (s *simulation) queueCommand(name string) command {
 			if q.settings.DedupWindow != settings.DedupWindow && !q.settings.FIFO {
 				clear(q.dedup)
 			}
+			if q.settings.GroupRateLimit != settings.GroupRateLimit {
+				clear(q.buckets)
+			}
 			update(&q.settings)
 		}), func() (string, error) { return "", s.UpdateQueue(ctx, name, "", update) }}
 	}
@@ -270,12 +276,19 @@ func (s *simulation) queueCommand(name string) command {
 	}}
 }
 
-func (s *simulation) randomMessage() engine.Message {
-	return engine.Message{
+func (s *simulation) randomMessage(queue string) engine.Message {
+	m := engine.Message{
 		Payload: []byte(strings.Repeat(fmt.Sprint(s.chance.Uint32()), pick(s, 0, 1, 1, 1, 150))),
 		Delay:   pick(s, 0, 0, 0, time.Second, 10*time.Second), Group: pick(s, "", "", "g", "h", "i"),
-		DedupKey: pick(s, "", "", "", "", "", "", "", "", "j", "k"),
+		DedupKey: pick(s, "", "", "", "", "", "", "", "", "j", "k"), UniqueKey: pick(s, "", "", "", "", "u", "v"),
 	}
+	if q := s.model.queues[queue]; q == nil || !q.settings.FIFO || s.chance.IntN(50) == 0 {
+		m.Priority = pick(s, 0, 0, 1, 9)
+	}
+	if m.Delay == 0 && s.chance.IntN(6) == 0 {
+		m.DeliverAt = s.model.now.Add(pick(s, -time.Hour, 3*time.Second, 70*time.Second))
+	}
+	return m
 }
 
 func describeReceipt(receipt engine.Receipt, err error) (outcome string, _ error) {
@@ -293,16 +306,13 @@ func describeReceipt(receipt engine.Receipt, err error) (outcome string, _ error
 func (s *simulation) sendCommand(queue string) command {
 	key, messages := pick(s, "", "", fmt.Sprint(s.chance.IntN(12))), make([]engine.Message, 1+s.chance.IntN(4))
 	for i := range messages {
-		messages[i] = s.randomMessage()
+		messages[i] = s.randomMessage(queue)
 	}
 	if earlier := s.sentWith[key]; key != "" && earlier != nil && s.chance.IntN(3) > 0 {
 		messages = earlier
 	}
 	s.sentWith[key] = messages
-	return command{"send", func(m *model) string {
-		outcome, _ := m.send(queue, key, messages, 0)
-		return outcome
-	}, func() (string, error) {
+	return command{"send", func(m *model) string { return m.send(queue, key, messages) }, func() (string, error) {
 		if key == "" {
 			return describeReceipt(s.Send(ctx, queue, messages...))
 		}
@@ -330,22 +340,27 @@ func onMessage(name string, token heldToken, change func(*model, *modelQueue, *m
 }
 
 func (s *simulation) leaseCommand(token heldToken, queue string) command {
-	lease, delay, next := engine.Lease(token.text), pick(s, 0, 5*time.Second), s.randomMessage()
-	swap := onMessage("ack and send", token, func(m *model, q *modelQueue, message *modelMessage) string {
-		outcome, stored := m.send(queue, "", []engine.Message{next}, 1)
-		if stored {
-			q.remove(message, &q.counts.AckedTotal)
-		}
-		return outcome
-	}, nil)
-	swap.onEngine = func() (string, error) { return describeReceipt(s.AckAndSend(ctx, lease, queue, next)) }
+	lease, delay, next := engine.Lease(token.text), pick(s, 0, 5*time.Second), s.randomMessage(queue)
+	swap := command{"ack and send",
+		func(m *model) string {
+			return m.commit([]modelToken{token.modelToken}, []engine.Outgoing{{queue, next}}, true)
+		},
+		func() (string, error) { return describeReceipt(s.AckAndSend(ctx, lease, queue, next)) },
+	}
+	reason := pick(s, "", "boom", "bang")
+	withReason := func(message *modelMessage) *modelMessage {
+		message.lastError = cmp.Or(reason, message.lastError)
+		return message
+	}
 	ack := onMessage("ack", token, func(_ *model, q *modelQueue, message *modelMessage) string {
 		return q.remove(message, &q.counts.AckedTotal)
 	}, func() error { return s.Ack(ctx, lease) })
-	return pick(s, ack, ack, swap,
+	return pick(s, ack, ack, swap, s.commitCommand(token),
 		onMessage("discard", token, discard, func() error { return s.Discard(ctx, lease) }),
-		onMessage("nack", token, func(m *model, q *modelQueue, message *modelMessage) string { return q.nack(message, m.now) }, func() error { return s.Nack(ctx, lease) }),
-		onMessage("fail", token, func(_ *model, q *modelQueue, message *modelMessage) string { return q.fail(message) }, func() error { return s.Fail(ctx, lease) }),
+		onMessage("nack", token, func(m *model, q *modelQueue, message *modelMessage) string { return q.nack(withReason(message), m.now) },
+			func() error { return s.NackWith(ctx, lease, engine.Failure{Error: reason}) }),
+		onMessage("fail", token, func(_ *model, q *modelQueue, message *modelMessage) string { return q.fail(withReason(message)) },
+			func() error { return s.FailWith(ctx, lease, reason) }),
 		onMessage("release", token, func(m *model, q *modelQueue, message *modelMessage) string {
 			q.counts.ReleasedTotal++
 			message.become(engine.Delayed, m.now.Add(delay))
@@ -361,6 +376,21 @@ func (s *simulation) leaseCommand(token heldToken, queue string) command {
 	)
 }
 
+func (s *simulation) commitCommand(token heldToken) command {
+	acks, commit := []modelToken{token.modelToken}, engine.Commit{Ack: []engine.Lease{engine.Lease(token.text)}}
+	if other := s.recent(s.leases); other.seq != token.seq && s.chance.IntN(2) == 0 {
+		acks, commit.Ack = append(acks, other.modelToken), append(commit.Ack, engine.Lease(other.text))
+	}
+	for range s.chance.IntN(4) {
+		queue := pick(s, "a", "a", "b")
+		commit.Send = append(commit.Send, engine.Outgoing{Queue: queue, Message: s.randomMessage(queue)})
+	}
+	return command{"commit", func(m *model) string { return m.commit(acks, commit.Send, false) }, func() (string, error) {
+		done, err := s.Commit(ctx, commit)
+		return describeReceipt(engine.Receipt{IDs: done.IDs, Duplicates: done.Duplicates}, err)
+	}}
+}
+
 func discard(_ *model, q *modelQueue, message *modelMessage) string {
 	return q.remove(message, &q.counts.DiscardedTotal)
 }
@@ -372,6 +402,9 @@ func (s *simulation) handleCommand(token heldToken) command {
 		onMessage("recover", token, func(m *model, q *modelQueue, message *modelMessage) string {
 			if message.state != engine.Failed {
 				return string(fault.NotFailed)
+			}
+			if q.holder(message.uniqueKey) != nil {
+				return string(fault.DedupClaimed)
 			}
 			message.retries, message.late = 0, q.settings.FIFO && q.hasInFlight(message.group, nil)
 			message.become(engine.Delayed, m.now.Add(delay))

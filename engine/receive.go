@@ -43,10 +43,13 @@ type Buffer struct {
 
 // Delivery is a message that one receiver has, until it is settled or its time runs out.
 type Delivery struct {
-	Lease   Lease
-	ID      ID
-	Payload []byte
-	Group   string
+	Lease    Lease
+	ID       ID
+	Payload  []byte
+	Group    string
+	Priority int
+	// LastError is that of the latest attempt that gave one.
+	LastError string
 	// Attempt numbers the message's deliveries from 1, through every API. A lease
 	// that was released is not counted.
 	Attempt int
@@ -61,8 +64,8 @@ type Delivery struct {
 
 var errReceiveCount = fault.New(fault.Invalid, "a receive takes 1 to %d messages (fixed bound, scope: request)", state.MaxBatchMessages)
 
-// Receive leases messages, longest visible first within the order that groups
-// impose. So a message that comes back goes behind those that were waiting. On a
+// Receive leases messages by priority, and then longest visible first within the order
+// that groups impose. So a message that comes back goes behind those that were waiting. On a
 // FIFO queue it stays first in its group, and the group goes behind the others.
 //
 // It returns as soon as there is one, or with none when the wait is over.
@@ -175,6 +178,8 @@ func (s *Spool) deliveries(b *Buffer, receiptHandles bool) []Delivery {
 			Payload:        payload,
 			Details:        details,
 			Group:          m.Group,
+			Priority:       int(m.Priority),
+			LastError:      noteOf(m).LastError,
 			Attempt:        int(m.Attempts),
 			Retries:        int(m.Retries),
 			CreatedAt:      m.CreatedAt.Time(),

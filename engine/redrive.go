@@ -10,8 +10,9 @@ import (
 
 // Redrive is a task that moves the messages that a queue held when it started,
 // oldest first, by sending them as new ones. It waits for those that are in
-// flight or delayed, and for the FIFO groups that they block. Each message is in
-// exactly one queue at all times, and the task goes on after a restart.
+// flight or delayed, for the FIFO groups that they block, and for a unique key that
+// is held in the destination. Each message is in exactly one queue at all times, and
+// the task goes on after a restart.
 type Redrive struct {
 	// StartedAt also names the task within its queue.
 	StartedAt time.Time
@@ -19,7 +20,9 @@ type Redrive struct {
 	Destination string
 	// PerSecond is 0 if the task sets no pace.
 	PerSecond int
-	Status    RedriveStatus
+	// Error is empty unless the task was started by RedriveByError.
+	Error  string
+	Status RedriveStatus
 	// Total is how many messages the queue held at the start, less the failed ones.
 	// Moved ends lower if receivers remove some. It ends higher if messages that
 	// were sent before the start are dead-lettered to the queue meanwhile.
@@ -50,13 +53,31 @@ func newRedrive(d *state.Decision, task event.Redrive) Redrive {
 		event.RedriveLostDestination: RedriveLostDestination, event.RedriveUnknownOrigin: RedriveUnknownOrigin,
 		event.RedriveLeftFailed: RedriveLeftFailed, event.RedriveLeftUnreadable: RedriveLeftUnreadable,
 	}
-	return Redrive{d.Wall(task.StartedAt).Time(), task.Destination, task.PerSecond, statuses[task.Status], task.Moved, task.Total}
+	return Redrive{d.Wall(task.StartedAt).Time(), task.Destination, task.PerSecond, task.Error, statuses[task.Status], task.Moved, task.Total}
 }
 
 // StartRedrive starts a task. A queue runs one at a time, and a spool 100.
 func (s *Spool) StartRedrive(ctx context.Context, queue, destination string, perSecond int) (Redrive, error) {
+	return s.startRedrive(ctx, queue, event.Redrive{Destination: destination, PerSecond: perSecond})
+}
+
+// RedriveByError is StartRedrive for the messages whose LastError contains a text,
+// whether or not they have failed. They move in send order, ahead of others of their groups.
+func (s *Spool) RedriveByError(ctx context.Context, queue, destination string, perSecond int, text string) (Redrive, error) {
+	terms := event.Redrive{Destination: destination, PerSecond: perSecond, Error: text}
+	err := s.eachWithError(ctx, queue, text, state.Filter{Limit: state.MaxPageSize}, func(step []state.MessageView) bool {
+		terms.Total += int64(len(step))
+		return true
+	})
+	if err != nil {
+		return Redrive{}, err
+	}
+	return s.startRedrive(ctx, queue, terms)
+}
+
+func (s *Spool) startRedrive(ctx context.Context, queue string, terms event.Redrive) (Redrive, error) {
 	return decide(ctx, s, func(d *state.Decision) (Redrive, error) {
-		task, err := d.StartRedrive(queue, destination, perSecond)
+		task, err := d.StartRedrive(queue, terms)
 		return newRedrive(d, task), err
 	})
 }

@@ -35,7 +35,7 @@ type ReplayOptions struct {
 // Replay is a plan to send old messages again, under new ids. It must be closed,
 // as history is not trimmed meanwhile.
 type Replay struct {
-	// Messages and Bytes are what Run will send.
+	// Messages and Bytes are what Run will send. It leaves out a message whose unique key is held.
 	Messages, Bytes int64
 	Into            string
 	// CreatesQueue is set if Run will create Into.
@@ -128,15 +128,17 @@ func (r *Replay) Run(ctx context.Context, report func(ReplayProgress) error) (do
 	}
 	batch, bytes, last := state.Send{Queue: r.Into}, 0, ID{}
 	flush := func() error {
-		_, failure = r.spool.send(ctx, &batch, nil)
+		var receipt Receipt
+		receipt, failure = r.spool.send(ctx, &batch, nil)
 		if failure == nil {
-			done = ReplayProgress{done.Sent + int64(len(batch.Messages)), last}
+			done = ReplayProgress{done.Sent + int64(len(batch.Messages)-len(receipt.Duplicates)), last}
 			batch, bytes, r.after = state.Send{Queue: r.Into}, 0, event.Seq(last.Seq)
 			failure = report(done)
 		}
 		return failure
 	}
 	err := r.chosen.Each(ctx, r.after, func(id state.ID, m event.Message) error {
+		batch.HasUniqueKeys = batch.HasUniqueKeys || m.UniqueKey != ""
 		if m.DelayMillis == 0 {
 			batch.Undelayed = append(batch.Undelayed, len(batch.Messages))
 		}

@@ -1,6 +1,40 @@
 package engine
 
-import "github.com/bobbin-queue/bobbin/engine/fault"
+import (
+	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/engine/internal/replica"
+)
+
+// room is the memory and the disk space that a send has reserved until it is answered.
+type room struct {
+	replica *replica.Replica
+	bytes   int64
+	// diskFull is no refusal yet: a retry or a duplicate stores nothing, and still gets its answer.
+	diskFull bool
+}
+
+// admit reserves room for a send. One that replaces as many messages as it stores
+// adds nothing to the index, and may be how a backlog is worked off.
+func (s *Spool) admit(bytes int64, replaces bool) (room, error) {
+	r, err := s.local()
+	if err != nil {
+		return room{}, err
+	}
+	if !replaces && s.node.memory.Full() {
+		return room{}, s.node.outOfMemory()
+	}
+	if err := r.ReserveWaiting(bytes); err != nil {
+		return room{}, err
+	}
+	return room{replica: r, bytes: bytes, diskFull: !r.ReserveSpace(bytes)}, nil
+}
+
+func (r room) release() {
+	r.replica.ReleaseWaiting(r.bytes)
+	if !r.diskFull {
+		r.replica.Space.Release(r.bytes)
+	}
+}
 
 var errNoRoomForProperties = fault.New(fault.DiskFull, "the server's disk is too full for more tags, metadata or other properties (scope: node)")
 

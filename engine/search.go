@@ -22,7 +22,7 @@ const (
 	excerptLead = 48
 )
 
-// Hit is a message that Search found. Its Details have no Attributes.
+// Hit is a message that Search found.
 type Hit struct {
 	MessageInfo
 	// Size is the payload's, and Excerpt up to 256 bytes of it, from Offset on.
@@ -39,7 +39,7 @@ type SearchResult struct {
 	Next ID
 }
 
-// Search lists, in send order, the messages whose payload contains a text of up
+// Search lists, in send order, the messages whose payload or headers contain a text of up
 // to 1,024 bytes, in either case of its ASCII letters. It leases none. A call
 // looks at no more than 20,000 messages or about 16 MiB, so it may find nothing
 // and still have a Next.
@@ -60,7 +60,7 @@ func (s *Spool) Search(ctx context.Context, queue, text string, query MessageQue
 	size := filter.Limit
 	filter.Limit++ // One more tells whether the queue goes on.
 	for {
-		seen, err := decide(ctx, s, func(d *state.Decision) ([]state.MessageView, error) { return d.Messages(queue, filter) })
+		seen, err := s.list(ctx, queue, query.Error, filter)
 		if err != nil {
 			return SearchResult{}, err
 		}
@@ -109,12 +109,14 @@ func (s *Spool) appendHits(ctx context.Context, queue string, hits []Hit, messag
 		}
 		if at := f.index(m.Payload); at >= 0 {
 			hits = append(hits, newHit(m, at))
+		} else if slices.ContainsFunc(m.Details.Headers(), func(h Header) bool { return f.index([]byte(h.Value)) >= 0 }) {
+			hits = append(hits, newHit(m, 0))
 		}
 	}
 	return hits, looked, nil
 }
 
-// newHit copies the excerpt, so that it does not keep all that was read alive.
+// newHit copies what it keeps, so that it does not keep all that was read alive.
 func newHit(m Stored, at int) Hit {
 	start := 0
 	if at > 2*excerptLead {
@@ -122,7 +124,7 @@ func newHit(m Stored, at int) Hit {
 	}
 	end := runeStart(m.Payload, min(start+excerptBytes, len(m.Payload)))
 	if m.Details != nil {
-		m.Details.Attributes = nil
+		m.Details.Attributes = bytes.Clone(m.Details.Attributes)
 	}
 	return Hit{MessageInfo: m.MessageInfo, Size: len(m.Payload), Offset: start, Excerpt: bytes.Clone(m.Payload[start:end])}
 }

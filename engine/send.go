@@ -16,8 +16,18 @@ import (
 type Message struct {
 	// Payload may be empty. With Attributes it is at most 2 MiB.
 	Payload []byte
-	// Attributes are stored beside the payload, and come back in Details.
+	// Headers, up to 32 of 8 KiB together, come back from Details.Headers.
+	Headers []Header
+	// Attributes are any bytes to store beside the payload, in place of Headers. They come back in Details.
 	Attributes []byte
+	// Priority is from 0 to 9, and higher goes first. On a FIFO queue it must be 0.
+	Priority int
+	// DeliverAt, unless it is zero, takes the place of a delay. It may be 366 days
+	// ahead, and a time that has passed means now.
+	DeliverAt time.Time
+	// UniqueKey makes the message a duplicate, which is not stored, while another with
+	// the key is in the queue and has not failed. It is up to 128 printable ASCII characters.
+	UniqueKey string
 	// Delay keeps the message from receivers for up to a week. With 0 it gets
 	// the queue's delay, unless ExactDelay is set.
 	Delay      time.Duration
@@ -39,6 +49,9 @@ type Message struct {
 	// message's key: up to 5 minutes.
 	DedupWindow time.Duration
 }
+
+// MaxDeliveryLead is how far ahead a message's DeliverAt may be.
+const MaxDeliveryLead = state.MaxDeliveryLead
 
 // Receipt is the answer to a send.
 type Receipt struct {
@@ -65,7 +78,7 @@ func (r Receipt) Handle(index int) Handle {
 
 // Send stores 1 to 50,000 messages, of at most 16 MiB together, all or none.
 func (s *Spool) Send(ctx context.Context, queue string, messages ...Message) (Receipt, error) {
-	send, err := newSend(queue, messages)
+	send, err := s.newSend(queue, messages)
 	if err != nil {
 		return Receipt{}, err
 	}
@@ -75,13 +88,13 @@ func (s *Spool) Send(ctx context.Context, queue string, messages ...Message) (Re
 
 // SendOnce is a Send that is safe to retry: for 5 minutes, another with the
 // same key on the same queue stores nothing and gets the first one's answer.
-// If its messages have other payloads, attributes, groups, delays or TTLs, it is
+// If its messages have other payloads or options, it is
 // refused as fault.KeyReused. A key is 1 to 128 printable ASCII characters.
 func (s *Spool) SendOnce(ctx context.Context, queue, key string, messages ...Message) (Receipt, error) {
 	if err := state.CheckKey("idempotency key", "request", key); err != nil {
 		return Receipt{}, err
 	}
-	send, err := newSend(queue, messages)
+	send, err := s.newSend(queue, messages)
 	if err != nil {
 		return Receipt{}, err
 	}
@@ -91,9 +104,9 @@ func (s *Spool) SendOnce(ctx context.Context, queue, key string, messages ...Mes
 }
 
 // AckAndSend acks a leased message and sends another, to any queue of the
-// spool, or does neither. A duplicate is refused as fault.DedupClaimed.
+// spool, or does neither. A known dedup key is refused as fault.DedupClaimed.
 func (s *Spool) AckAndSend(ctx context.Context, lease Lease, queue string, message Message) (Receipt, error) {
-	send, err := newSend(queue, []Message{message})
+	send, err := s.newSend(queue, []Message{message})
 	if err != nil {
 		return Receipt{}, err
 	}
@@ -117,27 +130,22 @@ func recycle(send *state.Send) {
 	sends.Put(send)
 }
 
-func (s *Spool) send(ctx context.Context, send *state.Send, acked *state.Ref) (Receipt, error) {
-	var bytes int64
+// logBytes is an upper bound on what a send adds to the log.
+func logBytes(send *state.Send) (bytes int64) {
 	for i := range send.Messages {
-		bytes += messageOverhead + int64(send.Messages[i].Size) + int64(len(send.Messages[i].Group))
+		m := &send.Messages[i]
+		bytes += messageOverhead + int64(m.Size) + int64(len(m.Group)+len(m.UniqueKey))
 	}
-	r, err := s.local()
+	return bytes
+}
+
+func (s *Spool) send(ctx context.Context, send *state.Send, acked *state.Ref) (Receipt, error) {
+	room, err := s.admit(logBytes(send), acked != nil)
 	if err != nil {
 		return Receipt{}, err
 	}
-	// A send that replaces a message adds nothing, and may be how a backlog is worked off.
-	if acked == nil && s.node.memory.Full() {
-		return Receipt{}, s.node.outOfMemory()
-	}
-	if err := r.ReserveWaiting(bytes); err != nil {
-		return Receipt{}, err
-	}
-	defer r.ReleaseWaiting(bytes)
-	send.DiskFull = !r.ReserveSpace(bytes)
-	if !send.DiskFull {
-		defer s.node.host.Space.Release(bytes)
-	}
+	defer room.release()
+	send.DiskFull = room.diskFull
 	ids := make([]ID, 0, len(send.Messages))
 	return decide(ctx, s, func(d *state.Decision) (_ Receipt, err error) {
 		var answer state.Receipt
@@ -146,21 +154,36 @@ func (s *Spool) send(ctx context.Context, send *state.Send, acked *state.Ref) (R
 		} else {
 			answer, err = d.AckAndSend(*acked, send)
 		}
-		receipt := Receipt{IDs: ids, Repeat: answer.Repeat, fresh: answer.Fresh, tokens: s.tokens}
-		for _, run := range answer.Runs {
-			for seq := run.First; seq < run.First+event.Seq(run.Count); seq++ {
-				if run.Duplicate {
-					receipt.Duplicates = append(receipt.Duplicates, len(receipt.IDs))
-				}
-				receipt.IDs = append(receipt.IDs, ID(d.IDOf(seq)))
-			}
-		}
+		receipt := newReceipt(d, answer, ids)
+		receipt.tokens = s.tokens
 		return receipt, err
 	})
 }
 
+// newReceipt appends the answer's ids to the empty slice ids.
+func newReceipt(d *state.Decision, answer state.Receipt, ids []ID) Receipt {
+	receipt := Receipt{IDs: ids, Repeat: answer.Repeat, fresh: answer.Fresh}
+	for _, run := range answer.Runs {
+		for seq := run.First; seq < run.First+event.Seq(run.Count); seq++ {
+			if run.Duplicate {
+				receipt.Duplicates = append(receipt.Duplicates, len(receipt.IDs))
+			}
+			receipt.IDs = append(receipt.IDs, ID(d.IDOf(seq)))
+		}
+	}
+	return receipt
+}
+
+// requireFormat2 refuses a feature on any node, before a request is passed on. During
+// an upgrade the primary may run the last release, which would ignore what it does not know.
+func (s *Spool) requireFormat2(feature string) error {
+	return s.node.host.Format().Require(event.Format2, feature)
+}
+
+var errBatchTooLarge = fault.New(fault.TooLarge, "a batch holds at most %d bytes of payload (fixed bound, scope: request)", state.MaxBatchBytes)
+
 // newSend checks the messages and hashes their keys, before the spool is locked.
-func newSend(queue string, messages []Message) (*state.Send, error) {
+func (s *Spool) newSend(queue string, messages []Message) (*state.Send, error) {
 	if len(messages) == 0 || len(messages) > state.MaxSendMessages {
 		return nil, fault.New(fault.Invalid, "a batch holds 1 to %d messages, not %d (fixed bound, scope: request)", state.MaxSendMessages, len(messages))
 	}
@@ -171,11 +194,20 @@ func newSend(queue string, messages []Message) (*state.Send, error) {
 		if err := m.check(); err != nil {
 			return nil, state.AtMessage(i, len(messages), err)
 		}
-		bytes += len(m.Payload) + len(m.Attributes)
+		stored := &send.Messages[i]
+		m.store(stored)
+		bytes += int(stored.Size)
 		if bytes > state.MaxBatchBytes {
-			return nil, fault.New(fault.TooLarge, "a batch holds at most %d bytes of payload (fixed bound, scope: request)", state.MaxBatchBytes)
+			return nil, errBatchTooLarge
 		}
-		send.Messages[i], send.LongestTTL = m.stored(), max(send.LongestTTL, m.TTL)
+		send.LongestTTL, send.LargestBody = max(send.LongestTTL, m.TTL), max(send.LargestBody, len(m.Payload))
+		if m.hasJobOptions() {
+			if err := s.requireFormat2("a header, priority, time of delivery or unique key"); err != nil {
+				return nil, err
+			}
+			send.LatestDelivery = max(send.LatestDelivery, stored.DeliverAt)
+			send.HasPriorities, send.HasUniqueKeys = send.HasPriorities || m.Priority != 0, send.HasUniqueKeys || m.UniqueKey != ""
+		}
 		if m.ExactDelay && m.Delay == 0 {
 			send.Undelayed = append(send.Undelayed, i)
 		}
@@ -195,14 +227,24 @@ func newSend(queue string, messages []Message) (*state.Send, error) {
 	return send, nil
 }
 
-func (m *Message) stored() event.Message {
-	payload := m.Payload
-	if len(m.Attributes) > 0 {
-		payload = slices.Concat(payload, m.Attributes)
+// hasJobOptions leaves out a trace context. HTTP clients add that by themselves, and it may be dropped.
+func (m *Message) hasJobOptions() bool {
+	return m.Priority != 0 || m.UniqueKey != "" || !m.DeliverAt.IsZero() ||
+		slices.ContainsFunc(m.Headers, func(h Header) bool { return !isTraceHeader(h) })
+}
+
+func (m *Message) store(into *event.Message) {
+	payload, attributes := m.Payload, m.Attributes
+	if len(m.Headers) > 0 {
+		attributes = Envelope{Headers: m.Headers}.Encode()
 	}
-	return event.Message{
-		Size: uint32(len(payload)), Payload: payload, AttributeBytes: uint32(len(m.Attributes)),
+	if len(attributes) > 0 {
+		payload = slices.Concat(payload, attributes)
+	}
+	*into = event.Message{
+		Size: uint32(len(payload)), Payload: payload, AttributeBytes: uint32(len(attributes)),
 		Group: m.Group, DelayMillis: state.WholeMillis(m.Delay), TTLSeconds: state.WholeSeconds(m.TTL), Sender: m.Sender,
+		Priority: uint8(m.Priority), UniqueKey: m.UniqueKey, DeliverAt: instantOr(m.DeliverAt, 0),
 	}
 }
 
@@ -220,8 +262,22 @@ func (m *Message) check() error {
 	if err == nil && m.DedupWindow != 0 {
 		err = state.CheckDedupWindow(m.DedupWindow)
 	}
+	if err == nil && m.UniqueKey != "" {
+		err = state.CheckKey("unique key", "message", m.UniqueKey)
+	}
+	size := len(m.Payload) + len(m.Attributes)
+	if err == nil && len(m.Headers) > 0 {
+		err = checkHeaders(m.Headers)
+		size += 2 * MaxHeaderBytes // That is more than they can take when they are stored.
+	}
 	switch {
-	case len(m.Payload)+len(m.Attributes) > state.MaxPayloadBytes:
+	case m.Priority < 0 || m.Priority > event.MaxPriority:
+		return fault.New(fault.Invalid, "the priority must be 0 to %d (fixed bound, scope: message), not %d", event.MaxPriority, m.Priority)
+	case m.Delay != 0 && !m.DeliverAt.IsZero():
+		return fault.New(fault.Invalid, "give a delay or a time of delivery (deliverAt), not both")
+	case len(m.Headers) > 0 && len(m.Attributes) > 0:
+		return fault.New(fault.Invalid, "give headers or attributes, not both")
+	case size > state.MaxPayloadBytes:
 		return fault.New(fault.TooLarge, "a payload is at most %d bytes (fixed bound, scope: message)", state.MaxPayloadBytes)
 	case m.DedupKey != "" && m.DedupHash != nil:
 		return fault.New(fault.Invalid, "give a dedup key or its hash, not both")

@@ -59,15 +59,48 @@ func (s *Spool) AckBatch(ctx context.Context, leases []Lease) (stale []int, err 
 // backoff. If it has no attempts left, it moves to the queue's dead-letter queue
 // or, without one, fails.
 func (s *Spool) Nack(ctx context.Context, lease Lease) error {
-	return s.settle(ctx, lease, func(d *state.Decision, ref state.Ref) error { return d.Nack(ref, nil) })
+	return s.NackWith(ctx, lease, Failure{})
 }
 
 // NackAfter is Nack with a delay of up to a week, which overrides the queue's backoff.
 func (s *Spool) NackAfter(ctx context.Context, lease Lease, delay time.Duration) error {
-	if err := state.CheckDelay(delay); err != nil {
-		return err
+	return s.NackWith(ctx, lease, Failure{Delay: &delay})
+}
+
+// Failure is how an attempt has failed.
+type Failure struct {
+	// Error, unless it is empty, becomes the message's LastError and goes into its history.
+	// Its first 4 KiB are kept, as valid UTF-8. None is kept while the disk is full.
+	Error string
+	// Delay, unless it is nil, is as in NackAfter.
+	Delay *time.Duration
+}
+
+// NackWith is Nack with an error, a delay or both.
+func (s *Spool) NackWith(ctx context.Context, lease Lease, failure Failure) error {
+	if failure.Delay != nil {
+		if err := state.CheckDelay(*failure.Delay); err != nil {
+			return err
+		}
 	}
-	return s.settle(ctx, lease, func(d *state.Decision, ref state.Ref) error { return d.Nack(ref, &delay) })
+	return s.settleWithError(ctx, lease, failure.Error, func(d *state.Decision, ref state.Ref, reason string) error {
+		return d.Nack(ref, failure.Delay, reason)
+	})
+}
+
+// settleWithError drops an error that the disk has no room for. Errors could otherwise
+// use up the reserve that lets a full disk be drained.
+func (s *Spool) settleWithError(ctx context.Context, lease Lease, reason string, command func(*state.Decision, state.Ref, string) error) error {
+	reason = state.CutError(reason, state.MaxErrorBytes)
+	if r, err := s.local(); err == nil && reason != "" {
+		bytes := 3 * int64(len(reason)) // It is written to the log, and then to both checkpoints.
+		if r.ReserveSpace(bytes) {
+			defer r.Space.Release(bytes)
+		} else {
+			reason = ""
+		}
+	}
+	return s.settle(ctx, lease, func(d *state.Decision, ref state.Ref) error { return command(d, ref, reason) })
 }
 
 // Release gives a message back without counting an attempt, to be delivered
@@ -81,8 +114,11 @@ func (s *Spool) Release(ctx context.Context, lease Lease, delay time.Duration) e
 
 // Fail sets a message aside until it is recovered, discarded or expires. It stays
 // in its own queue, even if that has a dead-letter rule.
-func (s *Spool) Fail(ctx context.Context, lease Lease) error {
-	return s.settle(ctx, lease, (*state.Decision).Fail)
+func (s *Spool) Fail(ctx context.Context, lease Lease) error { return s.FailWith(ctx, lease, "") }
+
+// FailWith is Fail with the text of an error, which is kept as a Failure's is.
+func (s *Spool) FailWith(ctx context.Context, lease Lease, reason string) error {
+	return s.settleWithError(ctx, lease, reason, (*state.Decision).Fail)
 }
 
 // Discard removes a message as unwanted.

@@ -93,6 +93,8 @@ type storm struct {
 	callers sync.WaitGroup
 	// damaged is the one node whose files have been damaged.
 	damaged string
+	// alongside, unless it is nil, starts more traffic.
+	alongside func(keepDoing)
 }
 
 func (s *storm) fork() *rand.Rand { return rand.New(rand.NewPCG(s.chance.Uint64(), 0)) }
@@ -178,6 +180,9 @@ func (s *storm) amidTraffic(run func(keepDoing)) {
 			cl := s.newClient(r)
 			keepDoing(cl.chance, s.millis(40, 200, 600), cl.act)
 		}
+	}
+	if s.alongside != nil {
+		s.alongside(keepDoing)
 	}
 	run(keepDoing)
 	over.Store(true)

@@ -136,7 +136,7 @@ func (s *Spool) Read(ctx context.Context, queue string, query MessageQuery) ([]S
 		filter.States = append(filter.States, event.Unavailable)
 	}
 	for {
-		seen, err := decide(ctx, s, func(d *state.Decision) ([]state.MessageView, error) { return d.Messages(queue, filter) })
+		seen, err := s.list(ctx, queue, query.Error, filter)
 		if err != nil || len(seen) == 0 {
 			return nil, err
 		}

@@ -119,7 +119,7 @@ func TestReceiveBatchShapes(t *testing.T) {
 	got := r.call("POST /queues/q/recv-batch?max=2", "").Want(200)
 	for i, body := range []string{`"body":""`, `"bodyBase64":"/w=="`} {
 		path := fmt.Sprint("messages.", i)
-		got.Has(path, fmt.Sprintf(`{"lease":%q,"id":%q,"retries":0,"createdAt":%q,"leaseExpiresAt":%q,"group":"g",%s}`,
+		got.Has(path, fmt.Sprintf(`{"lease":%q,"id":%q,"retries":0,"attempt":1,"createdAt":%q,"leaseExpiresAt":%q,"group":"g",%s}`,
 			got.Text(path+".lease"), ids.Text(fmt.Sprint("ids.", i)), at(0), at(5*time.Minute), body))
 	}
 

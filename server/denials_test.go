@@ -19,17 +19,18 @@ import (
 // A native use is named by its last words, and a Zaqar one whole.
 var boundBy = map[string][]string{
 	"SendMessage": {
-		"/send", "/send-batch", "/ack-and-send", "/replay",
+		"/send", "/send-batch", "/ack-and-send", "/replay", "/commit?", "PUT " + ownQueue + "/schedules/*s",
 		"POST /v1/queues/*q/messages", "POST /v1.1/queues/*q/messages", "POST /v2/queues/*q/messages",
 	},
 	"ReceiveMessage": {
 		"/recv?waitSeconds=0", "/recv-batch?waitSeconds=0", "/inspect", "/search", "/replay", "/*{free}/history",
+		"/schedules", "GET " + ownQueue + "/schedules/*s",
 		"GET " + ownQueue + "/messages", "GET " + ownQueue + "/messages/*{free}", "POST " + ownQueue + "/redrive",
 		"GET /queues/*q/messages", "GET /queues/*q/messages/*{free}", "DELETE /v2/queues/*q/messages?pop=1",
 		"POST /queues/*q/claims", "GET /queues/*q/claims/*{claim}",
 	},
 	"DeleteMessage": {
-		"/ack", "/ack-batch", "/ack-and-send", "/discard", "/discard-failed", "POST " + ownQueue + "/redrive",
+		"/ack", "/ack-batch", "/ack-and-send", "/commit", "/discard", "/discard-failed", "POST " + ownQueue + "/redrive",
 		"DELETE /queues/*q/messages?ids={free}", "DELETE /v2/queues/*q/messages?pop=1",
 		"DELETE /queues/*q/messages/*{free}", "DELETE /queues/*q/messages/*{claimed}?claim_id={claim}",
 	},
@@ -41,7 +42,9 @@ var boundBy = map[string][]string{
 		"GET " + ownQueue, "/expiring?retentionSeconds=60",
 		"GET /queues/*q", "HEAD /queues/*q", "GET /queues/*q/metadata", "GET /queues/*q/stats",
 	},
-	"SetQueueAttributes":    {"PATCH " + ownQueue, "PATCH /queues/*q", "PUT /queues/*q/metadata"},
+	"SetQueueAttributes": {
+		"PATCH " + ownQueue, "PUT " + ownQueue + "/schedules/*s", "DELETE " + ownQueue + "/schedules/*s", "PATCH /queues/*q", "PUT /queues/*q/metadata",
+	},
 	"PurgeQueue":            {"/purge"},
 	"DeleteQueue":           {"DELETE " + ownQueue + "?mode=force", "DELETE /queues/*q"},
 	"StartMessageMoveTask":  {"POST " + ownQueue + "/redrive"},
@@ -81,7 +84,7 @@ func (d denial) deny(queue string, actions ...string) {
 func TestDenyBindsEveryRouteToTheQueue(t *testing.T) {
 	d := newDenial(t)
 	for _, use := range slices.Concat(nativeUses, zaqarUses) {
-		if !strings.Contains(use.route, "/*q") && !strings.Contains(use.header+use.body, "{lease}") && use.header != byHandle {
+		if !strings.Contains(use.route, "/*q") && !strings.Contains(use.body, `"queue":"q"`) && !strings.Contains(use.header+use.body, "{lease}") && use.header != byHandle {
 			continue
 		}
 		names := d.stock(d.acme, "private")

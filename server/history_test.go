@@ -50,7 +50,7 @@ func TestAMessageHistoryIsFoundByTheIDOfAnyAPI(t *testing.T) {
 	r.Clock.Advance(time.Second)
 	r.call("POST /ack", "", lease(r.recv())).Want(204)
 	for _, id := range []string{"1-1", sqsID, strings.ToUpper(sqsID)} {
-		r.call("GET /queues/q/messages/"+id+"/history", "").Want(200).Has("", `{"id":"1-1","complete":true,"items":[
+		r.call("GET /queues/q/messages/"+id+"/history", "").Want(200).Has("", `{"id":"1-1","sqsMessageId":"`+sqsID+`","complete":true,"items":[
 			{"position":"`+position(1, 1)+`","time":"`+at(0)+`","kind":"sent","queue":"q","id":"1-1","state":"visible","size":3},
 			{"position":"`+position(2, 1)+`","time":"`+at(time.Second)+`","kind":"leased","queue":"q","id":"1-1","state":"pending","until":"`+at(301*time.Second)+`"},
 			{"position":"`+position(3, 1)+`","time":"`+at(time.Second)+`","kind":"acked","queue":"q","id":"1-1"}]}`)

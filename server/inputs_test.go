@@ -54,7 +54,7 @@ func TestSpoolersHeadersCanBeSpelledBobbin(t *testing.T) {
 var (
 	// takenParameters finds the list in the refusal of an unknown parameter.
 	takenParameters = regexp.MustCompile(`; it takes (?:none|(.*))$`)
-	nativeHeaders   = strings.Fields("Lease Handle Queue Delay Delay-Seconds Dedup-String Dedup-Hash Group Idempotency-Key Other")
+	nativeHeaders   = strings.Fields("Lease Handle Queue Delay Delay-Seconds Dedup-String Dedup-Hash Group Idempotency-Key Priority Deliver-At Unique-Key Types Other")
 )
 
 // Every request here has an input that is refused, so none reaches its handler.

@@ -26,17 +26,17 @@ func chunk(content string) string                { return fmt.Sprintf("%x\r\n%s\
 func TestOversizeIsRefusedBeforeTheBodyIsRead(t *testing.T) {
 	r := newRig(t, "")
 	for _, c := range []struct{ request, limit string }{
-		{head(sendOne, length(65537)), "65536.*scope: message"},
+		{head(sendOne, length(1<<20+1)), "65536.*scope: message"},
 		{head(sendOne, length(1<<50)), "65536.*scope: message"},
-		{head(sendOne, length(65537), expect100), "65536.*scope: message"},
-		{head(sendOne, chunked) + chunk(xs(65536)) + "1\r\n", "65536.*scope: message"},
+		{head(sendOne, length(1<<20+1), expect100), "65536.*scope: message"},
+		{head(sendOne, chunked) + chunk(xs(1<<20)) + "1\r\n", "65536.*scope: message"},
 		{head(sendBatch, length(8<<20+1)), "8388608.*scope: request"},
 		{head(sendBatch, length(8<<20+1), expect100), "8388608.*scope: request"},
 		{head(sendBatch, chunked) + "800001\r\n", "8388608.*scope: request"},
-		{head("POST /queues/q/send?x=/send-batch", length(65537)), "65536"},
+		{head("POST /queues/q/send?x=/send-batch", length(1<<20+1)), "65536"},
 		{head("POST /queues/q/send-batch/../send", length(65537)), "65536"},
 		{head("GET /queues/q/send-batch", length(65537)), "65536"},
-		{servertest.Head("POST http://bobbin.test"+spool+"/queues/q/send", length(65537)), "65536.*scope: message"},
+		{servertest.Head("POST http://bobbin.test"+spool+"/queues/q/send", length(1<<20+1)), "65536.*scope: message"},
 	} {
 		conn := r.Dial().Send(c.request)
 		got := conn.Reply()
@@ -68,7 +68,7 @@ func TestChunkedAndExpectedBodiesWithinTheLimit(t *testing.T) {
 	require.Equal(t, []string{xs(65536), "a", xs(65536), "b", xs(65536), "b", ""}, r.drain())
 
 	// A batch's larger limit must not stay with the connection.
-	conn.Send(head(sendOne, length(65537))).Reply().Want(413)
+	conn.Send(head(sendOne, length(1<<20+1))).Reply().Want(413)
 }
 
 func TestTruncatedRequestStoresNothing(t *testing.T) {

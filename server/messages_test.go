@@ -91,6 +91,7 @@ func TestHandleShowsAMessageAsItStands(t *testing.T) {
 		got := r.call("POST /inspect", "", handle).Want(200)
 		require.Equal(t, "a", got.Body)
 		require.Equal(t, headers, spoolerHeaders(got))
+		item["sqsMessageId"] = got.Header.Get("Bobbin-Sqs-Message-Id")
 		require.Equal(t, item, r.call("GET /queues/q/messages?state="+state, "").JSON("items.0"))
 	}
 	check(handle(sent), "delayed", "Message-Visible-At", "visibleAt", at(time.Minute))

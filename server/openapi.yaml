@@ -34,13 +34,19 @@ paths:
       operationId: send
       tags: [messages]
       summary: Send a message
-      description: "The body is the payload, of up to 64 KiB, whatever its type."
+      description: "The body is the payload, whatever its type. It is at most 64 KiB, or the queue's maxMessageBytes. Each header Bobbin-Header-NAME travels with it."
       parameters:
         - $ref: "#/components/parameters/delaySeconds"
         - $ref: "#/components/parameters/delay"
         - $ref: "#/components/parameters/dedupString"
         - $ref: "#/components/parameters/dedupHash"
         - $ref: "#/components/parameters/group"
+        - $ref: "#/components/parameters/priority"
+        - $ref: "#/components/parameters/deliverAt"
+        - $ref: "#/components/parameters/uniqueKey"
+        - $ref: "#/components/parameters/types"
+        - $ref: "#/components/parameters/traceparent"
+        - $ref: "#/components/parameters/tracestate"
         - $ref: "#/components/parameters/wantHandle"
         - $ref: "#/components/parameters/idempotencyKey"
       requestBody:
@@ -69,12 +75,18 @@ paths:
         - $ref: "#/components/parameters/delaySeconds"
         - $ref: "#/components/parameters/delay"
         - $ref: "#/components/parameters/group"
+        - $ref: "#/components/parameters/priority"
+        - $ref: "#/components/parameters/deliverAt"
+        - $ref: "#/components/parameters/types"
+        - $ref: "#/components/parameters/traceparent"
+        - $ref: "#/components/parameters/tracestate"
         - $ref: "#/components/parameters/idempotencyKey"
       requestBody:
         required: true
         content:
           application/json: {schema: {$ref: "#/components/schemas/Batch"}}
           application/x-ndjson: {schema: {type: string, description: One payload a line}}
+          application/vnd.bobbin.described-frames: {schema: {$ref: "#/components/schemas/Frames"}}
           application/vnd.bobbin.frames: {schema: {$ref: "#/components/schemas/Frames"}}
       responses:
         "201":
@@ -107,6 +119,11 @@ paths:
             Spooler-Message-Created-At: {$ref: "#/components/headers/Spooler-Message-Created-At"}
             Spooler-Lease-Expires-At: {$ref: "#/components/headers/Spooler-Lease-Expires-At"}
             Bobbin-Group: {$ref: "#/components/headers/Bobbin-Group"}
+            Bobbin-Priority: {$ref: "#/components/headers/Bobbin-Priority"}
+            Bobbin-Last-Error: {$ref: "#/components/headers/Bobbin-Last-Error"}
+            Bobbin-Types: {$ref: "#/components/headers/Bobbin-Types"}
+            Bobbin-Headers-Omitted: {$ref: "#/components/headers/Bobbin-Headers-Omitted"}
+            Bobbin-Attempt: {$ref: "#/components/headers/Bobbin-Attempt"}
           content:
             application/octet-stream: {schema: {$ref: "#/components/schemas/Payload"}}
         "204": {description: None came in time}
@@ -119,7 +136,7 @@ paths:
       operationId: receiveBatch
       tags: [messages]
       summary: Lease several messages
-      description: "If Accept names frames, a message is two: the text `LEASE ID RETRIES`, and the payload."
+      description: "If Accept names frames, a message is two: the text `LEASE ID RETRIES` with any words of the form key=value, and the payload."
       parameters:
         - $ref: "#/components/parameters/waitSeconds"
         - $ref: "#/components/parameters/wait"
@@ -235,6 +252,12 @@ paths:
         - $ref: "#/components/parameters/dedupString"
         - $ref: "#/components/parameters/dedupHash"
         - $ref: "#/components/parameters/group"
+        - $ref: "#/components/parameters/priority"
+        - $ref: "#/components/parameters/deliverAt"
+        - $ref: "#/components/parameters/uniqueKey"
+        - $ref: "#/components/parameters/types"
+        - $ref: "#/components/parameters/traceparent"
+        - $ref: "#/components/parameters/tracestate"
         - $ref: "#/components/parameters/wantHandle"
       requestBody:
         content:
@@ -245,6 +268,35 @@ paths:
           headers:
             Spooler-Message-Id: {$ref: "#/components/headers/Spooler-Message-Id"}
             Spooler-Handle: {$ref: "#/components/headers/Spooler-Handle"}
+        "200":
+          description: "The ack is done, and this message holds the unique key"
+          headers:
+            Spooler-Message-Id: {$ref: "#/components/headers/Spooler-Message-Id"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/spools/{spool}/commit:
+    parameters:
+      - $ref: "#/components/parameters/spool"
+    post:
+      operationId: commit
+      tags: [messages]
+      summary: "Ack some messages and send others, all or none"
+      parameters:
+        - $ref: "#/components/parameters/idempotencyKey"
+        - $ref: "#/components/parameters/traceparent"
+        - $ref: "#/components/parameters/tracestate"
+      requestBody:
+        required: true
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/Commit"}}
+      responses:
+        "201":
+          description: All is done
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Receipt"}}
+        "200":
+          description: "A repeat, with the first ids"
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Receipt"}}
         default: {$ref: "#/components/responses/Error"}
   /v1/spools/{spool}/discard:
     parameters:
@@ -342,6 +394,63 @@ paths:
         "204": {description: Gone}
         "202": {description: Draining}
         default: {$ref: "#/components/responses/Error"}
+  /v1/spools/{spool}/queues/{queue}/schedules:
+    parameters:
+      - $ref: "#/components/parameters/spool"
+      - $ref: "#/components/parameters/queue"
+    get:
+      operationId: listSchedules
+      tags: [queues]
+      summary: List a queue's schedules
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/after"
+      responses:
+        "200":
+          description: By name
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/SchedulePage"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/spools/{spool}/queues/{queue}/schedules/{name}:
+    parameters:
+      - $ref: "#/components/parameters/spool"
+      - $ref: "#/components/parameters/queue"
+      - {name: name, in: path, required: true, schema: {type: string}}
+    get:
+      operationId: describeSchedule
+      tags: [queues]
+      summary: Describe a schedule
+      responses:
+        "200":
+          description: The schedule
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Schedule"}}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: setSchedule
+      tags: [queues]
+      summary: Make or replace a schedule
+      requestBody:
+        required: true
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/Schedule"}}
+      responses:
+        "201":
+          description: Made
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Schedule"}}
+        "200":
+          description: Replaced
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Schedule"}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteSchedule
+      tags: [queues]
+      summary: Delete a schedule
+      responses:
+        "204": {description: Done}
+        default: {$ref: "#/components/responses/Error"}
   /v1/spools/{spool}/queues/{queue}/expiring:
     parameters:
       - $ref: "#/components/parameters/spool"
@@ -384,6 +493,8 @@ paths:
         - $ref: "#/components/parameters/after"
         - $ref: "#/components/parameters/wantHandle"
         - {name: state, in: query, schema: {$ref: "#/components/schemas/State"}, description: Only those in it}
+        - $ref: "#/components/parameters/error"
+        - {name: headers, in: query, schema: {type: boolean}, description: "Read each message, to give its headers too"}
       responses:
         "200":
           description: Oldest first
@@ -440,6 +551,12 @@ paths:
             Spooler-Message-Created-At: {$ref: "#/components/headers/Spooler-Message-Created-At"}
             Spooler-Lease-Expires-At: {$ref: "#/components/headers/Spooler-Lease-Expires-At"}
             Bobbin-Group: {$ref: "#/components/headers/Bobbin-Group"}
+            Bobbin-Priority: {$ref: "#/components/headers/Bobbin-Priority"}
+            Bobbin-Last-Error: {$ref: "#/components/headers/Bobbin-Last-Error"}
+            Bobbin-Types: {$ref: "#/components/headers/Bobbin-Types"}
+            Bobbin-Headers-Omitted: {$ref: "#/components/headers/Bobbin-Headers-Omitted"}
+            Bobbin-Sqs-Message-Id: {$ref: "#/components/headers/Bobbin-Sqs-Message-Id"}
+            Bobbin-Unique-Key: {$ref: "#/components/headers/Bobbin-Unique-Key"}
             Spooler-Message-State: {$ref: "#/components/headers/Spooler-Message-State"}
             Spooler-Message-Visible-At: {$ref: "#/components/headers/Spooler-Message-Visible-At"}
             Spooler-Message-Expires-At: {$ref: "#/components/headers/Spooler-Message-Expires-At"}
@@ -468,6 +585,8 @@ paths:
       operationId: recoverFailed
       tags: [repair]
       summary: Recover every failed message
+      parameters:
+        - $ref: "#/components/parameters/error"
       responses:
         "200":
           description: How many
@@ -482,6 +601,8 @@ paths:
       operationId: discardFailed
       tags: [repair]
       summary: Remove every failed message
+      parameters:
+        - $ref: "#/components/parameters/error"
       responses:
         "200":
           description: How many
@@ -1005,6 +1126,13 @@ components:
     dedupString: {name: Spooler-Dedup-String, in: header, schema: {type: string, minLength: 1, maxLength: 128}, description: A repeat within the queue's dedup window is not stored}
     dedupHash: {name: Spooler-Dedup-Hash, in: header, schema: {type: string, pattern: "^[0-9a-fA-F]{32}$"}, description: "In place of the string, the first 16 bytes of its SHA-256"}
     group: {name: Bobbin-Group, in: header, schema: {type: string, minLength: 1, maxLength: 128}, description: "The order key on a FIFO queue, and the tenant on any other"}
+    priority: {name: Bobbin-Priority, in: header, schema: {type: integer, minimum: 0, maximum: 9}, description: Higher goes first. A FIFO queue takes only 0.}
+    deliverAt: {name: Bobbin-Deliver-At, in: header, schema: {type: string, format: date-time}, description: "In place of a delay, when it becomes visible; up to 366 days ahead"}
+    uniqueKey: {name: Bobbin-Unique-Key, in: header, schema: {type: string, minLength: 1, maxLength: 128}, description: Nothing is stored while a message with the key is not done}
+    types: {name: Bobbin-Types, in: header, schema: {type: string}, description: "The types of the Bobbin-Header- lines that are no plain strings, as in count=Number&logo=Binary"}
+    traceparent: {name: traceparent, in: header, schema: {type: string}, description: "A W3C trace context, which travels with the message"}
+    tracestate: {name: tracestate, in: header, schema: {type: string}, description: Travels with traceparent}
+    error: {name: error, in: query, schema: {type: string, minLength: 1, maxLength: 1024}, description: Only the messages whose last error contains it}
     idempotencyKey: {name: Bobbin-Idempotency-Key, in: header, schema: {type: string, minLength: 1, maxLength: 128}, description: Makes the request safe to repeat for 5 minutes}
 
   headers:
@@ -1018,11 +1146,18 @@ components:
     Spooler-Message-Expires-At: {schema: {type: string, format: date-time}, description: Absent if it never expires}
     Spooler-Lease-Expires-At: {schema: {type: string, format: date-time}, description: Absent unless it has a lease with a timeout}
     Bobbin-Group: {schema: {type: string}, description: Absent if it has none}
+    Bobbin-Attempt: {schema: {type: integer}, description: "The number of this delivery, through every API. Absent for the first."}
+    Bobbin-Priority: {schema: {type: integer}, description: Absent if it is 0}
+    Bobbin-Last-Error: {schema: {type: string}, description: "Its first 512 bytes, percent-encoded"}
+    Bobbin-Types: {schema: {type: string}, description: The types of the Bobbin-Header- lines that are no plain strings}
+    Bobbin-Headers-Omitted: {schema: {type: integer}, description: How many of its headers did not fit in this reply's head}
+    Bobbin-Unique-Key: {schema: {type: string}, description: Absent if it has none}
+    Bobbin-Sqs-Message-Id: {schema: {type: string}, description: Its id as SQS spells it}
 
   requestBodies:
     Reason:
       content:
-        text/plain: {schema: {type: string, description: What went wrong. The server does not keep it.}}
+        text/plain: {schema: {type: string, description: What went wrong. Its first 4 KiB become the message's lastError.}}
 
   responses:
     Error:
@@ -1059,6 +1194,57 @@ components:
         delaySeconds: {type: integer, minimum: 0, maximum: 604800}
         dedupKey: {type: string}
         group: {type: string}
+        priority: {type: integer, minimum: 0, maximum: 9}
+        deliverAt: {type: string, format: date-time, description: In place of a delay; up to 366 days ahead}
+        uniqueKey: {type: string}
+        headers: {$ref: "#/components/schemas/Headers"}
+        headerTypes: {$ref: "#/components/schemas/HeaderTypes"}
+    Commit:
+      type: object
+      properties:
+        ack: {type: array, maxItems: 1000, items: {type: string}, description: Leases}
+        send: {type: array, maxItems: 1000, items: {$ref: "#/components/schemas/Outgoing"}}
+    Outgoing:
+      type: object
+      description: A NewMessage and its queue
+      required: [queue]
+      properties:
+        queue: {type: string}
+        body: {type: string}
+        bodyBase64: {type: string, format: byte}
+        delaySeconds: {type: integer, minimum: 0, maximum: 604800}
+        dedupKey: {type: string}
+        group: {type: string}
+        priority: {type: integer, minimum: 0, maximum: 9}
+        deliverAt: {type: string, format: date-time, description: In place of a delay; up to 366 days ahead}
+        uniqueKey: {type: string}
+        headers: {$ref: "#/components/schemas/Headers"}
+        headerTypes: {$ref: "#/components/schemas/HeaderTypes"}
+    Schedule:
+      type: object
+      required: [cron]
+      properties:
+        name: {type: string}
+        cron: {type: string, description: "Five fields, or such as @hourly or @every 90s"}
+        timeZone: {type: string, default: UTC}
+        paused: {type: boolean}
+        body: {type: string}
+        bodyBase64: {type: string, format: byte}
+        delaySeconds: {type: integer, minimum: 0, maximum: 604800}
+        group: {type: string}
+        priority: {type: integer, minimum: 0, maximum: 9}
+        uniqueKey: {type: string}
+        headers: {$ref: "#/components/schemas/Headers"}
+        headerTypes: {$ref: "#/components/schemas/HeaderTypes"}
+        next: {type: array, items: {type: string, format: date-time}, description: "The coming ticks, up to five. A request's are ignored."}
+    SchedulePage:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Schedule"}}
+        next: {type: string}
+    Headers: {type: object, additionalProperties: {type: string}, description: "By name. They are the message's SQS attributes, and a binary value is in base64."}
+    HeaderTypes: {type: object, additionalProperties: {type: string}, description: "The type of each header that is no plain string: Number or Binary, or any type with a dot and a label"}
     Receipt:
       type: object
       required: [ids]
@@ -1082,6 +1268,11 @@ components:
         group: {type: string}
         body: {type: string, description: If the payload is UTF-8}
         bodyBase64: {type: string, format: byte, description: Otherwise}
+        attempt: {type: integer, description: "The number of this delivery, through every API"}
+        priority: {type: integer, minimum: 0, maximum: 9}
+        lastError: {type: string, description: Of the latest attempt that gave one}
+        headers: {$ref: "#/components/schemas/Headers"}
+        headerTypes: {$ref: "#/components/schemas/HeaderTypes"}
     AckResult:
       type: object
       required: [acked, stale]
@@ -1115,6 +1306,11 @@ components:
         retryBackoff: {$ref: "#/components/schemas/Backoff"}
         deadLetter: {$ref: "#/components/schemas/DeadLetter"}
         recvRateLimit: {$ref: "#/components/schemas/RateLimit"}
+        groupRateLimit: {$ref: "#/components/schemas/RateLimit"}
+        maxPending: {type: integer, format: int64, minimum: 0, maximum: 2147483647, nullable: true, description: "Most messages in flight, over all receivers and APIs. Default: no cap."}
+        maxPendingPerGroup: {type: integer, format: int64, minimum: 0, maximum: 2147483647, nullable: true, description: "Most messages of one group in flight. A group at its cap holds no other back. Default: no cap."}
+        paused: {type: boolean, description: "Delivers nothing, while sends go on. Default: false."}
+        maxMessageBytes: {type: integer, format: int64, minimum: 0, maximum: 1048576, nullable: true, description: "Largest payload that the queue takes. It replaces the native API's 64 KiB, and is SQS's MaximumMessageSize. Default: each API's."}
         delaySeconds: {type: integer, format: int64, minimum: 0, maximum: 604800, description: "Delays each message that is sent with no delay of its own. Default: 0."}
         dedupWindowSeconds: {type: integer, format: int64, minimum: 0, maximum: 300, description: "How long a dedup key is remembered. With 0 keys are refused. A change forgets all keys, except on a FIFO queue. Default: 0."}
         retentionSeconds: {type: integer, format: int64, minimum: 0, nullable: true, description: "How long a message is kept after it first becomes visible. At most the plan's cap, or 100 years. Default: the plan's."}
@@ -1183,6 +1379,12 @@ components:
         leaseExpiresAt: {type: string, format: date-time}
         expiresAt: {type: string, format: date-time}
         handle: {type: string}
+        sqsMessageId: {type: string, description: The id as SQS spells it}
+        priority: {type: integer, minimum: 0, maximum: 9}
+        uniqueKey: {type: string}
+        lastError: {type: string, description: Of the latest attempt that gave one}
+        headers: {$ref: "#/components/schemas/Headers"}
+        headerTypes: {$ref: "#/components/schemas/HeaderTypes"}
         size: {type: integer, description: Of the whole payload}
         offset: {type: integer, description: Where the part that a search gives starts}
         body: {type: string, description: If the bytes are UTF-8}
@@ -1196,6 +1398,7 @@ components:
         state: {$ref: "#/components/schemas/State"}
         after: {type: string}
         limit: {type: integer, minimum: 0, maximum: 1000}
+        error: {type: string, description: Only the messages whose last error contains it}
     SearchPage:
       type: object
       required: [items, searched]
@@ -1218,6 +1421,7 @@ components:
       properties:
         destination: {type: string, description: "If absent, the queue that each dead letter came from"}
         perSecond: {type: integer, minimum: 0, maximum: 1000000, description: 0 sets no pace}
+        error: {type: string, description: Only the messages whose last error contains it}
     Redrive:
       type: object
       required: [startedAt, status, moved, total]
@@ -1228,6 +1432,7 @@ components:
         status: {type: string, enum: [running, completed, cancelled, lost_destination, unknown_origin, left_failed_messages, left_unreadable_messages]}
         moved: {type: integer, format: int64}
         total: {type: integer, format: int64}
+        error: {type: string, description: Only the messages whose last error contains it}
     HistorySettings:
       type: object
       properties:
@@ -1269,6 +1474,10 @@ components:
         otherQueue: {type: string, description: "Where a dead letter came from, or a move led"}
         newId: {type: string}
         lost: {$ref: "#/components/schemas/Gap"}
+        priority: {type: integer, minimum: 0, maximum: 9}
+        uniqueKey: {type: string}
+        error: {type: string, description: The reason of a nack or a fail}
+        schedule: {type: string}
     MessageHistory:
       type: object
       required: [id, items, complete]
@@ -1277,6 +1486,9 @@ components:
         items: {type: array, items: {$ref: "#/components/schemas/Event"}}
         next: {type: string}
         complete: {type: boolean, description: Whether history has all its events}
+        sqsMessageId: {type: string, description: The id as SQS spells it}
+        headers: {$ref: "#/components/schemas/Headers"}
+        headerTypes: {$ref: "#/components/schemas/HeaderTypes"}
     ReplayTerms:
       type: object
       description: It has either from or undo

@@ -54,7 +54,7 @@ func TestOpenAPIHasEveryFieldOfTheClientsShapes(t *testing.T) {
 		client.HistorySettings{}, client.History{}, client.Gap{}, client.Event{}, client.MessageHistory{}, client.ReplayTerms{}, client.Replay{},
 		client.Account{}, client.AccountChange{}, client.Caps{}, client.KeyTerms{}, client.Key{}, client.Identity{}, client.Replication{},
 		client.SpoolReplicas{}, client.Member{}, client.Cluster{}, client.Node{}, client.NodeAddress{}, client.NodeChoice{}, client.Removal{}, client.RecoveryPoint{},
-		client.Follower{}, client.Following{},
+		client.Follower{}, client.Following{}, client.Schedule{},
 	} {
 		var fields []string
 		for _, field := range reflect.VisibleFields(reflect.TypeOf(shape)) {
@@ -71,7 +71,9 @@ func TestRequestsAndRepliesAreAsOpenAPISays(t *testing.T) {
 	r := newRigWith(t, servertest.Options{Dir: t.TempDir()}, "")
 	document, operations := r.servedOpenAPI()
 	for _, schema := range document.Components.Schemas { // Clients must allow for new fields, but none may be missing here.
-		schema.Value.AdditionalProperties.Has = new(false)
+		if schema.Value.AdditionalProperties.Schema == nil {
+			schema.Value.AdditionalProperties.Has = new(false)
+		}
 	}
 	operator := r.user("default", engine.RoleAdmin, "")
 	for _, use := range nativeUses {

@@ -17,7 +17,8 @@ func TestShapesOfNewQueueAndSpool(t *testing.T) {
 		created := r.call("PUT /queues/"+name, body).Want(201)
 		created.Has("", fmt.Sprintf(`{"name":%q,"uid":%q,"createdAt":%q,"state":"active","stats":%s,"settings":{
 			"leaseTimeoutSeconds":300,"maxRetries":10,"delaySeconds":0,"dedupWindowSeconds":0,"retentionSeconds":0,"effectiveRetentionSeconds":0,
-			"recvRateLimit":{"intervalMicros":0,"burst":0},"retryBackoff":{"initialSeconds":0,"maxSeconds":0},"fifo":false}}`,
+			"recvRateLimit":{"intervalMicros":0,"burst":0},"retryBackoff":{"initialSeconds":0,"maxSeconds":0},"fifo":false,
+			"groupRateLimit":{"intervalMicros":0,"burst":0},"maxPending":0,"maxPendingPerGroup":0,"paused":false}}`,
 			name, created.Text("uid"), at(0), stats))
 		require.Equal(t, "application/json", created.Header.Get("Content-Type"))
 		r.call("GET /queues/"+name, "").Want(200).Has("", created.Body)

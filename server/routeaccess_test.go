@@ -173,6 +173,8 @@ func (r rig) stock(owner tenant, word string) []string {
 		})
 		return nil
 	}))
+	_, _, err := home.SetSchedule(ctx, "q", engine.Schedule{Name: "s", Cron: "@yearly", Message: engine.Message{Payload: []byte(word)}})
+	require.NoError(t, err)
 	sent := sure(home.Send(ctx, "q", slices.Repeat([]engine.Message{{Payload: []byte(word)}}, 8)...))(t)
 	leased := sure(home.Receive(ctx, "q", engine.ReceiveOptions{Max: 2}))(t)
 	require.NoError(t, home.Fail(ctx, leased[0].Lease))

@@ -39,20 +39,21 @@ const (
 	KeyReused        Kind = "key reused"         // the idempotency key was first sent with other messages
 	ConsentNeeded    Kind = "consent needed"     // the change would drop messages or copies, which the message counts
 	TooSoon          Kind = "too soon"           // the queue was deleted or purged within the cool-down
-	MessageNotFound  Kind = "message not found"  // the queue never had a message with the id
-	HistoryDisabled  Kind = "history disabled"   // the spool's settings keep no history, or no payloads in it
-	NotKept          Kind = "not kept"           // history does not cover the position or the time
-	SpoolLimit       Kind = "spool limit"        // Max is the account's or the node's cap on spools
-	QueueLimit       Kind = "queue limit"        // Max is the spool's cap on queues
-	RetentionLimit   Kind = "retention limit"    // Max is the cap in seconds
-	MessageLimit     Kind = "message limit"      // Max is the spool's cap on stored messages
-	StoredByteLimit  Kind = "stored byte limit"  // Max is the spool's cap on payload bytes
-	DiskFull         Kind = "disk full"          // Max is the payload bytes that the spool holds
-	ReplicaLimit     Kind = "replica limit"      // Max is the plan's cap on a spool's replicas
-	NodeNotFound     Kind = "node not found"     // the cluster has no node of the name
-	NotPrimary       Kind = "not primary"        // another node serves the spool, or none does yet
-	Unavailable      Kind = "unavailable"        // try again later
-	Unconfirmed      Kind = "unconfirmed"        // the change may or may not be durable
+	ScheduleNotFound Kind = "schedule not found"
+	MessageNotFound  Kind = "message not found" // the queue never had a message with the id
+	HistoryDisabled  Kind = "history disabled"  // the spool's settings keep no history, or no payloads in it
+	NotKept          Kind = "not kept"          // history does not cover the position or the time
+	SpoolLimit       Kind = "spool limit"       // Max is the account's or the node's cap on spools
+	QueueLimit       Kind = "queue limit"       // Max is the spool's cap on queues
+	RetentionLimit   Kind = "retention limit"   // Max is the cap in seconds
+	MessageLimit     Kind = "message limit"     // Max is the spool's cap on stored messages
+	StoredByteLimit  Kind = "stored byte limit" // Max is the spool's cap on payload bytes
+	DiskFull         Kind = "disk full"         // Max is the payload bytes that the spool holds
+	ReplicaLimit     Kind = "replica limit"     // Max is the plan's cap on a spool's replicas
+	NodeNotFound     Kind = "node not found"    // the cluster has no node of the name
+	NotPrimary       Kind = "not primary"       // another node serves the spool, or none does yet
+	Unavailable      Kind = "unavailable"       // try again later
+	Unconfirmed      Kind = "unconfirmed"       // the change may or may not be durable
 )
 
 // Error is a refusal, or a change whose outcome is unknown.

@@ -8,6 +8,7 @@ import (
 	"go/format"
 	"os"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -115,15 +116,21 @@ func goType(d settings.Setting) string {
 	return cmp.Or(map[settings.Kind]string{settings.Seconds: "int", settings.Micros: "int64"}[d.Kind], fieldOf(d).Type().Name())
 }
 
+// isFirstOfItsType picks one of the groups that share a struct, to declare it.
+func isFirstOfItsType(d settings.Setting) bool {
+	first := slices.IndexFunc(settings.All, func(other settings.Setting) bool { return goType(other) == goType(d) })
+	return d.Kind == settings.Group && settings.All[first].Name == d.Name
+}
+
 func clientStructs() string {
 	var fields, groups string
 	for _, d := range settings.All {
 		fields += fmt.Sprintf("// %s: %s\n// Default: %s.\n", goName(d), d.Meaning, defaultOf(d))
 		fields += fmt.Sprintf("%s *%s `json:\"%s,omitzero\"`\n", goName(d), goType(d), d.Name)
-		if d.Kind != settings.Group {
+		if !isFirstOfItsType(d) {
 			continue
 		}
-		groups += fmt.Sprintf("\n// %[1]s is the setting %[2]s. The zero value turns it off.\ntype %[1]s struct {\n", goType(d), goName(d))
+		groups += fmt.Sprintf("\n// %[1]s is the type of the setting %[2]s. The zero value turns it off.\ntype %[1]s struct {\n", goType(d), goName(d))
 		for _, part := range d.Parts {
 			groups += fmt.Sprintf("%s %s `json:%q` // %s\n", goName(part), goType(part), part.Name, rangeOf(part))
 		}
@@ -163,7 +170,7 @@ func openAPISchemas() string {
 	for _, d := range settings.All {
 		description := fmt.Sprintf("%s Default: %s.", d.Meaning, defaultOf(d))
 		schemas += fmt.Sprintf("        %s: %s\n", d.Name, schemaOf(d, description))
-		if d.Kind != settings.Group {
+		if !isFirstOfItsType(d) {
 			continue
 		}
 		var names []string

@@ -9,7 +9,8 @@
 // To add a setting:
 //
 //  1. Give it a field in [Settings] and an entry in [All], both in this file.
-//  2. Store the field, in Config.Code of engine/internal/event.
+//  2. Store the field: add it to addedFields in engine/internal/event/config.go. Queues
+//     that exist read it as zero, and a cluster refuses it until every node can read it.
 //  3. Write the rule that reads it, in engine/internal/state.
 //
 // Then run `go generate ./engine/settings`.
@@ -38,6 +39,13 @@ type Settings struct {
 	DedupWindow  time.Duration
 	Retention    time.Duration
 	FIFO         bool
+
+	MaxMessageBytes    int       `json:",omitzero"`
+	MaxPending         int       `json:",omitzero"`
+	MaxPendingPerGroup int       `json:",omitzero"`
+	GroupRateLimit     RateLimit `json:",omitzero"`
+	Paused             bool      `json:",omitzero"`
+
 	// DedupPerGroup makes a dedup key count only within its message's group.
 	// It is not in All, because only SQS has it, as DeduplicationScope.
 	DedupPerGroup bool
@@ -46,7 +54,7 @@ type Settings struct {
 // Backoff delays a message before each retry. The zero value is no delay.
 type Backoff struct{ Initial, Max time.Duration }
 
-// RateLimit is a token bucket on a queue's deliveries. The zero value is no limit.
+// RateLimit is a token bucket on the deliveries of a queue or a group. The zero value is no limit.
 type RateLimit struct {
 	// Interval is the time to earn one delivery.
 	Interval time.Duration
@@ -77,6 +85,9 @@ const (
 	MaxDelay       = week * time.Second
 	MaxDedupWindow = 300 * time.Second
 )
+
+// LargestMessage is the most that a queue's MaxMessageBytes can be.
+const LargestMessage = 1 << 20
 
 const week, year = 7 * 86_400, 365 * 86_400 // in seconds
 
@@ -124,6 +135,35 @@ var All = []Setting{
 			{Name: "intervalMicros", Label: "Time between deliveries", Kind: Micros, Min: 10_000, Max: year * 1e6, Field: func(s *Settings) any { return &s.RateLimit.Interval }},
 			{Name: "burst", Label: "Burst", Kind: Count, Min: 1, Max: math.MaxInt32, Field: func(s *Settings) any { return &s.RateLimit.Burst }},
 		},
+	},
+	{
+		Name: "groupRateLimit", Flag: "group-rate-limit", Example: "1s,5", Label: "Group rate limit", Kind: Group, Optional: true, Zero: "off",
+		Meaning: "Paces the deliveries of each group, as the rate limit does the queue's.",
+		Field:   func(s *Settings) any { return &s.GroupRateLimit },
+		Parts: []Setting{
+			{Name: "intervalMicros", Label: "Time between a group's deliveries", Kind: Micros, Min: 10_000, Max: year * 1e6, Field: func(s *Settings) any { return &s.GroupRateLimit.Interval }},
+			{Name: "burst", Label: "Burst of a group", Kind: Count, Min: 1, Max: math.MaxInt32, Field: func(s *Settings) any { return &s.GroupRateLimit.Burst }},
+		},
+	},
+	{
+		Name: "maxPending", Flag: "max-pending", Example: "50", Label: "Max pending", Kind: Count, Max: math.MaxInt32, Optional: true, Zero: "no cap",
+		Meaning: "Most messages in flight, over all receivers and APIs.",
+		Field:   func(s *Settings) any { return &s.MaxPending },
+	},
+	{
+		Name: "maxPendingPerGroup", Flag: "max-pending-per-group", Example: "2", Label: "Max pending per group", Kind: Count, Max: math.MaxInt32, Optional: true, Zero: "no cap",
+		Meaning: "Most messages of one group in flight. A group at its cap holds no other back.",
+		Field:   func(s *Settings) any { return &s.MaxPendingPerGroup },
+	},
+	{
+		Name: "paused", Flag: "paused", Label: "Paused", Kind: Switch,
+		Meaning: "Delivers nothing, while sends go on.",
+		Field:   func(s *Settings) any { return &s.Paused },
+	},
+	{
+		Name: "maxMessageBytes", Flag: "max-message-bytes", Example: "1048576", Label: "Max message bytes", Kind: Count, Min: 1024, Max: LargestMessage, Optional: true, Zero: "each API's", OmitZero: true,
+		Meaning: "Largest payload that the queue takes. It replaces the native API's 64 KiB, and is SQS's MaximumMessageSize.",
+		Field:   func(s *Settings) any { return &s.MaxMessageBytes },
 	},
 	{
 		Name: "delaySeconds", Flag: "delay", Example: "30s", Label: "Delay", Kind: Seconds, Max: int64(MaxDelay / time.Second),

@@ -31,6 +31,8 @@ type call struct {
 	stream   *stream
 	// headTimeout bounds the wait for a stream to begin, unless it is 0.
 	headTimeout time.Duration
+	// jobs are the running handlers whose leases the call settles.
+	jobs []*job
 }
 
 var calls = sync.Pool{New: func() any { return new(call) }}
@@ -43,7 +45,7 @@ func (c *Client) newCall(method string, path ...string) *call {
 func (c *Client) newCallUnder(prefix, method string, path ...string) *call {
 	call := calls.Get().(*call)
 	call.Client, call.method, call.unsafe, call.inDoubt, call.invalid, call.streamed = c, method, false, false, nil, false
-	call.head, call.body, call.headTimeout = call.head[:0], call.body[:0], 0
+	call.head, call.body, call.headTimeout, call.jobs = call.head[:0], call.body[:0], 0, nil
 	call.readOnly = method == fasthttp.MethodGet
 	call.write(method, " ", prefix)
 	call.write(path...)
@@ -67,9 +69,13 @@ func (c *call) write(pieces ...string) {
 	}
 }
 
+func fitsHeader(value string) bool {
+	return strings.TrimSpace(value) == value && !strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r > '~' })
+}
+
 // header skips an empty value, and refuses one that HTTP would alter.
 func (c *call) header(name, value string) *call {
-	if strings.TrimSpace(value) != value || strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r > '~' }) {
+	if !fitsHeader(value) {
 		c.invalid = fmt.Errorf("the value for %s must be printable ASCII with no space at either end", name)
 	} else if value != "" {
 		c.write(name, ": ", value, "\r\n")

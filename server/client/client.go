@@ -78,6 +78,13 @@ func (c *Client) Close() { c.pool.close() }
 
 // do returns nil once it has a 2xx reply.
 func (c *call) do(ctx context.Context) error {
+	c.beginSettling()
+	err := c.keepTrying(ctx)
+	c.endSettling(err == nil)
+	return err
+}
+
+func (c *call) keepTrying(ctx context.Context) error {
 	if c.invalid != nil {
 		return c.invalid
 	}

@@ -63,7 +63,7 @@ func TestOneMessageFromSendToAck(t *testing.T) {
 
 	listed := r.list()[0]
 	require.Equal(t, client.MessageInfo{
-		ID: id, State: "delayed", Group: "g 1", Handle: listed.Handle,
+		ID: id, SQSMessageID: listed.SQSMessageID, State: "delayed", Group: "g 1", Handle: listed.Handle,
 		CreatedAt: at(0), VisibleAt: at(message.Delay), ExpiresAt: at(message.Delay + time.Hour),
 	}, listed)
 	inspected, payload, err := r.Inspect(ctx, listed.Handle)
@@ -77,7 +77,7 @@ func TestOneMessageFromSendToAck(t *testing.T) {
 	require.Equal(t, at(7*time.Minute), must(r.Renew(ctx, d.Lease))(t))
 	require.NoError(t, r.Ack(ctx, d.Lease))
 	requireRefused(t, "stale_token", r.Ack(ctx, d.Lease))
-	require.Equal(t, &client.Delivery{Lease: d.Lease, ID: id, Payload: message.Payload, Group: "g 1", Retries: 1, LeaseExpiresAt: at(6 * time.Minute)}, d)
+	require.Equal(t, &client.Delivery{Lease: d.Lease, Queue: "q", ID: id, Payload: message.Payload, Group: "g 1", Attempt: 2, Retries: 1, LeaseExpiresAt: at(6 * time.Minute)}, d)
 }
 
 func TestOtherWaysToSettle(t *testing.T) {
@@ -113,7 +113,7 @@ func TestBatchesKeepEachMessageWhole(t *testing.T) {
 		var leases []string
 		for i, d := range got {
 			require.Equal(t, client.Delivery{
-				Lease: d.Lease, ID: receipt.IDs[i], Payload: append([]byte{}, messages[i].Payload...), Group: messages[i].Group, LeaseExpiresAt: at(5 * time.Minute),
+				Lease: d.Lease, Queue: "q", Attempt: 1, ID: receipt.IDs[i], Payload: append([]byte{}, messages[i].Payload...), Group: messages[i].Group, LeaseExpiresAt: at(5 * time.Minute),
 			}, d)
 			leases = append(leases, d.Lease)
 		}

@@ -60,10 +60,15 @@ type Event struct {
 	Queue string `json:"queue,omitzero"`
 	ID    string `json:"id,omitzero"`
 	// State is the message's afterwards, and Until the end of its lease, delay or lifetime.
-	State string    `json:"state,omitzero"`
-	Until time.Time `json:"until,omitzero"`
-	Size  *int      `json:"size,omitzero"`
-	Group string    `json:"group,omitzero"`
+	State     string    `json:"state,omitzero"`
+	Until     time.Time `json:"until,omitzero"`
+	Size      *int      `json:"size,omitzero"`
+	Group     string    `json:"group,omitzero"`
+	Priority  int       `json:"priority,omitzero"`
+	UniqueKey string    `json:"uniqueKey,omitzero"`
+	// Error is the reason of a nack or a fail, and Schedule the name of one that was set, ticked or was deleted.
+	Error    string `json:"error,omitzero"`
+	Schedule string `json:"schedule,omitzero"`
 	// OtherQueue is where a dead letter came from, or where a move led.
 	OtherQueue string `json:"otherQueue,omitzero"`
 	NewID      string `json:"newId,omitzero"`
@@ -72,9 +77,13 @@ type Event struct {
 
 // MessageHistory is a page of one message's events.
 type MessageHistory struct {
-	ID    string  `json:"id"`
-	Items []Event `json:"items"`
-	Next  string  `json:"next,omitzero"`
+	ID           string `json:"id"`
+	SQSMessageID string `json:"sqsMessageId"`
+	// Headers are known while the queue has the message, or if history keeps payloads.
+	Headers     Headers     `json:"headers,omitempty"`
+	HeaderTypes HeaderTypes `json:"headerTypes,omitempty"`
+	Items       []Event     `json:"items"`
+	Next        string      `json:"next,omitzero"`
 	// Complete is set if history has all of the message's events, from its send on.
 	Complete bool `json:"complete"`
 }

@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 )
 
 const (
-	maxPayloadBytes  = 64 << 10
-	maxBatchMessages = 1000
+	// usualPayloadBytes is what a queue takes unless it has a MaxMessageBytes.
+	usualPayloadBytes = 64 << 10
+	maxBatchMessages  = 1000
 	// maxBatchPayloads leaves a request room to spare, even as JSON.
 	maxBatchPayloads = 4 << 20
 )
@@ -27,6 +29,8 @@ const (
 type Producer struct {
 	client *Client
 	queue  string
+	// payloadLimit is the queue's, once a large message has made it matter.
+	payloadLimit atomic.Int64
 
 	mu               sync.Mutex
 	filling, sending *batch
@@ -60,8 +64,8 @@ type Pending struct {
 // Add takes a message, whose payload must not change until it has been sent.
 // It waits only while a full batch is ahead.
 func (p *Producer) Add(ctx context.Context, message Message) (Pending, error) {
-	if len(message.Payload) > maxPayloadBytes {
-		return Pending{}, fmt.Errorf("a payload of %d bytes is over the limit of %d", len(message.Payload), maxPayloadBytes)
+	if err := p.checkSize(ctx, len(message.Payload)); err != nil {
+		return Pending{}, err
 	}
 	for ctx.Err() == nil {
 		pending, ahead, err := p.tryAdd(message)
@@ -76,6 +80,32 @@ func (p *Producer) Add(ctx context.Context, message Message) (Pending, error) {
 	return Pending{}, ctx.Err()
 }
 
+// checkSize keeps a message that is too large from failing its whole batch.
+func (p *Producer) checkSize(ctx context.Context, size int) error {
+	if size <= usualPayloadBytes || int64(size) <= p.payloadLimit.Load() {
+		return nil
+	}
+	queue, err := p.client.Queue(ctx, p.queue)
+	if err != nil {
+		return err
+	}
+	limit := queue.Settings.PayloadLimit()
+	p.payloadLimit.Store(int64(limit))
+	if size > limit {
+		return fmt.Errorf("a payload of %d bytes is over the limit of %d", size, limit)
+	}
+	return nil
+}
+
+// size is an upper bound on what a message adds to a batch, beside its keys.
+func (m *Message) size() int {
+	size := len(m.Payload)
+	for name, value := range m.Headers {
+		size += 3 * (2*len(name) + len(value) + len(m.HeaderTypes[name]) + 8) // Escaping can treble it.
+	}
+	return size
+}
+
 // tryAdd returns the batch to wait for if there is no room.
 func (p *Producer) tryAdd(message Message) (_ Pending, ahead *batch, err error) {
 	p.mu.Lock()
@@ -87,10 +117,10 @@ func (p *Producer) tryAdd(message Message) (_ Pending, ahead *batch, err error) 
 		p.filling = &batch{done: make(chan struct{}), behindFailure: p.failure != nil}
 	}
 	b := p.filling
-	if len(b.messages) == maxBatchMessages || b.bytes+len(message.Payload) > maxBatchPayloads {
+	if len(b.messages) == maxBatchMessages || (len(b.messages) > 0 && b.bytes+message.size() > maxBatchPayloads) {
 		return Pending{}, p.sending, nil
 	}
-	b.messages, b.bytes = append(b.messages, message), b.bytes+len(message.Payload)
+	b.messages, b.bytes = append(b.messages, message), b.bytes+message.size()
 	pending := Pending{b, len(b.messages) - 1}
 	if p.sending == nil {
 		p.sending, p.filling = b, nil

@@ -22,6 +22,7 @@ type heldLease struct {
 	clock  serverClock
 	// timeout is the queue's, as last seen, or 0 if it had none.
 	timeout time.Duration
+	job     *job
 }
 
 // keepDuring renews the lease until work returns. If the lease is lost first, it
@@ -37,7 +38,7 @@ func (l heldLease) keepDuring(ctx context.Context, expiresAt time.Time, work fun
 	first := time.AfterFunc(pauseBefore(deadline), func() {
 		err := l.keep(renewing, deadline)
 		result <- err
-		if err != nil {
+		if err != nil && !l.job.settling.Load() {
 			abandon(err)
 		}
 	})

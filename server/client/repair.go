@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"net/url"
 	"strconv"
 	"time"
 
@@ -37,6 +38,16 @@ func (c *Client) DiscardFailed(ctx context.Context, queue string) (int, error) {
 	return fetchCount(ctx, c.onceCall(fasthttp.MethodPost, queue, "/discard-failed"))
 }
 
+// RecoverByError is RecoverFailed for the messages whose LastError contains a text.
+func (c *Client) RecoverByError(ctx context.Context, queue, text string) (int, error) {
+	return fetchCount(ctx, c.onceCall(fasthttp.MethodPost, queue, "/recover-failed?error="+url.QueryEscape(text)))
+}
+
+// DiscardByError is DiscardFailed for the messages whose LastError contains a text.
+func (c *Client) DiscardByError(ctx context.Context, queue, text string) (int, error) {
+	return fetchCount(ctx, c.onceCall(fasthttp.MethodPost, queue, "/discard-failed?error="+url.QueryEscape(text)))
+}
+
 func fetchCount(ctx context.Context, c *call) (int, error) {
 	reply, err := fetchJSON[struct {
 		Count int `json:"count"`
@@ -49,6 +60,8 @@ func fetchCount(ctx context.Context, c *call) (int, error) {
 type RedriveTerms struct {
 	Destination string `json:"destination,omitzero"`
 	PerSecond   int    `json:"perSecond,omitzero"`
+	// Error, if set, moves only the messages whose LastError contains it.
+	Error string `json:"error,omitzero"`
 }
 
 // Redrive is a task that moves the messages that a queue has at its start, by

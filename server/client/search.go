@@ -22,7 +22,7 @@ type StoredMessage struct {
 	Origin string `json:"origin,omitzero"`
 }
 
-// Message returns a message by its id, and changes nothing. If the queue does
+// Message returns a message by its id as any API spells it, and changes nothing. If the queue does
 // not have it, the error's kind is "message_not_found".
 func (c *Client) Message(ctx context.Context, queue, id string) (StoredMessage, error) {
 	return fetchJSON[StoredMessage](ctx, c.newCall(fasthttp.MethodGet, queuePath(queue), "/messages/", url.PathEscape(id)))
@@ -30,10 +30,13 @@ func (c *Client) Message(ctx context.Context, queue, id string) (StoredMessage, 
 
 // SearchQuery picks messages. The zero value is the first 100.
 type SearchQuery struct {
-	// Text is what a payload must contain, in either case of its ASCII letters.
+	// Text is what a payload or a header must contain, in either case of its ASCII
+	// letters. An SQS MessageId finds its message.
 	Text string `json:"text,omitzero"`
 	// State, if set, searches only the messages in it.
 	State string `json:"state,omitzero"`
+	// Error, if set, searches only the messages whose LastError contains it.
+	Error string `json:"error,omitzero"`
 	After string `json:"after,omitzero"`
 	Limit int    `json:"limit,omitzero"`
 }

@@ -1,10 +1,13 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
+	"encoding/base64"
 	"errors"
 	"math"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -17,8 +20,18 @@ import (
 
 // Message is a message to send.
 type Message struct {
-	// Payload is at most 64 KiB.
+	// Payload is at most 64 KiB, unless the queue has a MaxMessageBytes.
 	Payload []byte
+	// Headers are up to 32, of 8 KiB together.
+	Headers     Headers
+	HeaderTypes HeaderTypes
+	// Priority is from 0 to 9, and higher goes first. On a FIFO queue it must be 0.
+	Priority int
+	// DeliverAt, unless it is zero, takes the place of a delay. It may be 366 days ahead.
+	DeliverAt time.Time
+	// UniqueKey makes the message a duplicate, which is not stored, while another
+	// with the key is in the queue and has not failed.
+	UniqueKey string
 	// Delay keeps the message from receivers for up to a week. In a batch whose
 	// messages differ in more than payload, it is rounded up to whole seconds.
 	Delay time.Duration
@@ -33,7 +46,7 @@ type Message struct {
 type Receipt struct {
 	// IDs has one for each message. A duplicate has its original's.
 	IDs []string `json:"ids"`
-	// Duplicates lists the places of the messages whose dedup key was known.
+	// Duplicates lists the places of the messages whose dedup key or unique key was taken.
 	Duplicates []int `json:"duplicates"`
 }
 
@@ -48,16 +61,46 @@ func (c *Client) Send(ctx context.Context, queue string, message Message) (id st
 
 // AckAndSend acks a leased message and sends another, or does neither.
 func (c *Client) AckAndSend(ctx context.Context, lease, queue string, message Message) (id string, err error) {
-	return c.leaseCall("/ack-and-send", lease).header("Spooler-Queue", queue).sendOne(ctx, message)
+	return c.settleCall("/ack-and-send", lease).header("Spooler-Queue", queue).sendOne(ctx, message)
 }
 
 func (c *call) idempotent(key string) *call { return c.header("Bobbin-Idempotency-Key", key) }
 
 func (c *call) envelope(m Message) *call { return c.delay(m.Delay).header("Bobbin-Group", m.Group) }
 
+func (m *Message) hasJobOptions() bool {
+	return len(m.Headers)+len(m.HeaderTypes) > 0 || m.Priority != 0 || !m.DeliverAt.IsZero() || m.UniqueKey != ""
+}
+
+func (m *Message) deliverAt() string {
+	if m.DeliverAt.IsZero() {
+		return ""
+	}
+	return m.DeliverAt.UTC().Format(time.RFC3339Nano)
+}
+
+func (c *call) jobOptions(m Message) *call {
+	c.header("Bobbin-Priority", unlessZero(m.Priority)).header("Bobbin-Deliver-At", m.deliverAt()).header("Bobbin-Unique-Key", m.UniqueKey)
+	types := url.Values{}
+	for name, dataType := range m.HeaderTypes {
+		types.Set(name, dataType)
+	}
+	for name, value := range m.Headers {
+		if !fitsHeader(value) {
+			types.Set(name, cmp.Or(types.Get(name), "String")+";base64")
+			value = base64.StdEncoding.EncodeToString([]byte(value))
+		}
+		c.write("Bobbin-Header-", strings.ReplaceAll(url.QueryEscape(name), "+", "%20"), ": ", value, "\r\n")
+	}
+	return c.header("Bobbin-Types", types.Encode())
+}
+
 func (c *call) sendOne(ctx context.Context, m Message) (id string, err error) {
 	defer c.release()
 	c.body = append(c.body, m.Payload...)
+	if m.hasJobOptions() {
+		c.jobOptions(m)
+	}
 	if err := c.envelope(m).header("Spooler-Dedup-String", m.DedupKey).do(ctx); err != nil {
 		return "", err
 	}
@@ -84,9 +127,12 @@ func (c *Client) SendBatchOnce(ctx context.Context, queue, key string, messages 
 	}
 	call := c.newCall(fasthttp.MethodPost, queuePath(queue), "/send-batch").idempotent(key)
 	defer call.release()
-	if shareEnvelope(messages) {
+	switch {
+	case anyHasJobOptions(messages):
+		call.describedFramesBody(messages)
+	case shareEnvelope(messages):
 		call.envelope(messages[0]).framesBody(messages)
-	} else {
+	default:
 		call.jsonBody(jsonBatch(messages))
 	}
 	var reply struct {
@@ -131,18 +177,53 @@ func (c *call) framesBody(messages []Message) {
 	}
 }
 
+func anyHasJobOptions(messages []Message) bool {
+	for i := range messages {
+		if messages[i].hasJobOptions() {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *call) describedFramesBody(messages []Message) {
+	c.header(fasthttp.HeaderContentType, frames.DescribedContentType)
+	var words []byte
+	for i := range messages {
+		m := &messages[i]
+		words = frames.AppendWord(words[:0], "delaySeconds", unlessZero(int(wholeSeconds(m.Delay))))
+		words = frames.AppendWord(words, "deliverAt", m.deliverAt())
+		words = frames.AppendWord(words, "priority", unlessZero(m.Priority))
+		words = frames.AppendWord(words, "dedupKey", m.DedupKey)
+		words = frames.AppendWord(words, "uniqueKey", m.UniqueKey)
+		words = frames.AppendWord(words, "group", m.Group)
+		words = appendHeaderWords(words, m.Headers, m.HeaderTypes)
+		c.body = frames.Append(frames.Append(c.body, words), m.Payload)
+	}
+}
+
+type jsonMessage struct {
+	BodyBase64   []byte      `json:"bodyBase64"`
+	DelaySeconds int64       `json:"delaySeconds,omitzero"`
+	DeliverAt    string      `json:"deliverAt,omitzero"`
+	Priority     int         `json:"priority,omitzero"`
+	DedupKey     string      `json:"dedupKey,omitzero"`
+	UniqueKey    string      `json:"uniqueKey,omitzero"`
+	Group        string      `json:"group,omitzero"`
+	Headers      Headers     `json:"headers,omitempty"`
+	HeaderTypes  HeaderTypes `json:"headerTypes,omitempty"`
+}
+
+func newJSONMessage(m Message) jsonMessage {
+	return jsonMessage{m.Payload, wholeSeconds(m.Delay), m.deliverAt(), m.Priority, m.DedupKey, m.UniqueKey, m.Group, m.Headers, m.HeaderTypes}
+}
+
 func jsonBatch(messages []Message) any {
-	type element struct {
-		BodyBase64   []byte `json:"bodyBase64"`
-		DelaySeconds int64  `json:"delaySeconds,omitzero"`
-		DedupKey     string `json:"dedupKey,omitzero"`
-		Group        string `json:"group,omitzero"`
-	}
-	elements := make([]element, len(messages))
+	elements := make([]jsonMessage, len(messages))
 	for i, m := range messages {
-		elements[i] = element{m.Payload, wholeSeconds(m.Delay), m.DedupKey, m.Group}
+		elements[i] = newJSONMessage(m)
 	}
-	return map[string][]element{"messages": elements}
+	return map[string][]jsonMessage{"messages": elements}
 }
 
 // wholeSeconds rounds away from zero, which leaves a negative delay for the server to refuse.

@@ -20,6 +20,21 @@ type Settings struct {
 	// RecvRateLimit: Paces deliveries, with an interval between them and a burst. All receivers share it, and wait for it.
 	// Default: off.
 	RecvRateLimit *RateLimit `json:"recvRateLimit,omitzero"`
+	// GroupRateLimit: Paces the deliveries of each group, as the rate limit does the queue's.
+	// Default: off.
+	GroupRateLimit *RateLimit `json:"groupRateLimit,omitzero"`
+	// MaxPending: Most messages in flight, over all receivers and APIs.
+	// Default: no cap.
+	MaxPending *int `json:"maxPending,omitzero"`
+	// MaxPendingPerGroup: Most messages of one group in flight. A group at its cap holds no other back.
+	// Default: no cap.
+	MaxPendingPerGroup *int `json:"maxPendingPerGroup,omitzero"`
+	// Paused: Delivers nothing, while sends go on.
+	// Default: false.
+	Paused *bool `json:"paused,omitzero"`
+	// MaxMessageBytes: Largest payload that the queue takes. It replaces the native API's 64 KiB, and is SQS's MaximumMessageSize.
+	// Default: each API's.
+	MaxMessageBytes *int `json:"maxMessageBytes,omitzero"`
 	// DelaySeconds: Delays each message that is sent with no delay of its own.
 	// Default: 0.
 	DelaySeconds *int `json:"delaySeconds,omitzero"`
@@ -36,19 +51,19 @@ type Settings struct {
 	EffectiveRetentionSeconds int `json:"effectiveRetentionSeconds"`
 }
 
-// Backoff is the setting RetryBackoff. The zero value turns it off.
+// Backoff is the type of the setting RetryBackoff. The zero value turns it off.
 type Backoff struct {
 	InitialSeconds int `json:"initialSeconds"` // 1 to 604800
 	MaxSeconds     int `json:"maxSeconds"`     // 1 to 604800
 }
 
-// DeadLetter is the setting DeadLetter. The zero value turns it off.
+// DeadLetter is the type of the setting DeadLetter. The zero value turns it off.
 type DeadLetter struct {
 	Queue       string `json:"queue"`       // a queue's name
 	MaxAttempts int    `json:"maxAttempts"` // at least 1
 }
 
-// RateLimit is the setting RecvRateLimit. The zero value turns it off.
+// RateLimit is the type of the setting RecvRateLimit. The zero value turns it off.
 type RateLimit struct {
 	IntervalMicros int64 `json:"intervalMicros"` // 10000 to 31536000000000
 	Burst          int   `json:"burst"`          // 1 to 2147483647

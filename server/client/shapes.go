@@ -30,6 +30,14 @@ func (s Settings) leaseTimeout() time.Duration {
 	return time.Duration(*s.LeaseTimeoutSeconds) * time.Second
 }
 
+// PayloadLimit returns the most bytes that a message may have, on a queue with these settings.
+func (s Settings) PayloadLimit() int {
+	if s.MaxMessageBytes == nil || *s.MaxMessageBytes == 0 {
+		return usualPayloadBytes
+	}
+	return *s.MaxMessageBytes
+}
+
 func (s Settings) isFIFO() bool { return s.FIFO != nil && *s.FIFO }
 
 func (s Settings) hasBackoff() bool { return s.RetryBackoff != nil && *s.RetryBackoff != Backoff{} }
@@ -61,6 +69,8 @@ type Stats struct {
 // MessageInfo describes a stored message. A time is zero where it does not apply.
 type MessageInfo struct {
 	ID string `json:"id"`
+	// SQSMessageID is the same id as SQS spells it.
+	SQSMessageID string `json:"sqsMessageId"`
 	// State is "delayed", "visible", "pending", "failed" or "unavailable".
 	State          string    `json:"state"`
 	Retries        int       `json:"retries"`
@@ -69,6 +79,13 @@ type MessageInfo struct {
 	VisibleAt      time.Time `json:"visibleAt,omitzero"`
 	LeaseExpiresAt time.Time `json:"leaseExpiresAt,omitzero"`
 	ExpiresAt      time.Time `json:"expiresAt,omitzero"`
+	Priority       int       `json:"priority,omitzero"`
+	UniqueKey      string    `json:"uniqueKey,omitzero"`
+	// LastError is that of the latest attempt that gave one.
+	LastError string `json:"lastError,omitzero"`
+	// Headers are stored with the payload, so a listing has them only if its query asks.
+	Headers     Headers     `json:"headers,omitempty"`
+	HeaderTypes HeaderTypes `json:"headerTypes,omitempty"`
 	// Handle is for Inspect, Recover and DiscardByHandle.
 	Handle string `json:"handle,omitzero"`
 }

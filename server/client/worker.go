@@ -9,6 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 const (
@@ -26,7 +28,7 @@ const (
 
 // WorkOptions configure [Client.Work]. The zero value is ready to use.
 type WorkOptions struct {
-	// Concurrency is how many handlers run at once: 1, the default, to 1,000.
+	// Concurrency is how many handlers of a queue run at once: 1, the default, to 1,000.
 	// A message is leased only when a handler is free for it.
 	Concurrency int
 	// Grace is how long handlers may go on after Work's context has ended,
@@ -40,15 +42,20 @@ type WorkOptions struct {
 	// queue is visible or delayed.
 	UntilEmpty bool
 	// Report, if set, is called once for each delivery, with a nil error if it
-	// was acked. It is called with no id for a receive that will be tried again.
+	// was acked, or settled by a handler that then returned nil. It is called with no id for a receive that will be tried again.
 	// Calls do not overlap.
 	Report func(id string, err error)
 }
 
 // Work calls handle for each message of a queue, and renews the lease while it
-// runs. A nil error acks the message, and any other, or a panic, nacks it. If
-// the lease is lost, the handler's context ends. Acks that are ready together
-// share a request.
+// runs. If the lease is lost, the handler's context ends. What it returns decides:
+//
+//   - nil acks the message. Acks that are ready together share a request.
+//   - [Permanent] fails it for good, and [Snooze] has it come back later.
+//   - Any other error, or a panic, nacks it.
+//
+// An error's text becomes the message's LastError. A handler may also settle its
+// lease by itself, as with [Client.Commit], and Work then leaves the message alone.
 //
 // On a FIFO queue a group's messages run one at a time and in order, and a retry
 // comes before the rest of its group. Groups run side by side.
@@ -84,6 +91,30 @@ func (c *Client) Work(ctx context.Context, queue string, options WorkOptions, ha
 	defer stop()
 	w.stopping, w.polling, w.handling = stopping, polling, handling
 	return w.receiveAll()
+}
+
+// Handler does the work of one message; see [Client.Work].
+type Handler = func(context.Context, Delivery) error
+
+// WorkQueues is Work for several queues at once, each with its own handler. The
+// options hold for each queue apart. If one must stop with an error, all stop.
+func (c *Client) WorkQueues(ctx context.Context, options WorkOptions, handlers map[string]Handler) error {
+	if len(handlers) == 0 {
+		return errors.New("there is no queue to work on")
+	}
+	if report := options.Report; report != nil {
+		var oneAtATime sync.Mutex
+		options.Report = func(id string, err error) {
+			oneAtATime.Lock()
+			defer oneAtATime.Unlock()
+			report(id, err)
+		}
+	}
+	workers, ctx := errgroup.WithContext(ctx)
+	for queue, handle := range handlers {
+		workers.Go(func() error { return c.Work(ctx, queue, options, handle) })
+	}
+	return workers.Wait()
 }
 
 func (o WorkOptions) validate() error {
@@ -241,18 +272,20 @@ func isFinal(err error) bool {
 // start gives a delivery to the handler that was reserved for it.
 func (w *worker) start(d Delivery) {
 	w.handlers.Go(func() {
-		if err := w.process(d); err != nil {
-			w.finish(d.ID, err)
-		} else {
+		needsAck, err := w.process(d)
+		if needsAck {
 			w.acks.add(d)
+		} else {
+			w.finish(d.ID, err)
 		}
 	})
 }
 
-// process returns nil if the message is to be acked, and settles any other.
-func (w *worker) process(d Delivery) error {
+// process runs the handler, and settles its message unless that is to be acked.
+func (w *worker) process(d Delivery) (needsAck bool, err error) {
 	sample := w.latest.Load()
-	lease := heldLease{w.client, d.Lease, sample.clock, sample.leaseTimeout}
+	running, endJob := beginJob(d.Lease)
+	lease := heldLease{w.client, d.Lease, sample.clock, sample.leaseTimeout, running}
 	failure := context.Canceled
 	lost := lease.keepDuring(w.handling, d.LeaseExpiresAt, func(ctx context.Context) {
 		if sample.fifo {
@@ -263,32 +296,47 @@ func (w *worker) process(d Delivery) error {
 			failure = w.call(ctx, d)
 		}
 	})
-	// Finished work is worth an ack, as the lease may have been renewed with the reply lost.
-	if failure == nil {
-		return nil
-	} else if lost != nil {
-		return lost
+	endJob()
+	switch {
+	case running.settled.Load():
+		return false, settled("settled by its handler", failure, nil)
+	case failure == nil: // Finished work is worth an ack, as the lease may have been renewed with the reply lost.
+		return true, nil
+	case lost != nil:
+		return false, lost
 	}
-	ctx := context.WithoutCancel(w.handling) // The client's attempts bound these calls.
-	if w.handling.Err() != nil || (w.stopping.Err() != nil && errors.Is(failure, context.Canceled)) {
-		return settled("released", failure, w.client.Release(ctx, d.Lease, 0))
-	}
-	return settled("nacked", failure, w.nack(ctx, d))
+	return false, w.giveBack(d, failure)
 }
 
-// nack adds the worker's backoff, unless the queue has its own. It reads the
+// giveBack settles a message whose handler has returned an error.
+func (w *worker) giveBack(d Delivery, failure error) error {
+	ctx := context.WithoutCancel(w.handling) // The client's attempts bound these calls.
+	snooze, snoozed := errors.AsType[snoozeError](failure)
+	_, permanent := errors.AsType[permanentError](failure)
+	switch {
+	case snoozed:
+		return settled("released", failure, w.client.Release(ctx, d.Lease, max(0, time.Duration(snooze))))
+	case w.handling.Err() != nil || (w.stopping.Err() != nil && errors.Is(failure, context.Canceled)):
+		return settled("released", failure, w.client.Release(ctx, d.Lease, 0))
+	case permanent:
+		return settled("failed", failure, w.client.FailWith(ctx, d.Lease, failure.Error()))
+	}
+	return settled("nacked", failure, w.client.NackWith(ctx, d.Lease, Failure{failure.Error(), w.backoff(ctx, d)}))
+}
+
+// backoff returns the worker's, or nil if the queue has its own. It reads the
 // queue anew, as a backoff is often set just when messages are failing.
-func (w *worker) nack(ctx context.Context, d Delivery) error {
+func (w *worker) backoff(ctx context.Context, d Delivery) *time.Duration {
 	if *w.options.Backoff == (Backoff{}) {
-		return w.client.Nack(ctx, d.Lease)
+		return nil
 	}
 	brief, cancel := context.WithTimeout(ctx, workerWait)
 	defer cancel()
 	_, _ = w.sample(brief) // If it fails, the last sample will do.
 	if w.latest.Load().hasBackoff {
-		return w.client.Nack(ctx, d.Lease)
+		return nil
 	}
-	return w.client.NackAfter(ctx, d.Lease, w.options.Backoff.delay(d.Retries))
+	return new(w.options.Backoff.delay(d.Retries))
 }
 
 func (w *worker) call(ctx context.Context, d Delivery) (err error) {

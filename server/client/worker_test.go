@@ -170,7 +170,8 @@ func TestWorkAcksTogetherAndTellsEachItsOwnOutcome(t *testing.T) {
 			return nil
 		}
 		if <-firstAcking; string(d.Payload) == "stale" {
-			stale, err = d.ID, r.Discard(ctx, d.Lease)
+			stale = d.ID
+			r.server.Do("POST /v1/spools/default/discard", "", "Spooler-Lease: "+d.Lease).Want(204) // As another program would.
 		}
 		returning <- struct{}{}
 		return err

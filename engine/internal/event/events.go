@@ -35,30 +35,36 @@ const (
 	kindPurged
 	kindRedriveChanged
 	kindTimelineChanged
+	kindScheduleSet
+	kindScheduleAdvanced
+	kindScheduleDeleted
 )
 
 var blank = map[kind]func() Event{
-	kindStamped:         func() Event { return new(Stamped) },
-	kindEpochStarted:    func() Event { return new(EpochStarted) },
-	kindRetentionHeld:   func() Event { return new(RetentionHeld) },
-	kindQueueCreated:    func() Event { return new(QueueCreated) },
-	kindQueueUpdated:    func() Event { return new(QueueUpdated) },
-	kindQueueDraining:   func() Event { return new(QueueDraining) },
-	kindQueueDeleted:    func() Event { return new(QueueDeleted) },
-	kindSent:            func() Event { return new(Sent) },
-	kindLeased:          func() Event { return new(Leased) },
-	kindRenewed:         func() Event { return new(Renewed) },
-	kindMatured:         func() Event { return new(Matured) },
-	kindChanged:         func() Event { return new(Changed) },
-	kindRemoved:         func() Event { return new(Removed) },
-	kindKeyRemembered:   func() Event { return new(KeyRemembered) },
-	kindKeysForgotten:   func() Event { return new(KeysForgotten) },
-	kindClaimed:         func() Event { return new(Claimed) },
-	kindExtended:        func() Event { return new(Extended) },
-	kindDeadLettered:    func() Event { return new(DeadLettered) },
-	kindPurged:          func() Event { return new(Purged) },
-	kindRedriveChanged:  func() Event { return new(RedriveChanged) },
-	kindTimelineChanged: func() Event { return new(TimelineChanged) },
+	kindStamped:          func() Event { return new(Stamped) },
+	kindEpochStarted:     func() Event { return new(EpochStarted) },
+	kindRetentionHeld:    func() Event { return new(RetentionHeld) },
+	kindQueueCreated:     func() Event { return new(QueueCreated) },
+	kindQueueUpdated:     func() Event { return new(QueueUpdated) },
+	kindQueueDraining:    func() Event { return new(QueueDraining) },
+	kindQueueDeleted:     func() Event { return new(QueueDeleted) },
+	kindSent:             func() Event { return new(Sent) },
+	kindLeased:           func() Event { return new(Leased) },
+	kindRenewed:          func() Event { return new(Renewed) },
+	kindMatured:          func() Event { return new(Matured) },
+	kindChanged:          func() Event { return new(Changed) },
+	kindRemoved:          func() Event { return new(Removed) },
+	kindKeyRemembered:    func() Event { return new(KeyRemembered) },
+	kindKeysForgotten:    func() Event { return new(KeysForgotten) },
+	kindClaimed:          func() Event { return new(Claimed) },
+	kindExtended:         func() Event { return new(Extended) },
+	kindDeadLettered:     func() Event { return new(DeadLettered) },
+	kindPurged:           func() Event { return new(Purged) },
+	kindRedriveChanged:   func() Event { return new(RedriveChanged) },
+	kindTimelineChanged:  func() Event { return new(TimelineChanged) },
+	kindScheduleSet:      func() Event { return new(ScheduleSet) },
+	kindScheduleAdvanced: func() Event { return new(ScheduleAdvanced) },
+	kindScheduleDeleted:  func() Event { return new(ScheduleDeleted) },
 }
 
 type onSpool struct{}

@@ -11,8 +11,26 @@ type Message struct {
 	AttributeBytes uint32
 	TTLSeconds     uint32
 	Sender         uint64
+
+	// These three need Format2. DeliverAt is by the wall clock. Unless it is 0, it
+	// takes the place of the delay.
+	DeliverAt Instant
+	UniqueKey string
+	Priority  uint8
+
 	// Payload goes to the entry's payload block, and is nil when decoded.
 	Payload []byte
+}
+
+// MaxPriority is the most urgent. The default is 0.
+const MaxPriority = 9
+
+// CodePriority codes a message's priority.
+func CodePriority(c *wire.Codec, priority *uint8) {
+	wire.Uint(c, priority)
+	if *priority > MaxPriority {
+		c.Unknown("priority", uint64(*priority))
+	}
 }
 
 // Sent stores messages under consecutive numbers.
@@ -26,13 +44,14 @@ type Sent struct {
 
 func (*Sent) kind() kind { return kindSent }
 func (e *Sent) code(c *wire.Codec) {
-	var delays, groups, attributes, lifetimes, senders bool
+	var delays, groups, attributes, lifetimes, senders, times, keys, priorities bool
 	for i := range e.Messages {
 		m := &e.Messages[i]
 		delays, groups = delays || m.DelayMillis != 0, groups || m.Group != ""
 		attributes, lifetimes, senders = attributes || m.AttributeBytes != 0, lifetimes || m.TTLSeconds != 0, senders || m.Sender != 0
+		times, keys, priorities = times || m.DeliverAt != 0, keys || m.UniqueKey != "", priorities || m.Priority != 0
 	}
-	c.Flags(&delays, &groups, &attributes, &lifetimes, &senders)
+	c.Flags(&delays, &groups, &attributes, &lifetimes, &senders, &times, &keys, &priorities)
 	wire.Uint(c, &e.QueueID)
 	wire.Uint(c, &e.First)
 	wire.Uint(c, &e.Start)
@@ -56,6 +75,15 @@ func (e *Sent) code(c *wire.Codec) {
 		if senders {
 			wire.Delta(c, &m.Sender, previousSender)
 			previousSender = m.Sender
+		}
+		if times {
+			wire.Int(c, &m.DeliverAt)
+		}
+		if keys {
+			c.String(&m.UniqueKey)
+		}
+		if priorities {
+			CodePriority(c, &m.Priority)
 		}
 	}
 }
@@ -182,16 +210,22 @@ type Changed struct {
 	ResetRetries bool
 	// Late has the messages wait until their FIFO groups have none in flight. It needs Format2.
 	Late bool
+	// Error, unless it is empty, is why the attempt failed. It needs Format2.
+	Error string
 }
 
 func (*Changed) kind() kind { return kindChanged }
 func (e *Changed) code(c *wire.Codec) {
-	c.Flags(&e.CountRetry, &e.ResetRetries, &e.Late)
+	hasError := e.Error != ""
+	c.Flags(&e.CountRetry, &e.ResetRetries, &e.Late, &hasError)
 	wire.Uint(c, &e.QueueID)
 	codeSeqs(c, &e.Seqs)
 	e.Cause.code(c)
 	e.To.Code(c)
 	wire.Int(c, &e.At)
+	if hasError {
+		c.String(&e.Error)
+	}
 }
 
 // Removed takes messages out for good: acked, discarded or expired.
@@ -238,7 +272,7 @@ func (e *KeyRemembered) code(c *wire.Codec) {
 	}
 }
 
-// KeysForgotten drops a queue's keys and claims that ran out at or before Through.
+// KeysForgotten drops a queue's keys, claims and groups' token buckets that ran out at or before Through.
 type KeysForgotten struct {
 	QueueID
 	Through Instant

@@ -1,52 +1,6 @@
 package event
 
-import (
-	"maps"
-	"slices"
-
-	"github.com/bobbin-queue/bobbin/engine/internal/wire"
-	"github.com/bobbin-queue/bobbin/engine/settings"
-)
-
-// Settings are a queue's. Config.Code gives their stored form.
-type Settings = settings.Settings
-
-// Config is all that can be set on a queue. Its map is never changed, only replaced.
-type Config struct {
-	Settings
-	Properties map[string]string
-}
-
-// Code codes the config.
-func (s *Config) Code(c *wire.Codec) {
-	c.Flags(&s.FIFO, &s.DedupPerGroup, &s.DeadLetter.Create)
-	wire.Int(c, &s.LeaseTimeout)
-	wire.Int(c, &s.MaxRetries)
-	wire.Int(c, &s.DedupWindow)
-	wire.Int(c, &s.Retention)
-	wire.Int(c, &s.Delay)
-	wire.Int(c, &s.RateLimit.Interval)
-	wire.Int(c, &s.RateLimit.Burst)
-	wire.Int(c, &s.Backoff.Initial)
-	wire.Int(c, &s.Backoff.Max)
-	c.String(&s.DeadLetter.Queue)
-	wire.Int(c, &s.DeadLetter.MaxAttempts)
-	wire.Int(c, &s.DeadLetter.TTL)
-
-	keys := slices.Sorted(maps.Keys(s.Properties))
-	wire.Count(c, &keys)
-	if c.Decoding() && len(keys) > 0 {
-		s.Properties = make(map[string]string, len(keys))
-	}
-	for _, key := range keys {
-		value := s.Properties[key]
-		c.String(&key)
-		c.String(&value)
-		if c.Decoding() {
-			s.Properties[key] = value
-		}
-	}
-}
+import "github.com/bobbin-queue/bobbin/engine/internal/wire"
 
 // QueueCreated makes an empty queue.
 type QueueCreated struct {
@@ -137,12 +91,16 @@ type Redrive struct {
 	// Through is the spool's last message at the start: the task moves none that
 	// was sent later. A task that began before Format2 has 0, and stops at Total.
 	Through Seq
+	// Error, unless it is empty, has the task move only the messages whose last error
+	// contains it. It has then dealt with those up to After. It needs Format2.
+	Error string
+	After Seq
 }
 
 // Code codes the task.
 func (r *Redrive) Code(c *wire.Codec) {
-	hasThrough := r.Through != 0
-	c.Flags(&hasThrough)
+	hasThrough, byError := r.Through != 0, r.Error != ""
+	c.Flags(&hasThrough, &byError)
 	wire.Int(c, &r.StartedAt)
 	c.String(&r.Destination)
 	wire.Int(c, &r.PerSecond)
@@ -155,6 +113,10 @@ func (r *Redrive) Code(c *wire.Codec) {
 	wire.Delta(c, &r.NextAt, r.StartedAt)
 	if hasThrough {
 		wire.Uint(c, &r.Through)
+	}
+	if byError {
+		c.String(&r.Error)
+		wire.Uint(c, &r.After)
 	}
 }
 

@@ -49,10 +49,11 @@ func newSend(queue string, n int) *state.Send {
 	message := event.Message{Size: uint32(len(Payload)), Payload: []byte(Payload), DelayMillis: uint32(n % 3 * 4000)}
 	if n%2 == 0 {
 		message.Group, message.AttributeBytes, message.TTLSeconds, message.Sender = "g", 11, 60, 7
+		message.UniqueKey, message.Priority = fmt.Sprint(n), 3
 	}
 	return &state.Send{
 		Queue: queue, Messages: []event.Message{message},
-		DedupKeys: []*event.Key{new(event.KeyOf(fmt.Sprint(n)))}, IdempotencyKey: new(event.KeyOf(fmt.Sprint(n))),
+		HasUniqueKeys: true, DedupKeys: []*event.Key{new(event.KeyOf(fmt.Sprint(n)))}, IdempotencyKey: new(event.KeyOf(fmt.Sprint(n))),
 	}
 }
 
@@ -64,6 +65,7 @@ func Sample(t testing.TB) *Spool {
 	rules := event.Settings{
 		LeaseTimeout: time.Minute, MaxRetries: 1, DedupWindow: time.Minute, RateLimit: settings.RateLimit{Interval: time.Second, Burst: 50},
 		Backoff: settings.Backoff{Initial: time.Second, Max: time.Minute}, DeadLetter: settings.DeadLetter{Queue: "dead", MaxAttempts: 1},
+		GroupRateLimit: settings.RateLimit{Interval: time.Hour, Burst: 50}, MaxPending: 50,
 	}
 	for _, name := range []string{"q", "dead", "gone"} {
 		s.Do(now, func(d *state.Decision) {
@@ -83,7 +85,11 @@ func Sample(t testing.TB) *Spool {
 	}
 	s.Do(now, func(d *state.Decision) { require.NoError(t, d.Purge("gone", false, 0)) })
 	s.Do(now, func(d *state.Decision) { must(d.DeleteQueue("gone", "", false)) })
-	s.Do(now, func(d *state.Decision) { must(d.StartRedrive("dead", "", 1)) })
+	s.Do(now, func(d *state.Decision) { must(d.StartRedrive("dead", event.Redrive{PerSecond: 1})) })
+	s.Do(now, func(d *state.Decision) {
+		_, _, err := d.SetSchedule("q", event.Schedule{Name: "s", Cron: "@every 5s", Template: event.Template{Body: Payload}}, false)
+		require.NoError(t, err)
+	})
 	s.Do(now, func(d *state.Decision) { d.Takeover(event.Identity{}, true) })
 	return s
 }
@@ -114,6 +120,7 @@ func Exercise(loaded *state.State, visit func(state.MessageView)) {
 				d.StepRedrive(step, payloads)
 			}
 		})
+		s.Do(now, func(d *state.Decision) { _, _ = d.Tick(false) })
 		for _, queue := range loaded.Tallies(make([]state.Tally, 0, 8), "") {
 			s.useQueue(now, queue.Name, round)
 		}

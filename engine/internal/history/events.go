@@ -9,7 +9,7 @@ import (
 )
 
 // Event is the public form of a logged event, for one message at a time. Package engine
-// documents the fields. Anyone who may read the spool may see it, so it holds no key,
+// documents the fields. Anyone who may read the spool may see it, so it holds no dedup key,
 // claim, token or property.
 type Event struct {
 	Position Position
@@ -25,6 +25,11 @@ type Event struct {
 	OtherQueue string
 	NewID      state.ID
 	Lost       Gap
+
+	Priority                   uint8
+	UniqueKey, Error, Schedule string
+	// Attributes are set only in the send of one message's history, and if payloads are kept.
+	Attributes []byte
 
 	queue        event.QueueID
 	sparePending bool
@@ -56,6 +61,7 @@ var Kinds = []string{
 	kindSent, "matured", "leased", "held", "renewed", kindExtended, "acked", "nacked", "timed_out", "released", "failed", "recovered",
 	"dead_lettered", kindMoved, "discarded", "expired", "unreadable", "readable",
 	kindPurged, "queue_created", "queue_updated", "queue_draining", kindQueueDeleted, "epoch_started", kindGap,
+	"schedule_set", "ticked", "tick_skipped", "schedule_deleted",
 }
 
 var kindOfCause = map[event.Cause]string{
@@ -89,12 +95,12 @@ type eventDecoder struct {
 }
 
 // visit emits the Events of one logged event. It is a visitor for chunkReader.skim.
-func (d *eventDecoder) visit(_ event.Entry, ev event.Event) bool {
+func (d *eventDecoder) visit(entry event.Entry, ev event.Event) bool {
 	if d.place.Entry != d.position {
 		d.place = Position{Entry: d.position}
 	}
 	if sent, ok := ev.(*event.Sent); ok {
-		d.emitSent(sent)
+		d.emitSent(entry, sent)
 		return true
 	}
 	seqs := seqsOf(ev)
@@ -122,7 +128,7 @@ func (d *eventDecoder) visit(_ event.Entry, ev event.Event) bool {
 	return true
 }
 
-func (d *eventDecoder) emitSent(sent *event.Sent) {
+func (d *eventDecoder) emitSent(entry event.Entry, sent *event.Sent) {
 	if d.moved != nil {
 		d.moved.OtherQueue, d.moved.NewID = d.decoding.Queues[sent.QueueID], d.decoding.IDOf(sent.First)
 		d.emit(*d.moved)
@@ -134,12 +140,29 @@ func (d *eventDecoder) emitSent(sent *event.Sent) {
 			e := d.describe(sent)
 			e.Position, e.Kind, e.ID, e.State = d.place, kindSent, d.decoding.IDOf(seq), event.Visible
 			e.Size, e.Group = int(m.Size-m.AttributeBytes), m.Group
-			if m.DelayMillis > 0 {
-				e.State, e.Until = event.Delayed, e.At.Add(time.Duration(m.DelayMillis)*time.Millisecond)
+			e.Priority, e.UniqueKey = m.Priority, m.UniqueKey
+			if due := max(m.DeliverAt, e.At.Add(time.Duration(m.DelayMillis)*time.Millisecond)); due > e.At {
+				e.State, e.Until = event.Delayed, due
+			}
+			if d.only != 0 && d.payloads {
+				e.Attributes = attributesOf(entry, sent, i)
 			}
 			d.emit(e)
 		}
 	}
+}
+
+// attributesOf copies those of a send's message at an index, unless its payload is damaged.
+func attributesOf(entry event.Entry, sent *event.Sent, at int) []byte {
+	stored, m := entry.PayloadsOf(sent), &sent.Messages[at]
+	for _, earlier := range sent.Messages[:at] {
+		stored = stored[min(len(stored), event.PayloadOverhead+int(earlier.Size)):]
+	}
+	payload, intact := event.OpenPayload(sent.First+event.Seq(at), stored[:min(len(stored), event.PayloadOverhead+int(m.Size))])
+	if !intact || int(m.AttributeBytes) > len(payload) {
+		return nil
+	}
+	return slices.Clone(payload[len(payload)-int(m.AttributeBytes):])
 }
 
 // describe returns the fields that all Events of a logged event share. Kind is empty for
@@ -161,7 +184,7 @@ func (d *eventDecoder) describe(ev event.Event) Event {
 	case *event.Matured:
 		e.Kind, e.State = "matured", event.Visible
 	case *event.Changed:
-		e.Kind, e.State = kindOfCause[ev.Cause], ev.To
+		e.Kind, e.State, e.Error = kindOfCause[ev.Cause], ev.To, ev.Error
 		switch ev.To {
 		case event.Pending:
 			e.Kind, e.Until = "renewed", d.deadline(ev.At)
@@ -180,6 +203,15 @@ func (d *eventDecoder) describe(ev event.Event) Event {
 		e.Kind = "queue_draining"
 	case *event.QueueDeleted:
 		e.Kind = kindQueueDeleted
+	case *event.ScheduleSet:
+		e.Kind, e.Schedule, e.Until = "schedule_set", ev.Schedule.Name, ev.Schedule.Next
+	case *event.ScheduleAdvanced:
+		e.Kind, e.Schedule, e.Until = "ticked", ev.Name, ev.To.Next
+		if ev.Skipped {
+			e.Kind = "tick_skipped"
+		}
+	case *event.ScheduleDeleted:
+		e.Kind, e.Schedule = "schedule_deleted", ev.Name
 	case *event.EpochStarted:
 		e.Kind = "epoch_started"
 	}

@@ -53,7 +53,7 @@ func (r *Reader) SentBetween(queue string, from, to event.Instant) (Selection, e
 				return chunk.position > before && from <= chunk.decoding.Now && chunk.decoding.Now < to && chunk.decoding.Queues[sent.QueueID] == queue
 			}
 			err := chunk.eachSent(min(last, r.Last), chosen, func(seq event.Seq, m event.Message) error {
-				m.DelayMillis = 0
+				m.DelayMillis, m.DeliverAt = 0, 0
 				if seq <= after {
 					return nil
 				}
@@ -167,11 +167,18 @@ func (p *PastState) eachStored(ctx context.Context, queue string, filter state.F
 		err = p.Payloads(ctx, seqs, func(_ event.Seq, payload []byte) error {
 			view := &page[0]
 			page = page[1:]
-			m := event.Message{Size: view.Payload.Size, Payload: payload, Group: view.Group}
+			m := event.Message{Size: view.Payload.Size, Payload: payload, Group: view.Group, Priority: view.Priority}
+			if view.Note != nil {
+				m.UniqueKey = view.Note.UniqueKey
+			}
 			if x := view.Extra; x != nil {
 				m.AttributeBytes, m.TTLSeconds, m.Sender = x.AttributeBytes, x.TTLSeconds, x.Sender
 			}
-			if view.State == event.Delayed && view.At > now {
+			switch {
+			case view.State != event.Delayed || view.At <= now:
+			case state.CheckDelay(view.At.Sub(now)) != nil:
+				m.DeliverAt = view.At
+			default:
 				m.DelayMillis = state.WholeMillis(view.At.Sub(now))
 			}
 			return visit(view.ID, m)

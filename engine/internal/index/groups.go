@@ -19,8 +19,9 @@ const NoGroup GroupID = 0
 //
 // Under FIFO a group is ready when its oldest message is visible, and ready
 // groups go in the order of those messages' places. Otherwise a group is ready
-// when any of its messages is visible. The group with fewest in flight then goes
-// first, and places decide a tie and the order within a group.
+// when any of its messages is visible. Places then decide the order within a group.
+// Among groups whose next messages have the same priority, the one with fewest
+// in flight goes first, and places decide a tie.
 type Groups struct {
 	fifo   bool
 	ids    map[string]GroupID
@@ -28,6 +29,8 @@ type Groups struct {
 	groups []group
 	unused []GroupID
 	ready  *btree.BTreeG[Rank]
+	// parked is nil until the first Park.
+	parked *btree.BTreeG[Dated[GroupID]]
 }
 
 // GroupNames gives the name of each GroupID.
@@ -43,7 +46,8 @@ func (n GroupNames) Of(id GroupID) string {
 
 type group struct {
 	messages, inFlight int
-	rank               Rank // zero unless the group is ready
+	rank               Rank          // zero unless the group is ready
+	parkedUntil        event.Instant // 0 unless it is parked
 	// line is used under FIFO. It holds the messages in send order, all but the
 	// failed ones, which block nothing.
 	line btree.Map[event.Seq, member]
@@ -73,7 +77,7 @@ type Rank struct {
 
 // Before reports whether r is served first.
 func (r Rank) Before(other Rank) bool {
-	if r.InFlight != other.InFlight {
+	if r.InFlight != other.InFlight && r.Next.Priority == other.Next.Priority {
 		return r.InFlight < other.InFlight
 	}
 	return r.Next.Before(other.Next)
@@ -122,7 +126,7 @@ func (g *Groups) Intern(name string) GroupID {
 
 // Add takes in a message of a group.
 func (g *Groups) Add(m *Message) {
-	g.groups[m.Group].messages++
+	g.groups[m.Group()].messages++
 	g.Change(&Message{}, m)
 }
 
@@ -132,17 +136,18 @@ func (g *Groups) Remove(m *Message) {
 	gone.State = event.Absent
 	g.Change(m, &gone)
 
-	gr := &g.groups[m.Group]
+	gr := &g.groups[m.Group()]
 	gr.messages--
 	if gr.messages == 0 {
-		delete(g.ids, g.names[m.Group])
-		g.names[m.Group], g.unused = "", append(g.unused, m.Group)
+		g.unpark(m.Group())
+		delete(g.ids, g.names[m.Group()])
+		g.names[m.Group()], g.unused = "", append(g.unused, m.Group())
 	}
 }
 
 // Change records that a message has gone from one state or place to another.
 func (g *Groups) Change(before, after *Message) {
-	gr := &g.groups[after.Group]
+	gr := &g.groups[after.Group()]
 	if before.State == event.Pending {
 		gr.inFlight--
 	}
@@ -154,7 +159,7 @@ func (g *Groups) Change(before, after *Message) {
 	} else {
 		gr.changeWaiting(before, after)
 	}
-	g.rerank(after.Group)
+	g.rerank(after.Group())
 }
 
 func (gr *group) changeLine(before, after *Message) {
@@ -185,8 +190,8 @@ func (g *Groups) MarkLate(m *Message) {
 	if g.fifo {
 		late := newMember(m)
 		late.late = true
-		g.groups[m.Group].line.Set(m.Seq, late)
-		g.rerank(m.Group)
+		g.groups[m.Group()].line.Set(m.Seq, late)
+		g.rerank(m.Group())
 	}
 }
 
@@ -210,6 +215,9 @@ func (g *Groups) rerank(id GroupID) {
 // rankOf returns the zero Rank for a group that is not ready.
 func (g *Groups) rankOf(id GroupID) Rank {
 	gr := &g.groups[id]
+	if gr.parkedUntil != 0 {
+		return Rank{}
+	}
 	if g.fifo {
 		seq, first, found := gr.line.Min()
 		if !found || !gr.delivers(first) {

@@ -1,5 +1,5 @@
 // Package index holds the in-memory structures of one queue: its messages, groups,
-// claims and remembered keys. They know order and look-up, and no rules.
+// notes, claims and remembered keys. They know order and look-up, and no rules.
 //
 // Nothing here is safe for concurrent use, but each structure has a Freeze,
 // whose result another goroutine can read while the original changes.
@@ -13,9 +13,11 @@ type Message struct {
 	event.PayloadRef
 	CreatedAt event.Instant
 	// At is when the delay or the delivery ends, or else when the state began.
-	At          event.Instant
-	DelayMillis uint32
-	Group       GroupID
+	At event.Instant
+	// Delay is how long after CreatedAt it first becomes visible.
+	Delay Delay
+	// lane has the priority in its top 4 bits, and the GroupID in the rest.
+	lane uint32
 	// Version rises with each change that makes the message's tokens stale. EpochByte
 	// is the low byte of the epoch of the last such change. If the end of the log is
 	// lost a Version can recur, but only in a new epoch.
@@ -26,9 +28,38 @@ type Message struct {
 	Retries uint16
 }
 
+const groupBits = 28
+
+// Group returns NoGroup if the message has none.
+func (m *Message) Group() GroupID { return GroupID(m.lane & (1<<groupBits - 1)) }
+
+// Priority is from 0 to event.MaxPriority.
+func (m *Message) Priority() uint8 { return uint8(m.lane >> groupBits) }
+
+// SetLane sets the two things that, beside time, decide when a message's turn comes.
+func (m *Message) SetLane(group GroupID, priority uint8) {
+	m.lane = uint32(priority)<<groupBits | uint32(group)
+}
+
+// Delay is in milliseconds, or in seconds if it has the bit inSeconds. That fits a year in 32 bits.
+type Delay uint32
+
+const inSeconds = 1 << 31
+
+// DelayOf rounds a number of microseconds up.
+func DelayOf(micros event.Instant) Delay {
+	if millis := (micros + 999) / 1000; millis < inSeconds {
+		return Delay(millis)
+	}
+	return Delay((micros+999_999)/1e6) | inSeconds
+}
+
 // FirstVisibleAt is where retention counts from.
 func (m *Message) FirstVisibleAt() event.Instant {
-	return m.CreatedAt + event.Instant(m.DelayMillis)*1000
+	if m.Delay >= inSeconds {
+		return m.CreatedAt + event.Instant(m.Delay-inSeconds)*1e6
+	}
+	return m.CreatedAt + event.Instant(m.Delay)*1000
 }
 
 // Extra is what only some messages have. It takes no memory in a leaf of the
@@ -68,10 +99,12 @@ type Summary struct {
 	VisibleSince   event.Instant
 	ExpiresAt      event.Instant // a message's own lifetime ends
 	sender         uint64        // 0 unless all have the same
-	// bestSince and bestVersion are from the first Place among the visible messages with no group.
-	bestSince   event.Instant
-	bestVersion uint32
-	states      uint8
+	// These three are from the first Place among the visible messages with no group.
+	bestSince    event.Instant
+	bestVersion  uint32
+	bestPriority uint8
+
+	states uint8
 }
 
 const ungroupedVisible = 1 << event.StateCount
@@ -85,6 +118,9 @@ func (s Summary) Has(state event.State) bool { return s.states&(1<<state) != 0 }
 
 // HasUngroupedVisible reports whether some visible message is in no group.
 func (s Summary) HasUngroupedVisible() bool { return s.states&ungroupedVisible != 0 }
+
+// TopPriority returns the highest among the visible messages that are in no group, or 0.
+func (s Summary) TopPriority() uint8 { return s.bestPriority }
 
 // AllFrom reports whether every message has the given sender, which is not 0.
 func (s Summary) AllFrom(sender uint64) bool { return sender != 0 && s.sender == sender }
@@ -104,9 +140,10 @@ func (s *Summary) addSender(sender uint64, first bool) {
 	}
 }
 
-func (s *Summary) addPlace(since event.Instant, version uint32) {
-	if since < s.bestSince || (since == s.bestSince && version < s.bestVersion) {
-		s.bestSince, s.bestVersion = since, version
+func (s *Summary) addPlace(priority uint8, since event.Instant, version uint32) {
+	earlier := since < s.bestSince || (since == s.bestSince && version < s.bestVersion)
+	if priority > s.bestPriority || (priority == s.bestPriority && earlier) {
+		s.bestPriority, s.bestSince, s.bestVersion = priority, since, version
 	}
 }
 
@@ -116,9 +153,9 @@ func (s *Summary) add(m *Message) {
 	switch m.State {
 	case event.Visible:
 		s.VisibleSince = min(s.VisibleSince, m.At)
-		if m.Group == NoGroup {
+		if m.Group() == NoGroup {
 			s.states |= ungroupedVisible
-			s.addPlace(m.At, m.Version)
+			s.addPlace(m.Priority(), m.At, m.Version)
 		}
 	case event.Delayed, event.Pending:
 		s.WakeAt = min(s.WakeAt, m.At)
@@ -131,6 +168,6 @@ func (s *Summary) merge(other Summary) {
 	s.FirstVisibleAt = min(s.FirstVisibleAt, other.FirstVisibleAt)
 	s.VisibleSince = min(s.VisibleSince, other.VisibleSince)
 	s.ExpiresAt = min(s.ExpiresAt, other.ExpiresAt)
-	s.addPlace(other.bestSince, other.bestVersion)
+	s.addPlace(other.bestPriority, other.bestSince, other.bestVersion)
 	s.states |= other.states
 }

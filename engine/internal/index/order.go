@@ -7,18 +7,22 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
 )
 
-// Place is where a visible message stands in the order of delivery. The one
-// that has been visible longest goes first, so a message that comes back goes
-// behind those that were waiting. Among messages that became visible at the same
-// instant, the one with the lower version goes first, and then the older.
+// Place is where a visible message stands in the order of delivery. The highest
+// priority goes first, and then the one that has been visible longest, so a message
+// that comes back goes behind those that were waiting. Among messages that became
+// visible at the same instant, the lower version goes first, and then the older.
 type Place struct {
-	Since   event.Instant
-	Version uint32
-	Seq     event.Seq
+	Since    event.Instant
+	Version  uint32
+	Priority uint8
+	Seq      event.Seq
 }
 
 // Before reports whether p is served first.
 func (p Place) Before(other Place) bool {
+	if p.Priority != other.Priority {
+		return p.Priority > other.Priority
+	}
 	if p.Since != other.Since {
 		return p.Since < other.Since
 	}
@@ -29,11 +33,15 @@ func (p Place) Before(other Place) bool {
 }
 
 // Place returns the place of a visible message.
-func (m *Message) Place() Place { return Place{Since: m.At, Version: m.Version, Seq: m.Seq} }
+func (m *Message) Place() Place {
+	return Place{Priority: m.Priority(), Since: m.At, Version: m.Version, Seq: m.Seq}
+}
 
 // PlaceAsSent returns the place that a message would have if it had been
 // visible ever since it was sent.
-func (m *Message) PlaceAsSent() Place { return Place{Since: m.CreatedAt, Seq: m.Seq} }
+func (m *Message) PlaceAsSent() Place {
+	return Place{Priority: m.Priority(), Since: m.CreatedAt, Seq: m.Seq}
+}
 
 // ScanByPlace visits the visible messages that have no group in the order of
 // their places, until visit returns false or has had limit messages.
@@ -81,7 +89,7 @@ type candidate struct {
 func (s *placeSearch) open(c candidate) {
 	messages := c.subtree.view()
 	for i := range messages {
-		if m := &messages[i]; m.State == event.Visible && m.Group == NoGroup {
+		if m := &messages[i]; m.State == event.Visible && m.Group() == NoGroup {
 			s.offer(candidate{Place: m.Place(), message: m})
 		}
 	}
@@ -95,7 +103,7 @@ func (s *placeSearch) open(c candidate) {
 
 func (s *placeSearch) offerSubtree(n *node, from event.Seq) {
 	if summary := n.summarise(); summary.HasUngroupedVisible() {
-		s.offer(candidate{Place: Place{Since: summary.bestSince, Version: summary.bestVersion, Seq: from}, subtree: n})
+		s.offer(candidate{Place: Place{Priority: summary.bestPriority, Since: summary.bestSince, Version: summary.bestVersion, Seq: from}, subtree: n})
 	}
 }
 

@@ -3,7 +3,7 @@ package index
 import "github.com/bobbin-queue/bobbin/engine/internal/event"
 
 // packedLeaf is a full leaf in a quarter of the memory. It can stand only for messages
-// that are as they were sent, with no delay, group or Extra, which nearly all of a
+// that are as they were sent, with no delay, group, priority or Extra, which nearly all of a
 // backlog is. It never changes: the first edit replaces it with an ordinary leaf.
 type packedLeaf struct {
 	firstSeq  event.Seq

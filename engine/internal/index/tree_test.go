@@ -50,7 +50,8 @@ func TestOnlyWhatAPackedLeafCanHoldIsPacked(t *testing.T) {
 		"far on":    func(m *Message) { m.Seq += 1 << 16 },
 		"late":      func(m *Message) { *m = asSent(m.Seq, 1<<33) },
 		"early":     func(m *Message) { *m = asSent(m.Seq, 1) },
-		"grouped":   func(m *Message) { m.Group = 1 },
+		"grouped":   func(m *Message) { m.SetLane(1, 0) },
+		"urgent":    func(m *Message) { m.SetLane(NoGroup, 1) },
 		"released":  func(m *Message) { m.Version = 2 },
 		"new epoch": func(m *Message) { m.EpochByte++ },
 	} {

@@ -19,7 +19,7 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 }
 
 // level is the metrics that are reported alike for a node, a spool and a queue.
-type level struct{ messages, bytes, oldest, events *prometheus.Desc }
+type level struct{ messages, bytes, oldest, events, paused, schedules, uniqueKeys *prometheus.Desc }
 
 func newLevel(prefix string, labels ...string) level {
 	return level{
@@ -27,6 +27,10 @@ func newLevel(prefix string, labels ...string) level {
 		bytes:    describe(prefix+"payload_bytes", "Payload of the stored messages.", labels...),
 		oldest:   describe(prefix+"oldest_visible_age_seconds", "Longest time that a visible message has waited, or 0.", labels...),
 		events:   describe(prefix+"message_events_total", "What has happened to messages.", slices.Concat(labels, []string{"event"})...),
+
+		paused:     describe(prefix+"paused", "Queues that are paused.", labels...),
+		schedules:  describe(prefix+"schedules", "Schedules, the paused ones too.", labels...),
+		uniqueKeys: describe(prefix+"unique_keys", "Stored messages that have a unique key.", labels...),
 	}
 }
 
@@ -85,6 +89,11 @@ func (r *report) load(of level, load Load, events [len(eventNames)]int64, labels
 	}
 	r.gauge(of.bytes, float64(load.Bytes), labels...)
 	r.gauge(of.oldest, load.oldest.Seconds(), labels...)
+	if len(labels) == 0 || load.jobs != (jobs{}) { // Most spools and queues use none of these.
+		r.gauge(of.paused, float64(load.paused), labels...)
+		r.gauge(of.schedules, float64(load.schedules), labels...)
+		r.gauge(of.uniqueKeys, float64(load.uniqueKeys), labels...)
+	}
 }
 
 func oneIf(condition bool) float64 {

@@ -23,6 +23,14 @@ type Load struct {
 	state.Gauges
 	state.Counters
 	oldest time.Duration
+	jobs
+}
+
+// jobs counts the use of the features for background jobs.
+type jobs struct{ paused, schedules, uniqueKeys int }
+
+func (j *jobs) add(other jobs) {
+	j.paused, j.schedules, j.uniqueKeys = j.paused+other.paused, j.schedules+other.schedules, j.uniqueKeys+other.uniqueKeys
 }
 
 // Spool is one that the node is the primary of.
@@ -90,6 +98,8 @@ func (s *Scrape) Add(spool Spool, now event.Instant, tallies func(dst []state.Ta
 	for step := tallies(s.step, ""); len(step) > 0; step = tallies(s.step, step[len(step)-1].Name) {
 		for _, tally := range step {
 			q := queue{spool.Account, spool.Name, tally.Name, Load{Gauges: tally.Gauges, Counters: tally.Counters}}
+			q.jobs = jobs{int(oneIf(tally.Paused)), tally.Schedules, tally.UniqueKeys}
+			spool.add(q.jobs)
 			if tally.OldestVisibleAt < now {
 				q.oldest = spool.Timeline.Age(tally.OldestVisibleAt, now)
 			}
@@ -103,6 +113,7 @@ func (s *Scrape) Add(spool Spool, now event.Instant, tallies func(dst []state.Ta
 		s.total.ByState[st] += count
 	}
 	s.total.Bytes, s.total.oldest = s.total.Bytes+spool.Bytes, max(s.total.oldest, spool.oldest)
+	s.total.add(spool.jobs)
 	s.spools, s.queues = s.spools+1, s.queues+spool.queues
 	for _, member := range spool.Members {
 		s.lag[member.Node] = max(s.lag[member.Node], member.Behind)

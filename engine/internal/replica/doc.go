@@ -17,7 +17,7 @@
 //
 // Everything else is a task (tasks.go), which runs on a goroutine of its own when it
 // is due, so that it never holds up the loop. A primary's tasks are commands that no
-// client sends: sweeps, redrives and probes. Every replica also has maintenance tasks,
+// client sends: sweeps, ticks, redrives and probes. Every replica also has maintenance tasks,
 // which look after its files.
 //
 // # Failover

@@ -64,7 +64,7 @@ func Load(config Config) (*Loaded, error) {
 	r.pipeline.Refuse(config.NotPrimary)
 	r.tasks = &scheduler{lock: &r.mu, at: config.Clock.At}
 	r.tasks.afterRun = r.tasks.review
-	r.tasks.add(sweeper{r}, redriver{r}, prober{r})
+	r.tasks.add(sweeper{r}, redriver{r}, prober{r}, &ticker{r: r})
 
 	// Segments shrink with the disk, so that a small one holds many.
 	segmentBytes := min(max(config.Space.Volume().Total/32, 64<<10), store.MaxSegmentBytes)

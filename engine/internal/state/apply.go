@@ -57,6 +57,12 @@ func (s *State) applyToQueue(q *queue, ev event.Event) {
 		s.applyPurged(q, e)
 	case *event.RedriveChanged:
 		s.applyRedrive(q, e.Redrive)
+	case *event.ScheduleSet:
+		s.setSchedule(q, e.Schedule)
+	case *event.ScheduleAdvanced:
+		s.applyAdvanced(q, e)
+	case *event.ScheduleDeleted:
+		s.deleteSchedule(q, e.Name)
 	case *event.Sent:
 		s.applySent(q, e)
 	case *event.Leased:
@@ -89,6 +95,7 @@ func (s *State) applyToQueue(q *queue, ev event.Event) {
 		q.dedup.Forget(e.Through)
 		q.idempotency.Forget(e.Through)
 		q.claims.Forget(e.Through)
+		q.groupBuckets.Forget(e.Through)
 		s.keys += q.keyCount()
 	default:
 		panic(fmt.Sprintf("state: no rule applies %T", ev))
@@ -108,7 +115,10 @@ func (s *State) cleanUpIfEmpty(q *queue) {
 }
 
 func (q *queue) drained() bool { return q.draining && q.gauges.Total == 0 }
-func (q *queue) keyCount() int { return q.dedup.Len() + q.idempotency.Len() + q.claims.Len() }
+
+func (q *queue) keyCount() int {
+	return q.dedup.Len() + q.idempotency.Len() + q.claims.Len() + q.groupBuckets.Len()
+}
 
 func (s *State) applySent(q *queue, e *event.Sent) {
 	assert(e.First == s.lastSeq+1 && e.Start == s.nextStart, "a send does not follow the one before")
@@ -118,13 +128,15 @@ func (s *State) applySent(q *queue, e *event.Sent) {
 		s.lastSeq++
 		m.PayloadRef = event.PayloadRef{Seq: s.lastSeq, Start: s.nextStart, Size: sent.Size}
 		s.nextStart += sent.Size
-		m.DelayMillis, m.State = sent.DelayMillis, event.Visible
-		m.At = m.FirstVisibleAt()
-		if sent.DelayMillis > 0 {
-			m.State = event.Delayed
+		m.State, m.At, m.Delay = event.Visible, s.dueAt(sent), 0
+		if m.At > s.now {
+			m.State, m.Delay = event.Delayed, index.DelayOf(m.At-s.now)
 			s.sweepBy(q, m.At)
 		}
-		s.addMessage(q, &m, sent.Group)
+		s.addMessage(q, &m, sent.Group, sent.Priority)
+		if sent.UniqueKey != "" {
+			s.setNote(q, &m, index.Note{UniqueKey: sent.UniqueKey})
+		}
 		if sent.AttributeBytes != 0 || sent.TTLSeconds != 0 || sent.Sender != 0 {
 			extra := q.messages.EditExtra(m.Seq)
 			extra.AttributeBytes, extra.Sender = sent.AttributeBytes, sent.Sender
@@ -135,6 +147,14 @@ func (s *State) applySent(q *queue, e *event.Sent) {
 	s.countAdded(q, len(e.Messages))
 }
 
+// dueAt returns when a message that is sent now becomes visible.
+func (s *State) dueAt(sent *event.Message) event.Instant {
+	if sent.DeliverAt != 0 {
+		return max(s.now, s.timeline.Stamp(sent.DeliverAt))
+	}
+	return s.now + event.Instant(sent.DelayMillis)*1000
+}
+
 func (s *State) setLifetime(q *queue, extra *index.Extra, seconds uint32) {
 	if seconds != 0 {
 		extra.TTLSeconds, extra.ExpiresAt = seconds, s.now.Add(time.Duration(seconds)*time.Second)
@@ -142,14 +162,18 @@ func (s *State) setLifetime(q *queue, extra *index.Extra, seconds uint32) {
 	}
 }
 
-// addMessage indexes a message. On a FIFO queue, those with no group share the group "".
-func (s *State) addMessage(q *queue, m *index.Message, group string) {
-	m.Group = index.NoGroup
+// addMessage indexes a message. On a FIFO queue, those with no group share the group "",
+// and one that is moved or replayed there loses its priority.
+func (s *State) addMessage(q *queue, m *index.Message, group string, priority uint8) {
+	if q.settings.FIFO {
+		priority = 0
+	}
+	m.SetLane(index.NoGroup, priority)
 	if group != "" || q.settings.FIFO {
 		if q.groups == nil {
 			q.groups = index.NewGroups(q.settings.FIFO)
 		}
-		m.Group = q.groups.Intern(group)
+		m.SetLane(q.groups.Intern(group), priority)
 		q.groups.Add(m)
 	} else if isDisplaced(m) {
 		q.displaced++
@@ -185,7 +209,10 @@ func (s *State) reindex(q *queue, before, m *index.Message) {
 	s.gauges.ByState[before.State]--
 	q.gauges.ByState[m.State]++
 	s.gauges.ByState[m.State]++
-	if m.Group != index.NoGroup {
+	if q.notes != nil && (before.State == event.Failed || m.State == event.Failed) {
+		s.setNote(q, m, q.notes.Get(m.Seq)) // It gives up its unique key, or takes it back.
+	}
+	if m.Group() != index.NoGroup {
 		q.groups.Change(before, m)
 		q.markIfLate(m)
 		return
@@ -202,7 +229,7 @@ func (s *State) reindex(q *queue, before, m *index.Message) {
 // is in send order, so the newcomer may stand ahead of messages that a receiver has,
 // and would otherwise be given to a second receiver at once.
 func (q *queue) markIfLate(m *index.Message) {
-	if m.Group != index.NoGroup && m.State == event.Visible && q.messages.Extra(m.Seq).Newcomer {
+	if m.Group() != index.NoGroup && m.State == event.Visible && q.messages.Extra(m.Seq).Newcomer {
 		q.groups.MarkLate(m)
 	}
 }
@@ -212,6 +239,9 @@ func (s *State) applyLeased(q *queue, e *event.Leased) {
 		m := q.messages.Edit(seq)
 		assert(m.State == event.Visible, "a message is leased that is not visible")
 		s.transition(q, m, event.Pending, e.Until)
+		if q.settings.GroupRateLimit.Interval > 0 {
+			s.spendGroupToken(q, m)
+		}
 		if e.HasVisibilityTimeout {
 			x := q.messages.EditExtra(seq)
 			x.HasVisibilityTimeout, x.Newcomer, x.Claim = true, false, e.Claim
@@ -240,14 +270,16 @@ func (s *State) applyDeadLettered(q *queue, e *event.DeadLettered) {
 	}
 	origin := uint32(1 + slices.Index(q.origins, from.name))
 	for _, seq := range e.Seqs {
-		x, group := *from.messages.Extra(seq), from.groups.Names().Of(from.messages.Get(seq).Group)
+		x, group := *from.messages.Extra(seq), from.groups.Names().Of(from.messages.Get(seq).Group())
+		note := from.notes.Get(seq)
 		m := s.removeMessage(from, seq)
 		m.State, m.At, m.Version, m.EpochByte = event.Visible, s.now, m.Version+1, uint8(s.epoch())
 		if e.Restamp {
-			m.CreatedAt, m.DelayMillis = s.now, 0
+			m.CreatedAt, m.Delay = s.now, 0
 		}
 		x.HasVisibilityTimeout, x.Newcomer, x.Claim, x.Origin = false, true, 0, origin
-		s.addMessage(q, &m, group)
+		s.addMessage(q, &m, group, m.Priority())
+		s.setNote(q, &m, note)
 		q.setExtra(&m, x)
 	}
 	s.sweepBy(q, s.now) // They may be past this queue's retention.
@@ -263,6 +295,9 @@ func (s *State) applyChanged(q *queue, e *event.Changed) {
 		}
 		m := q.messages.Edit(seq)
 		s.transition(q, m, e.To, e.At)
+		if e.Error != "" {
+			s.setLastError(q, m, e.Error)
+		}
 		if e.CountRetry {
 			m.Retries++
 		} else if e.ResetRetries {
@@ -287,7 +322,10 @@ func (s *State) applyRemoved(q *queue, e *event.Removed) {
 
 func (s *State) removeMessage(q *queue, seq event.Seq) index.Message {
 	m := q.messages.Remove(seq)
-	if m.Group != index.NoGroup {
+	if q.notes != nil {
+		s.setNote(q, &m, index.Note{})
+	}
+	if m.Group() != index.NoGroup {
 		q.groups.Remove(&m)
 		if q.groups.Len() == 0 {
 			q.groups = nil
@@ -344,7 +382,7 @@ func (s *State) addKey(q *queue, idempotency bool, record index.KeyRecord) {
 
 func (s *State) addClaim(q *queue, claim event.Claim) {
 	s.keys -= q.claims.Len()
-	q.claims.Set(claim)
+	q.claims = q.claims.With(claim.ID, claim, claim.Until)
 	s.keys += q.claims.Len()
 	s.sweepBy(q, forgetAt(claim.Until))
 }

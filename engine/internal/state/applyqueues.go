@@ -24,6 +24,9 @@ func (s *State) removeQueue(q *queue) {
 	s.unindexConfig(q)
 	s.keys -= q.keyCount()
 	s.dropMessages(q)
+	for _, schedule := range q.freezeSchedules("") {
+		s.schedules.remove(q.id, schedule)
+	}
 
 	// Each deletion clears away the tombstones that no cool-down can reach any more.
 	for len(s.tombstones) > 0 && s.tombstones[0].at.Add(MaxCoolDown) <= s.now {
@@ -42,7 +45,8 @@ func (s *State) dropMessages(q *queue) {
 	for state, count := range q.gauges.ByState {
 		s.gauges.ByState[state] -= count
 	}
-	q.gauges, q.groups, q.displaced = Gauges{}, nil, 0
+	s.noteSizes.Add(q.notes.Sizes(), -1)
+	q.gauges, q.groups, q.notes, q.displaced = Gauges{}, nil, nil, 0
 	q.messages.Clear()
 }
 
@@ -61,6 +65,9 @@ func (s *State) unindexConfig(q *queue) {
 }
 
 func (s *State) applyUpdated(q *queue, e *event.QueueUpdated) {
+	if e.Config.GroupRateLimit != q.settings.GroupRateLimit {
+		s.refillGroupBuckets(q)
+	}
 	s.unindexConfig(q)
 	q.settings, q.modifiedAt, q.revision = e.Config, s.now, q.revision+1
 	s.indexConfig(q)
@@ -81,11 +88,12 @@ func (s *State) forgetDedupKeys(q *queue) {
 // applyPurged drops every message and then adds back those that stay, so its cost
 // does not depend on how many go.
 func (s *State) applyPurged(q *queue, e *event.Purged) {
-	old, names, before := q.messages, q.groups.Names(), q.gauges.Total
+	old, names, notes, before := q.messages, q.groups.Names(), q.notes, q.gauges.Total
 	s.dropMessages(q)
 	if e.KeepPending {
 		old.Scan(0, hasPending, func(kept *index.Message) bool {
-			s.addMessage(q, new(*kept), names.Of(kept.Group))
+			s.addMessage(q, new(*kept), names.Of(kept.Group()), kept.Priority())
+			s.setNote(q, kept, notes.Get(kept.Seq))
 			if old.HasExtras() {
 				*q.messages.EditExtra(kept.Seq) = *old.Extra(kept.Seq)
 			}

@@ -61,7 +61,7 @@ func (q *queue) attempts(m *index.Message) int {
 // failAttempt ends a pending message's delivery, as of the given time. The
 // message comes back after the delay, unless that was its last attempt. The
 // caller must pass it to moveDeadLetters if the result says so.
-func (d *Decision) failAttempt(q *queue, m *index.Message, cause event.Cause, ended event.Instant, delay time.Duration) (moveNow bool) {
+func (d *Decision) failAttempt(q *queue, m *index.Message, cause event.Cause, ended event.Instant, delay time.Duration, reason string) (moveNow bool) {
 	leased := !q.messages.Extra(m.Seq).HasVisibilityTimeout
 	maxRetries, last := q.settings.MaxRetries, false
 	if d.sharesRules() && d.state.canDeadLetter(q) {
@@ -69,14 +69,14 @@ func (d *Decision) failAttempt(q *queue, m *index.Message, cause event.Cause, en
 		last = q.attempts(m) >= q.settings.DeadLetter.MaxAttempts
 	}
 	if leased && int(m.Retries) >= maxRetries {
-		d.change(q, m, event.Changed{Cause: cause, To: event.Failed, At: ended})
+		d.change(q, m, event.Changed{Cause: cause, To: event.Failed, At: ended, Error: reason})
 		return false
 	}
 	if last {
 		delay = 0 // There is no retry to wait for.
 	}
 	change := d.requeue(cause, ended.Add(delay))
-	change.CountRetry = leased
+	change.CountRetry, change.Error = leased, reason
 	d.change(q, m, change)
 	return last && leased
 }

@@ -11,7 +11,9 @@ import (
 type FailedPass struct {
 	// Discard removes the messages. Otherwise they are recovered.
 	Discard bool
-	Done    bool
+	// Error, unless it is empty, is what a message's last error must contain.
+	Error string
+	Done  bool
 
 	queue          event.QueueID
 	after, through event.Seq
@@ -26,23 +28,22 @@ func (d *Decision) StepFailed(name string, pass *FailedPass) (int, error) {
 		}
 		pass.queue, pass.through = q.id, d.state.lastSeq
 	}
-	var seqs []event.Seq
-	late := false
 	q := d.state.byID[pass.queue]
-	if q != nil && !d.canUse(q) {
+	if q == nil { // It has been deleted since the last step.
+		pass.Done = true
 		return 0, nil
 	}
-	if q != nil { // It may be deleted between two steps.
-		q.messages.Scan(pass.after, func(s index.Summary) bool { return s.Has(event.Failed) }, func(m *index.Message) bool {
-			if m.Seq > pass.through {
-				return false
-			}
-			seqs, pass.after = append(seqs, m.Seq), m.Seq
-			late = late || d.recoversLate(q, m)
-			return len(seqs) < sweepStep
-		})
+	if !d.canUse(q) {
+		return 0, nil
 	}
-	pass.Done = len(seqs) < sweepStep
+	var seqs []event.Seq
+	late, holders := false, newHolders{}
+	for _, m := range q.nextFailed(pass) {
+		// A message stays failed if another has taken its unique key.
+		if pass.Discard || holders.take(q, q.notes.Get(m.Seq).UniqueKey, m.Seq, nil) == 0 {
+			seqs, late = append(seqs, m.Seq), late || d.recoversLate(q, m)
+		}
+	}
 	switch {
 	case len(seqs) == 0:
 	case pass.Discard:
@@ -51,4 +52,27 @@ func (d *Decision) StepFailed(name string, pass *FailedPass) (int, error) {
 		d.record(&event.Changed{QueueID: q.id, Seqs: seqs, Cause: event.ByRecover, To: event.Visible, At: d.now, ResetRetries: true, Late: late})
 	}
 	return len(seqs), nil
+}
+
+// nextFailed returns the messages of a pass's next step, and moves the pass beyond them.
+func (q *queue) nextFailed(pass *FailedPass) (found []*index.Message) {
+	if pass.Error != "" {
+		pass.after, pass.Done = q.scanErrors(pass.after, pass.Error, func(m *index.Message) bool {
+			if m.State == event.Failed && m.Seq <= pass.through {
+				found = append(found, m)
+			}
+			return true
+		})
+		pass.Done = pass.Done || pass.after >= pass.through
+		return found
+	}
+	q.messages.Scan(pass.after, func(s index.Summary) bool { return s.Has(event.Failed) }, func(m *index.Message) bool {
+		if m.Seq > pass.through {
+			return false
+		}
+		found, pass.after = append(found, m), m.Seq
+		return len(found) < sweepStep
+	})
+	pass.Done = len(found) < sweepStep
+	return found
 }

@@ -101,7 +101,7 @@ func TestFormatOneRecordsNoLateRecovery(t *testing.T) {
 	s := newFormatOneSpool(t)
 	s.send(2)
 	first := s.lease()
-	s.do(func(d *Decision) error { return d.Fail(first) })
+	s.do(func(d *Decision) error { return d.Fail(first, "") })
 	s.lease()
 	s.do(func(d *Decision) error { return d.Recover(s.refOf(first.Seq), 0) })
 	require.False(t, s.logged[len(s.logged)-1].(*event.Changed).Late)
@@ -112,14 +112,14 @@ func TestARedriveInFormatOneWaitsAndRecordsNothingNew(t *testing.T) {
 	s.send(3)
 	first := s.lease()
 	s.do(func(d *Decision) error {
-		_, err := d.StartRedrive("q", "out", 0)
+		_, err := d.StartRedrive("q", event.Redrive{Destination: "out", PerSecond: 0})
 		return err
 	})
 	waiting := s.stepRedrive()
 	require.Equal(t, event.RedriveRunning, waiting.Status)
 	require.Zero(t, waiting.Through)
 
-	s.do(func(d *Decision) error { return d.Fail(first) })
+	s.do(func(d *Decision) error { return d.Fail(first, "") })
 	require.EqualValues(t, 2, s.stepRedrive().Moved)
 	require.Equal(t, event.RedriveCompleted, s.stepRedrive().Status)
 }
@@ -141,7 +141,7 @@ func TestLeasesCountTowardsADeadLetterRuleOnlyFromFormatTwo(t *testing.T) {
 	s.send(1)
 	for range 2 {
 		lease := s.lease()
-		s.do(func(d *Decision) error { return d.Nack(lease, nil) })
+		s.do(func(d *Decision) error { return d.Nack(lease, nil, "") })
 	}
 	require.Zero(t, s.byName["out"].gauges.Total)
 

@@ -2,6 +2,7 @@ package state
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"sync"
 
@@ -11,7 +12,7 @@ import (
 )
 
 // An encoded state is a series of items, each a tag and its fields: the spool,
-// then each queue followed by its messages, keys and claims. It is cut into blocks
+// then each queue followed by its messages and all else that it has. It is cut into blocks
 // between items. Equal states have equal encodings.
 type tag uint8
 
@@ -26,6 +27,12 @@ const (
 	// tagSibling is a message that was sent right after the one before it, and differs
 	// from it only in size, as most of a batch does. Only that size is stored.
 	tagSibling
+
+	// These need Format2.
+	tagNote
+	tagGroupBucket
+	tagSchedule
+	tagCount
 )
 
 const imageBlockBytes = 128 << 10
@@ -48,7 +55,10 @@ type frozenQueue struct {
 	messages           index.FrozenTree
 	groups             index.GroupNames
 	dedup, idempotency index.KeyLog
-	claims             index.FrozenClaims
+	claims             iter.Seq2[event.ClaimID, index.Dated[event.Claim]]
+	groupBuckets       iter.Seq2[string, index.Dated[event.Bucket]]
+	notes              iter.Seq2[event.Seq, index.Note]
+	schedules          iter.Seq2[string, *event.Schedule]
 }
 
 // Freeze returns the state as it stands. It takes time in proportion to the queues
@@ -56,7 +66,10 @@ type frozenQueue struct {
 func (s *State) Freeze() *Image {
 	image := &Image{spool: s.spoolRecord, queues: make([]frozenQueue, len(s.timers)), Messages: s.gauges.Total, StoredBytes: s.gauges.Bytes}
 	for i, q := range s.timers {
-		image.queues[i] = frozenQueue{q.queueRecord, q.messages.Freeze(), q.groups.Freeze(), q.dedup.Freeze(), q.idempotency.Freeze(), q.claims.Freeze()}
+		image.queues[i] = frozenQueue{
+			q.queueRecord, q.messages.Freeze(), q.groups.Freeze(), q.dedup.Freeze(), q.idempotency.Freeze(),
+			q.claims.Freeze(), q.groupBuckets.Freeze(), q.notes.Freeze(), q.freezeSchedules(""),
+		}
 	}
 	return image
 }
@@ -132,7 +145,7 @@ func (w *imageWriter) writeQueue(q *frozenQueue) {
 				wire.Uint(w.item(tagSibling), &previous.Size)
 				continue
 			}
-			m := storedMessage{Message: leaf[i], extra: *extra, group: q.groups.Of(leaf[i].Group)}
+			m := storedMessage{Message: leaf[i], extra: *extra, group: q.groups.Of(leaf[i].Group())}
 			m.code(w.item(tagMessage), &previous)
 			previous = m
 		}
@@ -144,6 +157,15 @@ func (w *imageWriter) writeQueue(q *frozenQueue) {
 		codeKey(w.item(tagIdempotencyKey), record)
 	}
 	for _, claim := range q.claims {
-		claim.Code(w.item(tagClaim))
+		claim.Value.Code(w.item(tagClaim))
+	}
+	for seq, note := range q.notes {
+		codeNote(w.item(tagNote), &seq, &note)
+	}
+	for group, bucket := range q.groupBuckets {
+		codeGroupBucket(w.item(tagGroupBucket), &group, &bucket)
+	}
+	for _, schedule := range q.schedules {
+		schedule.Code(w.item(tagSchedule))
 	}
 }

@@ -83,8 +83,10 @@ func (m *storedMessage) isFollowedBySibling(next *index.Message) bool {
 // as it was sent, as nearly all of a backlog is, takes only a few bytes.
 func (m *storedMessage) code(c *wire.Codec, previous *storedMessage) {
 	hasExtra := m.extra != index.Extra{}
-	grouped, touched := m.group != "", m.Version != 0 || m.DelayMillis != 0 || m.Retries != 0 || m.State != event.Visible || m.At != m.CreatedAt
-	c.Flags(&grouped, &touched, &hasExtra)
+	grouped, touched := m.group != "", m.Version != 0 || m.Delay != 0 || m.Retries != 0 || m.State != event.Visible || m.At != m.CreatedAt
+	priority := m.Priority()
+	hasPriority := priority != 0
+	c.Flags(&grouped, &touched, &hasExtra, &hasPriority)
 	wire.Delta(c, &m.Seq, previous.Seq)
 	wire.Delta(c, &m.Start, previous.Start+previous.Size)
 	wire.Uint(c, &m.Size)
@@ -96,7 +98,7 @@ func (m *storedMessage) code(c *wire.Codec, previous *storedMessage) {
 	if touched {
 		m.State.Code(c)
 		wire.Delta(c, &m.At, m.CreatedAt)
-		wire.Uint(c, &m.DelayMillis)
+		wire.Uint(c, &m.Delay)
 		wire.Uint(c, &m.Version)
 		wire.Uint(c, &m.Retries)
 	} else if c.Decoding() {
@@ -104,6 +106,10 @@ func (m *storedMessage) code(c *wire.Codec, previous *storedMessage) {
 	}
 	if hasExtra {
 		codeExtra(c, &m.extra, &previous.extra)
+	}
+	if hasPriority {
+		event.CodePriority(c, &priority)
+		m.SetLane(m.Group(), priority)
 	}
 }
 
@@ -135,4 +141,18 @@ func codeKey(c *wire.Codec, record *index.KeyRecord) {
 	if fingerprinted {
 		wire.Uint(c, &record.Fingerprint)
 	}
+}
+
+func codeNote(c *wire.Codec, seq *event.Seq, note *index.Note) {
+	c.Flags()
+	wire.Uint(c, seq)
+	c.String(&note.UniqueKey)
+	c.String(&note.LastError)
+}
+
+func codeGroupBucket(c *wire.Codec, group *string, bucket *index.Dated[event.Bucket]) {
+	c.Flags()
+	c.String(group)
+	bucket.Value.Code(c)
+	wire.Delta(c, &bucket.Until, bucket.Value.FilledAt)
 }

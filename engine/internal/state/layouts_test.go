@@ -17,9 +17,16 @@ func TestACheckpointHasEveryFieldOfEveryRecord(t *testing.T) {
 	requireStoredWhole(t, (*spoolRecord).code)
 	requireStoredWhole(t, (*queueRecord).code)
 	requireStoredWhole(t, (*event.Claim).Code)
+	requireStoredWhole(t, func(note *index.Note, c *wire.Codec) { codeNote(c, new(event.Seq), note) })
+	requireStoredWhole(t, func(s *event.Schedule, c *wire.Codec) {
+		s.Template.Priority %= event.MaxPriority
+		s.Code(c)
+	})
 	requireStoredWhole(t, func(record *index.KeyRecord, c *wire.Codec) { codeKey(c, record) })
 	requireStoredWhole(t, func(m *storedMessage, c *wire.Codec) {
-		m.Group = 0 // Its name is stored in its place.
+		if !c.Decoding() {
+			m.SetLane(index.NoGroup, 7) // The group's name is stored in place of its id.
+		}
 		m.code(c, new(storedMessage))
 	})
 }

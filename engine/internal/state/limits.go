@@ -18,6 +18,8 @@ const (
 	MaxPageSize       = 1000
 	MaxWait           = 20 * time.Second
 	maxDelay          = settings.MaxDelay
+	MaxDeliveryLead   = 366 * 24 * time.Hour
+	maxErrorFilter    = 1024
 	maxKeyLength      = 128
 	maxRememberedKeys = 20_000_000
 	idempotencyWindow = 300 * time.Second
@@ -40,7 +42,10 @@ func outside[T int | time.Duration](value, low, high T) bool { return value < lo
 
 func seconds(d time.Duration) int64 { return int64(d / time.Second) }
 
-func checkConfig(config event.Config) error {
+func (d *Decision) checkConfig(config event.Config) error {
+	if err := d.Require(config.Format(), "one of these settings"); err != nil {
+		return err
+	}
 	if len(config.Properties) > maxProperties || sizeOf(config.Properties) > maxPropertyBytes {
 		return fault.New(fault.Invalid, "a queue has at most %d tags and other properties, of %d bytes together (fixed bound, scope: queue)", maxProperties, maxPropertyBytes)
 	}
@@ -86,7 +91,7 @@ func CheckDedupWindow(window time.Duration) error {
 	return nil
 }
 
-// CheckKey refuses a dedup key, idempotency key or group that is not short,
+// CheckKey refuses a key of any kind, or a group, that is not short,
 // printable ASCII. That also keeps it safe to put in a header.
 func CheckKey(what, scope, key string) error {
 	valid := !outside(len(key), 1, maxKeyLength)

@@ -39,7 +39,7 @@ func (l *Loader) Load(block []byte) error {
 		var t tag
 		wire.Uint(&c, &t)
 		switch {
-		case t > tagSibling:
+		case t >= tagCount:
 			c.Unknown("checkpoint item", uint64(t))
 		case t == tagSpool && !l.hasSpool:
 			l.loadSpool(&c)
@@ -51,6 +51,12 @@ func (l *Loader) Load(block []byte) error {
 			l.loadMessage(&c)
 		case t == tagSibling:
 			l.loadSibling(&c)
+		case t == tagNote:
+			l.loadNote(&c)
+		case t == tagGroupBucket:
+			l.loadGroupBucket(&c)
+		case t == tagSchedule:
+			l.loadSchedule(&c)
 		case t == tagClaim:
 			var claim event.Claim
 			claim.Code(&c)
@@ -106,7 +112,7 @@ func (l *Loader) loadQueue(c *wire.Codec) {
 	s := l.state
 	expect(c, q.id != 0 && q.id <= s.lastQueue && s.byID[q.id] == nil && s.byName[q.name] == nil, "a queue is there twice, or was never created")
 	expect(c, utf8.ValidString(q.name), "a queue's name is not text")
-	if expect(c, q.settings.RateLimit.Burst >= 0 && q.bucket.Tokens >= 0 && 0 <= q.bucket.FilledAt && q.bucket.FilledAt <= s.now, "a queue's rate limit is out of range") {
+	if expect(c, q.settings.RateLimit.Burst >= 0 && q.settings.GroupRateLimit.Burst >= 0 && q.bucket.Tokens >= 0 && 0 <= q.bucket.FilledAt && q.bucket.FilledAt <= s.now, "a queue's rate limit is out of range") {
 		l.queue, l.previous = s.addQueue(q), storedMessage{}
 		s.sweepBy(l.queue, 0) // Due works out when.
 	}
@@ -137,9 +143,37 @@ func (l *Loader) addMessage(c *wire.Codec, m *storedMessage) {
 	if !sound {
 		return
 	}
-	l.state.addMessage(l.queue, &m.Message, m.group)
+	l.state.addMessage(l.queue, &m.Message, m.group, m.Priority())
 	if m.extra != (index.Extra{}) {
 		l.queue.setExtra(&m.Message, m.extra)
+	}
+}
+
+func (l *Loader) loadNote(c *wire.Codec) {
+	var seq event.Seq
+	var note index.Note
+	codeNote(c, &seq, &note)
+	m := l.queue.messages.Get(seq)
+	if expect(c, m != nil, "a note is on no message") {
+		l.state.setNote(l.queue, m, note)
+	}
+}
+
+func (l *Loader) loadGroupBucket(c *wire.Codec) {
+	var group string
+	var dated index.Dated[event.Bucket]
+	codeGroupBucket(c, &group, &dated)
+	bucket := dated.Value
+	if expect(c, bucket.Tokens >= 0 && 0 <= bucket.FilledAt && bucket.FilledAt <= l.state.now && inRange(dated.Until), "a group's rate limit is out of range") {
+		l.state.setGroupBucket(l.queue, group, bucket, dated.Until)
+	}
+}
+
+func (l *Loader) loadSchedule(c *wire.Codec) {
+	var schedule event.Schedule
+	schedule.Code(c)
+	if expect(c, inRange(schedule.From) && (inRange(schedule.Next) || schedule.Next == event.Never), "a schedule's time is out of range") {
+		l.state.setSchedule(l.queue, schedule)
 	}
 }
 

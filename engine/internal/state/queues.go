@@ -36,7 +36,7 @@ func (d *Decision) checkNewQueue(name string, config event.Config, coolDown time
 	if err := settings.CheckQueueName(name); err != nil {
 		return err
 	}
-	if err := checkConfig(config); err != nil {
+	if err := d.checkConfig(config); err != nil {
 		return err
 	}
 	if q := s.byName[name]; q != nil && d.canUse(q) { // An overdue queue may be about to finish draining.
@@ -132,7 +132,7 @@ func (d *Decision) Reconfigure(name string, from Revision, config event.Config) 
 
 func (d *Decision) update(q *queue, config event.Config) error {
 	old := q.settings
-	if err := checkConfig(config); err != nil {
+	if err := d.checkConfig(config); err != nil {
 		return err
 	}
 	if config.FIFO != old.FIFO {

@@ -10,7 +10,7 @@ import (
 // Receive is a command to deliver messages. See delivery.go for what a delivery is.
 type Receive struct {
 	Max int
-	// MaxBytes bounds the payloads together, but never excludes the first.
+	// MaxBytes bounds the payloads and last errors together, but never excludes the first.
 	MaxBytes int
 	// Visibility is nil for a lease.
 	Visibility *Visibility
@@ -23,7 +23,7 @@ type Receive struct {
 type Grant struct {
 	Queue    event.QueueID
 	Messages []MessageView
-	// RetryAt is when the rate limit will allow a delivery, if it is the reason
+	// RetryAt is when a rate limit will allow a delivery, if it is the reason
 	// that there is none, and Never otherwise.
 	RetryAt event.Instant
 	// Again is set if the receive met messages that had no attempts left, and
@@ -57,7 +57,7 @@ func (d *Decision) Receive(id event.QueueID, receive Receive, buffer []MessageVi
 	if len(grant.Messages) > 0 {
 		return grant
 	}
-	limit := int(min(int64(receive.Max), q.gauges.ByState[event.Visible]))
+	limit := min(receive.Max, q.room(), int(q.gauges.ByState[event.Visible]))
 	if limit == 0 {
 		return grant
 	}
@@ -65,7 +65,7 @@ func (d *Decision) Receive(id event.QueueID, receive Receive, buffer []MessageVi
 	leased := &d.lease
 	rateLimited := q.settings.RateLimit.Interval > 0
 	if rateLimited {
-		leased.Bucket = q.refilled(d.now)
+		leased.Bucket = refilled(q.bucket, q.settings.RateLimit, d.now)
 		limit = min(limit, leased.Bucket.Tokens)
 		if limit == 0 {
 			grant.RetryAt = leased.Bucket.FilledAt.Add(q.settings.RateLimit.Interval)
@@ -76,8 +76,8 @@ func (d *Decision) Receive(id event.QueueID, receive Receive, buffer []MessageVi
 	grant.Messages = slices.Grow(buffer[:0], limit)
 	var dead []event.Seq
 	bytes, canDeadLetter := 0, d.state.canDeadLetter(q)
-	q.inDeliveryOrder(limit, receive.AsSent, func(m *index.Message) bool {
-		bytes += int(m.Size)
+	q.inDeliveryOrder(d.now, limit, receive.AsSent, func(m *index.Message) bool {
+		bytes += int(m.Size) + len(q.notes.Get(m.Seq).LastError)
 		if bytes > receive.MaxBytes && len(leased.Seqs) > 0 {
 			return false
 		}
@@ -96,6 +96,7 @@ func (d *Decision) Receive(id event.QueueID, receive Receive, buffer []MessageVi
 		d.moveDeadLetters(q, dead...)
 		grant.Messages, grant.Again = nil, true
 	case len(leased.Seqs) == 0:
+		grant.RetryAt = q.groups.NextUnpark()
 	case receive.Visibility != nil:
 		d.recordVisibility(q, leased, receive.Visibility)
 	default:
@@ -117,14 +118,4 @@ func (d *Decision) leaseEnd(q *queue) event.Instant {
 		return event.Never
 	}
 	return d.now.Add(q.settings.LeaseTimeout)
-}
-
-// refilled returns the queue's rate-limit bucket with the tokens that it has earned by now.
-func (q *queue) refilled(now event.Instant) event.Bucket {
-	interval, burst := event.Instant(0).Add(q.settings.RateLimit.Interval), q.settings.RateLimit.Burst
-	earned := (now - q.bucket.FilledAt) / interval
-	if q.bucket == (event.Bucket{}) || int64(earned) >= int64(burst-q.bucket.Tokens) {
-		return event.Bucket{Tokens: burst, FilledAt: now}
-	}
-	return event.Bucket{Tokens: q.bucket.Tokens + int(earned), FilledAt: q.bucket.FilledAt + earned*interval}
 }

@@ -2,6 +2,7 @@ package state
 
 import (
 	"cmp"
+	"math"
 	"time"
 
 	"github.com/bobbin-queue/bobbin/engine/fault"
@@ -20,10 +21,14 @@ const (
 	redrivePause = time.Second
 )
 
-// StartRedrive starts sending a queue's messages to destination or, if
-// that is empty, back where they came from. With perSecond 0 it sets no pace.
-func (d *Decision) StartRedrive(name, destination string, perSecond int) (event.Redrive, error) {
+// StartRedrive starts a task. Of the terms it reads Destination, PerSecond and
+// Error and, with an Error, the Total that the caller has counted.
+func (d *Decision) StartRedrive(name string, terms event.Redrive) (event.Redrive, error) {
+	destination, perSecond := terms.Destination, terms.PerSecond
 	q, err := d.queue(name)
+	if err == nil && terms.Error != "" {
+		err = d.Require(event.Format2, "a redrive by error")
+	}
 	if err == nil && destination != "" {
 		_, err = d.queue(destination)
 	}
@@ -42,7 +47,9 @@ func (d *Decision) StartRedrive(name, destination string, perSecond int) (event.
 	if d.Format() >= event.Format2 {
 		task.Through = d.state.lastSeq
 	}
-	if task.Total == 0 {
+	if terms.Error != "" {
+		task.Error, task.Total = terms.Error, terms.Total
+	} else if task.Total == 0 {
 		task.Status = d.redriveStatus(q, task)
 	}
 	if len(q.redrives) > 0 {
@@ -99,6 +106,9 @@ type RedriveStep struct {
 	task     event.Redrive
 	Messages []MessageView
 	Bytes    int64
+	// In a redrive by error, the step covers the messages up to passed, and last is set if none follows.
+	passed event.Seq
+	last   bool
 }
 
 // PlanRedrive returns a step that is due, or nil.
@@ -115,13 +125,25 @@ func (d *Decision) PlanRedrive() *RedriveStep {
 	if rate := step.task.PerSecond; rate > 0 {
 		limit = min(limit, max(1, int64(rate/redriveStepsPerSecond)))
 	}
-	q.inRedriveOrder(step.task, func(m *index.Message) bool {
+	take := func(m *index.Message) bool {
 		if int64(len(step.Messages)) == limit || step.Bytes >= redriveStepBytes {
 			return false
 		}
 		step.Messages, step.Bytes = append(step.Messages, d.viewMessage(q, m)), step.Bytes+int64(m.Size)
 		return true
+	}
+	if step.task.Error == "" {
+		q.inRedriveOrder(step.task, d.now, take)
+		return step
+	}
+	// A redrive by error takes its messages in send order, the failed ones too.
+	step.passed, step.last = q.scanErrors(step.task.After, step.task.Error, func(m *index.Message) bool {
+		if m.Seq > step.task.Through || m.State == event.Unavailable {
+			return true
+		}
+		return m.State != event.Pending && m.State != event.Delayed && take(m)
 	})
+	step.last = step.last || step.passed >= step.task.Through
 	return step
 }
 
@@ -129,10 +151,13 @@ func (d *Decision) PlanRedrive() *RedriveStep {
 func lastCovered(task event.Redrive) event.Seq { return cmp.Or(task.Through, maxNumber) }
 
 // inRedriveOrder passes the messages that a task can move now to take, until it returns false.
-func (q *queue) inRedriveOrder(task event.Redrive, take func(*index.Message) bool) {
+func (q *queue) inRedriveOrder(task event.Redrive, now event.Instant, take func(*index.Message) bool) {
 	last := lastCovered(task)
 	if q.settings.FIFO && q.groups != nil {
-		q.inFIFOOrder(last, take)
+		q.groups.Unpark(now)
+		q.inFIFOOrder(func(yield func(index.Rank, int) bool) { // No cap on deliveries binds a move.
+			q.groups.Ready(func(rank index.Rank) bool { return yield(rank, math.MaxInt) })
+		}, last, take)
 		return
 	}
 	q.messages.Scan(0,
@@ -141,8 +166,8 @@ func (q *queue) inRedriveOrder(task event.Redrive, take func(*index.Message) boo
 }
 
 // canRedrive reports whether a task can move some message now.
-func (q *queue) canRedrive(task event.Redrive) (found bool) {
-	q.inRedriveOrder(task, func(*index.Message) bool {
+func (q *queue) canRedrive(task event.Redrive, now event.Instant) (found bool) {
+	q.inRedriveOrder(task, now, func(*index.Message) bool {
 		found = true
 		return false
 	})
@@ -171,7 +196,7 @@ func (d *Decision) redriveStatus(q *queue, task event.Redrive) event.RedriveStat
 	switch {
 	case task.Through == 0 && task.Moved == task.Total:
 		return event.RedriveCompleted
-	case left(event.Pending) || left(event.Delayed) || q.canRedrive(task):
+	case left(event.Pending) || left(event.Delayed) || q.canRedrive(task, d.now):
 		return event.RedriveRunning
 	case left(event.Unavailable) && canSayWhy:
 		return event.RedriveLeftUnreadable
@@ -191,25 +216,49 @@ func (d *Decision) StepRedrive(step *RedriveStep, payloads [][]byte) {
 		return
 	}
 	switch {
+	case len(step.Messages) == 0 && task.Error != "":
+		d.passOver(q, &task, step)
 	case len(step.Messages) == 0:
 		task.Status, task.NextAt = d.redriveStatus(q, task), d.now.Add(redrivePause)
 	case payloads == nil:
 		task.NextAt = d.now.Add(redrivePause)
 	default:
-		var moved int
-		moved, task.Status = d.resend(q, step, payloads)
-		task.Moved, task.NextAt = task.Moved+int64(moved), d.now
+		moved, status := d.resend(q, step, payloads)
+		task.Status, task.Moved, task.NextAt = status, task.Moved+int64(moved), d.now
+		if moved == len(step.Messages) {
+			task.After = step.passed
+		}
 		// After what is likely the last message, the next step only has to end the task.
 		if task.PerSecond > 0 && task.Moved != task.Total {
 			task.NextAt = d.now.Add(time.Duration(moved) * time.Second / time.Duration(task.PerSecond))
+		}
+		if status == waitsForKey {
+			task.Status, task.NextAt = event.RedriveRunning, max(task.NextAt, d.now.Add(redrivePause))
 		}
 	}
 	d.record(&event.RedriveChanged{QueueID: q.id, Redrive: task})
 }
 
+// passOver moves a redrive by error past a step that found nothing to move.
+func (d *Decision) passOver(q *queue, task *event.Redrive, step *RedriveStep) {
+	task.NextAt = d.now
+	switch {
+	case step.last && task.Moved < task.Total && q.leftToRedrive(*task, event.Unavailable):
+		task.Status = event.RedriveLeftUnreadable
+	case step.last:
+		task.Status = event.RedriveCompleted
+	case step.passed == task.After: // It waits for a message that is pending or delayed.
+		task.NextAt = d.now.Add(redrivePause)
+	}
+	task.After = step.passed
+}
+
+// waitsForKey is resend's status when the destination has a message with the same unique key. It is not stored.
+const waitsForKey event.RedriveStatus = math.MaxUint8
+
 // resend stops at the first message that cannot move, so that order is kept.
 func (d *Decision) resend(q *queue, step *RedriveStep, payloads [][]byte) (moved int, status event.RedriveStatus) {
-	seq, start := d.state.lastSeq+1, d.state.nextStart
+	seq, start, holders := d.state.lastSeq+1, d.state.nextStart, newHolders{}
 	for i, view := range step.Messages {
 		_, m := d.find(view.Ref)
 		if m == nil {
@@ -227,9 +276,14 @@ func (d *Decision) resend(q *queue, step *RedriveStep, payloads [][]byte) (moved
 		} else if destination == nil || destination.draining {
 			return i, event.RedriveLostDestination
 		}
+		key := q.notes.Get(m.Seq).UniqueKey
+		if holders.take(destination, key, seq, nil) != 0 {
+			return i, waitsForKey
+		}
 		d.remove(q, event.ByRedrive, m.Seq)
 		d.record(&event.Sent{QueueID: destination.id, First: seq, Start: start, Messages: []event.Message{{
 			Size: m.Size, Payload: payloads[i], Group: view.Group, AttributeBytes: x.AttributeBytes, TTLSeconds: x.TTLSeconds, Sender: x.Sender,
+			Priority: m.Priority(), UniqueKey: key,
 		}}})
 		seq, start = seq+1, start+m.Size
 	}

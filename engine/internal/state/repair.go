@@ -56,6 +56,13 @@ func (r Repairer) Repair(ev event.Event) {
 		} else if q != nil {
 			r.Apply(e)
 		}
+	case *event.ScheduleSet:
+		r.need(e.QueueID, r.Blank)
+		r.Apply(e)
+	case *event.ScheduleAdvanced:
+		r.applyIfScheduled(e, e.Name)
+	case *event.ScheduleDeleted:
+		r.applyIfScheduled(e, e.Name)
 	case *event.Extended:
 		e.Seqs = r.stored(e.QueueID, e.Seqs)
 		if len(e.Seqs) > 0 {
@@ -76,6 +83,12 @@ func (r Repairer) Repair(ev event.Event) {
 			r.need(e.QueueID, r.Blank)
 			r.Apply(e)
 		}
+	}
+}
+
+func (r Repairer) applyIfScheduled(ev event.Event, name string) {
+	if q := r.byID[ev.Target()]; q != nil && q.schedule(name) != nil {
+		r.Apply(ev)
 	}
 }
 

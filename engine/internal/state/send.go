@@ -22,8 +22,13 @@ type Send struct {
 	Fingerprint uint64
 	// Undelayed lists the messages that the queue's delay must leave at 0.
 	Undelayed []int
-	// LongestTTL is that of any message.
-	LongestTTL time.Duration
+	// These sum up the messages, so that the spool need not go through them while it is locked.
+	LongestTTL                   time.Duration
+	LargestBody                  int
+	LatestDelivery               event.Instant
+	HasPriorities, HasUniqueKeys bool
+	// Places, unless it is nil, has each message's index in the caller's request.
+	Places []int
 	// DiskFull says that the node has no room for more payloads.
 	DiskFull bool
 }
@@ -39,31 +44,32 @@ type Receipt struct {
 
 // Send stores the messages that are not duplicates.
 func (d *Decision) Send(send *Send) (Receipt, error) {
-	q, err := d.queue(send.Queue)
-	if err != nil {
-		return Receipt{}, err
-	}
 	// A retry gets its first answer even if the queue is now draining or full, as that send did happen.
-	if send.IdempotencyKey != nil {
-		if answer := q.idempotency.Answer(*send.IdempotencyKey, d.now); answer != nil {
-			return q.repeat(send, answer)
+	if key := send.IdempotencyKey; key != nil {
+		if q := d.state.byName[send.Queue]; q != nil {
+			if answer := q.idempotency.Answer(*key, d.now); answer != nil {
+				return q.repeat(*key, send.Fingerprint, answer)
+			}
 		}
 	}
-	plan, err := d.planSend(q, send)
+	layout := d.newLayout()
+	plan, err := d.planSend(send, &layout)
 	if err == nil {
-		err = d.checkRoom(send, plan, nil)
+		err = d.checkRoom(&layout, send.DiskFull, send.IdempotencyKey != nil)
 	}
 	if err != nil {
 		return Receipt{}, err
 	}
-	return d.recordSend(q, send, plan), nil
+	receipt := d.recordSend(&plan, &d.sent)
+	d.rememberAnswer(plan.queue, send.IdempotencyKey, send.Fingerprint, plan.runs)
+	return receipt, nil
 }
 
-// repeat answers a send whose idempotency key is known. A key that was
+// repeat answers a request whose idempotency key is known. A key that was
 // remembered in format 1 has no fingerprint, and stands for any messages.
-func (q *queue) repeat(send *Send, answer []event.Run) (Receipt, error) {
-	first := q.idempotency.Fingerprint(*send.IdempotencyKey)
-	if first != 0 && first != send.Fingerprint {
+func (q *queue) repeat(key event.Key, fingerprint uint64, answer []event.Run) (Receipt, error) {
+	first := q.idempotency.Fingerprint(key)
+	if first != 0 && first != fingerprint {
 		return Receipt{}, fault.New(fault.KeyReused,
 			"this idempotency key was used on queue %q in the last %d seconds with other messages, so nothing was stored; give each send a key of its own",
 			q.name, seconds(idempotencyWindow))
@@ -77,75 +83,157 @@ func (d *Decision) AckAndSend(lease Ref, send *Send) (Receipt, error) {
 	if err != nil {
 		return Receipt{}, err
 	}
-	q, err := d.queue(send.Queue)
+	layout := d.newLayout()
+	layout.remove(acked)
+	plan, err := d.planSend(send, &layout)
 	if err != nil {
 		return Receipt{}, err
 	}
-	plan, err := d.planSend(q, send)
-	if err != nil {
-		return Receipt{}, err
-	}
-	if plan.runs[0].Duplicate {
+	if plan.deduplicated {
 		holder := d.state.IDOf(plan.runs[0].First).String()
 		return Receipt{}, fault.New(fault.DedupClaimed, "message %s holds the dedup key, so nothing was sent or acked", holder).About(holder)
 	}
-	if err := d.checkRoom(send, plan, acked); err != nil {
+	if err := d.checkRoom(&layout, send.DiskFull, false); err != nil {
 		return Receipt{}, err
 	}
 	d.remove(source, event.ByAck, acked.Seq)
-	return d.recordSend(q, send, plan), nil
+	return d.recordSend(&plan, &d.sent), nil
+}
+
+// layout is the spool as it would be after the acks and sends that a command has planned so far.
+type layout struct {
+	nextSeq   event.Seq
+	nextStart uint32
+	gauges    Gauges
+	leaving   map[event.Seq]bool
+	addsKeys  bool
+}
+
+func (d *Decision) newLayout() layout {
+	return layout{nextSeq: d.state.lastSeq + 1, nextStart: d.state.nextStart, gauges: d.state.gauges}
+}
+
+func (l *layout) remove(m *index.Message) {
+	if l.leaving == nil {
+		l.leaving = map[event.Seq]bool{}
+	}
+	l.leaving[m.Seq] = true
+	l.gauges.add(m, -1)
 }
 
 // sendPlan is what a send would store and remember, and its answer.
 type sendPlan struct {
-	fresh []event.Message
+	queue *queue
+	sent  event.Sent
 	keys  []event.KeyRemembered
 	runs  []event.Run
+	// deduplicated is set if some message has a dedup key that is known.
+	deduplicated bool
 }
 
-func (d *Decision) planSend(q *queue, send *Send) (sendPlan, error) {
-	if q.draining {
-		return sendPlan{}, draining(q)
+// planSend checks a send, and adds it to the layout.
+func (d *Decision) planSend(send *Send, l *layout) (sendPlan, error) {
+	q, err := d.queue(send.Queue)
+	if err == nil {
+		err = d.checkSend(q, send)
 	}
-	if err := d.checkRetentionCap(send.LongestTTL); err != nil {
+	if err != nil {
 		return sendPlan{}, err
 	}
 	send.delayBy(q.settings.Delay)
-	next := d.state.lastSeq + 1
-	if send.DedupKeys == nil {
-		return sendPlan{fresh: send.Messages, runs: []event.Run{{First: next, Count: uint16(len(send.Messages))}}}, nil
+	plan := sendPlan{queue: q, sent: event.Sent{QueueID: q.id, First: l.nextSeq, Start: l.nextStart}}
+	if send.DedupKeys == nil && !send.HasUniqueKeys {
+		plan.sent.Messages, plan.runs = send.Messages, []event.Run{{First: l.nextSeq, Count: uint16(len(send.Messages))}}
+	} else if err := d.leaveOutDuplicates(&plan, send, l); err != nil {
+		return sendPlan{}, err
 	}
-	count := len(send.Messages)
-	plan := sendPlan{fresh: make([]event.Message, 0, count), keys: make([]event.KeyRemembered, 0, count)}
-	inBatch, answers := make(map[event.Key][]event.Run, count), make([]event.Run, count)
-	for i, key := range send.DedupKeys {
+	fresh := plan.sent.Messages
+	l.nextSeq, l.gauges.Total = l.nextSeq+event.Seq(len(fresh)), l.gauges.Total+int64(len(fresh))
+	for i := range fresh {
+		l.nextStart, l.gauges.Bytes = l.nextStart+fresh[i].Size, l.gauges.Bytes+int64(fresh[i].Size)
+	}
+	return plan, nil
+}
+
+func (d *Decision) checkSend(q *queue, send *Send) error {
+	if q.draining {
+		return draining(q)
+	}
+	if send.LatestDelivery != 0 && send.LatestDelivery > d.Wall(d.now).Add(MaxDeliveryLead) {
+		return fault.New(fault.Invalid, "the time of delivery (deliverAt) must be at most 366 days ahead (fixed bound, scope: message)")
+	}
+	if err := q.checkFit(send.LargestBody, send.HasPriorities); err != nil {
+		return err
+	}
+	return d.checkRetentionCap(send.LongestTTL)
+}
+
+// checkFit refuses a message that the queue's settings do not allow.
+func (q *queue) checkFit(bodyBytes int, hasPriority bool) error {
+	if limit := q.settings.MaxMessageBytes; limit != 0 && bodyBytes > limit {
+		return fault.New(fault.TooLarge, "queue %q takes messages of at most %d bytes (its maxMessageBytes, scope: message), not %d", q.name, limit, bodyBytes)
+	}
+	if hasPriority && q.settings.FIFO {
+		return fault.New(fault.Invalid, "queue %q is FIFO, so the priority of its messages must be 0", q.name)
+	}
+	return nil
+}
+
+// leaveOutDuplicates fills in the plan of a send that has dedup keys or unique keys.
+func (d *Decision) leaveOutDuplicates(plan *sendPlan, send *Send, l *layout) error {
+	q, count, next := plan.queue, len(send.Messages), l.nextSeq
+	plan.sent.Messages, plan.keys = make([]event.Message, 0, count), make([]event.KeyRemembered, 0, len(send.DedupKeys))
+	inBatch, answers := make(map[event.Key][]event.Run, len(send.DedupKeys)), make([]event.Run, len(send.DedupKeys))
+	holders := newHolders{}
+	for i := range send.Messages {
+		m, key, window := &send.Messages[i], send.dedupKey(i, q), send.dedupWindow(i, q)
 		if key != nil {
-			window := send.dedupWindow(i, q)
 			if window == 0 {
-				return sendPlan{}, AtMessage(i, len(send.Messages),
-					fault.New(fault.DedupDisabled, "queue %q takes no dedup key, because its dedup window is 0", q.name))
+				return send.refuse(i, fault.New(fault.DedupDisabled, "queue %q takes no dedup key, because its dedup window is 0", q.name))
 			}
-			if q.settings.DedupPerGroup {
-				key = new(event.KeyOf(string(key[:]) + send.Messages[i].Group))
+			original := inBatch[*key]
+			if original == nil {
+				original = q.dedup.Answer(*key, d.now)
 			}
-			holder := inBatch[*key]
-			if holder == nil {
-				holder = q.dedup.Answer(*key, d.now)
-			}
-			if holder != nil {
-				plan.answer(holder[0].First, true)
+			if original != nil {
+				plan.answer(original[0].First, true)
+				plan.deduplicated = true
 				continue
 			}
-			answers[i], inBatch[*key] = event.Run{First: next, Count: 1}, answers[i:i+1]
-			plan.keys = append(plan.keys, event.KeyRemembered{
-				QueueID: q.id, Key: *key, Until: d.now.Add(window), Answer: answers[i : i+1],
-			})
 		}
-		plan.fresh = append(plan.fresh, send.Messages[i])
+		if holder := holders.take(q, m.UniqueKey, next, l.leaving); holder != 0 {
+			plan.answer(holder, true)
+			continue
+		}
+		if key != nil {
+			answers[i], inBatch[*key] = event.Run{First: next, Count: 1}, answers[i:i+1]
+			plan.keys = append(plan.keys, event.KeyRemembered{QueueID: q.id, Key: *key, Until: d.now.Add(window), Answer: answers[i : i+1]})
+		}
+		l.addsKeys = l.addsKeys || key != nil || m.UniqueKey != ""
+		plan.sent.Messages = append(plan.sent.Messages, *m)
 		plan.answer(next, false)
 		next++
 	}
-	return plan, nil
+	return nil
+}
+
+// dedupKey returns that of the message at an index, as the queue remembers it, or nil.
+func (send *Send) dedupKey(at int, q *queue) *event.Key {
+	if send.DedupKeys == nil {
+		return nil
+	}
+	key := send.DedupKeys[at]
+	if key != nil && q.settings.DedupPerGroup {
+		return new(event.KeyOf(string(key[:]) + send.Messages[at].Group))
+	}
+	return key
+}
+
+func (send *Send) refuse(at int, refusal error) error {
+	if send.Places != nil {
+		return AtMessage(send.Places[at], 0, refusal)
+	}
+	return AtMessage(at, len(send.Messages), refusal)
 }
 
 // dedupWindow returns how long the key of the message at an index is remembered.
@@ -162,7 +250,9 @@ func (send *Send) delayBy(delay time.Duration) {
 		return
 	}
 	for i := range send.Messages {
-		send.Messages[i].DelayMillis = cmp.Or(send.Messages[i].DelayMillis, WholeMillis(delay))
+		if m := &send.Messages[i]; m.DeliverAt == 0 {
+			m.DelayMillis = cmp.Or(m.DelayMillis, WholeMillis(delay))
+		}
 	}
 	for _, i := range send.Undelayed {
 		send.Messages[i].DelayMillis = 0
@@ -187,28 +277,19 @@ func (p *sendPlan) answer(seq event.Seq, duplicate bool) {
 	p.runs = append(p.runs, event.Run{First: seq, Count: 1, Duplicate: duplicate})
 }
 
-// checkRoom checks the caps against the totals as they would be after the send.
-// Leaving, if set, is a message that the same command acks.
-func (d *Decision) checkRoom(send *Send, plan sendPlan, leaving *index.Message) error {
-	if len(plan.fresh) == 0 {
+// checkRoom checks the caps against a layout, if that stores anything.
+func (d *Decision) checkRoom(l *layout, diskFull, hasIdempotencyKey bool) error {
+	s := d.state
+	if l.nextSeq == s.lastSeq+1 {
 		return nil
 	}
-	s := d.state
-	after := s.gauges
-	if leaving != nil {
-		after.add(leaving, -1)
-	}
-	after.Total += int64(len(plan.fresh))
-	for i := range plan.fresh {
-		after.Bytes += int64(plan.fresh[i].Size)
-	}
-	switch err := d.checkCaps(after); {
+	switch err := d.checkCaps(l.gauges); {
 	case err != nil:
 		d.NeedEveryQueue() // Messages that are due to expire do not count.
 		return err
-	case send.DiskFull:
+	case diskFull:
 		return fault.New(fault.DiskFull, "the server's disk is nearly full (scope: node)"+advice).WithMax(s.gauges.Bytes)
-	case s.keys >= maxRememberedKeys && (len(plan.keys) > 0 || send.IdempotencyKey != nil):
+	case s.keys+s.noteSizes.Keys >= maxRememberedKeys && (l.addsKeys || hasIdempotencyKey):
 		return errTooManyKeys
 	}
 	return nil
@@ -228,23 +309,26 @@ func (d *Decision) checkCaps(after Gauges) error {
 
 var errTooManyKeys = fault.New(fault.Unavailable, "the spool remembers its maximum of %d keys and claims (fixed bound, scope: spool); retry as they run out", maxRememberedKeys)
 
-func (d *Decision) recordSend(q *queue, send *Send, plan sendPlan) Receipt {
-	s := d.state
-	if len(plan.fresh) > 0 {
-		d.sent = event.Sent{QueueID: q.id, First: s.lastSeq + 1, Start: s.nextStart, Messages: plan.fresh}
-		d.record(&d.sent)
+// recordSend records a plan. It builds the event in sent, which must last until that is applied.
+func (d *Decision) recordSend(plan *sendPlan, sent *event.Sent) Receipt {
+	if len(plan.sent.Messages) > 0 {
+		*sent = plan.sent
+		d.record(sent)
 	}
 	for i := range plan.keys {
 		d.record(&plan.keys[i])
 	}
-	if send.IdempotencyKey != nil {
-		remembered := &event.KeyRemembered{
-			QueueID: q.id, Idempotency: true, Key: *send.IdempotencyKey, Until: d.now.Add(idempotencyWindow), Answer: plan.runs,
-		}
-		if d.Format() >= event.Format2 {
-			remembered.Fingerprint = send.Fingerprint
-		}
-		d.record(remembered)
+	return Receipt{Runs: plan.runs, Fresh: Ref{Queue: plan.queue.id, EpochByte: uint8(d.state.epoch())}}
+}
+
+// rememberAnswer records what a retry under an idempotency key will hear. The key may be nil.
+func (d *Decision) rememberAnswer(q *queue, key *event.Key, fingerprint uint64, answer []event.Run) {
+	if key == nil {
+		return
 	}
-	return Receipt{Runs: plan.runs, Fresh: Ref{Queue: q.id, EpochByte: uint8(s.epoch())}}
+	remembered := &event.KeyRemembered{QueueID: q.id, Idempotency: true, Key: *key, Until: d.now.Add(idempotencyWindow), Answer: answer}
+	if d.Format() >= event.Format2 {
+		remembered.Fingerprint = fingerprint
+	}
+	d.record(remembered)
 }

@@ -83,7 +83,8 @@ func (d *Decision) AckBatch(leases []Ref) (stale []int) {
 }
 
 // Nack ends a lease as a failed attempt. A delay, unless it is nil, overrides the queue's backoff.
-func (d *Decision) Nack(lease Ref, delay *time.Duration) error {
+// A reason, unless it is empty, has been through CutError and becomes the message's last error.
+func (d *Decision) Nack(lease Ref, delay *time.Duration, reason string) error {
 	q, m, err := d.leased(lease)
 	if err != nil {
 		return err
@@ -91,7 +92,7 @@ func (d *Decision) Nack(lease Ref, delay *time.Duration) error {
 	if delay == nil {
 		delay = new(d.backoff(q, m))
 	}
-	moveNow := d.failAttempt(q, m, event.ByNack, d.now, *delay)
+	moveNow := d.failAttempt(q, m, event.ByNack, d.now, *delay, d.storable(reason))
 	if moveNow {
 		d.moveDeadLetters(q, m.Seq)
 	}
@@ -108,10 +109,10 @@ func (d *Decision) Release(lease Ref, delay time.Duration) error {
 }
 
 // Fail ends a lease, and sets the message aside in its own queue, even if that has a dead-letter rule.
-func (d *Decision) Fail(lease Ref) error {
+func (d *Decision) Fail(lease Ref, reason string) error {
 	q, m, err := d.leased(lease)
 	if err == nil {
-		d.change(q, m, event.Changed{Cause: event.ByFail, To: event.Failed, At: d.now})
+		d.change(q, m, event.Changed{Cause: event.ByFail, To: event.Failed, At: d.now, Error: d.storable(reason)})
 	}
 	return err
 }
@@ -137,6 +138,10 @@ func (d *Decision) Recover(handle Ref, delay time.Duration) error {
 	}
 	if m.State != event.Failed {
 		return fault.New(fault.NotFailed, "message %s has not failed, so there is nothing to recover", d.state.IDOf(m.Seq))
+	}
+	if holder := q.notes.Holder(q.notes.Get(m.Seq).UniqueKey, nil); holder != 0 {
+		id := d.state.IDOf(holder).String()
+		return fault.New(fault.DedupClaimed, "message %s has the same unique key and is not done, so nothing was recovered", id).About(id)
 	}
 	change := d.requeue(event.ByRecover, d.now.Add(delay))
 	change.ResetRetries, change.Late = true, d.recoversLate(q, m)

@@ -11,7 +11,10 @@
 //	send.go, receive.go, settle.go   the commands on messages
 //	delivery.go, deadletters.go      attempts, backoff and dead letters, for every API
 //	visibility.go, claims.go         the options of a delivery that SQS and Zaqar use
-//	order.go                         which message goes next
+//	commit.go                        acks and sends that happen together
+//	order.go, caps.go                which message goes next, and what holds it back
+//	notes.go                         unique keys and last errors
+//	schedules.go                     messages that are sent by the clock
 //	timers.go, overdue.go            what happens as time passes
 //	apply*.go                        what each event does
 //	image.go, loader.go, layouts.go  checkpoints
@@ -72,7 +75,9 @@ type State struct {
 	sweeps uint64
 
 	gauges        Gauges
-	keys          int // dedup keys, idempotency keys and claims
+	keys          int // dedup keys, idempotency keys, claims and the token buckets of groups
+	noteSizes     index.NoteSizes
+	schedules     scheduleIndex
 	propertyBytes int
 }
 
@@ -108,12 +113,16 @@ type queue struct {
 	gauges   Gauges
 	messages index.Tree
 	groups   *index.Groups // nil while no message has a group
-	// displaced counts the visible messages with no group that were delayed or have
-	// come back. While it is 0, the order of delivery is send order, which is quicker to walk.
+	// displaced counts the visible messages with no group that were delayed, have come
+	// back or have a priority. While it is 0, the order of delivery is send order, which is quicker to walk.
 	displaced   int
 	dedup       index.Keys
 	idempotency index.Keys
-	claims      index.Claims
+	// Each of these is nil until it is needed.
+	claims       *index.Expiring[event.ClaimID, event.Claim]
+	groupBuckets *index.Expiring[string, event.Bucket]
+	notes        *index.Notes
+	schedules    *btree.Map[string, *event.Schedule]
 	// revision counts changes of config since the start of the process.
 	revision uint64
 
@@ -180,7 +189,8 @@ func (s *State) Gauges() Gauges { return s.gauges }
 
 // Weight estimates the bytes of the indexes, which is what a checkpoint costs.
 func (s *State) Weight() int64 {
-	return 64*(s.gauges.Total+int64(s.keys)) + 512*int64(len(s.byID)) + int64(s.propertyBytes)
+	text := s.propertyBytes + s.schedules.bytes + s.noteSizes.ErrorBytes + maxKeyLength*s.noteSizes.Keys
+	return 64*(s.gauges.Total+int64(s.keys)) + 512*int64(len(s.byID)) + int64(text)
 }
 
 // RetentionHeldUntil returns the end of the latest hold on retention.

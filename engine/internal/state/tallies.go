@@ -8,7 +8,9 @@ type Tally struct {
 	Gauges
 	Counters
 	// OldestVisibleAt is event.Never if no message is visible.
-	OldestVisibleAt event.Instant
+	OldestVisibleAt       event.Instant
+	Paused                bool
+	Schedules, UniqueKeys int
 }
 
 // Counters returns the sums over all queues, deleted ones too.
@@ -21,7 +23,7 @@ func (s *State) Tallies(dst []Tally, after string) []Tally {
 		if q.gauges.ByState[event.Visible] > 0 {
 			oldest = q.messages.Summary().VisibleSince
 		}
-		dst = append(dst, Tally{name, q.gauges, q.counters, oldest})
+		dst = append(dst, Tally{name, q.gauges, q.counters, oldest, q.settings.Paused, q.scheduleCount(), q.notes.Sizes().Keys})
 		return len(dst) < cap(dst)
 	})
 	return dst

@@ -58,7 +58,7 @@ func (s *State) nextTimer(q *queue) event.Instant {
 }
 
 func (q *queue) forgetKeysAt() event.Instant {
-	return forgetAt(min(q.dedup.FirstEnd(), q.idempotency.FirstEnd(), q.claims.FirstEnd()))
+	return forgetAt(min(q.dedup.FirstEnd(), q.idempotency.FirstEnd(), q.claims.FirstEnd(), q.groupBuckets.FirstEnd()))
 }
 
 // sweepBy makes sure that the queue's timers are looked at no later than the given time.
@@ -118,7 +118,7 @@ func (d *Decision) endTimeouts(q *queue) (messages int) {
 				matured = append(matured, m.Seq)
 				return messages < sweepStep
 			}
-			moveNow := d.failAttempt(q, m, event.ByLeaseTimeout, m.At, d.backoff(q, m))
+			moveNow := d.failAttempt(q, m, event.ByLeaseTimeout, m.At, d.backoff(q, m), "")
 			if moveNow {
 				dead = append(dead, m.Seq)
 			}

@@ -23,9 +23,9 @@ func (d *Decision) Withdraw(granted []MessageView, readable func(i int) bool) (d
 		switch {
 		case m == nil:
 		case !readable(i):
-			blocked[m.Group] = q.settings.FIFO
+			blocked[m.Group()] = q.settings.FIFO
 			d.change(q, m, event.Changed{Cause: event.ByUnreadable, To: event.Unavailable, At: d.now})
-		case blocked[m.Group]:
+		case blocked[m.Group()]:
 			d.change(q, m, event.Changed{Cause: event.ByUnreadable, To: event.Visible, At: d.now})
 		default:
 			deliver[i] = true

@@ -46,9 +46,15 @@ type MessageView struct {
 	Attempts uint32
 	Retries  uint16
 	State    event.State
+	Priority uint8
+	// Note may be nil if the message has none.
+	Note *Note
 	// Extra is nil if the message has none.
 	Extra *ExtraView
 }
+
+// Note is a message's unique key and last error.
+type Note = index.Note
 
 // ExtraView is a copy of a message's Extra.
 type ExtraView struct {
@@ -76,10 +82,12 @@ func (d *Decision) viewMessage(q *queue, m *index.Message) MessageView {
 	}
 	return MessageView{
 		Extra:     extra,
+		Note:      q.viewNote(m.Seq),
+		Priority:  m.Priority(),
 		Ref:       q.ref(m),
 		ID:        d.state.IDOf(m.Seq),
 		Payload:   m.PayloadRef,
-		Group:     q.groups.Names().Of(m.Group),
+		Group:     q.groups.Names().Of(m.Group()),
 		CreatedAt: d.Wall(m.CreatedAt),
 		At:        d.Wall(m.At),
 		ExpiresAt: d.Wall(d.state.expiry(q, m.FirstVisibleAt(), lifeEnd)),
@@ -88,6 +96,13 @@ func (d *Decision) viewMessage(q *queue, m *index.Message) MessageView {
 		Retries:   m.Retries,
 		State:     m.State,
 	}
+}
+
+func (q *queue) viewNote(seq event.Seq) *index.Note {
+	if q.notes == nil {
+		return nil
+	}
+	return new(q.notes.Get(seq))
 }
 
 func (q *queue) viewExtra(seq event.Seq) *ExtraView {
@@ -149,6 +164,10 @@ type Filter struct {
 	NotFrom uint64
 	After   event.Seq
 	Limit   int
+}
+
+func (f *Filter) takes(state event.State, sender uint64) bool {
+	return (len(f.States) == 0 || slices.Contains(f.States, state)) && (f.NotFrom == 0 || sender != f.NotFrom)
 }
 
 // Messages lists a queue's messages in send order.

@@ -48,7 +48,7 @@ func (d *Decision) repeatReceive(q *queue, v *Visibility) (repeated []MessageVie
 		m := q.messages.Get(seq)
 		return m == nil || q.messages.Extra(seq).Claim != claim.ID || m.State == event.Unavailable
 	}
-	if !live || slices.ContainsFunc(claim.Seqs, changed) {
+	if !live || slices.ContainsFunc(claim.Seqs, changed) || !q.mayResume(claim.Seqs...) {
 		return nil
 	}
 	d.record(&event.Changed{QueueID: q.id, Seqs: claim.Seqs, Cause: event.ByRepeatedReceive, To: event.Pending, At: d.now.Add(v.Timeout)})
@@ -109,7 +109,7 @@ func (d *Decision) ChangeVisibility(queue string, receipt Ref, timeout time.Dura
 	switch {
 	case err != nil:
 		return err
-	case !valid:
+	case !valid || (timeout > 0 && !q.mayResume(m.Seq)):
 		return errDeliveryOver
 	case timeout > 0 && d.now.Add(timeout) > q.messages.Extra(m.Seq).ReceivedAt.Add(maxVisibility):
 		return fault.New(fault.Invalid, "a message can be hidden for at most %d seconds from when it was received (fixed bound, scope: message)", seconds(maxVisibility))

@@ -131,7 +131,7 @@ func FuzzCheckpoint(f *testing.F) {
 
 func FuzzLogRecordHeader(f *testing.F) {
 	for _, header := range []recordHeader{
-		{kind: entryRecord, mark: consensus.EntryID{Index: 9, Term: 2}, committed: 8}, {kind: voteRecord, vote: consensus.Vote{Term: 3, For: 1}},
+		{kind: entryRecord, id: consensus.EntryID{Index: 9, Term: 2}, committed: 8}, {kind: voteRecord, vote: consensus.Vote{Term: 3, For: 1}},
 	} {
 		c := wire.Encoder(nil)
 		header.code(&c)

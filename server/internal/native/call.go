@@ -26,6 +26,8 @@ type call struct {
 	target
 	headers [headerCount][]byte // nil where absent
 	given   headerSet           // how those are spelled
+	// hasMessageHeaders is set if the request has any that may go with its messages.
+	hasMessageHeaders bool
 	scratch
 }
 

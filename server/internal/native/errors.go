@@ -34,6 +34,7 @@ var wireErrors = map[fault.Kind]struct {
 	fault.KeyNotFound:      {404, "key_not_found"},
 	fault.SpoolNotFound:    {404, "spool_not_found"},
 	fault.QueueNotFound:    {404, "queue_not_found"},
+	fault.ScheduleNotFound: {404, "schedule_not_found"},
 	fault.MessageNotFound:  {404, "message_not_found"},
 	fault.AccountExists:    {409, "account_exists"},
 	fault.SpoolExists:      {409, "spool_exists"},

@@ -60,12 +60,14 @@ func (c *call) describeMessageHistory() error {
 	if err != nil {
 		return err
 	}
-	shape := client.MessageHistory{ID: id.String(), Complete: page.Complete}
+	shape := client.MessageHistory{ID: id.String(), SQSMessageID: web.UUIDOf(c.spool, id), Complete: page.Complete}
+	texts := textsOf(page.Headers)
+	shape.Headers, shape.HeaderTypes = texts.Headers, texts.Types
 	for _, e := range page.Events {
 		if mayTell(&c.guard, e) {
 			shape.Items = append(shape.Items, EventShape(e))
 		} else {
-			shape.Complete = false
+			shape.Complete, shape.Headers, shape.HeaderTypes = false, nil, nil
 		}
 	}
 	if page.More {
@@ -95,6 +97,7 @@ func EventShape(e engine.Event) client.Event {
 	shape := client.Event{
 		Position: e.Position.String(), Time: e.Time, Kind: e.Kind, Queue: e.Queue, ID: idText(e.ID), State: string(e.State),
 		Until: e.Until, Group: e.Group, OtherQueue: e.OtherQueue, NewID: idText(e.NewID), Lost: client.Gap(e.Lost),
+		Priority: e.Priority, UniqueKey: e.UniqueKey, Error: e.Error, Schedule: e.Schedule,
 	}
 	if e.Kind == "sent" {
 		shape.Size = new(e.Size)

@@ -21,6 +21,10 @@ const (
 	dedupHashHeader
 	groupHeader
 	idempotencyHeader
+	priorityHeader
+	deliverAtHeader
+	uniqueKeyHeader
+	typesHeader
 	headerCount
 )
 
@@ -29,6 +33,7 @@ const spoolerPrefix, bobbinPrefix = "Spooler-", "Bobbin-"
 // headerNames are the names without a prefix.
 var headerNames = [headerCount]string{
 	"Lease", "Handle", "Queue", "Delay-Seconds", "Delay", "Dedup-String", "Dedup-Hash", "Group", "Idempotency-Key",
+	"Priority", "Deliver-At", "Unique-Key", "Types",
 }
 
 var spoolerNames, bobbinNames = withPrefix(spoolerPrefix), withPrefix(bobbinPrefix)
@@ -58,6 +63,10 @@ const (
 	withBobbinDelay    = asBobbin<<delaySecondsHeader | asBobbin<<delayHeader
 	withGroup          = asBobbin << groupHeader
 	withIdempotencyKey = asBobbin << idempotencyHeader
+	withUniqueKey      = asBobbin << uniqueKeyHeader
+	// withTypes also stands for the message's own headers, whose types it gives.
+	withTypes      = asBobbin << typesHeader
+	withJobOptions = asBobbin<<priorityHeader | asBobbin<<deliverAtHeader | withTypes
 )
 
 // kindParameter is the one parameter that may be repeated, as it is a list.
@@ -85,6 +94,8 @@ func (c *call) readHeaders(taken headerSet) (malformed error) {
 	for name, value := range c.ctx.Request.Header.All() {
 		h, spelling := parseHeaderName(name)
 		switch {
+		case h == headerCount && taken&withTypes != 0 && isMessageHeader(name):
+			c.hasMessageHeaders = true
 		case spelling == 0:
 		case taken&(spelling<<h) == 0:
 			if !web.AddedByRelay(c.ctx, name) {

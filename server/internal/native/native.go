@@ -17,18 +17,21 @@ import (
 
 	"github.com/bobbin-queue/bobbin/engine"
 	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/engine/settings"
 	"github.com/bobbin-queue/bobbin/server/internal/access"
 	"github.com/bobbin-queue/bobbin/server/internal/web"
 )
 
 const (
+	// maxPayloadBytes holds unless the queue has a maxMessageBytes.
 	maxPayloadBytes  = 64 << 10
 	maxBatchBytes    = 8 << 20
 	maxBatchMessages = 1000
 )
 
 var (
-	payloadLimit = web.BodyLimit{Bytes: maxPayloadBytes, Refusal: "a message is at most 65536 bytes, which is 64 KiB (fixed bound, scope: message)"}
+	payloadLimit = web.BodyLimit{Bytes: settings.LargestMessage, Refusal: "a message is at most 65536 bytes, which is 64 KiB, or up to 1 MiB if its queue sets maxMessageBytes (fixed bound, scope: message)"}
+	largeLimit   = web.BodyLimit{Bytes: 1 << 20, Refusal: "the body of this request is at most 1048576 bytes, which is 1 MiB (fixed bound, scope: request)"}
 	batchLimit   = web.BodyLimit{Bytes: maxBatchBytes, Refusal: "a batch is at most 8388608 bytes, which is 8 MiB (fixed bound, scope: request)"}
 	otherLimit   = web.BodyLimit{Bytes: web.SmallBody, Refusal: "the body of this request is at most 65536 bytes, which is 64 KiB (fixed bound, scope: request)"}
 )
@@ -82,6 +85,7 @@ func (api *API) Serve(ctx *fasthttp.RequestCtx, head web.Head) {
 		if err != nil {
 			if fault.KindOf(err) == fault.NotPrimary {
 				c.useSpoolerSpelling(chosen.headers)
+				c.keepHeaderCase()
 			}
 			api.Fail(ctx, err)
 		}

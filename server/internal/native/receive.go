@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -17,6 +18,8 @@ import (
 
 const (
 	defaultBatchSize = 10
+	// shownErrorBytes is how much of a last error goes in a reply's head.
+	shownErrorBytes = 512
 	// usualFrameOverhead is room for the two lengths, the lease, the id and the retries.
 	usualFrameOverhead = 72
 
@@ -49,7 +52,12 @@ func (c *call) receive() error {
 	}
 	d := &deliveries[0]
 	c.ctx.Response.Header.Set("Spooler-Lease", string(d.Lease))
-	c.setMessage(engine.MessageInfo{ID: d.ID, Retries: d.Retries, CreatedAt: d.CreatedAt, Group: d.Group}, d.Payload)
+	c.setMessage(engine.MessageInfo{
+		ID: d.ID, Retries: d.Retries, CreatedAt: d.CreatedAt, Group: d.Group, Priority: d.Priority, LastError: d.LastError, Details: d.Details,
+	}, d.Payload)
+	if d.Attempt > 1 {
+		c.setHeader("Bobbin-Attempt", strconv.AppendInt(c.text, int64(d.Attempt), 10))
+	}
 	return nil
 }
 
@@ -61,6 +69,14 @@ func (c *call) setMessage(m engine.MessageInfo, payload []byte) {
 	if m.Group != "" {
 		c.ctx.Response.Header.Set("Bobbin-Group", m.Group)
 	}
+	if m.Priority != 0 {
+		c.setHeader("Bobbin-Priority", strconv.AppendInt(c.text, int64(m.Priority), 10))
+	}
+	if m.LastError != "" {
+		start := strings.ToValidUTF8(m.LastError[:min(len(m.LastError), shownErrorBytes)], "")
+		c.ctx.Response.Header.Set("Bobbin-Last-Error", url.PathEscape(start))
+	}
+	c.setMessageHeaders(m.Details.Headers())
 	c.ctx.SetContentType("application/octet-stream")
 	c.ctx.SetBody(payload)
 }
@@ -93,30 +109,51 @@ func (c *call) writeFramedDeliveries(deliveries []engine.Delivery) {
 			d := &deliveries[i]
 			words := web.AppendID(append(append(c.text, d.Lease...), ' '), d.ID)
 			words = strconv.AppendInt(append(words, ' '), int64(d.Retries), 10)
-			if d.Group != "" {
-				words = append(append(words, " group="...), url.QueryEscape(d.Group)...)
-			}
+			words = appendWords(words, d)
 			body, c.text = frames.Append(frames.Append(body, words), d.Payload), words[:0]
 		}
 		return body
 	})
 }
 
+// appendWords leaves out whatever has its default.
+func appendWords(words []byte, d *engine.Delivery) []byte {
+	words = frames.AppendWord(words, "group", d.Group)
+	if d.Attempt > 1 {
+		words = strconv.AppendInt(append(words, " attempt="...), int64(d.Attempt), 10)
+	}
+	if d.Priority != 0 {
+		words = strconv.AppendInt(append(words, " priority="...), int64(d.Priority), 10)
+	}
+	words = frames.AppendWord(words, "lastError", d.LastError)
+	if headers := d.Details.Headers(); len(headers) > 0 {
+		words = textsOf(headers).appendWords(words)
+	}
+	return words
+}
+
 type jsonDelivery struct {
 	Lease          engine.Lease `json:"lease"`
 	ID             string       `json:"id"`
 	Retries        int          `json:"retries"`
+	Attempt        int          `json:"attempt"`
 	CreatedAt      time.Time    `json:"createdAt"`
 	LeaseExpiresAt time.Time    `json:"leaseExpiresAt,omitzero"`
 	Group          string       `json:"group,omitzero"`
-	Body           *string      `json:"body,omitzero"`
-	BodyBase64     []byte       `json:"bodyBase64,omitzero"`
+	Priority       int          `json:"priority,omitzero"`
+	LastError      string       `json:"lastError,omitzero"`
+	headerTexts
+	Body       *string `json:"body,omitzero"`
+	BodyBase64 []byte  `json:"bodyBase64,omitzero"`
 }
 
 func (c *call) writeJSONDeliveries(deliveries []engine.Delivery) {
 	messages := make([]jsonDelivery, len(deliveries))
 	for i, d := range deliveries {
-		messages[i] = jsonDelivery{Lease: d.Lease, ID: d.ID.String(), Retries: d.Retries, CreatedAt: d.CreatedAt, LeaseExpiresAt: d.LeaseExpiresAt, Group: d.Group}
+		messages[i] = jsonDelivery{
+			Lease: d.Lease, ID: d.ID.String(), Retries: d.Retries, Attempt: d.Attempt, CreatedAt: d.CreatedAt, LeaseExpiresAt: d.LeaseExpiresAt,
+			Group: d.Group, Priority: d.Priority, LastError: d.LastError, headerTexts: textsOf(d.Details.Headers()),
+		}
 		if utf8.Valid(d.Payload) {
 			messages[i].Body = new(string(d.Payload))
 		} else {

@@ -23,9 +23,21 @@ func (c *call) purge() error {
 	return c.done(c.spool.Purge(uninterrupted, c.queue, engine.PurgeOptions{KeepPending: keepPending}))
 }
 
-func onFailed(change func(*engine.Spool, context.Context, string) (int, error)) func(*call) error {
+func onFailed(
+	all func(s *engine.Spool, ctx context.Context, queue string) (int, error),
+	byError func(s *engine.Spool, ctx context.Context, queue, text string) (int, error),
+) func(*call) error {
 	return func(c *call) error {
-		count, err := change(c.spool, uninterrupted, c.queue)
+		text, err := c.queryText("error")
+		if err != nil {
+			return err
+		}
+		var count int
+		if text == "" {
+			count, err = all(c.spool, uninterrupted, c.queue)
+		} else {
+			count, err = byError(c.spool, uninterrupted, c.queue, text)
+		}
 		web.WriteJSON(c.ctx, fasthttp.StatusOK, map[string]int{"count": count})
 		return err
 	}
@@ -33,13 +45,17 @@ func onFailed(change func(*engine.Spool, context.Context, string) (int, error)) 
 
 func redriveShape(task engine.Redrive) client.Redrive {
 	return client.Redrive{
-		RedriveTerms: client.RedriveTerms{Destination: task.Destination, PerSecond: task.PerSecond},
+		RedriveTerms: client.RedriveTerms{Destination: task.Destination, PerSecond: task.PerSecond, Error: task.Error},
 		StartedAt:    task.StartedAt, Status: strings.ReplaceAll(string(task.Status), " ", "_"), Moved: task.Moved, Total: task.Total,
 	}
 }
 
 func (c *call) startRedrive() error {
-	var terms client.RedriveTerms
+	var terms struct {
+		client.RedriveTerms
+		// An empty text is refused, and must not be taken for every message.
+		Error *string `json:"error"`
+	}
 	if err := c.readJSON(&terms); err != nil {
 		return err
 	} else if terms.PerSecond < 0 || terms.PerSecond > maxRedriveRate {
@@ -48,7 +64,13 @@ func (c *call) startRedrive() error {
 	if err := c.guard.CheckMove(c.queue, terms.Destination); err != nil {
 		return err
 	}
-	task, err := c.spool.StartRedrive(uninterrupted, c.queue, terms.Destination, terms.PerSecond)
+	var task engine.Redrive
+	var err error
+	if terms.Error == nil {
+		task, err = c.spool.StartRedrive(uninterrupted, c.queue, terms.Destination, terms.PerSecond)
+	} else {
+		task, err = c.spool.RedriveByError(uninterrupted, c.queue, terms.Destination, terms.PerSecond, *terms.Error)
+	}
 	web.WriteJSON(c.ctx, fasthttp.StatusAccepted, redriveShape(task))
 	return err
 }

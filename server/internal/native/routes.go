@@ -53,11 +53,11 @@ var spoolRoutes = map[string]methods{
 	}},
 	"/nack": {post: {
 		serve: (*call).nack, needs: access.Receive, does: retiming,
-		headers: withLease | withBobbinDelay, body: &otherLimit,
+		headers: withLease | withBobbinDelay, body: &largeLimit,
 	}},
 	"/fail": {post: {
-		serve: settleBy((*engine.Spool).Fail), needs: access.Receive, does: retiming,
-		headers: withLease, body: &otherLimit,
+		serve: (*call).fail, needs: access.Receive, does: retiming,
+		headers: withLease, body: &largeLimit,
 	}},
 	"/release": {post: {
 		serve: (*call).release, needs: access.Receive, does: retiming,
@@ -73,7 +73,13 @@ var spoolRoutes = map[string]methods{
 	}},
 	"/ack-and-send": {post: {
 		serve: (*call).ackAndSend, needs: access.Receive | access.Send, does: removing,
-		headers: withLease | withQueue | withDelay | withDedup | withGroup, parameters: names{"handle"}, body: &payloadLimit,
+		headers:    withLease | withQueue | withDelay | withDedup | withGroup | withJobOptions | withUniqueKey,
+		parameters: names{"handle"}, body: &payloadLimit,
+	}},
+	// What more it needs, and what it does, depend on its body.
+	"/commit": {post: {
+		serve: (*call).commit, needs: access.Describe, does: actions{},
+		headers: withIdempotencyKey, body: &batchLimit,
 	}},
 	"/inspect": {post: {
 		serve: (*call).inspect, needs: access.Read, does: reading,
@@ -114,11 +120,12 @@ var queueRoutes = map[string]methods{
 	},
 	"/send": {post: {
 		serve: (*call).send, needs: access.Send, does: sending,
-		headers: withDelay | withDedup | withGroup | withIdempotencyKey, parameters: names{"handle"}, body: &payloadLimit,
+		headers:    withDelay | withDedup | withGroup | withIdempotencyKey | withJobOptions | withUniqueKey,
+		parameters: names{"handle"}, body: &payloadLimit,
 	}},
 	"/send-batch": {post: {
 		serve: (*call).sendBatch, needs: access.Send, does: sending,
-		headers: withDelay | withGroup | withIdempotencyKey, body: &batchLimit,
+		headers: withDelay | withGroup | withIdempotencyKey | withJobOptions, body: &batchLimit,
 	}},
 	"/recv": {post: {
 		serve: (*call).receive, needs: access.Receive, does: reading,
@@ -130,7 +137,7 @@ var queueRoutes = map[string]methods{
 	}},
 	"/messages": {get: {
 		serve: (*call).listMessages, needs: access.Read, does: reading,
-		parameters: names{"state", "limit", "after", "handle"},
+		parameters: names{"state", "error", "limit", "after", "handle", "headers"},
 	}},
 	"/messages/*": {get: {serve: (*call).describeMessage, needs: access.Read, does: reading}},
 	"/messages/*/history": {get: {
@@ -149,8 +156,26 @@ var queueRoutes = map[string]methods{
 		serve: (*call).purge, needs: access.Manage, does: actions{access.PurgeQueue},
 		parameters: names{"keepPending"},
 	}},
-	"/recover-failed": {post: {serve: onFailed((*engine.Spool).RecoverFailed), needs: access.Manage, does: retiming}},
-	"/discard-failed": {post: {serve: onFailed((*engine.Spool).DiscardFailed), needs: access.Manage, does: removing}},
+	"/recover-failed": {post: {
+		serve: onFailed((*engine.Spool).RecoverFailed, (*engine.Spool).RecoverByError), needs: access.Manage, does: retiming,
+		parameters: names{"error"},
+	}},
+	"/discard-failed": {post: {
+		serve: onFailed((*engine.Spool).DiscardFailed, (*engine.Spool).DiscardByError), needs: access.Manage, does: removing,
+		parameters: names{"error"},
+	}},
+	"/schedules": {get: {
+		serve: (*call).listSchedules, needs: access.Read, does: reading,
+		parameters: names{"limit", "after"},
+	}},
+	"/schedules/*": {
+		get: {serve: (*call).describeSchedule, needs: access.Read, does: reading},
+		put: {
+			serve: (*call).setSchedule, needs: access.Manage | access.Send, does: actions{access.SetQueueAttributes, access.SendMessage},
+			body: &largeLimit,
+		},
+		remove: {serve: (*call).deleteSchedule, needs: access.Manage, does: actions{access.SetQueueAttributes}},
+	},
 	"/redrive": {
 		get:    {serve: (*call).listRedrives, needs: access.Describe, does: actions{access.ListMessageMoveTasks}},
 		post:   {serve: (*call).startRedrive, needs: access.Manage, does: actions{access.StartMessageMoveTask}, body: &otherLimit},
@@ -252,7 +277,7 @@ func Routes() (all []string) {
 type target struct {
 	methods          methods
 	spoolName, queue string
-	// An account is named by the admin routes. An item is a spool, a key, a node or a message.
+	// An account is named by the admin routes. An item is a spool, a key, a node, a message or a schedule.
 	account, item string
 }
 
@@ -282,6 +307,9 @@ func resolveInSpool(path string) (t target) {
 	if strings.HasPrefix(path, "/messages/") {
 		t.item, path = web.CutSegment(path[len("/messages"):])
 		path = "/messages/*" + path
+	} else if strings.HasPrefix(path, "/schedules/") {
+		t.item, path = web.CutSegment(path[len("/schedules"):])
+		path = "/schedules/*" + path
 	}
 	t.methods = queueRoutes[path]
 	return t

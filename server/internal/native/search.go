@@ -11,8 +11,8 @@ import (
 	"github.com/bobbin-queue/bobbin/server/internal/web"
 )
 
-func storedShape(m engine.MessageInfo, size, offset int, part []byte) client.StoredMessage {
-	shape := client.StoredMessage{MessageInfo: messageShape(m), Size: size, Offset: offset}
+func (c *call) storedShape(m engine.MessageInfo, size, offset int, part []byte) client.StoredMessage {
+	shape := client.StoredMessage{MessageInfo: c.messageShape(m), Size: size, Offset: offset}
 	if utf8.Valid(part) {
 		shape.Body = new(string(part))
 	} else {
@@ -25,7 +25,7 @@ func storedShape(m engine.MessageInfo, size, offset int, part []byte) client.Sto
 }
 
 func (c *call) describeMessage() error {
-	id, err := engine.ParseID(c.item)
+	id, err := web.ParseAnyID(c.spool, c.item)
 	if err != nil {
 		return err
 	}
@@ -38,7 +38,7 @@ func (c *call) describeMessage() error {
 			Message: fmt.Sprintf("queue %q has no message %s", c.queue, id),
 		}
 	}
-	web.WriteJSON(c.ctx, fasthttp.StatusOK, storedShape(found[0].MessageInfo, len(found[0].Payload), 0, found[0].Payload))
+	web.WriteJSON(c.ctx, fasthttp.StatusOK, c.storedShape(found[0].MessageInfo, len(found[0].Payload), 0, found[0].Payload))
 	return nil
 }
 
@@ -48,7 +48,7 @@ func (c *call) search() (err error) {
 	if err := c.readJSON(&asked); err != nil {
 		return err
 	}
-	query := engine.MessageQuery{Limit: asked.Limit}
+	query := engine.MessageQuery{Limit: asked.Limit, Error: asked.Error}
 	if asked.State != "" {
 		query.States = []engine.State{engine.State(asked.State)}
 	}
@@ -58,17 +58,30 @@ func (c *call) search() (err error) {
 			return err
 		}
 	}
-	result, err := c.spool.Search(web.Reading(c.ctx), c.queue, asked.Text, query)
+	result, err := c.find(asked.Text, query)
 	if err != nil {
 		return err
 	}
 	page := client.SearchPage{Searched: result.Searched}
 	for _, hit := range result.Hits {
-		page.Items = append(page.Items, storedShape(hit.MessageInfo, hit.Size, hit.Offset, hit.Excerpt))
+		page.Items = append(page.Items, c.storedShape(hit.MessageInfo, hit.Size, hit.Offset, hit.Excerpt))
 	}
 	if result.Next != (engine.ID{}) {
 		page.Next = result.Next.String()
 	}
 	web.WriteJSON(c.ctx, fasthttp.StatusOK, page)
 	return nil
+}
+
+// find takes a text that is the SQS MessageId of a message of the queue to mean that message.
+func (c *call) find(text string, query engine.MessageQuery) (engine.SearchResult, error) {
+	if id, err := web.ParseAnyID(c.spool, text); err == nil && text != id.String() && id.Seq > query.After.Seq {
+		only := query
+		only.After, only.Limit = engine.ID{Epoch: id.Epoch, Seq: id.Seq - 1}, 1
+		result, err := c.spool.Search(web.Reading(c.ctx), c.queue, "", only)
+		if err != nil || (len(result.Hits) == 1 && result.Hits[0].ID == id) {
+			return engine.SearchResult{Hits: result.Hits, Searched: result.Searched}, err
+		}
+	}
+	return c.spool.Search(web.Reading(c.ctx), c.queue, text, query)
 }

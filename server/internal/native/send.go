@@ -11,6 +11,9 @@ import (
 
 func (c *call) send() error {
 	message, wantsHandle, err := c.readMessage()
+	if err == nil {
+		err = c.checkSize(c.queue, message.Payload)
+	}
 	if err != nil {
 		return err
 	}
@@ -39,6 +42,9 @@ func (c *call) ackAndSend() (err error) {
 	if err := c.guard.Check(c.queue, sending...); err != nil {
 		return err
 	}
+	if err := c.checkSize(c.queue, message.Payload); err != nil {
+		return err
+	}
 	receipt, err := c.spool.AckAndSend(uninterrupted, engine.Lease(lease), c.queue, message)
 	if err == nil {
 		c.sent(receipt, wantsHandle)
@@ -52,15 +58,38 @@ func (c *call) ackAndSend() (err error) {
 }
 
 // readEnvelope reads the headers that a batch shares.
-func (c *call) readEnvelope() (engine.Message, error) {
-	delay, err := c.delay()
-	return engine.Message{Delay: delay, Group: string(c.headers[groupHeader])}, err
+func (c *call) readEnvelope() (m engine.Message, err error) {
+	m.Group = string(c.headers[groupHeader])
+	m.Delay, err = c.delay()
+	if text := c.headers[priorityHeader]; err == nil && text != nil {
+		m.Priority, err = parsePriority("Bobbin-Priority", string(text))
+	}
+	if text := c.headers[deliverAtHeader]; err == nil && text != nil {
+		m.DeliverAt, err = parseDeliverAt("Bobbin-Deliver-At", string(text))
+	}
+	if err == nil && (c.hasMessageHeaders || c.headers[typesHeader] != nil) {
+		m.Headers, err = c.readMessageHeaders()
+	}
+	return m, err
+}
+
+// checkSize applies this API's own bound, unless the queue has one. The engine applies that.
+func (c *call) checkSize(queue string, payload []byte) error {
+	if len(payload) <= maxPayloadBytes {
+		return nil
+	}
+	config, err := c.spool.Config(uninterrupted, queue)
+	if config.MaxMessageBytes == 0 && (err == nil || fault.KindOf(err) == fault.QueueNotFound) {
+		return fault.New(fault.TooLarge, "%s", payloadLimit.Refusal)
+	}
+	return err
 }
 
 func (c *call) readMessage() (message engine.Message, wantsHandle bool, err error) {
 	message, err = c.readEnvelope()
 	wantsHandle, handleErr := c.queryBool("handle")
 	message.Payload, message.DedupKey = c.ctx.PostBody(), string(c.headers[dedupStringHeader])
+	message.UniqueKey = string(c.headers[uniqueKeyHeader])
 	if digits := c.headers[dedupHashHeader]; digits != nil {
 		hash, notHex := hex.AppendDecode(nil, digits)
 		if notHex != nil || len(hash) != len(message.DedupHash) {

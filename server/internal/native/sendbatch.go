@@ -58,26 +58,37 @@ func (c *call) readBatch(envelope engine.Message) error {
 	switch string(bytes.ToLower(bytes.TrimSpace(mediaType))) {
 	case frames.ContentType:
 		return c.readFrames(envelope)
+	case frames.DescribedContentType:
+		return c.readDescribedFrames(envelope)
 	case "application/x-ndjson":
 		return c.readLines(envelope)
 	case "application/json":
 		return c.readJSON(&struct {
-			Messages *jsonMessages `json:"messages"`
-		}{&jsonMessages{c, envelope}})
+			Messages *jsonList `json:"messages"`
+		}{&jsonList{"messages", func(d *jsontext.Decoder) error { return c.readElement(d, envelope) }}})
 	}
-	return invalid("the Content-Type of a batch must be application/json, application/x-ndjson or %s, not %.64q", frames.ContentType, mediaType)
+	return invalid("the Content-Type of a batch must be application/json, application/x-ndjson, %s or %s, not %.64q", frames.ContentType, frames.DescribedContentType, mediaType)
 }
 
 // add refuses as it goes, so a body of a million tiny messages costs nothing.
 func (c *call) add(message engine.Message) error {
-	switch index := len(c.messages); {
-	case index == maxBatchMessages:
+	index := len(c.messages)
+	if index == maxBatchMessages {
 		return invalid("message at index %d: a batch holds 1 to %d messages (fixed bound, scope: request)", index, maxBatchMessages)
-	case len(message.Payload) > maxPayloadBytes:
-		return fault.New(fault.TooLarge, "message at index %d: %s", index, payloadLimit.Refusal)
 	}
 	c.messages = append(c.messages, message)
-	return nil
+	return atIndex(index, c.checkSize(c.queue, message.Payload))
+}
+
+// atIndex names the message in a refusal of its content, and passes on any other error.
+func atIndex(index int, err error) error {
+	if err == nil {
+		return nil
+	}
+	if kind := fault.KindOf(err); kind == fault.Invalid || kind == fault.TooLarge {
+		return fault.New(kind, "message at index %d: %v", index, err)
+	}
+	return err
 }
 
 func (c *call) readFrames(message engine.Message) error {
@@ -87,6 +98,29 @@ func (c *call) readFrames(message engine.Message) error {
 		if !whole {
 			return invalid("message at index %d: the body ends within its frame", len(c.messages))
 		}
+		if err := c.add(message); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *call) readDescribedFrames(shared engine.Message) error {
+	for rest := c.ctx.PostBody(); len(rest) > 0; {
+		words, afterWords, _ := frames.Cut(rest)
+		payload, afterPayload, whole := frames.Cut(afterWords)
+		if !whole {
+			return invalid("message at index %d: the body ends within its two frames", len(c.messages))
+		}
+		var fields messageFields
+		if err := frames.EachWord(string(words), fields.readWord); err != nil {
+			return atIndex(len(c.messages), invalid("%v", err))
+		}
+		message, err := fields.options(shared)
+		if err != nil {
+			return atIndex(len(c.messages), err)
+		}
+		message.Payload, rest = payload, afterPayload
 		if err := c.add(message); err != nil {
 			return err
 		}
@@ -125,63 +159,35 @@ func (c *call) eachLine(visit func([]byte) error) error {
 	return nil
 }
 
-// jsonMessages adds the elements of a JSON array to a call, one at a time.
-type jsonMessages struct {
-	call     *call
-	envelope engine.Message
+func (c *call) readElement(d *jsontext.Decoder, shared engine.Message) error {
+	var element messageFields
+	if err := json.UnmarshalDecode(d, &element); err != nil {
+		return atIndex(len(c.messages), invalid("%s", web.DescribeJSONError(err)))
+	}
+	message, err := element.message(shared)
+	if err != nil {
+		return atIndex(len(c.messages), err)
+	}
+	return c.add(message)
 }
 
-func (list *jsonMessages) UnmarshalJSONFrom(d *jsontext.Decoder) error {
+// jsonList reads a JSON array one element at a time, so that a long one can be refused early.
+type jsonList struct {
+	name        string
+	readElement func(*jsontext.Decoder) error
+}
+
+func (list *jsonList) UnmarshalJSONFrom(d *jsontext.Decoder) error {
 	if opening, err := d.ReadToken(); err != nil {
 		return err
 	} else if opening.Kind() != '[' {
-		return invalid("messages must be a JSON array")
+		return invalid("%s must be a JSON array", list.name)
 	}
 	for d.PeekKind() != ']' {
-		var element jsonMessage
-		if err := json.UnmarshalDecode(d, &element); err != nil {
-			return invalid("message at index %d: %s", len(list.call.messages), web.DescribeJSONError(err))
-		}
-		message, problem := element.within(list.envelope)
-		if problem != "" {
-			return invalid("message at index %d: %s", len(list.call.messages), problem)
-		}
-		if err := list.call.add(message); err != nil {
+		if err := list.readElement(d); err != nil {
 			return err
 		}
 	}
 	_, err := d.ReadToken()
 	return err
-}
-
-type jsonMessage struct {
-	Body         *string `json:"body"`
-	BodyBase64   *[]byte `json:"bodyBase64"`
-	DelaySeconds *int64  `json:"delaySeconds"`
-	DedupKey     *string `json:"dedupKey"`
-	Group        *string `json:"group"`
-}
-
-// within lets the element's own fields override the headers.
-func (m *jsonMessage) within(message engine.Message) (_ engine.Message, problem string) {
-	switch {
-	case (m.Body == nil) == (m.BodyBase64 == nil):
-		return message, "give exactly one of body and bodyBase64"
-	case (m.DedupKey != nil && *m.DedupKey == "") || (m.Group != nil && *m.Group == ""):
-		return message, "dedupKey and group must be 1 to 128 printable ASCII characters (fixed bound, scope: message)"
-	case m.Body != nil:
-		message.Payload = []byte(*m.Body)
-	default:
-		message.Payload = *m.BodyBase64
-	}
-	if m.DelaySeconds != nil {
-		message.Delay = fromSeconds(*m.DelaySeconds)
-	}
-	if m.DedupKey != nil {
-		message.DedupKey = *m.DedupKey
-	}
-	if m.Group != nil {
-		message.Group = *m.Group
-	}
-	return message, ""
 }

@@ -29,10 +29,31 @@ func (c *call) nack() error {
 	if err := firstError(leaseErr, delayErr); err != nil {
 		return err
 	}
+	failure := engine.Failure{Error: c.errorText()}
 	if c.hasDelay() {
-		return c.done(c.spool.NackAfter(uninterrupted, engine.Lease(lease), delay))
+		failure.Delay = &delay
 	}
-	return c.done(c.spool.Nack(uninterrupted, engine.Lease(lease)))
+	return c.done(c.spool.NackWith(uninterrupted, engine.Lease(lease), failure))
+}
+
+func (c *call) fail() error {
+	lease, err := c.required(leaseHeader)
+	if err != nil {
+		return err
+	}
+	return c.done(c.spool.FailWith(uninterrupted, engine.Lease(lease), c.errorText()))
+}
+
+// errorText returns why an attempt failed. No text is refused, as the nack matters more.
+func (c *call) errorText() string {
+	body := c.ctx.PostBody()
+	if isEmptyBody(body) {
+		return ""
+	}
+	if text, err := web.Text(body); err == nil {
+		body = text
+	}
+	return string(body)
 }
 
 func (c *call) release() error {

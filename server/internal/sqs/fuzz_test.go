@@ -55,13 +55,3 @@ func FuzzJSONText(f *testing.F) {
 		}
 	})
 }
-
-func FuzzEnvelope(f *testing.F) {
-	f.Add(envelope{dedupID: "d", trace: "t", attributes: attributes{{"k", "String", "v"}}}.encode())
-	f.Fuzz(func(t *testing.T, stored []byte) {
-		fuzztest.Bound(t, len(stored), 0)
-		if again := decodeEnvelope(stored).encode(); again != nil {
-			require.Equal(t, stored, again)
-		}
-	})
-}

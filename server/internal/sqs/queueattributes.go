@@ -37,7 +37,6 @@ func defaultConfig(fifo bool) engine.Config {
 type kept struct{ key, otherwise string }
 
 var (
-	maximumMessageSize = kept{"sqs.MaximumMessageSize", strconv.Itoa(maxMessageBytes)}
 	receiveWait        = kept{"sqs.ReceiveMessageWaitTimeSeconds", "0"}
 	contentBasedDedup  = kept{"sqs.ContentBasedDeduplication", "false"}
 	throughputLimit    = kept{"sqs.FifoThroughputLimit", "perQueue"}
@@ -106,7 +105,12 @@ var queueAttributes = []queueAttribute{
 	{name: "DelaySeconds",
 		get: counting(func(q *engine.QueueInfo) int64 { return int64(seconds(q.Settings.Delay, maxDelay)) }),
 		set: func(ch *change) error { return ch.setSeconds(&ch.config.Delay, 0, maxDelay) }},
-	{name: "MaximumMessageSize", get: maximumMessageSize.get, set: maximumMessageSize.setter(numberIn(1024, maxMessageBytes))},
+	{name: "MaximumMessageSize",
+		get: counting(func(q *engine.QueueInfo) int64 { return int64(cmp.Or(q.Settings.MaxMessageBytes, maxMessageBytes)) }),
+		set: func(ch *change) (err error) {
+			ch.config.MaxMessageBytes, err = parseNumber(ch.value, 1024, maxMessageBytes)
+			return err
+		}},
 	{name: "ReceiveMessageWaitTimeSeconds", get: receiveWait.get, set: receiveWait.setter(numberIn(0, maxWait))},
 	{name: "Policy", get: accessPolicy.get, set: accessPolicy.setter(checkPolicy)},
 	{name: "RedrivePolicy", get: (*call).redrivePolicy, set: (*change).setRedrivePolicy},
@@ -207,8 +211,8 @@ func checkSettable(given map[string]text, fifo bool) error {
 			return invalidAttributeName.with("a queue has no attribute %.80q that can be set", name)
 		case a.fifoOnly && !fifo:
 			return invalidAttributeName.with("only a FIFO queue has the attribute %s", name)
-		case !carriable(string(given[name])):
-			return invalidAttributeValue.with("the attribute %s %s", name, characterRule)
+		case !engine.IsText(string(given[name])):
+			return invalidAttributeValue.with("the attribute %s %s", name, engine.TextRule)
 		}
 	}
 	if given["KmsMasterKeyId"] != "" && strings.EqualFold(string(given["SqsManagedSseEnabled"]), "true") {

@@ -88,13 +88,13 @@ func (c *call) receiveMessage(in *receiveInput) (out receiveOutput, err error) {
 
 func (c *call) show(d *engine.Delivery, in *receiveInput, config *engine.Config) message {
 	m := message{MessageID: c.messageID(d.ID), ReceiptHandle: d.Lease, Body: string(d.Payload), Attributes: pairs[string]{}}
-	if m.Body == "" || !carriable(m.Body) {
+	if m.Body == "" || !engine.IsText(m.Body) {
 		m.Body, m.Attributes[encodingAttribute] = encodedPrefix+base64.StdEncoding.EncodeToString(d.Payload), "data-url"
 	}
 	m.MD5OfBody = digest([]byte(m.Body))
 
-	e := decodeEnvelope(d.Details.Attributes)
-	asked := e.attributes.matching(in.AttributeNames)
+	e := d.Details.Envelope()
+	asked := attributes(e.Headers).matching(in.AttributeNames)
 	m.MessageAttributes, m.MD5OfMessageAttributes = asked.output(), asked.digest()
 
 	offer := func(name, value string) {
@@ -102,18 +102,18 @@ func (c *call) show(d *engine.Delivery, in *receiveInput, config *engine.Config)
 			m.Attributes[name] = value
 		}
 	}
-	offer("SenderId", cmp.Or(e.visitor, c.account))
+	offer("SenderId", cmp.Or(e.Visitor, c.account))
 	offer("SentTimestamp", strconv.FormatInt(d.CreatedAt.UnixMilli(), 10))
 	offer("ApproximateFirstReceiveTimestamp", strconv.FormatInt(d.Details.FirstReceivedAt.UnixMilli(), 10))
 	offer("ApproximateReceiveCount", strconv.Itoa(receiveCount(d, config)))
 	offer("MessageGroupId", d.Group)
-	offer(traceAttribute, e.trace)
+	offer(traceAttribute, e.XRayTrace)
 	if d.Details.Origin != "" {
 		offer("DeadLetterQueueSourceArn", c.arn(d.Details.Origin))
-		e.dedupID = m.MessageID
+		e.DedupID = m.MessageID
 	}
 	if config.FIFO {
-		offer("MessageDeduplicationId", e.dedupID)
+		offer("MessageDeduplicationId", e.DedupID)
 		offer("SequenceNumber", sequenceNumber(d.ID))
 	}
 	return m

@@ -1,6 +1,7 @@
 package sqs
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"strconv"
@@ -51,14 +52,14 @@ func (in *messageInput) checkFIFO(queue string, config *engine.Config) error {
 	return nil
 }
 
-func (in *messageInput) check(config *engine.Config) error {
-	switch limit := maximumMessageSize.number(config.Properties); {
+func (in *messageInput) check(config *engine.Config, now time.Time) error {
+	switch limit := cmp.Or(config.MaxMessageBytes, maxMessageBytes); {
 	case in.Body == "":
 		return required("a MessageBody of 1 byte or more")
 	case in.size() > limit:
 		return invalidParameter.with("a message with its attributes must be at most %d bytes, not %d", limit, in.size())
-	case !carriable(string(in.Body)):
-		return invalidContents.with("a message %s", characterRule)
+	case !engine.IsText(string(in.Body)):
+		return invalidContents.with("a message %s", engine.TextRule)
 	case config.FIFO && in.DelaySeconds != nil && *in.DelaySeconds != 0:
 		return invalidParameter.with("a FIFO queue takes DelaySeconds only as an attribute of the queue")
 	case !config.FIFO && in.DedupID != nil:
@@ -81,6 +82,9 @@ func (in *messageInput) check(config *engine.Config) error {
 	if err := checkAttributes(in.Attributes); err != nil {
 		return err
 	}
+	if _, _, err := in.jobOptions(config.FIFO, now); err != nil {
+		return err
+	}
 	return checkAttributes(in.SystemAttributes)
 }
 
@@ -94,12 +98,14 @@ func checkID(name string, id *string) error {
 // translate takes a message that has passed its checks, and returns it with its digests.
 func (c *call) translate(in *messageInput, config *engine.Config) (engine.Message, sentOutput) {
 	m := engine.Message{Payload: []byte(in.Body)}
-	e := envelope{attributes: newAttributes(in.Attributes), trace: string(in.SystemAttributes[traceAttribute].StringValue)}
-	if header := string(c.ctx.Request.Header.Peek("X-Amzn-Trace-Id")); e.trace == "" && carriable(header) {
-		e.trace = header
+	m.Priority, m.DeliverAt, _ = in.jobOptions(config.FIFO, c.node.Clock().Wall())
+	given := newAttributes(in.Attributes)
+	e := engine.Envelope{Headers: c.withTrace(given), XRayTrace: string(in.SystemAttributes[traceAttribute].StringValue)}
+	if header := string(c.ctx.Request.Header.Peek("X-Amzn-Trace-Id")); e.XRayTrace == "" && engine.IsText(header) {
+		e.XRayTrace = header
 	}
 	if c.owner != c.caller.Account {
-		e.visitor = c.caller.Account.Info().Number
+		e.Visitor = c.caller.Account.Info().Number
 	}
 	if in.Group != nil {
 		m.Group = *in.Group
@@ -108,19 +114,19 @@ func (c *call) translate(in *messageInput, config *engine.Config) (engine.Messag
 		m.Delay, m.ExactDelay = time.Duration(*in.DelaySeconds)*time.Second, true
 	}
 	if in.DedupID != nil {
-		e.dedupID = *in.DedupID
+		e.DedupID = *in.DedupID
 	} else if config.FIFO {
 		sum := sha256.Sum256(m.Payload)
-		e.dedupID = hex.EncodeToString(sum[:])
+		e.DedupID = hex.EncodeToString(sum[:])
 	}
-	m.Attributes = e.encode()
+	m.Attributes = e.Encode()
 	if config.FIFO {
 		// SQS promises its own window, whichever the queue has for native sends.
-		m.DedupKey, m.DedupWindow = e.dedupID, dedupWindow
+		m.DedupKey, m.DedupWindow = e.DedupID, dedupWindow
 	}
 	return m, sentOutput{
 		MD5OfMessageBody:             digest(m.Payload),
-		MD5OfMessageAttributes:       e.attributes.digest(),
+		MD5OfMessageAttributes:       given.digest(),
 		MD5OfMessageSystemAttributes: newAttributes(in.SystemAttributes).digest(),
 	}
 }
@@ -147,7 +153,7 @@ func (c *call) sendMessage(in *sendMessageInput) (sentOutput, error) {
 	if err != nil {
 		return sentOutput{}, err
 	}
-	if err := in.check(&config); err != nil {
+	if err := in.check(&config, c.node.Clock().Wall()); err != nil {
 		return sentOutput{}, err
 	}
 	if err := in.checkFIFO(name, &config); err != nil {
@@ -196,7 +202,7 @@ func (c *call) sendMessageBatch(in *sendBatchInput) (out sendBatchOutput, err er
 	out.Successful = make([]sentEntry, 0, len(in.Entries))
 	for i := range in.Entries {
 		e := &in.Entries[i]
-		if err := e.check(&config); err != nil {
+		if err := e.check(&config, c.node.Clock().Wall()); err != nil {
 			out.Failed = append(out.Failed, c.failed(e.entry, err))
 			continue
 		}

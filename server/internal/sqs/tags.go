@@ -17,8 +17,8 @@ func setTags(config *engine.Config, tags map[text]text) error {
 			return invalidParameter.with("a tag has a key of 1 to 128 characters, and a value of up to 256")
 		case strings.HasPrefix(strings.ToLower(string(key)), "aws:"):
 			return invalidParameter.with("the key of a tag cannot start with aws:")
-		case !carriable(string(key)) || !carriable(string(value)):
-			return invalidParameter.with("a tag %s", characterRule)
+		case !engine.IsText(string(key)) || !engine.IsText(string(value)):
+			return invalidParameter.with("a tag %s", engine.TextRule)
 		}
 	}
 	config.Properties = config.Properties.Edit(func(values map[string]string) {

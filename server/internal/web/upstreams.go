@@ -45,7 +45,7 @@ func dialUpstream(route admin.Route) (*upstream, error) {
 		return nil, err
 	}
 	watching, stop := context.WithCancel(context.Background())
-	up := &upstream{Conn: dialled, reader: bufio.NewReaderSize(dialled, 8<<10), peerGone: route.Gone, stopWatching: stop}
+	up := &upstream{Conn: dialled, reader: bufio.NewReaderSize(dialled, maxHeaderBytes), peerGone: route.Gone, stopWatching: stop}
 	// A peer that is paused or cut off closes nothing, and a read from it would hang.
 	// The close is put off a little, so that a reply which has arrived can still be read.
 	go func() {

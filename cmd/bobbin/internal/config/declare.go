@@ -57,7 +57,7 @@ func (c *Config) declareKeys(node *engine.Node, log zerolog.Logger) error {
 //
 // A dead-letter queue must exist before another queue can name it, and the file
 // may list the two in either order. So all queues are made first, and their
-// dead-letter rules are set in a second pass.
+// dead-letter rules and schedules are set in a second pass.
 func (c *Config) DeclareQueues(ctx context.Context, node *engine.Node, log zerolog.Logger) error {
 	err := c.eachQueue(node, func(q queue, home *engine.Spool) error {
 		err := q.update(ctx, node, home, c.AcceptLoss, log)
@@ -70,8 +70,8 @@ func (c *Config) DeclareQueues(ctx context.Context, node *engine.Node, log zerol
 		return err
 	}
 	return c.eachQueue(node, func(q queue, home *engine.Spool) error {
-		if !q.at.has("dead_letter") {
-			return nil
+		if err := q.setSchedules(ctx, home); err != nil || !q.at.has("dead_letter") {
+			return err
 		}
 		return home.DeclareQueue(ctx, q.Name, func(s *engine.Settings) { s.DeadLetter = q.ifNew.DeadLetter })
 	})

@@ -13,7 +13,8 @@ import (
 // queueTable is one [[queues]] of the file.
 type queueTable struct {
 	spoolPath
-	Name string `json:"name"`
+	Name      string          `json:"name"`
+	Schedules []scheduleTable `json:"schedules"`
 	// Settings has the other keys, which package settings declares and checks.
 	Settings map[string]any `json:",embed"`
 }
@@ -69,6 +70,7 @@ func (c *Config) readQueues() error {
 	for i, table := range c.file.Queues {
 		q := queue{queueTable: table, at: c.file.entry("queues", i)}
 		q.ifNew = q.check()
+		q.checkSchedules()
 		q.spoolPath = c.declaredSpool(q.at, q.spoolPath)
 		if declared[queuePath{q.spoolPath, q.Name}] {
 			q.at.refuse("name", "queue %q is declared already", q.Name)

@@ -117,10 +117,14 @@ func details(e client.Event) string {
 		add(true, "size=%d", *e.Size)
 	}
 	add(e.Group != "", "group=%q", e.Group)
+	add(e.Priority != 0, "priority=%d", e.Priority)
+	add(e.UniqueKey != "", "uniqueKey=%q", e.UniqueKey)
+	add(e.Schedule != "", "schedule=%s", e.Schedule)
 	add(e.State != "", "state=%s", e.State)
 	add(!e.Until.IsZero(), "until=%s", formatTime(e.Until))
 	add(e.OtherQueue != "" && e.NewID == "", "from=%s", e.OtherQueue)
 	add(e.NewID != "", "to=%s as=%s", e.OtherQueue, e.NewID)
 	add(e.Lost.Last != 0, "lost=%d..%d", e.Lost.First, e.Lost.Last)
+	add(e.Error != "", "error=%q", e.Error)
 	return words(all...)
 }

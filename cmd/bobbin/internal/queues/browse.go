@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -15,6 +16,7 @@ import (
 const (
 	maxBrowsed   = 100_000
 	previewRunes = 60
+	byErrorUsage = "only those whose last error has this `text`"
 )
 
 func browseCommand() *cobra.Command {
@@ -24,9 +26,12 @@ func browseCommand() *cobra.Command {
 	show := cli.NewTable(s, "ID STATE RETRIES CREATED BYTES PAYLOAD", func(m client.StoredMessage) []any {
 		return []any{m.ID, m.State, m.Retries, m.CreatedAt, m.Size, preview(m, query.Text)}
 	})
+	showErrors := cli.NewTable(s, "ID STATE RETRIES CREATED BYTES PAYLOAD ERROR", func(m client.StoredMessage) []any {
+		return []any{m.ID, m.State, m.Retries, m.CreatedAt, m.Size, preview(m, query.Text), fmt.Sprintf("%.*s", previewRunes, m.LastError)}
+	})
 	command := s.SpoolCommand(&cobra.Command{
 		Use: "browse QUEUE", Short: "List or search messages, oldest first, and lease none",
-		Example: "  bobbin browse jobs --state failed\n  bobbin browse jobs --contains order-1042 --json",
+		Example: "  bobbin browse jobs --state failed --error timeout\n  bobbin browse jobs --contains order-1042 --json",
 	}, func(ctx context.Context, args []string) error {
 		if limit < 1 || limit > maxBrowsed {
 			return cli.Misuse("--limit must be from 1 to %d", maxBrowsed)
@@ -43,6 +48,9 @@ func browseCommand() *cobra.Command {
 		for i := range found {
 			found[i].Handle = "" // It is a credential, and listings get pasted into tickets.
 		}
+		if slices.ContainsFunc(found, func(m client.StoredMessage) bool { return m.LastError != "" }) {
+			show = showErrors
+		}
 		err := show.All(found, nil)
 		if query.After != "" {
 			fmt.Fprintf(s.Err, "There may be more: give --after %s\n", cli.Printable(query.After))
@@ -51,7 +59,8 @@ func browseCommand() *cobra.Command {
 	})
 	flags := command.Flags()
 	flags.StringVar(&query.State, "state", "", "only those in a `state`: delayed, visible, pending, failed or unavailable")
-	flags.StringVar(&query.Text, "contains", "", "only those whose payload has this `text`, in either case")
+	flags.StringVar(&query.Text, "contains", "", "only those whose payload or headers have this `text`, in either case")
+	flags.StringVar(&query.Error, "error", "", byErrorUsage)
 	flags.StringVar(&query.After, "after", "", "start after this message `id`")
 	cli.NumberVar(flags, &limit, "limit", "n", 50, "most `messages` to list, up to 100000")
 	offer(command, "state", "delayed", "visible", "pending", "failed", "unavailable")
@@ -111,9 +120,13 @@ func inspectCommand() *cobra.Command {
 			return s.PrintJSON(m)
 		}
 		field := cli.NewField
-		return printMessage(s, payloadOf(m),
-			field("ID", m.ID), field("State", m.State), field("Group", m.Group), field("Retries", m.Retries), field("Dead letter of", m.Origin),
-			field("Created", m.CreatedAt), field("Visible", m.VisibleAt), field("Lease ends", m.LeaseExpiresAt), field("Expires", m.ExpiresAt))
+		fields := []cli.Field{
+			field("ID", m.ID), field("SQS MessageId", m.SQSMessageID), field("State", m.State), field("Group", m.Group),
+			field("Priority", unlessZero(m.Priority)), field("Unique key", m.UniqueKey), field("Retries", m.Retries),
+			field("Last error", m.LastError), field("Dead letter of", m.Origin),
+			field("Created", m.CreatedAt), field("Visible", m.VisibleAt), field("Lease ends", m.LeaseExpiresAt), field("Expires", m.ExpiresAt),
+		}
+		return printMessage(s, payloadOf(m), append(fields, headerFields(m.Headers, m.HeaderTypes)...)...)
 	})
 	command.Flags().BoolVar(&raw, "raw", false, "print only the payload")
 	command.MarkFlagsMutuallyExclusive("raw", "json")

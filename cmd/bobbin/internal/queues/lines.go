@@ -20,14 +20,14 @@ type line struct {
 }
 
 // streamLines follows the rules of the API's application/x-ndjson, and drops blank lines.
-func streamLines(ctx context.Context, input io.Reader) <-chan line {
-	lines := make(chan line, maxPageItems)
+func streamLines(ctx context.Context, input io.Reader, maxBytes int) <-chan line {
+	lines := make(chan line, min(maxPageItems, 64<<20/maxBytes))
 	go func() {
 		defer close(lines)
-		text := bufio.NewReaderSize(decoded(input), maxPayloadBytes+len("\r\n"))
+		text := bufio.NewReaderSize(decoded(input), maxBytes+len("\r\n"))
 		for number, more := 1, true; more; number++ {
 			raw, err := text.ReadSlice('\n')
-			next := parseLine(number, raw, err)
+			next := parseLine(number, raw, err, maxBytes)
 			more = err == nil && next.err == nil
 			if next.payload == nil && next.err == nil {
 				continue
@@ -55,7 +55,7 @@ func decoded(input io.Reader) io.Reader {
 	return buffered
 }
 
-func parseLine(number int, raw []byte, readErr error) line {
+func parseLine(number int, raw []byte, readErr error, maxBytes int) line {
 	refuse := func(format string, args ...any) line {
 		return line{number: number, err: fmt.Errorf("line %d %w", number, fmt.Errorf(format, args...))}
 	}
@@ -70,8 +70,8 @@ func parseLine(number int, raw []byte, readErr error) line {
 		return refuse("has a NUL byte, so the input is binary or unmarked UTF-16; save it as UTF-8, or give --whole")
 	case bytes.IndexByte(payload, '\r') >= 0:
 		return refuse("has a bare CR, which may or may not end a line; end lines with LF or CRLF")
-	case len(payload) > maxPayloadBytes:
-		return refuse("is over the limit of %d bytes for a message", maxPayloadBytes)
+	case len(payload) > maxBytes:
+		return refuse("is over the limit of %d bytes for a message", maxBytes)
 	}
 	return line{number: number, payload: bytes.Clone(payload)}
 }

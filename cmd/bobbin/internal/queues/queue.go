@@ -13,11 +13,8 @@ import (
 	"github.com/bobbin-queue/bobbin/server/client"
 )
 
-// These are the server's own.
-const (
-	maxPayloadBytes = 64 << 10
-	maxPageItems    = 1000
-)
+// maxPageItems is the server's own.
+const maxPageItems = 1000
 
 // AddTo adds the commands, under a heading of their own in the help.
 func AddTo(root *cobra.Command) {
@@ -31,9 +28,12 @@ func AddTo(root *cobra.Command) {
 
 func commands() []*cobra.Command {
 	return append([]*cobra.Command{
-		cli.Group("queue", "Create, list, describe, update, purge and delete queues",
-			createCommand(), listCommand(), describeCommand(), updateCommand(), purgeCommand(), deleteCommand()),
-		sendCommand(), receiveCommand(), workCommand(), statsCommand(),
+		cli.Group("queue", "Create, list, describe, update, pause, purge and delete queues",
+			createCommand(), listCommand(), describeCommand(), updateCommand(),
+			pauseCommand("pause", "paused", "Deliver nothing from a queue, while sends go on", true),
+			pauseCommand("resume", "resumed", "Deliver from a paused queue again", false),
+			purgeCommand(), deleteCommand()),
+		sendCommand(), receiveCommand(), workCommand(), commitCommand(), scheduleCommand(), statsCommand(),
 		browseCommand(), inspectCommand(), recoverCommand(), discardCommand(), redriveCommand(),
 	}, settleCommands()...)
 }
@@ -73,7 +73,7 @@ func listCommand() *cobra.Command {
 	s := new(cli.Session)
 	query := client.QueueQuery{Limit: maxPageItems}
 	show := cli.NewTable(s, "NAME VISIBLE PENDING DELAYED FAILED OLDEST STATE", func(q client.Queue) []any {
-		return []any{q.Name, q.Stats.Visible, q.Stats.Pending, q.Stats.Delayed, q.Stats.Failed, oldestAge(q.Stats), q.State}
+		return []any{q.Name, q.Stats.Visible, q.Stats.Pending, q.Stats.Delayed, q.Stats.Failed, oldestAge(q.Stats), stateOf(q)}
 	})
 	command := s.SpoolCommand(&cobra.Command{
 		Use: "list", Short: "List the queues by name",
@@ -90,6 +90,13 @@ func listCommand() *cobra.Command {
 	})
 	command.Flags().StringVar(&query.Match, "match", "", "RE2 `expression` that a name must contain")
 	return command
+}
+
+func stateOf(q client.Queue) string {
+	if isTrue(q.Settings.Paused) {
+		return q.State + ", paused"
+	}
+	return q.State
 }
 
 // oldestAge is blank if no message is visible.
@@ -154,6 +161,18 @@ func updateCommand() *cobra.Command {
 	})
 	addSettingFlags(command.Flags(), change, false)
 	return s.Destructive(command)
+}
+
+func pauseCommand(name, done, short string, paused bool) *cobra.Command {
+	s := new(cli.Session)
+	return s.SpoolCommand(&cobra.Command{
+		Use: name + " QUEUE", Short: short, Example: "  bobbin queue " + name + " jobs",
+	}, func(ctx context.Context, args []string) error {
+		if err := s.UpdateQueue(ctx, args[0], "", client.Settings{Paused: &paused}); err != nil {
+			return err
+		}
+		return s.Done(done, args[0])
+	})
 }
 
 // confirmRetention asks before a retention cuts short the life of stored messages.

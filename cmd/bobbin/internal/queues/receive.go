@@ -86,20 +86,27 @@ func (r *receiver) print(d client.Delivery, first bool) error {
 		fmt.Fprintln(r.Out)
 	}
 	field := cli.NewField
-	return printMessage(&r.Session, string(d.Payload),
-		field("ID", d.ID), field("Group", d.Group), field("Retries", d.Retries), field("Lease", d.Lease), field("Lease ends", d.LeaseExpiresAt))
+	fields := []cli.Field{
+		field("ID", d.ID), field("Group", d.Group), field("Priority", unlessZero(d.Priority)), field("Retries", d.Retries),
+		field("Last error", d.LastError), field("Lease", d.Lease), field("Lease ends", d.LeaseExpiresAt),
+	}
+	return printMessage(&r.Session, string(d.Payload), append(fields, headerFields(d.Headers, d.HeaderTypes)...)...)
 }
 
 func deliveryShape(d client.Delivery) any {
 	shape := struct {
-		ID             string    `json:"id"`
-		Lease          string    `json:"lease,omitzero"`
-		LeaseExpiresAt time.Time `json:"leaseExpiresAt,omitzero"`
-		Retries        int       `json:"retries"`
-		Group          string    `json:"group,omitzero"`
-		Body           *string   `json:"body,omitzero"`
-		BodyBase64     []byte    `json:"bodyBase64,omitzero"`
-	}{d.ID, d.Lease, d.LeaseExpiresAt, d.Retries, d.Group, nil, d.Payload}
+		ID             string             `json:"id"`
+		Lease          string             `json:"lease,omitzero"`
+		LeaseExpiresAt time.Time          `json:"leaseExpiresAt,omitzero"`
+		Retries        int                `json:"retries"`
+		Group          string             `json:"group,omitzero"`
+		Priority       int                `json:"priority,omitzero"`
+		LastError      string             `json:"lastError,omitzero"`
+		Headers        client.Headers     `json:"headers,omitempty"`
+		HeaderTypes    client.HeaderTypes `json:"headerTypes,omitempty"`
+		Body           *string            `json:"body,omitzero"`
+		BodyBase64     []byte             `json:"bodyBase64,omitzero"`
+	}{d.ID, d.Lease, d.LeaseExpiresAt, d.Retries, d.Group, d.Priority, d.LastError, d.Headers, d.HeaderTypes, nil, d.Payload}
 	if utf8.Valid(d.Payload) {
 		shape.Body, shape.BodyBase64 = new(string(d.Payload)), nil
 	}

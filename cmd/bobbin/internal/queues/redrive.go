@@ -33,9 +33,11 @@ func redriveCommand() *cobra.Command {
 	})
 	flags.StringVar(&terms.Destination, "to", "", "the `queue` that gets every message (default: each goes to the queue that dead-lettered it)")
 	cli.NumberVar(flags, &terms.PerSecond, "per-second", "", 0, "move at most `N` messages a second, up to 1000000 (default: no limit)")
+	flags.StringVar(&terms.Error, "error", "", byErrorUsage)
 	flags.BoolVar(&list, "list", false, "show the queue's last 10 tasks, and start none")
 	flags.BoolVar(&cancel, "cancel", false, "stop the running task")
 	command.MarkFlagsMutuallyExclusive("list", "cancel", "to")
 	command.MarkFlagsMutuallyExclusive("list", "cancel", "per-second")
+	command.MarkFlagsMutuallyExclusive("list", "cancel", "error")
 	return command
 }

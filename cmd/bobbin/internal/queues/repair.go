@@ -16,20 +16,20 @@ import (
 func recoverCommand() *cobra.Command {
 	s := new(cli.Session)
 	var failed bool
+	var errorText string
 	var delay time.Duration
 	command := s.SpoolCommand(&cobra.Command{
 		Use: "recover QUEUE [ID...]", Short: "Send failed messages again, with their retries back",
-		Example: "  bobbin recover jobs 1-17 1-20 --delay 5m\n  bobbin recover jobs --failed",
+		Example: "  bobbin recover jobs 1-17 1-20 --delay 5m\n  bobbin recover jobs --failed\n  bobbin recover jobs --error 'connection refused'",
 	}, func(ctx context.Context, args []string) error {
 		queue, ids := args[0], args[1:]
-		if failed == (len(ids) > 0) {
-			return cli.Misuse("give the ids of messages, or --failed for all that failed")
-		} else if failed {
-			count, err := s.RecoverFailed(ctx, queue)
-			if err != nil {
-				return err
-			}
-			return printCount(s, "recovered", count)
+		switch {
+		case (failed || errorText != "") == (len(ids) > 0):
+			return cli.Misuse("give the ids of messages, or --failed for all that failed, or --error for some of those")
+		case errorText != "":
+			return counted(s, "recovered")(s.RecoverByError(ctx, queue, errorText))
+		case failed:
+			return counted(s, "recovered")(s.RecoverFailed(ctx, queue))
 		}
 		messages, err := findAll(ctx, s, queue, ids)
 		if err != nil {
@@ -44,14 +44,28 @@ func recoverCommand() *cobra.Command {
 	})
 	command.Flags().BoolVar(&failed, "failed", false, "every failed message of the queue")
 	cli.DurationVar(command.Flags(), &delay, "delay", "keep the named messages from receivers for so long, up to 7d")
+	command.Flags().StringVar(&errorText, "error", "", failedByErrorUsage)
 	command.MarkFlagsMutuallyExclusive("failed", "delay")
+	command.MarkFlagsMutuallyExclusive("error", "delay")
 	return command
+}
+
+const failedByErrorUsage = "the failed messages whose last error has this `text`"
+
+// counted prints the count that a call returns, unless the call has failed.
+func counted(s *cli.Session, done string) func(int, error) error {
+	return func(count int, err error) error {
+		if err != nil {
+			return err
+		}
+		return printCount(s, done, count)
+	}
 }
 
 type discarder struct {
 	cli.Session
-	failed bool
-	lease  string
+	failed           bool
+	lease, errorText string
 }
 
 func discardCommand() *cobra.Command {
@@ -60,6 +74,7 @@ func discardCommand() *cobra.Command {
 		Use: "discard [QUEUE] [ID...]", Short: "Remove messages as unwanted: by id, by lease, or all that failed",
 		Example: "  bobbin discard jobs 1-17\n  bobbin discard jobs --failed --yes\n" + `  bobbin discard --lease "$lease" --yes`,
 	}, func(ctx context.Context, args []string) error {
+		d.failed = d.failed || d.errorText != ""
 		switch {
 		case d.lease != "" && len(args) == 0 && !d.failed:
 			return d.byLease(ctx)
@@ -72,6 +87,7 @@ func discardCommand() *cobra.Command {
 	})
 	command.Flags().BoolVar(&d.failed, "failed", false, "every failed message of the queue")
 	command.Flags().StringVar(&d.lease, "lease", "", "the message that this `lease` holds")
+	command.Flags().StringVar(&d.errorText, "error", "", failedByErrorUsage)
 	return d.Destructive(command)
 }
 
@@ -90,14 +106,17 @@ func (d *discarder) allFailed(ctx context.Context, queue string) error {
 	if err != nil {
 		return err
 	}
-	if err := d.Confirm(ctx, "drops %s of queue %s", cli.Count(q.Stats.Failed, "failed message"), queue); err != nil {
+	which := cli.Count(q.Stats.Failed, "failed message")
+	if d.errorText != "" {
+		which = "those with that error among the " + which
+	}
+	if err := d.Confirm(ctx, "drops %s of queue %s", which, queue); err != nil {
 		return err
 	}
-	count, err := d.DiscardFailed(ctx, queue)
-	if err != nil {
-		return err
+	if d.errorText != "" {
+		return counted(&d.Session, "discarded")(d.DiscardByError(ctx, queue, d.errorText))
 	}
-	return printCount(&d.Session, "discarded", count)
+	return counted(&d.Session, "discarded")(d.DiscardFailed(ctx, queue))
 }
 
 func (d *discarder) byID(ctx context.Context, queue string, ids []string) error {

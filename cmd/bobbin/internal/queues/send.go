@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -30,7 +31,9 @@ type sender struct {
 	// idempotencyKey is empty unless the user has chosen one.
 	idempotencyKey string
 	envelope       client.Message
-	tally          struct {
+	// maxBytes is the largest payload that the queue takes.
+	maxBytes int
+	tally    struct {
 		Sent       int    `json:"sent"`
 		Duplicates int    `json:"duplicates"`
 		FirstID    string `json:"firstId,omitzero"`
@@ -56,8 +59,15 @@ batches. Blank lines are skipped. A bad line stops the command, which says how f
 	flags := command.Flags()
 	flags.StringVarP(&s.file, "file", "f", "", "`file` to read in place of standard input")
 	flags.BoolVar(&s.whole, "whole", false, "send the input as one message, byte for byte")
-	cli.DurationVar(flags, &s.envelope.Delay, "delay", "keep the messages from receivers for so long, up to 7d")
-	flags.StringVar(&s.envelope.Group, "group", "", "`name` of the messages' group")
+	addMessageFlags(flags, &s.envelope)
+	flags.Func("deliver-at", "`time` to keep the messages from receivers until, as in 2030-01-31T09:30:00Z; up to 366 days ahead", func(text string) (err error) {
+		s.envelope.DeliverAt, err = time.Parse(time.RFC3339, text)
+		if err != nil {
+			return errors.New("a time looks like 2030-01-31T09:30:00Z or 2030-01-31T09:30:00+01:00")
+		}
+		return nil
+	})
+	command.MarkFlagsMutuallyExclusive("delay", "deliver-at")
 	flags.StringVar(&s.envelope.DedupKey, "dedup-key", "", "`key` that makes a single message a duplicate, within the queue's dedup window")
 	flags.StringVar(&s.idempotencyKey, "idempotency-key", "", "`key` that makes it safe to run the same command again, for 5m")
 	return command
@@ -76,13 +86,17 @@ func (s *sender) run(ctx context.Context, args []string) error {
 		return cli.Misuse("give at most %d payloads as arguments; more can be lines of standard input", maxPageItems)
 	case s.envelope.DedupKey != "" && len(payloads) != 1 && !s.whole:
 		return cli.Misuse("--dedup-key is for a single message: one argument, or --whole")
+	case s.envelope.UniqueKey != "" && len(payloads) != 1 && !s.whole:
+		return cli.Misuse("--unique-key is for a single message: one argument, or --whole")
 	case s.idempotencyKey != "" && len(payloads) == 0 && !s.whole: // Lines fall into batches by chance.
 		return cli.Misuse("--idempotency-key is for arguments, or --whole")
 	}
 	// A wrong name or URL is reported before any input is used up.
-	if _, err := s.Queue(ctx, s.queue); err != nil {
+	queue, err := s.Queue(ctx, s.queue)
+	if err != nil {
 		return err
 	}
+	s.maxBytes = queue.Settings.PayloadLimit()
 	if len(payloads) > 0 {
 		return s.sendArguments(ctx, payloads)
 	}
@@ -107,8 +121,8 @@ func (s *sender) sendArguments(ctx context.Context, payloads []string) error {
 	batch := make([]line, len(payloads))
 	for i, payload := range payloads {
 		batch[i].payload = []byte(payload)
-		if len(payload) > maxPayloadBytes {
-			return fmt.Errorf("payload %d is over the limit of %d bytes for a message; nothing was sent", i+1, maxPayloadBytes)
+		if len(payload) > s.maxBytes {
+			return fmt.Errorf("payload %d is over the limit of %d bytes for a message; nothing was sent", i+1, s.maxBytes)
 		}
 	}
 	if err := s.store(ctx, batch); err != nil {
@@ -120,15 +134,15 @@ func (s *sender) sendArguments(ctx context.Context, payloads []string) error {
 func (s *sender) sendWhole(ctx context.Context) error {
 	read := make(chan line, 1)
 	go func() { // A signal does not end a read.
-		payload, err := io.ReadAll(io.LimitReader(s.In, maxPayloadBytes+1))
+		payload, err := io.ReadAll(io.LimitReader(s.In, int64(s.maxBytes)+1))
 		read <- line{payload: payload, err: err}
 	}()
 	select {
 	case input := <-read:
 		if input.err != nil {
 			return input.err
-		} else if len(input.payload) > maxPayloadBytes {
-			return fmt.Errorf("the input is over the limit of %d bytes for a message; nothing was sent", maxPayloadBytes)
+		} else if len(input.payload) > s.maxBytes {
+			return fmt.Errorf("the input is over the limit of %d bytes for a message; nothing was sent", s.maxBytes)
 		}
 		return s.sendArguments(ctx, []string{string(input.payload)})
 	case <-ctx.Done():
@@ -139,11 +153,11 @@ func (s *sender) sendWhole(ctx context.Context) error {
 func (s *sender) sendLines(ctx context.Context) error {
 	reading, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
-	lines, showProgress := streamLines(reading, s.In), cli.IsTerminal(s.Err) && !cli.IsTerminal(s.In)
+	lines, showProgress := streamLines(reading, s.In, s.maxBytes), cli.IsTerminal(s.Err) && !cli.IsTerminal(s.In)
 	var end error
 	for end == nil {
 		var batch []line
-		batch, end = gather(ctx, lines)
+		batch, end = gather(ctx, lines, s.headerBytes())
 		if len(batch) == 0 {
 			break
 		}
@@ -168,9 +182,17 @@ func (s *sender) sendLines(ctx context.Context) error {
 	return fmt.Errorf("%w; already sent: %s, up to line %d", end, cli.Count(s.tally.Sent, "message"), s.tally.LastLine)
 }
 
+// headerBytes is an upper bound on what the headers add to each message of a request.
+func (s *sender) headerBytes() (bytes int) {
+	for name, value := range s.envelope.Headers {
+		bytes += 3 * (len(name) + len(value) + 4)
+	}
+	return bytes
+}
+
 // gather waits for one line and takes those that are ready behind it, so a slow
 // pipe is not held up and a file goes in full batches. Its error is why no more will come.
-func gather(ctx context.Context, lines <-chan line) (batch []line, end error) {
+func gather(ctx context.Context, lines <-chan line, perMessage int) (batch []line, end error) {
 	for size := 0; ctx.Err() == nil; {
 		if len(batch) == maxPageItems || size >= fullBatchBytes || (len(batch) > 0 && len(lines) == 0) {
 			return batch, nil
@@ -180,7 +202,7 @@ func gather(ctx context.Context, lines <-chan line) (batch []line, end error) {
 			if !open || next.err != nil {
 				return batch, cmp.Or(next.err, errEndOfInput)
 			}
-			batch, size = append(batch, next), size+len(next.payload)
+			batch, size = append(batch, next), size+len(next.payload)+perMessage
 		case <-ctx.Done():
 		}
 	}

@@ -45,8 +45,8 @@ func parseSetting(d settings.Setting, text string, into *client.Settings) error 
 	if err != nil {
 		return err
 	}
-	// The client leaves out an optional number that is 0, so the server would never see it.
-	if number, isNumber := value.(int64); isNumber && d.Optional && number < d.Min {
+	// The client leaves out a retention of 0, so the server would never see it.
+	if number, isNumber := value.(int64); isNumber && d.Name == "retentionSeconds" && number < d.Min {
 		return fmt.Errorf("it must be at least %s", formatValue(d, d.Min))
 	}
 	return viaJSON(map[string]any{d.Name: value}, into)

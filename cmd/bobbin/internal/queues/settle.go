@@ -19,25 +19,39 @@ func settleCommands() []*cobra.Command {
 		settleCommand("ack", "acked", "Remove a leased message as done", (*client.Client).Ack),
 		nackCommand(),
 		release,
-		settleCommand("fail", "failed", "Set a leased message aside as failed", (*client.Client).Fail),
+		failCommand(),
 		renewCommand(),
 	}
 }
 
 func nackCommand() *cobra.Command {
 	var delay time.Duration
+	var failure client.Failure
 	var command *cobra.Command
 	command = settleCommand("nack", "nacked", "Give a leased message back, and count a retry",
 		func(c *client.Client, ctx context.Context, lease string) error { //nolint:revive // It has the shape of a method.
-			if !command.Flags().Changed("delay") {
-				return c.Nack(ctx, lease)
-			}
 			if delay%time.Second != 0 {
 				return cli.Misuse("--delay must be whole seconds")
 			}
-			return c.NackAfter(ctx, lease, delay)
+			if command.Flags().Changed("delay") {
+				failure.Delay = &delay
+			}
+			return c.NackWith(ctx, lease, failure)
 		})
 	cli.DurationVar(command.Flags(), &delay, "delay", "keep it from receivers for so long, up to 7d (default: the queue's backoff)")
+	command.Flags().StringVar(&failure.Error, "error", "", errorUsage)
+	return command
+}
+
+const errorUsage = "`text` that says why, which is kept with the message"
+
+func failCommand() *cobra.Command {
+	var reason string
+	command := settleCommand("fail", "failed", "Set a leased message aside as failed",
+		func(c *client.Client, ctx context.Context, lease string) error { //nolint:revive // It has the shape of a method.
+			return c.FailWith(ctx, lease, reason)
+		})
+	command.Flags().StringVar(&reason, "error", "", errorUsage)
 	return command
 }
 

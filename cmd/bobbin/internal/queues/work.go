@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 
@@ -32,10 +33,13 @@ type worker struct {
 func workCommand() *cobra.Command {
 	w := &worker{options: client.WorkOptions{Grace: 30 * time.Second}}
 	command := &cobra.Command{
-		Use: "work QUEUE [flags] -- COMMAND [ARG...]", Short: "Run a command for each message",
+		Use: "work QUEUE... [flags] -- COMMAND [ARG...]", Short: "Run a command for each message",
 		Long: `Run a command for each message, with the payload on its standard input, and renew
-the lease while it runs. Exit 0 acks the message, and anything else nacks it.
-The command gets BOBBIN_QUEUE, BOBBIN_MESSAGE_ID, BOBBIN_RETRIES and BOBBIN_GROUP.
+the lease while it runs. Exit 0 acks the message. Anything else nacks it, and the
+exit status and the end of standard error become the message's last error.
+
+The command gets BOBBIN_QUEUE, BOBBIN_MESSAGE_ID, BOBBIN_ATTEMPT, BOBBIN_RETRIES and
+BOBBIN_GROUP, the headers as JSON in BOBBIN_HEADERS, and TRACEPARENT and TRACESTATE.
 
 A retry waits for the queue's backoff or, if it has none, for --backoff. On a FIFO
 queue each group runs one at a time and in order, and groups run side by side.
@@ -48,15 +52,15 @@ Ctrl-C or SIGTERM takes no more messages, and lets running commands finish. Afte
 	}
 	w.SpoolCommand(command, func(ctx context.Context, args []string) error {
 		switch {
-		case command.ArgsLenAtDash() != 1: // Without it, the command's flags would be taken for ours.
+		case command.ArgsLenAtDash() < 1 || command.ArgsLenAtDash() == len(args): // Without it, the command's flags would be taken for ours.
 			return cli.Misuse("put -- between the queue and the command")
 		case w.options.Concurrency < 1 || w.options.Concurrency > maxConcurrency:
 			return cli.Misuse("--concurrency must be from 1 to %d", maxConcurrency)
 		}
-		return w.run(ctx, args[0], args[1:])
+		return w.run(ctx, args[:command.ArgsLenAtDash()], args[command.ArgsLenAtDash():])
 	})
 	flags := command.Flags()
-	cli.NumberVar(flags, &w.options.Concurrency, "concurrency", "c", 1, "`number` of commands to run at once, up to 1000")
+	cli.NumberVar(flags, &w.options.Concurrency, "concurrency", "c", 1, "`number` of commands to run at once for each queue, up to 1000")
 	cli.DurationVar(flags, &w.timeout, "timeout", "end a command that runs for longer, and nack its message")
 	cli.DurationVar(flags, &w.options.Grace, "grace", "how long a stop waits for running commands")
 	flags.Func("backoff", "`first,longest` delay of a retry, or off; a queue's own backoff comes first (default 1s,5m)", func(text string) error {
@@ -69,18 +73,20 @@ Ctrl-C or SIGTERM takes no more messages, and lets running commands finish. Afte
 	return command
 }
 
-func (w *worker) run(signalled context.Context, queue string, argv []string) error {
+func (w *worker) run(signalled context.Context, queues, argv []string) error {
 	if _, err := exec.LookPath(argv[0]); err != nil {
 		return err
 	}
-	if _, err := w.Queue(signalled, queue); err != nil { // The patient client would take long to give up.
-		return err
+	for _, queue := range queues {
+		if _, err := w.Queue(signalled, queue); err != nil { // The patient client would take long to give up.
+			return err
+		}
 	}
 	working, stop := context.WithCancelCause(signalled)
 	defer stop(nil)
 	aborted, release := onSecondSignal()
 	defer release()
-	j := job{argv: argv, queue: queue, timeout: w.timeout, stdout: w.Out, stderr: w.Err}
+	j := job{argv: argv, timeout: w.timeout, stdout: w.Out, stderr: w.Err}
 	w.Out = w.Err // Standard output belongs to the commands.
 	defer context.AfterFunc(signalled, func() {
 		if !w.JSON {
@@ -89,7 +95,7 @@ func (w *worker) run(signalled context.Context, queue string, argv []string) err
 	})()
 
 	w.options.Report, w.options.Grace = w.report, max(w.options.Grace, time.Nanosecond) // 0 would mean the default.
-	err := w.Patient.Work(working, queue, w.options, func(ctx context.Context, d client.Delivery) error {
+	handle := func(ctx context.Context, d client.Delivery) error {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		defer context.AfterFunc(aborted, cancel)()
@@ -103,7 +109,12 @@ func (w *worker) run(signalled context.Context, queue string, argv []string) err
 			return fmt.Errorf("%w: %w", context.Canceled, err)
 		}
 		return err
-	})
+	}
+	handlers := map[string]client.Handler{}
+	for _, queue := range queues {
+		handlers[queue] = handle
+	}
+	err := w.Patient.WorkQueues(working, w.options, handlers)
 	if cause := context.Cause(working); errors.Is(cause, errNotStarted) {
 		err = cause
 	}
@@ -138,13 +149,17 @@ func (w *worker) report(id string, err error) {
 		subject = "message " + id
 		w.tally.NotAcked++
 	}
+	text := err.Error()
+	if failure, ok := errors.AsType[*commandError](err); ok { // Its standard error has been printed already.
+		text = strings.Replace(text, failure.Error(), failure.cause.Error(), 1)
+	}
 	if w.JSON {
 		_ = w.PrintJSONLine(struct { // Work goes on without its log.
 			ID    string `json:"id,omitzero"`
 			Error string `json:"error"`
-		}{id, cli.Printable(err.Error())})
+		}{id, cli.Printable(text)})
 	} else {
-		fmt.Fprintln(w.Err, "bobbin:", cli.Printable(subject+": "+err.Error()))
+		fmt.Fprintln(w.Err, "bobbin:", cli.Printable(subject+": "+text))
 	}
 }
 

@@ -1,0 +1,81 @@
+package index
+
+import (
+	"iter"
+
+	"github.com/tidwall/btree"
+
+	"github.com/bobbin-queue/bobbin/engine/internal/event"
+)
+
+// Expiring finds values by key, and forgets each when it runs out. It holds a queue's
+// claims, and the token buckets of its groups. A nil Expiring is empty, and can be read.
+type Expiring[K ~uint64 | ~string, V any] struct {
+	byKey btree.Map[K, Dated[V]]
+	byEnd *btree.BTreeG[Dated[K]]
+}
+
+// Dated is a value with the time at which it runs out.
+type Dated[V any] struct {
+	Value V
+	Until event.Instant
+}
+
+// Len returns the number of values.
+func (e *Expiring[K, V]) Len() int {
+	if e == nil {
+		return 0
+	}
+	return e.byKey.Len()
+}
+
+// With adds a value, or replaces the one with its key. Like append, it returns what to use from then on.
+func (e *Expiring[K, V]) With(key K, value V, until event.Instant) *Expiring[K, V] {
+	if e == nil {
+		e = &Expiring[K, V]{byEnd: btree.NewBTreeGOptions(func(a, b Dated[K]) bool {
+			return a.Until < b.Until || (a.Until == b.Until && a.Value < b.Value)
+		}, btree.Options{NoLocks: true})}
+	}
+	old, replaced := e.byKey.Set(key, Dated[V]{value, until})
+	if replaced {
+		e.byEnd.Delete(Dated[K]{key, old.Until})
+	}
+	e.byEnd.Set(Dated[K]{key, until})
+	return e
+}
+
+// Live returns a value that has not run out at the given time, or else the zero value.
+func (e *Expiring[K, V]) Live(key K, now event.Instant) (value V, live bool) {
+	if e == nil {
+		return value, false
+	}
+	if found, known := e.byKey.Get(key); known && found.Until > now {
+		return found.Value, true
+	}
+	return value, false
+}
+
+// FirstEnd returns when the next value runs out.
+func (e *Expiring[K, V]) FirstEnd() event.Instant {
+	if e.Len() == 0 {
+		return event.Never
+	}
+	first, _ := e.byEnd.Min()
+	return first.Until
+}
+
+// Forget drops the values that ran out at or before a time.
+func (e *Expiring[K, V]) Forget(through event.Instant) {
+	for e.FirstEnd() <= through {
+		first, _ := e.byEnd.PopMin()
+		e.byKey.Delete(first.Value)
+	}
+}
+
+// Freeze returns the values as they stand, in the order of their keys.
+func (e *Expiring[K, V]) Freeze() iter.Seq2[K, Dated[V]] {
+	if e.Len() == 0 {
+		return func(func(K, Dated[V]) bool) {}
+	}
+	return e.byKey.Copy().Scan
+}
