@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -53,16 +54,74 @@ func TestADeadLetterKeepsItsErrorPriorityAndKeyAndIsRedrivenByError(t *testing.T
 
 	require.Empty(t, r.put(unique("newer", "k")).Duplicates)
 	require.EqualValues(t, 1, must(r.RedriveByError(ctx, "dead", "", 0, "ken a")).Total)
-	r.clock.Advance(time.Minute)
-	r.clock.AwaitTimers(1, time.Second) // The task has met the key, and waits.
+	r.awaitRedrive(0, engine.RedriveLeftDuplicates)
 	newer := r.take(2)
 	require.Equal(t, []string{"newer"}, payloads(newer))
 	r.ackAll(newer)
+	must(r.RedriveByError(ctx, "dead", "", 0, "ken a"))
 	r.awaitRedrive(1, engine.RedriveCompleted)
 	back := r.takeOne()
 	require.Equal(t, []any{"a", 5, ""}, []any{string(back.Payload), back.Priority, back.LastError})
 	require.Equal(t, []int{0}, r.put(unique("again", "k")).Duplicates)
 	require.EqualValues(t, 1, must(r.Queue(ctx, "dead")).Stats.Total)
+}
+
+func TestARedrivePassesOverAnyNumberOfHeldKeys(t *testing.T) {
+	r := withOneAttempt(t)
+	r.put(unique("holder", "k"))
+	for thousand := range 5 {
+		batch := make([]engine.Message, 1000)
+		for i := range batch {
+			batch[i] = unique("", fmt.Sprint(thousand, "-", i))
+		}
+		must(r.Send(ctx, "q", batch...))
+		must(r.Send(ctx, "dead", batch...))
+	}
+	must(r.Send(ctx, "dead", unique("held", "k"), text("free"), unique("free too", "other")))
+	must(r.StartRedrive(ctx, "dead", "q", 0))
+	r.awaitRedrive(2, engine.RedriveLeftDuplicates)
+	r.checkpoint(1)
+	r.crash()
+	r.awaitRedrive(2, engine.RedriveLeftDuplicates)
+	require.EqualValues(t, 5001, must(r.Queue(ctx, "dead")).Stats.Total)
+}
+
+func TestAFIFORedriveIgnoresGroupRatesAndEndsAtAHeldKey(t *testing.T) {
+	r := withQueue(t, nil)
+	r.create("dead", func(s *engine.Settings) {
+		s.FIFO, s.GroupRateLimit = true, engine.RateLimit{Interval: 24 * time.Hour, Burst: 1}
+	})
+	r.put(unique("holder", "k"))
+	must(r.Send(ctx, "dead", text("a"), text("b"), unique("held", "k"), text("behind")))
+	require.NoError(t, r.Ack(ctx, must(r.Receive(ctx, "dead", engine.ReceiveOptions{}))[0].Lease))
+	require.Empty(t, must(r.Receive(ctx, "dead", engine.ReceiveOptions{})))
+	must(r.StartRedrive(ctx, "dead", "q", 0))
+	r.awaitRedrive(1, engine.RedriveLeftDuplicates)
+	require.Equal(t, []string{"holder", "b"}, payloads(r.take(3)))
+}
+
+func TestARedriveByErrorDoesNotWaitOutADelay(t *testing.T) {
+	r := withQueue(t, nil)
+	r.create("dead", nil)
+	must(r.Send(ctx, "dead", text("a"), text("b")))
+	both := must(r.Receive(ctx, "dead", engine.ReceiveOptions{Max: 2}))
+	require.NoError(t, r.NackWith(ctx, both[0].Lease, engine.Failure{Error: "boom", Delay: new(24 * time.Hour)}))
+	require.NoError(t, r.FailWith(ctx, both[1].Lease, "boom"))
+	must(r.RedriveByError(ctx, "dead", "q", 0, "boom"))
+	r.awaitRedrive(2, engine.RedriveCompleted)
+}
+
+func TestAnUndoBringsBackMessagesThatShareAKey(t *testing.T) {
+	r := newPastRig(t, withPayloads)
+	r.put(unique("failed", "k"))
+	require.NoError(t, r.FailWith(ctx, r.takeOne().Lease, "boom"))
+	r.put(unique("live", "k"))
+	require.NoError(t, r.Purge(ctx, "q", engine.PurgeOptions{}))
+	undo := must(r.PlanReplay(ctx, "q", engine.ReplayOptions{Undo: true}))
+	defer undo.Close()
+	require.EqualValues(t, 2, must(undo.Run(ctx, func(engine.ReplayProgress) error { return nil })).Sent)
+	back := must(r.Read(ctx, "q", engine.MessageQuery{}))
+	require.Equal(t, []string{"", "k"}, []string{back[0].UniqueKey, back[1].UniqueKey})
 }
 
 func TestErrorsAreFoundAmongMoreThanOneStep(t *testing.T) {

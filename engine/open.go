@@ -51,7 +51,7 @@ func (o Options) hostConfig(dir string) host.Config {
 	for name, plan := range o.Plans {
 		plans.Named[name] = catalog.Caps(plan)
 	}
-	return host.Config{Dir: dir, FS: cmp.Or(o.FS, disk.OS()), Clock: cmp.Or(o.Clock, clock.System()), Log: o.Logger, Plans: plans, MaxWaitingBytes: o.Memory.SendBytes()}
+	return host.Config{Dir: dir, FS: cmp.Or(o.FS, disk.OS()), Clock: cmp.Or(o.Clock, clock.System()), Log: o.Logger, Plans: plans, Memory: o.Memory}
 }
 
 // Open recovers the accounts and spools in dir, making it and the default ones

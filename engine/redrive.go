@@ -45,13 +45,15 @@ const (
 	// The task moved all but the messages whose payloads cannot be read, and
 	// those behind them in their FIFO groups.
 	RedriveLeftUnreadable RedriveStatus = "left unreadable messages"
+	// The task left the messages whose unique keys their destination holds. On a FIFO queue it ended at the first.
+	RedriveLeftDuplicates RedriveStatus = "left duplicates"
 )
 
 func newRedrive(d *state.Decision, task event.Redrive) Redrive {
 	statuses := [...]RedriveStatus{
 		event.RedriveRunning: RedriveRunning, event.RedriveCompleted: RedriveCompleted, event.RedriveCancelled: RedriveCancelled,
 		event.RedriveLostDestination: RedriveLostDestination, event.RedriveUnknownOrigin: RedriveUnknownOrigin,
-		event.RedriveLeftFailed: RedriveLeftFailed, event.RedriveLeftUnreadable: RedriveLeftUnreadable,
+		event.RedriveLeftFailed: RedriveLeftFailed, event.RedriveLeftUnreadable: RedriveLeftUnreadable, event.RedriveLeftDuplicates: RedriveLeftDuplicates,
 	}
 	return Redrive{d.Wall(task.StartedAt).Time(), task.Destination, task.PerSecond, task.Error, statuses[task.Status], task.Moved, task.Total}
 }

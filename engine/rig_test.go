@@ -11,6 +11,7 @@ import (
 	"github.com/bobbin-queue/bobbin/engine"
 	"github.com/bobbin-queue/bobbin/engine/clock"
 	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/engine/memory"
 	"github.com/bobbin-queue/bobbin/wal/disk/disktest"
 )
 
@@ -26,6 +27,7 @@ var (
 
 // rig is a node on a disk and a clock that the test controls.
 type rig struct {
+	memory *memory.Limit
 	*engine.Spool
 	t     *testing.T
 	disk  *disktest.Disk
@@ -51,7 +53,7 @@ func withQueue(t *testing.T, edit func(*engine.Settings)) *rig {
 }
 
 func (r *rig) open() (err error) {
-	if r.node, err = engine.Open(dataDir, engine.Options{FS: r.disk, Clock: r.clock, Plan: r.plan}); err == nil {
+	if r.node, err = engine.Open(dataDir, engine.Options{FS: r.disk, Clock: r.clock, Plan: r.plan, Memory: r.memory}); err == nil {
 		r.Spool, err = r.node.Spool(engine.DefaultSpool)
 	}
 	return err

@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"runtime"
 	"testing"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 
 	"github.com/bobbin-queue/bobbin/engine"
 	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/engine/memory"
 )
 
 func (r *rig) schedule(schedule engine.Schedule) engine.Schedule {
@@ -135,4 +137,25 @@ func TestSchedulesThatCannotWorkAreRefused(t *testing.T) {
 	page, _, err := r.Schedules(ctx, "q", "", 0)
 	require.NoError(t, err)
 	require.Empty(t, page)
+}
+
+func TestTicksWaitWhileMemoryIsFull(t *testing.T) {
+	r := withQueue(t, nil)
+	r.schedule(engine.Schedule{Cron: "@every 1h"})
+	r.memory = memory.NewLimit(memory.MinBytes)
+	r.crash()
+	go r.memory.Enforce(t.Context(), false)
+	held := make([]byte, memory.MinBytes)
+	require.Eventually(t, func() bool {
+		runtime.GC()
+		return r.memory.Full()
+	}, 20*time.Second, time.Millisecond)
+	r.clock.Advance(3 * time.Hour)
+	r.clock.AwaitTimers(1, time.Second) // The tick is to be tried again.
+	require.Zero(t, must(r.Queue(ctx, "q")).Stats.Total)
+	runtime.KeepAlive(held)
+
+	r.memory = nil
+	r.crash()
+	require.Equal(t, []time.Duration{time.Hour}, r.tickTimes())
 }

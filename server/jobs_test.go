@@ -109,6 +109,15 @@ func TestABadOptionOfAJobIsNamedAndStoresNothing(t *testing.T) {
 	r.call("GET ", "").Has("stats.addedTotal", "0")
 }
 
+func TestSQSCannotDelayOneMessageOfAFIFOGroup(t *testing.T) {
+	r := newRig(t, "")
+	r.onQ("CreateQueue", `"QueueName": "q.fifo", "Attributes": {"FifoQueue": "true"}`).Want(200)
+	refusal := r.Do("POST /", `{"QueueUrl": "q.fifo", "MessageBody": "b", "MessageGroupId": "g", "MessageDeduplicationId": "d",
+		"MessageAttributes": {"BobbinDeliverAt": {"DataType": "String", "StringValue": "`+r.Clock.Wall().AddDate(0, 1, 0).Format(time.RFC3339)+`"}}}`,
+		"X-Amz-Target: AmazonSQS.SendMessage", "Content-Type: application/x-amz-json-1.0")
+	require.Contains(t, refusal.Want(400).Body, "BobbinDeliverAt cannot be set on a FIFO queue")
+}
+
 func TestSQSReachesPriorityAndTimeOfDelivery(t *testing.T) {
 	r := newRig(t, "")
 	due := r.Clock.Wall().AddDate(0, 1, 0).UTC()

@@ -1429,7 +1429,7 @@ components:
         destination: {type: string, description: "If absent, the queue that each dead letter came from"}
         perSecond: {type: integer, minimum: 0, maximum: 1000000, description: 0 sets no pace}
         startedAt: {type: string, format: date-time}
-        status: {type: string, enum: [running, completed, cancelled, lost_destination, unknown_origin, left_failed_messages, left_unreadable_messages]}
+        status: {type: string, enum: [running, completed, cancelled, lost_destination, unknown_origin, left_failed_messages, left_unreadable_messages, left_duplicates]}
         moved: {type: integer, format: int64}
         total: {type: integer, format: int64}
         error: {type: string, description: Only the messages whose last error contains it}

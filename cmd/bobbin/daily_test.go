@@ -83,7 +83,7 @@ func TestTheNightTask(t *testing.T) {
 	require.Regexp(t, `^ID .*\n1-3 +failed +1 .*"order":2.*\n1-4 +failed +1 .*"order":3.*\n$`, d.run("browse orders --state failed"))
 	require.Regexp(t, `^ID .*\n1-4 .*\n$`, d.run(`browse orders --contains "ORDER":3`))
 	require.Regexp(t, `(?s)State: +failed.*\n  {"order":2,"currency":"XXX"}\n$`, d.run("inspect orders 1-3"))
-	require.Regexp(t, `(?s) sent .* nacked .* nacked .*state=failed\n$`, d.run("history orders 1-3"))
+	require.Regexp(t, `(?s) sent .* nacked .* nacked .*state=failed error="exit status 1"\n$`, d.run("history orders 1-3"))
 	d.exits(1, "`bobbin history orders 1-2` tells", "inspect orders 1-2")
 	d.exits(1, "`bobbin queue list`", "browse order")
 	d.exits(1, "`bobbin spool history --help`", "replay orders --undo")
@@ -108,6 +108,7 @@ func TestAQueueFromCreationToDeletion(t *testing.T) {
 	require.Equal(t, client.Settings{
 		LeaseTimeoutSeconds: new(90), MaxRetries: new(3), DelaySeconds: new(0), DedupWindowSeconds: new(300), RetentionSeconds: new(604800), EffectiveRetentionSeconds: 604800,
 		RetryBackoff: &client.Backoff{InitialSeconds: 1, MaxSeconds: 3600}, RecvRateLimit: &client.RateLimit{IntervalMicros: 20_000, Burst: 10}, FIFO: new(true),
+		GroupRateLimit: &client.RateLimit{}, MaxPending: new(0), MaxPendingPerGroup: new(0), Paused: new(false),
 	}, made.Settings)
 	d.exits(1, "queue_exists", "queue create q")
 	require.Equal(t, "kept q\n", d.run("queue create q --if-missing"))

@@ -50,3 +50,19 @@ func (c *Client) Commit(ctx context.Context, commit Commit) (Receipt, error) {
 	}
 	return receipt, nil
 }
+
+type jsonMessage struct {
+	BodyBase64   []byte      `json:"bodyBase64"`
+	DelaySeconds int64       `json:"delaySeconds,omitzero"`
+	DeliverAt    string      `json:"deliverAt,omitzero"`
+	Priority     int         `json:"priority,omitzero"`
+	DedupKey     string      `json:"dedupKey,omitzero"`
+	UniqueKey    string      `json:"uniqueKey,omitzero"`
+	Group        string      `json:"group,omitzero"`
+	Headers      Headers     `json:"headers,omitempty"`
+	HeaderTypes  HeaderTypes `json:"headerTypes,omitempty"`
+}
+
+func newJSONMessage(m Message) jsonMessage {
+	return jsonMessage{m.Payload, wholeSeconds(m.Delay), m.deliverAt(), m.Priority, m.DedupKey, m.UniqueKey, m.Group, m.Headers, m.HeaderTypes}
+}

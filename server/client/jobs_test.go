@@ -54,14 +54,14 @@ func TestAHandlerDecidesWhatBecomesOfItsMessage(t *testing.T) {
 			case payload == "permanent":
 				return client.Permanent(errors.New("hopeless"))
 			case payload == "snooze":
-				return client.Snooze(time.Hour)
+				return client.Snooze(30 * 24 * time.Hour)
 			case d.Attempt == 2 && d.LastError == "busy":
 				return nil
 			}
 			return errors.New("busy")
 		},
 	}))
-	require.EqualError(t, errors.Join(reports...), "failed: hopeless\nreleased: snoozed for 1h0m0s\nnacked: busy")
+	require.EqualError(t, errors.Join(reports...), "failed: hopeless\nreleased: snoozed for 720h0m0s\nnacked: busy")
 	left := r.list()
 	require.Len(t, left, 2)
 	require.Equal(t, []any{"failed", "hopeless", "delayed", 0}, []any{left[0].State, left[0].LastError, left[1].State, left[1].Retries})

@@ -17,8 +17,11 @@ type permanentError struct{ cause error }
 func (e permanentError) Error() string { return fmt.Sprint(e.cause) }
 func (e permanentError) Unwrap() error { return e.cause }
 
-// Snooze is for a handler to return. Its message comes back after a delay of up to a
-// week, and no attempt is counted.
+// longestSnooze is the longest delay that the server takes.
+const longestSnooze = 7 * 24 * time.Hour
+
+// Snooze is for a handler to return. Its message comes back after the delay, or after
+// a week if that is sooner, and no attempt is counted.
 func Snooze(delay time.Duration) error { return snoozeError(delay) }
 
 type snoozeError time.Duration

@@ -13,7 +13,7 @@ const (
 	// usualPayloadBytes is what a queue takes unless it has a MaxMessageBytes.
 	usualPayloadBytes = 64 << 10
 	maxBatchMessages  = 1000
-	// maxBatchPayloads leaves a request room to spare, even as JSON.
+	// maxBatchPayloads leaves a request room to spare, even with long keys.
 	maxBatchPayloads = 4 << 20
 )
 

@@ -70,7 +70,7 @@ type Redrive struct {
 	RedriveTerms
 	StartedAt time.Time `json:"startedAt"`
 	// Status is "running", "completed", "cancelled", or why messages were left:
-	// "lost_destination", "unknown_origin", "left_failed_messages" or "left_unreadable_messages".
+	// "lost_destination", "unknown_origin", "left_failed_messages", "left_unreadable_messages" or "left_duplicates".
 	Status string `json:"status"`
 	Moved  int64  `json:"moved"`
 	// Total is how many messages there were to move at the start.

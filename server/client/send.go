@@ -127,13 +127,10 @@ func (c *Client) SendBatchOnce(ctx context.Context, queue, key string, messages 
 	}
 	call := c.newCall(fasthttp.MethodPost, queuePath(queue), "/send-batch").idempotent(key)
 	defer call.release()
-	switch {
-	case anyHasJobOptions(messages):
-		call.describedFramesBody(messages)
-	case shareEnvelope(messages):
+	if shareEnvelope(messages) {
 		call.envelope(messages[0]).framesBody(messages)
-	default:
-		call.jsonBody(jsonBatch(messages))
+	} else {
+		call.describedFramesBody(messages)
 	}
 	var reply struct {
 		IDs        jsontext.Value `json:"ids"`
@@ -166,7 +163,7 @@ func splitIDs(array string, expected int) []string {
 func shareEnvelope(messages []Message) bool {
 	return len(messages) > 0 && strings.TrimSpace(messages[0].Group) == messages[0].Group &&
 		!slices.ContainsFunc(messages, func(m Message) bool {
-			return m.DedupKey != "" || m.Delay != messages[0].Delay || m.Group != messages[0].Group
+			return m.DedupKey != "" || m.hasJobOptions() || m.Delay != messages[0].Delay || m.Group != messages[0].Group
 		})
 }
 
@@ -175,15 +172,6 @@ func (c *call) framesBody(messages []Message) {
 	for i := range messages {
 		c.body = frames.Append(c.body, messages[i].Payload)
 	}
-}
-
-func anyHasJobOptions(messages []Message) bool {
-	for i := range messages {
-		if messages[i].hasJobOptions() {
-			return true
-		}
-	}
-	return false
 }
 
 func (c *call) describedFramesBody(messages []Message) {
@@ -200,30 +188,6 @@ func (c *call) describedFramesBody(messages []Message) {
 		words = appendHeaderWords(words, m.Headers, m.HeaderTypes)
 		c.body = frames.Append(frames.Append(c.body, words), m.Payload)
 	}
-}
-
-type jsonMessage struct {
-	BodyBase64   []byte      `json:"bodyBase64"`
-	DelaySeconds int64       `json:"delaySeconds,omitzero"`
-	DeliverAt    string      `json:"deliverAt,omitzero"`
-	Priority     int         `json:"priority,omitzero"`
-	DedupKey     string      `json:"dedupKey,omitzero"`
-	UniqueKey    string      `json:"uniqueKey,omitzero"`
-	Group        string      `json:"group,omitzero"`
-	Headers      Headers     `json:"headers,omitempty"`
-	HeaderTypes  HeaderTypes `json:"headerTypes,omitempty"`
-}
-
-func newJSONMessage(m Message) jsonMessage {
-	return jsonMessage{m.Payload, wholeSeconds(m.Delay), m.deliverAt(), m.Priority, m.DedupKey, m.UniqueKey, m.Group, m.Headers, m.HeaderTypes}
-}
-
-func jsonBatch(messages []Message) any {
-	elements := make([]jsonMessage, len(messages))
-	for i, m := range messages {
-		elements[i] = newJSONMessage(m)
-	}
-	return map[string][]jsonMessage{"messages": elements}
 }
 
 // wholeSeconds rounds away from zero, which leaves a negative delay for the server to refuse.

@@ -315,7 +315,7 @@ func (w *worker) giveBack(d Delivery, failure error) error {
 	_, permanent := errors.AsType[permanentError](failure)
 	switch {
 	case snoozed:
-		return settled("released", failure, w.client.Release(ctx, d.Lease, max(0, time.Duration(snooze))))
+		return settled("released", failure, w.client.Release(ctx, d.Lease, min(max(0, time.Duration(snooze)), longestSnooze)))
 	case w.handling.Err() != nil || (w.stopping.Err() != nil && errors.Is(failure, context.Canceled)):
 		return settled("released", failure, w.client.Release(ctx, d.Lease, 0))
 	case permanent:

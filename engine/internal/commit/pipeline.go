@@ -18,7 +18,7 @@ const (
 	// MaxEntryWork bounds the messages that timers may change in one entry. Their
 	// events are small, but that many take a few milliseconds under the lock, and as
 	// long again for each follower to apply.
-	MaxEntryWork = 16_384
+	MaxEntryWork = 4096
 	// MaxInFlight bounds the entries and read barriers that are sealed and not yet
 	// complete. With two, the leader can sync one while its followers sync the other.
 	MaxInFlight = 2

@@ -431,7 +431,7 @@ func TestAThirdEntryStaysOpenUntilOneOfTwoInFlightCommits(t *testing.T) {
 func TestTimersGetABoundedShareOfEachEntry(t *testing.T) {
 	r := newRig(t)
 	r.write()
-	r.AddWork(16_383)
+	r.AddWork(4095)
 	require.True(t, r.HasRoomForWork())
 	r.AddWork(1)
 	require.False(t, r.HasRoomForWork())

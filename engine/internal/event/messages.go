@@ -214,6 +214,12 @@ type Changed struct {
 	Error string
 }
 
+// SameChange reports whether two events differ only in their messages.
+func (e *Changed) SameChange(other *Changed) bool {
+	return e.QueueID == other.QueueID && e.Cause == other.Cause && e.To == other.To && e.At == other.At &&
+		e.CountRetry == other.CountRetry && e.ResetRetries == other.ResetRetries && e.Late == other.Late && e.Error == other.Error
+}
+
 func (*Changed) kind() kind { return kindChanged }
 func (e *Changed) code(c *wire.Codec) {
 	hasError := e.Error != ""

@@ -75,8 +75,16 @@ const (
 	RedriveUnknownOrigin
 	RedriveLeftFailed     // since Format2
 	RedriveLeftUnreadable // since Format2
+	RedriveLeftDuplicates // since Format2
 	redriveStatusCount
 )
+
+func (s *RedriveStatus) code(c *wire.Codec) {
+	wire.Uint(c, s)
+	if *s >= redriveStatusCount {
+		c.Unknown("redrive status", uint64(*s))
+	}
+}
 
 // Redrive is a task that sends a queue's messages again, elsewhere.
 type Redrive struct {
@@ -92,29 +100,31 @@ type Redrive struct {
 	// was sent later. A task that began before Format2 has 0, and stops at Total.
 	Through Seq
 	// Error, unless it is empty, has the task move only the messages whose last error
-	// contains it. It has then dealt with those up to After. It needs Format2.
+	// contains it. It needs Format2.
 	Error string
+	// Left, unless it is RedriveRunning, says why the task has passed over a message,
+	// and is the status that it will end with. It needs Format2.
+	Left RedriveStatus
+	// After is the last message that the task need not look at again. It is 0 unless Error or Left is set.
 	After Seq
 }
 
 // Code codes the task.
 func (r *Redrive) Code(c *wire.Codec) {
-	hasThrough, byError := r.Through != 0, r.Error != ""
-	c.Flags(&hasThrough, &byError)
+	hasThrough, selective := r.Through != 0, r.Error != "" || r.Left != RedriveRunning
+	c.Flags(&hasThrough, &selective)
 	wire.Int(c, &r.StartedAt)
 	c.String(&r.Destination)
 	wire.Int(c, &r.PerSecond)
-	wire.Uint(c, &r.Status)
-	if r.Status >= redriveStatusCount {
-		c.Unknown("redrive status", uint64(r.Status))
-	}
+	r.Status.code(c)
 	wire.Int(c, &r.Moved)
 	wire.Int(c, &r.Total)
 	wire.Delta(c, &r.NextAt, r.StartedAt)
 	if hasThrough {
 		wire.Uint(c, &r.Through)
 	}
-	if byError {
+	if selective {
+		r.Left.code(c)
 		c.String(&r.Error)
 		wire.Uint(c, &r.After)
 	}

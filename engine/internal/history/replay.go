@@ -168,7 +168,8 @@ func (p *PastState) eachStored(ctx context.Context, queue string, filter state.F
 			view := &page[0]
 			page = page[1:]
 			m := event.Message{Size: view.Payload.Size, Payload: payload, Group: view.Group, Priority: view.Priority}
-			if view.Note != nil {
+			// Only a key's holder comes back with it. Any other would be left out as a duplicate.
+			if view.Note != nil && d.KeyHolder(queue, view.Note.UniqueKey) == view.Ref.Seq {
 				m.UniqueKey = view.Note.UniqueKey
 			}
 			if x := view.Extra; x != nil {

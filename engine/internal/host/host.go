@@ -29,6 +29,7 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/peer"
 	"github.com/bobbin-queue/bobbin/engine/internal/space"
 	"github.com/bobbin-queue/bobbin/engine/internal/store"
+	"github.com/bobbin-queue/bobbin/engine/memory"
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
@@ -39,8 +40,8 @@ type Config struct {
 	Clock clock.Clock
 	Log   zerolog.Logger
 	Plans catalog.Settings
-	// MaxWaitingBytes bounds each spool's sends that have yet to be answered.
-	MaxWaitingBytes int64
+	// Memory is the limit that all spools keep to, or nil.
+	Memory *memory.Limit
 	// Observe, unless it is nil, sees each view just before it is published.
 	Observe func(*View)
 }

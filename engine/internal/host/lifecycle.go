@@ -197,7 +197,7 @@ func (s *Spool) read() error {
 func (s *Spool) replicaConfig() replica.Config {
 	h, record := s.Host, s.Record()
 	config := replica.Config{
-		Dir: s.Dir(), FS: h.FS, Clock: h.Clock, Space: h.Space, Meter: h.meter, MaxWaitingBytes: h.MaxWaitingBytes,
+		Dir: s.Dir(), FS: h.FS, Clock: h.Clock, Space: h.Space, Meter: h.meter, Memory: h.Memory,
 		Log:        h.Log.With().Str("spool", record.Title()).Logger(),
 		Node:       h.Name(),
 		NotPrimary: s.NotPrimary,

@@ -45,33 +45,18 @@ func (n GroupNames) Of(id GroupID) string {
 }
 
 type group struct {
-	messages, inFlight int
+	messages, inFlight int32
 	rank               Rank          // zero unless the group is ready
 	parkedUntil        event.Instant // 0 unless it is parked
-	// line is used under FIFO. It holds the messages in send order, all but the
-	// failed ones, which block nothing.
-	line btree.Map[event.Seq, member]
-	// waiting is used otherwise. It holds the places of the visible messages.
-	waiting *btree.BTreeG[Place]
-}
-
-// member is a message in the line of a FIFO group.
-type member struct {
-	since   event.Instant
-	version uint32
-	visible bool
-	// late marks a message that may have joined the line ahead of others in flight.
-	late bool
-}
-
-func newMember(m *Message) member {
-	return member{since: m.At, version: m.Version, visible: m.State == event.Visible}
+	// Under FIFO, line has the messages in send order, all but the failed ones, which
+	// block nothing. Otherwise it has the visible messages in the order of their places.
+	line line
 }
 
 // Rank is a ready group's position in the order of delivery.
 type Rank struct {
-	InFlight int
 	Next     Place
+	InFlight int32
 	Group    GroupID
 }
 
@@ -140,6 +125,7 @@ func (g *Groups) Remove(m *Message) {
 	gr.messages--
 	if gr.messages == 0 {
 		g.unpark(m.Group())
+		gr.line = line{}
 		delete(g.ids, g.names[m.Group()])
 		g.names[m.Group()], g.unused = "", append(g.unused, m.Group())
 	}
@@ -154,35 +140,20 @@ func (g *Groups) Change(before, after *Message) {
 	if after.State == event.Pending {
 		gr.inFlight++
 	}
-	if g.fifo {
-		gr.changeLine(before, after)
-	} else {
-		gr.changeWaiting(before, after)
+	switch {
+	case !g.fifo:
+		if before.State == event.Visible {
+			gr.line.delete(newMember(before))
+		}
+		if after.State == event.Visible {
+			gr.line.set(newMember(after), inPlaceOrder)
+		}
+	case after.State == event.Absent || after.State == event.Failed:
+		gr.line.delete(newMember(after))
+	default:
+		gr.line.set(newMember(after), inSendOrder)
 	}
 	g.rerank(after.Group())
-}
-
-func (gr *group) changeLine(before, after *Message) {
-	switch {
-	case after.State == event.Absent || after.State == event.Failed:
-		gr.line.Delete(after.Seq)
-	case before.State == event.Absent:
-		gr.line.Load(after.Seq, newMember(after)) // This is Set, but quicker at the end of the line.
-	default:
-		gr.line.Set(after.Seq, newMember(after))
-	}
-}
-
-func (gr *group) changeWaiting(before, after *Message) {
-	if gr.waiting == nil {
-		gr.waiting = btree.NewBTreeGOptions(Place.Before, btree.Options{NoLocks: true})
-	}
-	if before.State == event.Visible {
-		gr.waiting.Delete(before.Place())
-	}
-	if after.State == event.Visible {
-		gr.waiting.Load(after.Place())
-	}
 }
 
 // MarkLate makes a visible message wait until its FIFO group has none in flight.
@@ -190,13 +161,13 @@ func (g *Groups) MarkLate(m *Message) {
 	if g.fifo {
 		late := newMember(m)
 		late.late = true
-		g.groups[m.Group()].line.Set(m.Seq, late)
+		g.groups[m.Group()].line.set(late, inSendOrder)
 		g.rerank(m.Group())
 	}
 }
 
 // InFlight counts a group's pending messages.
-func (g *Groups) InFlight(id GroupID) int { return g.groups[id].inFlight }
+func (g *Groups) InFlight(id GroupID) int { return int(g.groups[id].inFlight) }
 
 func (g *Groups) rerank(id GroupID) {
 	gr, rank := &g.groups[id], g.rankOf(id)
@@ -215,43 +186,21 @@ func (g *Groups) rerank(id GroupID) {
 // rankOf returns the zero Rank for a group that is not ready.
 func (g *Groups) rankOf(id GroupID) Rank {
 	gr := &g.groups[id]
-	if gr.parkedUntil != 0 {
+	switch first := gr.line.first; {
+	case gr.parkedUntil != 0 || !gr.delivers(first):
 		return Rank{}
+	case g.fifo:
+		return Rank{Next: first.Place, Group: id}
+	default:
+		return Rank{InFlight: gr.inFlight, Next: first.Place, Group: id}
 	}
-	if g.fifo {
-		seq, first, found := gr.line.Min()
-		if !found || !gr.delivers(first) {
-			return Rank{}
-		}
-		return Rank{Next: first.place(seq), Group: id}
-	}
-	first, found := gr.waiting.Min()
-	if !found {
-		return Rank{}
-	}
-	return Rank{InFlight: gr.inFlight, Next: first, Group: id}
 }
 
 // Next returns the message that follows another in its group, if it can be delivered.
 func (g *Groups) Next(id GroupID, after Place) (next Place, deliverable bool) {
 	gr := &g.groups[id]
-	after.Seq++
-	if g.fifo {
-		gr.line.Ascend(after.Seq, func(seq event.Seq, m member) bool {
-			next, deliverable = m.place(seq), gr.delivers(m)
-			return false
-		})
-	} else {
-		gr.waiting.Ascend(after, func(place Place) bool {
-			next, deliverable = place, true
-			return false
-		})
-	}
-	return next, deliverable
-}
-
-func (m member) place(seq event.Seq) Place {
-	return Place{Since: m.since, Version: m.version, Seq: seq}
+	found := gr.line.after(after)
+	return found.Place, gr.delivers(found)
 }
 
 func (gr *group) delivers(m member) bool { return m.visible && (!m.late || gr.inFlight == 0) }

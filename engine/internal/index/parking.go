@@ -16,7 +16,7 @@ func (g *Groups) ReadyUnder(limit int, yield func(Rank) bool) {
 	for more {
 		more = false
 		g.ready.Ascend(from, func(rank Rank) bool {
-			if rank.InFlight >= limit { // So are all the other groups of this priority.
+			if int(rank.InFlight) >= limit { // So are all the other groups of this priority.
 				more, from.Next.Priority = rank.Next.Priority > 0, rank.Next.Priority-1
 				return false
 			}

@@ -17,6 +17,7 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/space"
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
 	"github.com/bobbin-queue/bobbin/engine/internal/store"
+	"github.com/bobbin-queue/bobbin/engine/memory"
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
@@ -39,8 +40,8 @@ type Config struct {
 	// Identity is given to a spool that has none yet.
 	Identity event.Identity
 	Caps     state.Caps
-	// MaxWaitingBytes bounds the sends that have yet to be answered.
-	MaxWaitingBytes int64
+	// Memory bounds the sends that have yet to be answered, and stops ticks while it is full. It may be nil.
+	Memory *memory.Limit
 	// TracksClock has a primary record jumps of the wall clock, and hold back retention
 	// after one. Without it the wall clock is trusted.
 	TracksClock bool
@@ -59,7 +60,7 @@ func Load(config Config) (*Loaded, error) {
 	r := &Replica{Config: config, loop: newLoop(), stamps: newStamper(config.Clock, 0)}
 	r.polls.lines, r.standbys.all = map[event.QueueID]*line{}, map[uint64]*standbyPin{}
 	r.pipeline = commit.New(commit.Config{
-		Lock: &r.mu, Wake: r.loop.wake, Clock: config.Clock, Committed: config.Meter.Committed, MaxWaitingBytes: config.MaxWaitingBytes,
+		Lock: &r.mu, Wake: r.loop.wake, Clock: config.Clock, Committed: config.Meter.Committed, MaxWaitingBytes: config.Memory.SendBytes(),
 	})
 	r.pipeline.Refuse(config.NotPrimary)
 	r.tasks = &scheduler{lock: &r.mu, at: config.Clock.At}

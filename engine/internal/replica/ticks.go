@@ -8,7 +8,7 @@ import (
 const (
 	// ticksAtOnce bounds one step, to a few milliseconds under the mutex.
 	ticksAtOnce = 256
-	// retryTickAfter is how long ticks wait when the spool or its disk is full.
+	// retryTickAfter is how long ticks wait when the spool, its disk or the memory is full.
 	retryTickAfter = time.Second
 )
 
@@ -25,6 +25,10 @@ func (t *ticker) due() time.Duration {
 func (t *ticker) run() {
 	defer crashOnPanic()
 	r := t.r
+	if r.Memory.Full() {
+		t.notBefore = r.Clock.Elapsed() + retryTickAfter
+		return
+	}
 	r.mu.Lock()
 	room := int64(max(r.state.NextTickBytes(), 256<<10))
 	r.mu.Unlock()

@@ -22,6 +22,9 @@ func (d *Decision) Commit(commit *Commit) (Receipt, error) {
 	home := d.homeOf(commit)
 	if home != nil && commit.IdempotencyKey != nil {
 		if answer := home.idempotency.Answer(*commit.IdempotencyKey, d.now); answer != nil {
+			if home.idempotency.Fingerprint(*commit.IdempotencyKey) == 0 { // It is from format 1, which had no commits.
+				return Receipt{}, home.keyReused()
+			}
 			return home.repeat(*commit.IdempotencyKey, commit.Fingerprint, answer)
 		}
 	}

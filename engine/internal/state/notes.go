@@ -102,6 +102,11 @@ func CheckErrorFilter(text string) error {
 	return nil
 }
 
+// KeyHolder returns the oldest message that holds a unique key in a queue that exists, or 0.
+func (d *Decision) KeyHolder(queue, key string) event.Seq {
+	return d.state.byName[queue].notes.Holder(key, nil)
+}
+
 // newHolders are the keys that one decision has given a holder, which the state does not show yet.
 type newHolders map[queueKey]event.Seq
 

@@ -70,11 +70,15 @@ func (d *Decision) Send(send *Send) (Receipt, error) {
 func (q *queue) repeat(key event.Key, fingerprint uint64, answer []event.Run) (Receipt, error) {
 	first := q.idempotency.Fingerprint(key)
 	if first != 0 && first != fingerprint {
-		return Receipt{}, fault.New(fault.KeyReused,
-			"this idempotency key was used on queue %q in the last %d seconds with other messages, so nothing was stored; give each send a key of its own",
-			q.name, seconds(idempotencyWindow))
+		return Receipt{}, q.keyReused()
 	}
 	return Receipt{Runs: answer, Repeat: true}, nil
+}
+
+func (q *queue) keyReused() error {
+	return fault.New(fault.KeyReused,
+		"this idempotency key was used on queue %q in the last %d seconds with other messages, so nothing was stored; give each send a key of its own",
+		q.name, seconds(idempotencyWindow))
 }
 
 // AckAndSend removes a leased message and stores another, or does neither.
@@ -277,9 +281,12 @@ func (p *sendPlan) answer(seq event.Seq, duplicate bool) {
 	p.runs = append(p.runs, event.Run{First: seq, Count: 1, Duplicate: duplicate})
 }
 
-// checkRoom checks the caps against a layout, if that stores anything.
+// checkRoom checks the caps against what a layout stores, and the keys that it adds.
 func (d *Decision) checkRoom(l *layout, diskFull, hasIdempotencyKey bool) error {
 	s := d.state
+	if s.keys+s.noteSizes.Keys >= maxRememberedKeys && (l.addsKeys || hasIdempotencyKey) {
+		return errTooManyKeys
+	}
 	if l.nextSeq == s.lastSeq+1 {
 		return nil
 	}
@@ -289,8 +296,6 @@ func (d *Decision) checkRoom(l *layout, diskFull, hasIdempotencyKey bool) error 
 		return err
 	case diskFull:
 		return fault.New(fault.DiskFull, "the server's disk is nearly full (scope: node)"+advice).WithMax(s.gauges.Bytes)
-	case s.keys+s.noteSizes.Keys >= maxRememberedKeys && (l.addsKeys || hasIdempotencyKey):
-		return errTooManyKeys
 	}
 	return nil
 }

@@ -12,9 +12,17 @@ func (d *Decision) remove(q *queue, cause event.Cause, seqs ...event.Seq) {
 	d.record(&event.Removed{QueueID: q.id, Seqs: seqs, Cause: cause})
 }
 
+// change joins the last event if that makes the same change, as when the leases of a batch end together.
 func (d *Decision) change(q *queue, m *index.Message, change event.Changed) {
-	change.QueueID, change.Seqs = q.id, []event.Seq{m.Seq}
-	d.record(&change)
+	change.QueueID = q.id
+	if len(d.events) > 0 {
+		if last, ok := d.events[len(d.events)-1].(*event.Changed); ok && last.SameChange(&change) {
+			last.Seqs = append(last.Seqs, m.Seq)
+			return
+		}
+	}
+	change.Seqs = []event.Seq{m.Seq}
+	d.record(new(change))
 }
 
 // Ack removes a leased message as done.

@@ -115,7 +115,7 @@ func (c *call) run(chosen *route) (err error) {
 	err = chosen.serve(c)
 	// The name is checked only if the queue is missing. Another API may have made a
 	// queue under its own wider rule for names, and that queue can be used here.
-	if fault.KindOf(err) == fault.QueueNotFound {
+	if fault.KindOf(err) == fault.QueueNotFound && c.queue != "" {
 		return firstError(checkName("queue", c.queue), err)
 	}
 	return err

@@ -44,7 +44,7 @@ func (c *call) fail() error {
 	return c.done(c.spool.FailWith(uninterrupted, engine.Lease(lease), c.errorText()))
 }
 
-// errorText returns why an attempt failed. No text is refused, as the nack matters more.
+// errorText returns why an attempt failed. Bytes that are no text are not refused, as the nack matters more.
 func (c *call) errorText() string {
 	body := c.ctx.PostBody()
 	if isEmptyBody(body) {

@@ -85,6 +85,9 @@ func (in *messageInput) jobOptions(fifo bool, now time.Time) (priority int, deli
 		}
 	}
 	if given, found := in.Attributes[deliverAtAttribute]; found {
+		if fifo {
+			return 0, deliverAt, invalidParameter.with("the attribute %s cannot be set on a FIFO queue, where it would hold up the message's group", deliverAtAttribute)
+		}
 		deliverAt, err = time.Parse(time.RFC3339, string(given.StringValue))
 		if err != nil || deliverAt.Sub(now) > engine.MaxDeliveryLead || (in.DelaySeconds != nil && *in.DelaySeconds != 0) {
 			return 0, deliverAt, invalidParameter.with(

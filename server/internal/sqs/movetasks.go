@@ -103,6 +103,8 @@ var taskStatuses = map[engine.RedriveStatus]moveTask{
 		FailureReason: "the messages that used up their native retries were left; recover them, and start another task"},
 	engine.RedriveLeftUnreadable: {Status: "FAILED",
 		FailureReason: "the messages whose payloads cannot be read were left, with any behind them in their FIFO groups; see the server's log"},
+	engine.RedriveLeftDuplicates: {Status: "FAILED",
+		FailureReason: "messages were left because their destination holds their unique keys; start another task when those jobs are done"},
 }
 
 func (c *call) listMoveTasks(in *listMoveTasksInput) (out listMoveTasksOutput, err error) {

@@ -65,7 +65,7 @@
  * @property {string} startedAt
  * @property {string} [destination]
  * @property {"running" | "completed" | "cancelled" | "lost_destination" | "unknown_origin"
- *   | "left_failed_messages" | "left_unreadable_messages"} status
+ *   | "left_failed_messages" | "left_unreadable_messages" | "left_duplicates"} status
  * @property {number} moved
  * @property {number} total
  */

@@ -83,6 +83,7 @@ const endings = {
   cancelled: "was stopped",
   lost_destination: "stopped, as a destination is gone or draining",
   unknown_origin: "stopped at a message that is no dead letter; start another, and name a queue",
+  left_duplicates: "ended, but left messages whose unique keys are held; start another when those jobs are done",
   left_failed_messages: "ended, but left failed messages; recover them, and start another",
   left_unreadable_messages: "ended, but left messages whose payloads cannot be read",
 };
