@@ -2,6 +2,8 @@ package engine_test
 
 import (
 	"fmt"
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -278,4 +280,18 @@ func TestJobsWaitForTheUpgradeButANackDoesNot(t *testing.T) {
 		require.NoError(t, spool.NackWith(ctx, lease, engine.Failure{Error: "dropped"}))
 		require.Empty(t, must(spool.Receive(ctx, "jobs", engine.ReceiveOptions{}))[0].LastError)
 	})
+}
+
+func TestPayloadsOfAnySizeComeWholeInTheOrderOfTheirPriorities(t *testing.T) {
+	r, random := withQueue(t, nil), rand.New(rand.NewPCG(1, 2))
+	batch := make([]engine.Message, 1000)
+	for i := range batch {
+		batch[i] = urgent(strings.Repeat(fmt.Sprint(i, " "), random.IntN(1<<random.IntN(12))), random.IntN(3))
+	}
+	r.put(batch...)
+	slices.SortStableFunc(batch, func(a, b engine.Message) int { return b.Priority - a.Priority })
+	for i, got := range r.take(1000) {
+		require.Equal(t, string(batch[i].Payload), string(got.Payload))
+	}
+	require.EqualValues(t, 1000, must(r.Queue(ctx, "q")).Stats.Pending)
 }

@@ -1,9 +1,7 @@
 package store
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
 	"iter"
 	"slices"
@@ -12,7 +10,6 @@ import (
 
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
 	"github.com/bobbin-queue/bobbin/snapshot"
-	"github.com/bobbin-queue/bobbin/wal"
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
@@ -89,54 +86,6 @@ func fileOf(payloadFiles []*payloadFile, seq event.Seq) int {
 	return sort.Search(len(payloadFiles), func(i int) bool { return payloadFiles[i].first > seq }) - 1
 }
 
-// extent is what one read fetches: payloads that lie back to back in a segment, or a
-// single one in a pack.
-type extent struct {
-	count int
-	at    wal.Position
-	pack  *snapshot.Pack
-	found bool
-}
-
-// locate finds the first of refs, and as many after it as one read can fetch.
-func (t *payloadTable) locate(refs []event.PayloadRef) extent {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	ref, place := refs[0], fileOf(t.payloadFiles, refs[0].Seq)
-	if place < 0 {
-		return extent{count: 1}
-	}
-	s := t.payloadFiles[place]
-	if s.isPack() {
-		return extent{count: 1, pack: s.pack, found: s.pack != nil}
-	}
-	next, end := sort.Search(len(s.entries), func(i int) bool { return s.entries[i].first > ref.Seq }), ^event.Seq(0)
-	if next == 0 {
-		return extent{count: 1}
-	}
-	if next < len(s.entries) {
-		end = s.entries[next].first
-	} else if place+1 < len(t.payloadFiles) {
-		end = t.payloadFiles[place+1].first
-	}
-	count := 1
-	for count < len(refs) && refs[count].Seq == ref.Seq+event.Seq(count) && refs[count].Seq < end {
-		count++
-	}
-	b := s.entries[next-1]
-	offset := int64(b.offset) + int64(ref.Start-b.start) + event.PayloadOverhead*int64(ref.Seq-b.first)
-	return extent{count: count, at: wal.Position{Segment: s.segment, Offset: offset}, found: true}
-}
-
-func bySeq(a, b event.PayloadRef) int { return cmp.Compare(a.Seq, b.Seq) }
-
-func storedBytes(refs []event.PayloadRef) (bytes int) {
-	for _, ref := range refs {
-		bytes += event.PayloadOverhead + int(ref.Size)
-	}
-	return bytes
-}
-
 // ReadPayloads calls got for each of refs in turn, with its verified payload or
 // the reason that there is none. The payloads lie in buffer, which it grows as
 // needed and returns.
@@ -186,51 +135,4 @@ var errNoFile = errors.New("no file holds the payload")
 // reading it again may work.
 func IsLost(err error) bool {
 	return disk.IsDamage(err) || errors.Is(err, errNoFile) || errors.Is(err, snapshot.ErrNoKey) || errors.Is(err, fs.ErrNotExist)
-}
-
-func (s *Store) readFrom(payloadFiles *payloadTable, refs []event.PayloadRef, buffer []byte, got func(i int, payload []byte, err error)) []byte {
-	s.payloads.reading.RLock()
-	defer s.payloads.reading.RUnlock()
-	buffer = slices.Grow(buffer[:0], storedBytes(refs))
-	free := buffer[:cap(buffer)]
-	for i := 0; i < len(refs); {
-		where := payloadFiles.locate(refs[i:])
-		batch := refs[i : i+where.count]
-		size := storedBytes(batch)
-		s.readExtent(where, batch, free[:size], func(payload []byte, err error) {
-			got(i, payload, err)
-			i++
-		})
-		free = free[size:]
-	}
-	return buffer
-}
-
-func (s *Store) readExtent(where extent, refs []event.PayloadRef, stored []byte, got func([]byte, error)) {
-	switch {
-	case s.payloads.closed:
-		for range refs {
-			got(nil, ErrClosed)
-		}
-	case !where.found:
-		got(nil, fmt.Errorf("%s: %w of message %d", s.dir, errNoFile, refs[0].Seq))
-	case where.pack != nil:
-		payload, err := where.pack.Get(uint64(refs[0].Seq))
-		if err == nil && len(payload) != int(refs[0].Size) {
-			err = &disk.DamageError{Path: s.dir, Reason: fmt.Sprintf("the packed payload of message %d has the wrong size", refs[0].Seq)}
-		}
-		n := copy(stored, payload) // The pack's cache keeps the original.
-		got(stored[:n:n], err)
-	default:
-		readErr := s.log.ReadAt(stored, where.at)
-		for _, ref := range refs {
-			size, err := event.PayloadOverhead+int(ref.Size), readErr
-			payload, intact := event.OpenPayload(ref.Seq, stored[:size])
-			if err == nil && !intact {
-				err = &disk.DamageError{Path: s.log.Path(where.at.Segment), Offset: where.at.Offset, Reason: "a payload fails its checksum"}
-			}
-			got(payload, err)
-			stored, where.at.Offset = stored[size:], where.at.Offset+int64(size)
-		}
-	}
 }
