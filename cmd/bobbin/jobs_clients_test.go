@@ -52,8 +52,8 @@ func TestClientExampleWorkers(t *testing.T) {
 		command = append(command, "--until-empty")
 		t.Run(name+" continues a trace of OpenTelemetry", func(t *testing.T) {
 			t.Parallel()
-			script := append([]string{"testdata/sqs/otel_trace.py"}, command...)
-			require.Contains(t, startServer(t, t.TempDir()).runClient(t, condaProgram(t, "python"), script...), "passed")
+			script := append([]string{"testdata/sqs/otel_trace.js"}, command...)
+			require.Contains(t, startServer(t, t.TempDir()).runClient(t, "node", script...), "passed")
 		})
 		t.Run(name+" fails what is no order", func(t *testing.T) {
 			t.Parallel()

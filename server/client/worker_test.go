@@ -165,7 +165,7 @@ func TestWorkAcksTogetherAndTellsEachItsOwnOutcome(t *testing.T) {
 	var stale string
 	outcomes := map[string]error{}
 	options := client.WorkOptions{Concurrency: 4, UntilEmpty: true, Report: func(id string, err error) { outcomes[id] = err }}
-	require.NoError(t, c.Work(ctx, "q", options, func(ctx context.Context, d client.Delivery) (err error) {
+	require.NoError(t, c.Work(ctx, "q", options, func(_ context.Context, d client.Delivery) (err error) {
 		if string(d.Payload) == "first" {
 			return nil
 		}
