@@ -134,14 +134,15 @@ func (p *Pipeline) Latest() Future { return Future{batch: p.latest()} }
 
 // Notify is Latest for a caller that is already asleep on a channel, as a long poll
 // is. The channel is closed when the Future is done, so the caller wakes only once.
-func (p *Pipeline) Notify(listener chan<- struct{}, changed bool, result error) Future {
+// That may be at once, so the Future is stored in outcome first.
+func (p *Pipeline) Notify(listener chan<- struct{}, outcome *Future, changed bool, result error) {
 	awaited := p.latest()
+	*outcome = Future{batch: awaited, changed: changed, result: result}
 	if awaited == nil {
 		close(listener)
 	} else {
 		awaited.listeners = append(awaited.listeners, listener)
 	}
-	return Future{batch: awaited, changed: changed, result: result}
 }
 
 // Size returns the bytes in the open entry.

@@ -346,11 +346,18 @@ func TestRefusingLetsSubmittedCommandsFinish(t *testing.T) {
 func TestNotifyClosesItsChannelWithTheCommit(t *testing.T) {
 	r := newRig(t)
 	atOnce, later := make(chan struct{}), make(chan struct{})
-	requireResult(t, nil, r.Notify(atOnce, false, nil))
+	var idle, leased commit.Future
+	refusal, heard := errors.New("gone"), make(chan error)
+	go func() {
+		<-atOnce
+		heard <- idle.Wait()
+	}()
+	r.Notify(atOnce, &idle, false, refusal)
+	require.Equal(t, refusal, <-heard)
 	require.True(t, isReady(atOnce))
 
 	r.write()
-	leased := r.Notify(later, true, nil)
+	r.Notify(later, &leased, true, nil)
 	r.seal()
 	require.False(t, isReady(later))
 	r.abort(errStopped)

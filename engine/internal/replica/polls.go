@@ -160,7 +160,7 @@ func (r *Replica) answer(parked *poll, err error) {
 		delete(r.polls.lines, l.queue)
 	}
 	parked.line = nil
-	parked.outcome = r.pipeline.Notify(parked.ready, len(parked.grant.Messages) > 0, err)
+	r.pipeline.Notify(parked.ready, &parked.outcome, len(parked.grant.Messages) > 0, err)
 }
 
 // servePolls puts a lease in the same entry as the event that made it possible.
