@@ -134,17 +134,22 @@ func (cl *client) readMessageHistory() {
 	}
 }
 
-// mayHaveGap allows for a refill, which brings the gaps of the machine that sent it.
-func (cl *client) mayHaveGap(m *machine) bool {
+// mayHaveGap allows for a refill, which brings the gaps of the machine that sent it, and
+// cannot bring what that machine has trimmed.
+func (cl *client) mayHaveGap(m *machine, gap engine.Gap, trimmedThrough uint64) bool {
 	if cl.historyWasOff || m.diskFailed {
 		return true
 	}
-	return m.refilled[cl.record.spool] && slices.ContainsFunc(slices.Collect(maps.Values(cl.machines)), func(other *machine) bool { return other.diskFailed })
+	anyDiskFailed := slices.ContainsFunc(slices.Collect(maps.Values(cl.machines)), func(other *machine) bool { return other.diskFailed })
+	return m.refilled[cl.record.spool] && (anyDiskFailed || gap.Last <= trimmedThrough)
 }
 
 // readEveryHistory is for a cluster that has settled.
 func (cl *client) readEveryHistory() {
-	for _, p := range cl.open() {
+	gaps := map[*machine][]engine.Gap{}
+	var trimmedThrough uint64
+	processes := cl.open()
+	for _, p := range processes {
 		spool := cl.cluster.spool(p.machine.name, cl.record.spool)
 		if spool.Replica() == nil || spool.Replica().History() == nil {
 			continue
@@ -154,13 +159,17 @@ func (cl *client) readEveryHistory() {
 			continue
 		}
 		require.NoError(cl.t, err)
-		cl.locked(func() {
-			if gaps := cl.read(from, to, events); len(gaps) > 0 && !cl.mayHaveGap(p.machine) {
-				cl.violate("the history of %s lacks %v for no reason", p.machine.name, gaps)
-			}
-		})
+		trimmedThrough = max(trimmedThrough, from.Entry)
+		cl.locked(func() { gaps[p.machine] = cl.read(from, to, events) })
 	}
 	cl.locked(func() {
+		for _, p := range processes {
+			for _, gap := range gaps[p.machine] {
+				if !cl.mayHaveGap(p.machine, gap, trimmedThrough) {
+					cl.violate("the history of %s lacks %v for no reason", p.machine.name, gap)
+				}
+			}
+		}
 		for _, e := range cl.events {
 			cl.seen["events: "+e.Kind]++
 		}

@@ -3,7 +3,6 @@
 package console_test
 
 import (
-	"crypto/rand"
 	"strings"
 	"testing"
 	"time"
@@ -232,11 +231,11 @@ func TestClientChartsFollowTheServer(t *testing.T) {
 func TestClientANearlyFullDiskIsExplained(t *testing.T) {
 	s := newShop(t, servertest.Options{DiskCapacity: 16 << 20})
 	s.create("q", engine.DefaultSettings())
-	payload := make([]byte, 32<<10)
-	_, err := rand.Read(payload) // It must not compress.
-	for err == nil {
-		_, err = s.spool.Send(t.Context(), "q", engine.Message{Payload: payload})
-	}
+	// Another program leaves only the reserve. Room that sends had filled, compaction could free again.
+	file, err := s.server.Disk.Create("/other")
+	require.NoError(t, err)
+	_, err = file.WriteAt(make([]byte, 14<<20), 0)
+	require.NoError(t, err)
 	s.open(home + "/queues/q")
 	s.see(".troubles", "The server is degraded")
 	s.click("Send")
