@@ -81,9 +81,21 @@ func (g *Group) Tick() (err error) {
 			g.askToJoin()
 		}
 		g.campaignEarly()
+		// Heartbeats come from the leader's loop, which a large entry or a busy machine
+		// can hold up. So a leader whose node still answers pings gets twice as long.
+		if g.silentTicks%2 == 0 && g.leadersNodeIsUp() {
+			return nil
+		}
 	}
 	g.node.Tick()
 	return nil
+}
+
+func (g *Group) leadersNodeIsUp() (up bool) {
+	if node, known := g.nodes[g.leader]; known {
+		up, _ = g.Host.PeerStatus(node)
+	}
+	return up
 }
 
 func (g *Group) askToJoin() {
