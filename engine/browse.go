@@ -184,7 +184,7 @@ func (s *Spool) Inspect(ctx context.Context, handle Handle) (MessageInfo, []byte
 	s.fetch(one, &reading)
 	if reading.Err == nil {
 		info := newMessageInfo(&found, s.tokens.Codec(token.Handle))
-		payload, details := unpack(&found, reading.Payloads[0])
+		payload, details := s.unpack(&found, reading.Payloads[0])
 		info.Details = details
 		return info, payload, nil
 	}

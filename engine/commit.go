@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"slices"
 
 	"github.com/cespare/xxhash/v2"
@@ -13,9 +14,9 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/token"
 )
 
-// Outgoing is a message and the queue that it is for.
+// Outgoing is a message and the queue or else the topic that it is for.
 type Outgoing struct {
-	Queue string
+	Queue, Topic string
 	Message
 }
 
@@ -26,6 +27,8 @@ type Commit struct {
 	// IdempotencyKey, unless it is empty, makes the commit safe to retry, as in SendOnce.
 	// It counts within the queue of the first send, or else of the first ack.
 	IdempotencyKey string
+	// PublishOptions, unless it is nil, gives those for a topic. Their IdempotencyKey is not used.
+	PublishOptions func(topic string) PublishOptions
 }
 
 // Committed is the answer to a Commit. Its fields are those of a Receipt.
@@ -35,7 +38,7 @@ type Committed struct {
 	Repeat     bool
 }
 
-// Commit acks messages and sends others, to any queues of the spool, all or none.
+// Commit acks messages and sends others, to any queues and topics of the spool, all or none.
 // A lease that has ended refuses it as fault.StaleToken. A duplicate does not: it is
 // only left out. The acked messages give up their unique keys before the sends take theirs.
 func (s *Spool) Commit(ctx context.Context, commit Commit) (Committed, error) {
@@ -43,21 +46,13 @@ func (s *Spool) Commit(ctx context.Context, commit Commit) (Committed, error) {
 	if err != nil {
 		return Committed{}, err
 	}
-	var bytes int64
 	for _, send := range command.Sends {
 		defer recycle(send)
-		bytes += logBytes(send)
 	}
-	room, err := s.admit(bytes, len(commit.Send) <= len(commit.Ack))
-	if err != nil {
-		return Committed{}, err
+	grouped, err := Receipt{}, error(state.ErrRoutesChanged)
+	for errors.Is(err, state.ErrRoutesChanged) {
+		grouped, err = s.commit(ctx, command, len(commit.Send) <= len(commit.Ack))
 	}
-	defer room.release()
-	command.DiskFull = room.diskFull
-	grouped, err := decide(ctx, s, func(d *state.Decision) (Receipt, error) {
-		answer, err := d.Commit(command)
-		return newReceipt(d, answer, nil), err
-	})
 	if err != nil {
 		return Committed{}, err
 	}
@@ -78,7 +73,47 @@ func (s *Spool) Commit(ctx context.Context, commit Commit) (Committed, error) {
 	return done, nil
 }
 
-// newCommit checks a commit, and gathers its messages into one send for each queue.
+// commit answers queue by queue. Replaces is as in admit.
+func (s *Spool) commit(ctx context.Context, command *state.Commit, replaces bool) (Receipt, error) {
+	var bytes int64
+	for _, send := range command.Sends {
+		if send.Publish != nil {
+			routes, err := s.routes(ctx, send.Publish.Topic)
+			if err == nil {
+				err = routes.Prepare(send)
+			}
+			if err != nil {
+				return Receipt{}, err
+			}
+			replaces = false
+		}
+		bytes += logBytes(send)
+	}
+	room, err := s.admit(bytes, replaces)
+	if err != nil {
+		return Receipt{}, err
+	}
+	defer room.release()
+	command.DiskFull = room.diskFull
+	return decide(ctx, s, func(d *state.Decision) (Receipt, error) {
+		answer, err := d.Commit(command)
+		return newReceipt(d, answer, nil), err
+	})
+}
+
+func (s *Spool) newSendTo(to Source, commit *Commit, messages []Message) (*state.Send, error) {
+	switch {
+	case to.Topic == "":
+		return s.newSend(to.Queue, messages)
+	case to.Queue != "":
+		return nil, fault.New(fault.Invalid, "a message is for a queue or a topic, not both")
+	case commit.PublishOptions == nil:
+		return s.newPublish(to.Topic, PublishOptions{}, messages)
+	}
+	return s.newPublish(to.Topic, commit.PublishOptions(to.Topic), messages)
+}
+
+// newCommit checks a commit, and gathers its messages into one send for each queue and topic.
 func (s *Spool) newCommit(commit Commit) (*state.Commit, error) {
 	if len(commit.Ack)+len(commit.Send) == 0 || max(len(commit.Ack), len(commit.Send)) > state.MaxBatchMessages {
 		return nil, fault.New(fault.Invalid, "a commit has up to %d acks and as many sends, and at least one of either (fixed bound, scope: request)", state.MaxBatchMessages)
@@ -91,31 +126,32 @@ func (s *Spool) newCommit(commit Commit) (*state.Commit, error) {
 		}
 		command.Acks = append(command.Acks, ref)
 	}
-	var queues []string
-	places, bytes := map[string][]int{}, 0
+	var targets []Source
+	places, bytes := map[Source][]int{}, 0
 	for i := range commit.Send {
 		out := &commit.Send[i]
 		if err := out.check(); err != nil {
 			return nil, state.AtMessage(i, len(commit.Send), err)
 		}
-		if places[out.Queue] == nil {
-			queues = append(queues, out.Queue)
+		to := Source{Topic: out.Topic, Queue: out.Queue}
+		if places[to] == nil {
+			targets = append(targets, to)
 		}
-		places[out.Queue], bytes = append(places[out.Queue], i), bytes+len(out.Payload)+len(out.Attributes)
+		places[to], bytes = append(places[to], i), bytes+len(out.Payload)+len(out.Attributes)
 	}
 	if bytes > state.MaxBatchBytes {
 		return nil, errBatchTooLarge
 	}
-	for _, queue := range queues {
+	for _, to := range targets {
 		var messages []Message
-		for _, i := range places[queue] {
+		for _, i := range places[to] {
 			messages = append(messages, commit.Send[i].Message)
 		}
-		send, err := s.newSend(queue, messages)
+		send, err := s.newSendTo(to, &commit, messages)
 		if err != nil {
 			return nil, err
 		}
-		send.Places, command.Sends = places[queue], append(command.Sends, send)
+		send.Places, command.Sends = places[to], append(command.Sends, send)
 	}
 	if err := s.requireFormat2("a commit"); err != nil || commit.IdempotencyKey == "" {
 		return command, err
@@ -131,7 +167,11 @@ func commitFingerprint(acks []Lease, sends []*state.Send) uint64 {
 		fields = binary.LittleEndian.AppendUint64(fields, xxhash.Sum64String(string(lease)))
 	}
 	for _, send := range sends {
-		fields = binary.LittleEndian.AppendUint64(fields, xxhash.Sum64String(send.Queue))
+		name := send.Queue
+		if send.Publish != nil {
+			name = event.TopicQueue(send.Publish.Topic)
+		}
+		fields = binary.LittleEndian.AppendUint64(fields, xxhash.Sum64String(name))
 		fields = binary.LittleEndian.AppendUint64(fields, fingerprint(send))
 		for _, place := range send.Places {
 			fields = binary.AppendUvarint(fields, uint64(place))

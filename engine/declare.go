@@ -48,6 +48,11 @@ func settingsIn(d *state.Decision, queue string) (*Settings, error) {
 	}
 }
 
+// QueueSettings returns a queue's from any node, or nil if it is missing. A draining queue is refused.
+func (s *Spool) QueueSettings(ctx context.Context, name string) (*Settings, error) {
+	return readSettings.OnPrimary(ctx, s.hosted, name)
+}
+
 // DeclareQueue gives a queue the settings that edit makes of its own, or makes it
 // from DefaultSettings if it is missing. It works from any node, and runs edit
 // again if the settings have changed meanwhile. A draining queue is refused, and
@@ -63,7 +68,7 @@ func (s *Spool) ForceDeclareQueue(ctx context.Context, name string, edit func(*S
 
 func (s *Spool) declareQueue(ctx context.Context, name string, edit func(*Settings), force bool) error {
 	for {
-		from, err := readSettings.OnPrimary(ctx, s.hosted, name)
+		from, err := s.QueueSettings(ctx, name)
 		if err != nil {
 			return err
 		}

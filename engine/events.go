@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strconv"
@@ -67,14 +68,36 @@ type Event struct {
 	NewID ID
 	// Lost is the entries that a gap stands for.
 	Lost Gap
+
+	// Topic is the one that the event concerns, or that a copy came from.
+	Topic string
+	// Subscription names the one that the event concerns: by its queue, or else by its id.
+	Subscription string
+	// Original is the id of the message that a copy was made of.
+	Original ID
+	// Filtered counts the subscriptions that did not want a published message.
+	Filtered int
+	// Replayed is set if the message had been published before.
+	Replayed bool
 }
 
 func newEvent(e history.Event) Event {
-	return Event{
+	shown := Event{
 		Position: Position(e.Position), Time: e.At.Time(), Kind: e.Kind, Queue: e.Queue, ID: ID(e.ID), State: states[e.State],
 		Until: e.Until.Time(), Size: e.Size, Group: e.Group, OtherQueue: e.OtherQueue, NewID: ID(e.NewID), Lost: Gap(e.Lost),
 		Priority: int(e.Priority), UniqueKey: e.UniqueKey, Error: e.Error, Schedule: e.Schedule,
+		Subscription: e.Subscription, Original: ID(e.Original), Filtered: e.Filtered, Replayed: e.Replayed,
 	}
+	for _, name := range []*string{&shown.Queue, &shown.OtherQueue} {
+		source, subscription := event.OutboxOf(*name)
+		of := state.SourceOf(source)
+		*name, shown.Topic, shown.Subscription = of.Queue, cmp.Or(shown.Topic, of.Topic), cmp.Or(shown.Subscription, subscription)
+	}
+	shown.Topic = cmp.Or(shown.Topic, state.SourceOf(e.From).Topic)
+	if change, found := strings.CutPrefix(e.Kind, "queue_"); found && shown.Topic != "" {
+		shown.Kind = "topic_" + change
+	}
+	return shown
 }
 
 // MessageHistory is a page of one message's events.
@@ -130,9 +153,9 @@ type EventQuery struct {
 	After Position
 	// Oldest starts with the first event that is kept, whatever After is.
 	Oldest bool
-	// Queue and Kinds narrow the feed if they are set. Gaps always pass.
-	Queue string
-	Kinds []string
+	// Queue, Topic and Kinds narrow the feed if they are set. Gaps always pass.
+	Queue, Topic string
+	Kinds        []string
 }
 
 // Feed reads a spool's committed events in order. One goroutine uses it at a
@@ -184,8 +207,8 @@ func (f *Feed) Read(ctx context.Context, wait time.Duration, visit func(Event) e
 	reader, err := r.History().Tail(ctx)
 	if err == nil {
 		err = f.cursor.Read(ctx, reader, func(e history.Event) error {
-			if f.query.wants(e) {
-				failure = visit(newEvent(e))
+			if shown := newEvent(e); f.query.wants(&shown) {
+				failure = visit(shown)
 			}
 			return failure
 		})
@@ -196,7 +219,7 @@ func (f *Feed) Read(ctx context.Context, wait time.Duration, visit func(Event) e
 	return failure == nil && f.cursor.Position.Entry <= reader.Last, failure
 }
 
-func (q *EventQuery) wants(e history.Event) bool {
+func (q *EventQuery) wants(e *Event) bool {
 	inQueue := q.Queue == "" || q.Queue == e.Queue || q.Queue == e.OtherQueue
-	return e.Lost.Last != 0 || (inQueue && (len(q.Kinds) == 0 || slices.Contains(q.Kinds, e.Kind)))
+	return e.Lost.Last != 0 || (inQueue && (q.Topic == "" || q.Topic == e.Topic) && (len(q.Kinds) == 0 || slices.Contains(q.Kinds, e.Kind)))
 }

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -148,6 +149,10 @@ func catalogOf(node *engine.Node) (all []any) {
 			all = append(all, spool.Name(), spool.UID(), must(spool.History(ctx)).HistorySettings)
 		}
 	}
+	acts, _, err := node.Acts(ctx, engine.AuditQuery{})
+	for _, act := range must(acts, err) {
+		all = append(all, act)
+	}
 	return all
 }
 
@@ -164,6 +169,14 @@ func queuesOf(s *engine.Spool) map[string]any {
 		all[q.Name] = map[string]any{
 			"queue": q, "tag": q.Properties.Get("tag"), "messages": messages, "tasks": must(s.Redrives(ctx, q.Name)), "schedules": must(schedules, err),
 		}
+	}
+	topics, _, err := s.Topics(ctx, engine.TopicQuery{})
+	for _, topic := range must(topics, err) {
+		subscriptions, _, err := s.Subscriptions(ctx, engine.Source{Topic: topic.Name}, "", 0)
+		all["topic "+topic.Name] = map[string]any{"topic": topic, "subscriptions": must(subscriptions, err)}
+	}
+	for _, target := range must(s.PushTargets(ctx)) {
+		all["push "+target.Key] = []any{target.Push.URL, target.Backlog}
 	}
 	return all
 }
@@ -266,6 +279,9 @@ func noteBackedUp(t *testing.T, backup []byte, seen map[string]bool) {
 		defer reader.Close()
 		cursor := history.Cursor{Position: history.Position{Entry: reader.First}}
 		return cursor.Read(ctx, reader, func(e history.Event) error {
+			if _, isTopic := event.TopicOf(e.Queue); isTopic { // Its queue is hidden, and the engine shows it so.
+				e.Kind = strings.Replace(e.Kind, "queue_", "topic_", 1)
+			}
 			seen[e.Kind] = true
 			return nil
 		})

@@ -3,6 +3,7 @@ package engine_test
 import (
 	"archive/zip"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"flag"
@@ -89,6 +90,12 @@ func writeLone(t *testing.T, files fstest.MapFS) {
 	account := must(r.node.CreateAccount(engine.AccountInfo{Name: "acme", Number: "123456789012", Plan: "business"}))
 	require.NoError(t, errOf(account.DeclareKey(engine.KeyInfo{ID: "live", Role: engine.RoleFull, Spool: engine.DefaultSpool, Label: "a label"}, secretOf("live"))))
 	require.NoError(t, errOf(account.DeclareKey(engine.KeyInfo{ID: "revoked", Role: engine.RoleAdmin}, secretOf("revoked"))))
+	narrow := engine.KeyInfo{ID: "narrow", Role: engine.RoleWorker, Queues: []string{"a*", "b"}, ExpiresAt: epoch.Add(900 * day)}
+	require.NoError(t, errOf(account.DeclareRotatingKey(narrow, secretOf("narrow"), secretOf("old"))))
+	r.node.KeyWithID("narrow").NoteUse()
+	r.pass(11 * time.Minute)
+	r.node.Audit(engine.Act{Action: "queue.purge", Outcome: engine.Done, Account: "acme", Target: "q"})
+	must(r.node.SharedSecret("signing", func() string { return "a secret" }))
 	saved := must(r.node.CreateSpool("saved"))
 	require.NoError(t, saved.ConfigureHistory(ctx, withPayloads))
 	want := expectation{Tokens: fill(t, r.pass, r.Spool, saved)}
@@ -194,6 +201,8 @@ func fill(t *testing.T, pass func(time.Duration), spools ...*engine.Spool) (all 
 		require.NoError(t, s.DeleteSchedule(ctx, "jobs", "deleted"))
 		require.NoError(t, s.UpdateQueue(ctx, "jobs", "", func(s *engine.Settings) { s.Paused = true }))
 
+		fillTopics(t, pass, s)
+
 		create("purged", engine.Settings{}, text("purged"))
 		require.NoError(t, s.Purge(ctx, "purged", engine.PurgeOptions{}))
 		create("deleted", engine.Settings{}, bulky(1, 20000))
@@ -228,4 +237,47 @@ func fill(t *testing.T, pass func(time.Duration), spools ...*engine.Spool) (all 
 		all = append(all, tokens{Lease: got[6].Lease, Hold: held[0].Lease, Claim: claim.ID})
 	}
 	return all
+}
+
+func fillTopics(t *testing.T, pass func(time.Duration), s *engine.Spool) {
+	subscribe := func(source engine.Source, to string, edit func(*engine.Subscription)) {
+		_, _, err := s.Subscribe(ctx, source, to, func(sub *engine.Subscription, _ bool) error {
+			edit(sub)
+			return nil
+		})
+		require.NoError(t, err)
+	}
+	push := engine.Push{URL: "http://never-called.test/", Secret: "whsec_" + strings.Repeat("A", 32), Headers: `{"A":"b"}`, Concurrency: 2, Timeout: time.Minute, Held: true}
+	for name, settings := range map[string]engine.Settings{"copies": {}, "wrapped": {}, "replayed": {FIFO: true}, "pushed": {Push: push}} {
+		must(s.CreateQueue(ctx, name, settings))
+	}
+	must(s.CreateTopic(ctx, "t", engine.TopicConfig{}))
+	require.NoError(t, s.UpdateTopic(ctx, "t", func(c *engine.TopicConfig) error {
+		c.MaxMessageBytes = 2000
+		return nil
+	}))
+	subscribe(ofTopic, "copies", func(sub *engine.Subscription) { sub.Filter = `{"kind":["paid"]}` })
+	subscribe(ofTopic, "wrapped", func(sub *engine.Subscription) { sub.Wrapped = true })
+	subscribe(ofTopic, "missing", func(sub *engine.Subscription) { sub.DeadLetterQueue = "copies" })
+	subscribe(ofTopic, "gone", func(*engine.Subscription) {})
+	subscribe(ofTopic, push.URL, func(sub *engine.Subscription) { sub.ExpiresAt = epoch.Add(300 * day) })
+	subscribe(engine.Source{Queue: "pushed"}, push.URL, func(*engine.Subscription) {})
+	must(s.Publish(ctx, "t", ofKind("paid", "published"), engine.Message{Payload: []byte("through SNS"), SNS: &engine.SNSParts{Subject: "a subject"}}))
+	must(s.Send(ctx, "pushed", text("told of")))
+	require.NoError(t, s.Unsubscribe(ctx, ofTopic, "gone"))
+	for _, target := range must(s.PushTargets(ctx)) {
+		if target.Source == ofTopic {
+			taken, _, err := s.TakeForPush(ctx, target.Key, 1, 1<<20)
+			require.NoError(t, cmp.Or(err, s.GiveUp(ctx, taken[0].Lease, "an error", true)))
+		}
+	}
+
+	must(s.CreateTopic(ctx, "archived", engine.TopicConfig{FIFO: true, Archive: 300 * day}))
+	must(s.Publish(ctx, "archived", engine.Message{Payload: []byte("archived"), Group: "g", DedupKey: "k"}))
+	subscribe(engine.Source{Topic: "archived"}, "replayed", func(sub *engine.Subscription) {
+		sub.Replay = engine.ArchiveReplay{Status: engine.ReplayRunning, From: epoch}
+	})
+	pass(time.Second)
+	must(s.CreateTopic(ctx, "deleted", engine.TopicConfig{}))
+	require.NoError(t, s.DeleteTopic(ctx, "deleted"))
 }

@@ -33,6 +33,9 @@ const (
 // IsText reports whether every API can carry a string as it is. SQS is the narrowest, as it speaks XML.
 func IsText(s string) bool { return envelope.IsText(s) }
 
+// AsText returns a payload as it is if every API can carry it, and otherwise as a data URL.
+func AsText(payload []byte) (text string, encoded bool) { return envelope.AsText(payload) }
+
 // TextRule ends a sentence about a string that is not text.
 const TextRule = envelope.CharacterRule
 

@@ -4,7 +4,10 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/google/uuid"
+
 	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/engine/internal/envelope"
 )
 
 // ID names a message within its spool. Seq rises in send order. Epoch rises after
@@ -35,3 +38,21 @@ func ParseID(text string) (ID, error) {
 	}
 	return ID{uint32(epoch), seq}, nil
 }
+
+// UUID spells an id as SQS and SNS do. No two spools share one.
+func (s *Spool) UUID(id ID) string { return envelope.UUID(s.identity.SpoolID, id.Epoch, id.Seq) }
+
+// ParseAnyID reads what ID.String or UUID wrote.
+func (s *Spool) ParseAnyID(text string) (ID, error) {
+	if uuid.Validate(text) != nil {
+		return ParseID(text)
+	}
+	epoch, seq := envelope.ParseUUID(s.identity.SpoolID, text)
+	if seq == 0 {
+		return ID{}, fault.New(fault.MessageNotFound, "%s is not the id of a message of spool %q", text, s.Name())
+	}
+	return ID{epoch, seq}, nil
+}
+
+// SequenceNumber spells an id as a FIFO queue or topic of AWS does. It sorts as text.
+func (id ID) SequenceNumber() string { return envelope.SequenceNumber(id.Seq) }

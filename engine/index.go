@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"crypto/sha256"
+
 	"github.com/bobbin-queue/bobbin/engine/internal/catalog"
 	"github.com/bobbin-queue/bobbin/engine/internal/host"
 )
@@ -11,6 +13,7 @@ type index struct {
 	accounts, accountsByNumber map[string]*Account
 	keys                       map[string]*Key
 	keysByDigest               map[[32]byte]*Key
+	keysByTag                  map[KeyTag]*Key
 	spools                     map[spoolName]*Spool
 }
 
@@ -25,7 +28,7 @@ func (n *Node) reindex(view *host.View) {
 	old := n.index.Load()
 	next := &index{
 		accounts: map[string]*Account{}, accountsByNumber: map[string]*Account{},
-		keys: map[string]*Key{}, keysByDigest: map[[32]byte]*Key{}, spools: map[spoolName]*Spool{},
+		keys: map[string]*Key{}, keysByDigest: map[[32]byte]*Key{}, keysByTag: map[KeyTag]*Key{}, spools: map[spoolName]*Spool{},
 	}
 	for name, record := range view.Accounts {
 		account := old.accounts[name]
@@ -38,12 +41,15 @@ func (n *Node) reindex(view *host.View) {
 	for id, record := range view.Keys {
 		key, account := old.keys[id], next.accounts[record.Account]
 		if key == nil || key.record != record || key.account != account {
-			key = &Key{record: record, account: account}
+			key = &Key{record: record, info: newKeyInfo(record), account: account}
 			key.ended.Store(record.Revoked() || account == nil)
 		}
 		next.keys[id] = key
 		if !record.Revoked() {
-			next.keysByDigest[record.Digest] = key
+			next.keysByDigest[record.Digest], next.keysByTag[tagOf(id)] = key, key
+		}
+		if record.OldSecret != "" {
+			next.keysByDigest[sha256.Sum256([]byte(record.OldSecret))] = key
 		}
 	}
 	for _, hosted := range view.Hosted() {

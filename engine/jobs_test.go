@@ -217,7 +217,7 @@ func TestARepeatedCommitGetsItsFirstAnswer(t *testing.T) {
 	r.put(text("a"), text("b"))
 	got := leases(r.take(2))
 	for _, commit := range []engine.Commit{
-		{IdempotencyKey: "1", Ack: got[:1], Send: []engine.Outgoing{{"q", text("c")}, {"dead", text("d")}, {"q", text("e")}}},
+		{IdempotencyKey: "1", Ack: got[:1], Send: []engine.Outgoing{{Queue: "q", Message: text("c")}, {Queue: "dead", Message: text("d")}, {Queue: "q", Message: text("e")}}},
 		{IdempotencyKey: "2", Ack: got[1:]},
 	} {
 		first := must(r.Commit(ctx, commit))

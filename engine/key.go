@@ -1,7 +1,10 @@
 package engine
 
 import (
+	"cmp"
 	"crypto/sha256"
+	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -16,10 +19,18 @@ type Role = catalog.Role
 const (
 	RoleAdmin       = catalog.RoleAdmin
 	RoleFull        = catalog.RoleFull
+	RoleWorker      = catalog.RoleWorker
+	RoleMetrics     = catalog.RoleMetrics
 	RoleSendOnly    = catalog.RoleSendOnly
 	RoleReceiveOnly = catalog.RoleReceiveOnly
 	RoleReadOnly    = catalog.RoleReadOnly
 )
+
+// Roles lists them all.
+func Roles() []Role { return slices.Clone(catalog.Roles) }
+
+// CheckPatterns refuses a KeyInfo's Queues that a key of the role cannot have.
+func CheckPatterns(role Role, patterns []string) error { return catalog.CheckPatterns(role, patterns) }
 
 // KeyInfo describes a key, without its secret.
 type KeyInfo struct {
@@ -32,22 +43,42 @@ type KeyInfo struct {
 	Label     string
 	CreatedAt time.Time
 	Revoked   bool
+	// Queues, unless it is empty, has the names of the only queues and topics that it may
+	// use: up to 64, with * for any run of characters. The engine only records them.
+	Queues []string
+	// ExpiresAt is zero for a key that lasts until it is revoked.
+	ExpiresAt time.Time
+	// LastUsedAt is set only by Account.Keys. Uses through other nodes show up to 10 minutes late.
+	LastUsedAt time.Time
 }
 
 func newKeyInfo(k *catalog.Key) KeyInfo {
-	return KeyInfo{ID: k.ID, Role: k.Role, Spool: k.Spool, Label: k.Label, CreatedAt: k.CreatedAt, Revoked: k.Revoked()}
+	info := KeyInfo{ID: k.ID, Role: k.Role, Spool: k.Spool, Label: k.Label, CreatedAt: k.CreatedAt, Revoked: k.Revoked(), ExpiresAt: k.ExpiresAt}
+	if k.Queues != "" {
+		info.Queues = strings.Split(k.Queues, ",")
+	}
+	return info
 }
 
 // Key is a key that was good when it was looked up.
 type Key struct {
 	record  *catalog.Key
+	info    KeyInfo
 	account *Account
 	// ended is set once it is revoked, or declared anew on other terms.
 	ended atomic.Bool
+	// usedAt is in seconds since 1970.
+	usedAt atomic.Int64
 }
 
-// Info describes the key.
-func (k *Key) Info() KeyInfo { return newKeyInfo(k.record) }
+// Info describes the key. The caller must not change its Queues.
+func (k *Key) Info() KeyInfo { return k.info }
+
+// Role is Info().Role.
+func (k *Key) Role() Role { return k.info.Role }
+
+// Patterns is Info().Queues.
+func (k *Key) Patterns() []string { return k.info.Queues }
 
 // Account returns the key's owner.
 func (k *Key) Account() *Account { return k.account }
@@ -55,8 +86,13 @@ func (k *Key) Account() *Account { return k.account }
 // Secret returns what a signature is checked with.
 func (k *Key) Secret() string { return k.record.Secret }
 
+// OldSecret returns one that the key takes as well, or "".
+func (k *Key) OldSecret() string { return k.record.OldSecret }
+
 // Valid reports whether the key is still good.
-func (k *Key) Valid() bool { return !k.ended.Load() }
+func (k *Key) Valid() bool {
+	return !k.ended.Load() && (k.info.ExpiresAt.IsZero() || k.account.node.Clock().Wall().Before(k.info.ExpiresAt))
+}
 
 // HasKeys reports whether any key was ever made. Revoking keys does not undo that.
 func (n *Node) HasKeys() bool { return len(n.index.Load().keys) > 0 }
@@ -69,6 +105,20 @@ func (n *Node) KeyWithSecret(secret []byte) *Key {
 
 // KeyWithID returns nil unless a key that is not revoked has the id.
 func (n *Node) KeyWithID(id string) *Key { return ifValid(n.index.Load().keys[id]) }
+
+// KeyTag stands for a key's id in less room.
+type KeyTag [8]byte
+
+// Tag returns the key's.
+func (k *Key) Tag() KeyTag { return tagOf(k.info.ID) }
+
+func tagOf(id string) KeyTag {
+	sum := sha256.Sum256([]byte(id))
+	return KeyTag(sum[:])
+}
+
+// KeyWithTag is KeyWithID for a tag.
+func (n *Node) KeyWithTag(tag KeyTag) *Key { return ifValid(n.index.Load().keysByTag[tag]) }
 
 func ifValid(key *Key) *Key {
 	if key == nil || !key.Valid() {
@@ -84,14 +134,19 @@ func (a *Account) Keys() (all []KeyInfo) {
 		return nil
 	}
 	for _, key := range view.KeysOf(a.ref.Name) {
-		all = append(all, newKeyInfo(key))
+		info := newKeyInfo(key)
+		info.LastUsedAt = a.node.lastUse(key.ID)
+		all = append(all, info)
 	}
 	return all
 }
 
-// CreateKey makes a key of the given role, spool and label, with a random id and
+// CreateKey makes a key of the given terms, with a random id and
 // secret. An account can have had 10,000.
 func (a *Account) CreateKey(info KeyInfo) (created KeyInfo, secret string, err error) {
+	if !info.ExpiresAt.IsZero() && !info.ExpiresAt.After(a.node.Clock().Wall()) {
+		return KeyInfo{}, "", fault.New(fault.Invalid, "a key must expire in the future")
+	}
 	info.ID, secret = catalog.NewCredentials()
 	created, err = a.DeclareKey(info, secret)
 	if err != nil {
@@ -105,12 +160,21 @@ func (a *Account) CreateKey(info KeyInfo) (created KeyInfo, secret string, err e
 // has ever been revoked, or the secret revoked or replaced, nothing changes and
 // the result says Revoked.
 func (a *Account) DeclareKey(info KeyInfo, secret string) (KeyInfo, error) {
+	return a.DeclareRotatingKey(info, secret, "")
+}
+
+// DeclareRotatingKey is DeclareKey for a key that also takes an old secret, until it is declared without.
+func (a *Account) DeclareRotatingKey(info KeyInfo, secret, oldSecret string) (KeyInfo, error) {
+	key := catalog.Key{
+		ID: info.ID, Account: a.ref.Name, Spool: info.Spool, Role: info.Role, Label: info.Label, CreatedAt: a.node.Clock().Wall().UTC(),
+		Secret: secret, OldSecret: oldSecret, Queues: strings.Join(info.Queues, ","), ExpiresAt: info.ExpiresAt.UTC(),
+	}
+	if err := cmp.Or(CheckPatterns(info.Role, info.Queues), a.node.host.Format().Require(key.Format(), "a key on these terms")); err != nil {
+		return KeyInfo{}, err
+	}
 	var declared *catalog.Key
 	err := a.change(func(change *catalog.Change) (err error) {
-		declared, err = change.DeclareKey(catalog.Key{
-			ID: info.ID, Account: a.ref.Name, Spool: info.Spool, Role: info.Role, Label: info.Label,
-			CreatedAt: a.node.Clock().Wall().UTC(), Secret: secret,
-		})
+		declared, err = change.DeclareKey(key)
 		return err
 	})
 	if err != nil {

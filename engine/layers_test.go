@@ -21,7 +21,7 @@ var layers = [][]string{
 	{"commit", "history", "metrics"},
 	{"store", "token"},
 	{"consensus", "state"},
-	{"index"},
+	{"index", "filter"},
 	{"event"},
 	{"wire", "envelope", "cron", "peer", "space"},
 }

@@ -36,6 +36,12 @@ type Node struct {
 	joined atomic.Bool
 	// leftOut is the set of NoteLeftOut.
 	leftOut sync.Map
+	pushes  pushWatch
+	auditor auditor
+	uses    keyUses
+	// open ends at Close, and background work with it.
+	open context.Context
+	end  context.CancelFunc
 }
 
 // Clock returns the clock that the node goes by.
@@ -107,4 +113,7 @@ func (n *Node) WriteMetrics(w io.Writer) error { return n.host.WriteMetrics(w) }
 // Close answers waiting receives with nothing, finishes pending commits and
 // releases the directory. Later calls on its spools fail as fault.Unavailable.
 // In a cluster it does not wait for other nodes: call Cluster().Drain first.
-func (n *Node) Close() error { return n.close() }
+func (n *Node) Close() error {
+	n.end()
+	return n.close()
+}

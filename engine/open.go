@@ -62,8 +62,10 @@ func (o Options) hostConfig(dir string) host.Config {
 func Open(dir string, options Options) (*Node, error) {
 	n := &Node{memory: options.Memory}
 	n.index.Store(new(index))
+	n.open, n.end = context.WithCancel(context.Background())
 	config := options.hostConfig(dir)
-	config.Observe = n.reindex
+	n.pushes.changed, n.pushes.woken = map[*host.Spool]bool{}, make(chan struct{}, 1)
+	config.Observe, config.PushesChanged = n.reindex, n.pushes.note
 
 	var err error
 	switch {

@@ -37,6 +37,9 @@ func (x PropertyIndex) Of(queue string) Properties {
 	return Properties{x.index.Of(queue)}
 }
 
+// OfTopic is Of for a topic.
+func (x PropertyIndex) OfTopic(topic string) Properties { return x.Of(event.TopicQueue(topic)) }
+
 // QueueOf names the queue of a lease or a handle, or returns "" if that has no
 // properties. It does not check that the token is genuine.
 func (x PropertyIndex) QueueOf(leaseOrHandle []byte) string {
@@ -46,9 +49,25 @@ func (x PropertyIndex) QueueOf(leaseOrHandle []byte) string {
 	return x.index.Name(token.UnverifiedQueue(leaseOrHandle))
 }
 
+// QueueOf names the queue of a lease or a handle, or returns "" if that has gone. It does
+// not check that the token is genuine. Unlike a PropertyIndex, it takes the spool's mutex.
+func (s *Spool) QueueOf(leaseOrHandle []byte) (string, error) {
+	r, err := s.local()
+	if err != nil {
+		return "", err
+	}
+	return r.QueueName(token.UnverifiedQueue(leaseOrHandle)), nil
+}
+
 // Origins names the queues to which a redrive with no destination may send this one's messages.
+// A subscription that it may send them to is named by the topic or the queue that it is to.
 func (s *Spool) Origins(ctx context.Context, queue string) ([]string, error) {
-	return decide(ctx, s, func(d *state.Decision) ([]string, error) { return d.Origins(queue) })
+	names, err := decide(ctx, s, func(d *state.Decision) ([]string, error) { return d.Origins(queue) })
+	for i, name := range names {
+		source, _ := event.OutboxOf(name)
+		names[i], _ = event.TopicOf(source)
+	}
+	return names, err
 }
 
 // DeletedProperties returns the last properties of each queue that had the name at

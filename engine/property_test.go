@@ -343,7 +343,7 @@ func (s *simulation) leaseCommand(token heldToken, queue string) command {
 	lease, delay, next := engine.Lease(token.text), pick(s, 0, 5*time.Second), s.randomMessage(queue)
 	swap := command{"ack and send",
 		func(m *model) string {
-			return m.commit([]modelToken{token.modelToken}, []engine.Outgoing{{queue, next}}, true)
+			return m.commit([]modelToken{token.modelToken}, []engine.Outgoing{{Queue: queue, Message: next}}, true)
 		},
 		func() (string, error) { return describeReceipt(s.AckAndSend(ctx, lease, queue, next)) },
 	}

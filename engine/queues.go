@@ -113,19 +113,34 @@ type QueueQuery struct {
 // Queues lists queues in the byte order of their names, and reports whether
 // more follow.
 func (s *Spool) Queues(ctx context.Context, query QueueQuery) (page []QueueInfo, more bool, err error) {
+	return listByName(ctx, s, query, query.names, func(d *state.Decision, name string) (QueueInfo, error) {
+		found, err := d.Queue(name)
+		return newQueueInfo(found), err
+	})
+}
+
+// nameSource yields the names that follow one, on any goroutine.
+type nameSource func(d *state.Decision, after string) iter.Seq[string]
+
+func (q QueueQuery) names(d *state.Decision, after string) iter.Seq[string] {
+	return d.QueueNames(after, q.Prefix, q.DeadLettersTo)
+}
+
+// listByName returns a page of queues or topics.
+func listByName[T any](ctx context.Context, s *Spool, query QueueQuery, source nameSource, describe func(*state.Decision, string) (T, error)) (page []T, more bool, err error) {
 	limit, err := pageSize(query.Limit)
 	for err == nil && len(page) == 0 {
 		var names []string
-		names, more, err = s.queueNames(ctx, query, limit)
+		names, more, err = s.matchingNames(ctx, query, source, limit)
 		if len(names) == 0 {
 			break
 		}
 		// If all of these have been deleted since, the next names take their place.
 		query.After = names[len(names)-1]
-		page, err = decide(ctx, s, func(d *state.Decision) (found []QueueInfo, _ error) {
+		page, err = decide(ctx, s, func(d *state.Decision) (found []T, _ error) {
 			for _, name := range names {
-				if q, err := d.Queue(name); err == nil {
-					found = append(found, newQueueInfo(q))
+				if item, err := describe(d, name); err == nil {
+					found = append(found, item)
 				}
 			}
 			return found, nil
@@ -134,11 +149,9 @@ func (s *Spool) Queues(ctx context.Context, query QueueQuery) (page []QueueInfo,
 	return page, more, err
 }
 
-// queueNames runs Match outside the spool's turn, as it may be slow.
-func (s *Spool) queueNames(ctx context.Context, query QueueQuery, limit int) (names []string, more bool, err error) {
-	all, err := decide(ctx, s, func(d *state.Decision) (iter.Seq[string], error) {
-		return d.QueueNames(query.After, query.Prefix, query.DeadLettersTo), nil
-	})
+// matchingNames runs Match outside the spool's turn, as it may be slow.
+func (s *Spool) matchingNames(ctx context.Context, query QueueQuery, source nameSource, limit int) (names []string, more bool, err error) {
+	all, err := decide(ctx, s, func(d *state.Decision) (iter.Seq[string], error) { return source(d, query.After), nil })
 	if err != nil {
 		return nil, false, err
 	}

@@ -171,7 +171,7 @@ func (s *Spool) deliveries(b *Buffer, receiptHandles bool) []Delivery {
 	b.deliveries = slices.Grow(b.deliveries[:0], len(b.granted))
 	for i := range b.granted {
 		m := &b.granted[i]
-		payload, details := unpack(m, b.reading.Payloads[i])
+		payload, details := s.unpack(m, b.reading.Payloads[i])
 		b.deliveries = append(b.deliveries, Delivery{
 			Lease:          leases[i*token.Length:][:token.Length],
 			ID:             ID(m.ID),

@@ -9,6 +9,7 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
 	"github.com/bobbin-queue/bobbin/engine/internal/history"
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
+	"github.com/bobbin-queue/bobbin/engine/settings"
 )
 
 // A replay goes in batches small enough that other calls hardly wait for one.
@@ -46,8 +47,10 @@ type Replay struct {
 	spool    *Spool
 	recorder *history.Recorder
 	chosen   history.Selection
-	after    event.Seq
-	release  func()
+	// deliver sends one batch, and returns how many of it count as sent.
+	deliver func(context.Context, []history.Old) (int, error)
+	after   event.Seq
+	release func()
 }
 
 // ReplayProgress counts what has been sent and committed.
@@ -65,25 +68,47 @@ func (s *Spool) PlanReplay(ctx context.Context, queue string, options ReplayOpti
 	case options.Undo && ranged, !options.Undo && options.Position != Position{}:
 		return nil, fault.New(fault.Invalid, "a replay takes a range of time, or undo and perhaps a position, but not both")
 	case !options.To.IsZero() && !options.From.Before(options.To):
-		return nil, fault.New(fault.Invalid, "a replay's range must start before it ends")
+		return nil, errEmptyRange
+	case event.IsHidden(queue):
+		return nil, settings.CheckQueueName(queue)
 	}
+	return s.newReplay(ctx, cmp.Or(options.Into, queue), options.After, func(r *Replay, reader *history.Reader) error {
+		return r.plan(ctx, reader, queue, options)
+	})
+}
+
+var errEmptyRange = fault.New(fault.Invalid, "a replay's range must start before it ends")
+
+func (s *Spool) newReplay(ctx context.Context, into string, after ID, plan func(*Replay, *history.Reader) error) (*Replay, error) {
 	recorder, err := recorderOf(ctx, s.hosted)
 	if err != nil {
 		return nil, err
 	}
-	r := &Replay{Into: cmp.Or(options.Into, queue), spool: s, recorder: recorder, after: event.Seq(options.After.Seq), release: recorder.PauseTrimming()}
-	if err := r.plan(ctx, queue, options); err != nil {
+	r := &Replay{Into: into, spool: s, recorder: recorder, after: event.Seq(after.Seq), release: recorder.PauseTrimming()}
+	reader, err := recorder.Reader(ctx)
+	if err == nil {
+		err = plan(r, reader)
+	}
+	if err != nil {
 		r.Close()
 		return nil, recorder.Classify(err)
 	}
 	return r, nil
 }
 
-func (r *Replay) plan(ctx context.Context, queue string, options ReplayOptions) error {
-	reader, err := r.recorder.Reader(ctx)
-	if err == nil && options.Undo {
+// count reads all that is chosen, and fills in Messages and Bytes.
+func (r *Replay) count(ctx context.Context) (longestTTL time.Duration, err error) {
+	err = r.chosen.Each(ctx, r.after, func(m history.Old) error {
+		r.Messages, r.Bytes, longestTTL = r.Messages+1, r.Bytes+int64(m.Size), max(longestTTL, time.Duration(m.TTLSeconds)*time.Second)
+		return nil
+	})
+	return longestTTL, err
+}
+
+func (r *Replay) plan(ctx context.Context, reader *history.Reader, queue string, options ReplayOptions) (err error) {
+	if options.Undo {
 		r.chosen, err = reader.Removed(ctx, queue, history.Position(options.Position), r.recorder.Source.Now())
-	} else if err == nil {
+	} else {
 		r.chosen, err = reader.SentBetween(queue, instantOr(options.From, 0), instantOr(options.To, event.Never))
 	}
 	if err != nil {
@@ -92,16 +117,12 @@ func (r *Replay) plan(ctx context.Context, queue string, options ReplayOptions) 
 	if options.Undo {
 		r.Undoes = new(newEvent(*r.chosen.Removal))
 	}
+	r.deliver = r.sendAgain
 	probe := state.Send{Queue: r.Into}
-	var longestTTL uint32
-	err = r.chosen.Each(ctx, r.after, func(_ state.ID, m event.Message) error {
-		r.Messages, r.Bytes, longestTTL = r.Messages+1, r.Bytes+int64(m.Size), max(longestTTL, m.TTLSeconds)
-		return nil
-	})
+	probe.LongestTTL, err = r.count(ctx)
 	if err != nil {
 		return err
 	}
-	probe.LongestTTL = time.Duration(longestTTL) * time.Second
 	r.CreatesQueue, err = decide(ctx, r.spool, func(d *state.Decision) (bool, error) {
 		return d.CheckReplay(&probe, r.Messages, r.Bytes, options.Undo, r.chosen.Config)
 	})
@@ -126,35 +147,44 @@ func (r *Replay) Run(ctx context.Context, report func(ReplayProgress) error) (do
 			return done, err
 		}
 	}
-	batch, bytes, last := state.Send{Queue: r.Into}, 0, ID{}
+	var batch []history.Old
+	bytes := 0
 	flush := func() error {
-		var receipt Receipt
-		receipt, failure = r.spool.send(ctx, &batch, nil)
+		var sent int
+		sent, failure = r.deliver(ctx, batch)
 		if failure == nil {
-			done = ReplayProgress{done.Sent + int64(len(batch.Messages)-len(receipt.Duplicates)), last}
-			batch, bytes, r.after = state.Send{Queue: r.Into}, 0, event.Seq(last.Seq)
+			done = ReplayProgress{done.Sent + int64(sent), ID(batch[len(batch)-1].ID)}
+			batch, bytes, r.after = nil, 0, event.Seq(done.Last.Seq)
 			failure = report(done)
 		}
 		return failure
 	}
-	err := r.chosen.Each(ctx, r.after, func(id state.ID, m event.Message) error {
-		batch.HasUniqueKeys = batch.HasUniqueKeys || m.UniqueKey != ""
-		if m.DelayMillis == 0 {
-			batch.Undelayed = append(batch.Undelayed, len(batch.Messages))
-		}
-		batch.Messages, bytes, last = append(batch.Messages, m), bytes+int(m.Size), ID(id)
-		if len(batch.Messages) < replayBatchMessages && bytes < replayBatchBytes {
+	err := r.chosen.Each(ctx, r.after, func(m history.Old) error {
+		batch, bytes = append(batch, m), bytes+int(m.Size)
+		if len(batch) < replayBatchMessages && bytes < replayBatchBytes {
 			return nil
 		}
 		return flush()
 	})
-	if err == nil && len(batch.Messages) > 0 {
+	if err == nil && len(batch) > 0 {
 		err = flush()
 	}
 	if failure != nil {
 		return done, failure
 	}
 	return done, r.recorder.Classify(err)
+}
+
+func (r *Replay) sendAgain(ctx context.Context, batch []history.Old) (sent int, err error) {
+	send := &state.Send{Queue: r.Into, Messages: make([]event.Message, len(batch))}
+	for i, m := range batch {
+		send.Messages[i], send.HasUniqueKeys = m.Message, send.HasUniqueKeys || m.UniqueKey != ""
+		if m.DelayMillis == 0 {
+			send.Undelayed = append(send.Undelayed, i)
+		}
+	}
+	receipt, err := r.spool.send(ctx, send, nil)
+	return len(batch) - len(receipt.Duplicates), err
 }
 
 // Close lets history be trimmed again.

@@ -99,7 +99,7 @@ func (s *Spool) appendHits(ctx context.Context, queue string, hits []Hit, messag
 		m := Stored{MessageInfo: newMessageInfo(view, handles)}
 		switch {
 		case payloads[looked] != nil:
-			m.Payload, m.Details = unpack(view, payloads[looked])
+			m.Payload, m.Details = s.unpack(view, payloads[looked])
 		case !slices.Contains(unreadable, m.ID): // It has gone since it was listed.
 			continue
 		case len(f.text) > 0:

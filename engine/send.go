@@ -48,6 +48,8 @@ type Message struct {
 	// DedupWindow, unless it is 0, takes the place of the queue's for this
 	// message's key: up to 5 minutes.
 	DedupWindow time.Duration
+	// SNS is only for a publish, and may be nil.
+	SNS *SNSParts
 }
 
 // MaxDeliveryLead is how far ahead a message's DeliverAt may be.
@@ -121,6 +123,9 @@ func (s *Spool) AckAndSend(ctx context.Context, lease Lease, queue string, messa
 // messageOverhead is an upper bound on the bytes that the log adds to a payload, beside its group.
 const messageOverhead = 64
 
+// copyOverhead is about what a copy takes in the log and the next checkpoint.
+const copyOverhead = 16
+
 // sends reuses each command's slice of messages, which would be most of what a send allocates.
 var sends = sync.Pool{New: func() any { return new(state.Send) }}
 
@@ -135,6 +140,9 @@ func logBytes(send *state.Send) (bytes int64) {
 	for i := range send.Messages {
 		m := &send.Messages[i]
 		bytes += messageOverhead + int64(m.Size) + int64(len(m.Group)+len(m.UniqueKey))
+	}
+	if send.Publish != nil {
+		bytes += copyOverhead * int64(send.Publish.Copies)
 	}
 	return bytes
 }
@@ -269,6 +277,9 @@ func (m *Message) check() error {
 	if err == nil && len(m.Headers) > 0 {
 		err = checkHeaders(m.Headers)
 		size += 2 * MaxHeaderBytes // That is more than they can take when they are stored.
+	}
+	if parts := m.SNS; parts != nil {
+		size += len(parts.Subject) + len(parts.ForQueue) + len(parts.ForHTTP) + len(parts.ForHTTPS)
 	}
 	switch {
 	case m.Priority < 0 || m.Priority > event.MaxPriority:

@@ -12,6 +12,8 @@ type (
 	Backoff = settings.Backoff
 	// DeadLetter moves a message to another queue after its last attempt.
 	DeadLetter = settings.DeadLetter
+	// Push has a server post each of a queue's messages to a URL.
+	Push = settings.Push
 )
 
 // DefaultSettings returns the settings of a queue that chooses none.

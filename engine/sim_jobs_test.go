@@ -20,7 +20,7 @@ func TestSimulationOfJobs(t *testing.T) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			simulate(t, seed, func(c *cluster) {
 				s := newStorm(c)
-				j := &jobs{storm: s, record: s.records[1], committed: map[string]bool{}}
+				j := &jobs{onSpool: onSpool{s, s.records[1]}, committed: map[string]bool{}}
 				j.setUp()
 				s.alongside = func(keepDoing keepDoing) {
 					for range 3 {
@@ -36,15 +36,20 @@ func TestSimulationOfJobs(t *testing.T) {
 	}
 }
 
-type jobs struct {
+// onSpool is a workload beside a storm's own, on one of its spools.
+type onSpool struct {
 	*storm
 	record *record
+}
+
+type jobs struct {
+	onSpool
 	// committed has the ids of the jobs whose commits were confirmed. The cluster's mutex guards it.
 	committed map[string]bool
 }
 
 // surely repeats a call until it succeeds.
-func (j *jobs) surely(run func(*engine.Spool) error) {
+func (j *onSpool) surely(run func(*engine.Spool) error) {
 	cl := j.newClient(j.record)
 	j.await(time.Minute, func() error { return cl.ask(new(span), run) })
 }
@@ -73,7 +78,7 @@ func (j *jobs) act(cl *client) {
 	j.checkStored(cl)
 	for _, d := range got {
 		half := text(d.ID.String())
-		commit := engine.Commit{Ack: []engine.Lease{d.Lease}, Send: []engine.Outgoing{{"left", half}, {"right", half}}}
+		commit := engine.Commit{Ack: []engine.Lease{d.Lease}, Send: []engine.Outgoing{{Queue: "left", Message: half}, {Queue: "right", Message: half}}}
 		if cl.dawdle() && cl.ask(new(span), func(s *engine.Spool) error { return errOf(s.Commit(ctx, commit)) }) == nil {
 			cl.locked(func() { j.committed[d.ID.String()] = true })
 		}
@@ -101,7 +106,7 @@ func (j *jobs) checkStored(cl *client) {
 	}
 }
 
-func (j *jobs) read(queue string) (all []engine.Stored) {
+func (j *onSpool) read(queue string) (all []engine.Stored) {
 	for query := (engine.MessageQuery{}); ; query.After = all[len(all)-1].ID {
 		var page []engine.Stored
 		j.surely(func(s *engine.Spool) (err error) {

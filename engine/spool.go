@@ -16,18 +16,19 @@ import (
 
 // Spool is a set of queues with one log: the unit of order, of atomicity and of replication.
 type Spool struct {
-	node   *Node
-	hosted *host.Spool
-	uid    string
-	tokens token.Key
+	node     *Node
+	hosted   *host.Spool
+	uid      string
+	identity event.Identity
+	tokens   token.Key
 	// withdrawn is set if the spool may have been deleted.
 	withdrawn atomic.Bool
 }
 
 func newSpool(n *Node, hosted *host.Spool) *Spool {
 	record := hosted.Record()
-	tokens := token.NewKey(event.Identity{SpoolID: record.ID, TokenKey: record.TokenKey})
-	return &Spool{node: n, hosted: hosted, uid: hex.EncodeToString(record.ID[:]), tokens: tokens}
+	identity := event.Identity{SpoolID: record.ID, TokenKey: record.TokenKey}
+	return &Spool{node: n, hosted: hosted, uid: hex.EncodeToString(record.ID[:]), identity: identity, tokens: token.NewKey(identity)}
 }
 
 // Name returns the spool's name.
@@ -69,6 +70,26 @@ type SpoolInfo struct {
 // Describe returns the spool as it is now, from any node.
 func (s *Spool) Describe(ctx context.Context) (SpoolInfo, error) {
 	return describeSpool.OnPrimary(ctx, s.hosted, struct{}{})
+}
+
+// DescribeSome is Describe for only the queues that match picks, unless that is nil.
+// It reads them a page at a time, and only on the primary.
+func (s *Spool) DescribeSome(ctx context.Context, match func(queue string) bool) (SpoolInfo, error) {
+	whole, err := s.Describe(ctx)
+	if match == nil || err != nil {
+		return whole, err
+	}
+	info := SpoolInfo{Name: whole.Name, Stats: Stats{StartedAt: whole.Stats.StartedAt, SampledAt: whole.Stats.SampledAt}}
+	for query := (QueueQuery{Match: match, Limit: state.MaxBatchMessages}); ; {
+		page, more, err := s.Queues(ctx, query)
+		for i := range page {
+			info.Queues, query.After = info.Queues+1, page[i].Name
+			info.Stats.add(&page[i].Stats)
+		}
+		if err != nil || !more {
+			return info, err
+		}
+	}
 }
 
 var describeSpool = cluster.NewRead("describe", func(ctx context.Context, s *host.Spool, _ struct{}) (SpoolInfo, error) {
@@ -125,5 +146,22 @@ func newStats(s state.Stats) Stats {
 		FailedTotal:     s.Failed,
 		DiscardedTotal:  s.Discarded,
 		ExpiredTotal:    s.Expired,
+	}
+}
+
+func (s *Stats) add(other *Stats) {
+	if oldest := other.OldestVisibleAt; !oldest.IsZero() && (s.OldestVisibleAt.IsZero() || oldest.Before(s.OldestVisibleAt)) {
+		s.OldestVisibleAt = oldest
+	}
+	theirs := other.counts()
+	for i, count := range s.counts() {
+		*count += *theirs[i]
+	}
+}
+
+func (s *Stats) counts() []*int64 {
+	return []*int64{
+		&s.Total, &s.DataBytes, &s.Delayed, &s.Visible, &s.Pending, &s.Failed, &s.Unavailable,
+		&s.AddedTotal, &s.AckedTotal, &s.NackedTotal, &s.ReleasedTotal, &s.FailedTotal, &s.DiscardedTotal, &s.ExpiredTotal,
 	}
 }

@@ -35,10 +35,12 @@ type Details struct {
 	TTL time.Duration
 	// Claim is the claim under which it is pending, or 0.
 	Claim ClaimID
+	// Notification may be set for a copy from a topic. It is, if the subscription is Wrapped or to a URL.
+	Notification *Notification
 }
 
-// unpack splits a stored payload into the body and the attributes that follow it.
-func unpack(m *state.MessageView, stored []byte) (payload []byte, details *Details) {
+// unpack splits a stored payload into the body and the attributes, in the form that the message has.
+func (s *Spool) unpack(m *state.MessageView, stored []byte) (payload []byte, details *Details) {
 	x := m.Extra
 	if x == nil || *x == (state.ExtraView{}) {
 		return stored, nil
@@ -49,13 +51,19 @@ func unpack(m *state.MessageView, stored []byte) (payload []byte, details *Detai
 		Sender:          x.Sender,
 		Receives:        int(x.Receives),
 		FirstReceivedAt: cmp.Or(x.FirstReceivedAt, event.Never).Time(),
-		Origin:          x.OriginName,
 		TTL:             time.Duration(x.TTLSeconds) * time.Second,
 	}
 	if m.State == event.Pending {
 		details.Claim = ClaimID(x.Claim)
 	}
-	return stored[:end:end], details
+	if !event.IsHidden(x.OriginName) {
+		details.Origin = x.OriginName
+	}
+	payload = stored[:end:end]
+	if x.Form != event.AsStored {
+		payload, details.Attributes, details.Notification = state.Show(new(m.Message(stored)), &s.identity)
+	}
+	return payload, details
 }
 
 // readStored reads the payloads of messages that a command has returned. It leaves
@@ -116,7 +124,7 @@ func (s *Spool) withPayloads(seen []state.MessageView, payloads [][]byte) []Stor
 	for i := range seen {
 		if m := &seen[i]; payloads[i] != nil {
 			stored := Stored{MessageInfo: newMessageInfo(m, handles), Age: m.Age}
-			stored.Payload, stored.Details = unpack(m, payloads[i])
+			stored.Payload, stored.Details = s.unpack(m, payloads[i])
 			all = append(all, stored)
 		}
 	}

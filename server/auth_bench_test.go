@@ -24,19 +24,12 @@ import (
 
 type requestMaker func(url string, key aws.Credentials) *http.Request
 
-// sendBurst returns a burst of sends, over 64 connections, to a server on a real
-// disk. The request is signed once, so that only the server's work is measured.
-func sendBurst(b *testing.B, withKey bool, makeRequest requestMaker) func() {
+// benchServer serves a node on a real disk, which has the queue "q".
+func benchServer(b *testing.B) (node *engine.Node, address string) {
 	node, err := engine.Open(b.TempDir(), engine.Options{})
 	require.NoError(b, err)
 	_, err = node.Spools()[0].CreateQueue(b.Context(), "q", engine.DefaultSettings())
 	require.NoError(b, err)
-	var key aws.Credentials
-	if withKey {
-		made, secret, err := node.Accounts()[0].CreateKey(engine.KeyInfo{Role: engine.RoleSendOnly})
-		require.NoError(b, err)
-		key = aws.Credentials{AccessKeyID: made.ID, SecretAccessKey: secret}
-	}
 	s, err := server.New(node, server.Options{})
 	require.NoError(b, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -46,12 +39,37 @@ func sendBurst(b *testing.B, withKey bool, makeRequest requestMaker) func() {
 		require.NoError(b, s.Shutdown(context.Background()))
 		require.NoError(b, node.Close())
 	})
+	return node, listener.Addr().String()
+}
 
+// ratioOfRates runs two loads by turns, and returns the second's rate over the first's.
+func ratioOfRates(b *testing.B, loads ...func()) float64 {
+	var spent [2]time.Duration
+	for b.Loop() {
+		for i, load := range loads {
+			start := time.Now()
+			load()
+			spent[i] += time.Since(start)
+		}
+	}
+	return spent[0].Seconds() / spent[1].Seconds()
+}
+
+// sendBurst returns a burst of sends, over 64 connections, with a key on some terms or, if
+// they are nil, with none. The request is signed once, so that only the server's work is measured.
+func sendBurst(b *testing.B, terms *engine.KeyInfo, makeRequest requestMaker) func() {
+	node, address := benchServer(b)
+	var key aws.Credentials
+	if terms != nil {
+		made, secret, err := node.Accounts()[0].CreateKey(*terms)
+		require.NoError(b, err)
+		key = aws.Credentials{AccessKeyID: made.ID, SecretAccessKey: secret}
+	}
 	var request bytes.Buffer
-	require.NoError(b, makeRequest("http://"+listener.Addr().String(), key).Write(&request))
+	require.NoError(b, makeRequest("http://"+address, key).Write(&request))
 	senders := make([]func() error, 64)
 	for i := range senders {
-		senders[i] = repeater(b, listener.Addr().String(), request.Bytes())
+		senders[i] = repeater(b, address, request.Bytes())
 	}
 	return func() {
 		var all errgroup.Group
@@ -81,8 +99,10 @@ func repeater(b *testing.B, address string, request []byte) func() error {
 }
 
 // BenchmarkKeys sends by turns to a server that has a key and to one that has
-// none, and reports how much of the rate the key costs.
+// none, and reports how much of the rate the key costs. It does the same for a key's patterns.
 func BenchmarkKeys(b *testing.B) {
+	plain := engine.KeyInfo{Role: engine.RoleSendOnly}
+	narrow := engine.KeyInfo{Role: engine.RoleSendOnly, Queues: []string{"orders-*", "*-mail", "reports", "q*"}}
 	payload := strings.Repeat("x", 256)
 	post := func(url, body string) *http.Request {
 		request, err := http.NewRequest(http.MethodPost, url, strings.NewReader(body))
@@ -109,16 +129,10 @@ func BenchmarkKeys(b *testing.B) {
 		},
 	} {
 		b.Run(name, func(b *testing.B) {
-			bursts := [2]func(){sendBurst(b, false, makeRequest), sendBurst(b, true, makeRequest)}
-			var spent [2]time.Duration
-			for b.Loop() {
-				for i, burst := range bursts {
-					start := time.Now()
-					burst()
-					spent[i] += time.Since(start)
-				}
-			}
-			b.ReportMetric(100*(1-spent[0].Seconds()/spent[1].Seconds()), "%-of-rate-lost")
+			b.ReportMetric(100*(1-ratioOfRates(b, sendBurst(b, nil, makeRequest), sendBurst(b, &plain, makeRequest))), "%-of-rate-lost")
+		})
+		b.Run(name+"Patterns", func(b *testing.B) {
+			b.ReportMetric(100*(1-ratioOfRates(b, sendBurst(b, &plain, makeRequest), sendBurst(b, &narrow, makeRequest))), "%-of-rate-lost")
 		})
 	}
 }

@@ -19,7 +19,7 @@ import (
 // A native use is named by its last words, and a Zaqar one whole.
 var boundBy = map[string][]string{
 	"SendMessage": {
-		"/send", "/send-batch", "/ack-and-send", "/replay", "/commit?", "PUT " + ownQueue + "/schedules/*s",
+		"/send", "/send-batch", "/ack-and-send", "/replay", "/commit?", "PUT " + ownQueue + "/schedules/*s", "/subscriptions/*q",
 		"POST /v1/queues/*q/messages", "POST /v1.1/queues/*q/messages", "POST /v2/queues/*q/messages",
 	},
 	"ReceiveMessage": {
@@ -28,6 +28,7 @@ var boundBy = map[string][]string{
 		"GET " + ownQueue + "/messages", "GET " + ownQueue + "/messages/*{free}", "POST " + ownQueue + "/redrive",
 		"GET /queues/*q/messages", "GET /queues/*q/messages/*{free}", "DELETE /v2/queues/*q/messages?pop=1",
 		"POST /queues/*q/claims", "GET /queues/*q/claims/*{claim}",
+		"POST /queues/*q/subscriptions", "PATCH /queues/*q/subscriptions/*{webhook}", "/confirm",
 	},
 	"DeleteMessage": {
 		"/ack", "/ack-batch", "/ack-and-send", "/commit", "/discard", "/discard-failed", "POST " + ownQueue + "/redrive",
@@ -41,9 +42,11 @@ var boundBy = map[string][]string{
 	"GetQueueAttributes": {
 		"GET " + ownQueue, "/expiring?retentionSeconds=60",
 		"GET /queues/*q", "HEAD /queues/*q", "GET /queues/*q/metadata", "GET /queues/*q/stats",
+		"GET /queues/*q/subscriptions", "GET /queues/*q/subscriptions/*{webhook}",
 	},
 	"SetQueueAttributes": {
 		"PATCH " + ownQueue, "PUT " + ownQueue + "/schedules/*s", "DELETE " + ownQueue + "/schedules/*s", "PATCH /queues/*q", "PUT /queues/*q/metadata",
+		"DELETE /queues/*q/subscriptions/*{webhook}", "POST /queues/*q/purge",
 	},
 	"PurgeQueue":            {"/purge"},
 	"DeleteQueue":           {"DELETE " + ownQueue + "?mode=force", "DELETE /queues/*q"},
@@ -52,8 +55,8 @@ var boundBy = map[string][]string{
 	"CancelMessageMoveTask": {stopRedrive},
 }
 
-// unbound are the uses that name "q" and tell no more than that it exists, as a listing does.
-var unbound = []string{"PUT /queues/*q", noClaimNamed}
+// unbound are the uses that name "q" and tell no more than that it exists, as a listing does. A grant is bound where it is used.
+var unbound = []string{"PUT /queues/*q", noClaimNamed, "POST /queues/*q/share"}
 
 // denial is a server with history, on which policies single out one full key of acme.
 type denial struct {

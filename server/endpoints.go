@@ -40,9 +40,9 @@ func (s *Server) serveHealth(ctx *fasthttp.RequestCtx) error {
 	} else if len(report.Problems) > 0 {
 		status = "degraded"
 	}
-	// The problems name the spools of every account, so only the operator sees them.
+	// The problems name the spools of every account, as the metrics do.
 	caller, _ := s.gate.IdentifyBearer(ctx, native.Bearer(&ctx.Request.Header))
-	if !caller.IsOperator() {
+	if !caller.MayMonitor() {
 		report.Problems = nil
 	}
 	web.WriteJSON(ctx, code, struct {
@@ -58,6 +58,17 @@ func (s *Server) serveReady(ctx *fasthttp.RequestCtx) error {
 	} else {
 		web.WriteJSON(ctx, fasthttp.StatusOK, map[string]string{"status": "ready"})
 	}
+	return nil
+}
+
+func (s *Server) serveCertificate(ctx *fasthttp.RequestCtx) error {
+	certificate := s.sns.Certificate()
+	if certificate == nil {
+		s.native.Refuse(ctx, fasthttp.StatusNotFound, "the server has signed nothing yet")
+		return nil
+	}
+	ctx.SetContentType("application/x-pem-file")
+	ctx.SetBody(certificate)
 	return nil
 }
 

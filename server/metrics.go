@@ -10,20 +10,16 @@ import (
 	"github.com/bobbin-queue/bobbin/server/internal/native"
 )
 
-// mayScrape admits a read-only key so that a monitor need not hold the operator's.
-func mayScrape(c access.Caller) bool {
-	return c.IsOperator() || (c.Account.Info().Name == engine.DefaultAccount && c.BoundTo() == "" && c.Key.Info().Role == engine.RoleReadOnly)
-}
-
 // serveMetrics does not count against the account's request rate, since a server
 // that is at that cap most needs watching.
 func (s *Server) serveMetrics(ctx *fasthttp.RequestCtx) error {
 	caller, err := s.gate.IdentifyBearer(ctx, native.Bearer(&ctx.Request.Header))
-	if err != nil {
-		return err
+	if err == nil && !caller.MayMonitor() {
+		err = fault.New(fault.Forbidden, "metrics need a metrics, read-only or admin key of the account %q, bound to no spool or queues", engine.DefaultAccount)
 	}
-	if !mayScrape(caller) {
-		return fault.New(fault.Forbidden, "metrics need an admin or read-only key of the account %q, bound to no spool", engine.DefaultAccount)
+	if err != nil {
+		s.gate.Audit(ctx, caller, &access.Act{API: "native", Action: "GET /metrics"}, err)
+		return err
 	}
 	s.scraping.Lock()
 	defer s.scraping.Unlock()

@@ -19,6 +19,7 @@ security:
 tags:
   - {name: messages, description: "Sending, receiving and settling"}
   - {name: queues, description: Queues and their settings}
+  - {name: topics, description: "Topics, their subscriptions, and publishing"}
   - {name: repair, description: "Looking at messages without leasing them, and sending them again"}
   - {name: history, description: "What has happened, and replay"}
   - {name: accounts, description: "Accounts, spools and keys. These need an admin key."}
@@ -382,6 +383,10 @@ paths:
           application/json: {schema: {$ref: "#/components/schemas/Settings"}}
       responses:
         "204": {description: Done}
+        "200":
+          description: Done, and the server has made the secret of a push
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Queue"}}
         default: {$ref: "#/components/responses/Error"}
     delete:
       operationId: deleteQueue
@@ -698,6 +703,7 @@ paths:
         - {name: from, in: query, schema: {type: string}, description: "The first position wanted, or oldest"}
         - {name: after, in: query, schema: {type: string}, description: The last position had}
         - {name: queue, in: query, schema: {type: string}, description: Only this queue}
+        - {name: topic, in: query, schema: {type: string}, description: Only this topic}
         - {name: kind, in: query, schema: {type: string}, description: "Only these kinds, with commas between them"}
         - {name: follow, in: query, schema: {type: boolean, default: true}, description: With false it stops at the present}
       responses:
@@ -724,6 +730,256 @@ paths:
           content:
             application/x-ndjson: {schema: {$ref: "#/components/schemas/Replay"}}
             application/json: {schema: {$ref: "#/components/schemas/Replay"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/spools/{spool}/topics:
+    parameters:
+      - $ref: "#/components/parameters/spool"
+    get:
+      operationId: listTopics
+      tags: [topics]
+      summary: "List topics"
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/after"
+        - {name: match, in: query, schema: {type: string}, description: "An RE2 expression that a name must contain"}
+      responses:
+        "200":
+          description: By name
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/TopicPage"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/spools/{spool}/topics/{topic}:
+    parameters:
+      - $ref: "#/components/parameters/spool"
+      - $ref: "#/components/parameters/topic"
+    get:
+      operationId: describeTopic
+      tags: [topics]
+      summary: "Describe a topic"
+      responses:
+        "200":
+          description: The topic
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Topic"}}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: createTopic
+      tags: [topics]
+      summary: "Create a topic"
+      requestBody:
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/TopicSettings"}}
+      responses:
+        "201":
+          description: Created
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Topic"}}
+        default: {$ref: "#/components/responses/Error"}
+    patch:
+      operationId: updateTopic
+      tags: [topics]
+      summary: "Change some settings"
+      requestBody:
+        required: true
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/TopicSettings"}}
+      responses:
+        "204": {description: Done}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteTopic
+      tags: [topics]
+      summary: "Delete a topic and its subscriptions"
+      responses:
+        "204": {description: Done}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/spools/{spool}/topics/{topic}/publish:
+    parameters:
+      - $ref: "#/components/parameters/spool"
+      - $ref: "#/components/parameters/topic"
+    post:
+      operationId: publish
+      tags: [topics]
+      summary: "Publish a message"
+      description: "The body is the payload, whatever its type. It is at most 64 KiB, or the topic's maxMessageBytes. Each header Bobbin-Header-NAME travels with it."
+      parameters:
+        - $ref: "#/components/parameters/delaySeconds"
+        - $ref: "#/components/parameters/delay"
+        - $ref: "#/components/parameters/dedupString"
+        - $ref: "#/components/parameters/dedupHash"
+        - $ref: "#/components/parameters/group"
+        - $ref: "#/components/parameters/priority"
+        - $ref: "#/components/parameters/deliverAt"
+        - $ref: "#/components/parameters/types"
+        - $ref: "#/components/parameters/traceparent"
+        - $ref: "#/components/parameters/tracestate"
+        - $ref: "#/components/parameters/idempotencyKey"
+      requestBody:
+        content:
+          application/octet-stream: {schema: {$ref: "#/components/schemas/Payload"}}
+      responses:
+        "201":
+          description: Stored
+          headers:
+            Spooler-Message-Id: {$ref: "#/components/headers/Spooler-Message-Id"}
+        "200":
+          description: "A duplicate or a repeat, with the first id"
+          headers:
+            Spooler-Message-Id: {$ref: "#/components/headers/Spooler-Message-Id"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/spools/{spool}/topics/{topic}/publish-batch:
+    parameters:
+      - $ref: "#/components/parameters/spool"
+      - $ref: "#/components/parameters/topic"
+    post:
+      operationId: publishBatch
+      tags: [topics]
+      summary: "Publish up to 1,000 messages, all or none"
+      parameters:
+        - $ref: "#/components/parameters/delaySeconds"
+        - $ref: "#/components/parameters/delay"
+        - $ref: "#/components/parameters/group"
+        - $ref: "#/components/parameters/priority"
+        - $ref: "#/components/parameters/deliverAt"
+        - $ref: "#/components/parameters/types"
+        - $ref: "#/components/parameters/traceparent"
+        - $ref: "#/components/parameters/tracestate"
+        - $ref: "#/components/parameters/idempotencyKey"
+      requestBody:
+        required: true
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/Batch"}}
+          application/x-ndjson: {schema: {type: string, description: One payload a line}}
+          application/vnd.bobbin.described-frames: {schema: {$ref: "#/components/schemas/Frames"}}
+          application/vnd.bobbin.frames: {schema: {$ref: "#/components/schemas/Frames"}}
+      responses:
+        "201":
+          description: Stored
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Receipt"}}
+        "200":
+          description: "A repeat, with the first ids"
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Receipt"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/spools/{spool}/topics/{topic}/messages/{id}/history:
+    parameters:
+      - $ref: "#/components/parameters/spool"
+      - $ref: "#/components/parameters/topic"
+      - $ref: "#/components/parameters/id"
+    get:
+      operationId: describePublish
+      tags: [topics]
+      summary: "Show where a published message went"
+      responses:
+        "200":
+          description: Its publish and its copies
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/PublishHistory"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/spools/{spool}/topics/{topic}/subscriptions:
+    parameters:
+      - $ref: "#/components/parameters/spool"
+      - $ref: "#/components/parameters/topic"
+    get:
+      operationId: listSubscriptions
+      tags: [topics]
+      summary: "List a topic's subscriptions"
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/after"
+      responses:
+        "200":
+          description: By name
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/SubscriptionPage"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/spools/{spool}/topics/{topic}/subscriptions/{name}:
+    parameters:
+      - $ref: "#/components/parameters/spool"
+      - $ref: "#/components/parameters/topic"
+      - $ref: "#/components/parameters/subscription"
+    get:
+      operationId: describeSubscription
+      tags: [topics]
+      summary: "Describe a subscription"
+      responses:
+        "200":
+          description: The subscription
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Subscription"}}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: subscribe
+      tags: [topics]
+      summary: "Subscribe a queue, or replace its terms"
+      requestBody:
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/SubscriptionTerms"}}
+      responses:
+        "201":
+          description: Made
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Subscription"}}
+        "200":
+          description: Replaced
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Subscription"}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: unsubscribe
+      tags: [topics]
+      summary: "End a subscription"
+      responses:
+        "204": {description: Done}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/spools/{spool}/topics/{topic}/subscriptions/{name}/replay:
+    parameters:
+      - $ref: "#/components/parameters/spool"
+      - $ref: "#/components/parameters/topic"
+      - $ref: "#/components/parameters/subscription"
+    post:
+      operationId: replayTopic
+      tags: [topics]
+      summary: "Give a subscription old messages"
+      requestBody:
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/TopicReplayTerms"}}
+      responses:
+        "200":
+          description: "A line after each batch, or one for a dry run. A failure is a last line {error, status}."
+          content:
+            application/x-ndjson: {schema: {$ref: "#/components/schemas/Replay"}}
+            application/json: {schema: {$ref: "#/components/schemas/Replay"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/spools/{spool}/pushes:
+    parameters:
+      - $ref: "#/components/parameters/spool"
+    get:
+      operationId: listPushes
+      tags: [queues]
+      summary: "List the URLs that messages are pushed to"
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/after"
+      responses:
+        "200":
+          description: Each with its backlog and its last call
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/PushTargetPage"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/spools/{spool}/pushes/resume:
+    parameters:
+      - $ref: "#/components/parameters/spool"
+    post:
+      operationId: resumePushes
+      tags: [queues]
+      summary: "Start the pushes that a restore has held"
+      responses:
+        "200":
+          description: How many
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Resumed"}}
         default: {$ref: "#/components/responses/Error"}
   /admin/v1/accounts:
     get:
@@ -943,6 +1199,28 @@ paths:
           content:
             application/json: {schema: {$ref: "#/components/schemas/RecoveryPoint"}}
         default: {$ref: "#/components/responses/Error"}
+  /admin/v1/audit:
+    get:
+      operationId: listActs
+      tags: [accounts]
+      summary: "Read the audit log"
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/after"
+        - {name: account, in: query, schema: {type: string}, description: "Only the acts with this one"}
+        - {name: key, in: query, schema: {type: string}, description: "Only the acts with this one"}
+        - {name: spool, in: query, schema: {type: string}, description: "Only the acts with this one"}
+        - {name: target, in: query, schema: {type: string}, description: "Only the acts with this one"}
+        - {name: action, in: query, schema: {type: string}, description: "Such as queue.purge, or queue for all of that kind"}
+        - {name: outcome, in: query, schema: {type: string, enum: [done, refused, unknown]}, description: "Only the acts that ended so"}
+        - {name: since, in: query, schema: {type: string, format: date-time}, description: "The earliest time"}
+        - {name: until, in: query, schema: {type: string, format: date-time}, description: "The time before which"}
+      responses:
+        "200":
+          description: Oldest first. A page may be empty and have a next.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/ActPage"}}
+        default: {$ref: "#/components/responses/Error"}
   /admin/v1/clock:
     get:
       operationId: describeClocks
@@ -1109,6 +1387,8 @@ components:
   parameters:
     spool: {name: spool, in: path, required: true, schema: {type: string}, description: Every account has the spool default}
     queue: {name: queue, in: path, required: true, schema: {type: string}}
+    topic: {name: topic, in: path, required: true, schema: {type: string}}
+    subscription: {name: name, in: path, required: true, schema: {type: string}, description: "Its queue, or its id"}
     account: {name: account, in: path, required: true, schema: {type: string}}
     node: {name: node, in: path, required: true, schema: {type: string}}
     id: {name: id, in: path, required: true, schema: {type: string}}
@@ -1172,7 +1452,7 @@ components:
     Payload: {type: string, format: binary}
     Frames: {type: string, format: binary, description: "Each frame is a 4-byte big-endian length, and that many bytes"}
     State: {type: string, enum: [delayed, visible, pending, failed, unavailable]}
-    Role: {type: string, enum: [admin, full, send-only, receive-only, read-only]}
+    Role: {type: string, enum: [admin, full, worker, send-only, receive-only, read-only, metrics]}
     Error:
       type: object
       required: [message]
@@ -1206,8 +1486,7 @@ components:
         send: {type: array, maxItems: 1000, items: {$ref: "#/components/schemas/Outgoing"}}
     Outgoing:
       type: object
-      description: A NewMessage and its queue
-      required: [queue]
+      description: A NewMessage, and its queue or else its topic
       properties:
         queue: {type: string}
         body: {type: string}
@@ -1220,6 +1499,7 @@ components:
         uniqueKey: {type: string}
         headers: {$ref: "#/components/schemas/Headers"}
         headerTypes: {$ref: "#/components/schemas/HeaderTypes"}
+        topic: {type: string, description: "In place of queue"}
     Schedule:
       type: object
       required: [cron]
@@ -1315,6 +1595,7 @@ components:
         dedupWindowSeconds: {type: integer, format: int64, minimum: 0, maximum: 300, description: "How long a dedup key is remembered. With 0 keys are refused. A change forgets all keys, except on a FIFO queue. Default: 0."}
         retentionSeconds: {type: integer, format: int64, minimum: 0, nullable: true, description: "How long a message is kept after it first becomes visible. At most the plan's cap, or 100 years. Default: the plan's."}
         fifo: {type: boolean, description: "Delivers each group in order, and cannot be changed later. Default: false."}
+        push: {$ref: "#/components/schemas/Push"}
         effectiveRetentionSeconds: {type: integer, format: int64, description: "Read-only: the retention within the plan's cap. 0 is for ever."}
     Backoff:
       type: object
@@ -1478,6 +1759,11 @@ components:
         uniqueKey: {type: string}
         error: {type: string, description: The reason of a nack or a fail}
         schedule: {type: string}
+        topic: {type: string, description: "The one that it concerns, or that a copy came from"}
+        original: {type: string, description: "The id of the publish that a copy was made of"}
+        subscription: {type: string, description: "Its queue, or else its id"}
+        filtered: {type: integer, format: int64, description: "How many subscriptions did not want a published message"}
+        replayed: {type: boolean}
     MessageHistory:
       type: object
       required: [id, items, complete]
@@ -1546,6 +1832,8 @@ components:
         role: {$ref: "#/components/schemas/Role"}
         spool: {type: string, description: Binds the key to one}
         label: {type: string}
+        queues: {type: array, items: {type: string}, description: "The only queues and topics that it may use; * is any run of characters"}
+        expiresAt: {type: string, format: date-time}
     Key:
       type: object
       required: [id, role, createdAt, revoked]
@@ -1557,6 +1845,9 @@ components:
         createdAt: {type: string, format: date-time}
         revoked: {type: boolean}
         secret: {type: string}
+        queues: {type: array, items: {type: string}, description: "The only queues and topics that it may use; * is any run of characters"}
+        expiresAt: {type: string, format: date-time}
+        lastUsedAt: {type: string, format: date-time, description: "Up to 10 minutes behind"}
     Identity:
       type: object
       required: [account, role, rights, spools]
@@ -1566,6 +1857,7 @@ components:
         role: {$ref: "#/components/schemas/Role"}
         rights: {type: array, items: {type: string, enum: [describe, read, send, receive, manage, administer]}}
         spools: {type: array, items: {type: string}}
+        queues: {type: array, items: {type: string}, description: "The only queues and topics that it may use; * is any run of characters"}
     Replication:
       type: object
       properties:
@@ -1726,4 +2018,139 @@ components:
       required: [items]
       properties:
         items: {type: array, items: {$ref: "#/components/schemas/Key"}}
+        next: {type: string}
+    TopicSettings:
+      type: object
+      properties:
+        fifo: {type: boolean, description: "Cannot be changed later"}
+        maxMessageBytes: {type: integer, format: int64, description: "As a queue's"}
+        archiveSeconds: {type: integer, format: int64, description: "How long messages are kept for SNS's replays. Setting 0 erases them."}
+    Topic:
+      type: object
+      required: [name, createdAt, settings, subscriptions, stats]
+      properties:
+        name: {type: string}
+        createdAt: {type: string, format: date-time}
+        settings: {$ref: "#/components/schemas/TopicSettings"}
+        subscriptions: {type: integer, format: int64}
+        stats: {$ref: "#/components/schemas/TopicStats"}
+    TopicStats:
+      type: object
+      required: [publishedTotal, deliveredTotal, filteredTotal, deadLetteredTotal, droppedTotal, archived]
+      properties:
+        publishedTotal: {type: integer, format: int64}
+        deliveredTotal: {type: integer, format: int64}
+        filteredTotal: {type: integer, format: int64}
+        deadLetteredTotal: {type: integer, format: int64}
+        droppedTotal: {type: integer, format: int64}
+        archived: {type: integer, format: int64}
+    SubscriptionTerms:
+      type: object
+      properties:
+        filter: {type: object, nullable: true, description: A filter policy}
+        filterOnBody: {type: boolean, description: "The filter looks at the payload, and not at the headers"}
+        envelope: {type: boolean, description: "Wraps each message as SNS does"}
+        deadLetterQueue: {type: string, description: "Gets what cannot be delivered"}
+    Subscription:
+      type: object
+      required: [id, topic, createdAt]
+      properties:
+        id: {type: string}
+        topic: {type: string}
+        queue: {type: string}
+        url: {type: string, description: "In place of queue, for one made through SNS"}
+        createdAt: {type: string, format: date-time}
+        filter: {type: object, nullable: true, description: A filter policy}
+        filterOnBody: {type: boolean, description: "The filter looks at the payload, and not at the headers"}
+        envelope: {type: boolean, description: "Wraps each message as SNS does"}
+        deadLetterQueue: {type: string, description: "Gets what cannot be delivered"}
+        paused: {type: boolean, description: "It gets nothing for now"}
+    TopicReplayTerms:
+      type: object
+      properties:
+        from: {type: string, format: date-time, description: "By default, all that history has"}
+        to: {type: string, format: date-time, description: "By default, when the subscription began"}
+        after: {type: string, description: "The last of a replay that was cut short"}
+        dryRun: {type: boolean}
+    PublishHistory:
+      type: object
+      required: [id, snsMessageId, items, filteredBy]
+      properties:
+        id: {type: string}
+        snsMessageId: {type: string}
+        items: {type: array, items: {$ref: "#/components/schemas/Event"}}
+        filteredBy: {type: array, items: {type: string}}
+    Push:
+      type: object
+      nullable: true
+      description: Has the server post each message to a URL. It is set as a whole, and null turns it off.
+      required: [url]
+      properties:
+        url: {type: string, description: "It reads back with **** for its credentials"}
+        secret: {type: string, description: "whsec_ and base64. A reply has it only if the server has just made it."}
+        concurrency: {type: integer, minimum: 0, maximum: 1000, default: 32}
+        timeoutSeconds: {type: integer, minimum: 0, maximum: 900, default: 30}
+        headers: {type: object, additionalProperties: {type: string}, description: "Each value reads back as ****"}
+        held: {type: boolean, description: "Read-only: a restore has stopped it"}
+    PushTarget:
+      type: object
+      required: [url, backlog, failed, failures]
+      properties:
+        queue: {type: string}
+        topic: {type: string}
+        subscription: {type: string}
+        url: {type: string}
+        held: {type: boolean}
+        backlog: {type: integer, format: int64}
+        failed: {type: integer, format: int64, description: "Messages that have used up their attempts"}
+        lastAt: {type: string, format: date-time}
+        lastStatus: {type: integer, format: int64, description: "Absent if the call had no reply"}
+        failures: {type: integer, format: int64, description: "Calls in a row that have failed"}
+        lastError: {type: string}
+        lastErrorAt: {type: string, format: date-time}
+    Resumed:
+      type: object
+      required: [resumed]
+      properties:
+        resumed: {type: integer, format: int64}
+    Act:
+      type: object
+      required: [position, time, action, outcome]
+      properties:
+        position: {type: string}
+        time: {type: string, format: date-time}
+        action: {type: string, description: "Such as queue.purge"}
+        outcome: {type: string, enum: [done, refused, unknown]}
+        key: {type: string}
+        from: {type: string}
+        api: {type: string}
+        node: {type: string}
+        account: {type: string}
+        spool: {type: string}
+        target: {type: string}
+        detail: {type: string}
+        skipped: {type: integer, format: int64, description: "Acts just before it that were left out"}
+    TopicPage:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Topic"}}
+        next: {type: string}
+    SubscriptionPage:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Subscription"}}
+        next: {type: string}
+    PushTargetPage:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/PushTarget"}}
+        next: {type: string}
+    ActPage:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Act"}}
         next: {type: string}

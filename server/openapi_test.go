@@ -54,7 +54,8 @@ func TestOpenAPIHasEveryFieldOfTheClientsShapes(t *testing.T) {
 		client.HistorySettings{}, client.History{}, client.Gap{}, client.Event{}, client.MessageHistory{}, client.ReplayTerms{}, client.Replay{},
 		client.Account{}, client.AccountChange{}, client.Caps{}, client.KeyTerms{}, client.Key{}, client.Identity{}, client.Replication{},
 		client.SpoolReplicas{}, client.Member{}, client.Cluster{}, client.Node{}, client.NodeAddress{}, client.NodeChoice{}, client.Removal{}, client.RecoveryPoint{},
-		client.Follower{}, client.Following{}, client.Schedule{},
+		client.Follower{}, client.Following{}, client.Schedule{}, client.Topic{}, client.TopicSettings{}, client.TopicStats{}, client.Subscription{},
+		client.SubscriptionTerms{}, client.TopicReplayTerms{}, client.PublishHistory{}, client.Push{}, client.PushTarget{}, client.Act{},
 	} {
 		var fields []string
 		for _, field := range reflect.VisibleFields(reflect.TypeOf(shape)) {

@@ -14,6 +14,7 @@ import (
 	"github.com/bobbin-queue/bobbin/server"
 	"github.com/bobbin-queue/bobbin/server/internal/native"
 	"github.com/bobbin-queue/bobbin/server/internal/servertest"
+	"github.com/bobbin-queue/bobbin/server/internal/sns"
 	"github.com/bobbin-queue/bobbin/server/internal/sqs"
 	"github.com/bobbin-queue/bobbin/server/internal/zaqar"
 )
@@ -29,8 +30,10 @@ type frontDoor struct {
 var (
 	routeNames   = regexp.MustCompile(`\*[^/?]*`)
 	zaqarVersion = regexp.MustCompile(` /v[0-9.]+`)
+	// namesNothing finds a request that a key for other queues may make.
+	namesNothing = regexp.MustCompile(`^(GET (/queues|/v1/whoami|/v1/spools/\*default(/queues|/topics|/pushes|/history|/events.*)?)?|List(Queues|Topics|Subscriptions))$`)
 	// acmesOwn finds a request that can mean nothing in another account.
-	acmesOwn = regexp.MustCompile(`\{(lease|handle|receipt|claim|number|task|acme)\}`)
+	acmesOwn = regexp.MustCompile(`\{(lease|handle|receipt|claim|number|task|acme|webhook)\}`)
 )
 
 func TestEveryRouteAdmitsOnlyWhomItShould(t *testing.T) {
@@ -39,6 +42,7 @@ func TestEveryRouteAdmitsOnlyWhomItShould(t *testing.T) {
 		{native.Routes(), nativeUses, user.native, "401 unauthenticated", "401 unauthenticated", "401 unauthenticated", "403 forbidden"},
 		{zaqar.Routes(), zaqarUses, user.zaqar, "401", "401", "401", "403"},
 		{sqs.Actions(), sqsUses, user.sqs, "403 MissingAuthenticationToken", "403 SignatureDoesNotMatch", "403 InvalidClientTokenId", "403 AccessDenied"},
+		{sns.Actions(), snsUses, user.sns, "403 MissingAuthenticationToken", "403 SignatureDoesNotMatch", "403 InvalidClientTokenId", "403 AuthorizationError"},
 	} {
 		unused := slices.Clone(door.uses)
 		for _, route := range door.routes {
@@ -69,8 +73,8 @@ func (door frontDoor) walk(t *testing.T, use routeUse, line string) {
 	if options.Dir != "" {
 		require.NoError(t, acme.home.ConfigureHistory(t.Context(), func(s *engine.HistorySettings) { s.KeepPayloads = true }))
 	}
-	roles := map[rune]user{'o': r.user("default", engine.RoleAdmin, "")}
-	for letter, role := range map[rune]engine.Role{'a': "admin", 'f': "full", 's': "send-only", 'r': "receive-only", 'l': "read-only"} {
+	roles := map[rune]user{'o': r.user("default", engine.RoleAdmin, ""), 'm': r.user("default", engine.RoleMetrics, "")}
+	for letter, role := range map[rune]engine.Role{'a': "admin", 'f': "full", 'w': "worker", 's': "send-only", 'r': "receive-only", 'l': "read-only"} {
 		roles[letter] = r.user("acme", role, "")
 	}
 	revoked, outsider := r.user("acme", engine.RoleAdmin, ""), r.user("rival", engine.RoleAdmin, "")
@@ -104,16 +108,31 @@ func (door frontDoor) walk(t *testing.T, use routeUse, line string) {
 	}
 	boundAside := r.user("acme", engine.RoleFull, "side")
 	roles['b'] = r.user("acme", engine.RoleFull, "default")
-	who, isAdminRoute := strings.Replace(use.who, "f", "fb", 1), strings.Contains(line, " /admin/")
+	roles['p'] = r.narrowUser("acme", "q", "t", "new", "priv*")
+	beside := r.narrowUser("acme", "qx*", "other")
+	who, isAdminRoute := strings.Replace(use.who, "f", "fbp", 1), strings.Contains(line, " /admin/")
+	if use.route == resumePushes {
+		who = strings.TrimSuffix(who, "p")
+	}
 
 	before := r.holdings()
-	requireOutcome(t, door.noKey, try(user{r: r}), "no key")
+	if noKey, isLink := asLinks[use.route]; isLink {
+		guess := strings.ReplaceAll(fill.Replace(use.body), "-secret", "-guess")
+		requireOutcome(t, noKey, door.do(user{r: r}, line, guess), "no key")
+	} else {
+		requireOutcome(t, door.noKey, try(user{r: r}), "no key")
+	}
 	requireOutcome(t, door.wrongKey, try(user{r, roles['a'].id, "bobbin_" + xs(33)}), "a wrong key")
 	requireOutcome(t, door.revokedKey, try(revoked), "a revoked key")
-	for _, letter := range "afbsrl" {
+	for _, letter := range "afbpwmsrl" {
 		if !strings.ContainsRune(who, letter) {
 			requireOutcome(t, door.forbidden, try(roles[letter]), "role", string(letter))
 		}
+	}
+	if got := try(beside); namesNothing.MatchString(use.route) {
+		require.NotRegexp(t, `private|\b[qt]\b`, requireOutcome(t, "ok", got).Body, "a listing shows what the patterns leave out")
+	} else {
+		requireOutcome(t, door.forbidden, got, "a key for other queues")
 	}
 	require.Equal(t, before, r.holdings(), "a refused request changed something")
 
@@ -129,7 +148,8 @@ func (door frontDoor) walk(t *testing.T, use routeUse, line string) {
 			requireOutcome(t, door.forbidden, got, home)
 		}
 		if acmesOwn.MatchString(line + use.body + use.header) {
-			harmless := got.Status == 204 && strings.Contains(line, "{claim}") // Zaqar's deletes of what is not there succeed.
+			harmless := got.Status == 204 && (strings.Contains(line, "{claim}") || strings.Contains(line, "{webhook}")) // Zaqar's deletes of what is not there succeed.
+			harmless = harmless || (u == boundAside && (line == "DeleteTopic" || line == "Unsubscribe"))                // So do those of SNS.
 			require.True(t, got.Status >= 400 || harmless, "%s: %d %s", home, got.Status, got.Body)
 		} else if got.Status < 300 {
 			require.True(t, u == boundAside || !strings.Contains(got.Body, "acme"), got.Body)
@@ -182,12 +202,43 @@ func (r rig) stock(owner tenant, word string) []string {
 	claim := sure(home.Claim(ctx, "q", 1, engine.ClaimTerms{Length: time.Minute, Grace: time.Minute}))(t)
 	listed, _, err := home.Messages(ctx, "q", engine.MessageQuery{})
 	require.NoError(t, err)
-	return []string{
+	return append(r.stockTopic(owner, word),
 		"{acme}", owner.Info().Name, "{number}", owner.Info().Number,
 		"{handle}", string(listed[0].Handle), "{lease}", string(leased[1].Lease), "{receipt}", string(held[0].Lease),
 		"{claim}", fmt.Sprintf("%016x", uint64(claim.ID)), "{claimed}", sent.IDs[3].String(), "{free}", sent.IDs[7].String(),
+	)
+}
+
+// stockTopic makes the topic "t", and subscriptions of each kind. Those to URLs are paused, and of no API, so nothing is called.
+func (r rig) stockTopic(owner tenant, word string) []string {
+	t, ctx, home := r.t, r.t.Context(), owner.home
+	for _, topic := range []string{"t", "new"} {
+		_ = home.DeleteTopic(ctx, topic) // It need not be there.
+	}
+	properties := func(name, value string) engine.Properties {
+		return engine.Properties{}.Edit(func(values map[string]string) { values[name] = value })
+	}
+	sure(home.CreateTopic(ctx, "t", engine.TopicConfig{Properties: properties("sns.Policy", topicPolicy)}))(t)
+	subscribe := func(source engine.Source, to string, edit engine.SubscriptionEdit) string {
+		sub, _, err := home.Subscribe(ctx, source, to, edit)
+		require.NoError(t, err)
+		return sub.ID
+	}
+	paused := func(sub *engine.Subscription, _ bool) error {
+		sub.Paused, sub.Properties = true, properties("sns.Token", tokenFor(sub.ID))
+		return nil
+	}
+	return []string{
+		"{subscription}", subscribe(engine.Source{Topic: "t"}, word, nil),
+		"{published}", sure(home.Publish(ctx, "t", engine.Message{Payload: []byte(word)}))(t).IDs[0].String(),
+		"{token}", tokenFor(subscribe(engine.Source{Topic: "t"}, "http://never-called.test/"+word, paused)),
+		"{webhook}", subscribe(engine.Source{Queue: "q"}, "http://never-called.test/"+word, paused),
 	}
 }
+
+const topicPolicy = `{"Statement":[{"Sid":"third","Effect":"Allow","Principal":{"AWS":"333333333333"},"Action":"sns:Publish","Resource":"*"}]}`
+
+func tokenFor(subscription string) string { return subscription + "-secret" }
 
 func TestReceiverCannotDeleteWithAClaimThatDoesNotHoldTheMessage(t *testing.T) {
 	r := newRig(t, "")

@@ -5,13 +5,13 @@ import (
 	"strings"
 )
 
-// Who may use a route, as letters: admin, full, send-only, receive-only and
-// read-only ("l", for looking) in the account, and the operator.
+// Who may use a route, as letters: admin, full, worker, send-only, receive-only and
+// read-only ("l", for looking) in the account, and the operator. The role metrics may use none.
 const (
-	anyRole   = "afsrl"
+	anyRole   = "afwsrl"
 	managers  = "af"
-	senders   = "afs"
-	receivers = "afr"
+	senders   = "afws"
+	receivers = "afwr"
 	readers   = "afl"
 	admins    = "ao"
 	operator  = "o"
@@ -25,11 +25,14 @@ type routeUse struct{ route, who, body, header string }
 const (
 	ownSpool  = "/v1/spools/*default"
 	ownQueue  = ownSpool + "/queues/*q"
+	ownTopic  = ownSpool + "/topics/*t"
 	accounts  = "/admin/v1/accounts"
 	sideSpool = accounts + "/*{acme}/spools/*side"
 
 	byLease, byHandle = "Spooler-Lease: {lease}", "Spooler-Handle: {handle}"
 
+	// resumePushes acts on a whole spool, so no key with patterns may use it.
+	resumePushes = "POST " + ownSpool + "/pushes/resume"
 	// stopRedrive needs a task to be running.
 	stopRedrive = "DELETE " + ownQueue + "/redrive"
 )
@@ -43,7 +46,7 @@ var nativeUses = []routeUse{
 	{"POST " + ownSpool + "/release", receivers, "", byLease},
 	{"POST " + ownSpool + "/renew", receivers, "", byLease},
 	{"POST " + ownSpool + "/ack-batch", receivers, "{lease}", ""},
-	{"POST " + ownSpool + "/ack-and-send", managers, "a", byLease + "\nSpooler-Queue: q"},
+	{"POST " + ownSpool + "/ack-and-send", "afw", "a", byLease + "\nSpooler-Queue: q"},
 	{"POST " + ownSpool + "/commit", receivers, `{"ack":["{lease}"]}`, ""},
 	{"POST " + ownSpool + "/commit?", senders, `{"send":[{"queue":"q","body":"a"}]}`, ""},
 	{"GET " + ownQueue + "/schedules", readers, "", ""},
@@ -80,6 +83,24 @@ var nativeUses = []routeUse{
 	{"GET " + ownQueue + "/messages/*{free}/history", readers, "", ""},
 	{"POST " + ownQueue + "/replay", managers, `{"from":"2030-01-01T00:00:00Z"}`, ""},
 
+	{"GET " + ownSpool + "/topics", anyRole, "", ""},
+	{"GET " + ownTopic, anyRole, "", ""},
+	{"PUT " + ownSpool + "/topics/*new", managers, `{"fifo":true}`, ""},
+	{"PATCH " + ownTopic, managers, `{"maxMessageBytes":2048}`, ""},
+	{"DELETE " + ownTopic, managers, "", ""},
+	{"POST " + ownTopic + "/publish", senders, "a", ""},
+	{"POST " + ownTopic + "/publish-batch", senders, "a\nb", asLines},
+	{"POST " + ownSpool + "/commit?", senders, `{"send":[{"topic":"t","body":"a"}]}`, ""},
+	{"GET " + ownTopic + "/messages/*{published}/history", readers, "", ""},
+	{"GET " + ownTopic + "/subscriptions", anyRole, "", ""},
+	{"GET " + ownTopic + "/subscriptions/*private", anyRole, "", ""},
+	{"PUT " + ownTopic + "/subscriptions/*q", managers, `{"filter":{"a":["b"]}}`, ""},
+	{"DELETE " + ownTopic + "/subscriptions/*private", managers, "", ""},
+	{"POST " + ownTopic + "/subscriptions/*private/replay", managers, `{"dryRun":true}`, ""},
+	{"GET " + ownSpool + "/pushes", anyRole, "", ""},
+	{resumePushes, managers, "", ""},
+
+	{"GET /admin/v1/audit", admins, "", ""},
 	{"GET " + accounts, admins, "", ""},
 	{"GET " + accounts + "/*{acme}", admins, "", ""},
 	{"PUT " + accounts + "/*{acme}2", operator, "", ""},
@@ -130,6 +151,13 @@ var zaqarUses = []routeUse{
 	{"PUT /queues/*q/metadata", managers, `{"a":1}`, ""},
 	{"GET /queues/*q/stats", anyRole, "", ""},
 	{"POST /queues/*q/purge", managers, "", ""},
+	{"POST /queues/*q/share", anyRole, "", ""},
+	{"GET /queues/*q/subscriptions", anyRole, "", ""},
+	{"POST /queues/*q/subscriptions", managers, `{"subscriber":"http://never-called.test/new"}`, ""},
+	{"GET /queues/*q/subscriptions/*{webhook}", anyRole, "", ""},
+	{"PATCH /queues/*q/subscriptions/*{webhook}", managers, `{"ttl":90}`, ""},
+	{"DELETE /queues/*q/subscriptions/*{webhook}", managers, "", ""},
+	{"PUT /queues/*q/subscriptions/*{webhook}/confirm", managers, `{"confirmed":true}`, ""},
 	{"POST /v1/queues/*q/messages", senders, `[{"ttl":60,"body":1}]`, ""},
 	{"POST /v1.1/queues/*q/messages", senders, zaqarPost, ""},
 	{"POST /v2/queues/*q/messages", senders, zaqarPost, ""},
@@ -181,3 +209,35 @@ var sqsUses = []routeUse{
 	{"ListMessageMoveTasks", anyRole, `"SourceArn":` + arnPrefix + `q"`, ""},
 	{"CancelMessageMoveTask", managers, `"TaskHandle":"{task}"`, ""},
 }
+
+const (
+	topicARN       = "arn:aws:sns:us-east-1:{number}:t"
+	byTopic        = "TopicArn=" + topicARN
+	byResource     = "ResourceArn=" + topicARN
+	bySubscription = "SubscriptionArn=" + topicARN + ":{subscription}"
+)
+
+var snsUses = []routeUse{
+	{"CreateTopic", managers, "Name=new", ""},
+	{"DeleteTopic", managers, byTopic, ""},
+	{"ListTopics", anyRole, "", ""},
+	{"GetTopicAttributes", anyRole, byTopic, ""},
+	{"SetTopicAttributes", managers, byTopic + "&AttributeName=DisplayName&AttributeValue=a", ""},
+	{"TagResource", managers, byResource + "&Tags.member.1.Key=a&Tags.member.1.Value=b", ""},
+	{"UntagResource", managers, byResource + "&TagKeys.member.1=a", ""},
+	{"ListTagsForResource", anyRole, byResource, ""},
+	{"AddPermission", managers, byTopic + "&Label=new&AWSAccountId.member.1=" + rivalNumber + "&ActionName.member.1=Publish", ""},
+	{"RemovePermission", managers, byTopic + "&Label=third", ""},
+	{"Subscribe", managers, byTopic + "&Protocol=sqs&Endpoint=arn:aws:sqs:us-east-1:{number}:q", ""},
+	{"ConfirmSubscription", managers, byTopic + "&Token={token}&AuthenticateOnUnsubscribe=true", ""},
+	{"Unsubscribe", managers, bySubscription, ""},
+	{"GetSubscriptionAttributes", anyRole, bySubscription, ""},
+	{"SetSubscriptionAttributes", managers, bySubscription + "&AttributeName=RawMessageDelivery&AttributeValue=true", ""},
+	{"ListSubscriptions", anyRole, "", ""},
+	{"ListSubscriptionsByTopic", anyRole, byTopic, ""},
+	{"Publish", senders, byTopic + "&Message=a", ""},
+	{"PublishBatch", senders, byTopic + "&PublishBatchRequestEntries.member.1.Id=a&PublishBatchRequestEntries.member.1.Message=a", ""},
+}
+
+// asLinks are the actions that a receiver may call unsigned, with how each refuses one who has only guessed.
+var asLinks = map[string]string{"ConfirmSubscription": "400 InvalidParameter", "Unsubscribe": "403 AuthorizationError"}

@@ -19,8 +19,8 @@ func (s *Server) route(request web.Head) web.FrontEnd {
 	return s.frontEndOf(request)
 }
 
-// frontEndOf tells the APIs apart, as they share one port. SQS is asked last,
-// since it has no paths of its own and takes any POST.
+// frontEndOf tells the APIs apart, as they share one port. SQS and SNS are asked
+// last, since they have no paths of their own and take any POST.
 func (s *Server) frontEndOf(request web.Head) web.FrontEnd {
 	path := request.Path
 	switch {
@@ -34,7 +34,7 @@ func (s *Server) frontEndOf(request web.Head) web.FrontEnd {
 		return s.zaqar
 	}
 	if protocol := s.sqs.FrontEnd(request); protocol != nil {
-		return protocol
+		return s.sns.Before(protocol)
 	}
 	if path == "/" { // It has Zaqar's list of versions.
 		return s.zaqar

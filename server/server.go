@@ -6,8 +6,10 @@ package server
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"net"
+	"net/netip"
 	"sync"
 	"sync/atomic"
 
@@ -18,7 +20,10 @@ import (
 	"github.com/bobbin-queue/bobbin/engine"
 	"github.com/bobbin-queue/bobbin/server/client"
 	"github.com/bobbin-queue/bobbin/server/internal/access"
+	"github.com/bobbin-queue/bobbin/server/internal/aws"
 	"github.com/bobbin-queue/bobbin/server/internal/native"
+	"github.com/bobbin-queue/bobbin/server/internal/push"
+	"github.com/bobbin-queue/bobbin/server/internal/sns"
 	"github.com/bobbin-queue/bobbin/server/internal/sqs"
 	"github.com/bobbin-queue/bobbin/server/internal/web"
 	"github.com/bobbin-queue/bobbin/server/internal/zaqar"
@@ -52,8 +57,18 @@ type Options struct {
 	// of a cluster must until it has joined.
 	Held bool
 
-	SQS   SQSOptions
-	Zaqar ZaqarLimits
+	// PushAllow are the loopback and private addresses and networks that the server may
+	// push to. A node that has no keys and listens only on loopback needs none.
+	PushAllow []string
+	// PushTLS, unless it is nil, configures the server's calls to https URLs.
+	PushTLS *tls.Config
+
+	SQS SQSOptions
+	// SignEnvelopes signs what an SNS topic delivers to a queue, as is always done for a URL.
+	SignEnvelopes bool
+	Zaqar         ZaqarLimits
+	// ZaqarConfirmation has a new Zaqar subscription get nothing until it is confirmed.
+	ZaqarConfirmation bool
 }
 
 // SQSOptions configure the SQS API.
@@ -67,11 +82,16 @@ type SQSOptions struct {
 // Validate reports every option that New would refuse.
 func (o Options) Validate() error {
 	_, siteErr := o.site()
-	return errors.Join(siteErr, web.CheckConnections(o.MaxConnections), sqs.Options(o.SQS).Check(), zaqar.Limits(o.Zaqar).Check())
+	_, pushErr := o.pushNetworks()
+	return errors.Join(siteErr, pushErr, web.CheckConnections(o.MaxConnections), sqs.Options(o.SQS).Check(), zaqar.Limits(o.Zaqar).Check())
 }
 
 func (o Options) site() (access.Site, error) {
 	return access.NewSite(o.PublicURL, o.AllowedHosts, o.TrustedProxies, o.Insecure)
+}
+
+func (o Options) pushNetworks() ([]netip.Prefix, error) {
+	return web.ParseNetworks("a network to push to", o.PushAllow)
 }
 
 // Server is an HTTP server over one node. It asks for a key once the node has any,
@@ -84,13 +104,22 @@ type Server struct {
 
 	native    *native.API
 	sqs       *sqs.API
+	sns       *sns.API
 	zaqar     *zaqar.API
 	endpoints map[string]web.FrontEnd
+
+	pusher *push.Pusher
+	// listening is set by the first Serve. Until then the pusher's guard does not know who can reach the server.
+	listening   atomic.Bool
+	startPusher sync.Once
 
 	metrics *prometheus.Registry
 	// scraping keeps many scrapes at once from taking more than one core.
 	scraping sync.Mutex
 }
+
+// connectionsPerPush keeps the calls that the server makes to a small part of its open files.
+const connectionsPerPush = 4
 
 // New returns a server, unless an option is invalid. The caller still owns the
 // node, and closes it after Shutdown.
@@ -102,25 +131,41 @@ func New(node *engine.Node, options Options) (*Server, error) {
 	log := options.Logger
 	gate := access.NewGate(node, site, sqs.Options(options.SQS).RegionOrDefault(), log)
 	polls := web.NewPolls(options.MaxConnections, node.Memory())
+	allowed, _ := options.pushNetworks() // Validate has checked them.
+	destinations := &push.Guard{Network: push.SystemNetwork{}, Allowed: allowed, HasKeys: node.HasKeys}
+	door := aws.NewDoor(node, gate)
 	s := &Server{
 		node:    node,
 		gate:    gate,
-		native:  native.New(node, gate, polls, log),
-		sqs:     sqs.New(node, gate, polls, log, sqs.Options(options.SQS)),
-		zaqar:   zaqar.New(node, gate, log, zaqar.Limits(options.Zaqar)),
+		sns:     sns.New(node, gate, door, destinations, log),
+		zaqar:   zaqar.New(node, gate, destinations, log, zaqar.Limits(options.Zaqar), options.ZaqarConfirmation),
 		metrics: prometheus.NewRegistry(),
 	}
+	var sign sqs.Signer
+	if options.SignEnvelopes {
+		sign = s.sns.Sign
+	}
+	s.sqs = sqs.New(node, gate, door, polls, log, sqs.Options(options.SQS), sign)
+	s.pusher = push.New(node, push.Options{
+		Guard: destinations, Forms: map[string]push.Form{sns.FormName: s.sns.Form(), zaqar.FormName: s.zaqar.Form()},
+		MaxCalls: polls.Connections() / connectionsPerPush, TLS: options.PushTLS, Log: log,
+	})
+	s.native = native.New(node, gate, polls, s.pusher, log)
 	s.endpoints = map[string]web.FrontEnd{
-		healthPath:      endpoint{s.native, s.serveHealth},
-		"/readyz":       endpoint{s.native, s.serveReady},
-		"/metrics":      endpoint{s.native, s.serveMetrics},
-		"/openapi.yaml": endpoint{s.native, serveOpenAPI},
+		healthPath:          endpoint{s.native, s.serveHealth},
+		"/readyz":           endpoint{s.native, s.serveReady},
+		"/metrics":          endpoint{s.native, s.serveMetrics},
+		"/openapi.yaml":     endpoint{s.native, serveOpenAPI},
+		sns.CertificatePath: endpoint{s.native, s.serveCertificate},
 	}
 	s.http = web.NewServer(web.Options{
 		Route: s.route, Tenant: s.tenantOf, PathPrefix: site.PathPrefix(),
 		Polls: polls, Memory: node.Memory(), Relay: node.Cluster().Relay(), Log: log,
 	})
-	s.metrics.MustRegister(s.http, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	s.metrics.MustRegister(s.http, s.pusher, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	if relay := node.Cluster().Relay(); relay != nil {
+		destinations.NoteListener(relay.Addr(), false)
+	}
 	s.held.Store(true)
 	if !options.Held {
 		s.Release()
@@ -131,6 +176,7 @@ func New(node *engine.Node, options Options) (*Server, error) {
 // Release ends Options.Held, so that the server takes requests from clients and from other nodes.
 func (s *Server) Release() {
 	wasHeld := s.held.Swap(false)
+	s.pushIfReady()
 	if !wasHeld || s.http.Relay == nil {
 		return
 	}
@@ -143,11 +189,28 @@ func (s *Server) Release() {
 
 // Serve takes connections from listener until Shutdown, and then returns nil.
 // For HTTPS, give it one from tls.NewListener that does not offer HTTP/2.
-func (s *Server) Serve(listener net.Listener) error { return s.http.Serve(listener) }
+func (s *Server) Serve(listener net.Listener) error {
+	s.pusher.Guard.NoteListener(listener.Addr(), true)
+	s.listening.Store(true)
+	s.pushIfReady()
+	return s.http.Serve(listener)
+}
+
+func (s *Server) pushIfReady() {
+	if s.listening.Load() && !s.held.Load() {
+		s.startPusher.Do(s.pusher.Start)
+	}
+}
 
 // Shutdown closes the listeners, answers waiting receives with nothing, and
-// waits until the requests under way have their replies or ctx ends.
-func (s *Server) Shutdown(ctx context.Context) error { return s.http.Shutdown(ctx) }
+// waits until the requests under way have their replies or ctx ends. Pushes
+// under way have two seconds to finish.
+func (s *Server) Shutdown(ctx context.Context) error {
+	var stopping sync.WaitGroup
+	defer stopping.Wait()
+	stopping.Go(s.pusher.Stop)
+	return s.http.Shutdown(ctx)
+}
 
 // ShowEvent returns an event as the native API shows it.
 func ShowEvent(e engine.Event) client.Event { return native.EventShape(e) }

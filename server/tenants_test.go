@@ -1,13 +1,16 @@
 package server_test
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"html"
 	"net/http"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
@@ -60,6 +63,13 @@ func (r rig) user(account string, role engine.Role, boundTo string) user {
 	return user{r, key.ID, secret}
 }
 
+// narrowUser has a full key that is kept to some queues and topics.
+func (r rig) narrowUser(account string, patterns ...string) user {
+	key, secret, err := sure(r.Node.Account(account))(r.t).CreateKey(engine.KeyInfo{Role: engine.RoleFull, Queues: patterns})
+	require.NoError(r.t, err)
+	return user{r, key.ID, secret}
+}
+
 func (u user) showing(prefix string, headers ...string) []string {
 	if u.secret == "" {
 		return headers
@@ -85,6 +95,12 @@ func (u user) sqs(action, members string, headers ...string) *reply {
 	return u.r.Do("POST /", "{"+members+"}", slices.Concat(u.signed(action, members), headers, []string{hangUp})...)
 }
 
+// sns takes the parameters as a query.
+func (u user) sns(action, parameters string, headers ...string) *reply {
+	body := "Version=2010-03-31&Action=" + action + "&" + parameters
+	return u.r.Do("POST /", body, slices.Concat(u.signFor("sns", body, "Content-Type", "application/x-www-form-urlencoded"), headers, []string{hangUp})...)
+}
+
 func (u user) credentials() aws.Credentials {
 	return aws.Credentials{AccessKeyID: u.id, SecretAccessKey: u.secret}
 }
@@ -94,13 +110,19 @@ func hexDigest(body string) string {
 	return hex.EncodeToString(sum[:])
 }
 
-func (u user) signed(action, members string) (headers []string) {
-	t, body := u.r.t, "{"+members+"}"
+func (u user) signed(action, members string) []string {
+	return u.signFor("sqs", "{"+members+"}", "X-Amz-Target", "AmazonSQS."+action, "Content-Type", "application/x-amz-json-1.0")
+}
+
+// signFor takes the names and values of headers in turn.
+func (u user) signFor(service, body string, pairs ...string) (headers []string) {
+	t := u.r.t
 	request := sure(http.NewRequest(http.MethodPost, u.r.URL+"/", strings.NewReader(body)))(t)
-	request.Header.Set("X-Amz-Target", "AmazonSQS."+action)
-	request.Header.Set("Content-Type", "application/x-amz-json-1.0")
+	for pair := range slices.Chunk(pairs, 2) {
+		request.Header.Set(pair[0], pair[1])
+	}
 	if u.secret != "" {
-		require.NoError(t, v4.NewSigner().SignHTTP(t.Context(), u.credentials(), request, hexDigest(body), "sqs", "us-east-1", u.r.Clock.Wall()))
+		require.NoError(t, v4.NewSigner().SignHTTP(t.Context(), u.credentials(), request, hexDigest(body), service, "us-east-1", u.r.Clock.Wall()))
 	}
 	for name := range request.Header {
 		headers = append(headers, name+": "+request.Header.Get(name))
@@ -117,7 +139,15 @@ func outcome(got *reply) string {
 	if name == "" && strings.Contains(got.Body, `"kind"`) {
 		name = got.Text("kind")
 	}
+	name = cmp.Or(name, element(got, "Code"))
 	return strings.TrimSpace(fmt.Sprint(got.Status, " ", name))
+}
+
+// element returns the text of the first that an XML reply has of a name, or "".
+func element(got *reply, name string) string {
+	_, rest, _ := strings.Cut(got.Body, "<"+name+">")
+	text, _, _ := strings.Cut(rest, "</"+name+">")
+	return html.UnescapeString(text)
 }
 
 func requireOutcome(t *testing.T, want string, got *reply, about ...any) *reply {
@@ -142,7 +172,11 @@ func (r rig) holdings() map[string]string {
 	all, ctx := map[string]string{}, r.t.Context()
 	for _, account := range r.Node.Accounts() {
 		name := account.Info().Name
-		all[name] = fmt.Sprint(account.Info(), account.Keys())
+		keys := account.Keys()
+		for i := range keys {
+			keys[i].LastUsedAt = time.Time{}
+		}
+		all[name] = fmt.Sprint(account.Info(), keys)
 		for _, spool := range account.Spools() {
 			queues, _, err := spool.Queues(ctx, engine.QueueQuery{})
 			require.NoError(r.t, err)
@@ -151,6 +185,16 @@ func (r rig) holdings() map[string]string {
 				messages, _, err := spool.Messages(ctx, queue.Name, engine.MessageQuery{})
 				require.NoError(r.t, err)
 				text += fmt.Sprint(messages, sure(spool.Redrives(ctx, queue.Name))(r.t))
+			}
+			topics, _, err := spool.Topics(ctx, engine.TopicQuery{})
+			require.NoError(r.t, err)
+			for _, topic := range topics {
+				subscriptions, _, err := spool.Subscriptions(ctx, engine.Source{Topic: topic.Name}, "", 0)
+				require.NoError(r.t, err)
+				text += fmt.Sprint(topic, subscriptions)
+			}
+			for _, target := range sure(spool.PushTargets(ctx))(r.t) {
+				text += fmt.Sprint(target.Push, target.Subscription)
 			}
 			all[name+"/"+spool.Name()] = text
 		}

@@ -104,7 +104,7 @@ func (s Settings) Validate() error {
 	if ttl := s.DeadLetter.TTL; ttl < 0 || ttl > 50*year*time.Second {
 		return outOfRange("the lifetime of a dead letter", "must be 0 to 50 years")
 	}
-	return nil
+	return s.Push.Check()
 }
 
 func (d Setting) check(s *Settings) error {

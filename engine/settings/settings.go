@@ -19,12 +19,12 @@
 // has the same types under the same names.
 package settings
 
-//go:generate go test -run TestGeneratedFilesMatchTheDeclaration -update
-
 import (
 	"math"
 	"time"
 )
+
+//go:generate go test -run TestGeneratedFilesMatchTheDeclaration -update
 
 // Settings are the rules of one queue. [All] gives the meaning and the range of
 // each. Nodes send them to one another as JSON, so a field that is renamed must
@@ -45,6 +45,9 @@ type Settings struct {
 	MaxPendingPerGroup int       `json:",omitzero"`
 	GroupRateLimit     RateLimit `json:",omitzero"`
 	Paused             bool      `json:",omitzero"`
+
+	// Push is not in All, because its secrets are never shown, as other settings are.
+	Push Push `json:",omitzero"`
 
 	// DedupPerGroup makes a dedup key count only within its message's group.
 	// It is not in All, because only SQS has it, as DeduplicationScope.

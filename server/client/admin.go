@@ -41,11 +41,15 @@ type AccountChange struct {
 
 // KeyTerms say what a key is for.
 type KeyTerms struct {
-	// Role is "admin", "full", "send-only", "receive-only" or "read-only".
+	// Role is "admin", "full", "worker", "send-only", "receive-only", "read-only" or "metrics".
 	Role string `json:"role"`
 	// Spool binds the key to one. Without it the key is for the whole account.
 	Spool string `json:"spool,omitzero"`
 	Label string `json:"label,omitzero"`
+	// Queues keeps the key to the queues and topics of these names, in which * is any run of characters.
+	Queues []string `json:"queues,omitzero"`
+	// ExpiresAt is zero for a key that lasts until it is revoked.
+	ExpiresAt time.Time `json:"expiresAt,omitzero"`
 }
 
 // Key describes a key. Its ID is also its SQS access key.
@@ -53,7 +57,9 @@ type Key struct {
 	ID string `json:"id"`
 	KeyTerms
 	CreatedAt time.Time `json:"createdAt"`
-	Revoked   bool      `json:"revoked"`
+	// LastUsedAt may be up to 10 minutes behind.
+	LastUsedAt time.Time `json:"lastUsedAt,omitzero"`
+	Revoked    bool      `json:"revoked"`
 	// Secret is given by CreateKey, and never again.
 	Secret string `json:"secret,omitzero"`
 }

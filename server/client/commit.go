@@ -9,9 +9,10 @@ import (
 	"github.com/valyala/fasthttp"
 )
 
-// Outgoing is a message and the queue that it is for.
+// Outgoing is a message and the queue or else the topic that it is for.
 type Outgoing struct {
 	Queue string
+	Topic string
 	Message
 }
 
@@ -25,11 +26,12 @@ type Commit struct {
 	IdempotencyKey string
 }
 
-// Commit acks messages and sends others, to any queues of the spool, all or none.
+// Commit acks messages and sends others, to any queues and topics of the spool, all or none.
 // If a lease has ended, the error's kind is "stale_token".
 func (c *Client) Commit(ctx context.Context, commit Commit) (Receipt, error) {
 	type outgoing struct {
-		Queue string `json:"queue"`
+		Queue string `json:"queue,omitzero"`
+		Topic string `json:"topic,omitzero"`
 		jsonMessage
 	}
 	body := struct {
@@ -37,7 +39,7 @@ func (c *Client) Commit(ctx context.Context, commit Commit) (Receipt, error) {
 		Send []outgoing `json:"send"`
 	}{Ack: commit.Ack}
 	for _, out := range commit.Send {
-		body.Send = append(body.Send, outgoing{out.Queue, newJSONMessage(out.Message)})
+		body.Send = append(body.Send, outgoing{out.Queue, out.Topic, newJSONMessage(out.Message)})
 	}
 	call := c.newCall(fasthttp.MethodPost, "/commit").idempotent(cmp.Or(commit.IdempotencyKey, rand.Text()))
 	defer call.release()

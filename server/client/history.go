@@ -73,6 +73,15 @@ type Event struct {
 	OtherQueue string `json:"otherQueue,omitzero"`
 	NewID      string `json:"newId,omitzero"`
 	Lost       Gap    `json:"lost,omitzero"`
+	// Topic is the one that the event concerns, or that a copy came from. Original is the id of that copy's publish.
+	Topic    string `json:"topic,omitzero"`
+	Original string `json:"original,omitzero"`
+	// Subscription names one by its queue, or else by its id.
+	Subscription string `json:"subscription,omitzero"`
+	// Filtered counts the subscriptions that did not want a published message.
+	Filtered int `json:"filtered,omitzero"`
+	// Replayed is set if the message had been published before.
+	Replayed bool `json:"replayed,omitzero"`
 }
 
 // MessageHistory is a page of one message's events.
@@ -97,9 +106,9 @@ func (c *Client) MessageHistory(ctx context.Context, queue, id, after string) (M
 // EventQuery picks events. The zero value is all that come from now on.
 type EventQuery struct {
 	// From is the first position wanted, or "oldest". After is the last one had.
-	From, After string
-	Queue       string
-	Kinds       []string
+	From, After  string
+	Queue, Topic string
+	Kinds        []string
 	// NoFollow stops at the present.
 	NoFollow bool
 }
@@ -109,7 +118,7 @@ type EventQuery struct {
 func (c *Client) Events(ctx context.Context, query EventQuery, visit func(Event) error) (failure error) {
 	for barren := 0; ; barren++ {
 		call := c.newCall(fasthttp.MethodGet, "/events", queryString("from", query.From, "after", query.After,
-			"queue", query.Queue, "kind", strings.Join(query.Kinds, ","), "follow", strconv.FormatBool(!query.NoFollow)))
+			"queue", query.Queue, "topic", query.Topic, "kind", strings.Join(query.Kinds, ","), "follow", strconv.FormatBool(!query.NoFollow)))
 		var ended bool
 		began, err := readLines(ctx, call, func(e Event) error {
 			ended = e.Kind == "end"
@@ -165,10 +174,13 @@ type Replay struct {
 // Replay sends old messages again, and calls progress, unless that is nil, at
 // the start and after each batch. With an error it returns the last progress: at
 // least that much was sent, and with ErrUnconfirmed perhaps more.
-func (c *Client) Replay(ctx context.Context, queue string, terms ReplayTerms, progress func(Replay)) (latest Replay, err error) {
-	call := c.newCall(fasthttp.MethodPost, queuePath(queue), "/replay").jsonBody(terms)
-	call.unsafe, call.readOnly = true, terms.DryRun
-	began, err := readLines(ctx, call, func(line Replay) error {
+func (c *Client) Replay(ctx context.Context, queue string, terms ReplayTerms, progress func(Replay)) (Replay, error) {
+	return c.newCall(fasthttp.MethodPost, queuePath(queue), "/replay").jsonBody(terms).replay(ctx, terms.DryRun, progress)
+}
+
+func (c *call) replay(ctx context.Context, dryRun bool, progress func(Replay)) (latest Replay, err error) {
+	c.unsafe, c.readOnly = true, dryRun
+	began, err := readLines(ctx, c, func(line Replay) error {
 		latest = line
 		if progress != nil {
 			progress(line)
@@ -181,7 +193,7 @@ func (c *Client) Replay(ctx context.Context, queue string, terms ReplayTerms, pr
 		return latest, nil
 	case !began || (refused && refusal.Kind != "operation_unconfirmed"):
 		return latest, err
-	case terms.DryRun:
+	case dryRun:
 		return latest, cmp.Or(err, io.ErrUnexpectedEOF)
 	}
 	return latest, fmt.Errorf("%w: %w", ErrUnconfirmed, cmp.Or(err, io.ErrUnexpectedEOF))

@@ -52,11 +52,14 @@ type Receipt struct {
 
 // Send stores a message, and returns its id or, for a duplicate, its original's.
 func (c *Client) Send(ctx context.Context, queue string, message Message) (id string, err error) {
-	call := c.newCall(fasthttp.MethodPost, queuePath(queue), "/send")
+	return c.newCall(fasthttp.MethodPost, queuePath(queue), "/send").repeatable().sendOne(ctx, message)
+}
+
+func (c *call) repeatable() *call {
 	if c.attempts > 1 {
-		call.idempotent(rand.Text())
+		c.idempotent(rand.Text())
 	}
-	return call.sendOne(ctx, message)
+	return c
 }
 
 // AckAndSend acks a leased message and sends another, or does neither.
@@ -72,11 +75,13 @@ func (m *Message) hasJobOptions() bool {
 	return len(m.Headers)+len(m.HeaderTypes) > 0 || m.Priority != 0 || !m.DeliverAt.IsZero() || m.UniqueKey != ""
 }
 
-func (m *Message) deliverAt() string {
-	if m.DeliverAt.IsZero() {
+func (m *Message) deliverAt() string { return timeText(m.DeliverAt) }
+
+func timeText(t time.Time) string {
+	if t.IsZero() {
 		return ""
 	}
-	return m.DeliverAt.UTC().Format(time.RFC3339Nano)
+	return t.UTC().Format(time.RFC3339Nano)
 }
 
 func (c *call) jobOptions(m Message) *call {
@@ -122,10 +127,14 @@ func (c *Client) SendBatch(ctx context.Context, queue string, messages []Message
 // minutes, the same key and messages store nothing and get the first ids. The
 // same key with other messages is refused, with the kind "idempotency_key_reused".
 func (c *Client) SendBatchOnce(ctx context.Context, queue, key string, messages []Message) (Receipt, error) {
+	return c.sendBatch(ctx, queuePath(queue), "/send-batch", key, messages)
+}
+
+func (c *Client) sendBatch(ctx context.Context, path, route, key string, messages []Message) (Receipt, error) {
 	if key == "" {
 		return Receipt{}, errors.New("the idempotency key is empty")
 	}
-	call := c.newCall(fasthttp.MethodPost, queuePath(queue), "/send-batch").idempotent(key)
+	call := c.newCall(fasthttp.MethodPost, path, route).idempotent(key)
 	defer call.release()
 	if shareEnvelope(messages) {
 		call.envelope(messages[0]).framesBody(messages)

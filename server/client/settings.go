@@ -47,6 +47,8 @@ type Settings struct {
 	// FIFO: Delivers each group in order, and cannot be changed later.
 	// Default: false.
 	FIFO *bool `json:"fifo,omitzero"`
+	// Push: Has the server post each message to a URL. It is left out while it is off.
+	Push *Push `json:"push,omitzero"`
 	// EffectiveRetentionSeconds: Read-only: the retention within the plan's cap. 0 is for ever.
 	EffectiveRetentionSeconds int `json:"effectiveRetentionSeconds"`
 }

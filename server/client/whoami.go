@@ -14,6 +14,8 @@ type Identity struct {
 	Role  string `json:"role"`
 	// Rights are some of "describe", "read", "send", "receive", "manage" and "administer".
 	Rights []string `json:"rights"`
+	// Queues has the patterns of a key that is kept to some queues and topics.
+	Queues []string `json:"queues,omitempty"`
 	// Spools names those that the key may use.
 	Spools []string `json:"spools"`
 }

@@ -47,7 +47,10 @@ func (c *Change) Put(record Record) {
 
 // Revoke stores a key without its secret.
 func (c *Change) Revoke(key Key) {
-	key.Secret = ""
+	if key.OldSecret != "" {
+		c.Put(replacedSecret(&key, key.OldSecret))
+	}
+	key.Secret, key.OldSecret = "", ""
 	c.Put(key)
 	c.Removed = append(c.Removed, key)
 }

@@ -14,6 +14,8 @@ func Rebuild(from *Snapshot, now event.Instant) (*state.State, error) {
 	putAll(&change, from.Declared)
 	putAll(&change, from.Accounts)
 	putAll(&change, from.Keys)
+	putAll(&change, from.Used)
+	putAll(&change, from.Secrets)
 	putAll(&change, from.Spools)
 
 	s := state.New(state.Caps{})

@@ -11,7 +11,7 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
 )
 
-// Record is an Account, a Plan, a Key, a Declared, a Spool, a Node or the Counter.
+// Record is an Account, a Plan, a Key, a Used, a Secret, a Declared, a Spool, a Node or the Counter.
 // Their JSON is stored, and a release refuses a kind or a member that it does not know.
 type Record interface{ identity() (kind, id string) }
 
@@ -53,7 +53,7 @@ type Declared struct {
 	Keys []string `json:"keys"`
 }
 
-// Key keeps its secret in the clear, as checking a signature needs it. A revoked
+// Key keeps its secret, and not only a digest, as checking a signature needs it. A revoked
 // key keeps only its digest, so that it can never be declared again. It has
 // no Account once that is deleted. A secret that has been replaced is kept as
 // a revoked key of no account.
@@ -66,6 +66,24 @@ type Key struct {
 	CreatedAt time.Time `json:"createdAt"`
 	Secret    string    `json:"secret,omitzero"`
 	Digest    [32]byte  `json:"digest"`
+
+	// These are stored from format 2. Queues has patterns with commas between them, or is empty for all.
+	Queues    string    `json:"queues,omitzero"`
+	ExpiresAt time.Time `json:"expiresAt,omitzero"`
+	// OldSecret is taken as well as Secret, while clients move from one to the other.
+	OldSecret string `json:"oldSecret,omitzero"`
+}
+
+// Used is when a key was last used, in seconds since 1970. It is stored from format 2.
+type Used struct {
+	Key string `json:"key"`
+	At  int64  `json:"at"`
+}
+
+// Secret is one of the server's own. It is stored from format 2.
+type Secret struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
 }
 
 // Spool says where a spool belongs. Its directory is named for its number, since
@@ -112,6 +130,8 @@ func (a Account) identity() (kind, id string)  { return "account", a.Name }
 func (p Plan) identity() (kind, id string)     { return "plan", p.Name }
 func (d Declared) identity() (kind, id string) { return "declared", d.Node }
 func (k Key) identity() (kind, id string)      { return "key", k.ID }
+func (u Used) identity() (kind, id string)     { return "used", u.Key }
+func (s Secret) identity() (kind, id string)   { return "secret", s.Name }
 func (s Spool) identity() (kind, id string)    { return "spool", s.Account + "/" + s.Name }
 func (n Node) identity() (kind, id string)     { return "node", n.Name }
 func (Counter) identity() (kind, id string)    { return "counter", "" }
@@ -122,6 +142,8 @@ type tagged struct {
 	Plan     *Plan     `json:"plan,omitzero"`
 	Declared *Declared `json:"declared,omitzero"`
 	Key      *Key      `json:"key,omitzero"`
+	Used     *Used     `json:"used,omitzero"`
+	Secret   *Secret   `json:"secret,omitzero"`
 	Spool    *Spool    `json:"spool,omitzero"`
 	Node     *Node     `json:"node,omitzero"`
 	Counter  *Counter  `json:"counter,omitzero"`
@@ -146,6 +168,10 @@ func decode(text string) (Record, error) {
 		return *t.Declared, nil
 	case t.Key != nil:
 		return *t.Key, nil
+	case t.Used != nil:
+		return *t.Used, nil
+	case t.Secret != nil:
+		return *t.Secret, nil
 	case t.Spool != nil:
 		return *t.Spool, nil
 	case t.Node != nil:

@@ -17,6 +17,8 @@ type Snapshot struct {
 	Plans    map[string]Plan
 	Declared map[string]Declared
 	Accounts map[string]Account
+	Used     map[string]Used
+	Secrets  map[string]Secret
 	// Keys are by id, and Spools by number. A record keeps its pointer until it changes.
 	Keys   map[string]*Key
 	Spools map[uint64]*Spool
@@ -34,7 +36,7 @@ func (s *Snapshot) With(updates []Update) *Snapshot {
 	next := *s
 	next.Nodes, next.Plans, next.Declared = clone(s.Nodes), clone(s.Plans), clone(s.Declared)
 	next.Accounts, next.incarnations = clone(s.Accounts), clone(s.incarnations)
-	next.Keys, next.Spools = clone(s.Keys), clone(s.Spools)
+	next.Keys, next.Spools, next.Used, next.Secrets = clone(s.Keys), clone(s.Spools), clone(s.Used), clone(s.Secrets)
 	for _, update := range updates {
 		next.apply(update)
 	}
@@ -53,6 +55,10 @@ func (s *Snapshot) apply(update Update) {
 		set(s.Declared, record.Node, record, update.Removed)
 	case Key:
 		set(s.Keys, record.ID, &record, update.Removed)
+	case Used:
+		set(s.Used, record.Key, record, update.Removed)
+	case Secret:
+		set(s.Secrets, record.Name, record, update.Removed)
 	case Spool:
 		set(s.Spools, record.Number, &record, update.Removed)
 	case Account:

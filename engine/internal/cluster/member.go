@@ -35,7 +35,7 @@ func OpenMember(config host.Config, options Options) (*Member, error) {
 	m := new(Member)
 	if options.Network == nil {
 		upgrade := peer.Upgrade{Unfinished: func() bool { return m.host.Format() == event.Format1 }, Certificates: options.HasCertificates}
-		options.Network = peer.NewTCP(options.Listener, options.Secret, upgrade, config.Log)
+		options.Network = peer.NewTCP(options.Listener, []string{options.Secret, options.OldSecret}, upgrade, config.Log)
 	}
 	h, err := host.Open(config, m, host.Peers{Name: options.Node, Addresses: maps.Clone(options.Peers), Network: options.Network})
 	if err != nil {

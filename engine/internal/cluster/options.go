@@ -23,6 +23,8 @@ type Options struct {
 	Peers map[string]string
 	// Secret is 20 to 128 ASCII characters, without spaces, that all nodes share.
 	Secret string
+	// OldSecret, unless it is empty, is used with the nodes that do not have Secret yet.
+	OldSecret string
 	// Listener is where the peers' connections arrive. The node closes it.
 	Listener net.Listener
 	// HasCertificates says whether the nodes have TLS certificates for their clients.
@@ -49,6 +51,8 @@ func (o *Options) Validate() error {
 		return errTooManyNodes
 	case !catalog.SecretPattern.MatchString(o.Secret):
 		return fault.New(fault.Invalid, "the cluster's secret must be 20 to 128 ASCII characters, without spaces")
+	case o.OldSecret != "" && !catalog.SecretPattern.MatchString(o.OldSecret):
+		return fault.New(fault.Invalid, "the cluster's old secret must be 20 to 128 ASCII characters, without spaces")
 	}
 	names := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(o.Peers)) {

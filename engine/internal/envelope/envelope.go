@@ -53,22 +53,30 @@ func appendParts(stored []byte, parts ...string) []byte {
 
 // Decode finds nothing in attributes of another form, which a Go program may have stored.
 func Decode(stored []byte) (e Envelope) {
-	rest, whole := bytes.CutPrefix(stored, []byte(magic))
-	next := func() string {
-		whole = whole && len(rest) >= 4 && int64(binary.BigEndian.Uint32(rest)) <= int64(len(rest)-4)
-		if !whole {
-			return ""
-		}
-		part := rest[4:][:binary.BigEndian.Uint32(rest)]
-		rest = rest[4+len(part):]
-		return string(part)
+	rest, found := bytes.CutPrefix(stored, []byte(magic))
+	r := partReader{rest: rest, broken: !found}
+	e.DedupID, e.XRayTrace, e.Visitor = r.next(), r.next(), r.next()
+	for !r.broken && len(r.rest) > 0 {
+		e.Headers = append(e.Headers, Header{Name: r.next(), Type: r.next(), Value: r.next()})
 	}
-	e.DedupID, e.XRayTrace, e.Visitor = next(), next(), next()
-	for whole && len(rest) > 0 {
-		e.Headers = append(e.Headers, Header{Name: next(), Type: next(), Value: next()})
-	}
-	if !whole {
+	if r.broken {
 		return Envelope{}
 	}
 	return e
+}
+
+// partReader reads what appendParts wrote.
+type partReader struct {
+	rest   []byte
+	broken bool
+}
+
+func (r *partReader) next() string {
+	r.broken = r.broken || len(r.rest) < 4 || int64(binary.BigEndian.Uint32(r.rest)) > int64(len(r.rest)-4)
+	if r.broken {
+		return ""
+	}
+	part := r.rest[4:][:binary.BigEndian.Uint32(r.rest)]
+	r.rest = r.rest[4+len(part):]
+	return string(part)
 }

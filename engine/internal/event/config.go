@@ -3,7 +3,6 @@ package event
 import (
 	"maps"
 	"reflect"
-	"slices"
 	"strconv"
 	"time"
 
@@ -23,7 +22,7 @@ type Config struct {
 // addedField is a setting that format 1 did not have. It is stored only if it is not
 // zero, so an older format's data reads as zero, and a queue that lacks it is unchanged.
 type addedField struct {
-	// value points to a bool, an int or a time.Duration.
+	// value points to a bool, an int, a string or a time.Duration.
 	value any
 	since Format
 }
@@ -38,6 +37,12 @@ func (s *Config) addedFields() []addedField {
 		{&s.MaxPendingPerGroup, Format2},
 		{&s.GroupRateLimit.Interval, Format2},
 		{&s.GroupRateLimit.Burst, Format2},
+		{&s.Push.URL, Format2},
+		{&s.Push.Secret, Format2},
+		{&s.Push.Headers, Format2},
+		{&s.Push.Concurrency, Format2},
+		{&s.Push.Timeout, Format2},
+		{&s.Push.Held, Format2},
 	}
 }
 
@@ -92,6 +97,8 @@ func (s *Config) codeAdded(c *wire.Codec) {
 		switch value := field.value.(type) {
 		case *bool:
 			c.Flags(value)
+		case *string:
+			c.String(value)
 		case *int:
 			wire.Int(c, value)
 		case *time.Duration:
@@ -109,28 +116,16 @@ func (s *Config) encodeProperties(c *wire.Codec) {
 		properties = map[string]string{maxMessageProperty: strconv.Itoa(s.MaxMessageBytes)}
 		maps.Copy(properties, s.Properties)
 	}
-	keys := slices.Sorted(maps.Keys(properties))
-	wire.Count(c, &keys)
-	for _, key := range keys {
-		c.String(&key)
-		c.String(new(properties[key]))
-	}
+	codeProperties(c, &properties)
 }
 
 func (s *Config) decodeProperties(c *wire.Codec) {
-	var keys []string
-	wire.Count(c, &keys)
-	for range keys {
-		var key, value string
-		c.String(&key)
-		c.String(&value)
-		if bytes, err := strconv.Atoi(value); key == maxMessageProperty && err == nil {
-			s.MaxMessageBytes = bytes
-			continue
-		}
-		if s.Properties == nil {
-			s.Properties = make(map[string]string, len(keys))
-		}
-		s.Properties[key] = value
+	codeProperties(c, &s.Properties)
+	if bytes, err := strconv.Atoi(s.Properties[maxMessageProperty]); err == nil {
+		s.MaxMessageBytes = bytes
+		delete(s.Properties, maxMessageProperty)
+	}
+	if len(s.Properties) == 0 {
+		s.Properties = nil
 	}
 }

@@ -77,7 +77,7 @@ func (s *Skimmer) blank(k kind) Event {
 	case k == kindStamped:
 		return &s.stamped
 	case k == kindSent:
-		s.sent.Messages = s.sent.Messages[:0]
+		s.sent = Sent{Messages: s.sent.Messages[:0]}
 		return &s.sent
 	case k == kindLeased:
 		s.leased = Leased{Seqs: s.leased.Seqs}
@@ -138,7 +138,7 @@ func (b *Builder) Add(ev Event) {
 		buffer = binary.LittleEndian.AppendUint32(buffer, payloadSum(sent.First+Seq(i), payload))
 		buffer = append(buffer, payload...)
 	}
-	b.buffer = buffer
+	b.buffer = append(buffer, make([]byte, PayloadOverhead*sent.Copies())...)
 }
 
 // Size returns the bytes of events and payloads so far.

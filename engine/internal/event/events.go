@@ -38,6 +38,9 @@ const (
 	kindScheduleSet
 	kindScheduleAdvanced
 	kindScheduleDeleted
+	kindSubscriptionSet
+	kindSubscriptionDeleted
+	kindReplayAdvanced
 )
 
 var blank = map[kind]func() Event{
@@ -65,6 +68,10 @@ var blank = map[kind]func() Event{
 	kindScheduleSet:      func() Event { return new(ScheduleSet) },
 	kindScheduleAdvanced: func() Event { return new(ScheduleAdvanced) },
 	kindScheduleDeleted:  func() Event { return new(ScheduleDeleted) },
+
+	kindSubscriptionSet:     func() Event { return new(SubscriptionSet) },
+	kindSubscriptionDeleted: func() Event { return new(SubscriptionDeleted) },
+	kindReplayAdvanced:      func() Event { return new(ReplayAdvanced) },
 }
 
 type onSpool struct{}

@@ -12,11 +12,12 @@ type Message struct {
 	TTLSeconds     uint32
 	Sender         uint64
 
-	// These three need Format2. DeliverAt is by the wall clock. Unless it is 0, it
+	// These four need Format2. DeliverAt is by the wall clock. Unless it is 0, it
 	// takes the place of the delay.
 	DeliverAt Instant
 	UniqueKey string
 	Priority  uint8
+	Form      Form
 
 	// Payload goes to the entry's payload block, and is nil when decoded.
 	Payload []byte
@@ -40,18 +41,22 @@ type Sent struct {
 	First    Seq
 	Start    uint32
 	Messages []Message
+	// Fanout is nil unless the queue is a topic, or has subscriptions.
+	Fanout *Fanout
 }
 
 func (*Sent) kind() kind { return kindSent }
 func (e *Sent) code(c *wire.Codec) {
-	var delays, groups, attributes, lifetimes, senders, times, keys, priorities bool
+	var delays, groups, attributes, lifetimes, senders, times, keys, priorities, forms bool
 	for i := range e.Messages {
 		m := &e.Messages[i]
 		delays, groups = delays || m.DelayMillis != 0, groups || m.Group != ""
 		attributes, lifetimes, senders = attributes || m.AttributeBytes != 0, lifetimes || m.TTLSeconds != 0, senders || m.Sender != 0
 		times, keys, priorities = times || m.DeliverAt != 0, keys || m.UniqueKey != "", priorities || m.Priority != 0
+		forms = forms || m.Form != AsStored
 	}
-	c.Flags(&delays, &groups, &attributes, &lifetimes, &senders, &times, &keys, &priorities)
+	fansOut := e.Fanout != nil
+	c.Flags(&delays, &groups, &attributes, &lifetimes, &senders, &times, &keys, &priorities, &forms, &fansOut)
 	wire.Uint(c, &e.QueueID)
 	wire.Uint(c, &e.First)
 	wire.Uint(c, &e.Start)
@@ -85,6 +90,15 @@ func (e *Sent) code(c *wire.Codec) {
 		if priorities {
 			CodePriority(c, &m.Priority)
 		}
+		if forms {
+			m.Form.Code(c)
+		}
+	}
+	if fansOut {
+		if c.Decoding() {
+			e.Fanout = new(Fanout)
+		}
+		e.Fanout.code(c, len(e.Messages))
 	}
 }
 

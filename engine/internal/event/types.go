@@ -104,6 +104,7 @@ const (
 	ByPurge
 	ByDeadLetter
 	ByRepeatedReceive
+	ByGivingUp // since Format2
 	causeCount
 )
 

@@ -69,6 +69,10 @@ func (b *chunkBuilder) add(position uint64, data []byte, decoding *state.DecodeC
 		}
 		if moved, ok := ev.(*event.DeadLettered); ok {
 			name(moved.From)
+		} else if sent, ok := ev.(*event.Sent); ok {
+			for _, route := range sent.Routes() {
+				name(route.Queue)
+			}
 		}
 		forgetDeleted(decoding, ev)
 	})
@@ -116,7 +120,7 @@ func (b *chunkBuilder) finished() archive.Span {
 func (b *chunkBuilder) note(ev event.Event) {
 	switch e := ev.(type) {
 	case *event.Sent:
-		b.noteKeys(uint64(e.First), uint64(e.First)+uint64(len(e.Messages))-1)
+		b.noteKeys(uint64(e.First), uint64(e.Last()))
 	case *event.Purged, *event.QueueDeleted:
 		b.span.AnyKey = true
 	default:

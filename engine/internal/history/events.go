@@ -2,6 +2,7 @@ package history
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
@@ -28,6 +29,16 @@ type Event struct {
 
 	Priority                   uint8
 	UniqueKey, Error, Schedule string
+	// Original is the message that this one is a copy of, and From is the queue or topic that was sent to.
+	Original state.ID
+	From     string
+	// Subscription is set in the events of a subscription, and for a delivery that has failed.
+	Subscription string
+	// SubscriptionNumber is set for every copy, sent or dropped.
+	SubscriptionNumber uint64
+	// Filtered counts the subscriptions that did not want a message that was published.
+	Filtered int
+	Replayed bool
 	// Attributes are set only in the send of one message's history, and if payloads are kept.
 	Attributes []byte
 
@@ -54,6 +65,8 @@ const (
 	kindSent         = "sent"
 	kindExtended     = "extended"
 	kindMoved        = "moved"
+	kindPublished    = "published"
+	kindDropped      = "dropped"
 )
 
 // Kinds lists every kind of Event.
@@ -62,13 +75,14 @@ var Kinds = []string{
 	"dead_lettered", kindMoved, "discarded", "expired", "unreadable", "readable",
 	kindPurged, "queue_created", "queue_updated", "queue_draining", kindQueueDeleted, "epoch_started", kindGap,
 	"schedule_set", "ticked", "tick_skipped", "schedule_deleted",
+	kindPublished, kindDropped, "topic_created", "topic_updated", "topic_deleted", "subscription_set", "subscription_deleted",
 }
 
 var kindOfCause = map[event.Cause]string{
 	event.ByAck: "acked", event.ByDiscard: "discarded", event.ByRetention: "expired", event.ByRedrive: kindMoved,
 	event.ByNack: "nacked", event.ByLeaseTimeout: "timed_out", event.ByFail: "failed", event.ByRecover: "recovered",
 	event.ByRelease: "released", event.ByTakeover: "released", event.ByVisibilityChange: "released",
-	event.ByUnreadable: "unreadable", event.ByReadable: "readable",
+	event.ByUnreadable: "unreadable", event.ByReadable: "readable", event.ByGivingUp: kindDropped,
 }
 
 // noMessage, as an eventDecoder's only, leaves just the events of queues and of the spool.
@@ -86,7 +100,9 @@ type eventDecoder struct {
 	// only, unless it is 0, leaves out the events of other messages. Events of a queue or
 	// of the spool always pass.
 	only event.Seq
-	emit func(Event)
+	// withCopies also lets pass what became of that message at each subscription.
+	withCopies bool
+	emit       func(Event)
 
 	place Position
 	// moved is a move that has yet to be emitted. The log has it as a removal and then a
@@ -109,6 +125,9 @@ func (d *eventDecoder) visit(entry event.Entry, ev event.Event) bool {
 		return true
 	}
 	e := d.describe(ev)
+	if _, subscription := event.OutboxOf(e.Queue); subscription != "" && strings.HasPrefix(e.Kind, "queue_") {
+		return true // An outbox comes and goes with its subscription, which has events of its own.
+	}
 	if e.Kind != "" && len(seqs) == 0 {
 		d.place.Ordinal++
 		e.Position = d.place
@@ -134,35 +153,36 @@ func (d *eventDecoder) emitSent(entry event.Entry, sent *event.Sent) {
 		d.emit(*d.moved)
 		d.moved = nil
 	}
+	var stored [][]byte
+	if d.only != 0 && d.payloads && sent.First <= d.only && d.only <= sent.Last() {
+		stored = storedPayloads(entry, sent)
+	}
 	for i := range sent.Messages {
 		d.place.Ordinal++
-		if m, seq := &sent.Messages[i], sent.First+event.Seq(i); d.only == 0 || seq == d.only {
-			e := d.describe(sent)
-			e.Position, e.Kind, e.ID, e.State = d.place, kindSent, d.decoding.IDOf(seq), event.Visible
-			e.Size, e.Group = int(m.Size-m.AttributeBytes), m.Group
-			e.Priority, e.UniqueKey = m.Priority, m.UniqueKey
-			if due := max(m.DeliverAt, e.At.Add(time.Duration(m.DelayMillis)*time.Millisecond)); due > e.At {
-				e.State, e.Until = event.Delayed, due
-			}
-			if d.only != 0 && d.payloads {
-				e.Attributes = attributesOf(entry, sent, i)
+		if seq := sent.First + event.Seq(i); d.only == 0 || seq == d.only {
+			e := d.describeSend(sent.QueueID, seq, &sent.Messages[i])
+			e.Attributes = attributesOf(sent, i, stored)
+			if _, isTopic := event.TopicOf(e.Queue); isTopic && sent.Fanout != nil {
+				e.Kind, e.State, e.Until = kindPublished, event.Absent, event.Never
+				e.Filtered, e.Replayed = filtered(sent, i), sent.Fanout.Replayed
 			}
 			d.emit(e)
 		}
 	}
+	for first, route := range sent.Routes() {
+		d.emitRoute(sent, first, route, stored)
+	}
 }
 
-// attributesOf copies those of a send's message at an index, unless its payload is damaged.
-func attributesOf(entry event.Entry, sent *event.Sent, at int) []byte {
-	stored, m := entry.PayloadsOf(sent), &sent.Messages[at]
-	for _, earlier := range sent.Messages[:at] {
-		stored = stored[min(len(stored), event.PayloadOverhead+int(earlier.Size)):]
+func (d *eventDecoder) describeSend(queue event.QueueID, seq event.Seq, m *event.Message) Event {
+	e := d.describe(&event.Sent{QueueID: queue})
+	e.Position, e.Kind, e.ID, e.State = d.place, kindSent, d.decoding.IDOf(seq), event.Visible
+	e.Size, e.Group = int(m.Size-m.AttributeBytes), m.Group
+	e.Priority, e.UniqueKey = m.Priority, m.UniqueKey
+	if due := max(m.DeliverAt, e.At.Add(time.Duration(m.DelayMillis)*time.Millisecond)); due > e.At {
+		e.State, e.Until = event.Delayed, due
 	}
-	payload, intact := event.OpenPayload(sent.First+event.Seq(at), stored[:min(len(stored), event.PayloadOverhead+int(m.Size))])
-	if !intact || int(m.AttributeBytes) > len(payload) {
-		return nil
-	}
-	return slices.Clone(payload[len(payload)-int(m.AttributeBytes):])
+	return e
 }
 
 // describe returns the fields that all Events of a logged event share. Kind is empty for
@@ -212,6 +232,10 @@ func (d *eventDecoder) describe(ev event.Event) Event {
 		}
 	case *event.ScheduleDeleted:
 		e.Kind, e.Schedule = "schedule_deleted", ev.Name
+	case *event.SubscriptionSet:
+		e.Kind, e.Subscription = "subscription_set", ev.Subscription.Name
+	case *event.SubscriptionDeleted:
+		e.Kind, e.Subscription = "subscription_deleted", ev.Name
 	case *event.EpochStarted:
 		e.Kind = "epoch_started"
 	}

@@ -158,8 +158,8 @@ func (p *PastState) Payloads(ctx context.Context, seqs []event.Seq, got func(seq
 		return nil
 	}
 	hasNext := func(span archive.Span) bool { return span.Overlaps(uint64(seqs[0]), uint64(seqs[0])) }
-	reachesNext := func(sent *event.Sent) bool {
-		return len(seqs) > 0 && seqs[0] < sent.First+event.Seq(len(sent.Messages))
+	reachesNext := func(sent *event.Sent, queue event.QueueID) bool {
+		return len(seqs) > 0 && queue == sent.QueueID && seqs[0] < sent.First+event.Seq(len(sent.Messages))
 	}
 	for chunk, err := range p.reader.chunks(ctx, p.base.index+1, p.Index, hasNext) {
 		if err != nil {
@@ -182,36 +182,53 @@ func (p *PastState) Payloads(ctx context.Context, seqs []event.Seq, got func(seq
 	return notKept("history has no payload for message %s", p.State.IDOf(seqs[0]))
 }
 
-// eachSent visits the messages, with their payloads, of each send up to a position for
-// which want returns true.
-func (r *chunkReader) eachSent(through uint64, want func(*event.Sent) bool, visit func(event.Seq, event.Message) error) (failure error) {
+// eachSent visits the messages, with their payloads, that sends up to a position have
+// put in a queue. It asks want about each send's own queue, and about those of its copies.
+func (r *chunkReader) eachSent(through uint64, want func(*event.Sent, event.QueueID) bool, visit func(event.Seq, event.Message) error) (failure error) {
 	err := r.skim(through, func(entry event.Entry, ev event.Event) bool {
 		sent, ok := ev.(*event.Sent)
-		if !ok || !want(sent) {
+		if !ok {
 			return true
 		}
-		if !r.payloads {
-			failure = noPayloadsAt(r.position)
-			return false
-		}
-		rest := entry.PayloadsOf(sent)
-		for i, m := range sent.Messages {
-			seq, size := sent.First+event.Seq(i), min(len(rest), event.PayloadOverhead+int(m.Size))
-			payload, intact := event.OpenPayload(seq, rest[:size])
-			m.Payload = payload
-			if !intact {
-				failure = r.explain(fmt.Errorf("the payload of message %s fails its checksum", r.decoding.IDOf(seq)))
-			} else {
-				failure = visit(seq, m)
+		var stored [][]byte
+		each := func(first event.Seq, route *event.Route) {
+			if failure != nil || route.Queue == 0 || !want(sent, route.Queue) {
+				return
 			}
-			rest = rest[size:]
-			if failure != nil {
-				return false
+			if stored == nil {
+				stored = storedPayloads(entry, sent)
 			}
+			failure = r.visitRoute(sent, first, route, stored, visit)
 		}
-		return true
+		each(sent.First, &event.Route{Queue: sent.QueueID})
+		for first, route := range sent.Routes() {
+			each(first, route)
+		}
+		return failure == nil
 	})
 	return cmp.Or(err, failure)
+}
+
+// visitRoute visits a route's copies or, if it has no subscription, the originals.
+func (r *chunkReader) visitRoute(sent *event.Sent, first event.Seq, route *event.Route, stored [][]byte, visit func(event.Seq, event.Message) error) error {
+	if !r.payloads {
+		return noPayloadsAt(r.position)
+	}
+	for nth := range route.Count(len(sent.Messages)) {
+		at := route.Pick(nth)
+		m, original, intact := sent.Messages[at], sent.First+event.Seq(at), false
+		m.Payload, intact = event.OpenPayload(original, stored[at])
+		if !intact {
+			return r.explain(fmt.Errorf("the payload of message %s fails its checksum", r.decoding.IDOf(original)))
+		}
+		if route.Subscription != 0 {
+			route.Adapt(&m)
+		}
+		if err := visit(first+event.Seq(nth), m); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // AllPayloads returns a reader for writing the state as a snapshot. It makes a single

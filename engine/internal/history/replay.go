@@ -2,17 +2,27 @@ package history
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
 	"github.com/bobbin-queue/bobbin/wal/archive"
 )
 
+// Old is a message as it was, with its payload.
+type Old struct {
+	event.Message
+	ID state.ID
+	// SentAt is by the wall clock.
+	SentAt event.Instant
+}
+
 // Selection is old messages that can be sent again.
 type Selection struct {
 	// Each visits the messages after a seq, in send order and with their payloads. It can
 	// be called more than once.
-	Each func(ctx context.Context, after event.Seq, visit func(state.ID, event.Message) error) error
+	Each func(ctx context.Context, after event.Seq, visit func(Old) error) error
 	// Removal is the purge or deletion that took them, if that is how they were
 	// chosen, and Config is the queue's at that time.
 	Removal *Event
@@ -30,7 +40,7 @@ func (r *Reader) SentBetween(queue string, from, to event.Instant) (Selection, e
 		from = max(1, r.Timeline.Stamp(from))
 	}
 	to = r.Timeline.Stamp(to)
-	return Selection{Each: func(ctx context.Context, after event.Seq, visit func(state.ID, event.Message) error) (err error) {
+	return Selection{Each: func(ctx context.Context, after event.Seq, visit func(Old) error) (err error) {
 		before, last := r.bases[0].index, r.Last
 		if from != 0 {
 			before, err = r.IndexAt(ctx, from-1)
@@ -49,15 +59,16 @@ func (r *Reader) SentBetween(queue string, from, to event.Instant) (Selection, e
 			if chunk.Lost {
 				return chunk.asGap()
 			}
-			chosen := func(sent *event.Sent) bool {
-				return chunk.position > before && from <= chunk.decoding.Now && chunk.decoding.Now < to && chunk.decoding.Queues[sent.QueueID] == queue
+			chosen := func(sent *event.Sent, into event.QueueID) bool {
+				republished := into == sent.QueueID && sent.Fanout != nil && sent.Fanout.Replayed
+				return chunk.position > before && from <= chunk.decoding.Now && chunk.decoding.Now < to && chunk.decoding.Queues[into] == queue && !republished
 			}
 			err := chunk.eachSent(min(last, r.Last), chosen, func(seq event.Seq, m event.Message) error {
 				m.DelayMillis, m.DeliverAt = 0, 0
 				if seq <= after {
 					return nil
 				}
-				return visit(chunk.decoding.IDOf(seq), m)
+				return visit(Old{m, chunk.decoding.IDOf(seq), r.Timeline.Wall(chunk.decoding.Now)})
 			})
 			if err != nil {
 				return err
@@ -91,7 +102,7 @@ func (r *Reader) Removed(ctx context.Context, queue string, at Position, now eve
 		return Selection{}, err
 	}
 	config, _, _ := past.State.Config(queue)
-	return Selection{Removal: removal, Config: config, Each: func(ctx context.Context, after event.Seq, visit func(state.ID, event.Message) error) error {
+	return Selection{Removal: removal, Config: config, Each: func(ctx context.Context, after event.Seq, visit func(Old) error) error {
 		filter := state.Filter{After: after, Limit: 50_000}
 		if removal.sparePending {
 			filter.States = []event.State{event.Delayed, event.Visible, event.Failed, event.Unavailable}
@@ -150,7 +161,7 @@ func (r *Reader) findRemoval(ctx context.Context, queue string, at Position) (fo
 }
 
 // eachStored visits a queue's messages that pass a filter, a page at a time.
-func (p *PastState) eachStored(ctx context.Context, queue string, filter state.Filter, now event.Instant, visit func(state.ID, event.Message) error) error {
+func (p *PastState) eachStored(ctx context.Context, queue string, filter state.Filter, now event.Instant, visit func(Old) error) error {
 	var d state.Decision
 	d.Begin(p.State, 0)
 	now = d.Wall(now)
@@ -159,21 +170,12 @@ func (p *PastState) eachStored(ctx context.Context, queue string, filter state.F
 		if err != nil || len(page) == 0 {
 			return err
 		}
-		seqs := make([]event.Seq, len(page))
-		for i := range page {
-			seqs[i] = page[i].Ref.Seq
-		}
-		filter.After = seqs[len(seqs)-1]
-		err = p.Payloads(ctx, seqs, func(_ event.Seq, payload []byte) error {
-			view := &page[0]
-			page = page[1:]
-			m := event.Message{Size: view.Payload.Size, Payload: payload, Group: view.Group, Priority: view.Priority}
+		filter.After = page[len(page)-1].Ref.Seq
+		err = p.withPayloads(ctx, page, func(view *state.MessageView, payload []byte) error {
+			m := view.Message(payload)
 			// Only a key's holder comes back with it. Any other would be left out as a duplicate.
 			if view.Note != nil && d.KeyHolder(queue, view.Note.UniqueKey) == view.Ref.Seq {
 				m.UniqueKey = view.Note.UniqueKey
-			}
-			if x := view.Extra; x != nil {
-				m.AttributeBytes, m.TTLSeconds, m.Sender = x.AttributeBytes, x.TTLSeconds, x.Sender
 			}
 			switch {
 			case view.State != event.Delayed || view.At <= now:
@@ -182,10 +184,33 @@ func (p *PastState) eachStored(ctx context.Context, queue string, filter state.F
 			default:
 				m.DelayMillis = state.WholeMillis(view.At.Sub(now))
 			}
-			return visit(view.ID, m)
+			return visit(Old{m, view.ID, view.CreatedAt})
 		})
 		if err != nil {
 			return err
 		}
 	}
+}
+
+// withPayloads visits messages in order. Copies of one batch can share payloads, or have
+// them out of order, so each payload is kept until the last message that needs it.
+func (p *PastState) withPayloads(ctx context.Context, page []state.MessageView, visit func(*state.MessageView, []byte) error) error {
+	sharers, read := map[event.Seq]int{}, map[event.Seq][]byte{}
+	for i := range page {
+		sharers[page[i].Payload.Seq]++
+	}
+	return p.Payloads(ctx, slices.Sorted(maps.Keys(sharers)), func(latest event.Seq, payload []byte) error {
+		read[latest] = payload
+		for ; len(page) > 0 && page[0].Payload.Seq <= latest; page = page[1:] {
+			seq := page[0].Payload.Seq
+			if err := visit(&page[0], read[seq]); err != nil {
+				return err
+			}
+			sharers[seq]--
+			if sharers[seq] == 0 {
+				delete(read, seq)
+			}
+		}
+		return nil
+	})
 }

@@ -44,6 +44,8 @@ type Config struct {
 	Memory *memory.Limit
 	// Observe, unless it is nil, sees each view just before it is published.
 	Observe func(*View)
+	// PushesChanged, unless it is nil, hears of a spool that may have more to push from. It must not block.
+	PushesChanged func(*Spool)
 }
 
 // Peers are the other nodes of a cluster. The zero value is none.

@@ -209,6 +209,9 @@ func (s *Spool) replicaConfig() replica.Config {
 			h.reconciler.wake()
 		},
 	}
+	if h.PushesChanged != nil {
+		config.PushesChanged = func() { h.PushesChanged(s) }
+	}
 	if s.IsCatalog() {
 		config.Observers = []replica.Observer{&h.reconciler.feed}
 	} else {

@@ -82,13 +82,21 @@ type Extra struct {
 	Receives uint32
 	// Origin is 0 unless the message is a dead letter. Then it counts from 1 into the
 	// list of queues that its queue has had dead letters from.
-	Origin           uint32
+	Origin uint32
+	// Back is 0 unless the message is a copy. Then its payload is that of the message so many before it.
+	Back             uint32
+	Form             event.Form
 	ReceiveEpochByte uint8
 	// HasVisibilityTimeout is set if the latest delivery had one, even once that has ended.
 	HasVisibilityTimeout bool
 	// Newcomer is set when a message is dead-lettered, or is recovered while its FIFO
 	// group has others in flight. Its next delivery clears it.
 	Newcomer bool
+}
+
+// PayloadOf returns the payload of the message that x belongs to.
+func (x *Extra) PayloadOf(m *Message) event.PayloadRef {
+	return event.PayloadRef{Seq: m.Seq - event.Seq(x.Back), Start: m.Start, Size: m.Size}
 }
 
 // Summary describes a set of messages, so that a search can skip the subtrees that

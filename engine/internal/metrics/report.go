@@ -108,6 +108,7 @@ func (s *Scrape) Write(w io.Writer, node Node, meter *Meter) error {
 	r := report{meter.commits, meter.syncs}
 	s.reportNode(&r, node, meter)
 	s.reportRanked(&r)
+	s.reportTopics(&r)
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(r)
 	families, err := registry.Gather()

@@ -84,6 +84,10 @@ type Scrape struct {
 	topSpools ranking[Spool]
 	topQueues [3]ranking[queue]
 	step      []state.Tally
+
+	topics, subscriptions int
+	// topTopics ranks by publishes, and by failed deliveries.
+	topTopics [2]ranking[topic]
 }
 
 // NewScrape returns one that has no spools yet.

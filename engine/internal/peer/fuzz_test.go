@@ -47,7 +47,7 @@ func FuzzPeerHandshake(f *testing.F) {
 	f.Add(old, false, false)
 	f.Add(append(marked[:], "\x16\x03\x01\x00\x04\x01\x00\x00\x00"...), false, false)
 	f.Add([]byte("GET / HTTP/1.1\r\nHost: a.client.at.the.wrong.port\r\n\r\n"), false, false)
-	ours := newCredentials("a secret that the stranger lacks", Upgrade{})
+	ours := newCredentials([]string{"a secret that the stranger lacks"}, Upgrade{})
 	f.Fuzz(func(t *testing.T, said []byte, dialling, unfinished bool) {
 		fuzztest.Bound(t, len(said), 0)
 		ours.upgrade.Unfinished = func() bool { return unfinished }

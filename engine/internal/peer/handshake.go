@@ -48,20 +48,21 @@ type authConn struct {
 }
 
 type credentials struct {
-	secret []byte
-	server *tls.Config
+	// secrets has the cluster's and, during a rotation, the old one.
+	secrets []string
+	server  *tls.Config
 	// upgrade says how to talk to members that run the release of format 1.
 	upgrade Upgrade
 }
 
-func newCredentials(secret string, upgrade Upgrade) credentials {
+func newCredentials(secrets []string, upgrade Upgrade) credentials {
 	server := &tls.Config{
 		Certificates:                []tls.Certificate{throwawayCertificate()},
 		MinVersion:                  tls.VersionTLS13,
 		SessionTicketsDisabled:      true,
 		DynamicRecordSizingDisabled: true,
 	}
-	return credentials{secret: []byte(secret), server: server, upgrade: upgrade}
+	return credentials{secrets: slices.DeleteFunc(slices.Clone(secrets), func(secret string) bool { return secret == "" }), server: server, upgrade: upgrade}
 }
 
 // throwawayCertificate returns a self-signed certificate. It proves nothing, but TLS
@@ -82,12 +83,18 @@ var clientConfig = &tls.Config{MinVersion: tls.VersionTLS13, InsecureSkipVerify:
 // handshakeError reports a peer that is misconfigured, as opposed to one that is down.
 type handshakeError struct{ error }
 
+// dial tries each secret in turn. The other side hangs up at a wrong one, so each takes a connection.
 func (c credentials) dial(ctx context.Context, address string, use byte) (authConn, error) {
 	conn, err := (&net.Dialer{Timeout: handshakeTimeout}).DialContext(ctx, "tcp", address)
 	if err != nil {
 		return authConn{}, err
 	}
-	return c.handshake(ctx, conn, true, use)
+	accepted, err := c.handshake(ctx, conn, true, use)
+	if errors.Is(err, errSecret) && len(c.secrets) > 1 {
+		c.secrets = c.secrets[1:]
+		return c.dial(ctx, address, use)
+	}
+	return accepted, err
 }
 
 // handshake authenticates a new connection. If that fails, it closes conn.
@@ -155,27 +162,30 @@ var errSecret = handshakeError{errors.New("the two nodes have different cluster 
 // prove exchanges the proofs. The dialler goes first, so that a stranger who connects
 // gets no HMAC against which to guess the secret.
 func (c credentials) prove(conn net.Conn, dialling bool, transcript []byte) error {
-	proof := func(ofDialler bool) []byte {
-		mac := hmac.New(sha256.New, c.secret)
+	proof := func(secret string, ofDialler bool) []byte {
+		mac := hmac.New(sha256.New, []byte(secret))
 		mac.Write(fmt.Append(slices.Clip(transcript), ofDialler))
 		return mac.Sum(nil)
 	}
+	secrets := c.secrets
 	if dialling {
-		if _, err := conn.Write(proof(true)); err != nil {
+		secrets = secrets[:1]
+		if _, err := conn.Write(proof(secrets[0], true)); err != nil {
 			return err
 		}
 	}
 	theirs := make([]byte, sha256.Size)
 	_, err := io.ReadFull(conn, theirs)
+	shared := slices.IndexFunc(secrets, func(secret string) bool { return hmac.Equal(theirs, proof(secret, !dialling)) })
 	switch {
 	case dialling && errors.Is(err, io.EOF): // The other side hangs up at a wrong proof.
 		return errSecret
 	case err != nil:
 		return err
-	case !hmac.Equal(theirs, proof(!dialling)):
+	case shared < 0:
 		return errSecret
 	case !dialling:
-		_, err = conn.Write(proof(false))
+		_, err = conn.Write(proof(secrets[shared], false))
 	}
 	return err
 }

@@ -84,10 +84,10 @@ type TCP struct {
 }
 
 // NewTCP returns a network that takes over the listener.
-func NewTCP(listener net.Listener, secret string, upgrade Upgrade, log zerolog.Logger) *TCP {
+func NewTCP(listener net.Listener, secrets []string, upgrade Upgrade, log zerolog.Logger) *TCP {
 	// A misconfigured peer tries ten times a second, which must not flood the log.
 	log = log.Sample(&zerolog.BurstSampler{Burst: 3, Period: 10 * time.Second})
-	t := &TCP{credentials: newCredentials(secret, upgrade), listener: listener, log: log, links: map[linkKey]*link{}, muxes: map[string]*streamMux{}}
+	t := &TCP{credentials: newCredentials(secrets, upgrade), listener: listener, log: log, links: map[linkKey]*link{}, muxes: map[string]*streamMux{}}
 	t.open, t.close = context.WithCancel(context.Background())
 	return t
 }

@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"io"
 	"net"
+	"strings"
 	"testing"
 	"time"
 
@@ -27,7 +28,7 @@ func listen(t *testing.T, address, secret string, upgrade Upgrade) *end {
 	listener, err := net.Listen("tcp", address)
 	require.NoError(t, err)
 	e := &end{address: listener.Addr().String(), packets: make(chan string, 1000), lost: make(chan string, 1000), log: make(chan string, 1000)}
-	e.TCP = NewTCP(listener, secret, upgrade, zerolog.New(e))
+	e.TCP = NewTCP(listener, strings.Split(secret, ","), upgrade, zerolog.New(e))
 	e.Start(e)
 	t.Cleanup(e.Close)
 	return e

@@ -27,7 +27,7 @@ func newHost(t *testing.T) *host {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	h := &host{address: listener.Addr().String(), streams: make(chan net.Conn, 1000), packets: make(chan string, 1000), stuck: make(chan struct{}, 1000)}
-	network := NewTCP(countingListener{listener, &h.connections}, secret, Upgrade{}, zerolog.Nop())
+	network := NewTCP(countingListener{listener, &h.connections}, []string{secret}, Upgrade{}, zerolog.Nop())
 	network.Start(hostReceiver{h, t})
 	t.Cleanup(network.Close)
 	return h
@@ -161,7 +161,7 @@ func (r slowReceiver) Deliver([]byte) {
 func TestCloseWaitsForAPacketThatIsBeingDelivered(t *testing.T) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
-	network, receiver := NewTCP(listener, secret, Upgrade{}, zerolog.Nop()), slowReceiver{delivering: make(chan struct{})}
+	network, receiver := NewTCP(listener, []string{secret}, Upgrade{}, zerolog.Nop()), slowReceiver{delivering: make(chan struct{})}
 	network.Start(receiver)
 	newEnd(t, secret, Upgrade{}).Send(listener.Addr().String(), []byte("ping"))
 	<-receiver.delivering

@@ -9,6 +9,7 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/consensus"
 	"github.com/bobbin-queue/bobbin/engine/internal/host"
 	"github.com/bobbin-queue/bobbin/engine/internal/mesh"
+	"github.com/bobbin-queue/bobbin/engine/internal/state"
 	"github.com/bobbin-queue/bobbin/engine/internal/store"
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
@@ -17,6 +18,8 @@ import (
 type rebuilding struct {
 	dir string
 	fs  disk.FS
+	// amend, unless it is nil, changes each state before it is saved.
+	amend func(*state.State)
 }
 
 // rebuild has fill install a catalog and its spools in an empty directory, and
@@ -24,7 +27,7 @@ type rebuilding struct {
 // Open refuses the directory.
 func (d Directory) rebuild(fill func(*rebuilding) error) error {
 	dir := d.config.Dir
-	r := &rebuilding{dir, d.config.FS}
+	r := &rebuilding{dir: dir, fs: d.config.FS}
 	if err := r.fs.MakeDir(dir); err != nil {
 		return err
 	}
@@ -71,7 +74,7 @@ func removeTree(files disk.FS, path string) (err error) {
 
 // install makes a replica of a snapshot, which belongs to no group.
 func (r *rebuilding) install(number, generation uint64, next func() ([]byte, error)) (*store.Received, error) {
-	return store.CreateFromSnapshot(r.fs, host.SpoolDir(r.dir, number), store.Bootstrap{ID: mesh.NewID(), Membership: consensus.Membership{Generation: generation}}, next)
+	return store.CreateFromSnapshot(r.fs, host.SpoolDir(r.dir, number), store.Bootstrap{ID: mesh.NewID(), Membership: consensus.Membership{Generation: generation}}, next, r.amend)
 }
 
 func (r *rebuilding) installContents(number, generation uint64, contents store.Contents) (*store.Received, error) {

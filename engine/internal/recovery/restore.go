@@ -51,6 +51,7 @@ func (d Directory) Restore(ctx context.Context, backup io.Reader, rewind Rewind)
 		return nil, fault.New(fault.Invalid, "to rewind, give either a position or a time")
 	}
 	err = d.rebuild(func(target *rebuilding) error {
+		target.amend = holdPushes
 		r := &restoring{rebuilding: target, rewind: rewind}
 		err := shipping.ReadBackup(backup, func(part *shipping.Reader) error { return r.read(ctx, part) })
 		if err == nil && (!r.hasCatalog || len(r.awaited) > 0) {
@@ -60,6 +61,16 @@ func (d Directory) Restore(ctx context.Context, backup io.Reader, rewind Rewind)
 		return err
 	})
 	return restored, err
+}
+
+// holdPushes keeps a restore, which may be only a trial, from sending an old backlog to live receivers.
+func holdPushes(s *state.State) {
+	var d state.Decision
+	d.Begin(s, s.Now())
+	d.HoldPushes(true)
+	for _, ev := range d.Events() {
+		s.Apply(ev)
+	}
 }
 
 type restoring struct {

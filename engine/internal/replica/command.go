@@ -75,6 +75,32 @@ func (r *Replica) QueueConfig(ctx context.Context, name string) (config event.Co
 	return config, revision, err
 }
 
+// Routes returns a topic's, which may not be committed yet: the command that uses them checks them.
+func (r *Replica) Routes(ctx context.Context, topic string) (routes *state.Routes, err error) {
+	r.mu.Lock()
+	if r.pipeline.Refusal() == nil {
+		routes = r.state.Routes(topic)
+	}
+	r.mu.Unlock()
+	if routes != nil {
+		return routes, nil
+	}
+	err = r.Transact(ctx, func(d *state.Decision) error {
+		routes = r.state.Routes(topic)
+		_, err := d.Topic(topic)
+		return err
+	})
+	return routes, err
+}
+
+// tellOfPushes calls Config.PushesChanged if there may be more to push from than at its last call.
+func (r *Replica) tellOfPushes() {
+	if changes := r.state.PushChanges(); changes != r.toldOfPushes && r.PushesChanged != nil {
+		r.toldOfPushes = changes
+		r.PushesChanged()
+	}
+}
+
 // crashOnPanic moves a panic to a goroutine where no caller can recover from
 // it: the state may be half changed, and the mutex is held.
 func crashOnPanic() {
@@ -127,9 +153,14 @@ func (r *Replica) applyDecision() (changed bool) {
 		r.state.Apply(ev)
 		r.properties.Load().follow(r.state, ev)
 		r.polls.markChanged(ev.Target())
-		switch ev.(type) {
+		switch e := ev.(type) {
+		case *event.Sent:
+			for _, route := range e.Routes() {
+				r.polls.markChanged(route.Queue)
+			}
 		case *event.QueueCreated, *event.QueueUpdated:
 			r.reconfigured = r.pipeline.Latest()
+			r.tellOfPushes()
 		}
 	}
 	r.decision.Begin(r.state, r.decision.Now())

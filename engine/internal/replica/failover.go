@@ -84,6 +84,8 @@ func (s *raftSource) takeOver() {
 	r.adoptClock()
 	r.decision.Takeover(r.Identity, s.lostTail)
 	r.applyDecision()
+	r.toldOfPushes = 0
+	r.tellOfPushes()
 	r.finishCommand(false, nil) // Any later command waits for these events too.
 
 	s.lostTail = false

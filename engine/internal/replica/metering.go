@@ -12,7 +12,7 @@ import (
 func (r *Replica) Survey(spool metrics.Spool, scrape *metrics.Scrape) {
 	r.mu.Lock()
 	status, now := r.status, r.stamps.now()
-	spool.Gauges, spool.Counters = r.state.Gauges(), r.state.Counters()
+	spool.Gauges, spool.Counters = r.state.ShownGauges(), r.state.Counters()
 	clock, timeline := r.clockStatus(), r.state.Timeline()
 	r.mu.Unlock()
 	if status.Primary {
@@ -23,6 +23,11 @@ func (r *Replica) Survey(spool metrics.Spool, scrape *metrics.Scrape) {
 			r.mu.Lock()
 			defer r.mu.Unlock()
 			return r.state.Tallies(dst, after)
+		})
+		scrape.AddTopics(spool, func(dst []state.TopicTally, after string) []state.TopicTally {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			return r.state.TopicTallies(dst, after)
 		})
 	}
 }

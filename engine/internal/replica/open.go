@@ -45,6 +45,8 @@ type Config struct {
 	// TracksClock has a primary record jumps of the wall clock, and hold back retention
 	// after one. Without it the wall clock is trusted.
 	TracksClock bool
+	// PushesChanged, unless it is nil, is called under the mutex when a primary may have more to push from.
+	PushesChanged func()
 	// Ended hears, on the loop, why the replica has stopped by itself.
 	Ended func(error)
 }
@@ -65,7 +67,7 @@ func Load(config Config) (*Loaded, error) {
 	r.pipeline.Refuse(config.NotPrimary)
 	r.tasks = &scheduler{lock: &r.mu, at: config.Clock.At}
 	r.tasks.afterRun = r.tasks.review
-	r.tasks.add(sweeper{r}, redriver{r}, prober{r}, &ticker{r: r})
+	r.tasks.add(sweeper{r}, redriver{r}, prober{r}, &ticker{r: r}, &replayer{r: r})
 
 	// Segments shrink with the disk, so that a small one holds many.
 	segmentBytes := min(max(config.Space.Volume().Total/32, 64<<10), store.MaxSegmentBytes)

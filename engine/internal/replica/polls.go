@@ -21,6 +21,8 @@ type Poll struct {
 	// Alive, if set, is asked before a parked poll is leased anything.
 	Alive  func() bool
 	Buffer []state.MessageView
+	// Watch has the poll lease nothing. It ends, with an empty grant, once it could have.
+	Watch bool
 }
 
 type poll struct {
@@ -71,9 +73,15 @@ func (r *Replica) Receive(ctx context.Context, request Poll) (state.Grant, error
 	sizeBefore := r.pipeline.Size()
 	if refusal == nil {
 		grant = r.pick(queue, &request)
+	}
+	answered := refusal != nil || len(grant.Messages) > 0 || grant.Again || request.Wait <= 0
+	if request.Watch {
+		r.decision.Begin(r.state, r.decision.Now()) // This voids the lease.
+		grant.Messages = nil
+	} else if refusal == nil {
 		r.grant(grant)
 	}
-	if refusal != nil || len(grant.Messages) > 0 || grant.Again || request.Wait <= 0 {
+	if answered {
 		outcome := r.finishCommand(r.pipeline.Size() > sizeBefore, refusal)
 		if err := outcome.Wait(); err != nil {
 			return state.Grant{}, err
@@ -195,7 +203,7 @@ func (r *Replica) serve(parked *poll, now event.Instant) (answered bool) {
 		l.retry.setBy(r.stamps.elapsedAt(grant.RetryAt))
 		return false
 	}
-	if parked.Alive == nil || parked.Alive() {
+	if !parked.Watch && (parked.Alive == nil || parked.Alive()) {
 		r.grant(grant)
 		parked.grant = grant
 	}

@@ -40,6 +40,7 @@ func (t prober) probePage(queue string, after event.Seq) (last event.Seq, more b
 	r := t.r
 	var page []state.MessageView
 	err := r.Transact(context.Background(), func(d *state.Decision) (err error) {
+		d.SeeHidden()
 		page, err = d.Messages(queue, state.Filter{States: []event.State{event.Unavailable}, After: after, Limit: pageSize})
 		return err
 	})
@@ -61,6 +62,7 @@ func (t prober) probePage(queue string, after event.Seq) (last event.Seq, more b
 		}
 	}
 	err = r.Transact(context.Background(), func(d *state.Decision) error {
+		d.SeeHidden()
 		// The damage may never have been reported to this replica's group: the message
 		// may have been set aside by a redrive, or before a restart.
 		if kept, _ := d.Lookup(queue, []event.Seq{unreadable}); len(kept) > 0 {

@@ -88,3 +88,18 @@ func (r *Replica) Properties() (*PropertyIndex, error) {
 	}
 	return r.properties.Load(), nil
 }
+
+// QueueName returns "" for a queue that does not exist.
+func (r *Replica) QueueName(id event.QueueID) string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	name, _ := r.state.PropertiesOf(id)
+	return name
+}
+
+// Gauges returns those of a queue by its stored name, or zeros.
+func (r *Replica) Gauges(queue string) state.Gauges {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.state.GaugesOf(queue)
+}

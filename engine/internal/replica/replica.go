@@ -46,6 +46,8 @@ type Replica struct {
 	status  Status
 	// reconfigured is done once the last change to any queue's config is committed.
 	reconfigured commit.Future
+	// toldOfPushes is the state's PushChanges as of the last call of PushesChanged.
+	toldOfPushes uint64
 	// nextCommit is nil unless a reader of history waits for it to close.
 	nextCommit chan struct{}
 	// heldUntil and confirmedAt are the state's, as history last heard of them.

@@ -63,6 +63,12 @@ func (s *State) applyToQueue(q *queue, ev event.Event) {
 		s.applyAdvanced(q, e)
 	case *event.ScheduleDeleted:
 		s.deleteSchedule(q, e.Name)
+	case *event.SubscriptionSet:
+		s.setSubscription(q, e.Subscription)
+	case *event.SubscriptionDeleted:
+		s.deleteSubscription(q, q.subscriptions.get(e.Name))
+	case *event.ReplayAdvanced:
+		s.applyReplayAdvanced(q, e)
 	case *event.Sent:
 		s.applySent(q, e)
 	case *event.Leased:
@@ -122,29 +128,49 @@ func (q *queue) keyCount() int {
 
 func (s *State) applySent(q *queue, e *event.Sent) {
 	assert(e.First == s.lastSeq+1 && e.Start == s.nextStart, "a send does not follow the one before")
-	m := index.Message{CreatedAt: s.now, EpochByte: uint8(s.epoch())}
+	kept := e.Fanout == nil || !e.Fanout.Unkept
 	for i := range e.Messages {
-		sent := &e.Messages[i]
 		s.lastSeq++
-		m.PayloadRef = event.PayloadRef{Seq: s.lastSeq, Start: s.nextStart, Size: sent.Size}
-		s.nextStart += sent.Size
-		m.State, m.At, m.Delay = event.Visible, s.dueAt(sent), 0
-		if m.At > s.now {
-			m.State, m.Delay = event.Delayed, index.DelayOf(m.At-s.now)
-			s.sweepBy(q, m.At)
+		if kept {
+			s.store(q, &e.Messages[i], s.nextStart, 0)
 		}
-		s.addMessage(q, &m, sent.Group, sent.Priority)
-		if sent.UniqueKey != "" {
-			s.setNote(q, &m, index.Note{UniqueKey: sent.UniqueKey})
-		}
-		if sent.AttributeBytes != 0 || sent.TTLSeconds != 0 || sent.Sender != 0 {
-			extra := q.messages.EditExtra(m.Seq)
-			extra.AttributeBytes, extra.Sender = sent.AttributeBytes, sent.Sender
+		s.nextStart += e.Messages[i].Size
+	}
+	if e.Fanout == nil || !e.Fanout.Replayed {
+		s.noteStored(q, len(e.Messages))
+	}
+	if e.Fanout != nil {
+		s.applyFanout(q, e)
+	}
+}
+
+// store adds the spool's latest message to a queue. Back is as in index.Extra.
+func (s *State) store(q *queue, sent *event.Message, start, back uint32) {
+	m := index.Message{CreatedAt: s.now, EpochByte: uint8(s.epoch()), State: event.Visible, At: s.dueAt(sent)}
+	m.PayloadRef = event.PayloadRef{Seq: s.lastSeq, Start: start, Size: sent.Size}
+	if m.At > s.now {
+		m.State, m.Delay = event.Delayed, index.DelayOf(m.At-s.now)
+		s.sweepBy(q, m.At)
+	}
+	s.addMessage(q, &m, sent.Group, sent.Priority)
+	if sent.UniqueKey != "" {
+		s.setNote(q, &m, index.Note{UniqueKey: sent.UniqueKey})
+	}
+	if sent.AttributeBytes != 0 || sent.TTLSeconds != 0 || sent.Sender != 0 {
+		extra := q.messages.EditExtra(m.Seq)
+		extra.AttributeBytes, extra.Sender, extra.Back, extra.Form = sent.AttributeBytes, sent.Sender, back, sent.Form
+		if event.IsHidden(q.name) { // A notification tells of the lifetime, and is not bound by it.
+			extra.TTLSeconds = sent.TTLSeconds
+		} else {
 			s.setLifetime(q, extra, sent.TTLSeconds)
 		}
 	}
+}
+
+// noteStored follows the stores of one event in a queue.
+func (s *State) noteStored(q *queue, messages int) {
 	s.sweepBy(q, s.expiry(q, s.now, event.Never))
-	s.countAdded(q, len(e.Messages))
+	s.countAdded(q, messages)
 }
 
 // dueAt returns when a message that is sent now becomes visible.
@@ -268,6 +294,7 @@ func (s *State) applyDeadLettered(q *queue, e *event.DeadLettered) {
 	if !slices.Contains(q.origins, from.name) {
 		q.origins = append(q.origins, from.name)
 	}
+	s.countGivenUp(from, e.Seqs, true)
 	origin := uint32(1 + slices.Index(q.origins, from.name))
 	for _, seq := range e.Seqs {
 		x, group := *from.messages.Extra(seq), from.groups.Names().Of(from.messages.Get(seq).Group())
@@ -314,6 +341,9 @@ func (s *State) applyChanged(q *queue, e *event.Changed) {
 }
 
 func (s *State) applyRemoved(q *queue, e *event.Removed) {
+	if e.Cause != event.ByAck && event.IsHidden(q.name) {
+		s.countGivenUp(q, e.Seqs, false)
+	}
 	for _, seq := range e.Seqs {
 		s.removeMessage(q, seq)
 	}
@@ -338,21 +368,26 @@ func (s *State) removeMessage(q *queue, seq event.Seq) index.Message {
 	return m
 }
 
+// countAdded, like count, leaves a topic's own messages out of the spool's counters. Their copies are in.
 func (s *State) countAdded(q *queue, messages int) {
 	q.counters.Added += int64(messages)
-	s.counters.Added += int64(messages)
+	if !q.isTopic() {
+		s.counters.Added += int64(messages)
+	}
 }
 
 func (s *State) count(q *queue, cause event.Cause, to event.State, messages int64) {
 	q.counters.count(cause, to, messages)
-	s.counters.count(cause, to, messages)
+	if !q.isTopic() {
+		s.counters.count(cause, to, messages)
+	}
 }
 
 func (c *Counters) count(cause event.Cause, to event.State, n int64) {
 	switch cause {
 	case event.ByAck:
 		c.Acked += n
-	case event.ByDiscard, event.ByPurge, event.ByRedrive, event.ByDeadLetter:
+	case event.ByDiscard, event.ByPurge, event.ByRedrive, event.ByDeadLetter, event.ByGivingUp:
 		c.Discarded += n
 	case event.ByRetention:
 		c.Expired += n

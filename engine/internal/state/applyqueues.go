@@ -8,7 +8,7 @@ import (
 func (s *State) addQueue(record queueRecord) *queue {
 	q := &queue{queueRecord: record, dueAt: event.Never}
 	s.byID[q.id], s.byName[q.name] = q, q
-	s.names.Insert(q.name)
+	s.indexName(q)
 	s.timers.add(q)
 	s.indexConfig(q)
 	s.indexRedrive(q)
@@ -19,13 +19,19 @@ func (s *State) removeQueue(q *queue) {
 	delete(s.byID, q.id)
 	delete(s.byName, q.name)
 	delete(s.redriving, q.id)
-	s.names.Delete(q.name)
+	s.unindexName(q)
 	s.timers.remove(q)
 	s.unindexConfig(q)
 	s.keys -= q.keyCount()
 	s.dropMessages(q)
 	for _, schedule := range q.freezeSchedules("") {
 		s.schedules.remove(q.id, schedule)
+	}
+	for sub := range q.subscriptions.after("") {
+		s.subscribed.forget(sub)
+	}
+	if event.IsHidden(q.name) {
+		return
 	}
 
 	// Each deletion clears away the tombstones that no cool-down can reach any more.
@@ -54,6 +60,10 @@ func (q *queue) sourceKey() string { return q.settings.DeadLetter.Queue + "\x00"
 
 func (s *State) indexConfig(q *queue) {
 	s.propertyBytes += sizeOf(q.settings.Properties)
+	s.indexPush(q)
+	if q.settings.Retention != 0 && q.isTopic() {
+		s.archiving[q.id] = q
+	}
 	if q.settings.DeadLetter.Queue != "" {
 		s.sources.Insert(q.sourceKey())
 	}
@@ -62,6 +72,9 @@ func (s *State) indexConfig(q *queue) {
 func (s *State) unindexConfig(q *queue) {
 	s.propertyBytes -= sizeOf(q.settings.Properties)
 	s.sources.Delete(q.sourceKey())
+	delete(s.pushing, q.id)
+	delete(s.archiving, q.id)
+	q.routes = nil
 }
 
 func (s *State) applyUpdated(q *queue, e *event.QueueUpdated) {

@@ -67,7 +67,7 @@ func (d *Decision) Commit(commit *Commit) (Receipt, error) {
 // homeOf returns the queue that remembers a commit's idempotency key, or nil if that is gone.
 func (d *Decision) homeOf(commit *Commit) *queue {
 	if len(commit.Sends) > 0 {
-		return d.state.byName[commit.Sends[0].Queue]
+		return d.state.lookUp(commit.Sends[0])
 	}
 	return d.state.byID[commit.Acks[0].Queue]
 }

@@ -22,6 +22,7 @@ type Decision struct {
 	events []event.Event
 	// guarded and mustWait are for Guard and MustWait.
 	guarded, mustWait bool
+	seesHidden        bool
 	// The two most frequent events are reused, to save an allocation for each command.
 	sent  event.Sent
 	lease event.Leased
@@ -31,7 +32,7 @@ type Decision struct {
 func (d *Decision) Begin(s *State, now event.Instant) {
 	clear(d.events)
 	d.sent.Messages = nil
-	d.guarded, d.mustWait = false, false
+	d.guarded, d.mustWait, d.seesHidden = false, false, false
 	d.state, d.now, d.events = s, max(now, s.now), d.events[:0]
 }
 
@@ -58,8 +59,19 @@ func (d *Decision) record(ev event.Event) {
 	d.events = append(d.events, ev)
 }
 
+// SeeHidden lets the command name topics and outboxes as queues. It lasts until the next Begin.
+func (d *Decision) SeeHidden() { d.seesHidden = true }
+
+// ordinary returns the queue of a name, or nil if there is none or it is hidden.
+func (s *State) ordinary(name string) *queue {
+	if event.IsHidden(name) {
+		return nil
+	}
+	return s.byName[name]
+}
+
 func (d *Decision) queue(name string) (*queue, error) {
-	if q := d.state.byName[name]; q != nil && d.canUse(q) {
+	if q := d.state.byName[name]; q != nil && (d.seesHidden || !event.IsHidden(name)) && d.canUse(q) {
 		return q, nil
 	}
 	return nil, fault.New(fault.QueueNotFound, "there is no queue %.80q; create it first", name).About(name)

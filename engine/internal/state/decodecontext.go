@@ -54,7 +54,7 @@ func (dc *DecodeContext) Follow(ev event.Event) {
 	case *event.QueueCreated:
 		dc.Queues[e.QueueID] = e.Name
 	case *event.Sent:
-		dc.LastSeq = e.First + event.Seq(len(e.Messages)) - 1
+		dc.LastSeq = e.Last()
 	}
 }
 

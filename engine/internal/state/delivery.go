@@ -86,6 +86,9 @@ func (d *Decision) failAttempt(q *queue, m *index.Message, cause event.Cause, en
 // messages which failed together do not return together.
 func (d *Decision) backoff(q *queue, m *index.Message) time.Duration {
 	delay, longest := q.settings.Backoff.Initial, q.settings.Backoff.Max
+	if delay == 0 && q.settings.Push.URL != "" {
+		delay, longest = pushBackoff.Initial, pushBackoff.Max
+	}
 	if delay == 0 {
 		return 0
 	}

@@ -32,6 +32,7 @@ const (
 	tagNote
 	tagGroupBucket
 	tagSchedule
+	tagSubscription
 	tagCount
 )
 
@@ -40,10 +41,11 @@ const imageBlockBytes = 128 << 10
 // Image is a state as it stood at one moment. It can be read on any goroutine
 // while the state goes on changing.
 type Image struct {
-	spool  spoolRecord
-	queues []frozenQueue
-	sorted sync.Once
-	// StoredBytes is the size of the payloads of all its Messages.
+	spool     spoolRecord
+	queues    []frozenQueue
+	sorted    sync.Once
+	hasCopies bool
+	// StoredBytes is the size of the payloads of all its Messages, with each copy's counted anew.
 	Messages, StoredBytes int64
 }
 
@@ -59,16 +61,17 @@ type frozenQueue struct {
 	groupBuckets       iter.Seq2[string, index.Dated[event.Bucket]]
 	notes              iter.Seq2[event.Seq, index.Note]
 	schedules          iter.Seq2[string, *event.Schedule]
+	subscriptions      *subscriptions
 }
 
 // Freeze returns the state as it stands. It takes time in proportion to the queues
 // and groups, not the messages.
 func (s *State) Freeze() *Image {
-	image := &Image{spool: s.spoolRecord, queues: make([]frozenQueue, len(s.timers)), Messages: s.gauges.Total, StoredBytes: s.gauges.Bytes}
+	image := &Image{spool: s.spoolRecord, queues: make([]frozenQueue, len(s.timers)), Messages: s.gauges.Total, StoredBytes: s.gauges.Bytes, hasCopies: s.hasCopies}
 	for i, q := range s.timers {
 		image.queues[i] = frozenQueue{
 			q.queueRecord, q.messages.Freeze(), q.groups.Freeze(), q.dedup.Freeze(), q.idempotency.Freeze(),
-			q.claims.Freeze(), q.groupBuckets.Freeze(), q.notes.Freeze(), q.freezeSchedules(""),
+			q.claims.Freeze(), q.groupBuckets.Freeze(), q.notes.Freeze(), q.freezeSchedules(""), q.subscriptions.freeze(),
 		}
 	}
 	return image
@@ -81,12 +84,21 @@ func (image *Image) inOrder() []frozenQueue {
 	return image.queues
 }
 
-// Payloads yields every payload that the image needs, in order within a queue.
+// Payloads yields every payload that the image needs, once, however many copies share it.
 func (image *Image) Payloads(yield func(event.PayloadRef) bool) {
+	// An original can be in the image along with its copies, so every message must be noted.
+	var seen *seqSet
+	if image.hasCopies {
+		seen = &seqSet{words: map[event.Seq]uint64{}}
+	}
 	for i := range image.inOrder() {
-		for leaf := range image.queues[i].messages.Leaves {
+		for leaf, extras := range image.queues[i].messages.Leaves {
 			for j := range leaf {
-				if !yield(leaf[j].PayloadRef) {
+				ref := leaf[j].PayloadRef
+				if extras != nil {
+					ref = extras[j].PayloadOf(&leaf[j])
+				}
+				if (seen == nil || seen.add(ref.Seq)) && !yield(ref) {
 					return
 				}
 			}
@@ -167,5 +179,8 @@ func (w *imageWriter) writeQueue(q *frozenQueue) {
 	}
 	for _, schedule := range q.schedules {
 		schedule.Code(w.item(tagSchedule))
+	}
+	for sub := range q.subscriptions.after("") {
+		sub.Code(w.item(tagSubscription))
 	}
 }

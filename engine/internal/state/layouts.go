@@ -39,7 +39,13 @@ func codeEpochs(c *wire.Codec, epochs *[]epoch) {
 }
 
 func (r *queueRecord) code(c *wire.Codec) {
-	c.Flags(&r.draining)
+	fansOut := r.fanout != FanoutCounters{}
+	c.Flags(&r.draining, &fansOut)
+	if fansOut {
+		for _, counter := range []*int64{&r.fanout.Delivered, &r.fanout.Filtered, &r.fanout.DeadLettered, &r.fanout.Dropped} {
+			wire.Int(c, counter)
+		}
+	}
 	wire.Uint(c, &r.id)
 	c.String(&r.name)
 	wire.Int(c, &r.createdAt)
@@ -116,7 +122,12 @@ func (m *storedMessage) code(c *wire.Codec, previous *storedMessage) {
 func codeExtra(c *wire.Codec, x, previous *index.Extra) {
 	// A message that was only ever leased can be a dead letter too.
 	hasReceivesOrOrigin := x.Receives != 0 || x.Origin != 0
-	c.Flags(&hasReceivesOrOrigin, &x.HasVisibilityTimeout, &x.Newcomer)
+	published := x.Back != 0 || x.Form != event.AsStored
+	c.Flags(&hasReceivesOrOrigin, &x.HasVisibilityTimeout, &x.Newcomer, &published)
+	if published {
+		wire.Uint(c, &x.Back)
+		x.Form.Code(c)
+	}
 	wire.Delta(c, &x.ExpiresAt, previous.ExpiresAt)
 	wire.Uint(c, &x.TTLSeconds)
 	wire.Uint(c, &x.AttributeBytes)

@@ -11,7 +11,9 @@ import (
 // The bounds that hold whatever API a request came through. A front end may
 // have tighter ones of its own.
 const (
-	MaxPayloadBytes   = 2 << 20
+	MaxPayloadBytes = 2 << 20
+	// maxStoredBytes leaves room for a notice.
+	maxStoredBytes    = 2 * MaxPayloadBytes
 	MaxBatchMessages  = 1000
 	MaxSendMessages   = 50_000 // Zaqar bounds a post by its size alone.
 	MaxBatchBytes     = 16 << 20

@@ -57,6 +57,8 @@ func (l *Loader) Load(block []byte) error {
 			l.loadGroupBucket(&c)
 		case t == tagSchedule:
 			l.loadSchedule(&c)
+		case t == tagSubscription:
+			l.loadSubscription(&c)
 		case t == tagClaim:
 			var claim event.Claim
 			claim.Code(&c)
@@ -138,14 +140,16 @@ func (l *Loader) loadSibling(c *wire.Codec) {
 
 func (l *Loader) addMessage(c *wire.Codec, m *storedMessage) {
 	sound := expect(c, m.Seq <= l.state.lastSeq && l.seen.add(m.Seq), "a message is there twice, or was never sent") &&
-		expect(c, m.Size <= MaxPayloadBytes && m.extra.AttributeBytes <= m.Size && inRange(m.CreatedAt), "a message's size or time is out of range") &&
-		expect(c, int(m.extra.Origin) <= len(l.queue.origins), "a dead letter's origin is unknown")
+		expect(c, m.Size <= maxStoredBytes && m.extra.AttributeBytes <= m.Size && inRange(m.CreatedAt), "a message's size or time is out of range") &&
+		expect(c, int(m.extra.Origin) <= len(l.queue.origins), "a dead letter's origin is unknown") &&
+		expect(c, event.Seq(m.extra.Back) < m.Seq, "a copy has no original")
 	if !sound {
 		return
 	}
 	l.state.addMessage(l.queue, &m.Message, m.group, m.Priority())
 	if m.extra != (index.Extra{}) {
 		l.queue.setExtra(&m.Message, m.extra)
+		l.state.hasCopies = l.state.hasCopies || m.extra.Back != 0
 	}
 }
 
@@ -174,6 +178,16 @@ func (l *Loader) loadSchedule(c *wire.Codec) {
 	schedule.Code(c)
 	if expect(c, inRange(schedule.From) && (inRange(schedule.Next) || schedule.Next == event.Never), "a schedule's time is out of range") {
 		l.state.setSchedule(l.queue, schedule)
+	}
+}
+
+func (l *Loader) loadSubscription(c *wire.Codec) {
+	var sub event.Subscription
+	sub.Code(c)
+	sound := expect(c, sub.Name != "" && sub.Number != 0 && sub.Number <= uint64(l.state.lastQueue), "a subscription was never made") &&
+		expect(c, sub.ExpiresAt > 0 && (inRange(sub.ExpiresAt) || sub.ExpiresAt == event.Never), "a subscription's end is out of range")
+	if sound {
+		l.state.setSubscription(l.queue, sub)
 	}
 }
 

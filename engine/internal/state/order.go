@@ -10,16 +10,28 @@ import (
 )
 
 // inDeliveryOrder passes the deliverable messages to take, in the order of delivery,
-// until take returns false. It must do so by the limit-th message. With asSent, the
+// until take returns false. It must do so by the limit-th message. With AsSent, the
 // messages that have no group go in send order, and otherwise by their index.Place.
-func (q *queue) inDeliveryOrder(now event.Instant, limit int, asSent bool, take func(*index.Message) bool) {
+func (q *queue) inDeliveryOrder(now event.Instant, limit int, receive Receive, take func(*index.Message) bool) {
 	switch {
 	case q.groups == nil:
-		q.scanUngrouped(limit, asSent, take)
+		q.scanUngrouped(limit, receive.AsSent, take)
+	case q.settings.FIFO && receive.Push != nil: // The messages of one receive are pushed side by side.
+		q.inFIFOOrder(oneOfEach(q.deliverableGroups(now)), maxNumber, take)
 	case q.settings.FIFO:
 		q.inFIFOOrder(q.deliverableGroups(now), maxNumber, take)
 	default:
-		q.inFairOrder(now, limit, asSent, take)
+		q.inFairOrder(now, limit, receive.AsSent, take)
+	}
+}
+
+func oneOfEach(groups iter.Seq2[index.Rank, int]) iter.Seq2[index.Rank, int] {
+	return func(yield func(index.Rank, int) bool) {
+		for rank, quota := range groups {
+			if !yield(rank, min(quota, 1)) {
+				return
+			}
+		}
 	}
 }
 

@@ -23,10 +23,12 @@ func (d *Decision) CreateQueue(name string, config event.Config, coolDown time.D
 
 // RestoreQueue makes a deleted queue again, with the config that it had. Its
 // dead-letter rule is not checked, as that queue may be the next to be restored.
+// If it pushes, that waits to be resumed.
 func (d *Decision) RestoreQueue(name string, config event.Config) error {
 	if err := d.checkNewQueue(name, config, 0); err != nil {
 		return err
 	}
+	config.Push.Held = config.Push.URL != ""
 	d.recordQueue(name, config)
 	return nil
 }
@@ -52,9 +54,13 @@ func (d *Decision) checkNewQueue(name string, config event.Config, coolDown time
 		return err
 	}
 	if s.atQueueCap() {
-		return fault.New(fault.QueueLimit, "the spool has its maximum of %d queues (plan limit, scope: spool); delete one first", s.caps.Queues).WithMax(int64(s.caps.Queues))
+		return s.queueCapReached()
 	}
 	return nil
+}
+
+func (s *State) queueCapReached() error {
+	return fault.New(fault.QueueLimit, "the spool has its maximum of %d queues (plan limit, scope: spool); delete one first", s.caps.Queues).WithMax(int64(s.caps.Queues))
 }
 
 func (s *State) atQueueCap() bool { return s.caps.Queues > 0 && len(s.byID) >= s.caps.Queues }
@@ -114,7 +120,7 @@ type Revision struct {
 
 // Config returns a queue's config and its revision, if there is such a queue.
 func (s *State) Config(name string) (config event.Config, revision Revision, found bool) {
-	if q := s.byName[name]; q != nil {
+	if q := s.ordinary(name); q != nil {
 		return q.settings, Revision{s, q.id, q.revision}, true
 	}
 	return config, revision, false
@@ -181,13 +187,21 @@ func (d *Decision) DeleteQueue(name, uid string, drain bool) (gone bool, err err
 		return false, err
 	}
 	if !drain || q.gauges.Total == 0 {
-		d.record(&event.QueueDeleted{QueueID: q.id})
+		d.deleteQueue(q)
 		return true, nil
 	}
 	if !q.draining {
 		d.record(&event.QueueDraining{QueueID: q.id})
 	}
 	return false, nil
+}
+
+// deleteQueue takes the outboxes of a queue's subscriptions with it.
+func (d *Decision) deleteQueue(q *queue) {
+	for sub := range q.subscriptions.after("") {
+		d.deleteOutbox(q, sub)
+	}
+	d.record(&event.QueueDeleted{QueueID: q.id})
 }
 
 // PropertiesOf returns a queue's name and properties, or neither if it has gone.

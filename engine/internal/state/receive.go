@@ -17,6 +17,8 @@ type Receive struct {
 	// AsSent takes the messages that have no group in send order, even those
 	// that have come back or were delayed.
 	AsSent bool
+	// Push, unless it is nil, makes the receive one for a push. Admit fills it in.
+	Push *PushView
 }
 
 // Grant is the answer to a Receive, and may be empty.
@@ -35,6 +37,9 @@ type Grant struct {
 // Admit returns the id of a receive's queue. A long poll keeps that id while it
 // waits, so it is never served from a new queue that has taken over the name.
 func (d *Decision) Admit(name string, receive Receive) (event.QueueID, error) {
+	if receive.Push != nil {
+		return d.admitPush(name, receive.Push)
+	}
 	q, err := d.queue(name)
 	if err != nil {
 		return 0, err
@@ -63,6 +68,9 @@ func (d *Decision) Receive(id event.QueueID, receive Receive, buffer []MessageVi
 	}
 	d.lease = event.Leased{QueueID: id, Until: d.leaseEnd(q), Seqs: d.lease.Seqs[:0]}
 	leased := &d.lease
+	if receive.Push != nil {
+		leased.Until = d.now.Add(receive.Push.Push.Timeout + pushLeaseMargin)
+	}
 	rateLimited := q.settings.RateLimit.Interval > 0
 	if rateLimited {
 		leased.Bucket = refilled(q.bucket, q.settings.RateLimit, d.now)
@@ -76,7 +84,7 @@ func (d *Decision) Receive(id event.QueueID, receive Receive, buffer []MessageVi
 	grant.Messages = slices.Grow(buffer[:0], limit)
 	var dead []event.Seq
 	bytes, canDeadLetter := 0, d.state.canDeadLetter(q)
-	q.inDeliveryOrder(d.now, limit, receive.AsSent, func(m *index.Message) bool {
+	q.inDeliveryOrder(d.now, limit, receive, func(m *index.Message) bool {
 		bytes += int(m.Size) + len(q.notes.Get(m.Seq).LastError)
 		if bytes > receive.MaxBytes && len(leased.Seqs) > 0 {
 			return false

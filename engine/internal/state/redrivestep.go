@@ -240,12 +240,10 @@ func (d *Decision) resend(q *queue, task *event.Redrive, messages []MessageView,
 			}
 			return false
 		}
-		x := cmp.Or(view.Extra, &ExtraView{})
+		moved := view.Message(payloads[i])
+		moved.UniqueKey = key
 		d.remove(q, event.ByRedrive, m.Seq)
-		d.record(&event.Sent{QueueID: destination.id, First: seq, Start: start, Messages: []event.Message{{
-			Size: m.Size, Payload: payloads[i], Group: view.Group, AttributeBytes: x.AttributeBytes, TTLSeconds: x.TTLSeconds, Sender: x.Sender,
-			Priority: m.Priority(), UniqueKey: key,
-		}}})
+		d.record(&event.Sent{QueueID: destination.id, First: seq, Start: start, Messages: []event.Message{moved}})
 		seq, start, task.Moved = seq+1, start+m.Size, task.Moved+1
 	}
 	return true

@@ -63,6 +63,16 @@ func (r Repairer) Repair(ev event.Event) {
 		r.applyIfScheduled(e, e.Name)
 	case *event.ScheduleDeleted:
 		r.applyIfScheduled(e, e.Name)
+	case *event.SubscriptionSet:
+		if r.byID[e.QueueID] != nil {
+			r.Apply(e)
+		} else {
+			r.Note("a subscription is lost, with the topic or the queue that it was to")
+		}
+	case *event.SubscriptionDeleted:
+		r.applyIfSubscribed(e, e.Name)
+	case *event.ReplayAdvanced:
+		r.applyIfSubscribed(e, e.Name)
 	case *event.Extended:
 		e.Seqs = r.stored(e.QueueID, e.Seqs)
 		if len(e.Seqs) > 0 {
@@ -88,6 +98,12 @@ func (r Repairer) Repair(ev event.Event) {
 
 func (r Repairer) applyIfScheduled(ev event.Event, name string) {
 	if q := r.byID[ev.Target()]; q != nil && q.schedule(name) != nil {
+		r.Apply(ev)
+	}
+}
+
+func (r Repairer) applyIfSubscribed(ev event.Event, name string) {
+	if q := r.byID[ev.Target()]; q != nil && q.subscriptions.get(name) != nil {
 		r.Apply(ev)
 	}
 }
@@ -123,6 +139,11 @@ func (r Repairer) repairSent(e *event.Sent) {
 		r.Note("dropped %s, for lack of a sound entry", r.span(r.lastSeq+1, e.First-1))
 	}
 	r.need(e.QueueID, r.Blank)
+	for _, route := range e.Routes() {
+		if route.Queue != 0 {
+			r.need(route.Queue, r.Blank)
+		}
+	}
 	r.lastSeq, r.nextStart = e.First-1, e.Start
 	r.Apply(e)
 }
@@ -156,7 +177,7 @@ func (r Repairer) Drop(lost map[event.Seq]bool) {
 		var seqs []event.Seq
 		q := r.byID[id]
 		q.messages.Scan(0, func(index.Summary) bool { return true }, func(message *index.Message) bool {
-			if lost[message.Seq] {
+			if lost[q.messages.Extra(message.Seq).PayloadOf(message).Seq] {
 				seqs = append(seqs, message.Seq)
 			}
 			return true

@@ -11,7 +11,9 @@ import (
 
 // Send is a command to store messages, all or none.
 type Send struct {
-	Queue    string
+	Queue string
+	// Publish, unless it is nil, takes the place of Queue.
+	Publish  *Publish
 	Messages []event.Message
 	// DedupKeys is nil, or has an element for each message, nil if it has no key.
 	DedupKeys []*event.Key
@@ -46,7 +48,7 @@ type Receipt struct {
 func (d *Decision) Send(send *Send) (Receipt, error) {
 	// A retry gets its first answer even if the queue is now draining or full, as that send did happen.
 	if key := send.IdempotencyKey; key != nil {
-		if q := d.state.byName[send.Queue]; q != nil {
+		if q := d.state.lookUp(send); q != nil {
 			if answer := q.idempotency.Answer(*key, d.now); answer != nil {
 				return q.repeat(*key, send.Fingerprint, answer)
 			}
@@ -77,8 +79,8 @@ func (q *queue) repeat(key event.Key, fingerprint uint64, answer []event.Run) (R
 
 func (q *queue) keyReused() error {
 	return fault.New(fault.KeyReused,
-		"this idempotency key was used on queue %q in the last %d seconds with other messages, so nothing was stored; give each send a key of its own",
-		q.name, seconds(idempotencyWindow))
+		"this idempotency key was used on %s in the last %d seconds with other messages, so nothing was stored; give each send a key of its own",
+		q.title(), seconds(idempotencyWindow))
 }
 
 // AckAndSend removes a leased message and stores another, or does neither.
@@ -111,6 +113,7 @@ type layout struct {
 	gauges    Gauges
 	leaving   map[event.Seq]bool
 	addsKeys  bool
+	copies    int
 }
 
 func (d *Decision) newLayout() layout {
@@ -137,11 +140,15 @@ type sendPlan struct {
 
 // planSend checks a send, and adds it to the layout.
 func (d *Decision) planSend(send *Send, l *layout) (sendPlan, error) {
-	q, err := d.queue(send.Queue)
-	if err == nil {
-		err = d.checkSend(q, send)
-	}
+	q, err := d.target(send)
 	if err != nil {
+		return sendPlan{}, err
+	}
+	return d.planSendTo(q, send, l)
+}
+
+func (d *Decision) planSendTo(q *queue, send *Send, l *layout) (sendPlan, error) {
+	if err := d.checkSend(q, send); err != nil {
 		return sendPlan{}, err
 	}
 	send.delayBy(q.settings.Delay)
@@ -152,9 +159,18 @@ func (d *Decision) planSend(send *Send, l *layout) (sendPlan, error) {
 		return sendPlan{}, err
 	}
 	fresh := plan.sent.Messages
-	l.nextSeq, l.gauges.Total = l.nextSeq+event.Seq(len(fresh)), l.gauges.Total+int64(len(fresh))
+	var bytes int64
 	for i := range fresh {
-		l.nextStart, l.gauges.Bytes = l.nextStart+fresh[i].Size, l.gauges.Bytes+int64(fresh[i].Size)
+		bytes += int64(fresh[i].Size)
+	}
+	l.nextSeq, l.nextStart = l.nextSeq+event.Seq(len(fresh)), l.nextStart+uint32(bytes)
+	if len(fresh) > 0 && (send.Publish != nil || q.subscriptions != nil) {
+		if err := d.planFanout(&plan, send, l); err != nil {
+			return sendPlan{}, err
+		}
+	}
+	if fanout := plan.sent.Fanout; fanout == nil || !fanout.Unkept {
+		l.gauges.Total, l.gauges.Bytes = l.gauges.Total+int64(len(fresh)), l.gauges.Bytes+bytes
 	}
 	return plan, nil
 }
@@ -175,10 +191,10 @@ func (d *Decision) checkSend(q *queue, send *Send) error {
 // checkFit refuses a message that the queue's settings do not allow.
 func (q *queue) checkFit(bodyBytes int, hasPriority bool) error {
 	if limit := q.settings.MaxMessageBytes; limit != 0 && bodyBytes > limit {
-		return fault.New(fault.TooLarge, "queue %q takes messages of at most %d bytes (its maxMessageBytes, scope: message), not %d", q.name, limit, bodyBytes)
+		return fault.New(fault.TooLarge, "%s takes messages of at most %d bytes (its maxMessageBytes, scope: message), not %d", q.title(), limit, bodyBytes)
 	}
 	if hasPriority && q.settings.FIFO {
-		return fault.New(fault.Invalid, "queue %q is FIFO, so the priority of its messages must be 0", q.name)
+		return fault.New(fault.Invalid, "%s is FIFO, so the priority of its messages must be 0", q.title())
 	}
 	return nil
 }

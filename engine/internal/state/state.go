@@ -15,6 +15,9 @@
 //	order.go, caps.go                which message goes next, and what holds it back
 //	notes.go                         unique keys and last errors
 //	schedules.go                     messages that are sent by the clock
+//	topics.go, subscriptions.go      topics, and who gets copies of their messages
+//	routes.go, fanout.go, archive.go a publish, before the lock and under it, and its replay
+//	push.go                          deliveries that the server makes to URLs
 //	timers.go, overdue.go            what happens as time passes
 //	apply*.go                        what each event does
 //	image.go, loader.go, layouts.go  checkpoints
@@ -64,20 +67,29 @@ type State struct {
 
 	byID   map[event.QueueID]*queue
 	byName map[string]*queue
-	names  btree.Set[string]
+	// names has those of the queues that are not hidden, and topics those of the topics.
+	names, topics btree.Set[string]
 	// sources indexes the dead-letter rules. Each key is the name of a dead-letter
 	// queue, a NUL, and the name of a queue whose rule names it.
 	sources   btree.Set[string]
 	deletedAt map[string]event.Instant // the tombstones, by name
 	redriving map[event.QueueID]*queue
+	// pushing has the queues and outboxes that are pushed from.
+	pushing     map[event.QueueID]*queue
+	pushChanges uint64
+	// archiving has the topics that have an archive.
+	archiving map[event.QueueID]*queue
 	timers    timerHeap
 	// sweeps counts the calls of Sweep since the start of the process.
 	sweeps uint64
 
-	gauges        Gauges
-	keys          int // dedup keys, idempotency keys, claims and the token buckets of groups
-	noteSizes     index.NoteSizes
-	schedules     scheduleIndex
+	gauges     Gauges
+	keys       int // dedup keys, idempotency keys, claims and the token buckets of groups
+	noteSizes  index.NoteSizes
+	schedules  scheduleIndex
+	subscribed subscriptionIndex
+	// hasCopies is false only if no message shares another's payload.
+	hasCopies     bool
 	propertyBytes int
 }
 
@@ -119,10 +131,13 @@ type queue struct {
 	dedup       index.Keys
 	idempotency index.Keys
 	// Each of these is nil until it is needed.
-	claims       *index.Expiring[event.ClaimID, event.Claim]
-	groupBuckets *index.Expiring[string, event.Bucket]
-	notes        *index.Notes
-	schedules    *btree.Map[string, *event.Schedule]
+	claims        *index.Expiring[event.ClaimID, event.Claim]
+	groupBuckets  *index.Expiring[string, event.Bucket]
+	notes         *index.Notes
+	schedules     *btree.Map[string, *event.Schedule]
+	subscriptions *subscriptions
+	// routes is nil again after each change to the config or the subscriptions.
+	routes *Routes
 	// revision counts changes of config since the start of the process.
 	revision uint64
 
@@ -144,6 +159,7 @@ type queueRecord struct {
 	draining                        bool
 	bucket                          event.Bucket
 	counters                        Counters
+	fanout                          FanoutCounters
 	// origins names the queues that its dead letters came from.
 	origins []string
 	// redrives is replaced, never changed, and has the latest first.
@@ -166,6 +182,7 @@ func New(caps Caps) *State {
 	return &State{
 		caps: caps, byID: map[event.QueueID]*queue{}, byName: map[string]*queue{},
 		deletedAt: map[string]event.Instant{}, redriving: map[event.QueueID]*queue{},
+		pushing: map[event.QueueID]*queue{}, archiving: map[event.QueueID]*queue{},
 	}
 }
 
@@ -189,7 +206,7 @@ func (s *State) Gauges() Gauges { return s.gauges }
 
 // Weight estimates the bytes of the indexes, which is what a checkpoint costs.
 func (s *State) Weight() int64 {
-	text := s.propertyBytes + s.schedules.bytes + s.noteSizes.ErrorBytes + maxKeyLength*s.noteSizes.Keys
+	text := s.propertyBytes + s.schedules.bytes + s.subscribed.bytes + s.noteSizes.ErrorBytes + maxKeyLength*s.noteSizes.Keys
 	return 64*(s.gauges.Total+int64(s.keys)) + 512*int64(len(s.byID)) + int64(text)
 }
 

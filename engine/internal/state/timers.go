@@ -54,7 +54,7 @@ func (s *State) nextTimer(q *queue) event.Instant {
 		return s.now
 	}
 	summary := q.messages.Summary()
-	return min(summary.WakeAt, s.firstExpiry(q, summary), q.forgetKeysAt())
+	return min(summary.WakeAt, s.firstExpiry(q, summary), q.forgetKeysAt(), q.subscriptions.nextEnd())
 }
 
 func (q *queue) forgetKeysAt() event.Instant {
@@ -75,7 +75,9 @@ func (d *Decision) Sweep() (work int) {
 	q := d.state.timers[0]
 	switch {
 	case q.drained():
-		d.record(&event.QueueDeleted{QueueID: q.id})
+		d.deleteQueue(q)
+	case q.subscriptions.nextEnd() <= d.now:
+		work = d.endSubscriptions(q)
 	case q.forgetKeysAt() <= d.now:
 		d.record(&event.KeysForgotten{QueueID: q.id, Through: d.now})
 	case d.state.firstExpiry(q, q.messages.Summary()) <= d.now:

@@ -53,6 +53,15 @@ type MessageView struct {
 	Extra *ExtraView
 }
 
+// Message returns what would send the message anew, with the payload that has been read for it.
+func (view *MessageView) Message(payload []byte) event.Message {
+	m := event.Message{Size: view.Payload.Size, Payload: payload, Group: view.Group, Priority: view.Priority}
+	if x := view.Extra; x != nil {
+		m.AttributeBytes, m.TTLSeconds, m.Sender, m.Form = x.AttributeBytes, x.TTLSeconds, x.Sender, x.Form
+	}
+	return m
+}
+
 // Note is a message's unique key and last error.
 type Note = index.Note
 
@@ -75,8 +84,9 @@ func (d *Decision) viewQueue(q *queue) QueueView {
 }
 
 func (d *Decision) viewMessage(q *queue, m *index.Message) MessageView {
-	extra, lifeEnd := q.viewExtra(m.Seq), event.Never
+	extra, lifeEnd, payload := q.viewExtra(m.Seq), event.Never, m.PayloadRef
 	if extra != nil {
+		payload = extra.PayloadOf(m)
 		lifeEnd = cmp.Or(extra.ExpiresAt, event.Never)
 		extra.FirstReceivedAt = d.Wall(extra.FirstReceivedAt)
 	}
@@ -86,7 +96,7 @@ func (d *Decision) viewMessage(q *queue, m *index.Message) MessageView {
 		Priority:  m.Priority(),
 		Ref:       q.ref(m),
 		ID:        d.state.IDOf(m.Seq),
-		Payload:   m.PayloadRef,
+		Payload:   payload,
 		Group:     q.groups.Names().Of(m.Group()),
 		CreatedAt: d.Wall(m.CreatedAt),
 		At:        d.Wall(m.At),
@@ -124,11 +134,11 @@ func (d *Decision) Spool() (stats Stats, queues int) {
 	}
 	s, oldest := d.state, event.Never
 	for _, q := range s.timers {
-		if q.gauges.ByState[event.Visible] > 0 {
+		if q.gauges.ByState[event.Visible] > 0 && !q.isTopic() {
 			oldest = min(oldest, q.messages.Summary().VisibleSince)
 		}
 	}
-	return Stats{s.gauges, s.counters, d.Wall(s.createdAt), d.Wall(d.now), d.Wall(oldest)}, len(s.byID)
+	return Stats{s.ShownGauges(), s.counters, d.Wall(s.createdAt), d.Wall(d.now), d.Wall(oldest)}, s.names.Len()
 }
 
 // Queue describes a queue.

@@ -9,8 +9,8 @@ import (
 
 // CreateFromSnapshot makes a replica, in a directory that holds none, from the blocks
 // that next returns. The replica gets the members in bootstrap, and not those in the
-// snapshot.
-func CreateFromSnapshot(files disk.FS, dir string, bootstrap Bootstrap, next func() ([]byte, error)) (*Received, error) {
+// snapshot. Amend, unless it is nil, may change the state before that is saved.
+func CreateFromSnapshot(files disk.FS, dir string, bootstrap Bootstrap, next func() ([]byte, error), amend func(*state.State)) (*Received, error) {
 	if err := Create(files, dir, bootstrap); err != nil {
 		return nil, err
 	}
@@ -23,6 +23,9 @@ func CreateFromSnapshot(files disk.FS, dir string, bootstrap Bootstrap, next fun
 		return nil, err
 	}
 	received, err := s.Receive(next)
+	if err == nil && amend != nil {
+		amend(received.State)
+	}
 	if err == nil {
 		received.Membership = bootstrap.Membership
 		err = s.Install(received)

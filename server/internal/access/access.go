@@ -4,14 +4,20 @@
 //  1. The Gate refuses what a browser or a proxy has sent on a stranger's behalf,
 //     and finds the request's key. That gives a Caller.
 //  2. The Caller's role must have the Rights that the route needs.
-//  3. A Guard asks whether the policy of a queue denies the action.
+//  3. A Guard asks whether the key's patterns cover the queue or the topic, and
+//     whether the policy of that denies the action.
 //
 // A node that has no keys makes only the first check, and lets anyone who passes it do anything.
 package access
 
 import (
+	"slices"
+	"strings"
+	"sync/atomic"
+
 	"github.com/rs/zerolog"
 	"github.com/valyala/fasthttp"
+	"golang.org/x/time/rate"
 
 	"github.com/bobbin-queue/bobbin/engine"
 	"github.com/bobbin-queue/bobbin/engine/fault"
@@ -24,7 +30,7 @@ type Right uint8
 // The rights. A route that states none is refused to everyone.
 const (
 	// Describe covers reading the names, settings and counts of queues. Every
-	// role has it, as producers and consumers alike look queues up.
+	// role but metrics has it, as producers and consumers alike look queues up.
 	Describe Right = 1 << iota
 	// Read covers looking at messages without leasing them.
 	Read
@@ -35,20 +41,26 @@ const (
 	Manage
 	// Administer covers keys and spools.
 	Administer
+	// Monitor covers the metrics and the health of the whole server, for the default account alone.
+	Monitor
 )
 
 func rightsOf(role engine.Role) Right {
 	switch role {
 	case engine.RoleAdmin:
-		return Describe | Read | Send | Receive | Manage | Administer
+		return Describe | Read | Send | Receive | Manage | Administer | Monitor
 	case engine.RoleFull:
 		return Describe | Read | Send | Receive | Manage
+	case engine.RoleWorker:
+		return Describe | Send | Receive
+	case engine.RoleMetrics:
+		return Monitor
 	case engine.RoleSendOnly:
 		return Describe | Send
 	case engine.RoleReceiveOnly:
 		return Describe | Receive
 	case engine.RoleReadOnly:
-		return Describe | Read
+		return Describe | Read | Monitor
 	}
 	return 0
 }
@@ -60,11 +72,15 @@ type Gate struct {
 	// region goes into the ARNs that policies are asked about.
 	region   string
 	policies policy.Cache
+
+	guesses         guesses
+	refusals        *rate.Limiter
+	skippedRefusals atomic.Int64
 }
 
 // NewGate returns the gate to a node.
 func NewGate(node *engine.Node, site Site, region string, log zerolog.Logger) *Gate {
-	return &Gate{Site: site, node: node, region: region, policies: policy.Cache{Log: log}}
+	return &Gate{Site: site, node: node, region: region, policies: policy.Cache{Log: log}, refusals: newRefusalLimiter()}
 }
 
 // Caller is who a request is from.
@@ -74,7 +90,7 @@ type Caller struct {
 	Key *engine.Key
 }
 
-var errUnauthenticated = fault.New(fault.Unauthenticated, "the request needs a key that this server knows and has not revoked")
+var errUnauthenticated = fault.New(fault.Unauthenticated, "the request needs a key that this server knows, and that has not expired or been revoked")
 
 // Accepts reports whether a secret is that of a valid key, or none is needed. It
 // is asked before a request's body is read, to choose the limit on that body.
@@ -84,7 +100,13 @@ func (g *Gate) Accepts(secret []byte) bool {
 
 // IdentifyBearer is Identify for a request that carries a key's secret.
 func (g *Gate) IdentifyBearer(ctx *fasthttp.RequestCtx, secret []byte) (Caller, error) {
-	return g.Identify(ctx, func() (*engine.Key, error) { return g.node.KeyWithSecret(secret), nil })
+	return g.Identify(ctx, func() (*engine.Key, error) {
+		key := g.node.KeyWithSecret(secret)
+		if key == nil && len(secret) > 0 {
+			g.SlowDown(ctx)
+		}
+		return key, nil
+	})
 }
 
 // Identify returns who a request is from. It calls findKey only if the node has
@@ -105,6 +127,7 @@ func (g *Gate) Identify(ctx *fasthttp.RequestCtx, findKey func() (*engine.Key, e
 	if key == nil {
 		return Caller{}, errUnauthenticated
 	}
+	key.NoteUse()
 	return Caller{key.Account(), key}, nil
 }
 
@@ -125,8 +148,8 @@ func (c Caller) Needs(rights Right) error {
 	if rights == 0 {
 		return fault.New(fault.Forbidden, "the route grants nothing")
 	}
-	if c.Key != nil && rightsOf(c.Key.Info().Role)&rights != rights {
-		return fault.New(fault.Forbidden, "a key with the role %s may not do this", c.Key.Info().Role)
+	if c.Key != nil && rightsOf(c.Key.Role())&rights != rights {
+		return fault.New(fault.Forbidden, "a key with the role %s may not do this", c.Key.Role())
 	}
 	return nil
 }
@@ -134,6 +157,35 @@ func (c Caller) Needs(rights Right) error {
 // IsOperator reports whether the caller administers the server, and so every account.
 func (c Caller) IsOperator() bool {
 	return c.Account != nil && c.Needs(Administer) == nil && c.Account.Info().Name == engine.DefaultAccount
+}
+
+// MayMonitor reports whether the caller may see the metrics, which cover every account.
+func (c Caller) MayMonitor() bool {
+	return c.Account != nil && c.Needs(Monitor) == nil && c.Account.Info().Name == engine.DefaultAccount && c.BoundTo() == "" && !c.IsNarrow()
+}
+
+// IsNarrow reports whether the caller's key is kept to some queues and topics.
+func (c Caller) IsNarrow() bool { return c.Key != nil && len(c.Key.Patterns()) > 0 }
+
+// Reaches reports whether the caller's key may be used on a queue or a topic. The empty name is none, and passes.
+func (c Caller) Reaches(name string) bool {
+	return !c.IsNarrow() || name == "" || slices.ContainsFunc(c.Key.Patterns(), func(pattern string) bool { return policy.MatchWildcards(pattern, name) })
+}
+
+// Narrowing is Reaches, or nil for a caller who reaches everything.
+func (c Caller) Narrowing() func(name string) bool {
+	if !c.IsNarrow() {
+		return nil
+	}
+	return c.Reaches
+}
+
+// Reach refuses unless the caller Reaches a name.
+func (c Caller) Reach(name string) error {
+	if c.Reaches(name) {
+		return nil
+	}
+	return fault.New(fault.Forbidden, "the key is only for the queues and topics %.200s", strings.Join(c.Key.Patterns(), ", "))
 }
 
 // BoundTo returns the only spool that the caller may use, or "" if it may use any of its account's.

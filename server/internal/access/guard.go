@@ -36,10 +36,11 @@ const (
 
 // repairsPolicy reports whether an action is needed to read or replace a policy.
 func (a Action) repairsPolicy() bool {
-	return a == "GetQueueUrl" || a == GetQueueAttributes || a == SetQueueAttributes || a == "RemovePermission"
+	return a == "GetQueueUrl" || a == GetQueueAttributes || a == SetQueueAttributes || a == "RemovePermission" ||
+		a == GetTopicAttributes || a == SetTopicAttributes
 }
 
-// Guard checks one request against the policies of a spool's queues, in every API.
+// Guard checks one request against its key's patterns and the policies of a spool's queues and topics, in every API.
 // The zero value, which a caller with no key gets, refuses nothing.
 type Guard struct {
 	gate     *Gate
@@ -68,6 +69,11 @@ func (g *Gate) Guard(ctx *fasthttp.RequestCtx, caller Caller, owner *engine.Acco
 	}
 	policies, err := spool.PropertyIndex()
 	return Guard{gate: g, caller: caller, owner: owner, spool: spool, policies: policies, ctx: ctx}, err
+}
+
+// GuardWithoutSpool returns one that has only the key's patterns to go by.
+func (g *Gate) GuardWithoutSpool(caller Caller) Guard {
+	return Guard{gate: g, caller: caller, owner: caller.Account}
 }
 
 // Detach returns a guard for a stream, which outlives the bytes of its request.
@@ -104,30 +110,37 @@ func (g *Guard) Verdict(queue string, properties engine.Properties, action Actio
 	if action.repairsPolicy() && g.isOwnersAdmin() { // A bad policy could otherwise lock everyone out for good.
 		return policy.Silent
 	}
+	request := g.request(action)
+	request.Resource = g.gate.QueueARN(g.owner, queue)
+	return g.gate.policies.Parse(text).Evaluate(request)
+}
+
+func (g *Guard) request(action Action) policy.Request {
 	from := g.readClient()
-	resource := policy.ARN{Partition: "aws", Region: g.gate.region, Account: g.owner.Info().Number, Queue: queue}
-	return g.gate.policies.Parse(text).Evaluate(policy.Request{
-		Action: string(action), Resource: resource.String(),
-		Account: g.caller.Account.Info().Number, KeyID: g.caller.Key.Info().ID,
+	return policy.Request{
+		Action: string(action), Account: g.caller.Account.Info().Number, KeyID: g.caller.Key.Info().ID,
 		SourceIP: from.address, SourceUnknown: !from.address.IsValid(), Secure: from.secure, UserAgent: from.userAgent,
 		Now: g.gate.node.Clock().Wall(),
-	})
+	}
 }
 
 func (g *Guard) isOwnersAdmin() bool {
 	return g.caller.Account == g.owner && g.caller.Needs(Administer) == nil
 }
 
-// Allows reports whether a queue's policy does not deny an action. It never takes
+// Reaches is the caller's.
+func (g *Guard) Reaches(name string) bool { return g.caller.Reaches(name) }
+
+// Allows reports whether the key reaches a queue whose policy does not deny an action. It never takes
 // the spool's mutex, so a long poll can ask it while that is held.
 func (g *Guard) Allows(queue string, action Action) bool {
-	return g.Verdict(queue, g.policies.Of(queue), action) != policy.Deny
+	return g.caller.Reaches(queue) && g.Verdict(queue, g.policies.Of(queue), action) != policy.Deny
 }
 
-// Check refuses if the queue's policy denies any of the actions.
+// Check refuses unless the guard Allows all the actions.
 func (g *Guard) Check(queue string, actions ...Action) error {
-	if g.policies.Empty() {
-		return nil
+	if err := g.caller.Reach(queue); err != nil || g.policies.Empty() {
+		return err
 	}
 	for _, action := range actions {
 		if !g.Allows(queue, action) {
@@ -143,14 +156,21 @@ func denied(queue string, action Action) error {
 
 // CheckToken is Check on the queue of a lease or a handle.
 func (g *Guard) CheckToken(token []byte, actions ...Action) error {
-	return g.Check(g.policies.QueueOf(token), actions...)
+	if !g.caller.IsNarrow() {
+		return g.Check(g.policies.QueueOf(token), actions...)
+	}
+	queue, err := g.spool.QueueOf(token)
+	if err != nil {
+		return err
+	}
+	return g.Check(queue, actions...)
 }
 
 // CheckMove refuses a redrive that the caller could not do by hand, by receiving,
 // sending and deleting. With no destination each message goes back to the queue
 // that it came from, so all of those are checked.
 func (g *Guard) CheckMove(source, destination string) error {
-	if g.policies.Empty() {
+	if g.policies.Empty() && !g.caller.IsNarrow() {
 		return nil
 	}
 	if err := g.Check(source, ReceiveMessage, DeleteMessage); err != nil {
@@ -177,6 +197,15 @@ func (g *Guard) CheckDeadLetters(queue string, before, after engine.DeadLetter) 
 		return nil
 	}
 	return g.CheckMove(queue, after.Queue)
+}
+
+// CheckPush refuses a change of a queue's push that the caller could not do by hand, by
+// receiving and acking. Whoever has the right to manage a queue has those two as well.
+func (g *Guard) CheckPush(queue string, before, after engine.Push) error {
+	if after == before || after.URL == "" {
+		return nil
+	}
+	return g.Check(queue, ReceiveMessage, DeleteMessage)
 }
 
 // CheckDeleted checks a replay of what a queue held between two times. Deleting a

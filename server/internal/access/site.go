@@ -41,24 +41,16 @@ func NewSite(publicURL string, allowedHosts, trustedProxies []string, insecure b
 		}
 		site.hosts = append(site.hosts, hostName(host))
 	}
-	for _, proxy := range trustedProxies {
-		network, err := netip.ParsePrefix(proxy)
-		if address, _ := netip.ParseAddr(proxy); address.IsValid() {
-			network, err = address.Prefix(address.BitLen())
-		}
-		if err != nil {
-			return site, fmt.Errorf("a trusted proxy must be an address or a network such as 10.0.0.0/8, not %q", proxy)
-		}
-		site.proxies = append(site.proxies, network)
-	}
-	return site, nil
+	var err error
+	site.proxies, err = web.ParseNetworks("a trusted proxy", trustedProxies)
+	return site, err
 }
 
 var (
 	// pathPrefixPattern admits only segments that no client or proxy would escape or fold away.
 	pathPrefixPattern = regexp.MustCompile(`^(/[A-Za-z0-9_~-][A-Za-z0-9_.~-]*)*$`)
 	// routeRoots start the server's own paths. A prefix that started with one would make a path ambiguous.
-	routeRoots = []string{"v1", "v1.1", "v2", "admin", "console", "healthz", "readyz", "metrics", "openapi.yaml"}
+	routeRoots = []string{"v1", "v1.1", "v2", "admin", "console", "healthz", "readyz", "metrics", "openapi.yaml", "SimpleNotificationService.pem"}
 
 	errPublicURL = errors.New("the public URL must look like https://queue.example.com:9324 or https://example.com/mq, with no query")
 )

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"sort"
+	"strings"
 
 	"github.com/valyala/fasthttp"
 
@@ -88,6 +89,7 @@ func (c *call) readAccountChange() (edit func(*engine.AccountInfo), err error) {
 	return func(info *engine.AccountInfo) {
 		info.Number, info.Plan = *cmp.Or(change.Number, &info.Number), *cmp.Or(change.Plan, &info.Plan)
 		info.Status = *cmp.Or((*engine.AccountStatus)(change.Status), &info.Status)
+		c.detail = strings.TrimSpace(info.Plan + " " + string(info.Status))
 	}, c.readJSON(&change)
 }
 
@@ -173,7 +175,8 @@ func (c *call) deleteSpool(account *engine.Account) error {
 }
 
 func keyShape(key engine.KeyInfo) client.Key {
-	return client.Key{ID: key.ID, KeyTerms: client.KeyTerms{Role: string(key.Role), Spool: key.Spool, Label: key.Label}, CreatedAt: key.CreatedAt, Revoked: key.Revoked}
+	terms := client.KeyTerms{Role: string(key.Role), Spool: key.Spool, Label: key.Label, Queues: key.Queues, ExpiresAt: key.ExpiresAt}
+	return client.Key{ID: key.ID, KeyTerms: terms, CreatedAt: key.CreatedAt, LastUsedAt: key.LastUsedAt, Revoked: key.Revoked}
 }
 
 func (c *call) listKeys(account *engine.Account) error {
@@ -186,13 +189,17 @@ func (c *call) createKey(account *engine.Account) error {
 	if err := c.readJSON(&terms); err != nil {
 		return err
 	}
-	if c.caller.Key == nil && (c.account != engine.DefaultAccount || terms.Role != string(engine.RoleAdmin)) {
-		return invalid("the first key locks the server, so it must be an admin key of the account %q", engine.DefaultAccount)
+	if c.caller.Key == nil && (c.account != engine.DefaultAccount || terms.Role != string(engine.RoleAdmin) || !terms.ExpiresAt.IsZero()) {
+		return invalid("the first key locks the server, so it must be an admin key of the account %q that does not expire", engine.DefaultAccount)
 	}
-	key, secret, err := account.CreateKey(engine.KeyInfo{Role: engine.Role(terms.Role), Spool: terms.Spool, Label: terms.Label})
+	if terms.Queues != nil && len(terms.Queues) == 0 {
+		return invalid("queues is empty; give at least one pattern, or leave it out for a key to all queues")
+	}
+	key, secret, err := account.CreateKey(engine.KeyInfo{Role: engine.Role(terms.Role), Spool: terms.Spool, Label: terms.Label, Queues: terms.Queues, ExpiresAt: terms.ExpiresAt})
 	if err != nil {
 		return err
 	}
+	c.item, c.detail = key.ID, strings.TrimSpace(terms.Role+" "+strings.Join(terms.Queues, ","))
 	shape := keyShape(key)
 	shape.Secret = secret
 	c.ctx.Response.Header.Set(fasthttp.HeaderCacheControl, "no-store")

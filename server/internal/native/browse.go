@@ -13,7 +13,7 @@ func (c *call) messageShape(m engine.MessageInfo) client.MessageInfo {
 	return client.MessageInfo{
 		ID: m.ID.String(), State: string(m.State), Retries: m.Retries, Group: m.Group, Handle: string(m.Handle),
 		CreatedAt: m.CreatedAt, VisibleAt: m.VisibleAt, LeaseExpiresAt: m.LeaseExpiresAt, ExpiresAt: m.ExpiresAt,
-		SQSMessageID: web.UUIDOf(c.spool, m.ID), Priority: m.Priority, UniqueKey: m.UniqueKey, LastError: m.LastError,
+		SQSMessageID: c.spool.UUID(m.ID), Priority: m.Priority, UniqueKey: m.UniqueKey, LastError: m.LastError,
 		Headers: texts.Headers, HeaderTypes: texts.Types,
 	}
 }
@@ -84,7 +84,7 @@ func (c *call) inspect() error {
 		return err
 	}
 	c.setMessage(m, payload)
-	c.ctx.Response.Header.Set("Bobbin-Sqs-Message-Id", web.UUIDOf(c.spool, m.ID))
+	c.ctx.Response.Header.Set("Bobbin-Sqs-Message-Id", c.spool.UUID(m.ID))
 	if m.UniqueKey != "" {
 		c.ctx.Response.Header.Set("Bobbin-Unique-Key", m.UniqueKey)
 	}

@@ -24,8 +24,11 @@ type call struct {
 	caller access.Caller
 	guard  access.Guard
 	target
-	headers [headerCount][]byte // nil where absent
-	given   headerSet           // how those are spelled
+	// detail goes into the audit log, and unchanged keeps a call that succeeds out of that.
+	detail    string
+	unchanged bool
+	headers   [headerCount][]byte // nil where absent
+	given     headerSet           // how those are spelled
 	// hasMessageHeaders is set if the request has any that may go with its messages.
 	hasMessageHeaders bool
 	scratch

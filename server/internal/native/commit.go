@@ -13,7 +13,7 @@ import (
 
 // commit needs the right to receive only for acks, and the right to send only for sends.
 func (c *call) commit() error {
-	commit := engine.Commit{IdempotencyKey: string(c.headers[idempotencyHeader])}
+	commit := engine.Commit{IdempotencyKey: string(c.headers[idempotencyHeader]), PublishOptions: c.publishOptions}
 	shared := engine.Message{Headers: c.traceContext()}
 	err := c.readJSON(&struct {
 		Ack  *jsonList `json:"ack"`
@@ -62,6 +62,7 @@ func (c *call) readSend(d *jsontext.Decoder, shared engine.Message, commit *engi
 	index := len(commit.Send)
 	var element struct {
 		Queue string `json:"queue"`
+		Topic string `json:"topic"`
 		messageFields
 	}
 	if err := json.UnmarshalDecode(d, &element); err != nil {
@@ -71,14 +72,14 @@ func (c *call) readSend(d *jsontext.Decoder, shared engine.Message, commit *engi
 	switch {
 	case err != nil:
 		return atIndex(index, err)
-	case element.Queue == "":
-		return atIndex(index, invalid("give its queue"))
+	case (element.Queue == "") == (element.Topic == ""):
+		return atIndex(index, invalid("give its queue or else its topic"))
 	case index == maxBatchMessages:
 		return invalid("a commit has at most %d sends (fixed bound, scope: request)", maxBatchMessages)
 	}
-	if err := c.guard.Check(element.Queue, sending...); err != nil {
+	if err := firstError(c.guard.Check(element.Queue, sending...), c.guard.CheckTopic(element.Topic, publishing...)); err != nil {
 		return err
 	}
-	commit.Send = append(commit.Send, engine.Outgoing{Queue: element.Queue, Message: message})
-	return atIndex(index, c.checkSize(element.Queue, message.Payload))
+	commit.Send = append(commit.Send, engine.Outgoing{Queue: element.Queue, Topic: element.Topic, Message: message})
+	return atIndex(index, c.checkSize(engine.Source{Topic: element.Topic, Queue: element.Queue}, message.Payload))
 }

@@ -17,44 +17,50 @@ var wireErrors = map[fault.Kind]struct {
 	status int
 	kind   string
 }{
-	fault.Invalid:          {400, "invalid_request"},
-	fault.InvalidToken:     {400, "invalid_token"},
-	fault.DedupDisabled:    {400, "dedup_disabled"},
-	fault.Unauthenticated:  {401, "unauthenticated"},
-	fault.Suspended:        {402, "account_suspended"},
-	fault.Blocked:          {403, "account_blocked"},
-	fault.Forbidden:        {403, "forbidden"},
-	fault.DeadLetterDenied: {403, "dead_letter_denied"},
-	fault.SpoolLimit:       {403, "spool_limit"},
-	fault.ReplicaLimit:     {403, "replica_limit"},
-	fault.NodeNotFound:     {404, "node_not_found"},
-	fault.QueueLimit:       {403, "queue_limit"},
-	fault.RetentionLimit:   {403, "retention_limit"},
-	fault.AccountNotFound:  {404, "account_not_found"},
-	fault.KeyNotFound:      {404, "key_not_found"},
-	fault.SpoolNotFound:    {404, "spool_not_found"},
-	fault.QueueNotFound:    {404, "queue_not_found"},
-	fault.ScheduleNotFound: {404, "schedule_not_found"},
-	fault.MessageNotFound:  {404, "message_not_found"},
-	fault.AccountExists:    {409, "account_exists"},
-	fault.SpoolExists:      {409, "spool_exists"},
-	fault.QueueExists:      {409, "queue_exists"},
-	fault.QueueDraining:    {409, "queue_deleting"},
-	fault.NotFailed:        {409, "not_failed"},
-	fault.DedupClaimed:     {409, "dedup_claimed"},
-	fault.HistoryDisabled:  {409, "history_disabled"},
-	fault.ConsentNeeded:    {409, "consent_needed"},
-	fault.NotKept:          {410, "not_kept"},
-	fault.StaleToken:       {410, "stale_token"},
-	fault.QueueReplaced:    {412, "queue_replaced"},
-	fault.TooLarge:         {413, "payload_too_large"},
-	fault.KeyReused:        {422, "idempotency_key_reused"},
-	fault.RateLimited:      {429, "rate_limited"},
-	fault.Unconfirmed:      {500, "operation_unconfirmed"},
-	fault.Unavailable:      {503, ""},
-	fault.MessageLimit:     {507, "spool_full"},
-	fault.StoredByteLimit:  {507, "spool_full"},
-	fault.DiskFull:         {507, "spool_full"},
+	fault.Invalid:              {400, "invalid_request"},
+	fault.InvalidToken:         {400, "invalid_token"},
+	fault.DedupDisabled:        {400, "dedup_disabled"},
+	fault.Unauthenticated:      {401, "unauthenticated"},
+	fault.Suspended:            {402, "account_suspended"},
+	fault.Blocked:              {403, "account_blocked"},
+	fault.Forbidden:            {403, "forbidden"},
+	fault.DeadLetterDenied:     {403, "dead_letter_denied"},
+	fault.SpoolLimit:           {403, "spool_limit"},
+	fault.ReplicaLimit:         {403, "replica_limit"},
+	fault.NodeNotFound:         {404, "node_not_found"},
+	fault.QueueLimit:           {403, "queue_limit"},
+	fault.RetentionLimit:       {403, "retention_limit"},
+	fault.AccountNotFound:      {404, "account_not_found"},
+	fault.KeyNotFound:          {404, "key_not_found"},
+	fault.SpoolNotFound:        {404, "spool_not_found"},
+	fault.QueueNotFound:        {404, "queue_not_found"},
+	fault.ScheduleNotFound:     {404, "schedule_not_found"},
+	fault.TopicNotFound:        {404, "topic_not_found"},
+	fault.SubscriptionNotFound: {404, "subscription_not_found"},
+	fault.TopicExists:          {409, "topic_exists"},
+	fault.SubscriptionExists:   {409, "subscription_exists"},
+	fault.TopicLimit:           {403, "topic_limit"},
+	fault.SubscriptionLimit:    {403, "subscription_limit"},
+	fault.MessageNotFound:      {404, "message_not_found"},
+	fault.AccountExists:        {409, "account_exists"},
+	fault.SpoolExists:          {409, "spool_exists"},
+	fault.QueueExists:          {409, "queue_exists"},
+	fault.QueueDraining:        {409, "queue_deleting"},
+	fault.NotFailed:            {409, "not_failed"},
+	fault.DedupClaimed:         {409, "dedup_claimed"},
+	fault.HistoryDisabled:      {409, "history_disabled"},
+	fault.ConsentNeeded:        {409, "consent_needed"},
+	fault.NotKept:              {410, "not_kept"},
+	fault.StaleToken:           {410, "stale_token"},
+	fault.QueueReplaced:        {412, "queue_replaced"},
+	fault.TooLarge:             {413, "payload_too_large"},
+	fault.KeyReused:            {422, "idempotency_key_reused"},
+	fault.RateLimited:          {429, "rate_limited"},
+	fault.Unconfirmed:          {500, "operation_unconfirmed"},
+	fault.Unavailable:          {503, ""},
+	fault.MessageLimit:         {507, "spool_full"},
+	fault.StoredByteLimit:      {507, "spool_full"},
+	fault.DiskFull:             {507, "spool_full"},
 }
 
 // listenerKinds name the refusals that come before any route.
@@ -65,12 +71,14 @@ var listenerKinds = map[int]string{
 
 func details(refusal *fault.Error) map[string]any {
 	switch refusal.Kind {
-	case fault.QueueLimit, fault.SpoolLimit, fault.ReplicaLimit:
+	case fault.QueueLimit, fault.SpoolLimit, fault.ReplicaLimit, fault.TopicLimit, fault.SubscriptionLimit:
 		return map[string]any{"max": refusal.Max}
 	case fault.RetentionLimit:
 		return map[string]any{"maxSeconds": refusal.Max}
 	case fault.QueueNotFound:
 		return map[string]any{"queue": refusal.Subject}
+	case fault.TopicNotFound:
+		return map[string]any{"topic": refusal.Subject}
 	case fault.DedupClaimed:
 		return map[string]any{"id": refusal.Subject}
 	case fault.QueueReplaced:

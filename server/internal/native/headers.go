@@ -7,25 +7,17 @@ import (
 	"maps"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/bobbin-queue/bobbin/engine"
 	"github.com/bobbin-queue/bobbin/server/internal/frames"
+	"github.com/bobbin-queue/bobbin/server/internal/web"
 )
 
 // This file translates a message's headers. In every form of this API a header is
 // text: its type is given apart, unless that is String, and a binary value is in base64.
 
-const (
-	messageHeaderPrefix = "Bobbin-Header-"
-	// base64Suffix follows the type of a string that an HTTP header cannot carry as it is.
-	base64Suffix = ";base64"
-	// maxShownHeaderBytes keeps the head of a reply within the 16 KiB that clients allow.
-	// Only the attributes of an SQS message can pass it.
-	maxShownHeaderBytes = 12 << 10
-	maxTraceBytes       = 1024
-)
+const maxTraceBytes = 1024
 
 var errTooManyHeaders = invalid("a message has at most %d headers (fixed bound, scope: message)", engine.MaxHeaders)
 
@@ -71,7 +63,7 @@ func (t headerTexts) over(shared []engine.Header) ([]engine.Header, error) {
 	}
 	var headers []engine.Header
 	for _, name := range slices.Sorted(maps.Keys(t.Headers)) {
-		dataType, encoded := strings.CutSuffix(t.Types[name], base64Suffix)
+		dataType, encoded := strings.CutSuffix(t.Types[name], web.Base64Suffix)
 		h := engine.Header{Name: name, Type: dataType, Value: t.Headers[name]}
 		if encoded || h.IsBinary() {
 			value, err := base64.StdEncoding.DecodeString(h.Value)
@@ -101,7 +93,7 @@ func (t headerTexts) appendWords(words []byte) []byte {
 
 // isMessageHeader takes a name as fasthttp has normalised it.
 func isMessageHeader(name []byte) bool {
-	return bytes.HasPrefix(name, []byte(messageHeaderPrefix)) || string(name) == "Traceparent" || string(name) == "Tracestate"
+	return bytes.HasPrefix(name, []byte(web.MessageHeaderPrefix)) || string(name) == "Traceparent" || string(name) == "Tracestate"
 }
 
 // eachGivenHeader visits the request's Bobbin-Header- lines, with each name in the case
@@ -109,8 +101,8 @@ func isMessageHeader(name []byte) bool {
 func (c *call) eachGivenHeader(visit func(name, value string)) {
 	for line := range strings.Lines(string(c.ctx.Request.Header.RawHeaders())) {
 		name, value, _ := strings.Cut(line, ":")
-		if len(name) >= len(messageHeaderPrefix) && strings.EqualFold(name[:len(messageHeaderPrefix)], messageHeaderPrefix) {
-			visit(name[len(messageHeaderPrefix):], strings.Trim(value, " \t\r\n"))
+		if len(name) >= len(web.MessageHeaderPrefix) && strings.EqualFold(name[:len(web.MessageHeaderPrefix)], web.MessageHeaderPrefix) {
+			visit(name[len(web.MessageHeaderPrefix):], strings.Trim(value, " \t\r\n"))
 		}
 	}
 }
@@ -118,8 +110,8 @@ func (c *call) eachGivenHeader(visit func(name, value string)) {
 // keepHeaderCase gives the names their case back, before the request is relayed.
 func (c *call) keepHeaderCase() {
 	c.eachGivenHeader(func(name, value string) {
-		c.ctx.Request.Header.Del(messageHeaderPrefix + name)
-		c.ctx.Request.Header.SetCanonical([]byte(messageHeaderPrefix+name), []byte(value))
+		c.ctx.Request.Header.Del(web.MessageHeaderPrefix + name)
+		c.ctx.Request.Header.SetCanonical([]byte(web.MessageHeaderPrefix+name), []byte(value))
 	})
 }
 
@@ -130,7 +122,7 @@ func (c *call) readMessageHeaders() (_ []engine.Header, refusal error) {
 	c.eachGivenHeader(func(escaped, value string) {
 		name, err := url.PathUnescape(escaped)
 		if _, repeated := spelling[strings.ToLower(name)]; repeated || err != nil {
-			refusal = invalid("the header %s%.80s is given more than once, or has a bad escape", messageHeaderPrefix, escaped)
+			refusal = invalid("the header %s%.80s is given more than once, or has a bad escape", web.MessageHeaderPrefix, escaped)
 		}
 		texts.Headers, spelling[strings.ToLower(name)] = with(texts.Headers, name, value), name
 	})
@@ -160,44 +152,5 @@ func (c *call) traceContext() (headers []engine.Header) {
 
 // setMessageHeaders writes a message's headers as those of the reply.
 func (c *call) setMessageHeaders(headers []engine.Header) {
-	if len(headers) == 0 {
-		return
-	}
-	reply, types, room, omitted := &c.ctx.Response.Header, url.Values{}, maxShownHeaderBytes, 0
-	for _, h := range headers {
-		if !h.IsBinary() && !fitsHTTP(h.Value) {
-			h.Type += base64Suffix
-		}
-		if h.IsBinary() || strings.HasSuffix(h.Type, base64Suffix) {
-			h.Value = base64.StdEncoding.EncodeToString([]byte(h.Value))
-		}
-		name := messageHeaderPrefix + url.PathEscape(h.Name)
-		if h.Type == "String" && (h.Name == engine.TraceParent || h.Name == engine.TraceState) {
-			name = h.Name
-		}
-		size := len(name) + len(h.Value) + len(": \r\n")
-		if h.Type != "String" {
-			size += len(name) + len(url.QueryEscape(h.Type))
-		}
-		if size > room {
-			omitted++
-			continue
-		}
-		room -= size
-		reply.SetCanonical([]byte(name), []byte(h.Value))
-		if h.Type != "String" {
-			types.Set(h.Name, h.Type)
-		}
-	}
-	if len(types) > 0 {
-		reply.Set("Bobbin-Types", types.Encode())
-	}
-	if omitted > 0 {
-		reply.Set("Bobbin-Headers-Omitted", strconv.Itoa(omitted))
-	}
-}
-
-// fitsHTTP reports whether every client reads a value back as it is.
-func fitsHTTP(value string) bool {
-	return strings.TrimSpace(value) == value && !strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r > '~' })
+	web.EachMessageHeader(headers, func(name, value string) { c.ctx.Response.Header.SetCanonical([]byte(name), []byte(value)) })
 }

@@ -50,7 +50,7 @@ func setIfGiven[T any](field, given *T) {
 }
 
 func (c *call) describeMessageHistory() error {
-	id, idErr := web.ParseAnyID(c.spool, c.item)
+	id, idErr := c.spool.ParseAnyID(c.item)
 	afterText, textErr := c.queryText("after")
 	after, afterErr := optional(afterText, engine.ParsePosition)
 	if err := firstError(idErr, textErr, afterErr); err != nil {
@@ -60,12 +60,12 @@ func (c *call) describeMessageHistory() error {
 	if err != nil {
 		return err
 	}
-	shape := client.MessageHistory{ID: id.String(), SQSMessageID: web.UUIDOf(c.spool, id), Complete: page.Complete}
+	shape := client.MessageHistory{ID: id.String(), SQSMessageID: c.spool.UUID(id), Complete: page.Complete}
 	texts := textsOf(page.Headers)
 	shape.Headers, shape.HeaderTypes = texts.Headers, texts.Types
 	for _, e := range page.Events {
-		if mayTell(&c.guard, e) {
-			shape.Items = append(shape.Items, EventShape(e))
+		if shown, told := tell(&c.guard, e); told {
+			shape.Items = append(shape.Items, shown)
 		} else {
 			shape.Complete, shape.Headers, shape.HeaderTypes = false, nil, nil
 		}
@@ -98,8 +98,9 @@ func EventShape(e engine.Event) client.Event {
 		Position: e.Position.String(), Time: e.Time, Kind: e.Kind, Queue: e.Queue, ID: idText(e.ID), State: string(e.State),
 		Until: e.Until, Group: e.Group, OtherQueue: e.OtherQueue, NewID: idText(e.NewID), Lost: client.Gap(e.Lost),
 		Priority: e.Priority, UniqueKey: e.UniqueKey, Error: e.Error, Schedule: e.Schedule,
+		Topic: e.Topic, Subscription: e.Subscription, Original: idText(e.Original), Filtered: e.Filtered, Replayed: e.Replayed,
 	}
-	if e.Kind == "sent" {
+	if e.Kind == "sent" || e.Kind == "published" {
 		shape.Size = new(e.Size)
 	}
 	return shape

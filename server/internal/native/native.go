@@ -19,6 +19,7 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/fault"
 	"github.com/bobbin-queue/bobbin/engine/settings"
 	"github.com/bobbin-queue/bobbin/server/internal/access"
+	"github.com/bobbin-queue/bobbin/server/internal/push"
 	"github.com/bobbin-queue/bobbin/server/internal/web"
 )
 
@@ -38,15 +39,16 @@ var (
 
 // API implements web.FrontEnd.
 type API struct {
-	node  *engine.Node
-	gate  *access.Gate
-	polls *web.Polls
-	log   zerolog.Logger
+	node   *engine.Node
+	gate   *access.Gate
+	polls  *web.Polls
+	pusher *push.Pusher
+	log    zerolog.Logger
 }
 
 // New returns the native API of a node.
-func New(node *engine.Node, gate *access.Gate, polls *web.Polls, log zerolog.Logger) *API {
-	return &API{node: node, gate: gate, polls: polls, log: log}
+func New(node *engine.Node, gate *access.Gate, polls *web.Polls, pusher *push.Pusher, log zerolog.Logger) *API {
+	return &API{node: node, gate: gate, polls: polls, pusher: pusher, log: log}
 }
 
 // Bearer returns the secret that a request carries, or nil.
@@ -82,6 +84,9 @@ func (api *API) Serve(ctx *fasthttp.RequestCtx, head web.Head) {
 		c := newCall(api, ctx, t)
 		defer c.recycle()
 		err := c.run(&chosen)
+		if err != nil || chosen.act != "" {
+			c.audit(&chosen, err)
+		}
 		if err != nil {
 			if fault.KindOf(err) == fault.NotPrimary {
 				c.useSpoolerSpelling(chosen.headers)
@@ -108,6 +113,9 @@ func (c *call) run(chosen *route) (err error) {
 	}
 	if !inSpool {
 		return chosen.serve(c)
+	}
+	if chosen.wholeSpool && c.caller.IsNarrow() {
+		return errNarrow
 	}
 	if err := c.checkPolicy(chosen.does); err != nil {
 		return err

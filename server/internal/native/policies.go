@@ -2,6 +2,8 @@ package native
 
 import (
 	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/server/client"
 	"github.com/bobbin-queue/bobbin/server/internal/access"
 )
 
@@ -14,9 +16,12 @@ var (
 	removing   = actions{access.DeleteMessage}
 	retiming   = actions{access.ChangeMessageVisibility}
 	describing = actions{access.GetQueueAttributes}
+	publishing = actions{access.Publish}
 )
 
-// checkPolicy checks the queue that the path names, or else that of the lease or
+var errNarrow = fault.New(fault.Forbidden, "this acts on the whole spool, and the key is only for some queues and topics")
+
+// checkPolicy checks the queue or the topic that the path names, or else that of the lease or
 // the handle. A handler that reaches any other queue asks c.guard itself.
 func (c *call) checkPolicy(needed actions) (err error) {
 	if needed == nil {
@@ -26,6 +31,8 @@ func (c *call) checkPolicy(needed actions) (err error) {
 	switch {
 	case err != nil:
 		return err
+	case c.topic != "":
+		return c.guard.CheckTopic(c.topic, needed...)
 	case c.headers[leaseHeader] != nil:
 		return c.guard.CheckToken(c.headers[leaseHeader], needed...)
 	case c.headers[handleHeader] != nil:
@@ -46,9 +53,19 @@ func (c *call) describable(match func(queue string) bool) func(queue string) boo
 	}
 }
 
-// mayTell reports whether the caller may see an event, which it may if it could receive from the event's queue.
-func mayTell(guard *access.Guard, e engine.Event) bool {
-	return guard.Allows(e.Queue, access.ReceiveMessage)
+// tell returns an event as the caller may see it. It may if it could receive from the event's
+// queue or, where there is none, subscribe to its topic. Names beyond its key's patterns are left out.
+func tell(guard *access.Guard, e engine.Event) (shape client.Event, told bool) {
+	if !guard.Allows(e.Queue, access.ReceiveMessage) || (e.Queue == "" && e.Topic != "" && !guard.AllowsTopic(e.Topic, access.Subscribe)) {
+		return shape, false
+	}
+	shape = EventShape(e)
+	for _, name := range []*string{&shape.OtherQueue, &shape.Topic, &shape.Subscription} {
+		if !guard.Reaches(*name) {
+			*name = ""
+		}
+	}
+	return shape, true
 }
 
 // checkReplay covers the queue that a replay sends to, and the deleted ones that it reads.

@@ -22,12 +22,16 @@ const (
 
 func spoolShape(spool *engine.Spool) (client.Spool, error) {
 	info, err := spool.Describe(uninterrupted)
-	return client.Spool{Name: info.Name, QueueCount: info.Queues, Stats: client.Stats(info.Stats)}, err
+	return showSpool(info), err
+}
+
+func showSpool(info engine.SpoolInfo) client.Spool {
+	return client.Spool{Name: info.Name, QueueCount: info.Queues, Stats: client.Stats(info.Stats)}
 }
 
 func (c *call) describeSpool() error {
-	shape, err := spoolShape(c.spool)
-	web.WriteJSON(c.ctx, fasthttp.StatusOK, shape)
+	info, err := c.spool.DescribeSome(uninterrupted, c.caller.Narrowing())
+	web.WriteJSON(c.ctx, fasthttp.StatusOK, showSpool(info))
 	return err
 }
 
@@ -65,10 +69,8 @@ func (c *call) listQueues() error {
 	bounded, cancel := context.WithTimeout(uninterrupted, maxMatchTime)
 	defer cancel()
 	queues, more, err := c.findQueues(bounded, order, engine.QueueQuery{After: string(c.query("after")), DeadLettersTo: target, Match: c.describable(match), Limit: limit})
-	if errors.Is(err, context.DeadlineExceeded) {
-		return fault.New(fault.Unavailable, "the listing took over %s (fixed bound, scope: request); use a simpler match, or try again", maxMatchTime)
-	} else if err != nil {
-		return err
+	if err != nil {
+		return unlessTooSlow(err)
 	}
 	var page client.Page[queueReply]
 	for _, queue := range queues {
@@ -79,6 +81,14 @@ func (c *call) listQueues() error {
 	}
 	web.WriteJSON(c.ctx, fasthttp.StatusOK, page)
 	return nil
+}
+
+// unlessTooSlow passes on the error of a listing, or explains that it ran out of time.
+func unlessTooSlow(err error) error {
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fault.New(fault.Unavailable, "the listing took over %s (fixed bound, scope: request); use a simpler match, or try again", maxMatchTime)
+	}
+	return err
 }
 
 func (c *call) findQueues(ctx context.Context, order string, query engine.QueueQuery) (queues []engine.QueueInfo, more bool, err error) {
@@ -119,7 +129,7 @@ func (c *call) createQueue() error {
 	}
 	queue, err := c.spool.CreateQueue(uninterrupted, c.queue, settings)
 	if err == nil {
-		web.WriteJSON(c.ctx, fasthttp.StatusCreated, queueShape(queue))
+		c.writeQueue(fasthttp.StatusCreated, queue, change)
 	}
 	return err
 }
@@ -138,7 +148,27 @@ func (c *call) updateQueue() error {
 	}
 	var refusal error
 	err = c.spool.UpdateQueue(uninterrupted, c.queue, uid, func(settings *engine.Settings) { refusal = c.applySettings(change, settings) })
-	return c.done(firstError(err, refusal))
+	if err := firstError(err, refusal); err != nil || !change.push.madeSecret() {
+		return c.done(err)
+	}
+	queue, err := c.spool.Queue(uninterrupted, c.queue)
+	if err != nil { // The change has been made, and its secret is not known.
+		return fault.New(fault.Unconfirmed, "the push has been set, but its new secret could not be shown; set it again with a secret")
+	}
+	c.writeQueue(fasthttp.StatusOK, queue, change)
+	return nil
+}
+
+// writeQueue shows the secret of a push, if the change has made it.
+func (c *call) writeQueue(status int, queue engine.QueueInfo, change settingsChange) {
+	shape := queueShape(queue)
+	if change.push.madeSecret() {
+		shown := pushShape(queue.Settings.Push)
+		shown.Secret = change.push.newSecret
+		shape.Settings[pushSetting] = shown
+		c.ctx.Response.Header.Set(fasthttp.HeaderCacheControl, "no-store")
+	}
+	web.WriteJSON(c.ctx, status, shape)
 }
 
 // countExpiring tells how many messages a change of retention would remove at once.

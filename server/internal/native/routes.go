@@ -1,8 +1,6 @@
 package native
 
 import (
-	"strings"
-
 	"github.com/valyala/fasthttp"
 
 	"github.com/bobbin-queue/bobbin/engine"
@@ -17,6 +15,8 @@ type route struct {
 	needs access.Right
 	// does is what the route amounts to in a queue's policy.
 	does actions
+	// act is its name in the audit log, if it changes more than single messages.
+	act string
 
 	headers    headerSet
 	parameters names
@@ -25,6 +25,8 @@ type route struct {
 
 	// inNoSpool is set if the path names none.
 	inNoSpool bool
+	// wholeSpool refuses a key that is kept to some queues.
+	wholeSpool bool
 }
 
 type (
@@ -42,7 +44,7 @@ const (
 
 // spoolRoutes are keyed by what follows /v1/spools/{spool}.
 var spoolRoutes = map[string]methods{
-	"": {get: {serve: (*call).describeSpool, needs: access.Describe}},
+	"": {get: {serve: (*call).describeSpool, needs: access.Describe, does: actions{}}},
 	"/queues": {get: {
 		serve: (*call).listQueues, needs: access.Describe, does: describing,
 		parameters: names{"limit", "after", "match", "deadLettersTo", "order"},
@@ -95,12 +97,21 @@ var spoolRoutes = map[string]methods{
 	}},
 	"/events": {get: {
 		serve: (*call).streamEvents, needs: access.Read, does: reading,
-		parameters: names{"from", "after", "queue", kindParameter, "follow"},
+		parameters: names{"from", "after", "queue", "topic", kindParameter, "follow"},
 	}},
 	"/history": {
 		get:   {serve: (*call).describeHistory, needs: access.Describe},
-		patch: {serve: (*call).configureHistory, needs: access.Manage | access.Administer, body: &otherLimit},
+		patch: {serve: (*call).configureHistory, needs: access.Manage | access.Administer, act: "history.update", body: &otherLimit},
 	},
+	"/topics": {get: {
+		serve: (*call).listTopics, needs: access.Describe, does: actions{},
+		parameters: names{"limit", "after", "match"},
+	}},
+	"/pushes": {get: {
+		serve: (*call).listPushes, needs: access.Describe, does: actions{},
+		parameters: names{"limit", "after"},
+	}},
+	"/pushes/resume": {post: {serve: (*call).resumePushes, needs: access.Manage, act: "push.resume", wholeSpool: true}},
 }
 
 // queueRoutes are keyed by what follows /v1/spools/{spool}/queues/{queue}.
@@ -108,13 +119,13 @@ var queueRoutes = map[string]methods{
 	"": {
 		get: {serve: (*call).describeQueue, needs: access.Describe, does: describing},
 		// A new queue has no policy, but the policy of its dead-letter queue applies.
-		put: {serve: (*call).createQueue, needs: access.Manage, does: actions{}, body: &otherLimit},
+		put: {serve: (*call).createQueue, needs: access.Manage, does: actions{}, act: "queue.create", body: &otherLimit},
 		patch: {
-			serve: (*call).updateQueue, needs: access.Manage, does: actions{access.SetQueueAttributes},
+			serve: (*call).updateQueue, needs: access.Manage, does: actions{access.SetQueueAttributes}, act: "queue.update",
 			parameters: names{"uid"}, body: &otherLimit,
 		},
 		remove: {
-			serve: (*call).deleteQueue, needs: access.Manage, does: actions{access.DeleteQueue},
+			serve: (*call).deleteQueue, needs: access.Manage, does: actions{access.DeleteQueue}, act: "queue.delete",
 			parameters: names{"mode", "uid"},
 		},
 	},
@@ -153,15 +164,15 @@ var queueRoutes = map[string]methods{
 		parameters: names{"retentionSeconds"},
 	}},
 	"/purge": {post: {
-		serve: (*call).purge, needs: access.Manage, does: actions{access.PurgeQueue},
+		serve: (*call).purge, needs: access.Manage, does: actions{access.PurgeQueue}, act: "queue.purge",
 		parameters: names{"keepPending"},
 	}},
 	"/recover-failed": {post: {
-		serve: onFailed((*engine.Spool).RecoverFailed, (*engine.Spool).RecoverByError), needs: access.Manage, does: retiming,
+		serve: onFailed((*engine.Spool).RecoverFailed, (*engine.Spool).RecoverByError), needs: access.Manage, does: retiming, act: "queue.recover_failed",
 		parameters: names{"error"},
 	}},
 	"/discard-failed": {post: {
-		serve: onFailed((*engine.Spool).DiscardFailed, (*engine.Spool).DiscardByError), needs: access.Manage, does: removing,
+		serve: onFailed((*engine.Spool).DiscardFailed, (*engine.Spool).DiscardByError), needs: access.Manage, does: removing, act: "queue.discard_failed",
 		parameters: names{"error"},
 	}},
 	"/schedules": {get: {
@@ -171,18 +182,53 @@ var queueRoutes = map[string]methods{
 	"/schedules/*": {
 		get: {serve: (*call).describeSchedule, needs: access.Read, does: reading},
 		put: {
-			serve: (*call).setSchedule, needs: access.Manage | access.Send, does: actions{access.SetQueueAttributes, access.SendMessage},
+			serve: (*call).setSchedule, needs: access.Manage | access.Send, does: actions{access.SetQueueAttributes, access.SendMessage}, act: "schedule.set",
 			body: &largeLimit,
 		},
-		remove: {serve: (*call).deleteSchedule, needs: access.Manage, does: actions{access.SetQueueAttributes}},
+		remove: {serve: (*call).deleteSchedule, needs: access.Manage, does: actions{access.SetQueueAttributes}, act: "schedule.delete"},
 	},
 	"/redrive": {
 		get:    {serve: (*call).listRedrives, needs: access.Describe, does: actions{access.ListMessageMoveTasks}},
-		post:   {serve: (*call).startRedrive, needs: access.Manage, does: actions{access.StartMessageMoveTask}, body: &otherLimit},
-		remove: {serve: (*call).cancelRedrive, needs: access.Manage, does: actions{access.CancelMessageMoveTask}},
+		post:   {serve: (*call).startRedrive, needs: access.Manage, does: actions{access.StartMessageMoveTask}, act: "redrive.start", body: &otherLimit},
+		remove: {serve: (*call).cancelRedrive, needs: access.Manage, does: actions{access.CancelMessageMoveTask}, act: "redrive.cancel"},
 	},
 	"/replay": {post: {
-		serve: (*call).replay, needs: access.Read | access.Send | access.Manage, does: reading,
+		serve: (*call).replay, needs: access.Read | access.Send | access.Manage, does: reading, act: "queue.replay",
+		body: &otherLimit,
+	}},
+}
+
+// A subscription reads a topic's messages and sends them on, so setting one takes those rights too.
+const subscribing = access.Manage | access.Read | access.Send
+
+// topicRoutes are keyed by what follows /v1/spools/{spool}/topics/{topic}. What they do is in the words of a topic's policy.
+var topicRoutes = map[string]methods{
+	"": {
+		get:    {serve: (*call).describeTopic, needs: access.Describe, does: actions{access.GetTopicAttributes}},
+		put:    {serve: (*call).createTopic, needs: access.Manage, does: actions{}, act: "topic.create", body: &otherLimit},
+		patch:  {serve: (*call).updateTopic, needs: access.Manage, does: actions{access.SetTopicAttributes}, act: "topic.update", body: &otherLimit},
+		remove: {serve: (*call).deleteTopic, needs: access.Manage, does: actions{access.DeleteTopic}, act: "topic.delete"},
+	},
+	"/publish": {post: {
+		serve: (*call).send, needs: access.Send, does: publishing,
+		headers: withDelay | withDedup | withGroup | withIdempotencyKey | withJobOptions, body: &payloadLimit,
+	}},
+	"/publish-batch": {post: {
+		serve: (*call).sendBatch, needs: access.Send, does: publishing,
+		headers: withDelay | withGroup | withIdempotencyKey | withJobOptions, body: &batchLimit,
+	}},
+	"/messages/*/history": {get: {serve: (*call).describePublish, needs: access.Read, does: actions{access.Subscribe}}},
+	"/subscriptions": {get: {
+		serve: (*call).listSubscriptions, needs: access.Describe, does: actions{access.ListSubscriptions},
+		parameters: names{"limit", "after"},
+	}},
+	"/subscriptions/*": {
+		get:    {serve: (*call).describeSubscription, needs: access.Describe, does: actions{access.ListSubscriptions}},
+		put:    {serve: (*call).subscribe, needs: subscribing, does: actions{access.Subscribe}, act: "subscription.set", body: &largeLimit},
+		remove: {serve: (*call).unsubscribe, needs: access.Manage, does: actions{access.Subscribe}, act: "subscription.delete"},
+	},
+	"/subscriptions/*/replay": {post: {
+		serve: (*call).replayTopic, needs: subscribing, does: actions{access.Subscribe}, act: "subscription.replay",
 		body: &otherLimit,
 	}},
 }
@@ -192,26 +238,26 @@ var accountRoutes = map[string]methods{
 	"": {get: forAdmin((*call).listAccounts).paged()},
 	"/*": {
 		get:    onAccount((*call).describeAccount),
-		put:    forAdmin((*call).createAccount).withBody(),
-		patch:  onAccount((*call).updateAccount).withBody().forcible(),
-		remove: onAccount((*call).deleteAccount).forcible(),
+		put:    forAdmin((*call).createAccount).audited("account.create").withBody(),
+		patch:  onAccount((*call).updateAccount).audited("account.update").withBody().forcible(),
+		remove: onAccount((*call).deleteAccount).audited("account.delete").forcible(),
 	},
 	"/*/spools": {get: onAccount((*call).listSpools).paged()},
 	"/*/spools/*": {
-		put:    onAccount((*call).createSpool).withBody(),
-		remove: onAccount((*call).deleteSpool).forcible(),
+		put:    onAccount((*call).createSpool).audited("spool.create").withBody(),
+		remove: onAccount((*call).deleteSpool).audited("spool.delete").forcible(),
 	},
 	"/*/spools/*/replicas": {
 		get:   onAccountSpool((*call).describeReplicas),
-		patch: onAccountSpool((*call).updateReplicas).withBody(),
+		patch: onAccountSpool((*call).updateReplicas).audited("spool.replicas").withBody(),
 	},
-	"/*/spools/*/primary": {post: forOperator(onAccountSpool((*call).movePrimary)).withBody()},
-	"/*/spools/*/rescue":  {post: forOperator(onAccountSpool((*call).rescue)).withBody().forcible()},
+	"/*/spools/*/primary": {post: forOperator(onAccountSpool((*call).movePrimary)).audited("spool.primary").withBody()},
+	"/*/spools/*/rescue":  {post: forOperator(onAccountSpool((*call).rescue)).audited("spool.rescue").withBody().forcible()},
 	"/*/keys": {
 		get:  onAccount((*call).listKeys).paged(),
-		post: onAccount((*call).createKey).withBody(),
+		post: onAccount((*call).createKey).audited("key.create").withBody(),
 	},
-	"/*/keys/*": {remove: onAccount((*call).revokeKey)},
+	"/*/keys/*": {remove: onAccount((*call).revokeKey).audited("key.revoke")},
 }
 
 const nodePrefix = clusterPrefix + "/nodes/"
@@ -219,21 +265,27 @@ const nodePrefix = clusterPrefix + "/nodes/"
 // serverRoutes are keyed by their whole path, with a * for a last name.
 var serverRoutes = map[string]methods{
 	WhoAmIPath:             {get: {serve: (*call).whoAmI, needs: access.Describe, inNoSpool: true}},
+	auditPath:              {get: forAdmin((*call).listActs).paged().taking("account", "key", "action", "spool", "target", "outcome", "since", "until")},
 	clockPath:              {get: forOperator(forAdmin((*call).describeClocks))},
-	clockPath + "/confirm": {post: forOperator(forAdmin((*call).confirmClock)).withBody()},
+	clockPath + "/confirm": {post: forOperator(forAdmin((*call).confirmClock)).audited("clock.confirm").withBody()},
 	followerPath:           {get: forOperator(forAdmin((*call).describeFollower))},
 	clusterPrefix:          {get: forOperator(forAdmin((*call).describeCluster))},
 	nodePrefix + "*": {
-		put:    forOperator(forAdmin((*call).addNode)).withBody(),
-		remove: forOperator(forAdmin((*call).removeNode)),
+		put:    forOperator(forAdmin((*call).addNode)).audited("node.add").withBody(),
+		remove: forOperator(forAdmin((*call).removeNode)).audited("node.remove"),
 	},
 	logPrefix + "*": {
-		get: forOperator(forAdmin((*call).shipLog)).taking("follower", "cluster", "generation", "index", "term", "format"),
+		get: forOperator(forAdmin((*call).shipLog)).taking("follower", "cluster", "generation", "index", "term", "format").audited("log.read"),
 	},
 }
 
 func (r route) taking(parameters ...string) route {
 	r.parameters = append(r.parameters, parameters...)
+	return r
+}
+
+func (r route) audited(act string) route {
+	r.act = act
 	return r
 }
 
@@ -261,7 +313,8 @@ func (r route) forcible() route {
 // Routes lists them all, as "METHOD /path" with a * for each name.
 func Routes() (all []string) {
 	tables := map[string]map[string]methods{
-		"/v1/spools/*": spoolRoutes, "/v1/spools/*/queues/*": queueRoutes, AdminPrefix: accountRoutes, "": serverRoutes,
+		"/v1/spools/*": spoolRoutes, "/v1/spools/*/queues/*": queueRoutes, "/v1/spools/*/topics/*": topicRoutes,
+		AdminPrefix: accountRoutes, "": serverRoutes,
 	}
 	for prefix, table := range tables {
 		for path, served := range table {
@@ -271,62 +324,4 @@ func Routes() (all []string) {
 		}
 	}
 	return all
-}
-
-// target is a path, taken apart. It has no methods if the path is unknown.
-type target struct {
-	methods          methods
-	spoolName, queue string
-	// An account is named by the admin routes. An item is a spool, a key, a node, a message or a schedule.
-	account, item string
-}
-
-func resolve(path string) target {
-	if strings.HasPrefix(path, "/v1/spools/") {
-		return resolveInSpool(path[len("/v1/spools"):])
-	}
-	if rest, found := strings.CutPrefix(path, AdminPrefix); found {
-		return resolveInAccount(rest)
-	}
-	for _, prefix := range []string{nodePrefix, logPrefix} {
-		if rest, found := strings.CutPrefix(path, prefix); found {
-			item, rest := web.CutSegment("/" + rest)
-			return target{methods: serverRoutes[prefix+"*"+rest], item: item}
-		}
-	}
-	return target{methods: serverRoutes[path]}
-}
-
-func resolveInSpool(path string) (t target) {
-	t.spoolName, path = web.CutSegment(path)
-	if !strings.HasPrefix(path, "/queues/") {
-		t.methods = spoolRoutes[path]
-		return t
-	}
-	t.queue, path = web.CutSegment(path[len("/queues"):])
-	if strings.HasPrefix(path, "/messages/") {
-		t.item, path = web.CutSegment(path[len("/messages"):])
-		path = "/messages/*" + path
-	} else if strings.HasPrefix(path, "/schedules/") {
-		t.item, path = web.CutSegment(path[len("/schedules"):])
-		path = "/schedules/*" + path
-	}
-	t.methods = queueRoutes[path]
-	return t
-}
-
-func resolveInAccount(rest string) (t target) {
-	pattern := ""
-	if strings.HasPrefix(rest, "/") {
-		t.account, rest = web.CutSegment(rest)
-		pattern = "/*"
-	}
-	for _, kind := range []string{"/spools", "/keys"} {
-		if item, found := strings.CutPrefix(rest, kind+"/"); found && pattern == "/*" {
-			t.item, rest = web.CutSegment("/" + item)
-			pattern += kind + "/*"
-		}
-	}
-	t.methods = accountRoutes[pattern+rest]
-	return t
 }

@@ -25,7 +25,7 @@ func (c *call) storedShape(m engine.MessageInfo, size, offset int, part []byte) 
 }
 
 func (c *call) describeMessage() error {
-	id, err := web.ParseAnyID(c.spool, c.item)
+	id, err := c.spool.ParseAnyID(c.item)
 	if err != nil {
 		return err
 	}
@@ -75,7 +75,7 @@ func (c *call) search() (err error) {
 
 // find takes a text that is the SQS MessageId of a message of the queue to mean that message.
 func (c *call) find(text string, query engine.MessageQuery) (engine.SearchResult, error) {
-	if id, err := web.ParseAnyID(c.spool, text); err == nil && text != id.String() && id.Seq > query.After.Seq {
+	if id, err := c.spool.ParseAnyID(text); err == nil && text != id.String() && id.Seq > query.After.Seq {
 		only := query
 		only.After, only.Limit = engine.ID{Epoch: id.Epoch, Seq: id.Seq - 1}, 1
 		result, err := c.spool.Search(web.Reading(c.ctx), c.queue, "", only)

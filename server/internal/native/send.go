@@ -12,7 +12,7 @@ import (
 func (c *call) send() error {
 	message, wantsHandle, err := c.readMessage()
 	if err == nil {
-		err = c.checkSize(c.queue, message.Payload)
+		err = c.checkSize(c.recipient(), message.Payload)
 	}
 	if err != nil {
 		return err
@@ -25,7 +25,14 @@ func (c *call) send() error {
 	return err
 }
 
+func (c *call) recipient() engine.Source { return engine.Source{Topic: c.topic, Queue: c.queue} }
+
 func (c *call) sendMessages() (engine.Receipt, error) {
+	if c.topic != "" {
+		options := c.publishOptions(c.topic)
+		options.IdempotencyKey = string(c.headers[idempotencyHeader])
+		return c.spool.PublishWith(uninterrupted, c.topic, options, c.messages...)
+	}
 	if key := c.headers[idempotencyHeader]; key != nil {
 		return c.spool.SendOnce(uninterrupted, c.queue, string(key), c.messages...)
 	}
@@ -42,7 +49,7 @@ func (c *call) ackAndSend() (err error) {
 	if err := c.guard.Check(c.queue, sending...); err != nil {
 		return err
 	}
-	if err := c.checkSize(c.queue, message.Payload); err != nil {
+	if err := c.checkSize(c.recipient(), message.Payload); err != nil {
 		return err
 	}
 	receipt, err := c.spool.AckAndSend(uninterrupted, engine.Lease(lease), c.queue, message)
@@ -73,16 +80,25 @@ func (c *call) readEnvelope() (m engine.Message, err error) {
 	return m, err
 }
 
-// checkSize applies this API's own bound, unless the queue has one. The engine applies that.
-func (c *call) checkSize(queue string, payload []byte) error {
+// checkSize applies this API's own bound, unless the queue or the topic has one. The engine applies that.
+func (c *call) checkSize(to engine.Source, payload []byte) error {
 	if len(payload) <= maxPayloadBytes {
 		return nil
 	}
-	config, err := c.spool.Config(uninterrupted, queue)
-	if config.MaxMessageBytes == 0 && (err == nil || fault.KindOf(err) == fault.QueueNotFound) {
+	bound, err := c.ownBound(to)
+	if bound == 0 && (err == nil || fault.KindOf(err) == fault.QueueNotFound) {
 		return fault.New(fault.TooLarge, "%s", payloadLimit.Refusal)
 	}
 	return err
+}
+
+func (c *call) ownBound(of engine.Source) (int, error) {
+	if of.Topic != "" {
+		config, err := c.spool.TopicConfig(uninterrupted, of.Topic)
+		return config.MaxMessageBytes, err
+	}
+	config, err := c.spool.Config(uninterrupted, of.Queue)
+	return config.MaxMessageBytes, err
 }
 
 func (c *call) readMessage() (message engine.Message, wantsHandle bool, err error) {

@@ -77,7 +77,7 @@ func (c *call) add(message engine.Message) error {
 		return invalid("message at index %d: a batch holds 1 to %d messages (fixed bound, scope: request)", index, maxBatchMessages)
 	}
 	c.messages = append(c.messages, message)
-	return atIndex(index, c.checkSize(c.queue, message.Payload))
+	return atIndex(index, c.checkSize(c.recipient(), message.Payload))
 }
 
 // atIndex names the message in a refusal of its content, and passes on any other error.

@@ -26,6 +26,10 @@ func (c *call) shipLog() error {
 	if err != nil {
 		return err
 	}
+	c.detail = "for a backup"
+	if follower := c.query("follower"); len(follower) > 0 {
+		c.detail = "for the follower " + string(follower)
+	}
 	gate, caller := c.api.gate, c.caller
 	admitted := func() bool { return gate.StillKnows(caller) }
 	err = c.api.polls.Stream(c.ctx, func(ctx context.Context, lines *web.Lines) {

@@ -6,8 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/valyala/fasthttp"
-
 	"github.com/bobbin-queue/bobbin/engine"
 	"github.com/bobbin-queue/bobbin/engine/fault"
 	"github.com/bobbin-queue/bobbin/server/client"
@@ -23,7 +21,7 @@ var errNoLongerAdmitted = fault.New(fault.Unauthenticated, "the key or its accou
 
 func (c *call) readEventQuery() (query engine.EventQuery, err error) {
 	var from, after string
-	for name, into := range map[string]*string{"from": &from, "after": &after, "queue": &query.Queue} {
+	for name, into := range map[string]*string{"from": &from, "after": &after, "queue": &query.Queue, "topic": &query.Topic} {
 		*into, err = c.queryText(name)
 		if err != nil {
 			return query, err
@@ -55,7 +53,7 @@ func (c *call) streamEvents() error {
 	if err != nil {
 		return err
 	}
-	if err := c.guard.Check(query.Queue, reading...); err != nil {
+	if err := firstError(c.guard.Check(query.Queue, reading...), c.guard.CheckTopic(query.Topic, access.Subscribe)); err != nil {
 		return err
 	}
 	feed, err := c.spool.Events(uninterrupted, query)
@@ -82,10 +80,10 @@ func (s feedStream) run(ctx context.Context, lines *web.Lines) error {
 		if !s.admitted() {
 			return errNoLongerAdmitted
 		}
-		if !mayTell(s.guard, e) {
-			return nil
+		if shown, told := tell(s.guard, e); told {
+			return lines.Add(shown)
 		}
-		return lines.Add(EventShape(e))
+		return nil
 	}
 	clock := s.api.node.Clock()
 	for due := clock.Elapsed(); s.admitted(); {
@@ -133,84 +131,4 @@ func (api *API) endStream(lines *web.Lines, err error) {
 		Status int           `json:"status"`
 	}{reply, reply.Status})
 	_ = lines.Flush() // There is nobody left to tell.
-}
-
-func (c *call) replay() error {
-	var terms client.ReplayTerms
-	if err := c.readJSON(&terms); err != nil {
-		return err
-	}
-	position, err := optional(terms.Position, engine.ParsePosition)
-	if err != nil {
-		return err
-	}
-	after, err := optional(terms.After, engine.ParseID)
-	if err != nil {
-		return err
-	}
-	if !terms.Undo && terms.From.IsZero() {
-		return invalid(`say what to replay: "from" a time, or "undo": true`)
-	}
-	queue := strings.Clone(c.queue) // The plan outlives the request's bytes.
-	options := engine.ReplayOptions{From: terms.From, To: terms.To, Undo: terms.Undo, Position: position, Into: terms.Into, After: after}
-	plan, err := c.spool.PlanReplay(uninterrupted, queue, options)
-	if err != nil {
-		return err
-	}
-	if err := c.checkReplay(plan, options); err != nil {
-		plan.Close()
-		return err
-	}
-	shape := client.Replay{Into: plan.Into, CreatesQueue: plan.CreatesQueue, Total: plan.Messages, Bytes: plan.Bytes, Last: terms.After, Done: terms.DryRun}
-	if plan.Undoes != nil {
-		shape.Undoes = new(EventShape(*plan.Undoes))
-	}
-	if terms.DryRun {
-		plan.Close()
-		web.WriteJSON(c.ctx, fasthttp.StatusOK, shape)
-		c.ctx.Response.AppendBodyString("\n")
-		return nil
-	}
-	api, caller, guard := c.api, c.caller, c.guard.Detach()
-	mayGoOn := func() error {
-		if !api.gate.StillAdmits(caller) {
-			return errNoLongerAdmitted
-		}
-		if err := guard.Check(queue, reading...); err != nil {
-			return err
-		}
-		return guard.Check(plan.Into, sending...)
-	}
-	err = api.polls.Stream(c.ctx, func(ctx context.Context, lines *web.Lines) {
-		defer plan.Close()
-		api.endStream(lines, runReplay(ctx, plan, shape, lines, mayGoOn))
-	})
-	if err != nil {
-		plan.Close()
-	}
-	return err
-}
-
-func runReplay(ctx context.Context, plan *engine.Replay, shape client.Replay, lines *web.Lines, mayGoOn func() error) error {
-	report := func() error {
-		if err := lines.Add(shape); err != nil {
-			return err
-		}
-		return lines.Flush()
-	}
-	if err := report(); err != nil {
-		return err
-	}
-	_, err := plan.Run(ctx, func(progress engine.ReplayProgress) error {
-		shape.Sent, shape.Last = progress.Sent, progress.Last.String()
-		if err := report(); err != nil {
-			return err
-		}
-		return mayGoOn()
-	})
-	if err != nil {
-		return err
-	}
-	shape.Done = true
-	return lines.Add(shape)
 }

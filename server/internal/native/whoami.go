@@ -23,7 +23,7 @@ var rightNames = []struct {
 func (c *call) whoAmI() error {
 	me := client.Identity{Account: accountShape(c.caller.Account), Role: string(engine.RoleAdmin)}
 	if key := c.caller.Key; key != nil {
-		me.KeyID, me.Role = key.Info().ID, string(key.Info().Role)
+		me.KeyID, me.Role, me.Queues = key.Info().ID, string(key.Role()), key.Patterns()
 	}
 	for _, named := range rightNames {
 		if c.caller.Needs(named.right) == nil {

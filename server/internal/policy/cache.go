@@ -6,8 +6,11 @@ import (
 	"github.com/rs/zerolog"
 )
 
-// Property is the property of a queue that holds its policy.
-const Property = "sqs.Policy"
+// These are the properties that hold the policy of a queue, and of a topic.
+const (
+	Property      = "sqs.Policy"
+	TopicProperty = "sns.Policy"
+)
 
 const maxCached = 1000
 
@@ -30,7 +33,7 @@ func (c *Cache) Parse(text string) *Policy {
 	}
 	parsed = Parse(text)
 	if unsupported := parsed.Unsupported(); len(unsupported) > 0 {
-		c.Log.Warn().Strs("parts", unsupported).Msg("parts of an SQS policy cannot be evaluated, so they allow nothing and may deny")
+		c.Log.Warn().Strs("parts", unsupported).Msg("parts of a policy cannot be evaluated, so they allow nothing and may deny")
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

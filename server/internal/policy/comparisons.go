@@ -22,8 +22,8 @@ var comparisons = map[string]comparison{
 	"StringNotEquals":           {compile: text(identical), negated: true},
 	"StringEqualsIgnoreCase":    {compile: text(strings.EqualFold)},
 	"StringNotEqualsIgnoreCase": {compile: text(strings.EqualFold), negated: true},
-	"StringLike":                {compile: text(matchWildcards)},
-	"StringNotLike":             {compile: text(matchWildcards), negated: true},
+	"StringLike":                {compile: text(MatchWildcards)},
+	"StringNotLike":             {compile: text(MatchWildcards), negated: true},
 
 	"NumericEquals":            {compile: numeric(equal)},
 	"NumericNotEquals":         {compile: numeric(equal), negated: true},
@@ -112,7 +112,7 @@ func arn(listed string) (func(string) bool, bool) {
 	}
 	patterns := strings.SplitN(listed, ":", fields)
 	return func(actual string) bool {
-		return slices.EqualFunc(patterns, strings.SplitN(actual, ":", fields), matchWildcards)
+		return slices.EqualFunc(patterns, strings.SplitN(actual, ":", fields), MatchWildcards)
 	}, len(patterns) == fields
 }
 

@@ -22,9 +22,10 @@ var conditionKeys = map[string]func(*Request) string{
 	"aws:username":         func(r *Request) string { return r.KeyID },
 	"aws:useragent":        func(r *Request) string { return r.UserAgent },
 
-	"aws:sourcearn":      onlyWithinAWS,
-	"aws:sourceaccount":  onlyWithinAWS,
-	"aws:sourceowner":    onlyWithinAWS,
+	"aws:sourcearn":     func(r *Request) string { return r.SourceARN },
+	"aws:sourceaccount": func(r *Request) string { return r.SourceOwner },
+	"aws:sourceowner":   func(r *Request) string { return r.SourceOwner },
+
 	"aws:sourcevpc":      onlyWithinAWS,
 	"aws:sourcevpce":     onlyWithinAWS,
 	"aws:principalorgid": onlyWithinAWS,

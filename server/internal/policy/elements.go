@@ -39,7 +39,7 @@ func (r *reader) element(members object, e element) []test {
 func (r *reader) actions(name string, raw jsontext.Value) choices[*Request] {
 	return readChoices(r, name, raw, func(pattern string) (func(*Request) bool, bool) {
 		pattern = strings.ToLower(pattern)
-		return func(request *Request) bool { return matchWildcards(pattern, request.Action) },
+		return func(request *Request) bool { return MatchWildcards(pattern, request.Action) },
 			pattern == "*" || strings.Contains(pattern, ":")
 	})
 }
@@ -48,7 +48,7 @@ func (r *reader) resources(name string, raw jsontext.Value) choices[*Request] {
 	return readChoices(r, name, raw, func(pattern string) (func(*Request) bool, bool) {
 		anywhere := withoutRegion(pattern)
 		matches := func(request *Request) bool {
-			return matchWildcards(pattern, request.Resource) || matchWildcards(anywhere, withoutRegion(request.Resource))
+			return MatchWildcards(pattern, request.Resource) || MatchWildcards(anywhere, withoutRegion(request.Resource))
 		}
 		return matches, strings.HasPrefix(pattern, "*") || strings.HasPrefix(pattern, "arn:")
 	})
@@ -73,10 +73,13 @@ func (r *reader) principals(name string, raw jsontext.Value) (listed choices[*Re
 	if len(kinds) == 0 {
 		r.noteUnsupported("%s has no values", name)
 	}
-	// No caller is ever of a kind other than AWS.
+	// No caller is ever of the last two kinds.
 	r.checkMembers(kinds, "AWS", "Service", "Federated", "CanonicalUser")
 	if callers, given := kinds["AWS"]; given {
 		listed = readChoices(r, name, callers, compilePrincipal)
+	}
+	if services, given := kinds["Service"]; given {
+		listed.understood = append(listed.understood, readChoices(r, name, services, compileService).understood...)
 	}
 	listed.incomplete = len(r.unsupported) > notedBefore
 	return listed
@@ -87,6 +90,12 @@ var (
 	keyPrincipal     = regexp.MustCompile(`^arn:aws:iam::(\d{12}):user/([^*?]+)$`)
 	rolePrincipal    = regexp.MustCompile(`^arn:aws:(?:iam|sts)::\d{12}:(?:role|assumed-role|federated-user)/[^*?]+$`)
 )
+
+func compileService(service string) (func(*Request) bool, bool) {
+	return func(r *Request) bool {
+		return r.CallingService != "" && (service == "*" || service == r.CallingService)
+	}, true
+}
 
 func compilePrincipal(principal string) (func(*Request) bool, bool) {
 	if principal == "*" {

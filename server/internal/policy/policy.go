@@ -1,8 +1,9 @@
-// Package policy evaluates SQS queue policies. It fails closed: a statement it
+// Package policy evaluates the policies of queues and topics. It fails closed: a statement it
 // does not wholly understand never allows, and denies wherever it might apply.
 package policy
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 	"strings"
@@ -17,8 +18,9 @@ type Policy struct {
 
 // Request is what a policy is asked about.
 type Request struct {
+	Service        string // sqs, which "" also means, or sns.
 	Action         string // Such as SendMessage. A batch goes by its single action.
-	Resource       string // The queue's ARN.
+	Resource       string // The queue's or the topic's ARN.
 	Account, KeyID string // The caller's 12 digits, and its access key id.
 	SourceIP       netip.Addr
 	Secure         bool
@@ -27,6 +29,10 @@ type Request struct {
 	// SourceUnknown is set if a proxy hid the client's address. A condition on it
 	// then matches in a Deny, and fails in an Allow.
 	SourceUnknown bool
+	// CallingService takes the place of Account and KeyID if a topic is the caller, and SourceARN is then the topic's.
+	CallingService, SourceARN string
+	// SourceOwner is the account that a request to or from a topic is made for.
+	SourceOwner string
 }
 
 // Verdict is a policy's answer.
@@ -51,7 +57,7 @@ func (s statement) appliesTo(r *Request) bool {
 
 // Evaluate returns Deny if any Deny applies, and otherwise Allow if any Allow does.
 func (p *Policy) Evaluate(r Request) Verdict {
-	r.Action = "sqs:" + strings.ToLower(r.Action) // The form of the patterns.
+	r.Action = cmp.Or(r.Service, "sqs") + ":" + strings.ToLower(r.Action) // The form of the patterns.
 	r.SourceIP = r.SourceIP.Unmap().WithZone("")
 	applies := func(s statement) bool { return s.appliesTo(&r) }
 	switch {

@@ -197,6 +197,6 @@ func TestWildcards(t *testing.T) {
 		{"a*bc", "abxbc", true}, {"a*b", "abc", false}, {"caf?", "café", true}, {"*??", "é", false}, {"*b", "*ab", true},
 		{strings.Repeat("*a", 200) + "b", strings.Repeat("a", 4000), false}, // Would never end if every star were retried.
 	} {
-		require.Equal(t, c.want, matchWildcards(c.pattern, c.text), c.pattern)
+		require.Equal(t, c.want, MatchWildcards(c.pattern, c.text), c.pattern)
 	}
 }

@@ -2,10 +2,10 @@ package policy
 
 import "unicode/utf8"
 
-// matchWildcards takes * for any run of characters and ? for any one. It only
+// MatchWildcards takes * for any run of characters and ? for any one. It only
 // ever returns to the latest star, which bounds its time by the product of the
 // two lengths.
-func matchWildcards(pattern, text string) bool {
+func MatchWildcards(pattern, text string) bool {
 	var afterStar, retryFrom string
 	starred := false
 	for text != "" {

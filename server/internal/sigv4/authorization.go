@@ -13,7 +13,6 @@ import (
 
 const (
 	algorithm  = "AWS4-HMAC-SHA256"
-	service    = "sqs"
 	terminator = "aws4_request"
 	timeLayout = "20060102T150405Z"
 
@@ -77,7 +76,7 @@ func fromQuery(query url.Values) authorization {
 }
 
 // check refuses an authorization that is malformed or out of date. It needs no secret.
-func (c *authorization) check(header *fasthttp.RequestHeader, now time.Time) error {
+func (c *authorization) check(header *fasthttp.RequestHeader, service string, now time.Time) error {
 	if c.keyID == "" || len(c.signedHeaders) == 0 || len(c.signature) == 0 {
 		return incomplete("a signed request must give Credential, SignedHeaders and Signature")
 	}
@@ -87,7 +86,7 @@ func (c *authorization) check(header *fasthttp.RequestHeader, now time.Time) err
 	if err := c.checkTime(now); err != nil {
 		return err
 	}
-	return c.checkScope()
+	return c.checkScope(service)
 }
 
 func (c *authorization) checkSignedHeaders(header *fasthttp.RequestHeader) error {
@@ -151,7 +150,7 @@ func parseStamp(s string) (t time.Time, ok bool) {
 
 func stamp(t time.Time) string { return t.UTC().Format(timeLayout) }
 
-func (c *authorization) checkScope() error {
+func (c *authorization) checkScope(service string) error {
 	date, rest, _ := strings.Cut(c.scope, "/")
 	region, rest, _ := strings.Cut(rest, "/")
 	scopedService, last, _ := strings.Cut(rest, "/")

@@ -22,7 +22,7 @@ func FuzzSigV4(f *testing.F) {
 		if request.ReadLimitBody(bufio.NewReader(strings.NewReader(wire)), 64<<10) != nil {
 			return
 		}
-		keyID, err := verifier.Verify(&request, noon, secretOf)
+		keyID, err := verifier.Verify(&request, "sqs", noon, secretOf)
 		if err != nil {
 			require.ErrorAs(t, err, new(*Error))
 			return

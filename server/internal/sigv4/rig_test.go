@@ -26,7 +26,9 @@ const (
 
 var noon = time.Date(2026, 3, 4, 12, 0, 0, 0, time.UTC)
 
-func secretOf(keyID string) (string, bool) { return testSecret, keyID == testKey }
+func secretOf(keyID string) (secret, oldSecret string) {
+	return map[string]string{testKey: testSecret}[keyID], ""
+}
 
 // draft is a request for the AWS signer. Fields left empty get a good value.
 type draft struct {
@@ -82,7 +84,7 @@ func serve(t *testing.T) func(t *testing.T, wire string) outcome {
 	outcomes := make(chan outcome, 1)
 	server := &fasthttp.Server{Handler: func(ctx *fasthttp.RequestCtx) {
 		o := outcome{claimed: KeyID(&ctx.Request.Header)}
-		o.verified, o.err = verifier.Verify(&ctx.Request, noon, secretOf)
+		o.verified, o.err = verifier.Verify(&ctx.Request, "sqs", noon, secretOf)
 		outcomes <- o
 		ctx.SetConnectionClose()
 	}}

@@ -1,4 +1,4 @@
-// Package sigv4 verifies AWS Signature Version 4 on requests to SQS, whether it
+// Package sigv4 verifies AWS Signature Version 4 on requests to a service, whether it
 // comes in the Authorization header or in a presigned URL.
 package sigv4
 
@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -20,6 +21,14 @@ func KeyID(header *fasthttp.RequestHeader) string {
 	return c.keyID
 }
 
+// Service returns the one that a request claims to be signed for, from its head alone, or "".
+func Service(header *fasthttp.RequestHeader) string {
+	_, query, _ := splitTarget(header)
+	c, _ := readAuthorization(header, query)
+	parts := strings.Split(c.scope, "/")
+	return parts[max(0, len(parts)-2)]
+}
+
 // Verifier checks signatures. Its zero value is ready, and safe for concurrent use.
 type Verifier struct {
 	// PathPrefix, such as "/mq", is what a proxy may have cut from a request's
@@ -29,8 +38,8 @@ type Verifier struct {
 	cache keyCache
 }
 
-// Verify returns the access key id, or an *Error.
-func (v *Verifier) Verify(request *fasthttp.Request, now time.Time, secretOf func(keyID string) (secret string, known bool)) (keyID string, err error) {
+// Verify returns the access key id, or an *Error. SecretsOf returns "" for each secret that a key lacks.
+func (v *Verifier) Verify(request *fasthttp.Request, service string, now time.Time, secretsOf func(keyID string) (secret, oldSecret string)) (keyID string, err error) {
 	path, query, err := splitTarget(&request.Header)
 	if err != nil {
 		return "", err
@@ -39,21 +48,15 @@ func (v *Verifier) Verify(request *fasthttp.Request, now time.Time, secretOf fun
 	if err != nil {
 		return "", err
 	}
-	if err := c.check(&request.Header, now); err != nil {
+	if err := c.check(&request.Header, service, now); err != nil {
 		return "", err
 	}
-	secret, known := secretOf(c.keyID)
-	if !known {
+	secret, oldSecret := secretsOf(c.keyID)
+	if secret == "" {
 		return "", unknownKey()
 	}
 	if c.presigned {
 		query.Del("X-Amz-Signature")
-	}
-
-	from := derivation{secret: secret, scope: c.scope}
-	key, cached := v.cache.find(from)
-	if !cached {
-		key = from.derive()
 	}
 
 	s := scratches.Get().(*scratch)
@@ -61,16 +64,25 @@ func (v *Verifier) Verify(request *fasthttp.Request, now time.Time, secretOf fun
 	// A presigned request's body is hashed like any other, so a link that was
 	// signed without a body accepts none.
 	bodyHash := sha256.Sum256(request.Body())
-	signedFor := func(path []byte) bool {
-		s.text = appendCanonicalRequest(s.text[:0], request, path, query, c.signedHeaders, bodyHash)
-		s.text = appendStringToSign(s.text[:0], &c, sha256.Sum256(s.text))
-		return s.isSignedBy(key, c.signature)
+	signedWith := func(secret string) bool {
+		from := derivation{secret: secret, scope: c.scope}
+		key, cached := v.cache.find(from)
+		if !cached {
+			key = from.derive()
+		}
+		signedFor := func(path []byte) bool {
+			s.text = appendCanonicalRequest(s.text[:0], request, path, query, c.signedHeaders, bodyHash)
+			s.text = appendStringToSign(s.text[:0], &c, sha256.Sum256(s.text))
+			return s.isSignedBy(key, c.signature)
+		}
+		signed := signedFor(path) || slices.ContainsFunc(v.pathsBeforeProxy(path), signedFor)
+		if signed && !cached { // Only a verified key is kept, so forged requests cannot push others out.
+			v.cache.keep(from, key)
+		}
+		return signed
 	}
-	if !signedFor(path) && !slices.ContainsFunc(v.pathsBeforeProxy(path), signedFor) {
+	if !signedWith(secret) && (oldSecret == "" || !signedWith(oldSecret)) {
 		return "", mismatch("the signature is not that of this request: the secret key is wrong, or the method, path, query, signed headers or body changed after signing")
-	}
-	if !cached { // Only a verified key is kept, so forged requests cannot push others out.
-		v.cache.keep(from, key)
 	}
 	return c.keyID, nil
 }

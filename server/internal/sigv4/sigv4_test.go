@@ -128,15 +128,15 @@ func TestKeyIDIsEmptyWithoutAClaim(t *testing.T) {
 func TestAChangedSecretTakesEffectAtOnce(t *testing.T) {
 	var v Verifier
 	request := parse(t, sendMessage.signed(t))
-	_, err := v.Verify(request, noon, secretOf)
+	_, err := v.Verify(request, "sqs", noon, secretOf)
 	require.NoError(t, err)
-	_, err = v.Verify(request, noon, func(string) (string, bool) { return "rotated", true })
+	_, err = v.Verify(request, "sqs", noon, func(string) (string, string) { return "rotated", "" })
 	require.ErrorContains(t, err, "SignatureDoesNotMatch")
 }
 
 func TestOnlyProvenKeysAreCachedAndOnlySoMany(t *testing.T) {
 	var v Verifier
-	_, err := v.Verify(parse(t, draft{secret: "guess"}.signed(t)), noon, secretOf)
+	_, err := v.Verify(parse(t, draft{secret: "guess"}.signed(t)), "sqs", noon, secretOf)
 	require.Error(t, err)
 	require.Empty(t, v.cache.keys)
 
@@ -144,7 +144,7 @@ func TestOnlyProvenKeysAreCachedAndOnlySoMany(t *testing.T) {
 	for i := range 2 * (maxCachedKeys + 50) {
 		request := parse(t, draft{region: strconv.Itoa(i / 2)}.signed(t))
 		group.Go(func() error {
-			_, err := v.Verify(request, noon, secretOf)
+			_, err := v.Verify(request, "sqs", noon, secretOf)
 			return err
 		})
 	}
@@ -164,7 +164,7 @@ func BenchmarkSendMessage(b *testing.B) {
 		var v Verifier
 		b.ReportAllocs()
 		for b.Loop() {
-			if _, err := v.Verify(request, noon, secretOf); err != nil {
+			if _, err := v.Verify(request, "sqs", noon, secretOf); err != nil {
 				b.Fatal(err)
 			}
 		}

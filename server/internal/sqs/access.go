@@ -1,63 +1,30 @@
 package sqs
 
 import (
-	"bytes"
 	"cmp"
-	"errors"
 	"slices"
 	"strings"
-
-	"github.com/valyala/fasthttp"
 
 	"github.com/bobbin-queue/bobbin/engine"
 	"github.com/bobbin-queue/bobbin/engine/fault"
 	"github.com/bobbin-queue/bobbin/server/internal/access"
 	"github.com/bobbin-queue/bobbin/server/internal/policy"
-	"github.com/bobbin-queue/bobbin/server/internal/sigv4"
 )
 
 // enter admits a request, and points the call at its caller's own spool.
 func (c *call) enter() (err error) {
-	c.caller, err = c.gate.Identify(c.ctx, c.signer)
+	c.caller, err = c.door.Enter(c.ctx, "sqs")
 	if err != nil {
 		return err
 	}
-	// A web page can make a browser GET any URL, and so run a Query action. Over plain
-	// HTTP to an address that is not loopback, only User-Agent shows that a browser sent it.
-	if c.caller.Key == nil && !c.ctx.IsPost() && bytes.HasPrefix(c.ctx.UserAgent(), []byte("Mozilla/")) {
-		return accessDenied.with("a server without keys takes no SQS action from a browser's GET")
-	}
 	c.owner, c.account = c.caller.Account, c.caller.Account.Info().Number
-	if err := c.owner.Admit(); err != nil {
-		return err
-	}
 	c.spool, err = c.caller.Spool(cmp.Or(c.caller.BoundTo(), engine.DefaultSpool))
 	return err
 }
 
-func (c *call) signer() (key *engine.Key, err error) {
-	_, err = c.signatures.Verify(&c.ctx.Request, c.node.Clock().Wall(), func(id string) (string, bool) {
-		key = c.node.KeyWithID(id)
-		if key == nil {
-			return "", false
-		}
-		return key.Secret(), true
-	})
-	if refused, ok := errors.AsType[*sigv4.Error](err); ok {
-		return nil, plainKind(refused.Code, refused.Status).with("%s", refused.Message)
-	}
-	return key, err
-}
-
-// claimsKnownKey reports whether a request names a valid key. Its signature covers
-// the body, and so cannot be checked until that has been read.
-func (api *API) claimsKnownKey(header *fasthttp.RequestHeader) bool {
-	return !api.node.HasKeys() || api.node.KeyWithID(sigv4.KeyID(header)) != nil
-}
-
 // errDenied is also the answer for another account's queue that does not exist,
 // so that a caller cannot learn which do.
-var errDenied = accessDenied.with("no policy of the queue allows this, or one denies it")
+var errDenied = fault.New(fault.Forbidden, "no policy of the queue allows this, or one denies it")
 
 // visit points the call at the default spool of the account that a request names.
 func (c *call) visit(number string) (err error) {
@@ -70,7 +37,7 @@ func (c *call) visit(number string) (err error) {
 	}
 	switch {
 	case err != nil && c.caller.Key == nil:
-		return noSuchQueue.with("the account %.40q has no queues here; this server's is %s", number, c.account)
+		return noSuchQueue.With("the account %.40q has no queues here; this server's is %s", number, c.account)
 	case err != nil || c.owner.Info().Status != engine.AccountActive:
 		return errDenied
 	}
@@ -110,6 +77,10 @@ func (c *call) checkDeadLetters(queue string, before, after engine.DeadLetter) e
 
 // open returns the config of a queue that the caller may do the action to.
 func (c *call) open(queue string) (engine.Config, error) {
+	c.target = queue
+	if err := c.caller.Reach(queue); err != nil {
+		return engine.Config{}, err
+	}
 	config, err := c.spool.Config(uninterrupted, queue)
 	visiting := c.owner != c.caller.Account
 	switch {

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/server/internal/aws"
 	"github.com/bobbin-queue/bobbin/server/internal/policy"
 )
 
@@ -39,7 +40,7 @@ const olderURLSegment = "queue"
 // isQueuePath reports whether a request's path is that of a queue's URL.
 func isQueuePath(path string) bool {
 	first, name, _ := strings.Cut(strings.Trim(path, "/"), "/")
-	return name != "" && !strings.Contains(name, "/") && (first == olderURLSegment || accountPattern.MatchString(first))
+	return name != "" && !strings.Contains(name, "/") && (first == olderURLSegment || aws.AccountPattern.MatchString(first))
 }
 
 func (c *call) url(queue string) string { return c.gate.BaseURL(c.ctx) + "/" + c.account + "/" + queue }
@@ -60,7 +61,7 @@ func (c *call) queue(in onQueue) (name string, config engine.Config, err error) 
 	case first == "" && in.QueueURL == "":
 		err = required("QueueUrl")
 	case first == "" || strings.Contains(second, "/"):
-		err = invalidAddress.with("%.200q is not a queue's URL, which looks like %s", cmp.Or(in.QueueURL, c.path), c.url("NAME"))
+		err = invalidAddress.With("%.200q is not a queue's URL, which looks like %s", cmp.Or(in.QueueURL, c.path), c.url("NAME"))
 	case !twoSegments:
 		name = first
 	case first == olderURLSegment:

@@ -30,11 +30,11 @@ func (c *call) redrivePolicy(q *engine.QueueInfo) string {
 }
 
 func readPolicy(given string, into any) error {
-	if len(given) > maxPolicyBytes {
-		return invalidParameter.with("it is at most %d bytes", maxPolicyBytes)
+	if len(given) > maxRuleBytes {
+		return invalidParameter.With("it is at most %d bytes", maxRuleBytes)
 	}
 	if err := json.Unmarshal([]byte(given), into, json.RejectUnknownMembers(true)); err != nil {
-		return invalidParameter.with("%s", web.DescribeJSONError(err))
+		return invalidParameter.With("%s", web.DescribeJSONError(err))
 	}
 	return nil
 }
@@ -57,11 +57,11 @@ func (ch *change) setRedrivePolicy() error {
 	}
 	count, err := strconv.Atoi(strings.Trim(string(given.Count), `"`))
 	if err != nil || count < 1 || count > maxReceiveCount {
-		return invalidParameter.with("it needs a maxReceiveCount from 1 to %d", maxReceiveCount)
+		return invalidParameter.With("it needs a maxReceiveCount from 1 to %d", maxReceiveCount)
 	}
 	name := ch.queueOfARN(given.Target)
 	if name == "" {
-		return invalidParameter.with("its deadLetterTargetArn must be that of a queue of this account, as %s", ch.arn("NAME"))
+		return invalidParameter.With("its deadLetterTargetArn must be that of a queue of this account, as %s", ch.arn("NAME"))
 	}
 	ch.config.DeadLetter = engine.DeadLetter{Queue: name, MaxAttempts: count}
 	if given.Target != ch.arn(name) {
@@ -82,9 +82,9 @@ func checkAllowPolicy(given string) (string, error) {
 	case err != nil:
 		return "", err
 	case !slices.Contains([]string{"allowAll", "denyAll", "byQueue"}, allow.Permission):
-		return "", invalidParameter.with("its redrivePermission must be allowAll, denyAll or byQueue")
+		return "", invalidParameter.With("its redrivePermission must be allowAll, denyAll or byQueue")
 	case (allow.Permission == "byQueue") != (len(allow.Sources) > 0) || len(allow.Sources) > maxAllowedSources:
-		return "", invalidParameter.with("byQueue, and nothing else, takes 1 to %d sourceQueueArns", maxAllowedSources)
+		return "", invalidParameter.With("byQueue, and nothing else, takes 1 to %d sourceQueueArns", maxAllowedSources)
 	}
 	return given, nil
 }
@@ -107,3 +107,6 @@ func (c *call) listDeadLetterSources(in *listSourcesInput) (listSourcesOutput, e
 	page, err := c.list(engine.QueueQuery{DeadLettersTo: name}, in.paging)
 	return listSourcesOutput(page), err
 }
+
+// maxRuleBytes bounds the JSON of an attribute that is about dead letters.
+const maxRuleBytes = 8192

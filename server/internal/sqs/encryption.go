@@ -6,7 +6,7 @@ import "github.com/bobbin-queue/bobbin/engine"
 // encryption is refused, and every queue reads as unencrypted, whatever an
 // earlier release stored for it.
 
-var errNoEncryption = invalidAttributeValue.with("this server does not encrypt messages; " +
+var errNoEncryption = invalidAttributeValue.With("this server does not encrypt messages; " +
 	"keep its data directory and backups on an encrypted volume, and leave this attribute out")
 
 func managedEncryption(*call, *engine.QueueInfo) string { return "false" }

@@ -1,61 +1,44 @@
 package sqs
 
 import (
-	"errors"
-	"fmt"
-
 	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/server/internal/aws"
 )
-
-// errorKind has two names: SDKs pick an exception by the shape, and show the code.
-type errorKind struct {
-	shape, code string
-	status      int
-}
 
 const legacyPrefix = "AWS.SimpleQueueService."
 
-func plainKind(shape string, status int) errorKind { return errorKind{shape, shape, status} }
-
-func legacyKind(shape string, status int) errorKind {
-	return errorKind{shape, legacyPrefix + shape, status}
+func legacyKind(shape string, status int) aws.ErrorKind {
+	return aws.ErrorKind{Shape: shape, Code: legacyPrefix + shape, Status: status}
 }
 
 var (
-	invalidParameter = errorKind{"InvalidParameterValueException", "InvalidParameterValue", 400}
-	missingParameter = errorKind{"MissingRequiredParameterException", "MissingParameter", 400}
-	noSuchQueue      = errorKind{"QueueDoesNotExist", legacyPrefix + "NonExistentQueue", 400}
-	queueNameExists  = errorKind{"QueueNameExists", "QueueAlreadyExists", 400}
+	invalidParameter = aws.ErrorKind{Shape: "InvalidParameterValueException", Code: "InvalidParameterValue", Status: 400}
+	missingParameter = aws.ErrorKind{Shape: "MissingRequiredParameterException", Code: "MissingParameter", Status: 400}
+	noSuchQueue      = aws.ErrorKind{Shape: "QueueDoesNotExist", Code: legacyPrefix + "NonExistentQueue", Status: 400}
+	queueNameExists  = aws.ErrorKind{Shape: "QueueNameExists", Code: "QueueAlreadyExists", Status: 400}
 
 	deletedRecently = legacyKind("QueueDeletedRecently", 400)
 	purgeInProgress = legacyKind("PurgeQueueInProgress", 403)
-	emptyBatch      = legacyKind("EmptyBatchRequest", 400)
-	tooManyEntries  = legacyKind("TooManyEntriesInBatchRequest", 400)
-	repeatedEntryID = legacyKind("BatchEntryIdsNotDistinct", 400)
-	invalidEntryID  = legacyKind("InvalidBatchEntryId", 400)
 	batchTooLong    = legacyKind("BatchRequestTooLong", 400)
 
-	invalidAction         = plainKind("InvalidAction", 400)
-	invalidAttributeName  = plainKind("InvalidAttributeName", 400)
-	invalidAttributeValue = plainKind("InvalidAttributeValue", 400)
-	invalidContents       = plainKind("InvalidMessageContents", 400)
-	accessDenied          = plainKind("AccessDenied", 403)
-	unknownKey            = plainKind("InvalidClientTokenId", 403)
-	throttled             = plainKind("RequestThrottled", 403)
-	overLimit             = plainKind("OverLimit", 403)
-	invalidAddress        = plainKind("InvalidAddress", 404)
-	invalidReceipt        = plainKind("ReceiptHandleIsInvalid", 404)
-	resourceNotFound      = plainKind("ResourceNotFoundException", 404)
-	internalFailure       = plainKind("InternalFailure", 500)
-	serviceUnavailable    = plainKind("ServiceUnavailable", 503)
+	invalidAction         = aws.PlainKind("InvalidAction", 400)
+	invalidAttributeName  = aws.PlainKind("InvalidAttributeName", 400)
+	invalidAttributeValue = aws.PlainKind("InvalidAttributeValue", 400)
+	invalidContents       = aws.PlainKind("InvalidMessageContents", 400)
+	accessDenied          = aws.PlainKind("AccessDenied", 403)
+	unknownKey            = aws.PlainKind("InvalidClientTokenId", 403)
+	throttled             = aws.PlainKind("RequestThrottled", 403)
+	overLimit             = aws.PlainKind("OverLimit", 403)
+	invalidAddress        = aws.PlainKind("InvalidAddress", 404)
+	invalidReceipt        = aws.PlainKind("ReceiptHandleIsInvalid", 404)
+	resourceNotFound      = aws.PlainKind("ResourceNotFoundException", 404)
+	internalFailure       = aws.PlainKind("InternalFailure", 500)
+	serviceUnavailable    = aws.PlainKind("ServiceUnavailable", 503)
 )
 
-// engineKinds is the one place where the engine's kinds meet SQS's. An action
-// that means something else by one says so with recast.
-//
-// A temporary refusal must be one that SDKs retry: a 5xx, or the code
+// engineKinds are SQS's words for the engine's. A temporary refusal must be one that SDKs retry: a 5xx, or the code
 // RequestThrottled. A full disk or spool is temporary, as workers delete messages.
-var engineKinds = map[fault.Kind]errorKind{
+var engineKinds = aws.Kinds{
 	fault.Invalid:          invalidParameter,
 	fault.TooLarge:         invalidParameter,
 	fault.StaleToken:       invalidParameter,
@@ -80,44 +63,9 @@ var engineKinds = map[fault.Kind]errorKind{
 	fault.Unconfirmed:      internalFailure,
 }
 
-type refusal struct {
-	errorKind
-	message string
-}
+func (api *API) refusalFor(err error) *aws.Refusal { return engineKinds.RefusalFor(err, &api.log) }
 
-func (r *refusal) Error() string { return r.message }
-
-func (kind errorKind) with(format string, args ...any) *refusal {
-	return &refusal{kind, fmt.Sprintf(format, args...)}
-}
-
-// party says whose fault it is.
-func (kind errorKind) party() string {
-	if kind.status >= 500 {
-		return "Receiver"
-	}
-	return "Sender"
-}
-
-func recast(err error, from fault.Kind, to errorKind) error {
-	if fault.KindOf(err) == from {
-		return to.with("%v", err)
-	}
-	return err
-}
-
-func (api *API) refusalFor(err error) *refusal {
-	if own, ok := errors.AsType[*refusal](err); ok {
-		return own
-	}
-	if kind, known := engineKinds[fault.KindOf(err)]; known {
-		return kind.with("%v", err)
-	}
-	api.log.Error().Err(err).Msg("an SQS request failed for a reason that has no kind")
-	return internalFailure.with("the request may or may not have taken effect; see the server's log")
-}
-
-func required(name string) error { return missingParameter.with("the request must give %s", name) }
+func required(name string) error { return missingParameter.With("the request must give %s", name) }
 
 // within returns a number that was given, or otherwise.
 func within(name string, given *int, low, high, otherwise int) (int, error) {
@@ -125,7 +73,7 @@ func within(name string, given *int, low, high, otherwise int) (int, error) {
 		return otherwise, nil
 	}
 	if *given < low || *given > high {
-		return 0, invalidParameter.with("%s must be %d to %d, not %d", name, low, high, *given)
+		return 0, invalidParameter.With("%s must be %d to %d, not %d", name, low, high, *given)
 	}
 	return *given, nil
 }

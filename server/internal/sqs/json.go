@@ -7,6 +7,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/valyala/fasthttp"
 
+	"github.com/bobbin-queue/bobbin/server/internal/aws"
 	"github.com/bobbin-queue/bobbin/server/internal/web"
 )
 
@@ -21,14 +22,14 @@ func (jsonProtocol) open(ctx *fasthttp.RequestCtx, _ string) (string, func(any) 
 	target := string(ctx.Request.Header.Peek(targetHeader))
 	name, isSQS := strings.CutPrefix(target, "AmazonSQS.")
 	if !isSQS {
-		return "", nil, invalidAction.with("%s must start with AmazonSQS., not %.80q", targetHeader, target)
+		return "", nil, invalidAction.With("%s must start with AmazonSQS., not %.80q", targetHeader, target)
 	}
 	return name, func(input any) error {
 		if len(ctx.PostBody()) == 0 {
 			return nil
 		}
 		if err := json.Unmarshal(ctx.PostBody(), input, jsonInput); err != nil {
-			return invalidParameter.with("%s", web.DescribeJSONError(err))
+			return invalidParameter.With("%s", web.DescribeJSONError(err))
 		}
 		return nil
 	}, nil
@@ -39,29 +40,9 @@ func (jsonProtocol) writeOutput(ctx *fasthttp.RequestCtx, _, _ string, output an
 	ctx.SetContentType(jsonContentType)
 }
 
-func (jsonProtocol) writeError(ctx *fasthttp.RequestCtx, _ string, r *refusal) {
-	web.Refused(ctx, "sqs", r.status, r.shape)
-	web.WriteJSON(ctx, r.status, map[string]string{"__type": "com.amazonaws.sqs#" + r.shape, "message": r.message})
+func (jsonProtocol) writeError(ctx *fasthttp.RequestCtx, _ string, r *aws.Refusal) {
+	web.Refused(ctx, "sqs", r.Status, r.Shape)
+	web.WriteJSON(ctx, r.Status, map[string]string{"__type": "com.amazonaws.sqs#" + r.Shape, "message": r.Message})
 	ctx.SetContentType(jsonContentType)
-	ctx.Response.Header.SetCanonical([]byte("x-amzn-query-error"), []byte(r.code+";"+r.party()))
-}
-
-// text is a string that stays invalid UTF-8 if it was sent as bad Unicode. Decoding a
-// plain string turns a lone surrogate into U+FFFD, and the altered message would be stored.
-type text string
-
-func (t *text) UnmarshalJSONFrom(d *jsontext.Decoder) error {
-	if d.PeekKind() != '"' {
-		return json.UnmarshalDecode(d, (*string)(t))
-	}
-	quoted, err := d.ReadValue()
-	if err != nil {
-		return err
-	}
-	unquoted, notUnicode := jsontext.AppendUnquote(make([]byte, 0, len(quoted)), quoted)
-	if notUnicode != nil {
-		unquoted = append(unquoted, 0xff)
-	}
-	*t = text(unquoted)
-	return nil
+	ctx.Response.Header.SetCanonical([]byte("x-amzn-query-error"), []byte(r.Code+";"+r.Party()))
 }

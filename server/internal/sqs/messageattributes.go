@@ -4,13 +4,13 @@ import (
 	"crypto/md5"
 	"encoding/base64"
 	"encoding/hex"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/server/internal/aws"
 	"github.com/bobbin-queue/bobbin/server/internal/frames"
 )
 
@@ -24,56 +24,17 @@ const (
 	deliverAtAttribute = "BobbinDeliverAt"
 )
 
-type attributeInput struct {
-	DataType, StringValue text
-	BinaryValue           []byte
-	StringListValues      []string `query:"StringListValue"`
-	BinaryListValues      []string `query:"BinaryListValue"`
-}
-
 // attributes are a message's headers, in the byte order of their names.
 type attributes []engine.Header
 
-func (in attributeInput) header(name string) engine.Header {
-	return engine.Header{Name: name, Type: string(in.DataType), Value: string(in.StringValue) + string(in.BinaryValue)}
-}
-
-func newAttributes(given map[string]attributeInput) (all attributes) {
-	if len(given) == 0 {
-		return nil
-	}
-	for _, name := range slices.Sorted(maps.Keys(given)) {
-		all = append(all, given[name].header(name))
-	}
-	return all
-}
-
-func checkAttributes(given map[string]attributeInput) error {
+func checkAttributes(given map[string]aws.Attribute) error {
 	if len(given) == 0 {
 		return nil
 	}
 	if len(given) > maxMessageAttributes {
-		return invalidParameter.with("a message has at most %d attributes, not %d", maxMessageAttributes, len(given))
+		return invalidParameter.With("a message has at most %d attributes, not %d", maxMessageAttributes, len(given))
 	}
-	for _, name := range slices.Sorted(maps.Keys(given)) {
-		if problem := given[name].problem(name); problem != "" {
-			return invalidParameter.with("the attribute %.80q %s", name, problem)
-		}
-	}
-	return nil
-}
-
-func (in attributeInput) problem(name string) string {
-	h := in.header(name)
-	switch {
-	case h.Type == "":
-		return "needs a DataType of String, Number or Binary"
-	case len(in.StringListValues)+len(in.BinaryListValues) > 0:
-		return "has a list of values, which SQS does not support"
-	case h.IsBinary() != (len(in.BinaryValue) > 0) || h.IsBinary() == (in.StringValue != ""):
-		return "needs one value that is not empty: a BinaryValue if it is Binary, and otherwise a StringValue"
-	}
-	return h.Problem()
+	return aws.CheckAttributes(given)
 }
 
 // jobOptions reads the attributes that stand for a priority and a time of delivery.
@@ -81,16 +42,16 @@ func (in *messageInput) jobOptions(fifo bool, now time.Time) (priority int, deli
 	if given, found := in.Attributes[priorityAttribute]; found {
 		priority, err = strconv.Atoi(string(given.StringValue))
 		if err != nil || priority < 0 || priority > 9 || (fifo && priority != 0) {
-			return 0, deliverAt, invalidParameter.with("the attribute %s must be 0 to 9, and 0 on a FIFO queue", priorityAttribute)
+			return 0, deliverAt, invalidParameter.With("the attribute %s must be 0 to 9, and 0 on a FIFO queue", priorityAttribute)
 		}
 	}
 	if given, found := in.Attributes[deliverAtAttribute]; found {
 		if fifo {
-			return 0, deliverAt, invalidParameter.with("the attribute %s cannot be set on a FIFO queue, where it would hold up the message's group", deliverAtAttribute)
+			return 0, deliverAt, invalidParameter.With("the attribute %s cannot be set on a FIFO queue, where it would hold up the message's group", deliverAtAttribute)
 		}
 		deliverAt, err = time.Parse(time.RFC3339, string(given.StringValue))
 		if err != nil || deliverAt.Sub(now) > engine.MaxDeliveryLead || (in.DelaySeconds != nil && *in.DelaySeconds != 0) {
-			return 0, deliverAt, invalidParameter.with(
+			return 0, deliverAt, invalidParameter.With(
 				"the attribute %s must be a time in RFC 3339, as in 2030-01-31T09:30:00Z, up to 366 days ahead, and takes the place of DelaySeconds", deliverAtAttribute)
 		}
 	}

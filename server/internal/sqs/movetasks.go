@@ -7,6 +7,7 @@ import (
 
 	"github.com/bobbin-queue/bobbin/engine"
 	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/server/internal/aws"
 )
 
 const (
@@ -27,7 +28,7 @@ func (c *call) resource(parameter, arn string) (name string, config engine.Confi
 	name = c.queueOfARN(arn)
 	config, err = c.open(name)
 	if fault.KindOf(err) == fault.QueueNotFound {
-		err = resourceNotFound.with("%s must be a queue that exists, as %s", parameter, c.arn("NAME"))
+		err = resourceNotFound.With("%s must be a queue that exists, as %s", parameter, c.arn("NAME"))
 	}
 	return name, config, err
 }
@@ -61,15 +62,15 @@ func (c *call) startMoveTask(in *startMoveTaskInput) (out startMoveTaskOutput, e
 	case err != nil:
 		return out, err
 	case len(feeders) == 0:
-		return out, invalidParameter.with("the source must be the dead-letter queue of some other queue")
+		return out, invalidParameter.With("the source must be the dead-letter queue of some other queue")
 	case from.FIFO != to.FIFO:
-		return out, invalidParameter.with("the source and the destination must both be FIFO, or both standard")
+		return out, invalidParameter.With("the source and the destination must both be FIFO, or both standard")
 	}
 	if err := c.checkMove(source, destination); err != nil {
 		return out, err
 	}
 	task, err := c.spool.StartRedrive(uninterrupted, source, destination, rate)
-	return startMoveTaskOutput{taskHandle(source, task)}, recast(err, fault.QueueNotFound, resourceNotFound)
+	return startMoveTaskOutput{taskHandle(source, task)}, aws.Recast(err, fault.QueueNotFound, resourceNotFound)
 }
 
 type listMoveTasksInput struct {
@@ -97,7 +98,7 @@ var taskStatuses = map[engine.RedriveStatus]moveTask{
 	engine.RedriveRunning:         {Status: "RUNNING"},
 	engine.RedriveCompleted:       {Status: "COMPLETED"},
 	engine.RedriveCancelled:       {Status: "CANCELLED"},
-	engine.RedriveLostDestination: {Status: "FAILED", FailureReason: noSuchQueue.code},
+	engine.RedriveLostDestination: {Status: "FAILED", FailureReason: noSuchQueue.Code},
 	engine.RedriveUnknownOrigin:   {Status: "FAILED", FailureReason: "CouldNotDetermineMessageSource"},
 	engine.RedriveLeftFailed: {Status: "FAILED",
 		FailureReason: "the messages that used up their native retries were left; recover them, and start another task"},
@@ -129,7 +130,7 @@ func (c *call) listMoveTasks(in *listMoveTasksInput) (out listMoveTasksOutput, e
 		}
 		out.Results = append(out.Results, shown)
 	}
-	return out, recast(err, fault.QueueNotFound, resourceNotFound)
+	return out, aws.Recast(err, fault.QueueNotFound, resourceNotFound)
 }
 
 type cancelMoveTaskInput struct{ TaskHandle string }
@@ -144,11 +145,11 @@ func (c *call) cancelMoveTask(in *cancelMoveTaskInput) (out cancelMoveTaskOutput
 	var startedAt int64
 	handle, err := base64.RawURLEncoding.DecodeString(in.TaskHandle)
 	if _, scanErr := fmt.Sscanf(string(handle), taskHandleForm, &queue, &startedAt); err != nil || scanErr != nil {
-		return out, invalidParameter.with("TaskHandle is not one that StartMessageMoveTask gave")
+		return out, invalidParameter.With("TaskHandle is not one that StartMessageMoveTask gave")
 	}
 	if _, _, err := c.resource("TaskHandle", c.arn(queue)); err != nil {
 		return out, err
 	}
 	task, err := c.spool.CancelRedrive(uninterrupted, queue, time.UnixMicro(startedAt))
-	return cancelMoveTaskOutput{task.Moved}, recast(recast(err, fault.QueueNotFound, resourceNotFound), fault.StaleToken, resourceNotFound)
+	return cancelMoveTaskOutput{task.Moved}, aws.Recast(aws.Recast(err, fault.QueueNotFound, resourceNotFound), fault.StaleToken, resourceNotFound)
 }

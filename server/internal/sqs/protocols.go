@@ -5,6 +5,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"github.com/bobbin-queue/bobbin/server/internal/aws"
 	"github.com/bobbin-queue/bobbin/server/internal/web"
 )
 
@@ -14,7 +15,7 @@ type protocol interface {
 	// open returns the action that a request names, and a way to read its input.
 	open(ctx *fasthttp.RequestCtx, path string) (action string, read func(input any) error, err error)
 	writeOutput(ctx *fasthttp.RequestCtx, requestID, action string, output any)
-	writeError(ctx *fasthttp.RequestCtx, requestID string, refusal *refusal)
+	writeError(ctx *fasthttp.RequestCtx, requestID string, refusal *aws.Refusal)
 }
 
 // FrontEnd returns the protocol that a request speaks, or nil if it is not SQS.
@@ -71,7 +72,7 @@ type noAction struct{ web.FrontEnd }
 
 func (noAction) Serve(ctx *fasthttp.RequestCtx, _ web.Head) {
 	web.Refused(ctx, "sqs", fasthttp.StatusNotFound, "UnknownOperationException")
-	newRequestID(ctx)
-	startXML(ctx, fasthttp.StatusNotFound)
+	aws.NewRequestID(ctx)
+	aws.StartXML(ctx, fasthttp.StatusNotFound)
 	ctx.Response.AppendBodyString("<UnknownOperationException/>")
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/bobbin-queue/bobbin/engine"
 	"github.com/bobbin-queue/bobbin/engine/settings"
+	"github.com/bobbin-queue/bobbin/server/internal/aws"
 	"github.com/bobbin-queue/bobbin/server/internal/policy"
 )
 
@@ -122,7 +123,7 @@ var queueAttributes = []queueAttribute{
 
 	{name: "FifoQueue", fifoOnly: true, get: func(_ *call, q *engine.QueueInfo) string { return strconv.FormatBool(q.Settings.FIFO) }, set: func(ch *change) error {
 		if !strings.EqualFold(ch.value, "true") {
-			return invalidAttributeValue.with("it is fixed when the queue is created")
+			return invalidAttributeValue.With("it is fixed when the queue is created")
 		}
 		return nil
 	}},
@@ -157,7 +158,7 @@ func seconds(d time.Duration, limit int) int { return min(limit, int((d+time.Sec
 func parseNumber(value string, low, high int) (int, error) {
 	number, err := strconv.Atoi(value)
 	if err != nil || number < low || number > high {
-		return 0, invalidAttributeValue.with("it must be a whole number from %d to %d, not %.40q", low, high, value)
+		return 0, invalidAttributeValue.With("it must be a whole number from %d to %d, not %.40q", low, high, value)
 	}
 	return number, nil
 }
@@ -172,7 +173,7 @@ func numberIn(low, high int) func(string) (string, error) {
 func either(one, other string) func(string) (string, error) {
 	return func(value string) (string, error) {
 		if value != one && value != other {
-			return "", invalidAttributeValue.with("it must be %s or %s, not %.40q", one, other, value)
+			return "", invalidAttributeValue.With("it must be %s or %s, not %.40q", one, other, value)
 		}
 		return value, nil
 	}
@@ -197,32 +198,32 @@ func attributeNamed(name string) *queueAttribute {
 // by which a request is passed to a new primary.
 func (a queueAttribute) apply(ch *change) error {
 	err := a.set(ch)
-	if refused, ok := errors.AsType[*refusal](err); ok {
-		return refused.with("the attribute %s is refused: %v", a.name, err)
+	if refused, ok := errors.AsType[*aws.Refusal](err); ok {
+		return refused.With("the attribute %s is refused: %v", a.name, err)
 	}
 	return err
 }
 
 // checkSettable refuses what is wrong whatever the queue's other attributes are.
-func checkSettable(given map[string]text, fifo bool) error {
+func checkSettable(given map[string]aws.Text, fifo bool) error {
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		switch a := attributeNamed(name); {
 		case a == nil || a.set == nil:
-			return invalidAttributeName.with("a queue has no attribute %.80q that can be set", name)
+			return invalidAttributeName.With("a queue has no attribute %.80q that can be set", name)
 		case a.fifoOnly && !fifo:
-			return invalidAttributeName.with("only a FIFO queue has the attribute %s", name)
+			return invalidAttributeName.With("only a FIFO queue has the attribute %s", name)
 		case !engine.IsText(string(given[name])):
-			return invalidAttributeValue.with("the attribute %s %s", name, engine.TextRule)
+			return invalidAttributeValue.With("the attribute %s %s", name, engine.TextRule)
 		}
 	}
 	if given["KmsMasterKeyId"] != "" && strings.EqualFold(string(given["SqsManagedSseEnabled"]), "true") {
-		return invalidAttributeName.with("give KmsMasterKeyId or SqsManagedSseEnabled=true, not both")
+		return invalidAttributeName.With("give KmsMasterKeyId or SqsManagedSseEnabled=true, not both")
 	}
 	return nil
 }
 
 // setAttributes may leave config half changed when it refuses.
-func (c *call) setAttributes(queue string, config *engine.Config, given map[string]text) error {
+func (c *call) setAttributes(queue string, config *engine.Config, given map[string]aws.Text) error {
 	if err := checkSettable(given, config.FIFO); err != nil {
 		return err
 	}
@@ -234,14 +235,14 @@ func (c *call) setAttributes(queue string, config *engine.Config, given map[stri
 		}
 	}
 	if throughputLimit.in(config.Properties) == "perMessageGroupId" && !config.DedupPerGroup {
-		return invalidAttributeValue.with("FifoThroughputLimit=perMessageGroupId needs DeduplicationScope=messageGroup")
+		return invalidAttributeValue.With("FifoThroughputLimit=perMessageGroupId needs DeduplicationScope=messageGroup")
 	}
 	return nil
 }
 
 type setQueueAttributesInput struct {
 	onQueue
-	Attributes map[string]text `query:"Attribute"`
+	Attributes map[string]aws.Text `query:"Attribute"`
 }
 
 func (c *call) setQueueAttributes(in *setQueueAttributesInput) error {
@@ -271,7 +272,7 @@ func (c *call) getQueueAttributes(in *getQueueAttributesInput) (out getQueueAttr
 	}
 	for _, asked := range in.AttributeNames {
 		if asked != "All" && attributeNamed(asked) == nil {
-			return out, invalidAttributeName.with("a queue has no attribute %.80q", asked)
+			return out, invalidAttributeName.With("a queue has no attribute %.80q", asked)
 		}
 	}
 	out.Attributes = pairs[string]{}

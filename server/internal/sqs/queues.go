@@ -7,14 +7,15 @@ import (
 
 	"github.com/bobbin-queue/bobbin/engine"
 	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/server/internal/aws"
 )
 
 const maxListed = 1000
 
 type createQueueInput struct {
 	QueueName  string
-	Attributes map[string]text `query:"Attribute"`
-	Tags       map[text]text   `json:"tags" query:"Tag"`
+	Attributes map[string]aws.Text   `query:"Attribute"`
+	Tags       map[aws.Text]aws.Text `json:"tags" query:"Tag"`
 }
 
 func (c *call) createQueue(in *createQueueInput) (onQueueOutput, error) {
@@ -23,33 +24,38 @@ func (c *call) createQueue(in *createQueueInput) (onQueueOutput, error) {
 	switch {
 	case name == "":
 		return onQueueOutput{}, required("QueueName")
-	case len(name) > 80 || !isWord(stem):
-		return onQueueOutput{}, invalidParameter.with("a queue name must be %s, counting a last .fifo", wordRule)
+	case len(name) > 80 || !aws.IsWord(stem):
+		return onQueueOutput{}, invalidParameter.With("a queue name must be %s, counting a last .fifo", aws.WordRule)
 	case fifo != strings.EqualFold(string(in.Attributes["FifoQueue"]), "true"):
-		return onQueueOutput{}, invalidParameter.with("a name that ends in .fifo and the attribute FifoQueue=true need each other")
+		return onQueueOutput{}, invalidParameter.With("a name that ends in .fifo and the attribute FifoQueue=true need each other")
+	}
+	c.target = name
+	if err := c.caller.Reach(name); err != nil {
+		return onQueueOutput{}, err
 	}
 	config := defaultConfig(fifo)
 	if err := checkSettable(in.Attributes, fifo); err != nil {
 		return onQueueOutput{}, err
 	}
-	if err := setTags(&config, in.Tags); err != nil {
+	if err := aws.SetTags(&config.Properties, in.Tags); err != nil {
 		return onQueueOutput{}, err
 	}
 	existing, err := c.spool.Queue(uninterrupted, name)
 	if fault.KindOf(err) == fault.QueueNotFound {
 		err = c.createNew(name, config, in.Attributes)
 		if fault.KindOf(err) != fault.QueueExists {
-			return onQueueOutput{c.url(name)}, recast(err, fault.QueueDraining, deletedRecently)
+			return onQueueOutput{c.url(name)}, aws.Recast(err, fault.QueueDraining, deletedRecently)
 		}
 		existing, err = c.spool.Queue(uninterrupted, name) // Another request has just made it.
 	}
+	c.unchanged = true
 	if err == nil {
 		err = c.checkSameAttributes(&existing, in.Attributes)
 	}
-	return onQueueOutput{c.url(name)}, recast(err, fault.QueueNotFound, deletedRecently)
+	return onQueueOutput{c.url(name)}, aws.Recast(err, fault.QueueNotFound, deletedRecently)
 }
 
-func (c *call) createNew(name string, config engine.Config, given map[string]text) error {
+func (c *call) createNew(name string, config engine.Config, given map[string]aws.Text) error {
 	if err := c.setAttributes(name, &config, given); err != nil {
 		return err
 	}
@@ -63,9 +69,9 @@ func (c *call) createNew(name string, config engine.Config, given map[string]tex
 
 // checkSameAttributes tries each attribute on the queue as it stands, since what
 // one means can depend on others that were not given.
-func (c *call) checkSameAttributes(existing *engine.QueueInfo, given map[string]text) error {
+func (c *call) checkSameAttributes(existing *engine.QueueInfo, given map[string]aws.Text) error {
 	if existing.Draining {
-		return deletedRecently.with("queue %q is draining, and will be deleted once it is empty", existing.Name)
+		return deletedRecently.With("queue %q is draining, and will be deleted once it is empty", existing.Name)
 	}
 	for _, a := range queueAttributes {
 		value, isGiven := given[a.name]
@@ -80,7 +86,7 @@ func (c *call) checkSameAttributes(existing *engine.QueueInfo, given map[string]
 		// A dead-letter queue is the same one in whichever region it is named.
 		deadLetterARN.store(&trial, deadLetterARN.in(existing.Properties))
 		if a.get(c, &engine.QueueInfo{Settings: trial.Settings, Properties: trial.Properties, EffectiveRetention: trial.Retention}) != current {
-			return queueNameExists.with("queue %q exists already, with another %s", existing.Name, a.name)
+			return queueNameExists.With("queue %q exists already, with another %s", existing.Name, a.name)
 		}
 	}
 	return nil
@@ -137,9 +143,9 @@ func (c *call) list(query engine.QueueQuery, page paging) (out listQueuesOutput,
 	token, err := base64.RawURLEncoding.DecodeString(page.NextToken)
 	after, genuine := strings.CutPrefix(string(token), "after ")
 	if page.NextToken != "" && (err != nil || !genuine) {
-		return out, invalidParameter.with("NextToken is not one that a listing gave")
+		return out, invalidParameter.With("NextToken is not one that a listing gave")
 	}
-	query.After = after
+	query.After, query.Match = after, c.caller.Reaches
 	queues, more, err := c.spool.Queues(uninterrupted, query)
 	for _, queue := range queues {
 		out.URLs = append(out.URLs, c.url(queue.Name))
@@ -163,5 +169,5 @@ func (c *call) purgeQueue(in *onQueue) error {
 	if err != nil {
 		return err
 	}
-	return recast(c.spool.Purge(uninterrupted, name, engine.PurgeOptions{CoolDown: c.coolDown}), fault.TooSoon, purgeInProgress)
+	return aws.Recast(c.spool.Purge(uninterrupted, name, engine.PurgeOptions{CoolDown: c.coolDown}), fault.TooSoon, purgeInProgress)
 }

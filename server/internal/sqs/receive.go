@@ -2,19 +2,18 @@ package sqs
 
 import (
 	"cmp"
-	"encoding/base64"
 	"slices"
 	"strconv"
 	"time"
 
 	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/server/internal/aws"
 	"github.com/bobbin-queue/bobbin/server/internal/web"
 )
 
 const (
 	// A payload that SQS cannot carry is delivered as a data URL, with this
 	// system attribute to tell it from one that was sent so.
-	encodedPrefix     = "data:application/octet-stream;base64,"
 	encodingAttribute = "BobbinBodyEncoding"
 
 	maxAskedNames = 100
@@ -50,7 +49,7 @@ func (c *call) receiveMessage(in *receiveInput) (out receiveOutput, err error) {
 	if err != nil {
 		return out, err
 	}
-	count, err := within("MaxNumberOfMessages", in.MaxNumberOfMessages, 1, maxEntries, 1)
+	count, err := within("MaxNumberOfMessages", in.MaxNumberOfMessages, 1, aws.MaxEntries, 1)
 	if err != nil {
 		return out, err
 	}
@@ -62,12 +61,12 @@ func (c *call) receiveMessage(in *receiveInput) (out receiveOutput, err error) {
 	if err != nil {
 		return out, err
 	}
-	if err := checkID("ReceiveRequestAttemptId", in.Attempt); err != nil {
+	if err := aws.CheckID("ReceiveRequestAttemptId", in.Attempt); err != nil {
 		return out, err
 	}
 	in.SystemNames = slices.Concat(in.SystemNames, in.OlderSystemNames)
 	if max(len(in.SystemNames), len(in.AttributeNames)) > maxAskedNames {
-		return out, invalidParameter.with("a receive asks for at most %d attribute names of each kind", maxAskedNames)
+		return out, invalidParameter.With("a receive asks for at most %d attribute names of each kind", maxAskedNames)
 	}
 	visibility := &engine.Visibility{Timeout: time.Duration(timeout) * time.Second}
 	if in.Attempt != nil && config.FIFO {
@@ -87,9 +86,10 @@ func (c *call) receiveMessage(in *receiveInput) (out receiveOutput, err error) {
 }
 
 func (c *call) show(d *engine.Delivery, in *receiveInput, config *engine.Config) message {
-	m := message{MessageID: c.messageID(d.ID), ReceiptHandle: d.Lease, Body: string(d.Payload), Attributes: pairs[string]{}}
-	if m.Body == "" || !engine.IsText(m.Body) {
-		m.Body, m.Attributes[encodingAttribute] = encodedPrefix+base64.StdEncoding.EncodeToString(d.Payload), "data-url"
+	m, encoded := message{MessageID: c.spool.UUID(d.ID), ReceiptHandle: d.Lease, Attributes: pairs[string]{}}, false
+	m.Body, encoded = engine.AsText(c.signed(d))
+	if encoded {
+		m.Attributes[encodingAttribute] = "data-url"
 	}
 	m.MD5OfBody = digest([]byte(m.Body))
 
@@ -114,9 +114,22 @@ func (c *call) show(d *engine.Delivery, in *receiveInput, config *engine.Config)
 	}
 	if config.FIFO {
 		offer("MessageDeduplicationId", e.DedupID)
-		offer("SequenceNumber", sequenceNumber(d.ID))
+		offer("SequenceNumber", d.ID.SequenceNumber())
 	}
 	return m
+}
+
+// signed returns a delivery's payload, which has a signature added if it is a notification and
+// the server signs those. One that cannot be signed is delivered all the same.
+func (c *call) signed(d *engine.Delivery) []byte {
+	n := d.Details.Notification
+	if c.sign == nil || n == nil || !n.Wraps || n.SequenceNumber != "" {
+		return d.Payload
+	}
+	if err := c.sign(c.spool, n); err != nil {
+		c.log.Warn().Err(err).Msg("could not sign a notification")
+	}
+	return n.JSON()
 }
 
 // receiveCount is the number that clients compare with maxReceiveCount, so it

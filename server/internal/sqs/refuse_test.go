@@ -10,6 +10,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/bobbin-queue/bobbin/server/internal/access"
+	"github.com/bobbin-queue/bobbin/server/internal/aws"
 	"github.com/bobbin-queue/bobbin/server/internal/servertest"
 	"github.com/bobbin-queue/bobbin/server/internal/sqs"
 	"github.com/bobbin-queue/bobbin/server/internal/web"
@@ -25,7 +26,8 @@ func (i impatient) Serve(ctx *fasthttp.RequestCtx, _ web.Head) {
 func TestARequestThatArrivedTooSlowlyCanBeRetried(t *testing.T) {
 	r := newRig(t)
 	polls := web.NewPolls(0, nil)
-	api := sqs.New(r.Node, access.NewGate(r.Node, access.Site{}, "us-east-1", zerolog.Nop()), polls, zerolog.Nop(), sqs.Options{})
+	gate := access.NewGate(r.Node, access.Site{}, "us-east-1", zerolog.Nop())
+	api := sqs.New(r.Node, gate, aws.NewDoor(r.Node, gate), polls, zerolog.Nop(), sqs.Options{}, nil)
 	server := web.NewServer(web.Options{
 		Route:  func(head web.Head) web.FrontEnd { return impatient{api.FrontEnd(head)} },
 		Tenant: func(*fasthttp.RequestHeader) string { return "" },

@@ -5,10 +5,11 @@ import (
 	"time"
 
 	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/server/internal/aws"
 )
 
 type settleEntry struct {
-	entry
+	aws.Entry
 	ReceiptHandle engine.Lease
 	// VisibilityTimeout is 0 where a batch leaves it out, as SDKs do with a 0.
 	VisibilityTimeout *int
@@ -73,13 +74,13 @@ type settleBatchInput struct {
 }
 
 type deleteBatchOutput struct {
-	Successful []entry       `xml:"DeleteMessageBatchResultEntry"`
-	Failed     []failedEntry `xml:"BatchResultErrorEntry"`
+	Successful []aws.Entry       `xml:"DeleteMessageBatchResultEntry"`
+	Failed     []aws.FailedEntry `xml:"BatchResultErrorEntry"`
 }
 
 type changeBatchOutput struct {
-	Successful []entry       `xml:"ChangeMessageVisibilityBatchResultEntry"`
-	Failed     []failedEntry `xml:"BatchResultErrorEntry"`
+	Successful []aws.Entry       `xml:"ChangeMessageVisibilityBatchResultEntry"`
+	Failed     []aws.FailedEntry `xml:"BatchResultErrorEntry"`
 }
 
 func (c *call) settleBatch(in *settleBatchInput, ack bool) (out deleteBatchOutput, err error) {
@@ -87,15 +88,15 @@ func (c *call) settleBatch(in *settleBatchInput, ack bool) (out deleteBatchOutpu
 	if err != nil {
 		return out, err
 	}
-	if err := checkEntries(in.Entries); err != nil {
+	if err := aws.CheckEntries(legacyPrefix, in.Entries); err != nil {
 		return out, err
 	}
 	refusals, err := c.settle(name, ack, in.Entries...)
 	for i, refusal := range refusals {
 		if refusal == nil {
-			out.Successful = append(out.Successful, in.Entries[i].entry)
+			out.Successful = append(out.Successful, in.Entries[i].Entry)
 		} else {
-			out.Failed = append(out.Failed, c.failed(in.Entries[i].entry, refusal))
+			out.Failed = append(out.Failed, in.Entries[i].Failed(c.refusalFor(refusal)))
 		}
 	}
 	return out, err

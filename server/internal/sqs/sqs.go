@@ -8,26 +8,20 @@ package sqs
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"regexp"
 	"slices"
 	"time"
 
-	"github.com/google/uuid"
 	"github.com/rs/zerolog"
 	"github.com/valyala/fasthttp"
 
 	"github.com/bobbin-queue/bobbin/engine"
-	"github.com/bobbin-queue/bobbin/engine/fault"
 	"github.com/bobbin-queue/bobbin/server/internal/access"
-	"github.com/bobbin-queue/bobbin/server/internal/sigv4"
+	"github.com/bobbin-queue/bobbin/server/internal/aws"
 	"github.com/bobbin-queue/bobbin/server/internal/web"
 )
-
-// A message of 1 MiB can take six times that as JSON.
-var bodyLimit = web.BodyLimit{Bytes: 8 << 20, Refusal: "a request is at most 8388608 bytes, and a message at most 1048576"}
 
 // Options are documented as server.SQSOptions.
 type Options struct {
@@ -57,15 +51,19 @@ type API struct {
 	polls    *web.Polls
 	log      zerolog.Logger
 
-	signatures sigv4.Verifier
+	door *aws.Door
+	// sign is nil unless the notifications of topics are to be signed.
+	sign Signer
 
 	json, query, queryAnsweredInJSON web.FrontEnd
 }
 
-// New returns the SQS API of a node.
-func New(node *engine.Node, gate *access.Gate, polls *web.Polls, log zerolog.Logger, options Options) *API {
-	api := &API{region: options.RegionOrDefault(), node: node, gate: gate, polls: polls, log: log}
-	api.signatures.PathPrefix = gate.PathPrefix()
+// Signer signs a notification from one of a spool's topics.
+type Signer func(*engine.Spool, *engine.Notification) error
+
+// New returns the SQS API of a node. Sign may be nil.
+func New(node *engine.Node, gate *access.Gate, door *aws.Door, polls *web.Polls, log zerolog.Logger, options Options, sign Signer) *API {
+	api := &API{region: options.RegionOrDefault(), node: node, gate: gate, door: door, polls: polls, log: log, sign: sign}
 	if !options.NoCoolDowns {
 		api.coolDown = time.Minute
 	}
@@ -80,28 +78,22 @@ type frontEnd struct {
 	protocol
 }
 
-func (f frontEnd) BodyLimit(head web.Head) web.BodyLimit {
-	if !f.claimsKnownKey(head.Header) {
-		return web.LimitWithoutKey
-	}
-	return bodyLimit
-}
+func (f frontEnd) BodyLimit(head web.Head) web.BodyLimit { return f.door.BodyLimit(head) }
 
 func (f frontEnd) Serve(ctx *fasthttp.RequestCtx, head web.Head) {
 	c := &call{API: f.API, ctx: ctx, path: head.Path}
 	output, err := c.run(f.protocol)
+	c.audit(err)
 	if err == nil {
-		f.writeOutput(ctx, newRequestID(ctx), c.action, output)
+		f.writeOutput(ctx, aws.NewRequestID(ctx), c.action, output)
 		return
 	}
 	relayed := web.RelayIfNotPrimary(ctx, err)
 	if relayed {
 		return
 	}
-	f.writeError(ctx, newRequestID(ctx), f.refusalFor(err))
-	if capped, ok := errors.AsType[*fault.Error](err); ok && capped.Kind == fault.RateLimited {
-		ctx.Response.Header.Set(fasthttp.HeaderRetryAfter, fmt.Sprint(capped.Max))
-	}
+	f.writeError(ctx, aws.NewRequestID(ctx), f.refusalFor(err))
+	aws.SetRetryAfter(ctx, err)
 }
 
 func (c *call) run(spoken protocol) (output any, err error) {
@@ -114,7 +106,7 @@ func (c *call) run(spoken protocol) (output any, err error) {
 	}
 	act, known := actions[name]
 	if !known {
-		return nil, invalidAction.with("SQS has no action %.80q", name)
+		return nil, invalidAction.With("SQS has no action %.80q", name)
 	}
 	c.action = name
 	if err := c.caller.Needs(act.needs); err != nil {
@@ -133,13 +125,7 @@ func (f frontEnd) Refuse(ctx *fasthttp.RequestCtx, status int, message string) {
 	case fasthttp.StatusServiceUnavailable, fasthttp.StatusRequestTimeout:
 		kind = serviceUnavailable
 	}
-	f.writeError(ctx, newRequestID(ctx), kind.with("%s", message))
-}
-
-func newRequestID(ctx *fasthttp.RequestCtx) string {
-	id := uuid.NewString()
-	ctx.Response.Header.SetCanonical([]byte("x-amzn-RequestId"), []byte(id))
-	return id
+	f.writeError(ctx, aws.NewRequestID(ctx), kind.With("%s", message))
 }
 
 // call is one request.
@@ -147,11 +133,27 @@ type call struct {
 	*API
 	ctx          *fasthttp.RequestCtx
 	path, action string
-	caller       access.Caller
+	// target is the queue that the action is on, and unchanged is set if a change turns out to be none.
+	target    string
+	unchanged bool
+	caller    access.Caller
 	// The queues are those of a spool, whose owner has the number in account.
 	spool   *engine.Spool
 	owner   *engine.Account
 	account string
+}
+
+func (c *call) audit(err error) {
+	act := access.Act{API: "sqs", Action: cmp.Or(auditedActions[c.action], c.action), Owner: c.owner, Spool: c.spool, Target: c.target}
+	act.Changes = auditedActions[c.action] != "" && !c.unchanged
+	c.gate.Audit(c.ctx, c.caller, &act, err)
+}
+
+// auditedActions has the audit log's name for each action that needs the right to manage.
+var auditedActions = map[string]string{
+	"CreateQueue": "queue.create", "DeleteQueue": "queue.delete", "PurgeQueue": "queue.purge", "SetQueueAttributes": "queue.update",
+	"TagQueue": "queue.tag", "UntagQueue": "queue.untag", "AddPermission": "queue.policy", "RemovePermission": "queue.policy",
+	"StartMessageMoveTask": "redrive.start", "CancelMessageMoveTask": "redrive.cancel",
 }
 
 // uninterrupted is the context of every call but a poll: a request that has
@@ -174,11 +176,8 @@ func returning[In, Out any](needs access.Right, serve func(*call, *In) (Out, err
 	}}
 }
 
-// noOutput is that of an action which has no output members at all.
-type noOutput struct{}
-
 func doing[In any](needs access.Right, serve func(*call, *In) error) action {
-	return returning(needs, func(c *call, input *In) (noOutput, error) { return noOutput{}, serve(c, input) })
+	return returning(needs, func(c *call, input *In) (aws.NoOutput, error) { return aws.NoOutput{}, serve(c, input) })
 }
 
 var actions map[string]action

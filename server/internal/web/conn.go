@@ -35,6 +35,8 @@ type conn struct {
 	readDeadline time.Time
 	// answeredAt is the uptime at which the last reply was ready, or 0 before the first.
 	answeredAt time.Duration
+	// closeAfterReply is kept here, as a front end may reset its reply.
+	closeAfterReply bool
 	// refused is set by a front end that answers with an error, for the metrics.
 	refused refusal
 	// notPrimary is set by a front end that leaves the request for another node to answer.
@@ -73,6 +75,17 @@ func socket(c net.Conn) net.Conn {
 		return secure.NetConn()
 	}
 	return c
+}
+
+// CloseAfterReply ends a request's connection once it has been answered.
+func CloseAfterReply(ctx *fasthttp.RequestCtx) { connOf(ctx).closeAfterReply = true }
+
+// Sleep holds a request back, unless the server is stopping.
+func Sleep(ctx *fasthttp.RequestCtx, d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-connOf(ctx).server.Polls.running.Done():
+	}
 }
 
 // disconnect drops a client from any goroutine. The connection's own goroutine

@@ -39,6 +39,9 @@ func NewPolls(connections int, limit *memory.Limit) *Polls {
 	return p
 }
 
+// Connections returns how many the server takes.
+func (p *Polls) Connections() int { return p.connections }
+
 // enter counts one more request as waiting, and reports whether that passes the
 // limit. Either way the caller must leave.
 func (p *Polls) enter() (overLimit bool) { return p.waiting.Add(1) > p.limit }

@@ -183,6 +183,9 @@ func (s *Server) serve(ctx *fasthttp.RequestCtx) {
 	front := s.Route(head)
 	defer s.recoverAs500(ctx, front)
 	s.serveOrRelay(ctx, client, front, head)
+	if client.closeAfterReply && !client.fromPeer {
+		ctx.SetConnectionClose()
+	}
 	client.prepareWrite(ctx)
 	// fasthttp holds a reply back while the next request is in its buffer, and that
 	// may be a long poll. Setting a deadline has it flush the reply at once.

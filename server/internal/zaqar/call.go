@@ -38,6 +38,8 @@ type call struct {
 	spoolName string
 	// client is a hash of the Client-ID, and is 0 if there is none.
 	client uint64
+	// act names the call in the audit log, once it is about to change more than single messages.
+	act, detail string
 }
 
 func (c *call) header(name string) (value string, given bool) {

@@ -51,6 +51,11 @@ var resources = []struct {
 	{v11, v2, "ping", "/ping", "GET HEAD"},
 
 	{v2, v2, "queue_purge", "/queues/{queue_name}/purge", "POST"},
+	{v2, v2, "queue_share", "/queues/{queue_name}/share", "POST"},
+	{v2, v2, "subscriptions_get", "/queues/{queue_name}/subscriptions{?marker,limit}", "GET"},
+	{v2, v2, "subscriptions_post", "/queues/{queue_name}/subscriptions", "POST"},
+	{v2, v2, "subscription", "/queues/{queue_name}/subscriptions/{subscriptions_id}", "GET DELETE"},
+	{v2, v2, "subscription_patch", "/queues/{queue_name}/subscriptions/{subscriptions_id}", "PATCH"},
 	{v2, v2, "message_get", "/queues/{queue_name}/messages/{message_id}", "GET"},
 }
 

@@ -13,34 +13,41 @@ import (
 // statuses is the one place where the engine's kinds meet Zaqar's. It has no 413,
 // 429 or 507, which the Python client would take for success.
 var statuses = map[fault.Kind]int{
-	fault.Invalid:          400,
-	fault.TooLarge:         400,
-	fault.StaleToken:       400,
-	fault.Unauthenticated:  401,
-	fault.Forbidden:        403,
-	fault.Suspended:        403,
-	fault.Blocked:          403,
-	fault.AccountNotFound:  403,
-	fault.DeadLetterDenied: 403,
-	fault.Held:             403,
-	fault.SpoolLimit:       403,
-	fault.QueueLimit:       403,
-	fault.RetentionLimit:   403,
-	fault.SpoolNotFound:    404,
-	fault.QueueNotFound:    404,
-	fault.QueueDraining:    409,
-	fault.Unconfirmed:      500,
-	fault.RateLimited:      503,
-	fault.Unavailable:      503,
-	fault.MessageLimit:     503,
-	fault.StoredByteLimit:  503,
-	fault.DiskFull:         503,
+	fault.Invalid:              400,
+	fault.TooLarge:             400,
+	fault.StaleToken:           400,
+	fault.Unauthenticated:      401,
+	fault.Forbidden:            403,
+	fault.Suspended:            403,
+	fault.Blocked:              403,
+	fault.AccountNotFound:      403,
+	fault.DeadLetterDenied:     403,
+	fault.Held:                 403,
+	fault.SpoolLimit:           403,
+	fault.QueueLimit:           403,
+	fault.RetentionLimit:       403,
+	fault.SpoolNotFound:        404,
+	fault.QueueNotFound:        404,
+	fault.SubscriptionNotFound: 404,
+	fault.SubscriptionExists:   409,
+	fault.SubscriptionLimit:    403,
+	fault.QueueDraining:        409,
+	fault.Unconfirmed:          500,
+	fault.RateLimited:          503,
+	fault.Unavailable:          503,
+	fault.MessageLimit:         503,
+	fault.StoredByteLimit:      503,
+	fault.DiskFull:             503,
 }
 
 type refusal struct {
 	status             int
 	description, allow string
+	// cause is nil unless the audit log is to know more than the client is told.
+	cause error
 }
+
+func (r *refusal) Unwrap() error { return r.cause }
 
 func (r *refusal) Error() string { return r.description }
 

@@ -55,7 +55,9 @@ func TestGophercloudQueues(t *testing.T) {
 	listed := everyPage(t, queues.List(client, queues.ListOpts{Limit: 1, Detailed: true, WithCount: true}), queues.ExtractQueues)
 	require.Len(t, listed, 2)
 	require.Equal(t, []any{"jobs", 120, "q"}, []any{listed[0].Name, listed[0].Metadata.DefaultMessageTTL, listed[1].Name})
-	require.True(t, gophercloud.ResponseCodeIs(queues.Share(ctx, client, "jobs", queues.ShareOpts{}).Err, 404))
+	shared, err := queues.Share(ctx, client, "jobs", queues.ShareOpts{}).Extract()
+	require.NoError(t, err)
+	require.Equal(t, []string{"/v2/queues/jobs/messages"}, shared.Paths)
 	require.NoError(t, queues.Delete(ctx, client, "jobs").ExtractErr())
 	require.Len(t, everyPage(t, queues.List(client, nil), queues.ExtractQueues), 1)
 }

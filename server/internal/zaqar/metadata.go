@@ -27,6 +27,7 @@ const (
 	maxClaimsKey     = "_max_claim_count"
 	deadLetterKey    = "_dead_letter_queue"
 	deadLetterTTLKey = "_dead_letter_queue_messages_ttl"
+	retryPolicyKey   = "_retry_policy"
 	encryptKey       = "_enable_encrypt_messages"
 )
 
@@ -130,6 +131,8 @@ func (c *call) checkReserved(key string, value jsontext.Value) (err error) {
 		if value.Kind() != jsontext.KindString || !queueName.MatchString(metadata{key: value}.text(key)) {
 			err = invalid("%s must be the name of a queue", key)
 		}
+	case key == retryPolicyKey && !unset:
+		_, err = readRetryPolicy(value)
 	case key == encryptKey && value.Kind() != jsontext.KindFalse:
 		err = invalid("%s can only be false, as Bobbin does not encrypt messages", key)
 	}
@@ -211,6 +214,7 @@ func (c *call) configure(edit func(*engine.Config) error) error {
 		}
 		return c.guard.CheckDeadLetters(c.queue, before, config.DeadLetter)
 	}
+	c.act = "queue.update"
 	return c.tell(func(spool *engine.Spool) error { return spool.Configure(uninterrupted, c.queue, checkedEdit) })
 }
 

@@ -14,6 +14,7 @@ func (c *call) checkPolicy(action access.Action) error {
 	}
 	spool, missingProject := c.caller.Spool(c.spoolName)
 	if missingProject != nil {
+		c.guard = c.gate.GuardWithoutSpool(c.caller)
 		return nil //nolint:nilerr // A project that has no spool yet has no policies.
 	}
 	guard, err := c.gate.Guard(c.ctx, c.caller, c.caller.Account, spool)

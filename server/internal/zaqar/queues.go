@@ -40,13 +40,15 @@ func (c *call) ensureQueue(config engine.Config) (created bool, err error) {
 		return false, err
 	}
 	if err := c.caller.Needs(access.Manage); err != nil {
-		return false, refuse(fasthttp.StatusForbidden, "there is no queue %.80q, and the key may not make one", c.queue)
+		return false, fault.New(fault.Forbidden, "there is no queue %.80q, and the key may not make one", c.queue)
 	}
 	if err := c.guard.CheckDeadLetters(c.queue, engine.DeadLetter{}, config.DeadLetter); err != nil {
 		return false, err
 	}
 	if _, err := c.caller.Spool(c.spoolName); err != nil && c.caller.BoundTo() == "" {
-		if _, err := c.caller.Account.CreateSpool(c.spoolName); err != nil && fault.KindOf(err) != fault.SpoolExists {
+		if _, err := c.caller.Account.CreateSpool(c.spoolName); err == nil {
+			c.record("spool.create")
+		} else if fault.KindOf(err) != fault.SpoolExists {
 			return false, err
 		}
 	}
@@ -56,11 +58,24 @@ func (c *call) ensureQueue(config engine.Config) (created bool, err error) {
 	if fault.KindOf(err) == fault.QueueExists {
 		return false, nil
 	}
+	if err == nil {
+		c.record("queue.create")
+	}
 	return err == nil, err
 }
 
 func (c *call) deleteQueue() error {
-	return unlessMissing(c.tell(func(spool *engine.Spool) error { return spool.DeleteQueue(uninterrupted, c.queue, "") }))
+	return c.change("queue.delete", func(spool *engine.Spool) error { return spool.DeleteQueue(uninterrupted, c.queue, "") })
+}
+
+// change is tell for an act of the audit log. It succeeds with no act if there was nothing to change.
+func (c *call) change(act string, command func(*engine.Spool) error) error {
+	err := c.tell(command)
+	if missing(err) || fault.KindOf(err) == fault.SubscriptionNotFound {
+		return nil
+	}
+	c.act = act
+	return err
 }
 
 func (c *call) getQueue() error {
@@ -130,7 +145,9 @@ func (c *call) countQueues(listing *queueListing) error {
 	if !wanted || err != nil {
 		return err
 	}
-	spool, err := ask(c, func(spool *engine.Spool) (engine.SpoolInfo, error) { return spool.Describe(uninterrupted) })
+	spool, err := ask(c, func(spool *engine.Spool) (engine.SpoolInfo, error) {
+		return spool.DescribeSome(uninterrupted, c.caller.Narrowing())
+	})
 	listing.Count = spool.Queues
 	return unlessMissing(err)
 }
@@ -195,7 +212,7 @@ func (c *call) purge() error {
 		Types *[]string `json:"resource_types"`
 	}
 	if body == nil {
-		asked.Types = &[]string{"messages"}
+		asked.Types = &[]string{"messages", "subscriptions"}
 	}
 	if err := decode(body, &asked); err != nil {
 		return err
@@ -203,10 +220,16 @@ func (c *call) purge() error {
 	if asked.Types == nil || slices.ContainsFunc(*asked.Types, func(kind string) bool { return kind != "messages" && kind != "subscriptions" }) {
 		return invalid("resource_types must be a list drawn from messages and subscriptions")
 	}
-	if !slices.Contains(*asked.Types, "messages") {
-		return c.noContent()
-	}
-	return unlessMissing(c.tell(func(spool *engine.Spool) error {
+	c.detail = strings.Join(*asked.Types, ",")
+	return c.change("queue.purge", func(spool *engine.Spool) error {
+		if slices.Contains(*asked.Types, "subscriptions") {
+			if err := c.unsubscribeAll(spool); err != nil {
+				return err
+			}
+		}
+		if !slices.Contains(*asked.Types, "messages") {
+			return nil
+		}
 		return spool.Purge(uninterrupted, c.queue, engine.PurgeOptions{KeepPending: true})
-	}))
+	})
 }

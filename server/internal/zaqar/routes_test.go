@@ -28,7 +28,7 @@ func TestTheRootListsTheVersions(t *testing.T) {
 
 func TestHomeAndHealth(t *testing.T) {
 	const later = "queues queue queue_stats messages post_messages messages_delete message_delete claim post_claim patch_claim delete_claim ping"
-	keys := map[string]string{v1: "queues queue queue-metadata queue-stats messages post-messages claim", v11: later, v2: later + " queue_purge message_get"}
+	keys := map[string]string{v1: "queues queue queue-metadata queue-stats messages post-messages claim", v11: later, v2: later + " queue_purge message_get queue_share subscriptions_get subscriptions_post subscription subscription_patch"}
 	onEveryVersion(t, func(t *testing.T, r rig) {
 		got := r.call("GET /", "", "Accept: application/json-home").Want(200)
 		require.Equal(t, "application/json-home", got.Header.Get("Content-Type"))
@@ -45,13 +45,13 @@ func TestHomeAndHealth(t *testing.T) {
 
 func TestRoutesThatAreNotServed(t *testing.T) {
 	absent := map[string][]string{
-		v1:  {"GET /ping", "POST /queues/q/purge"},
-		v11: {"GET /health", "GET /queues/q/metadata", "PUT /queues/q/metadata", "POST /queues/q/purge"},
+		v1:  {"GET /ping", "POST /queues/q/purge", "POST /queues/q/share"},
+		v11: {"GET /health", "GET /queues/q/metadata", "PUT /queues/q/metadata", "POST /queues/q/purge", "POST /queues/q/subscriptions"},
 		v2:  {"GET /health", "GET /queues/q/metadata", "PUT /queues/q/metadata"},
 	}
 	onEveryVersion(t, func(t *testing.T, r rig) {
 		for _, line := range append(absent[r.version], "GET /pools", "PUT /pools/p", "GET /flavors", "PUT /flavors/f", "GET /topics", "POST /topics/t/messages",
-			"POST /queues/q/subscriptions", "PUT /queues/q/subscriptions/s/confirm", "POST /queues/q/share", "GET /queues/q/messages/1-1/more", "GET /queues%2Fq") {
+			"GET /queues/q/messages/1-1/more", "GET /queues%2Fq") {
 			r.refused(404, "no such route", line, "")
 		}
 		allowed := map[string]string{

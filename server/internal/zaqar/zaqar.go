@@ -5,6 +5,7 @@
 package zaqar
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/bobbin-queue/bobbin/engine"
 	"github.com/bobbin-queue/bobbin/server/internal/access"
+	"github.com/bobbin-queue/bobbin/server/internal/push"
 	"github.com/bobbin-queue/bobbin/server/internal/web"
 )
 
@@ -56,6 +58,17 @@ var routes = map[string]map[string]route{
 	},
 	"/queues/*/stats": {"GET": {v1, v2, access.Describe, access.GetQueueAttributes, (*call).stats}},
 	"/queues/*/purge": {"POST": {v2, v2, access.Manage, access.PurgeQueue, (*call).purge}},
+	"/queues/*/share": {"POST": {v2, v2, access.Describe, noAction, (*call).share}},
+	"/queues/*/subscriptions": {
+		"GET":  {v2, v2, access.Describe, access.GetQueueAttributes, (*call).listSubscriptions},
+		"POST": {v2, v2, subscribing, access.ReceiveMessage, (*call).subscribe},
+	},
+	"/queues/*/subscriptions/*": {
+		"GET":    {v2, v2, access.Describe, access.GetQueueAttributes, (*call).getSubscription},
+		"PATCH":  {v2, v2, subscribing, access.ReceiveMessage, (*call).patchSubscription},
+		"DELETE": {v2, v2, access.Manage, access.SetQueueAttributes, (*call).unsubscribe},
+	},
+	"/queues/*/subscriptions/*/confirm": {"PUT": {v2, v2, subscribing, access.ReceiveMessage, (*call).confirm}},
 	"/queues/*/messages": {
 		"POST":   {v1, v2, access.Send, access.SendMessage, (*call).post},
 		"GET":    {v1, v2, access.Read, access.ReceiveMessage, (*call).getMessages},
@@ -75,6 +88,9 @@ var routes = map[string]map[string]route{
 		"DELETE": {v1, v2, access.Receive, access.ChangeMessageVisibility, (*call).releaseClaim},
 	},
 }
+
+// A subscription reads a queue's messages and sends them on, so setting one takes those rights too.
+const subscribing = access.Manage | access.Read | access.Send
 
 // keyless marks the health probes.
 const keyless = ^access.Right(0)
@@ -125,14 +141,17 @@ func (t target) route(method string) (found route, served bool) {
 // API implements web.FrontEnd.
 type API struct {
 	Limits
-	node *engine.Node
-	gate *access.Gate
-	log  zerolog.Logger
+	node         *engine.Node
+	gate         *access.Gate
+	destinations *push.Guard
+	log          zerolog.Logger
+	// needsConfirmation is Zaqar's require_confirmation.
+	needsConfirmation bool
 }
 
 // New returns the Zaqar API of a node.
-func New(node *engine.Node, gate *access.Gate, log zerolog.Logger, limits Limits) *API {
-	return &API{Limits: limits.withDefaults(), node: node, gate: gate, log: log}
+func New(node *engine.Node, gate *access.Gate, destinations *push.Guard, log zerolog.Logger, limits Limits, needsConfirmation bool) *API {
+	return &API{Limits: limits.withDefaults(), node: node, gate: gate, destinations: destinations, log: log, needsConfirmation: needsConfirmation}
 }
 
 // Serves reports whether a path lies under one of the versions.
@@ -143,10 +162,13 @@ func Serves(path string) bool {
 
 // BodyLimit implements web.FrontEnd.
 func (api *API) BodyLimit(head web.Head) web.BodyLimit {
+	t := parsePath(head.Path)
 	if !api.gate.Accepts(head.Header.Peek(TokenHeader)) {
-		return web.LimitWithoutKey
+		if _, granted := api.grantor(head.Header, t); !granted {
+			return web.LimitWithoutKey
+		}
 	}
-	if t := parsePath(head.Path); t.pattern == "/queues/*/messages" {
+	if t.pattern == "/queues/*/messages" {
 		return api.postLimit(t.version)
 	}
 	return api.metadataLimit()
@@ -155,9 +177,25 @@ func (api *API) BodyLimit(head web.Head) web.BodyLimit {
 // Serve implements web.FrontEnd.
 func (api *API) Serve(ctx *fasthttp.RequestCtx, head web.Head) {
 	c := &call{API: api, ctx: ctx, target: parsePath(head.Path)}
-	if err := c.run(head.Path); err != nil {
+	err := c.run(head.Path)
+	if err != nil || c.act != "" {
+		c.audit(cmp.Or(c.act, string(ctx.Method())+" "+head.Path), c.act != "", err)
+	}
+	if err != nil {
 		api.fail(ctx, err)
 	}
+}
+
+// record tells the audit log of something that the call has made on its way.
+func (c *call) record(action string) { c.audit(action, true, nil) }
+
+// audit offers the audit log a request that has ended with err.
+func (c *call) audit(action string, changes bool, err error) {
+	act := access.Act{API: "zaqar", Action: action, Changes: changes, Target: c.queue, Detail: c.detail}
+	if c.spoolName != "" && c.caller.Account != nil {
+		act.Spool, _ = c.caller.Spool(c.spoolName) // A project that has no spool is not named.
+	}
+	c.gate.Audit(c.ctx, c.caller, &act, err)
 }
 
 func (c *call) run(path string) error {
@@ -179,6 +217,9 @@ func (c *call) run(path string) error {
 			return err
 		}
 	}
+	if err := c.caller.Reach(c.queue); err != nil {
+		return err
+	}
 	if err := c.checkQueueName(); err != nil {
 		return err
 	}
@@ -199,7 +240,11 @@ func (c *call) admit(needs access.Right) (err error) {
 	if needs == keyless {
 		return nil
 	}
-	c.caller, err = c.gate.IdentifyBearer(c.ctx, c.ctx.Request.Header.Peek(TokenHeader))
+	if _, signed := c.header(signatureHeader); signed {
+		c.caller, err = c.identifyByGrant()
+	} else {
+		c.caller, err = c.gate.IdentifyBearer(c.ctx, c.ctx.Request.Header.Peek(TokenHeader))
+	}
 	if err != nil {
 		return err
 	}
@@ -215,13 +260,13 @@ func (c *call) noRoute() error {
 		return !served
 	})
 	if len(allowed) == 0 {
-		return refuse(fasthttp.StatusNotFound, "there is no such route; Bobbin serves queues, messages and claims, and no pools, flavors, subscriptions, topics or signed URLs")
+		return refuse(fasthttp.StatusNotFound, "there is no such route; Bobbin serves queues, messages, claims, subscriptions and signed URLs, and no pools, flavors or topics")
 	}
 	return takesOnly(strings.Join(allowed, ", "))
 }
 
 func takesOnly(methods string) error {
-	return &refusal{fasthttp.StatusMethodNotAllowed, "this route takes " + methods, methods}
+	return &refusal{status: fasthttp.StatusMethodNotAllowed, description: "this route takes " + methods, allow: methods}
 }
 
 // uninterrupted is the context of every call: a request that has been read is

@@ -10,9 +10,9 @@ import (
 	"github.com/bobbin-queue/bobbin/engine"
 )
 
-// Commands returns `account`, `spool`, `key`, `cluster` and `clock`.
+// Commands returns `account`, `spool`, `key`, `audit`, `cluster` and `clock`.
 func Commands() []*cobra.Command {
-	return []*cobra.Command{accountCommand(), spoolCommand(), keyCommand(), clusterCommand(), clockCommand()}
+	return []*cobra.Command{accountCommand(), spoolCommand(), keyCommand(), auditCommand(), clusterCommand(), clockCommand()}
 }
 
 type session struct {

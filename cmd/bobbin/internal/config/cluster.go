@@ -10,8 +10,11 @@ import (
 	"github.com/bobbin-queue/bobbin/engine"
 )
 
-// secretVariable is no setting, so that no flag, file or report ever shows it.
-const secretVariable = "BOBBIN_CLUSTER_SECRET"
+// These are no settings, so that no flag, file or report ever shows them.
+const (
+	secretVariable    = "BOBBIN_CLUSTER_SECRET"
+	oldSecretVariable = "BOBBIN_OLD_CLUSTER_SECRET"
+)
 
 func parsePeers(pairs ...string) (map[string]string, error) {
 	peers := map[string]string{}
@@ -56,7 +59,7 @@ func (c *Config) readCluster() error {
 	case secret == "":
 		return fmt.Errorf("a node of a cluster needs %s, the same on every node; make one with `openssl rand -hex 32`", secretVariable)
 	}
-	c.Engine.Cluster = &engine.ClusterOptions{Node: c.node, Peers: peers, Secret: secret}
+	c.Engine.Cluster = &engine.ClusterOptions{Node: c.node, Peers: peers, Secret: secret, OldSecret: strings.TrimSpace(os.Getenv(oldSecretVariable))}
 	if err := c.Engine.Cluster.Validate(); err != nil {
 		return fmt.Errorf("%s, %s and %s: %w", c.origin("node"), c.origin("peers"), secretVariable, err)
 	}

@@ -49,6 +49,7 @@ type Config struct {
 
 	accounts []*account // the default one is first
 	queues   []queue
+	topics   []topic
 	keys     []key
 }
 
@@ -61,7 +62,7 @@ func Load(flags *pflag.FlagSet) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, step := range []func() error{c.readAccounts, c.readQueues, c.readKeys, c.checkCaps, c.readZaqarLimits, c.readTLS, c.readCluster} {
+	for _, step := range []func() error{c.readAccounts, c.readQueues, c.readTopics, c.readKeys, c.checkCaps, c.readZaqarLimits, c.readTLS, c.readCluster} {
 		if err := step(); err != nil {
 			return nil, err
 		}
@@ -136,9 +137,12 @@ func (c *Config) ReadCertificate() (*tls.Certificate, error) {
 // warnOfStrayVariables does not refuse them, as Kubernetes sets some of its own
 // for a service named bobbin.
 func (c *Config) warnOfStrayVariables() {
-	known := append(Variables(), secretVariable, "BOBBIN_URL", "BOBBIN_KEY", "BOBBIN_CA_FILE")
+	known := append(Variables(), secretVariable, oldSecretVariable, "BOBBIN_URL", "BOBBIN_KEY", "BOBBIN_CA_FILE")
 	for _, k := range c.keys {
-		known = append(known, k.SecretEnv)
+		known = append(known, k.SecretEnv, k.OldSecretEnv)
+	}
+	for _, q := range c.queues {
+		known = append(known, q.Push.variables()...)
 	}
 	for _, pair := range os.Environ() {
 		if name, _, _ := strings.Cut(pair, "="); strings.HasPrefix(name, variablePrefix) && !slices.Contains(known, name) {

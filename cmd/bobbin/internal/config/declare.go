@@ -17,6 +17,7 @@ import (
 // and brings the declared fields of the rest up to date. It removes only the keys
 // that this node's file has stopped declaring.
 func (c *Config) DeclareTenants(node *engine.Node, log zerolog.Logger) error {
+	defer c.auditTenants(node, c.surveyTenants(node))
 	if c.AcceptLoss {
 		if err := node.Cluster().ForcePlans(); err != nil {
 			return err
@@ -53,13 +54,13 @@ func (c *Config) declareKeys(node *engine.Node, log zerolog.Logger) error {
 	return node.Cluster().KeepDeclaredKeys(ids)
 }
 
-// DeclareQueues does the same for queues, and follows DeclareTenants.
+// DeclareQueues does the same for queues and topics, and follows DeclareTenants.
 //
 // A dead-letter queue must exist before another queue can name it, and the file
 // may list the two in either order. So all queues are made first, and their
 // dead-letter rules and schedules are set in a second pass.
 func (c *Config) DeclareQueues(ctx context.Context, node *engine.Node, log zerolog.Logger) error {
-	err := c.eachQueue(node, func(q queue, home *engine.Spool) error {
+	err := c.eachQueue(ctx, node, func(q queue, home *engine.Spool) error {
 		err := q.update(ctx, node, home, c.AcceptLoss, log)
 		if fault.KindOf(err) == fault.QueueDraining {
 			log.Warn().Str("queue", q.Name).Stringer("declared", q.at).Msg("a declared queue is draining; the first start after it has gone will make it anew")
@@ -69,24 +70,28 @@ func (c *Config) DeclareQueues(ctx context.Context, node *engine.Node, log zerol
 	if err != nil {
 		return err
 	}
-	return c.eachQueue(node, func(q queue, home *engine.Spool) error {
+	err = c.eachQueue(ctx, node, func(q queue, home *engine.Spool) error {
 		if err := q.setSchedules(ctx, home); err != nil || !q.at.has("dead_letter") {
 			return err
 		}
 		return home.DeclareQueue(ctx, q.Name, func(s *engine.Settings) { s.DeadLetter = q.ifNew.DeadLetter })
 	})
+	if err != nil {
+		return err
+	}
+	return c.declareTopics(ctx, node)
 }
 
 // eachQueue runs declare for many queues at once, so that they share syncs. It
 // passes over a queue that is draining.
-func (c *Config) eachQueue(node *engine.Node, declare func(queue, *engine.Spool) error) error {
+func (c *Config) eachQueue(ctx context.Context, node *engine.Node, declare func(queue, *engine.Spool) error) error {
 	var group errgroup.Group
 	group.SetLimit(64)
 	for _, q := range c.queues {
 		group.Go(func() error {
 			home, err := q.open(node)
 			if err == nil {
-				err = declare(q, home)
+				err = q.audited(ctx, node, home, declare)
 			}
 			if fault.KindOf(err) == fault.QueueDraining {
 				return nil
@@ -194,8 +199,12 @@ func (k key) declare(node *engine.Node, log zerolog.Logger) error {
 		if !k.at.has("spool") {
 			k.Spool = stored.Info().Spool
 		}
+		if !k.at.has("queues") {
+			k.Queues = stored.Info().Queues
+		}
 	}
-	declared, err := owner.DeclareKey(engine.KeyInfo{ID: k.ID, Role: k.Role, Spool: k.Spool, Label: k.Label}, k.secret)
+	info := engine.KeyInfo{ID: k.ID, Role: k.Role, Spool: k.Spool, Label: k.Label, Queues: k.Queues, ExpiresAt: k.ExpiresAt}
+	declared, err := owner.DeclareRotatingKey(info, k.secret, k.oldSecret)
 	if !declared.Revoked {
 		return err
 	}
@@ -210,5 +219,5 @@ func (k key) declare(node *engine.Node, log zerolog.Logger) error {
 // HasOperator reports whether anyone can manage a node's accounts and keys.
 func HasOperator(node *engine.Node) bool {
 	first, _ := node.Account(engine.DefaultAccount) // It cannot be deleted.
-	return !node.HasKeys() || slices.ContainsFunc(first.Keys(), func(k engine.KeyInfo) bool { return k.Role == engine.RoleAdmin && !k.Revoked })
+	return !node.HasKeys() || slices.ContainsFunc(first.Keys(), func(k engine.KeyInfo) bool { return k.Role == engine.RoleAdmin && node.KeyWithID(k.ID) != nil })
 }

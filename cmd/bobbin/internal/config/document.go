@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -25,6 +26,7 @@ type document struct {
 	Plans    []planTable    `json:"plans"`
 	Accounts []accountTable `json:"accounts"`
 	Queues   []queueTable   `json:"queues"`
+	Topics   []topicTable   `json:"topics"`
 	Keys     []keyTable     `json:"keys"`
 	// Settings has the other keys at the top, which are the server's own.
 	Settings map[string]jsontext.Value `json:",embed"`
@@ -151,6 +153,10 @@ func (p position) decode(value, into any) {
 
 func expectation(t reflect.Type, isItem bool) string {
 	switch kind := t.Kind(); {
+	case t == reflect.TypeFor[time.Time]():
+		return "be a time with its zone, as in 2030-01-31T09:30:00Z"
+	case kind == reflect.Map || t == reflect.TypeFor[pushTable]():
+		return "be a table, as in {name = value}"
 	case kind == reflect.Struct || (kind == reflect.Slice && t.Elem().Kind() == reflect.Struct):
 		return "be a list of tables, each headed with its name in [[ ]]"
 	case kind == reflect.Slice || isItem:

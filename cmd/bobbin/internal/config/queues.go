@@ -15,6 +15,7 @@ type queueTable struct {
 	spoolPath
 	Name      string          `json:"name"`
 	Schedules []scheduleTable `json:"schedules"`
+	Push      pushTable       `json:"push"`
 	// Settings has the other keys, which package settings declares and checks.
 	Settings map[string]any `json:",embed"`
 }
@@ -24,12 +25,19 @@ type queue struct {
 	at position
 	// ifNew are the settings that the queue gets if it does not exist yet.
 	ifNew engine.Settings
+	// push is nil unless the table has one.
+	push *engine.Push
 }
 
 // over puts the declared settings over those given.
 func (q queue) over(s engine.Settings) (engine.Settings, *settings.Error) {
 	if q.isNamedFIFO() {
 		s.FIFO, s.DedupWindow = true, settings.MaxDedupWindow
+	}
+	if q.push != nil {
+		held := s.Push.Held && q.push.URL != "" // Only an operator ends the hold of a restore.
+		s.Push = *q.push
+		s.Push.Held = held
 	}
 	refusal := settings.Apply(&s, q.Settings, settings.Setting.ConfigKey)
 	return s, refusal
@@ -61,25 +69,28 @@ func (q queue) check() engine.Settings {
 	return s
 }
 
+// namePath names a queue or a topic.
+type namePath struct {
+	spoolPath
+	name string
+}
+
 func (c *Config) readQueues() error {
-	type queuePath struct {
-		spoolPath
-		name string
-	}
-	declared := map[queuePath]bool{}
+	declared := map[namePath]bool{}
 	for i, table := range c.file.Queues {
 		q := queue{queueTable: table, at: c.file.entry("queues", i)}
+		q.push = q.readPush()
 		q.ifNew = q.check()
 		q.checkSchedules()
 		q.spoolPath = c.declaredSpool(q.at, q.spoolPath)
-		if declared[queuePath{q.spoolPath, q.Name}] {
+		if declared[namePath{q.spoolPath, q.Name}] {
 			q.at.refuse("name", "queue %q is declared already", q.Name)
 		}
-		declared[queuePath{q.spoolPath, q.Name}] = true
+		declared[namePath{q.spoolPath, q.Name}] = true
 		c.queues = append(c.queues, q)
 	}
 	for _, q := range c.queues {
-		if target := q.ifNew.DeadLetter.Queue; target != "" && (target == q.Name || !declared[queuePath{q.spoolPath, target}]) {
+		if target := q.ifNew.DeadLetter.Queue; target != "" && (target == q.Name || !declared[namePath{q.spoolPath, target}]) {
 			q.at.refuse("dead_letter", "its queue must be another that is declared in the same spool, not %q", target)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/bobbin-queue/bobbin/engine/settings"
 	"github.com/bobbin-queue/bobbin/server"
 )
 
@@ -41,6 +42,9 @@ func (c *Config) Report(output io.Writer) error {
 	}
 	for _, q := range c.queues {
 		fmt.Fprintf(columns, "queue %s/%s/%s (%s):%s\n", q.Account, q.Spool, q.Name, q.at, q.show())
+	}
+	for _, t := range c.topics {
+		fmt.Fprintf(columns, "topic %s/%s/%s (%s): subscriptions=%s\n", t.Account, t.Spool, t.Name, t.at, strings.Join(t.subscribers(), ","))
 	}
 	for _, k := range c.keys {
 		fmt.Fprintf(columns, "key %s (%s): account=%s role=%s%s\n", k.ID, k.at, k.Account, k.Role, k.show())
@@ -89,11 +93,18 @@ func (q queue) show() (shown string) {
 		value, _ := json.Marshal(q.Settings[key]) // It was decoded from JSON.
 		shown += fmt.Sprintf(" %s=%s", key, value)
 	}
+	if q.push != nil && q.push.URL != "" {
+		shown += fmt.Sprintf(" push=%q", settings.RedactURL(q.push.URL))
+	}
 	return cmp.Or(shown, " no settings")
 }
 
 func (k key) show() (shown string) {
-	for _, field := range [][2]string{{"spool", k.Spool}, {"label", k.Label}, {"secret_env", k.SecretEnv}, {"secret_file", k.SecretFile}} {
+	fields := [][2]string{
+		{"spool", k.Spool}, {"queues", strings.Join(k.Queues, ",")}, {"expires_at", k.ExpiresAt.Format(time.RFC3339)}, {"label", k.Label},
+		{"secret_env", k.SecretEnv}, {"secret_file", k.SecretFile}, {"old_secret_env", k.OldSecretEnv}, {"old_secret_file", k.OldSecretFile},
+	}
+	for _, field := range fields {
 		if k.at.has(field[0]) {
 			shown += fmt.Sprintf(" %s=%q", field[0], field[1])
 		}

@@ -30,6 +30,7 @@ func (c *Config) settings() []setting {
 		{name: "public-url", usage: "`URL` that starts each queue's, such as a proxy's (default: the Host of the request)", set: text(&options.PublicURL)},
 		{name: "allowed-hosts", kind: listKind, usage: "`names` that the server answers to, with commas, or * for any", set: list(&options.AllowedHosts, nil)},
 		{name: "trusted-proxies", kind: listKind, usage: "`networks` or addresses, with commas, whose X-Forwarded headers are believed", set: list(&options.TrustedProxies, nil)},
+		{name: "push-allow", kind: listKind, usage: "loopback or private `networks` or addresses, with commas, that the server may push to", set: list(&options.PushAllow, nil)},
 		{name: "max-connections", kind: numberKind, otherwise: "20000", usage: "`number` of connections to serve at once", set: number(2, func(n int) { options.MaxConnections = n })},
 		{name: "memory-mib", kind: numberKind, usage: "`MiB` of memory to keep within, from 128 (default: no limit but the container's)", set: number(memory.MinBytes>>20, func(n int) { c.MemoryBytes = int64(n) << 20 })},
 		{name: "plan", otherwise: "unlimited", usage: "`name` of the plan of each account that names none: starter, pro, business, unlimited or a declared one", set: text(&c.Plan)},
@@ -41,6 +42,8 @@ func (c *Config) settings() []setting {
 		{name: "sqs-region", otherwise: "us-east-1", usage: "`region` in the ARNs of queues", set: text(&options.SQS.Region)},
 		{name: "sqs-account", usage: "12 `digits` that SQS knows the default account by (at first 000000000000)", set: text(&c.sqsAccount, func(number string) error { return accountNumber.check(number) })},
 		{name: "sqs-no-cooldowns", kind: switchKind, otherwise: "false", usage: "let a queue be purged twice, or deleted and created, within a minute", set: boolean(&options.SQS.NoCoolDowns)},
+		{name: "sns-sign-envelopes", kind: switchKind, otherwise: "false", usage: "sign what a topic delivers to a queue, as is always done for a URL", set: boolean(&options.SignEnvelopes)},
+		{name: "zaqar-require-confirmation", kind: switchKind, otherwise: "false", usage: "give a new Zaqar subscription nothing until it is confirmed", set: boolean(&options.ZaqarConfirmation)},
 		{name: "marconi-conf", kind: pathKind, usage: "a marconi.conf `file` whose [limits:transport] sets the limits of the Zaqar API", set: text(&c.marconiConf)},
 		{name: "zaqar-limit", kind: repeatedKind, usage: "one of those limits, as `name=value`, over the file; may be repeated", set: list(&c.zaqarLimits, checkZaqarLimits)},
 	}

@@ -16,11 +16,13 @@ import (
 
 const timeLayout = "2006-01-02T15:04:05.000Z"
 
-// AddTo adds `history`, `tail` and `replay` to the root, and `history` to its `spool`.
+// AddTo adds `history`, `tail` and `replay` to the root, and their like to its `spool` and `topic`.
 func AddTo(root *cobra.Command) {
 	for _, command := range root.Commands() {
 		if command.Name() == "spool" {
 			command.AddCommand(settingsCommand())
+		} else if command.Name() == "topic" {
+			command.AddCommand(publishHistoryCommand(), replayTopicCommand())
 		}
 	}
 	heading := &cobra.Group{ID: "past", Title: "What has happened:"}
@@ -50,10 +52,14 @@ func historyCommand() *cobra.Command {
 		if !history.Complete {
 			defer fmt.Fprintln(s.Err, "History does not have all of this message's events; see `bobbin spool history`.")
 		}
-		return cli.NewTable(s, "TIME POSITION EVENT QUEUE DETAILS", func(e client.Event) []any {
-			return []any{formatTime(e.Time), e.Position, e.Kind, e.Queue, details(e)}
-		}).All(history.Items, nil)
+		return printEvents(s, history.Items)
 	})
+}
+
+func printEvents(s *cli.Session, events []client.Event) error {
+	return cli.NewTable(s, "TIME POSITION EVENT QUEUE DETAILS", func(e client.Event) []any {
+		return []any{formatTime(e.Time), e.Position, e.Kind, e.Queue, details(e)}
+	}).All(events, nil)
 }
 
 func tailCommand() *cobra.Command {
@@ -80,6 +86,7 @@ func tailCommand() *cobra.Command {
 	flags := command.Flags()
 	flags.StringVar(&query.From, "from", "", "the first `position` to print, or oldest (default: what comes next)")
 	flags.StringVar(&query.After, "after", "", "go on after this `position`")
+	flags.StringVar(&query.Topic, "topic", "", "print only the events of this `topic`")
 	flags.StringSliceVar(&query.Kinds, "kind", nil, "print only these `kinds` of event")
 	flags.BoolVar(&query.NoFollow, "no-follow", false, "stop at the present, and start at the oldest by default")
 	command.MarkFlagsMutuallyExclusive("from", "after")
@@ -116,6 +123,11 @@ func details(e client.Event) string {
 	if e.Size != nil {
 		add(true, "size=%d", *e.Size)
 	}
+	add(e.Topic != "", "topic=%s", e.Topic)
+	add(e.Subscription != "", "subscription=%s", e.Subscription)
+	add(e.Original != "", "copyOf=%s", e.Original)
+	add(e.Filtered != 0, "filtered=%d", e.Filtered)
+	add(e.Replayed, "replayed")
 	add(e.Group != "", "group=%q", e.Group)
 	add(e.Priority != 0, "priority=%d", e.Priority)
 	add(e.UniqueKey != "", "uniqueKey=%q", e.UniqueKey)

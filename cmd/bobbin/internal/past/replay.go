@@ -14,6 +14,8 @@ import (
 type replayer struct {
 	cli.Session
 	terms client.ReplayTerms
+	// ofTopic is set if the messages pass through a subscription's filter.
+	ofTopic bool
 }
 
 func replayCommand() *cobra.Command {
@@ -22,7 +24,11 @@ func replayCommand() *cobra.Command {
 		Use: "replay QUEUE", Short: "Send old messages again, or undo a purge or a deletion",
 		Long:    "Send old messages again, under new ids. It needs `bobbin spool history --keep-payloads` to have been set beforehand.",
 		Example: "  bobbin replay jobs --from 2h --to 90m --into retry --dry-run\n  bobbin replay jobs --undo",
-	}, func(ctx context.Context, args []string) error { return r.run(ctx, args[0]) })
+	}, func(ctx context.Context, args []string) error {
+		return r.run(func(progress func(client.Replay)) (client.Replay, error) {
+			return r.Replay(ctx, args[0], r.terms, progress)
+		})
+	})
 	flags := command.Flags()
 	flags.Var((*cli.Moment)(&r.terms.From), "from", "take what was sent since this time: RFC 3339, or a duration ago")
 	flags.Var((*cli.Moment)(&r.terms.To), "to", "and before this time (default: now)")
@@ -37,7 +43,7 @@ func replayCommand() *cobra.Command {
 	return command
 }
 
-func (r *replayer) run(ctx context.Context, queue string) error {
+func (r *replayer) run(replay func(progress func(client.Replay)) (client.Replay, error)) error {
 	started := time.Now()
 	var progress func(client.Replay)
 	if cli.IsTerminal(r.Err) && !r.terms.DryRun {
@@ -48,7 +54,7 @@ func (r *replayer) run(ctx context.Context, queue string) error {
 			}
 		}
 	}
-	outcome, err := r.Replay(ctx, queue, r.terms, progress)
+	outcome, err := replay(progress)
 	switch {
 	case err != nil && outcome.Sent > 0:
 		return fmt.Errorf("%w; already sent: %s; to go on, give %s", err, cli.Count(outcome.Sent, "message"), r.resumption(outcome, started))
@@ -61,7 +67,9 @@ func (r *replayer) run(ctx context.Context, queue string) error {
 	if r.terms.DryRun {
 		verb = "would send"
 	}
-	if outcome.CreatesQueue {
+	if r.ofTopic {
+		target = "the filter of subscription"
+	} else if outcome.CreatesQueue {
 		target = "a new queue"
 	}
 	line := fmt.Sprintf("%s %s (%s) to %s %s", verb, cli.Count(outcome.Total, "message"), cli.Count(outcome.Bytes, "byte"), target, outcome.Into)
@@ -80,6 +88,9 @@ func (r *replayer) resumption(outcome client.Replay, started time.Time) string {
 		return fmt.Sprintf("--undo --position %s --after %s", outcome.Undoes.Position, outcome.Last)
 	}
 	to := r.terms.To
+	if r.ofTopic && to.IsZero() { // It ends where the subscription began, which stays the same.
+		return "--after " + outcome.Last
+	}
 	if to.IsZero() || to.After(started) {
 		to = started
 	}

@@ -21,7 +21,7 @@ func commitCommand() *cobra.Command {
 		Example: `  bobbin commit --ack "$lease" --send 'mail={"to": "ann"}' --send audit=mailed`,
 	}, func(ctx context.Context, _ []string) error {
 		if len(commit.Ack)+len(commit.Send) == 0 {
-			return cli.Misuse("give --ack or --send")
+			return cli.Misuse("give --ack, --send or --publish")
 		}
 		for i := range commit.Send {
 			shared.Payload = commit.Send[i].Payload
@@ -45,6 +45,14 @@ func commitCommand() *cobra.Command {
 			return errors.New("give queue=payload")
 		}
 		commit.Send = append(commit.Send, client.Outgoing{Queue: queue, Message: client.Message{Payload: []byte(payload)}})
+		return nil
+	})
+	flags.Func("publish", "`topic=payload` to publish; it can be repeated", func(text string) error {
+		topic, payload, isPair := strings.Cut(text, "=")
+		if !isPair || topic == "" {
+			return errors.New("give topic=payload")
+		}
+		commit.Send = append(commit.Send, client.Outgoing{Topic: topic, Message: client.Message{Payload: []byte(payload)}})
 		return nil
 	})
 	flags.StringVar(&commit.IdempotencyKey, "idempotency-key", "", "`key` that makes it safe to run the same command again, for 5m")

@@ -18,17 +18,21 @@ func addMessageFlags(flags *pflag.FlagSet, m *client.Message) {
 	flags.StringVar(&m.Group, "group", "", "`name` of the messages' group")
 	cli.NumberVar(flags, &m.Priority, "priority", "", 0, "`number` from 0 to 9; higher goes first")
 	flags.StringVar(&m.UniqueKey, "unique-key", "", "`key` that makes a message a duplicate while another with it is not done")
-	flags.FuncP("header", "H", "`name=value` that travels with the messages; it can be repeated", func(text string) error {
+	flags.FuncP("header", "H", "`name=value` that travels with the messages; it can be repeated", addHeader(&m.Headers))
+}
+
+func addHeader(headers *client.Headers) func(text string) error {
+	return func(text string) error {
 		name, value, isPair := strings.Cut(text, "=")
-		if _, repeated := m.Headers[name]; repeated || !isPair {
+		if _, repeated := (*headers)[name]; repeated || !isPair {
 			return errors.New("give name=value, and each name once")
 		}
-		if m.Headers == nil {
-			m.Headers = client.Headers{}
+		if *headers == nil {
+			*headers = client.Headers{}
 		}
-		m.Headers[name] = value
+		(*headers)[name] = value
 		return nil
-	})
+	}
 }
 
 // headerFields has a line for each header.

@@ -1,5 +1,5 @@
 // Package queues has the commands of daily use: those on a running server's
-// queues and their messages. docs/cli.md is its reference.
+// queues, topics and messages. docs/cli.md is its reference.
 package queues
 
 import (
@@ -33,9 +33,19 @@ func commands() []*cobra.Command {
 			pauseCommand("pause", "paused", "Deliver nothing from a queue, while sends go on", true),
 			pauseCommand("resume", "resumed", "Deliver from a paused queue again", false),
 			purgeCommand(), deleteCommand()),
-		sendCommand(), receiveCommand(), workCommand(), commitCommand(), scheduleCommand(), statsCommand(),
+		topicCommand(), pushCommand(), sendCommand(), publishCommand(), receiveCommand(), workCommand(), commitCommand(), scheduleCommand(), statsCommand(),
 		browseCommand(), inspectCommand(), recoverCommand(), discardCommand(), redriveCommand(),
 	}, settleCommands()...)
+}
+
+func allPages[T any](read func(after string) (client.Page[T], error)) (all []T, err error) {
+	for after := ""; ; {
+		page, err := read(after)
+		all, after = append(all, page.Items...), page.Next
+		if err != nil || after == "" {
+			return all, err
+		}
+	}
 }
 
 func createCommand() *cobra.Command {
@@ -79,14 +89,10 @@ func listCommand() *cobra.Command {
 		Use: "list", Short: "List the queues by name",
 		Example: "  bobbin queue list\n  bobbin queue list --match '^mail-' --json",
 	}, func(ctx context.Context, _ []string) error {
-		var all []client.Queue
-		for {
-			page, err := s.Queues(ctx, query)
-			all, query.After = append(all, page.Items...), page.Next
-			if err != nil || page.Next == "" {
-				return show.All(all, err)
-			}
-		}
+		return show.All(allPages(func(after string) (client.Page[client.Queue], error) {
+			query.After = after
+			return s.Queues(ctx, query)
+		}))
 	})
 	command.Flags().StringVar(&query.Match, "match", "", "RE2 `expression` that a name must contain")
 	return command

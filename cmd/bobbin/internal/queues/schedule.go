@@ -59,14 +59,7 @@ func listSchedulesCommand() *cobra.Command {
 	return s.SpoolCommand(&cobra.Command{
 		Use: "list QUEUE", Short: "List a queue's schedules by name", Example: "  bobbin schedule list reports",
 	}, func(ctx context.Context, args []string) error {
-		var all []client.Schedule
-		for after := ""; ; {
-			page, err := s.Schedules(ctx, args[0], after)
-			all, after = append(all, page.Items...), page.Next
-			if err != nil || after == "" {
-				return show.All(all, err)
-			}
-		}
+		return show.All(allPages(func(after string) (client.Page[client.Schedule], error) { return s.Schedules(ctx, args[0], after) }))
 	})
 }
 

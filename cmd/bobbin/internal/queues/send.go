@@ -26,12 +26,14 @@ var (
 
 type sender struct {
 	cli.Session
-	queue, file string
-	whole       bool
+	// name is that of a queue or, with toTopic, of a topic.
+	name, file string
+	toTopic    bool
+	whole      bool
 	// idempotencyKey is empty unless the user has chosen one.
 	idempotencyKey string
 	envelope       client.Message
-	// maxBytes is the largest payload that the queue takes.
+	// maxBytes is the largest payload that it takes.
 	maxBytes int
 	tally    struct {
 		Sent       int    `json:"sent"`
@@ -45,7 +47,7 @@ type sender struct {
 
 func sendCommand() *cobra.Command {
 	s := new(sender)
-	command := s.SpoolCommand(&cobra.Command{
+	return s.command(&cobra.Command{
 		Use: "send QUEUE [PAYLOAD...]", Short: "Send arguments, or the lines of a file or of standard input",
 		Long: `Send each argument as a message: all of them, or none.
 
@@ -55,7 +57,23 @@ batches. Blank lines are skipped. A bad line stops the command, which says how f
   bobbin send jobs --file jobs.ndjson --delay 90s
   tail -f events.log | bobbin send events
   bobbin send images --whole --file logo.png`,
-	}, s.run)
+	})
+}
+
+func publishCommand() *cobra.Command {
+	s := &sender{toTopic: true}
+	command := s.command(&cobra.Command{
+		Use: "publish TOPIC [PAYLOAD...]", Short: "Send to every queue that subscribes to a topic",
+		Long: "Give messages to every subscription of a topic that wants them. They are read as `bobbin send` reads them.",
+		Example: `  bobbin publish orders '{"id": 7}' -H kind=paid
+  bobbin publish orders --file orders.ndjson`,
+	})
+	command.Flags().Lookup("unique-key").Hidden = true // A topic refuses it.
+	return command
+}
+
+func (s *sender) command(command *cobra.Command) *cobra.Command {
+	s.SpoolCommand(command, s.run)
 	flags := command.Flags()
 	flags.StringVarP(&s.file, "file", "f", "", "`file` to read in place of standard input")
 	flags.BoolVar(&s.whole, "whole", false, "send the input as one message, byte for byte")
@@ -75,7 +93,7 @@ batches. Blank lines are skipped. A bad line stops the command, which says how f
 
 func (s *sender) run(ctx context.Context, args []string) error {
 	payloads := args[1:]
-	s.queue = args[0]
+	s.name = args[0]
 	if len(payloads) == 1 && payloads[0] == "-" {
 		payloads = nil
 	}
@@ -92,11 +110,9 @@ func (s *sender) run(ctx context.Context, args []string) error {
 		return cli.Misuse("--idempotency-key is for arguments, or --whole")
 	}
 	// A wrong name or URL is reported before any input is used up.
-	queue, err := s.Queue(ctx, s.queue)
-	if err != nil {
+	if err := s.learnLimit(ctx); err != nil {
 		return err
 	}
-	s.maxBytes = queue.Settings.PayloadLimit()
 	if len(payloads) > 0 {
 		return s.sendArguments(ctx, payloads)
 	}
@@ -115,6 +131,17 @@ func (s *sender) run(ctx context.Context, args []string) error {
 		return s.sendWhole(ctx)
 	}
 	return s.sendLines(ctx)
+}
+
+func (s *sender) learnLimit(ctx context.Context) error {
+	if s.toTopic {
+		topic, err := s.Topic(ctx, s.name)
+		s.maxBytes = client.Settings{MaxMessageBytes: topic.Settings.MaxMessageBytes}.PayloadLimit()
+		return err
+	}
+	queue, err := s.Queue(ctx, s.name)
+	s.maxBytes = queue.Settings.PayloadLimit()
+	return err
 }
 
 func (s *sender) sendArguments(ctx context.Context, payloads []string) error {
@@ -216,8 +243,11 @@ func (s *sender) store(ctx context.Context, batch []line) error {
 		messages[i] = s.envelope
 		messages[i].Payload = batch[i].payload
 	}
-	key := cmp.Or(s.idempotencyKey, rand.Text())
-	receipt, err := s.Patient.SendBatchOnce(context.WithoutCancel(ctx), s.queue, key, messages)
+	send := s.Patient.SendBatchOnce
+	if s.toTopic {
+		send = s.Patient.PublishBatchOnce
+	}
+	receipt, err := send(context.WithoutCancel(ctx), s.name, cmp.Or(s.idempotencyKey, rand.Text()), messages)
 	if err != nil {
 		return err
 	}

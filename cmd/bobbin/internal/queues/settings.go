@@ -142,5 +142,8 @@ func settingFields(q client.Queue) (fields []cli.Field, err error) {
 	for _, d := range settings.All {
 		fields = append(fields, cli.NewField(d.Label, formatValue(d, values[d.Name])))
 	}
+	if push := q.Settings.Push; push != nil {
+		fields = append(fields, cli.NewField("Pushes to", push.URL))
+	}
 	return fields, nil
 }

@@ -1,12 +1,12 @@
-package sqs
+package aws
 
 import (
-	"reflect"
 	"testing"
 
 	"github.com/go-json-experiment/json"
 	"github.com/stretchr/testify/require"
 
+	"github.com/bobbin-queue/bobbin/engine/fault"
 	"github.com/bobbin-queue/bobbin/server/internal/fuzztest"
 )
 
@@ -17,8 +17,8 @@ type everyKindOfField struct {
 	Names      []string          `query:"AttributeName,MessageAttributeName"`
 	Attributes map[string]string `query:"Attribute"`
 	Entries    []struct {
-		Body       text                      `json:"MessageBody"`
-		Attributes map[string]attributeInput `query:"MessageAttribute"`
+		Body       Text                 `json:"MessageBody"`
+		Attributes map[string]Attribute `query:"MessageAttribute"`
 	} `query:"Entry"`
 }
 
@@ -29,15 +29,15 @@ func FuzzQueryForm(f *testing.F) {
 	f.Fuzz(func(t *testing.T, encoded string) {
 		fuzztest.Bound(t, len(encoded), 0)
 		var input everyKindOfField
-		form, err := parseForm(encoded)
+		form, err := ParseForm(encoded)
 		if err == nil {
-			err = form.fill(reflect.ValueOf(&input).Elem())
+			err = form.Read(&input)
 		}
 		if err != nil {
-			require.Equal(t, invalidParameter, err.(*refusal).errorKind) //nolint:errorlint // Nothing wraps it.
+			require.Equal(t, fault.Invalid, fault.KindOf(err))
 		}
 		for _, entry := range input.Entries {
-			_ = checkAttributes(entry.Attributes)
+			_ = CheckAttributes(entry.Attributes)
 		}
 	})
 }
@@ -47,7 +47,7 @@ func FuzzJSONText(f *testing.F) {
 	f.Add([]byte(`"\ud800"`))
 	f.Fuzz(func(t *testing.T, value []byte) {
 		fuzztest.Bound(t, len(value), 0)
-		var ours text
+		var ours Text
 		var plain string
 		if err := json.Unmarshal(value, &ours); json.Unmarshal(value, &plain) == nil {
 			require.NoError(t, err)
