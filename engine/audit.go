@@ -49,6 +49,8 @@ type Act struct {
 	Detail string `json:"detail,omitzero"`
 	// Skipped counts the acts just before this one that were left out, to bound the log.
 	Skipped int `json:"skipped,omitzero"`
+	// Minor keeps it among the refusals. That is for what any key may do at will, and so must not push other acts out.
+	Minor bool `json:"-"`
 }
 
 // storedAct tells an account from a deleted one of the same name.
@@ -87,21 +89,22 @@ func (n *Node) Audit(act Act) {
 	if n.Standby() != nil {
 		return
 	}
-	entry, behind := n.newAuditEntry(act)
+	behind := n.auditor.takeSkipped(&act)
+	entry := n.newAuditEntry(act)
 	if entry.Refusal || behind || n.storeActs([]catalog.AuditEntry{entry}) != nil {
-		n.storeActLater(entry)
+		n.storeActLater(entry, act.Skipped)
 	}
 }
 
-func (n *Node) newAuditEntry(act Act) (_ catalog.AuditEntry, behind bool) {
-	a := &n.auditor
+// takeSkipped has an act carry the count of those that were left out, and reports whether the catalog is behind with others.
+func (a *auditor) takeSkipped(act *Act) (behind bool) {
 	a.mu.Lock()
+	defer a.mu.Unlock()
 	act.Skipped, a.skipped = act.Skipped+a.skipped, 0
-	for _, entry := range a.waiting[:min(len(a.waiting), 1)] {
-		behind = !entry.Refusal
-	}
-	a.mu.Unlock()
+	return len(a.waiting) > 0 && !a.waiting[0].Refusal
+}
 
+func (n *Node) newAuditEntry(act Act) catalog.AuditEntry {
 	stored := storedAct{Act: act}
 	stored.Time, stored.Node = n.Clock().Wall().UTC(), n.host.Name()
 	for _, text := range []*string{&stored.Action, &stored.Key, &stored.From, &stored.API, &stored.Account, &stored.Spool, &stored.Target, &stored.Detail} {
@@ -110,9 +113,9 @@ func (n *Node) newAuditEntry(act Act) (_ catalog.AuditEntry, behind bool) {
 	if account, err := n.Account(act.Account); err == nil {
 		stored.Owner = account.uid()
 	}
-	entry := catalog.AuditEntry{Key: event.KeyOf(rand.Text()), Refusal: act.Outcome == Refused}
+	entry := catalog.AuditEntry{Key: event.KeyOf(rand.Text()), Refusal: act.Outcome == Refused || act.Minor}
 	entry.Text, _ = json.Marshal(stored) // Its text has been made valid.
-	return entry, behind
+	return entry
 }
 
 // uid is that of the account's default spool, which lasts as long as the account does.
@@ -133,7 +136,7 @@ func (n *Node) storeActs(entries []catalog.AuditEntry) error {
 	return err
 }
 
-func (n *Node) storeActLater(entry catalog.AuditEntry) {
+func (n *Node) storeActLater(entry catalog.AuditEntry, skipped int) {
 	if !entry.Refusal {
 		n.host.Log.Warn().RawJSON("act", entry.Text).Msg("the audit log cannot be written now, so this act waits in memory")
 	}
@@ -141,7 +144,7 @@ func (n *Node) storeActLater(entry catalog.AuditEntry) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if len(a.waiting) >= maxWaitingActs || (entry.Refusal && len(a.waiting) >= maxWaitingActs/2) {
-		a.skipped++
+		a.skipped += 1 + skipped
 		return
 	}
 	a.waiting = append(a.waiting, entry)

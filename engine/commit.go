@@ -50,7 +50,7 @@ func (s *Spool) Commit(ctx context.Context, commit Commit) (Committed, error) {
 		defer recycle(send)
 	}
 	grouped, err := Receipt{}, error(state.ErrRoutesChanged)
-	for errors.Is(err, state.ErrRoutesChanged) {
+	for tries := 0; errors.Is(err, state.ErrRoutesChanged) && tries < maxMatchings; tries++ {
 		grouped, err = s.commit(ctx, command, len(commit.Send) <= len(commit.Ack))
 	}
 	if err != nil {
@@ -107,6 +107,8 @@ func (s *Spool) newSendTo(to Source, commit *Commit, messages []Message) (*state
 		return s.newSend(to.Queue, messages)
 	case to.Queue != "":
 		return nil, fault.New(fault.Invalid, "a message is for a queue or a topic, not both")
+	case slices.ContainsFunc(messages, func(m Message) bool { return m.SNS != nil }):
+		return nil, fault.New(fault.Invalid, "a message of a commit cannot have SNS parts")
 	case commit.PublishOptions == nil:
 		return s.newPublish(to.Topic, PublishOptions{}, messages)
 	}

@@ -92,10 +92,6 @@ func writeLone(t *testing.T, files fstest.MapFS) {
 	require.NoError(t, errOf(account.DeclareKey(engine.KeyInfo{ID: "revoked", Role: engine.RoleAdmin}, secretOf("revoked"))))
 	narrow := engine.KeyInfo{ID: "narrow", Role: engine.RoleWorker, Queues: []string{"a*", "b"}, ExpiresAt: epoch.Add(900 * day)}
 	require.NoError(t, errOf(account.DeclareRotatingKey(narrow, secretOf("narrow"), secretOf("old"))))
-	r.node.KeyWithID("narrow").NoteUse()
-	r.pass(11 * time.Minute)
-	r.node.Audit(engine.Act{Action: "queue.purge", Outcome: engine.Done, Account: "acme", Target: "q"})
-	must(r.node.SharedSecret("signing", func() string { return "a secret" }))
 	saved := must(r.node.CreateSpool("saved"))
 	require.NoError(t, saved.ConfigureHistory(ctx, withPayloads))
 	want := expectation{Tokens: fill(t, r.pass, r.Spool, saved)}
@@ -103,6 +99,10 @@ func writeLone(t *testing.T, files fstest.MapFS) {
 		require.NoError(t, saved.Checkpoint(ctx))
 		require.NoError(t, r.node.CheckpointCatalog(ctx))
 	}
+	r.node.KeyWithID("narrow").NoteUse()
+	r.pass(2 * time.Second)
+	r.node.Audit(engine.Act{Action: "queue.purge", Outcome: engine.Done, Account: "acme", Target: "q"})
+	must(r.node.SharedSecret("signing", func() string { return "a secret" }))
 	require.NoError(t, account.RevokeKey("revoked"))
 	require.NoError(t, r.node.Cluster().KeepDeclaredKeys([]string{"live"}))
 

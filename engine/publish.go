@@ -97,10 +97,13 @@ func addSNSParts(send *state.Send, messages []Message, fifo bool) {
 	}
 }
 
+// maxMatchings bounds the work of a publish to a topic whose subscriptions keep changing.
+const maxMatchings = 50
+
 // publish matches a send against the routes that choose picks from the topic's, and
 // sends it. It starts again if a subscription has changed in between.
 func (s *Spool) publish(ctx context.Context, send *state.Send, choose func(*state.Routes) (*state.Routes, error)) (Receipt, error) {
-	for {
+	for tries := 1; ; tries++ {
 		routes, err := s.routes(ctx, send.Publish.Topic)
 		if err == nil {
 			routes, err = choose(routes)
@@ -112,7 +115,7 @@ func (s *Spool) publish(ctx context.Context, send *state.Send, choose func(*stat
 			return Receipt{}, err
 		}
 		receipt, err := s.send(ctx, send, nil)
-		if !errors.Is(err, state.ErrRoutesChanged) {
+		if !errors.Is(err, state.ErrRoutesChanged) || tries == maxMatchings {
 			return receipt, err
 		}
 	}

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"maps"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -27,10 +28,12 @@ type PushTarget struct {
 	Properties Properties
 	// Backlog counts the messages that are yet to be pushed, and Failed those that have been set aside.
 	Backlog, Failed int64
+	// NextBytes is the size of a message that TakeForPush has had no room for, or 0.
+	NextBytes int
 }
 
 func newPushTarget(view *state.PushView) PushTarget {
-	target := PushTarget{Key: view.Name, Source: view.Source, Push: view.Push, Properties: Properties{view.Properties}}
+	target := PushTarget{Key: view.Name, Source: view.Source, Push: view.Push, Properties: Properties{view.Properties}, NextBytes: view.NextBytes}
 	target.Backlog, target.Failed = backlog(view.Gauges), newStats(state.Stats{Gauges: view.Gauges}).Failed
 	if view.Subscription != nil {
 		target.Subscription = new(newSubscription(view.Subscription))
@@ -62,7 +65,8 @@ func backlog(gauges state.Gauges) int64 {
 }
 
 // TakeForPush is a Receive that does not wait, from the target that has a key. Its leases
-// last for the push's timeout and a little more. It also returns the target as it is now.
+// last for the push's timeout and a little more, and it never passes maxBytes.
+// It also returns the target as it is now.
 // If that has gone or is held, the error is fault.QueueNotFound.
 func (s *Spool) TakeForPush(ctx context.Context, key string, maxMessages, maxBytes int) ([]Delivery, PushTarget, error) {
 	var view state.PushView
@@ -78,7 +82,7 @@ func (s *Spool) TakeForPush(ctx context.Context, key string, maxMessages, maxByt
 func (s *Spool) AwaitPush(ctx context.Context, key string) error {
 	r, err := s.local()
 	if err == nil {
-		_, err = r.Receive(ctx, replica.Poll{Queue: key, Receive: state.Receive{Max: 1, Push: new(state.PushView)}, Wait: time.Hour, Watch: true})
+		_, err = r.Receive(ctx, replica.Poll{Queue: key, Receive: state.Receive{Max: 1, MaxBytes: math.MaxInt, Push: new(state.PushView)}, Wait: time.Hour, Watch: true})
 	}
 	return err
 }

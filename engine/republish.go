@@ -35,6 +35,9 @@ func (s *Spool) PlanTopicReplay(ctx context.Context, topic, key string, options 
 	if err != nil {
 		return nil, err
 	}
+	if sub.Paused {
+		return nil, errPausedSubscription
+	}
 	return s.newReplay(ctx, sub.Name, options.After, func(r *Replay, reader *history.Reader) (err error) {
 		r.chosen, err = reader.SentBetween(event.TopicQueue(topic), instantOr(options.From, 0), instantOr(options.To, event.Never))
 		if err != nil {
@@ -50,6 +53,8 @@ func (s *Spool) PlanTopicReplay(ctx context.Context, topic, key string, options 
 		return err
 	})
 }
+
+var errPausedSubscription = fault.New(fault.Invalid, "the subscription gets nothing for now, as when its URL has yet to confirm")
 
 // upTo leaves out of a selection the messages after one.
 func upTo(all history.Selection, last event.Seq) history.Selection {
@@ -75,6 +80,8 @@ func (s *Spool) republish(ctx context.Context, publish *state.Publish, sub *even
 		only := all.Only(sub.Name, sub.Number)
 		if only == nil {
 			return nil, fault.New(fault.SubscriptionNotFound, "the subscription has ended during its replay")
+		} else if only.Paused() {
+			return nil, errPausedSubscription
 		}
 		for i, old := range batch {
 			send.Messages[i] = old.Message

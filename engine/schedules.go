@@ -80,19 +80,26 @@ func newSchedule(stored *event.Schedule) Schedule {
 // is new. If its times stay the same, so does its next tick. A spool has at most
 // 100,000 schedules, of 64 MiB together. It works from any node.
 func (s *Spool) SetSchedule(ctx context.Context, queue string, schedule Schedule) (_ Schedule, created bool, err error) {
-	if err := schedule.Check(s.node.Clock().Wall()); err != nil {
-		return Schedule{}, false, err
-	}
-	if err := s.requireFormat2("a schedule"); err != nil {
-		return Schedule{}, false, err
-	}
-	answer, err := setSchedule.OnPrimary(ctx, s.hosted, scheduleRequest{queue, encodeSchedule(schedule.stored())})
+	answer, err := s.setSchedule(ctx, queue, schedule)
 	if err != nil {
 		return Schedule{}, false, err
 	}
 	stored := schedule.stored()
 	stored.Upcoming = answer.Upcoming
 	return newSchedule(&stored), answer.Created, nil
+}
+
+// DeclareSchedule is SetSchedule, but reports whether anything has changed.
+func (s *Spool) DeclareSchedule(ctx context.Context, queue string, schedule Schedule) (changed bool, err error) {
+	answer, err := s.setSchedule(ctx, queue, schedule)
+	return answer.Changed, err
+}
+
+func (s *Spool) setSchedule(ctx context.Context, queue string, schedule Schedule) (scheduleAnswer, error) {
+	if err := cmp.Or(schedule.Check(s.node.Clock().Wall()), s.requireFormat2("a schedule")); err != nil {
+		return scheduleAnswer{}, err
+	}
+	return setSchedule.OnPrimary(ctx, s.hosted, scheduleRequest{queue, encodeSchedule(schedule.stored())})
 }
 
 // scheduleRequest crosses the network as JSON, whose strings cannot hold any bytes. So the schedule is encoded.
@@ -102,8 +109,8 @@ type scheduleRequest struct {
 }
 
 type scheduleAnswer struct {
-	Upcoming event.Upcoming
-	Created  bool
+	Upcoming         event.Upcoming
+	Created, Changed bool
 }
 
 func encodeSchedule(schedule event.Schedule) []byte {
@@ -126,8 +133,9 @@ var setSchedule = cluster.NewWrite("set schedule", func(ctx context.Context, s *
 		defer r.Space.Release(bytes)
 	}
 	return host.Decide(ctx, s, func(d *state.Decision) (scheduleAnswer, error) {
+		old, _ := d.Schedule(in.Queue, schedule.Name) // It may be missing.
 		set, created, err := d.SetSchedule(in.Queue, schedule, !hasRoom)
-		return scheduleAnswer{set.Upcoming, created}, err
+		return scheduleAnswer{set.Upcoming, created, set != old}, err
 	})
 })
 

@@ -62,15 +62,20 @@ func TestNearlyFullDiskRefusesOnlySends(t *testing.T) {
 	payload, stored := make([]byte, 65536), 0
 	rand.Read(payload)
 	send := func() *reply { return r.call("POST /queues/q/send", string(payload)) }
-	got := send()
-	for ; got.Status == 201; got = send() {
-		stored++
+	var got, health *reply
+	for range 20 { // A checkpoint in the background can give space back just after a refusal.
+		for got = send(); got.Status == 201; got = send() {
+			stored++
+		}
+		if health = r.Do("GET /healthz", "").Want(200); health.Text("status") != "ok" {
+			break
+		}
 	}
 	requireError(t, "507 spool_full", got.Has("details.limit", `"dataBytes"`))
 	require.Regexp(t, "disk.*scope: node", got.Text("message"))
 	require.Greater(t, stored, 128, "half the disk must be usable")
 	require.EqualValues(t, stored, r.queue().JSON("stats.total"))
-	require.Contains(t, r.Do("GET /healthz", "").Want(200).Has("status", `"degraded"`).Text("problems.0"), "disk")
+	require.Contains(t, health.Has("status", `"degraded"`).Text("problems.0"), "disk")
 
 	r.call("POST /ack", "", lease(r.recv().Want(200))).Want(204)
 	r.Crash()

@@ -64,6 +64,7 @@ func BenchmarkPush(b *testing.B) {
 }
 
 // BenchmarkPushBesideHungReceivers compares a push alone with one beside 1,000 whose receivers never answer.
+// Both servers share a process, so it does not show what those cost the runtime as a whole.
 func BenchmarkPushBesideHungReceivers(b *testing.B) {
 	crowded, ended := pushing(b, 1000), make(chan struct{})
 	defer close(ended)

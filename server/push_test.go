@@ -146,3 +146,25 @@ func TestHeldPushesWaitUntilTheyAreResumed(t *testing.T) {
 	r.call("POST /pushes/resume", "").Want(200).Has("resumed", "1")
 	require.Equal(t, "/new", to.next().answer(200, "").RequestURI)
 }
+
+func TestLargePayloadsWaitForRoomWithoutALease(t *testing.T) {
+	const hungQueues = 33 // Their payloads are more than the budget of those that have yet to answer.
+	hung, healthy := newReceiver(t), newReceiver(t)
+	r := newRig(t, pushTo(healthy.URL, ""))
+	r.call("PUT /topics/t", `{"maxMessageBytes":1048576}`).Want(201)
+	for i := range hungQueues {
+		r.call(fmt.Sprint("PUT /queues/hung", i), pushTo(hung.URL, "")).Want(201)
+		r.call(fmt.Sprint("PUT /topics/t/subscriptions/hung", i), "").Want(201)
+	}
+	r.call("POST /topics/t/publish", xs(1<<20)).Want(201)
+	first := hung.next()
+	for range hungQueues - 2 {
+		hung.next()
+	}
+	r.send("small")
+	healthy.next().answer(200, "")
+	eventually(t, func() bool { return r.queue().JSON("stats.total") == 0.0 })
+	r.call("GET ", "").Has("stats.pending", fmt.Sprint(hungQueues-1)).Has("stats.visible", "1")
+	first.answer(200, "")
+	require.Len(t, hung.next().body, 1<<20)
+}

@@ -127,7 +127,10 @@ func TestAURLGetsSNSMessagesOnlyBetweenConfirmingAndLeaving(t *testing.T) {
 	r.awaitPushed()
 	u.native(inSpool("POST /queues/q/recv?waitSeconds=0"), "").Want(200).Has("Message", `"a"`)
 
+	subscription := call.Header.Get("X-Amz-Sns-Subscription-Arn")
+	follow("/?Action=Unsubscribe&SubscriptionArn=" + subscription).Want(403)
 	follow(told["UnsubscribeURL"]).Want(200)
+	requireOutcome(t, "400 invalid_request", u.native(inSpool("POST /topics/t/subscriptions/"+strings.TrimPrefix(subscription, ownTopicARN+":")+"/replay"), ""))
 	require.Equal(t, "UnsubscribeConfirmation", to.next().answer(200, "").fields(t)["Type"])
 	u.sns("Publish", onOwnTopic+"Message=late").Want(200)
 	eventually(t, func() bool { return u.native(inSpool("GET /pushes"), "").JSON("items.0.backlog") == 0.0 })

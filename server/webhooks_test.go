@@ -93,6 +93,11 @@ func TestAZaqarSubscriberConfirmsWithTheGrantThatItIsSent(t *testing.T) {
 	r.awaitPushed()
 	user{r: r}.zaqar(link, `{"confirmed":false}`, grant...).Want(204)
 	require.Equal(t, "UnsubscribeConfirmation", to.next().answer(200, "").fields(t)["Message_Type"])
+
+	other := newReceiver(t)
+	u.zaqar("PATCH"+strings.TrimSuffix(link[len("PUT"):], "/confirm"), `{"subscriber":"`+other.URL+`"}`).Want(204)
+	other.next().answer(200, "")
+	user{r: r}.zaqar(link, `{"confirmed":true}`, grant...).Want(404)
 }
 
 func TestASignedURLGrantsWhatItSaysAndNoMoreThanItsKeyHas(t *testing.T) {

@@ -31,6 +31,7 @@ func (s *service) makeFirstKey() error {
 	if err != nil {
 		return errors.Join(err, file.Close(), os.Remove(path))
 	}
+	s.node.Audit(engine.Act{API: "config", Action: "key.create", Outcome: engine.Done, Account: engine.DefaultAccount, Target: key.ID, Detail: "the first key"})
 	if err := saveSecret(file, secret); err != nil {
 		return fmt.Errorf("the secret of the first key could not be saved, so declare another key in the file of --config: %w", err)
 	}

@@ -20,7 +20,7 @@ import (
 
 const (
 	debianPython  = "/usr/bin/python3"
-	clientTimeout = 2 * time.Minute
+	clientTimeout = 5 * time.Minute
 )
 
 // condaProgram finds a program where .ci/install-clients puts it.

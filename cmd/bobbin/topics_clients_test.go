@@ -6,10 +6,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
@@ -43,34 +43,22 @@ func TestClientZaqarIsCalledBack(t *testing.T) {
 	})
 }
 
-// The provider mostly waits, for what it has made to stay as it is. So the test starts at
-// once, and does its waiting beside the others.
-func TestClientAllOfAnOpenTofuStack(t *testing.T) {
+// The provider spends minutes waiting, to see that what it has made or deleted stays so.
+// The test's name keeps it apart from the other clients', so that CI can run it in the background.
+func TestOpenTofuStack(t *testing.T) {
 	server, dir := startServer(t, t.TempDir()), t.TempDir()
 	require.NoError(t, os.CopyFS(dir, os.DirFS("testdata/tofu")))
-	home := filepath.Join(condaProgram(t, ""), "../../tofu")
-	tofu := func(args ...string) (string, error) {
-		output, complaints, err := server.tryClient(t, filepath.Join(home, "bin/tofu"), append([]string{"-chdir=" + dir}, append(args, "-no-color", "-input=false")...)...)
-		return output + complaints, err
+	home, url := filepath.Join(condaProgram(t, ""), "../../tofu"), "-var=url="+server.url()
+	tofu := func(args ...string) string {
+		return server.runClient(t, filepath.Join(home, "bin/tofu"), slices.Concat([]string{"-chdir=" + dir}, args, []string{"-no-color", "-input=false"})...)
 	}
-	url, finished := "-var=url="+server.url(), make(chan struct{})
-	go func() {
-		defer close(finished)
-		for _, step := range []struct {
-			args []string
-			want string
-		}{
-			{[]string{"init", "-plugin-dir=" + filepath.Join(home, "plugins")}, "successfully initialized"},
-			{[]string{"apply", url, "-auto-approve"}, "6 added"},
-			{[]string{"plan", url, "-detailed-exitcode"}, "No changes"},
-			{[]string{"destroy", url, "-auto-approve"}, "6 destroyed"},
-		} {
-			if output, err := tofu(step.args...); !assert.NoError(t, err, output) || !assert.Contains(t, output, step.want) {
-				return
-			}
-		}
-	}()
-	t.Parallel()
-	<-finished
-	require.Equal(t, "[]\n", outputOf(t, server.admin(t, "topic", "list", "--json")))
+	tofu("init", "-plugin-dir="+filepath.Join(home, "plugins"))
+	require.Contains(t, tofu("apply", url, "-auto-approve"), "6 added")
+	outputOf(t, server.admin(t, "publish", "orders", `{"order":{"total":500}}`))
+	require.Regexp(t, `(?s)large +1 .*paid +0 `, outputOf(t, server.admin(t, "queue", "list")))
+	require.Contains(t, tofu("plan", url, "-detailed-exitcode"), "No changes")
+	require.Contains(t, tofu("destroy", url, "-auto-approve"), "6 destroyed")
+	for _, kind := range []string{"topic", "queue"} {
+		require.Equal(t, "[]\n", outputOf(t, server.admin(t, kind, "list", "--json")))
+	}
 }

@@ -82,7 +82,10 @@ func (r *Route) Pick(nth int) int {
 
 // Adapt turns an original into the copy that the route makes of it.
 func (r *Route) Adapt(m *Message) {
-	m.Form, m.Sender, m.UniqueKey = r.Form, r.Subscription, ""
+	m.Sender, m.UniqueKey = r.Subscription, ""
+	if r.Form != AsStored { // The original of a queue may itself be a topic's copy, and then its form holds.
+		m.Form = r.Form
+	}
 	if r.Ungrouped {
 		m.Group = ""
 	}

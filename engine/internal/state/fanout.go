@@ -46,15 +46,18 @@ func (d *Decision) planFanout(plan *sendPlan, send *Send, l *layout) error {
 	plan.sent.Fanout = fanout
 	f := fanner{Decision: d, send: send, plan: plan, layout: l, originals: plan.originals(len(send.Messages))}
 	if p := send.Publish; p != nil {
+		if l.copies += p.Copies; l.copies > maxCopies { // Those that will fail take work too.
+			return errTooManyCopies
+		}
 		fanout.Replayed, fanout.Offered = p.routes.only != nil, len(p.routes.active)
 		fanout.Unkept = q.settings.Retention == 0 || fanout.Replayed
 		f.stampNotices()
 		for i := range p.matches {
 			f.route(&p.matches[i])
 		}
-	} else {
-		f.routeToAll()
+		return nil
 	}
+	f.routeToAll()
 	l.copies += plan.sent.Copies()
 	if l.copies > maxCopies {
 		return errTooManyCopies

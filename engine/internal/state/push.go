@@ -39,6 +39,8 @@ type PushView struct {
 	// Properties are the source's.
 	Properties map[string]string
 	Gauges     Gauges
+	// NextBytes is the size of a message that a receive has had no room for, or 0.
+	NextBytes int
 }
 
 func (s *State) outbox(source *queue, sub *subscription) *queue {

@@ -10,7 +10,7 @@ import (
 // Receive is a command to deliver messages. See delivery.go for what a delivery is.
 type Receive struct {
 	Max int
-	// MaxBytes bounds the payloads and last errors together, but never excludes the first.
+	// MaxBytes bounds the payloads and last errors together, but excludes the first only from a push.
 	MaxBytes int
 	// Visibility is nil for a lease.
 	Visibility *Visibility
@@ -86,6 +86,10 @@ func (d *Decision) Receive(id event.QueueID, receive Receive, buffer []MessageVi
 	bytes, canDeadLetter := 0, d.state.canDeadLetter(q)
 	q.inDeliveryOrder(d.now, limit, receive, func(m *index.Message) bool {
 		bytes += int(m.Size) + len(q.notes.Get(m.Seq).LastError)
+		if bytes > receive.MaxBytes && receive.Push != nil {
+			receive.Push.NextBytes = int(m.Size) + len(q.notes.Get(m.Seq).LastError)
+			return false
+		}
 		if bytes > receive.MaxBytes && len(leased.Seqs) > 0 {
 			return false
 		}

@@ -19,7 +19,7 @@ const maxCopies = 200_000
 
 var errTooManyCopies = fault.New(fault.TooLarge, "a request makes at most %d copies for subscriptions (fixed bound, scope: request); send smaller batches", maxCopies)
 
-// ErrRoutesChanged asks the caller to prepare a publish again. It never reaches a user.
+// ErrRoutesChanged asks the caller to prepare a publish again. A user meets it only after many tries.
 var ErrRoutesChanged = fault.New(fault.Unavailable, "the topic's subscriptions have just changed; try again")
 
 // Routes are a topic's config and subscriptions at one moment. Any goroutine may use them.
@@ -64,6 +64,9 @@ func (r *Routes) Only(name string, number uint64) *Routes {
 	}
 	return &Routes{Config: r.Config, only: sub, base: r.base}
 }
+
+// Paused reports whether the one subscription of Only is.
+func (r *Routes) Paused() bool { return r.only.Paused }
 
 func (r *Routes) compileFilters() {
 	r.active = slices.DeleteFunc(slices.Collect(r.all.after("")), func(sub *subscription) bool { return !sub.Active() })

@@ -205,6 +205,8 @@ func (d *Decision) checkSubscription(q *queue, old *subscription, sub *event.Sub
 	switch growth := subscriptionBytes(sub) - subscriptionBytes(&before); {
 	case sub.Replay.Status == event.ReplayRunning && sub.Replay != before.Replay && (!q.isTopic() || q.settings.Retention == 0):
 		return fault.New(fault.Invalid, "%s has no archive to replay", q.title())
+	case sub.Replay.Status == event.ReplayRunning && sub.URL != "": // Its receiver may not have confirmed, or may leave.
+		return fault.New(fault.Invalid, "an archive is replayed only to a queue")
 	case len(sub.Properties) > maxProperties || sizeOf(sub.Properties) > maxPropertyBytes:
 		return fault.New(fault.Invalid, "a subscription has at most %d properties, of %d bytes together (fixed bound, scope: subscription)", maxProperties, maxPropertyBytes)
 	case growth > 0 && d.state.subscribed.bytes+growth > maxSubscriptionBytes:

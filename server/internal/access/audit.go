@@ -19,6 +19,8 @@ type Act struct {
 	API, Action string
 	// Changes is set if the request is recorded when it succeeds. Any is, when it is refused.
 	Changes bool
+	// Made is set once its change is certain, even if the rest of it should fail. Minor is as in an engine.Act.
+	Made, Minor bool
 	// Owner is the account that it is on, which is the caller's if both it and OwnerName are unset.
 	Owner     *engine.Account
 	OwnerName string
@@ -31,9 +33,9 @@ func newRefusalLimiter() *rate.Limiter { return rate.NewLimiter(refusalsPerSecon
 
 // Audit records a request that has ended with err, if the audit log wants it. It comes before the reply.
 func (g *Gate) Audit(ctx *fasthttp.RequestCtx, caller Caller, act *Act, err error) {
-	recorded := engine.Act{API: act.API, Action: act.Action, Account: act.OwnerName, Target: act.Target, Detail: act.Detail}
+	recorded := engine.Act{API: act.API, Action: act.Action, Account: act.OwnerName, Target: act.Target, Detail: act.Detail, Minor: act.Minor}
 	switch kind := fault.KindOf(err); {
-	case err == nil && act.Changes:
+	case (err == nil || act.Made) && act.Changes:
 		recorded.Outcome = engine.Done
 	case kind == fault.Unconfirmed && act.Changes:
 		recorded.Outcome = engine.Unknown

@@ -10,6 +10,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/engine/settings"
 	"github.com/bobbin-queue/bobbin/server/client"
 	"github.com/bobbin-queue/bobbin/server/internal/access"
 	"github.com/bobbin-queue/bobbin/server/internal/web"
@@ -20,10 +21,12 @@ const auditPath = "/admin/v1/audit"
 // audit offers the audit log a request that has ended with err.
 func (c *call) audit(chosen *route, err error) {
 	act := access.Act{API: "native", Action: chosen.act, Changes: chosen.act != "" && !c.unchanged, Spool: c.spool, Detail: c.detail}
-	act.Target = strings.Trim(cmp.Or(c.queue, c.topic)+"/"+c.item, "/")
-	if act.Action == "" {
-		act.Action = string(c.ctx.Method()) + " " + string(c.ctx.Path())
+	item, path := c.item, string(c.ctx.Path())
+	if strings.Contains(item, "://") { // A subscription may be named by its URL.
+		item, path = settings.RedactURL(item), "subscription"
 	}
+	act.Action = cmp.Or(act.Action, string(c.ctx.Method())+" "+path)
+	act.Target = strings.Trim(cmp.Or(c.queue, c.topic)+"/"+item, "/")
 	if c.caller.IsOperator() { // Nobody else may write into another account's part of the log.
 		act.OwnerName = c.account
 	}

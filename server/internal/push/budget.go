@@ -11,13 +11,21 @@ const (
 	smallPayload = 16 << 10
 	// budgetBytes bounds the larger payloads of one budget's calls.
 	budgetBytes = 32 << 20
+	// receiveBytes is what one receive of larger payloads draws.
+	receiveBytes = 1 << 20
+	// workersToFill is the fewest workers that can take all of a budget's calls.
+	workersToFill = 8
 )
 
 // budget bounds the calls under way, and the memory of their payloads. Workers wait their turn for it.
-type budget struct{ calls, bytes *semaphore.Weighted }
+type budget struct {
+	calls, bytes *semaphore.Weighted
+	// share is the most calls of one worker.
+	share int
+}
 
 func newBudget(calls int) *budget {
-	return &budget{semaphore.NewWeighted(int64(calls)), semaphore.NewWeighted(budgetBytes)}
+	return &budget{semaphore.NewWeighted(int64(calls)), semaphore.NewWeighted(budgetBytes), max(1, calls/workersToFill)}
 }
 
 // takeCalls waits for one, and takes up to so many if they are free. It returns 0 once ctx ends.
@@ -31,27 +39,11 @@ func (b *budget) takeCalls(ctx context.Context, most int) (taken int) {
 	return taken
 }
 
-// reservation is the bytes that the payloads of one receive hold. It implements memory.Reserver.
-type reservation struct {
-	budget *budget
-	ctx    context.Context
-	// free is what the receive's calls may hold anyway.
-	free int
-	held int64
-}
-
-// Reserve gives up its wait at a stop, when the messages are given back unsent.
-func (r *reservation) Reserve(bytes int) {
-	r.release()
-	needed := int64(min(max(0, bytes-r.free), budgetBytes))
-	if needed > 0 && r.budget.bytes.Acquire(r.ctx, needed) == nil {
-		r.held = needed
+// takeBytes waits for room for a message of some size, and for a few more behind it. It returns 0 for no size, or once ctx ends.
+func (b *budget) takeBytes(ctx context.Context, size int) (taken int) {
+	taken = max(size, receiveBytes)
+	if size == 0 || b.bytes.Acquire(ctx, int64(taken)) != nil {
+		return 0
 	}
-}
-
-func (r *reservation) release() {
-	if r.held > 0 {
-		r.budget.bytes.Release(r.held)
-	}
-	r.held = 0
+	return taken
 }

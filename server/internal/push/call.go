@@ -55,11 +55,7 @@ func (p *Pusher) call(form Form, job *Job) Result {
 	if err != nil {
 		return Result{Error: "the request could not be made: " + err.Error()}
 	}
-	// An idle connection may lead where the guard has stopped allowing.
-	if trusting := p.Guard.trusting(); p.trusted.Swap(trusting) != trusting {
-		p.transport.CloseIdleConnections()
-	}
-	reply, err := p.transport.RoundTrip(request)
+	reply, err := p.transport().RoundTrip(request)
 	if errors.Is(err, context.DeadlineExceeded) {
 		return Result{Error: fmt.Sprintf("no reply within %s", job.Target.Push.Timeout)}
 	} else if err != nil {

@@ -97,7 +97,7 @@ func TestNoProxyIsTakenFromTheEnvironment(t *testing.T) {
 	for _, url := range []string{"http://hook.test/", "https://hook.test/"} {
 		request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, url, nil)
 		require.NoError(t, err)
-		_, err = p.transport.RoundTrip(request) //nolint:bodyclose // There is no reply.
+		_, err = p.transport().RoundTrip(request) //nolint:bodyclose // There is no reply.
 		require.ErrorIs(t, err, errFake)
 	}
 	require.Equal(t, []string{"203.0.113.9:80", "203.0.113.9:443"}, network.dialled)

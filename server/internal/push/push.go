@@ -73,10 +73,9 @@ type Options struct {
 // Pusher pushes for the spools that its node is the primary of.
 type Pusher struct {
 	Options
-	node      *engine.Node
-	transport *http.Transport
-	// trusted is what Guard.trusting said when the idle connections were made.
-	trusted          atomic.Bool
+	node *engine.Node
+	// transports are by what Guard.trusting says, so that no connection is reused once that has changed.
+	transports       map[bool]*http.Transport
 	healthy, suspect *budget
 	counts           [outcomeCount]atomic.Int64
 
@@ -102,16 +101,22 @@ func New(node *engine.Node, options Options) *Pusher {
 	p := &Pusher{
 		Options: options, node: node, healthy: newBudget(share), suspect: newBudget(share),
 		workers: map[workerKey]*worker{}, listing: map[*engine.Spool]bool{},
-		// It has no Proxy, so none is taken from the environment: that would dial in the guard's place.
-		transport: &http.Transport{
-			DialContext: options.Guard.dial, TLSClientConfig: options.TLS, TLSHandshakeTimeout: 10 * time.Second, DisableCompression: true,
-			MaxIdleConns: share, MaxIdleConnsPerHost: share, IdleConnTimeout: 30 * time.Second, MaxResponseHeaderBytes: maxReplyBytes,
-		},
+		transports: map[bool]*http.Transport{false: options.newTransport(share), true: options.newTransport(share)},
 	}
 	p.taking, p.stopTaking = context.WithCancel(context.Background())
 	p.calling, p.stopCalling = context.WithCancel(context.Background())
 	return p
 }
+
+// newTransport sets no Proxy, so none is taken from the environment: that would dial in the guard's place.
+func (o Options) newTransport(maxIdle int) *http.Transport {
+	return &http.Transport{
+		DialContext: o.Guard.dial, TLSClientConfig: o.TLS, TLSHandshakeTimeout: 10 * time.Second, DisableCompression: true,
+		MaxIdleConns: maxIdle, MaxIdleConnsPerHost: maxIdle, IdleConnTimeout: 30 * time.Second, MaxResponseHeaderBytes: maxReplyBytes,
+	}
+}
+
+func (p *Pusher) transport() *http.Transport { return p.transports[p.Guard.trusting()] }
 
 // Start is called once. On a standby it does nothing.
 func (p *Pusher) Start() {
@@ -140,7 +145,9 @@ func (p *Pusher) Stop() {
 	defer time.AfterFunc(stopGrace, p.stopCalling).Stop()
 	p.running.Wait()
 	p.stopCalling()
-	p.transport.CloseIdleConnections()
+	for _, transport := range p.transports {
+		transport.CloseIdleConnections()
+	}
 }
 
 // noteChange has a spool's targets listed, by one goroutine at a time.

@@ -119,8 +119,8 @@ func (p *Pusher) survey() (all []surveyed) {
 		target, status := w.latest, w.status
 		w.mu.Unlock()
 		labels := []string{w.account.Info().Name, w.spool.Name(), target.Source.Queue, target.Source.Topic, ""}
-		if target.Subscription != nil { // All of its id would let a reader of metrics unsubscribe.
-			labels[4] = target.Subscription.ID[:len("00000000-0000-0000-0000")]
+		if target.Subscription != nil {
+			labels[4] = target.Subscription.ID
 		}
 		all = append(all, surveyed{labels, w.spool.PushBacklog(w.target), status})
 	}

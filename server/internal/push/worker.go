@@ -10,13 +10,9 @@ import (
 
 	"github.com/bobbin-queue/bobbin/engine"
 	"github.com/bobbin-queue/bobbin/engine/fault"
-	"github.com/bobbin-queue/bobbin/engine/memory"
 )
 
 const (
-	// takeBytes bounds the payloads of one receive, but for its first.
-	takeBytes = 1 << 20
-
 	// After patience calls in a row that a receiver has not taken, its worker pauses
 	// before each further call: for firstPause, and then twice as long each time.
 	patience                 = 5
@@ -31,8 +27,9 @@ type worker struct {
 	form    Form
 	// wanted is set when the target is listed while the worker runs. The pusher's mutex guards it.
 	wanted bool
-	// limiter is nil unless the form bounds the rate. It belongs to run.
-	limiter *rate.Limiter
+	// limiter is nil unless the form bounds the rate. It and nextBytes, which is a PushTarget's, belong to run.
+	limiter   *rate.Limiter
+	nextBytes int
 	// finished tells run that a call has.
 	finished chan struct{}
 
@@ -67,27 +64,30 @@ func (w *worker) run() {
 }
 
 // takeAndPush starts as many calls as it may, or else waits until there may be a message.
+// It does all its waiting for the budget first, so that no lease runs out meanwhile.
 func (w *worker) takeAndPush() error {
 	p := w.pusher
-	room, pool := w.awaitRoom()
-	slots := 0
-	if room > 0 {
-		slots = pool.takeCalls(p.taking, w.withinRate(room))
+	// A suspended account's workers are refused, and this stands in for one.
+	if w.account.Info().Status != engine.AccountActive {
+		return fault.New(fault.Suspended, "the account is not active")
 	}
+	room, pool := w.awaitRoom()
+	if room == 0 {
+		return p.taking.Err()
+	}
+	room = w.withinRate(room)
+	drawn := pool.takeBytes(p.taking, w.nextBytes)
+	slots := pool.takeCalls(p.taking, room)
 	if slots == 0 {
 		return p.taking.Err()
 	}
-	// A suspended account's workers are refused, and this stands in for one.
-	if w.account.Info().Status != engine.AccountActive {
-		pool.calls.Release(int64(slots))
-		return fault.New(fault.Suspended, "the account is not active")
-	}
-	held := &reservation{budget: pool, ctx: p.taking, free: slots * smallPayload}
-	deliveries, target, err := w.spool.TakeForPush(memory.WithReserver(p.taking, held), w.target, slots, takeBytes)
+	deliveries, target, err := w.spool.TakeForPush(p.taking, w.target, slots, slots*smallPayload+drawn)
+	held := min(drawn, bytesPastSmall(deliveries))
 	pool.calls.Release(int64(slots - len(deliveries)))
+	pool.bytes.Release(int64(drawn - held))
+	w.nextBytes = target.NextBytes
 	if len(deliveries) == 0 {
-		held.release()
-		if err != nil {
+		if err != nil || w.nextBytes > 0 {
 			return err
 		}
 		return w.spool.AwaitPush(p.taking, w.target)
@@ -99,11 +99,18 @@ func (w *worker) takeAndPush() error {
 		p.running.Go(func() {
 			w.push(&Job{Account: w.account, Spool: w.spool, Target: &target, Delivery: &deliveries[i], Now: p.node.Clock().Wall()}, pool)
 			if left.Add(-1) == 0 { // The payloads share one buffer.
-				held.release()
+				pool.bytes.Release(int64(held))
 			}
 		})
 	}
 	return nil
+}
+
+func bytesPastSmall(deliveries []engine.Delivery) (bytes int) {
+	for i := range deliveries {
+		bytes += len(deliveries[i].Payload) - smallPayload
+	}
+	return max(0, bytes)
 }
 
 // awaitRoom returns how many more calls the worker may make, and the budget that they draw on. It returns 0 at a stop.
@@ -111,7 +118,7 @@ func (w *worker) awaitRoom() (room int, pool *budget) {
 	p := w.pusher
 	for p.taking.Err() == nil {
 		w.mu.Lock()
-		room, pool = min(w.window, w.latest.Push.Concurrency)-w.calls, p.suspect
+		room, pool = min(w.window, w.latest.Push.Concurrency, p.healthy.share)-w.calls, p.suspect
 		pause := w.notBefore - p.node.Clock().Elapsed()
 		if w.answering {
 			pool = p.healthy

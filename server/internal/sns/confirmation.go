@@ -34,8 +34,15 @@ func (c *call) awaitConfirmation(sub *engine.Subscription, state string) {
 	sub.Properties = sub.Properties.Edit(func(values map[string]string) { values[push.FormProperty] = FormName })
 }
 
+func tokenOf(sub *engine.Subscription) string { return sub.Properties.Get(property("Token")) }
+
+func hasToken(sub *engine.Subscription, token string) bool {
+	return subtle.ConstantTimeCompare([]byte(token), []byte(tokenOf(sub))) == 1
+}
+
 // askToConfirm leaves it to the push to write the request, from its type and the server's URL.
 func (c *call) askToConfirm(sub *engine.Subscription, kind string) error {
+	c.act.Made = true
 	return c.spool.Notify(uninterrupted, sub.Source, sub.ID, []byte(kind+" "+c.gate.BaseURL(c.ctx)), kind == unsubscribeConfirmation)
 }
 
@@ -64,7 +71,7 @@ func (c *call) confirmSubscription(in *confirmInput) (onSubscription, error) {
 
 func (c *call) confirm(topic, token string, authenticate bool) (onSubscription, error) {
 	sub, err := c.spool.UpdateSubscription(uninterrupted, engine.Source{Topic: topic}, idOf(token), func(sub *engine.Subscription) error {
-		if subtle.ConstantTimeCompare([]byte(token), []byte(sub.Properties.Get(property("Token")))) == 0 {
+		if !hasToken(sub, token) {
 			return errBadToken
 		}
 		c.act.Changes, c.act.Detail = sub.Paused || authenticate, endpointInAudit(sub)
@@ -92,8 +99,8 @@ type linkInput struct {
 	onSubscription
 }
 
-// followLink serves a request whose only credential is a token, or the id of a subscription to a
-// URL. Neither can be guessed. It leaves any other to be served as if it were signed.
+// followLink serves a request whose only credential is the token of a subscription to a URL. On a
+// server with no keys, it leaves any other to be served as if it were signed.
 func (c *call) followLink() (output any, followed bool, err error) {
 	var in linkInput
 	form, err := aws.ReadForm(c.ctx)
@@ -109,7 +116,7 @@ func (c *call) followLink() (output any, followed bool, err error) {
 	}
 	sub, err := c.findLinked(in.TopicARN, id)
 	switch kind := fault.KindOf(err); {
-	case err == nil && sub.URL != "":
+	case err == nil && sub.URL != "" && (!c.node.HasKeys() || hasToken(&sub, in.Token)):
 	case err != nil && kind != fault.SubscriptionNotFound && kind != fault.TopicNotFound:
 		return nil, true, err
 	case !c.node.HasKeys():

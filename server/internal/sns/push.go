@@ -38,6 +38,9 @@ func (f form) Request(job *push.Job) (http.Header, []byte, error) {
 		set("rawdelivery", "true")
 		return header, job.Payload, nil
 	}
+	if n.UnsubscribeURL != "" && f.node.HasKeys() { // Any key can list the subscription's id, and only its receiver has the token.
+		n.UnsubscribeURL = strings.Replace(n.UnsubscribeURL, "&SubscriptionArn=", "&Token="+tokenOf(sub)+"&SubscriptionArn=", 1)
+	}
 	err := f.signer.sign(n, job.Target.Properties, false)
 	return header, n.JSON(), err
 }
@@ -48,7 +51,7 @@ func (f form) confirmation(job *push.Job) *engine.Notification {
 		return nil
 	}
 	kind, base, _ := strings.Cut(string(job.Payload), " ")
-	arn, token := f.gate.TopicARN(job.Account, job.Target.Source.Topic), job.Target.Subscription.Properties.Get(property("Token"))
+	arn, token := f.gate.TopicARN(job.Account, job.Target.Source.Topic), tokenOf(job.Target.Subscription)
 	n := &engine.Notification{
 		Type: kind, MessageID: job.Spool.UUID(job.ID), Token: token, TopicARN: arn, Timestamp: engine.Timestamp(job.CreatedAt), BaseURL: base, Wraps: true,
 		Message:      "This URL has been subscribed to the topic " + arn + ". To get its messages, visit the SubscribeURL.",

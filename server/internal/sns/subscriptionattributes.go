@@ -32,6 +32,9 @@ func (c *call) setSubscriptionAttribute(sub *engine.Subscription, config *engine
 	case "RedrivePolicy":
 		sub.DeadLetterQueue, err = c.parseRedrive(value, config.FIFO)
 	case "ReplayPolicy":
+		if allows := c.gate.PublishOptions(c.ctx, &c.guard, c.owner, sub.Source.Topic).Allows; allows != nil && !allows(sub.Queue) {
+			return errors.New("the queue's policy denies the topic")
+		}
 		err = startReplay(sub, value)
 	case "DeliveryPolicy":
 		_, err = parseDelivery(value)

@@ -40,6 +40,8 @@ type call struct {
 	client uint64
 	// act names the call in the audit log, once it is about to change more than single messages.
 	act, detail string
+	// made is set once that change is certain.
+	made bool
 }
 
 func (c *call) header(name string) (value string, given bool) {

@@ -29,6 +29,9 @@ const (
 	methodsHeader   = "URL-Methods"
 	pathsHeader     = "URL-Paths"
 
+	// sharing is the act of making one.
+	sharing = "queue.share"
+
 	grantSecret   = "zaqar grants"
 	expiresLayout = "2006-01-02T15:04:05"
 )
@@ -52,21 +55,27 @@ func (c *call) sharedPath(kind string) string {
 	return c.queuePath(url.PathEscape(c.queue)) + "/" + kind
 }
 
-// signature is the tag of the key, and then as much of a MAC as makes 32 bytes. With no key, the tag is zeros.
-func (g grant) signature(secret string, key *engine.Key) []byte {
+// signature is the tag of the key, and then as much of a MAC as makes 32 bytes. With no key, the
+// tag is zeros. The MAC covers one of the key's secrets, so that a grant ends when that is replaced.
+func (g grant) signature(secret string, key *engine.Key, keySecret func(*engine.Key) string) []byte {
 	var tag engine.KeyTag
 	mac := hmac.New(sha256.New, []byte(secret))
 	if key != nil {
 		tag = key.Tag()
-		_, _ = fmt.Fprintf(mac, "%q %q ", key.Account().Info().Name, key.Info().ID) // It never fails.
+		_, _ = fmt.Fprintf(mac, "%q %q %q ", key.Account().Info().Name, key.Info().ID, keySecret(key)) // It never fails.
 	}
 	_, _ = fmt.Fprintf(mac, "%q", g)
 	return mac.Sum(tag[:])[:sha256.Size]
 }
 
+func (g grant) isSigned(signature []byte, secret string, key *engine.Key) bool {
+	return hmac.Equal(signature, g.signature(secret, key, (*engine.Key).Secret)) ||
+		hmac.Equal(signature, g.signature(secret, key, (*engine.Key).OldSecret))
+}
+
 func (c *call) sign(g grant) (string, error) {
 	secret, err := c.node.SharedSecret(grantSecret, rand.Text)
-	return hex.EncodeToString(g.signature(secret, c.caller.Key)), err
+	return hex.EncodeToString(g.signature(secret, c.caller.Key, (*engine.Key).Secret)), err
 }
 
 // grantor returns the key whose grant covers a request. The key is nil if the server had none, and still has none.
@@ -83,7 +92,7 @@ func (api *API) grantor(header *fasthttp.RequestHeader, t target) (key *engine.K
 	g := grant{list(pathsHeader), list(methodsHeader), until.UTC().Format(expiresLayout), string(header.Peek("X-Project-Id"))}
 	key = api.node.KeyWithTag(engine.KeyTag(signature))
 	path := t.path() + "/"
-	return key, err == nil && (key != nil || !api.node.HasKeys()) && hmac.Equal(signature, g.signature(secret, key)) &&
+	return key, err == nil && (key != nil || !api.node.HasKeys()) && g.isSigned(signature, secret, key) &&
 		api.node.Clock().Wall().Before(until.Truncate(time.Second)) && slices.Contains(g.Methods, string(header.Method())) &&
 		slices.ContainsFunc(g.Paths, func(shared string) bool { return strings.HasPrefix(path, shared+"/") })
 }
@@ -156,7 +165,7 @@ func (c *call) share() error {
 		asked.Paths[i] = c.sharedPath(kind)
 	}
 	g := c.newGrant(asked.Paths, asked.Methods, until)
-	c.act, c.detail = "queue.share", fmt.Sprintf("%s on %s until %s", strings.Join(g.Methods, ","), strings.Join(g.Paths, ","), g.Expires)
+	c.act, c.detail = sharing, fmt.Sprintf("%s on %s until %s", strings.Join(g.Methods, ","), strings.Join(g.Paths, ","), g.Expires)
 	signature, err := c.sign(g)
 	if err != nil {
 		return err

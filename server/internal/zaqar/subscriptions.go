@@ -2,6 +2,8 @@ package zaqar
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"fmt"
 	"strconv"
 	"strings"
 	"time"
@@ -243,6 +245,9 @@ func (c *call) confirm() error {
 	}
 	c.detail = strconv.FormatBool(*asked.Confirmed)
 	sub, err := c.updateSubscription("subscription.confirm", func(sub *engine.Subscription) error {
+		if granted, _ := c.header(pathsHeader); strings.Contains(granted, markPrefix) && !strings.Contains(granted, subscriberMark(sub)) {
+			return errNotGranted
+		}
 		c.setConfirmed(sub, *asked.Confirmed)
 		return nil
 	})
@@ -252,13 +257,21 @@ func (c *call) confirm() error {
 	return c.askToConfirm(&sub, "UnsubscribeConfirmation", c.node.Clock().Wall().Add(time.Hour))
 }
 
+const markPrefix = "/subscribers/"
+
+// subscriberMark is a path that leads nowhere. Among those of a grant, it ends that when the subscriber is changed.
+func subscriberMark(sub *engine.Subscription) string {
+	return fmt.Sprintf("%s%.16x", markPrefix, sha256.Sum256([]byte(sub.ID+sub.URL)))
+}
+
 // askToConfirm has a subscriber sent a grant with which it can confirm, if the server requires that.
 func (c *call) askToConfirm(sub *engine.Subscription, kind string, until time.Time) error {
+	c.made = true
 	if !c.needsConfirmation {
 		return nil
 	}
 	path := c.sharedPath("subscriptions") + "/" + sub.ID + "/confirm"
-	g := c.newGrant([]string{path}, []string{fasthttp.MethodPut}, until)
+	g := c.newGrant([]string{path, subscriberMark(sub)}, []string{fasthttp.MethodPut}, until)
 	signature, err := c.sign(g)
 	if err != nil {
 		return err
@@ -266,7 +279,7 @@ func (c *call) askToConfirm(sub *engine.Subscription, kind string, until time.Ti
 	notice, err := json.Marshal(object{
 		"Message_Type": kind, "queue_name": c.queue,
 		"Message":       "This URL gets the messages of the queue once you PUT the SubscribeBody to the WSGISubscribeURL.",
-		signatureHeader: signature, methodsHeader: fasthttp.MethodPut, pathsHeader: path, expiresHeader: g.Expires, "X-Project-ID": g.Project,
+		signatureHeader: signature, methodsHeader: fasthttp.MethodPut, pathsHeader: strings.Join(g.Paths, ","), expiresHeader: g.Expires, "X-Project-ID": g.Project,
 		"WSGISubscribeURL": c.gate.BaseURL(c.ctx) + path, "SubscribeBody": object{"confirmed": true}, "UnsubscribeBody": object{"confirmed": false},
 	}, json.Deterministic(true))
 	if err != nil {

@@ -191,7 +191,7 @@ func (c *call) record(action string) { c.audit(action, true, nil) }
 
 // audit offers the audit log a request that has ended with err.
 func (c *call) audit(action string, changes bool, err error) {
-	act := access.Act{API: "zaqar", Action: action, Changes: changes, Target: c.queue, Detail: c.detail}
+	act := access.Act{API: "zaqar", Action: action, Changes: changes, Made: c.made, Minor: action == sharing, Target: c.queue, Detail: c.detail}
 	if c.spoolName != "" && c.caller.Account != nil {
 		act.Spool, _ = c.caller.Spool(c.spoolName) // A project that has no spool is not named.
 	}

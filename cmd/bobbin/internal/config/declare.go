@@ -71,7 +71,7 @@ func (c *Config) DeclareQueues(ctx context.Context, node *engine.Node, log zerol
 		return err
 	}
 	err = c.eachQueue(ctx, node, func(q queue, home *engine.Spool) error {
-		if err := q.setSchedules(ctx, home); err != nil || !q.at.has("dead_letter") {
+		if err := q.setSchedules(ctx, node, home); err != nil || !q.at.has("dead_letter") {
 			return err
 		}
 		return home.DeclareQueue(ctx, q.Name, func(s *engine.Settings) { s.DeadLetter = q.ifNew.DeadLetter })
@@ -192,15 +192,17 @@ func (k key) declare(node *engine.Node, log zerolog.Logger) error {
 	if err != nil {
 		return err
 	}
-	if stored := node.KeyWithID(k.ID); stored != nil {
+	all := owner.Keys() // One that has expired is among them, and keeps its bounds too.
+	if at := slices.IndexFunc(all, func(info engine.KeyInfo) bool { return info.ID == k.ID }); at >= 0 {
+		stored := all[at]
 		if !k.at.has("label") {
-			k.Label = stored.Info().Label
+			k.Label = stored.Label
 		}
 		if !k.at.has("spool") {
-			k.Spool = stored.Info().Spool
+			k.Spool = stored.Spool
 		}
 		if !k.at.has("queues") {
-			k.Queues = stored.Info().Queues
+			k.Queues = stored.Queues
 		}
 	}
 	info := engine.KeyInfo{ID: k.ID, Role: k.Role, Spool: k.Spool, Label: k.Label, Queues: k.Queues, ExpiresAt: k.ExpiresAt}

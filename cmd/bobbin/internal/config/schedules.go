@@ -54,10 +54,14 @@ func (q queue) checkSchedules() {
 }
 
 // setSchedules leaves alone the queue's other schedules, which a program may have set.
-func (q queue) setSchedules(ctx context.Context, home *engine.Spool) error {
+func (q queue) setSchedules(ctx context.Context, node *engine.Node, home *engine.Spool) error {
 	for _, table := range q.Schedules {
-		if _, _, err := home.SetSchedule(ctx, q.Name, table.schedule()); err != nil {
+		changed, err := home.DeclareSchedule(ctx, q.Name, table.schedule())
+		if err != nil {
 			return fmt.Errorf("schedule %s: %w", table.Name, err)
+		}
+		if changed {
+			record(node, "schedule.declare", q.spoolPath, q.Name+"/"+table.Name)
 		}
 	}
 	return nil

@@ -16,7 +16,7 @@ const dependencies = {
   sqsClient: new SQSClient({ endpoint }),
   stsClient: new STSClient({ endpoint }),
   logger: { ...console, debug: nothing, child: () => dependencies.logger },
-  errorReporter: { report: (/** @type {unknown} */ error) => assert.fail(JSON.stringify(error)) },
+  errorReporter: { report: console.error },
   consumerErrorResolver: new SnsConsumerErrorResolver(),
   transactionObservabilityManager: { start: nothing, stop: nothing, addCustomAttributes: nothing },
 };

@@ -22,7 +22,8 @@ class Receiver(BaseHTTPRequestHandler):
 options = {"os_project_id": "shop"}
 auth = {"backend": "noauth", "options": options}
 if "BOBBIN_KEY" in os.environ:
-    options["os_cacert"] = os.environ["BOBBIN_CA_FILE"]
+    # The client's backend for signed URLs takes no option for this.
+    options["os_cacert"] = os.environ["REQUESTS_CA_BUNDLE"] = os.environ["BOBBIN_CA_FILE"]
     auth = {"backend": "keystone", "options": {**options, "os_auth_token": os.environ["BOBBIN_KEY"]}}
 zaqar = client.Client(URL, 2, {"auth_opts": auth})
 receiver = HTTPServer(("127.0.0.1", 0), Receiver)
