@@ -138,7 +138,8 @@ func (b *Builder) Add(ev Event) {
 		buffer = binary.LittleEndian.AppendUint32(buffer, payloadSum(sent.First+Seq(i), payload))
 		buffer = append(buffer, payload...)
 	}
-	b.buffer = append(buffer, make([]byte, PayloadOverhead*sent.Copies())...)
+	buffer = append(buffer, make([]byte, PayloadOverhead*sent.Copies())...)
+	b.buffer = buffer
 }
 
 // Size returns the bytes of events and payloads so far.

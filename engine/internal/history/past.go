@@ -216,8 +216,9 @@ func (r *chunkReader) visitRoute(sent *event.Sent, first event.Seq, route *event
 	}
 	for nth := range route.Count(len(sent.Messages)) {
 		at := route.Pick(nth)
-		m, original, intact := sent.Messages[at], sent.First+event.Seq(at), false
-		m.Payload, intact = event.OpenPayload(original, stored[at])
+		m, original := sent.Messages[at], sent.First+event.Seq(at)
+		payload, intact := event.OpenPayload(original, stored[at])
+		m.Payload = payload
 		if !intact {
 			return r.explain(fmt.Errorf("the payload of message %s fails its checksum", r.decoding.IDOf(original)))
 		}

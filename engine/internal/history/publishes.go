@@ -84,8 +84,9 @@ func attributesOf(sent *event.Sent, at int, stored [][]byte) []byte {
 	if stored == nil {
 		return nil
 	}
-	m, intact := sent.Messages[at], false
-	m.Payload, intact = event.OpenPayload(sent.First+event.Seq(at), stored[at])
+	m := sent.Messages[at]
+	payload, intact := event.OpenPayload(sent.First+event.Seq(at), stored[at])
+	m.Payload = payload
 	if !intact || m.AttributeBytes > m.Size {
 		return nil
 	}

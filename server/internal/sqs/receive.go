@@ -86,8 +86,8 @@ func (c *call) receiveMessage(in *receiveInput) (out receiveOutput, err error) {
 }
 
 func (c *call) show(d *engine.Delivery, in *receiveInput, config *engine.Config) message {
-	m, encoded := message{MessageID: c.spool.UUID(d.ID), ReceiptHandle: d.Lease, Attributes: pairs[string]{}}, false
-	m.Body, encoded = engine.AsText(c.signed(d))
+	body, encoded := engine.AsText(c.signed(d))
+	m := message{MessageID: c.spool.UUID(d.ID), ReceiptHandle: d.Lease, Body: body, Attributes: pairs[string]{}}
 	if encoded {
 		m.Attributes[encodingAttribute] = "data-url"
 	}
