@@ -59,9 +59,11 @@ func (s *storm) requireProgress(ailing string) {
 			s.locked(func() { stored = r.lastStored >= since })
 			if r.replicated && !stored {
 				stalled = append(stalled, r.spool)
-				cl := s.newClient(r)
-				cl.at = oneOf(s.chance, healthy...)
-				s.callers.Go(cl.send)
+				for _, node := range healthy { // A client goes from node to node, and may reach the ailing one before the primary.
+					cl := s.newClient(r)
+					cl.at = node
+					s.callers.Go(cl.send)
+				}
 			}
 		}
 		if len(stalled) == 0 {

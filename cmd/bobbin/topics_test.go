@@ -166,3 +166,24 @@ func TestARestoreStartsWithPushHeld(t *testing.T) {
 	require.Equal(t, "resumed 1\n", d.run("push resume"))
 	<-calls
 }
+
+func TestAFollowerHasTheTopicsAndPushesNothing(t *testing.T) {
+	t.Parallel()
+	receiver := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("a message was pushed") }))
+	defer receiver.Close()
+	d := desk{t: t, server: lockedServer(t, t.TempDir())} // Only its follower may reach loopback.
+	for _, line := range []string{"queue create q", "topic create t", "topic subscribe t q", "publish t a"} {
+		d.run(line)
+	}
+	d.run("push set q", strings.Replace(receiver.URL, "127.0.0.1", "localhost", 1))
+	follower := startFollower(t, d.server, t.TempDir(), "--push-allow", "127.0.0.1")
+	copied := desk{t: t, server: follower}
+	require.Eventually(t, func() bool {
+		page, err := follower.client(t, client.Options{}).Pushes(t.Context(), "")
+		return err == nil && len(page.Items) == 1 && page.Items[0].Backlog == 1
+	}, patience, 10*time.Millisecond)
+	require.Contains(t, copied.run("topic describe t"), "1 published, 1 delivered")
+	require.Contains(t, copied.run("audit"), "subscription.set")
+	copied.exits(1, "read-only follower", "publish t b")
+	follower.stop(t)
+}

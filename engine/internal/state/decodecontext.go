@@ -35,7 +35,7 @@ func (s *State) DecodeContext() DecodeContext {
 // DecodeContext returns the context of the event after the image. It shares no memory with the image.
 func (image *Image) DecodeContext() DecodeContext {
 	dc := image.spool.decodeContext()
-	for i := range image.queues {
+	for i := range image.inOrder() { // A checkpoint that shares the image may be sorting it.
 		dc.Queues[image.queues[i].id] = image.queues[i].name
 	}
 	return dc
