@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -92,4 +93,41 @@ func (f *fanOut) judge() {
 	})
 	require.EqualValues(t, len(all), drained.Stats.AddedTotal)
 	require.Empty(t, f.record.violations)
+}
+
+func TestARefilledReplicaKeepsASharedPayloadOnceUntilItsLastQueueIsDone(t *testing.T) {
+	simulate(t, 1, func(c *cluster) {
+		c.form(threeNodes...)
+		spool, status := c.newSpool("s", engine.Replication{Replicas: 3})
+		topic := engine.TopicDeclaration{Name: "t", Subscriptions: []engine.SubscriptionDeclaration{{Queue: "a"}, {Queue: "b"}, {Queue: "c"}}}
+		for _, sub := range topic.Subscriptions {
+			must(spool.CreateQueue(ctx, sub.Queue, engine.DefaultSettings()))
+		}
+		must(spool.DeclareTopic(ctx, topic))
+		payload := make([]byte, 20<<10)
+		_, _ = rand.NewChaCha8([32]byte{}).Read(payload)
+		must(spool.Publish(ctx, "t", engine.Message{Payload: payload}))
+
+		refilled := status.Nodes[1]
+		c.wipe(refilled)
+		c.start(refilled)
+		c.settle()
+		stored := func() (times int) {
+			c.sleep(time.Second) // It learns of the last commit.
+			for range 3 {
+				require.NoError(c.t, must(c.node(refilled).Spool("s")).Checkpoint(ctx))
+			}
+			for _, content := range contents(c.machines[refilled].disk) {
+				times += strings.Count(content, string(payload[100:200]))
+			}
+			return times
+		}
+		for _, sub := range topic.Subscriptions {
+			require.Equal(c.t, 1, stored(), "before %s is drained", sub.Queue)
+			got := must(spool.Receive(ctx, sub.Queue, engine.ReceiveOptions{}))
+			require.Equal(c.t, payload, got[0].Payload)
+			require.NoError(c.t, spool.Ack(ctx, got[0].Lease))
+		}
+		require.Zero(c.t, stored())
+	})
 }
