@@ -42,6 +42,16 @@ func (p Properties) Edit(edit func(values map[string]string)) Properties {
 	return Properties{maps.Clone(values)}
 }
 
+// With returns a copy in which a key has a value or, if that is empty, is absent.
+func (p Properties) With(key, value string) Properties {
+	return p.Edit(func(values map[string]string) {
+		values[key] = value
+		if value == "" {
+			delete(values, key)
+		}
+	})
+}
+
 // CreateConfigured is CreateQueue with properties. If a queue of the name was
 // deleted within coolDown, which is at most a minute, the error is fault.TooSoon.
 func (s *Spool) CreateConfigured(ctx context.Context, name string, config Config, coolDown time.Duration) (QueueInfo, error) {

@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"context"
-	"time"
 
 	"github.com/bobbin-queue/bobbin/engine/internal/cluster"
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
@@ -16,9 +15,7 @@ type TopicDeclaration struct {
 	Name            string
 	FIFO            *bool
 	MaxMessageBytes *int
-	// Archive can only grow here, as a shorter one would drop messages unasked.
-	Archive       time.Duration
-	Subscriptions []SubscriptionDeclaration
+	Subscriptions   []SubscriptionDeclaration
 }
 
 // SubscriptionDeclaration has the fields of a Subscription that a declaration sets.
@@ -57,7 +54,6 @@ var declareTopic = cluster.NewWrite("declare topic", func(ctx context.Context, s
 
 func (t *TopicDeclaration) over(s Settings) Settings {
 	s.FIFO, s.MaxMessageBytes = *cmp.Or(t.FIFO, &s.FIFO), *cmp.Or(t.MaxMessageBytes, &s.MaxMessageBytes)
-	s.Retention = max(s.Retention, t.Archive)
 	return s
 }
 

@@ -31,7 +31,7 @@ func (c *call) awaitConfirmation(sub *engine.Subscription, state string) {
 	sub.Paused, sub.ExpiresAt = true, c.node.Clock().Wall().Add(lapseAfter)
 	keep(&sub.Properties, "State", state)
 	keep(&sub.Properties, "Token", sub.ID+"-"+rand.Text())
-	sub.Properties = sub.Properties.Edit(func(values map[string]string) { values[push.FormProperty] = FormName })
+	sub.Properties = sub.Properties.With(push.FormProperty, FormName)
 }
 
 func tokenOf(sub *engine.Subscription) string { return sub.Properties.Get(property("Token")) }

@@ -33,12 +33,7 @@ func property(attribute string) string { return propertyPrefix + attribute }
 
 // keep stores an attribute as a property. An empty one is removed.
 func keep(properties *engine.Properties, attribute, value string) {
-	*properties = properties.Edit(func(values map[string]string) {
-		values[property(attribute)] = value
-		if value == "" {
-			delete(values, property(attribute))
-		}
-	})
+	*properties = properties.With(property(attribute), value)
 }
 
 var feedbackAttribute = regexp.MustCompile(`^(HTTP|SQS|Lambda|Firehose|Application)(SuccessFeedbackRoleArn|FailureFeedbackRoleArn|SuccessFeedbackSampleRate)$`)

@@ -191,10 +191,7 @@ func (c *call) storeMetadata(config *engine.Config, given metadata) error {
 	if rule := given.deadLetter(); rule != old.deadLetter() {
 		config.DeadLetter = rule
 	}
-	config.Properties = config.Properties.Edit(func(values map[string]string) {
-		values[metadataProperty], values[postingProperty] = all, forPosts
-		maps.DeleteFunc(values, func(key, value string) bool { return value == "" && strings.HasPrefix(key, "zaqar.") })
-	})
+	config.Properties = config.Properties.With(metadataProperty, all).With(postingProperty, forPosts)
 	return nil
 }
 

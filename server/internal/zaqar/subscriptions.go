@@ -79,12 +79,7 @@ func (given *subscriptionFields) apply(sub *engine.Subscription, now time.Time) 
 }
 
 func keep(sub *engine.Subscription, property, value string) {
-	sub.Properties = sub.Properties.Edit(func(values map[string]string) {
-		values[property] = value
-		if value == "" {
-			delete(values, property)
-		}
-	})
+	sub.Properties = sub.Properties.With(property, value)
 }
 
 func isConfirmed(sub *engine.Subscription) bool { return sub.Properties.Get(confirmedProperty) != "" }
