@@ -47,7 +47,8 @@ type MemberStatus struct {
 	Leads, Lagging bool
 	// ReceivingSnapshot keeps the name by which nodes of format 1 send it.
 	ReceivingSnapshot bool `json:"Refilling"`
-	// Uninformed is set until it is known to have applied the last change of members.
+	// Uninformed is set until it is known to have applied the last change of members, and
+	// has answered since the election and since any node came or went.
 	Uninformed bool
 	// Behind counts the committed entries that it is not known to have.
 	Behind uint64
@@ -70,7 +71,7 @@ func (g *Group) MemberStatuses() (all []MemberStatus) {
 }
 
 func (g *Group) statusOf(f *follower) MemberStatus {
-	status := MemberStatus{Member: f.Member, Lagging: f.lagging, ReceivingSnapshot: f.receivingSnapshot, Uninformed: f.answersNeeded > 0}
+	status := MemberStatus{Member: f.Member, Lagging: f.lagging, ReceivingSnapshot: f.receivingSnapshot, Uninformed: f.answersNeeded > 0 || !f.streaming}
 	seen := g.contacts[f.ID]
 	has := max(f.match, seen.index)
 	if has == 0 && !f.Learner {

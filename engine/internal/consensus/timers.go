@@ -56,6 +56,9 @@ func (g *Group) NodesChanged() {
 		g.renewContacts()
 	}
 	g.Wake()
+	for f := range g.eachFollower {
+		f.answersNeeded = 2 // Its node may have started again, and without it.
+	}
 	if node, known := g.nodes[g.leader]; known && !g.Leading() {
 		if up, _ := g.Host.PeerStatus(node); !up {
 			_ = g.node.ForgetLeader() // It never fails.
