@@ -27,7 +27,7 @@ func (r *rig) backup() []byte {
 }
 
 func (r *rig) restore(backup []byte) error {
-	return errOf(engine.Options{FS: r.disk, Clock: r.clock}.Directory(dataDir).Restore(ctx, bytes.NewReader(backup), admin.Rewind{}))
+	return errOf(r.openOptions().Directory(dataDir).Restore(ctx, bytes.NewReader(backup), admin.Rewind{}))
 }
 
 func emptyRig(t *testing.T) *rig {

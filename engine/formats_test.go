@@ -26,6 +26,7 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/shipping"
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
 	"github.com/bobbin-queue/bobbin/engine/internal/store"
+	"github.com/bobbin-queue/bobbin/wal/crypt"
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
@@ -116,6 +117,26 @@ func checkSpecimen(t *testing.T, files fs.FS) {
 		spool, _ := c.primaryAmong("s", threeNodes...)
 		requireAsLeft(c.t, spool, clustered, 0)
 	})
+	if backup, err := fs.ReadFile(files, "encrypted.backup"); err == nil { // Format 1 had no encryption.
+		checkEncrypted(t, unpack(t, files, "encrypted"), backup)
+	}
+}
+
+func checkEncrypted(t *testing.T, dir string, backup []byte) {
+	options, restored := engine.Options{Clock: clock.NewManual(epoch), MasterKey: firstKey}, t.TempDir()
+	must(options.Directory(restored).Restore(ctx, bytes.NewReader(backup), admin.Rewind{}))
+	for _, from := range []string{dir, restored} {
+		node := must(engine.Open(from, options))
+		spool := must(node.Spool(engine.DefaultSpool))
+		require.Equal(t, []string{"packed", "logged"}, payloads(must(spool.Receive(ctx, "q", engine.ReceiveOptions{Max: 3}))))
+		if from == dir {
+			undo := must(spool.PlanReplay(ctx, "purged", engine.ReplayOptions{Undo: true}))
+			must(undo.Run(ctx, func(engine.ReplayProgress) error { return nil }))
+			undo.Close()
+			require.Equal(t, []string{"purged"}, payloads(must(spool.Receive(ctx, "purged", engine.ReceiveOptions{}))))
+		}
+		require.NoError(t, node.Close())
+	}
 }
 
 func (c *cluster) load(name string, files fs.FS) {
@@ -264,18 +285,18 @@ func noteLogged(t *testing.T, dir string, seen map[string]bool) {
 		}
 		return must(event.ParseEntry(data)).EachEvent(func(e event.Event) { seen[fmt.Sprintf("%T", e)] = true })
 	}}
-	require.NoError(t, log.Run(disk.OS(), dir))
+	require.NoError(t, log.Run(crypt.Files{FS: disk.OS()}, dir))
 	require.NoError(t, log.Close())
 }
 
 func noteBackedUp(t *testing.T, backup []byte, seen map[string]bool) {
-	require.NoError(t, shipping.ReadBackup(bytes.NewReader(backup), func(part *shipping.Reader) error {
+	require.NoError(t, shipping.ReadBackup(bytes.NewReader(backup), crypt.MasterKeys{}, func(part *shipping.Reader) error {
 		dir := t.TempDir()
 		must(store.SkimSnapshot(part.Block))
 		require.NoError(t, part.Files(func(name string, copyTo func(io.Writer) error) error {
 			return disk.Replace(disk.OS(), filepath.Join(dir, name), copyTo)
 		}))
-		reader := must(history.Open(dir, disk.OS()))
+		reader := must(history.Open(dir, crypt.Files{FS: disk.OS()}))
 		defer reader.Close()
 		cursor := history.Cursor{Position: history.Position{Entry: reader.First}}
 		return cursor.Read(ctx, reader, func(e history.Event) error {

@@ -30,6 +30,7 @@ var newSpecimen = flag.String("specimen", "", "write a new specimen of this `nam
 func TestWriteSpecimen(t *testing.T) {
 	files := fstest.MapFS{}
 	inBubble(t, func(t *testing.T) { writeLone(t, files) })
+	writeEncrypted(t, files)
 	simulate(t, 1, func(c *cluster) { writeCluster(c, files) })
 	checkSpecimen(t, files)
 	if *newSpecimen == "" || t.Failed() {
@@ -115,9 +116,39 @@ func writeLone(t *testing.T, files fstest.MapFS) {
 	}
 	addFile(files, "lone.json", must(json.Marshal(want)))
 	require.NoError(t, r.node.Close())
+	addDir(t, files, "lone", dir)
+}
+
+// writeEncrypted leaves a payload in a pack and one in the log, under two data keys, and a purged one in history.
+func writeEncrypted(t *testing.T, files fstest.MapFS) {
+	r := &pastRig{rig: &rig{t: t, clock: clock.NewManual(epoch)}, dir: t.TempDir()}
+	open := func(options engine.Options) {
+		options.Clock = r.clock
+		r.node = must(engine.Open(r.dir, options))
+		r.Spool = must(r.node.Spool(engine.DefaultSpool))
+	}
+	open(engine.Options{MasterKey: secondKey})
+	require.NoError(t, r.ConfigureHistory(ctx, withPayloads))
+	r.create("q", nil)
+	r.create("purged", nil)
+	r.put(text("packed"))
+	r.scrub()
+	r.shutDown()
+	open(engine.Options{MasterKey: firstKey, OldMasterKey: secondKey})
+	require.NoError(t, r.ConfigureHistory(ctx, withPayloads)) // It waits for a base.
+	must(r.Send(ctx, "purged", text("purged")))
+	require.NoError(t, r.Purge(ctx, "purged", engine.PurgeOptions{}))
+	r.checkpoint(1)
+	r.put(text("logged"))
+	addFile(files, "encrypted.backup", r.backup())
+	r.shutDown()
+	addDir(t, files, "encrypted", r.dir)
+}
+
+func addDir(t *testing.T, files fstest.MapFS, name, dir string) {
 	require.NoError(t, fs.WalkDir(os.DirFS(dir), ".", func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
-			addFile(files, "lone/"+path, must(os.ReadFile(filepath.Join(dir, path))))
+			addFile(files, name+"/"+path, must(os.ReadFile(filepath.Join(dir, path))))
 		}
 		return err
 	}))

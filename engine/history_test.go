@@ -64,7 +64,7 @@ func withPayloads(s *engine.HistorySettings) { s.KeepPayloads = true }
 func (r *pastRig) start() {
 	r.t.Helper()
 	var err error
-	r.node, err = engine.Open(r.dir, engine.Options{FS: r.fs, Clock: r.clock, Plan: r.plan})
+	r.node, err = engine.Open(r.dir, engine.Options{FS: r.fs, Clock: r.clock, Plan: r.plan, MasterKey: r.masterKey})
 	require.NoError(r.t, err)
 	r.Spool, err = r.node.Spool(engine.DefaultSpool)
 	require.NoError(r.t, err)

@@ -13,6 +13,7 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/host"
 	"github.com/bobbin-queue/bobbin/engine/internal/standby"
 	"github.com/bobbin-queue/bobbin/engine/memory"
+	"github.com/bobbin-queue/bobbin/wal/crypt"
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
@@ -24,6 +25,9 @@ type Options struct {
 	// Plan and Plans are stored in the catalog, where they change once every node is
 	// opened with the same. A change that drops data waits for Cluster().ForcePlans.
 	Plans map[string]Plan
+	// MasterKey, which is 64 hex digits, has the directory encrypted from now on. Each later
+	// Open needs it, or has it as OldMasterKey and thereby replaces it.
+	MasterKey, OldMasterKey string
 	// Logger hears of recoveries and disk faults (default: silent).
 	Logger zerolog.Logger
 	// Clock tells the time (default clock.System).
@@ -51,12 +55,16 @@ func (o Options) hostConfig(dir string) host.Config {
 	for name, plan := range o.Plans {
 		plans.Named[name] = catalog.Caps(plan)
 	}
-	return host.Config{Dir: dir, FS: cmp.Or(o.FS, disk.OS()), Clock: cmp.Or(o.Clock, clock.System()), Log: o.Logger, Plans: plans, Memory: o.Memory}
+	return host.Config{
+		Dir: dir, FS: cmp.Or(o.FS, disk.OS()), Clock: cmp.Or(o.Clock, clock.System()), Log: o.Logger, Plans: plans, Memory: o.Memory,
+		MasterKeys: crypt.MasterKeys{Current: o.MasterKey, Old: o.OldMasterKey},
+	}
 }
 
 // Open recovers the accounts and spools in dir, making it and the default ones
 // if need be. If another process has dir open, the error wraps disk.ErrLocked.
 // If stored data is damaged it is a *disk.DamageError, which names the file and offset.
+// If the master key is wrong or missing, it wraps crypt.ErrKey.
 //
 // With Options.Cluster or Options.Standby, call Join before anything else.
 func Open(dir string, options Options) (*Node, error) {

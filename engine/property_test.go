@@ -17,6 +17,7 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/fault"
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
 	"github.com/bobbin-queue/bobbin/engine/internal/store"
+	"github.com/bobbin-queue/bobbin/wal/crypt"
 	"github.com/bobbin-queue/bobbin/wal/disk/disktest"
 )
 
@@ -188,7 +189,7 @@ func (s *simulation) requireDiskGivesLiveState() {
 		if saved := files(s.t, copied, ".checkpoint"); dropNewest && len(saved) > 0 {
 			require.NoError(s.t, copied.Remove(saved[len(saved)-1]))
 		}
-		found, err := store.Recover(spoolDir, store.Options{FS: copied})
+		found, err := store.Recover(spoolDir, store.Options{FS: crypt.Files{FS: copied}})
 		require.NoError(s.t, err)
 		require.Equal(s.t, live, encode(s.t, found.State.Freeze()))
 	}

@@ -29,11 +29,12 @@ var (
 type rig struct {
 	memory *memory.Limit
 	*engine.Spool
-	t     *testing.T
-	disk  *disktest.Disk
-	clock *clock.Manual
-	plan  engine.Plan
-	node  *engine.Node
+	t                       *testing.T
+	disk                    *disktest.Disk
+	clock                   *clock.Manual
+	plan                    engine.Plan
+	node                    *engine.Node
+	masterKey, oldMasterKey string
 }
 
 // newRig has a disk of 16 MiB, so segments are 512 KiB and 2 MiB are reserved.
@@ -52,8 +53,12 @@ func withQueue(t *testing.T, edit func(*engine.Settings)) *rig {
 	return r
 }
 
+func (r *rig) openOptions() engine.Options {
+	return engine.Options{FS: r.disk, Clock: r.clock, Plan: r.plan, Memory: r.memory, MasterKey: r.masterKey, OldMasterKey: r.oldMasterKey}
+}
+
 func (r *rig) open() (err error) {
-	if r.node, err = engine.Open(dataDir, engine.Options{FS: r.disk, Clock: r.clock, Plan: r.plan, Memory: r.memory}); err == nil {
+	if r.node, err = engine.Open(dataDir, r.openOptions()); err == nil {
 		r.Spool, err = r.node.Spool(engine.DefaultSpool)
 	}
 	return err

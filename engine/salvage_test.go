@@ -25,7 +25,7 @@ func (r *rig) verify() string {
 	r.t.Helper()
 	var found findings
 	before := contents(r.disk)
-	sure(engine.Options{FS: r.disk}.Directory(dataDir).Verify(found.note))(r.t)
+	sure(engine.Options{FS: r.disk, MasterKey: r.masterKey}.Directory(dataDir).Verify(found.note))(r.t)
 	require.True(r.t, maps.Equal(before, contents(r.disk)), "it changed the files")
 	return found.String()
 }
@@ -35,7 +35,7 @@ func (r *rig) salvage() string {
 	r.t.Helper()
 	var found findings
 	r.disk.SetCapacity(16 << 20)
-	before, options := contents(r.disk), engine.Options{FS: r.disk, Clock: r.clock}
+	before, options := contents(r.disk), engine.Options{FS: r.disk, Clock: r.clock, MasterKey: r.masterKey}
 	sure(options.Directory(dataDir).Salvage(salvageDir, found.note))(r.t)
 	require.True(r.t, maps.Equal(before, contents(r.disk)), "it changed the original")
 	r.node = sure(engine.Open(salvageDir, options))(r.t)

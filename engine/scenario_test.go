@@ -21,6 +21,7 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/clock"
 	"github.com/bobbin-queue/bobbin/snapshot"
 	"github.com/bobbin-queue/bobbin/wal/archive"
+	"github.com/bobbin-queue/bobbin/wal/crypt"
 	"github.com/bobbin-queue/bobbin/wal/disk"
 	"github.com/bobbin-queue/bobbin/wal/disk/disktest"
 )
@@ -35,7 +36,7 @@ func warmHistory() error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	log := archive.New(dir, disk.OS())
+	log := archive.New(dir, crypt.Files{FS: disk.OS()})
 	err = log.Append(archive.Span{First: 1, Last: 1}, make([]byte, 4096), nil)
 	for _, unread := range log.Scan(1, 1, func(archive.Span) bool { return true }) {
 		err = errors.Join(err, unread)
@@ -48,10 +49,10 @@ func warmSnapshots() error {
 	if err := fs.MakeDir("/"); err != nil {
 		return err
 	}
-	if err := snapshot.WriteCheckpoint(context.Background(), fs, "/warm", func(put func([]byte) error) error { return put(make([]byte, 4096)) }); err != nil {
+	if err := snapshot.WriteCheckpoint(context.Background(), crypt.Files{FS: fs}, "/warm", func(put func([]byte) error) error { return put(make([]byte, 4096)) }); err != nil {
 		return err
 	}
-	return snapshot.ReadCheckpoint(fs, "/warm", func([]byte) error { return nil })
+	return snapshot.ReadCheckpoint(crypt.Files{FS: fs}, "/warm", func([]byte) error { return nil })
 }
 
 // inBubble lets a test wait for background work with synctest.Wait, and turns

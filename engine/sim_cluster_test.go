@@ -29,6 +29,7 @@ var machineNames = []string{"n1", "n2", "n3", "n4", "n5", "n6"}
 
 // cluster is real nodes on simulated machines.
 type cluster struct {
+	masterKey string
 	world
 	t        *testing.T
 	plans    map[string]engine.Plan

@@ -167,7 +167,7 @@ func (c *cluster) start(names ...string) {
 		m := c.machines[name]
 		p := &process{cluster: c, machine: m, opened: make(chan struct{}), synced: map[string]bool{}}
 		p.volume = c.mount(m.disk)
-		options := engine.Options{FS: p.volume, Clock: p, Logger: zerolog.New(p), Plans: c.plans}
+		options := engine.Options{FS: p.volume, Clock: p, Logger: zerolog.New(p), Plans: c.plans, MasterKey: c.masterKey}
 		if m.peers != nil {
 			options.Cluster = &engine.ClusterOptions{Node: name, Peers: m.peers, Secret: secretOf("cluster")}
 			options.Cluster.Network = network{p}

@@ -1157,6 +1157,22 @@ paths:
           content:
             application/json: {schema: {$ref: "#/components/schemas/SpoolReplicas"}}
         default: {$ref: "#/components/responses/Error"}
+  /admin/v1/accounts/{account}/spools/{spool}/scrub:
+    parameters:
+      - $ref: "#/components/parameters/account"
+      - $ref: "#/components/parameters/spool"
+    post:
+      operationId: scrubSpool
+      tags: [cluster]
+      summary: Remove from every replica's disk what is left of removed messages, and erase the history (admin)
+      parameters:
+        - {name: mode, in: query, required: true, schema: {type: string, enum: [force]}}
+      responses:
+        "200":
+          description: Done, except for the copies that have a problem
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Scrub"}}
+        default: {$ref: "#/components/responses/Error"}
   /admin/v1/accounts/{account}/spools/{spool}/primary:
     parameters:
       - $ref: "#/components/parameters/account"
@@ -1220,6 +1236,17 @@ paths:
           description: Oldest first. A page may be empty and have a next.
           content:
             application/json: {schema: {$ref: "#/components/schemas/ActPage"}}
+        default: {$ref: "#/components/responses/Error"}
+  /admin/v1/encryption:
+    get:
+      operationId: describeEncryption
+      tags: [cluster]
+      summary: Say how far each node's data is encrypted (operator)
+      responses:
+        "200":
+          description: Every node, also one that could not be asked
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Encryption"}}
         default: {$ref: "#/components/responses/Error"}
   /admin/v1/clock:
     get:
@@ -1909,6 +1936,33 @@ components:
         removing: {type: boolean}
         draining: {type: boolean}
         format: {type: integer, description: The newest that its release reads}
+    Scrub:
+      type: object
+      required: [complete, copies]
+      properties:
+        complete: {type: boolean, description: No copy has a problem}
+        copies:
+          type: array
+          items:
+            type: object
+            properties:
+              node: {type: string, description: "Its name, or a follower's id"}
+              follower: {type: boolean}
+              problem: {type: string, description: Why it may still hold removed messages}
+    Encryption:
+      type: object
+      required: [complete, nodes]
+      properties:
+        complete: {type: boolean, description: Every node has a master key and no clear data}
+        nodes:
+          type: array
+          items:
+            type: object
+            properties:
+              node: {type: string}
+              masterKey: {type: string, description: The fingerprint of its key}
+              clear: {type: array, items: {type: string}, description: The spools of which it may have clear files}
+              problem: {type: string, description: Why it could not be asked}
     Clocks:
       type: object
       required: [spools]

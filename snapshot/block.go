@@ -3,7 +3,8 @@
 // still refers to. It also sends the same blocks over a connection, as a stream.
 //
 // Invariant: a file appears under its name whole and synced, or not at all, and every
-// byte read from it has passed a checksum. Files never change once written.
+// byte read from it has passed a checksum. Files never change once written. Package crypt
+// encrypts them whole, if the node has a key.
 package snapshot
 
 import (
@@ -16,6 +17,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/bobbin-queue/bobbin/wal/crypt"
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
@@ -99,8 +101,8 @@ type blockReader struct {
 }
 
 // readBlocks opens a file, checks its format, and calls use with a reader of its blocks.
-func readBlocks(fs disk.FS, path string, format disk.Format, use func(*blockReader) error) error {
-	return disk.WithContent(fs, path, func(content *io.SectionReader) error {
+func readBlocks(files crypt.Files, path string, format disk.Format, use func(*blockReader) error) error {
+	return files.WithContent(path, func(content *io.SectionReader) error {
 		r := &blockReader{path: path, size: content.Size()}
 		r.fill = func(p []byte, offset int64) error { return disk.ReadFull(content, path, p, offset) }
 		if err := r.checkFormat(format); err != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 
+	"github.com/bobbin-queue/bobbin/wal/crypt"
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
@@ -14,8 +15,8 @@ var checkpointFormat = disk.Format{Magic: "BOBBINCP", Version: 1}
 
 // WriteCheckpoint stores the blocks that produce hands to put. A block is not
 // empty, and may be reused once put returns. If ctx ends, put fails and no file is left.
-func WriteCheckpoint(ctx context.Context, fs disk.FS, path string, produce func(put func(block []byte) error) error) error {
-	return disk.Replace(fs, path, func(output io.Writer) error {
+func WriteCheckpoint(ctx context.Context, files crypt.Files, path string, produce func(put func(block []byte) error) error) error {
+	return files.Replace(path, func(output io.Writer) error {
 		w, err := newBlockWriter(ctx, output, checkpointFormat)
 		if err != nil {
 			return err
@@ -35,8 +36,8 @@ func WriteCheckpoint(ctx context.Context, fs disk.FS, path string, produce func(
 
 // ReadCheckpoint calls visit with each block in turn, which is only valid
 // during the call. After an error, what was built from the blocks is incomplete.
-func ReadCheckpoint(fs disk.FS, path string, visit func(block []byte) error) error {
-	return readBlocks(fs, path, checkpointFormat, func(r *blockReader) error {
+func ReadCheckpoint(files crypt.Files, path string, visit func(block []byte) error) error {
+	return readBlocks(files, path, checkpointFormat, func(r *blockReader) error {
 		for offset := int64(disk.FormatSize); ; {
 			block, next, err := r.read(offset)
 			switch {

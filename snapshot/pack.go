@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/bobbin-queue/bobbin/wal/crypt"
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
@@ -27,8 +28,8 @@ const (
 
 // WritePack stores the values that produce hands to put, under rising keys. If ctx ends, it
 // fails and leaves no file.
-func WritePack(ctx context.Context, fs disk.FS, path string, produce func(put func(key uint64, value []byte) error) error) error {
-	return disk.Replace(fs, path, func(output io.Writer) error {
+func WritePack(ctx context.Context, files crypt.Files, path string, produce func(put func(key uint64, value []byte) error) error) error {
+	return files.Replace(path, func(output io.Writer) error {
 		blocks, err := newBlockWriter(ctx, output, packFormat)
 		if err != nil {
 			return err
@@ -89,15 +90,15 @@ func (w *packWriter) finish() error {
 // Pack reads values from a pack file. It keeps only the index in memory, holds
 // no file open, and is safe for concurrent use.
 type Pack struct {
-	fs    disk.FS
+	files crypt.Files
 	path  string
 	index []byte
 }
 
 // OpenPack reads a pack's index.
-func OpenPack(fs disk.FS, path string) (*Pack, error) {
-	p := &Pack{fs: fs, path: path}
-	return p, readBlocks(fs, path, packFormat, func(r *blockReader) error {
+func OpenPack(files crypt.Files, path string) (*Pack, error) {
+	p := &Pack{files: files, path: path}
+	return p, readBlocks(files, path, packFormat, func(r *blockReader) error {
 		footer, footerAt := make([]byte, 8), r.size-8
 		if err := r.fill(footer, footerAt); err != nil {
 			return err
@@ -140,7 +141,7 @@ func (p *Pack) block(offset int64) (*packBlock, error) {
 		return block, nil
 	}
 	block := &packBlock{pack: p, offset: offset}
-	err := readBlocks(p.fs, p.path, packFormat, func(r *blockReader) error {
+	err := readBlocks(p.files, p.path, packFormat, func(r *blockReader) error {
 		items, _, err := r.read(offset)
 		if err == nil && !block.parse(items) {
 			return r.damage(offset, "a block's items are malformed")

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin-queue/bobbin/snapshot"
+	"github.com/bobbin-queue/bobbin/wal/crypt"
 	"github.com/bobbin-queue/bobbin/wal/disk"
 	"github.com/bobbin-queue/bobbin/wal/disk/disktest"
 )
@@ -26,7 +27,7 @@ func newDisk(t *testing.T) *disktest.Disk {
 }
 
 func writeBlocks(fs disk.FS, blocks ...string) error {
-	return snapshot.WriteCheckpoint(context.Background(), fs, path, func(put func([]byte) error) (err error) {
+	return snapshot.WriteCheckpoint(context.Background(), crypt.Files{FS: fs}, path, func(put func([]byte) error) (err error) {
 		for _, block := range blocks {
 			err = errors.Join(err, put([]byte(block)))
 		}
@@ -35,7 +36,7 @@ func writeBlocks(fs disk.FS, blocks ...string) error {
 }
 
 func readBlocks(fs disk.FS) (blocks []string, err error) {
-	err = snapshot.ReadCheckpoint(fs, path, func(block []byte) error {
+	err = snapshot.ReadCheckpoint(crypt.Files{FS: fs}, path, func(block []byte) error {
 		blocks = append(blocks, string(block))
 		return nil
 	})
@@ -90,7 +91,7 @@ func TestAPowerCutLeavesTheOldCheckpointOrTheNew(t *testing.T) {
 func TestAPackFindsEachValueOnRealFiles(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "pack")
 	value := func(key uint64) []byte { return bytes.Repeat(fmt.Append(nil, key), int(key%40)) }
-	require.NoError(t, snapshot.WritePack(context.Background(), disk.OS(), file, func(put func(uint64, []byte) error) (err error) {
+	require.NoError(t, snapshot.WritePack(context.Background(), crypt.Files{FS: disk.OS()}, file, func(put func(uint64, []byte) error) (err error) {
 		for key := uint64(3); key < 30_000; key += 3 {
 			err = errors.Join(err, put(key, value(key)))
 		}
@@ -101,7 +102,7 @@ func TestAPackFindsEachValueOnRealFiles(t *testing.T) {
 	require.NoError(t, err)
 	require.Less(t, info.Size(), int64(200_000), "about 900,000 bytes went in")
 
-	pack, err := snapshot.OpenPack(disk.OS(), file)
+	pack, err := snapshot.OpenPack(crypt.Files{FS: disk.OS()}, file)
 	require.NoError(t, err)
 	for _, n := range rand.New(rand.NewPCG(1, 1)).Perm(30_010) {
 		key := uint64(n)
@@ -117,9 +118,9 @@ func TestAPackFindsEachValueOnRealFiles(t *testing.T) {
 
 func TestNoDamageToAPackGoesUnnoticed(t *testing.T) {
 	fs := newDisk(t)
-	require.NoError(t, snapshot.WritePack(context.Background(), fs, path, func(put func(uint64, []byte) error) error { return put(7, []byte("payload")) }))
+	require.NoError(t, snapshot.WritePack(context.Background(), crypt.Files{FS: fs}, path, func(put func(uint64, []byte) error) error { return put(7, []byte("payload")) }))
 	eachDamage(fs, func(fs *disktest.Disk, what string) {
-		pack, err := snapshot.OpenPack(fs, path)
+		pack, err := snapshot.OpenPack(crypt.Files{FS: fs}, path)
 		if err == nil {
 			_, err = pack.Get(7)
 		}

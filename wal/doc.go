@@ -5,8 +5,8 @@
 // last records before RecordSynced or Close has covered them. Any number of appends can
 // share one Sync, which is how commits are grouped.
 //
-// One goroutine calls Append, Sync, Synced, End, Shrink and Close. The other methods are
-// safe from any goroutine.
+// One goroutine calls Append, Sync, Synced, End, Shrink, Retire and Close. The other methods
+// are safe from any goroutine.
 //
 // # Segments and the manifest
 //
@@ -57,5 +57,5 @@
 // The log never drops a record by itself. Its owner saves a checkpoint of what the
 // records mean and then calls Release, which unlists the segments that are no longer
 // needed. A few of their files are kept for recycling, until Shrink or Close removes
-// those too.
+// those too. An owner who needs old bytes to be gone calls Retire first.
 package wal

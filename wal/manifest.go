@@ -46,9 +46,11 @@ type directory struct {
 	options Options
 
 	// changing is held for the whole of one change to the files, disk work included. It
-	// also guards spares, the released segments whose files wait to be recycled.
-	changing sync.Mutex
-	spares   []uint64
+	// also guards spares, the released segments whose files wait to be recycled, and
+	// recycleFrom, the first segment that may become one.
+	changing    sync.Mutex
+	spares      []uint64
+	recycleFrom uint64
 
 	// mu guards manifest. Commits and reads take it, so it is never held across disk
 	// work.
@@ -212,7 +214,7 @@ func (d *directory) release(before uint64, keep func(uint64) bool) error {
 	defer d.changing.Unlock()
 	released, err := d.unlist(before, func(s segment) bool { return s.ID < before && !keep(s.ID) })
 	for _, s := range released {
-		if s.Size >= d.options.SegmentBytes && len(d.spares) < maxSpares {
+		if s.ID >= d.recycleFrom && s.Size >= d.options.SegmentBytes && len(d.spares) < maxSpares {
 			d.spares = append(d.spares, s.ID)
 		} else {
 			err = errors.Join(err, d.options.FS.Remove(d.path(s.ID)))
@@ -266,10 +268,7 @@ func (d *directory) trim() error {
 	for _, s := range empty {
 		d.spares = append(d.spares, s.ID)
 	}
-	for _, id := range d.spares {
-		err = errors.Join(err, d.options.FS.Remove(d.path(id)))
-	}
-	d.spares = nil
+	err = d.removeSpares()
 	for _, s := range oversized {
 		err = errors.Join(err, d.withFile(s.ID, func(file disk.File) error {
 			if err := file.Truncate(s.End); err != nil {
@@ -280,6 +279,14 @@ func (d *directory) trim() error {
 			return file.Sync()
 		}))
 	}
+	return err
+}
+
+func (d *directory) removeSpares() (err error) {
+	for _, id := range d.spares {
+		err = errors.Join(err, d.options.FS.Remove(d.path(id)))
+	}
+	d.spares = nil
 	return err
 }
 

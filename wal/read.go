@@ -41,6 +41,16 @@ func (l *Log) ReadAt(p []byte, at Position) error {
 	return disk.ReadFull(r.file, r.path, p, at.Offset)
 }
 
+// ReadUpTo is ReadAt for bytes that may reach past the end of the file. It is like an io.ReaderAt.
+func (l *Log) ReadUpTo(p []byte, at Position) (int, error) {
+	r, err := l.readers.acquire(at.Segment)
+	if err != nil {
+		return 0, err
+	}
+	defer r.release()
+	return r.file.ReadAt(p, at.Offset)
+}
+
 // Path returns the name of a segment's file, for messages to an operator.
 func (l *Log) Path(segment uint64) string { return l.files.path(segment) }
 

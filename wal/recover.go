@@ -25,6 +25,8 @@ type TornWrite struct {
 	dropped []byte
 }
 
+const tornSuffix = ".torn"
+
 // A ".torn" file is | Format | the dropped bytes |.
 var tornFormat = disk.Format{Magic: "BOBBINTR", Version: 1}
 
@@ -210,7 +212,7 @@ func (r *recovery) examineRest(s segment, file disk.File, end, size int64) error
 		return nil
 	}
 	path := r.files.path(s.ID)
-	r.torn = &TornWrite{Path: path, Offset: end, SavedAs: path + ".torn", dropped: make([]byte, min(tornTo, size)-end)}
+	r.torn = &TornWrite{Path: path, Offset: end, SavedAs: path + tornSuffix, dropped: make([]byte, min(tornTo, size)-end)}
 	return disk.ReadFull(file, path, r.torn.dropped, end)
 }
 

@@ -223,6 +223,10 @@ func (l *Log) Shrink() error {
 	if err := l.dropNext(); err != nil {
 		return err
 	}
+	return l.rollToSmall()
+}
+
+func (l *Log) rollToSmall() error {
 	small, err := l.files.prepare(minSegmentBytes)
 	if err != nil {
 		return err

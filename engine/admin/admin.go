@@ -26,6 +26,10 @@ type (
 	ReplicaStatus = cluster.ReplicaStatus
 	// SpoolClock is how a spool's time relates to the wall clock.
 	SpoolClock = cluster.SpoolClock
+	// ScrubbedCopy is what a scrub has done for one copy of a spool.
+	ScrubbedCopy = cluster.ScrubbedCopy
+	// NodeEncryption is how far one node's data is encrypted.
+	NodeEncryption = cluster.NodeEncryption
 	// Relay carries clients' requests between nodes.
 	Relay = cluster.Relay
 	// Route is the way to a spool's primary.

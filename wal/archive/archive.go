@@ -24,6 +24,7 @@ import (
 
 	tidwall "github.com/tidwall/wal"
 
+	"github.com/bobbin-queue/bobbin/wal/crypt"
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
@@ -33,7 +34,7 @@ var ErrClosed = errors.New("the archive is closed")
 // Log is a directory of chunks. It is safe for concurrent use.
 type Log struct {
 	dir string
-	fs  disk.FS
+	fs  crypt.Files
 
 	mu sync.Mutex
 	// segments is oldest first. Only the last can be empty or unsynced.
@@ -65,7 +66,7 @@ type segment struct {
 // directory. The library goes straight to the operating system, so fs.IsOS must be true.
 // A call that meets a newer release's format fails with disk.ErrUnknownFormat, and
 // changes nothing.
-func New(dir string, fs disk.FS) *Log { return &Log{dir: dir, fs: fs} }
+func New(dir string, fs crypt.Files) *Log { return &Log{dir: dir, fs: fs} }
 
 // use runs one operation under the mutex, after loading the log if that is needed.
 func (l *Log) use(operation func() error) (err error) {
@@ -140,14 +141,15 @@ func (l *Log) Segments() (all []Segment, err error) {
 // any, or if full returns true for the last segment.
 func (l *Log) Append(span Span, data []byte, full func(Segment) bool) error {
 	span.Keys = condense(span.Keys)
-	raw, err := encodeRecord(span, data)
+	r, err := compress(span, data)
 	if err != nil {
 		return err
 	}
-	return l.appendRecord(span, raw, full)
+	return l.appendRecord(r, full)
 }
 
-func (l *Log) appendRecord(span Span, raw []byte, full func(Segment) bool) error {
+func (l *Log) appendRecord(r record, full func(Segment) bool) error {
+	span, raw := r.Span, r.encode(l.fs.Keys)
 	return l.use(func() error {
 		last := l.last()
 		if span.First <= last || span.Last < span.First {

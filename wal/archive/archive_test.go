@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin-queue/bobbin/wal/archive"
+	"github.com/bobbin-queue/bobbin/wal/crypt"
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
@@ -37,7 +38,7 @@ func appendRun(l *archive.Log, n int) error {
 func everything(archive.Span) bool { return true }
 
 func newLog(t *testing.T, dir string, chunks ...int) *archive.Log {
-	l := archive.New(dir, disk.OS())
+	l := archive.New(dir, crypt.Files{FS: disk.OS()})
 	t.Cleanup(func() { require.NoError(t, l.Idle()) })
 	for _, n := range chunks {
 		require.NoError(t, appendRun(l, n))

@@ -8,6 +8,7 @@ import (
 	"math/bits"
 	"path/filepath"
 	"strconv"
+	"strings"
 
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
@@ -66,10 +67,25 @@ func (l *Log) load() error {
 			return err
 		}
 	}
+	if err := l.removeUnfinished(); err != nil {
+		return err
+	}
 	if err := l.cutTail(); err != nil {
 		return err
 	}
 	return l.fs.SyncDir(l.dir)
+}
+
+// removeUnfinished removes any copy of a segment that a crash has left in Encrypt.
+func (l *Log) removeUnfinished() error {
+	names, err := l.fs.List(l.dir)
+	for _, name := range names {
+		stem, unfinished := strings.CutSuffix(name, disk.TempSuffix)
+		if _, isSegment := parseSegmentName(stem); isSegment && unfinished {
+			err = errors.Join(err, l.fs.Remove(filepath.Join(l.dir, name)))
+		}
+	}
+	return err
 }
 
 // cutTail drops whatever follows the last valid chunk. It also syncs what a killed
@@ -83,10 +99,15 @@ func (l *Log) cutTail() error {
 	})
 }
 
+func parseSegmentName(name string) (number uint64, isSegment bool) {
+	number, err := strconv.ParseUint(name, 10, 64)
+	return number, err == nil && number > 0 && name == segmentName(number)
+}
+
 func (l *Log) listSegments() (numbers []uint64, err error) {
 	names, err := disk.ListIfExists(l.fs, l.dir)
 	for _, name := range names {
-		if number, err := strconv.ParseUint(name, 10, 64); err == nil && number > 0 && name == segmentName(number) {
+		if number, isSegment := parseSegmentName(name); isSegment {
 			numbers = append(numbers, number)
 		}
 	}

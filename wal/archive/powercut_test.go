@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin-queue/bobbin/wal/archive"
+	"github.com/bobbin-queue/bobbin/wal/crypt"
 	"github.com/bobbin-queue/bobbin/wal/disk"
 	"github.com/bobbin-queue/bobbin/wal/disk/disktest"
 )
@@ -153,7 +154,7 @@ func TestAPowerCutAtEveryStepLeavesNoGapOrRepeat(t *testing.T) {
 			t.Parallel()
 			for step, interrupted := 0, true; interrupted; step++ {
 				chance, fs, kept := rand.New(rand.NewPCG(seed, uint64(step))), shadow(t), promise{}
-				reboot, l := fs.shadow.CutPowerAfter(step, chance), archive.New(fs.dir, fs)
+				reboot, l := fs.shadow.CutPowerAfter(step, chance), archive.New(fs.dir, crypt.Files{FS: fs})
 				err := errors.Join(writeAndTrim(l, &kept), l.Idle())
 				var survivor *disktest.Disk
 				survivor, interrupted = reboot()
@@ -163,10 +164,10 @@ func TestAPowerCutAtEveryStepLeavesNoGapOrRepeat(t *testing.T) {
 				// The power fails again while the tail is mended.
 				fs = fs.boot(survivor)
 				reboot = fs.shadow.CutPowerAfter(chance.IntN(3), chance)
-				_, _ = archive.New(fs.dir, fs).Segments()
+				_, _ = archive.New(fs.dir, crypt.Files{FS: fs}).Segments()
 				survivor, _ = reboot()
 				fs = fs.boot(survivor)
-				requireWhole(t, archive.New(fs.dir, fs), kept, fmt.Sprint("step ", step))
+				requireWhole(t, archive.New(fs.dir, crypt.Files{FS: fs}), kept, fmt.Sprint("step ", step))
 			}
 		})
 	}
@@ -184,11 +185,41 @@ func TestTheLogGoesOnAfterAnyCallFails(t *testing.T) {
 			}
 			return nil
 		})
-		l := archive.New(fs.dir, fs)
+		l := archive.New(fs.dir, crypt.Files{FS: fs})
 		err := writeAndTrim(l, &kept)
 		failed = calls > step
 		require.Equal(t, failed, errors.Is(err, syscall.EIO), "step %d: %v", step, err)
 		fs.shadow.Intercept(nil)
 		requireWhole(t, l, kept, fmt.Sprint("step ", step))
+	}
+}
+
+func TestAPowerCutAtEveryStepOfEncryptingLosesNothing(t *testing.T) {
+	t.Parallel()
+	keys, err := crypt.MasterKeys{Current: strings.Repeat("ab", 32)}.Load(disktest.New(), "/")
+	require.NoError(t, err)
+	encrypt := func(l *archive.Log) error { return errors.Join(l.Encrypt(func(int64) error { return nil }), l.Idle()) }
+	for step, interrupted := 0, true; interrupted; step++ {
+		fs := shadow(t)
+		l := archive.New(fs.dir, crypt.Files{FS: fs})
+		for n := range 7 {
+			require.NoError(t, appendRun(l, n))
+		}
+		require.NoError(t, errors.Join(l.Sync(), l.Close()))
+		reboot := fs.shadow.CutPowerAfter(step, rand.New(rand.NewPCG(uint64(step), 3)))
+		err := encrypt(archive.New(fs.dir, crypt.Files{FS: fs, Keys: keys}))
+		var survivor *disktest.Disk
+		survivor, interrupted = reboot()
+		require.True(t, err == nil || interrupted, err)
+
+		fs = fs.boot(survivor)
+		l = archive.New(fs.dir, crypt.Files{FS: fs, Keys: keys})
+		require.NoError(t, encrypt(l))
+		requireWhole(t, l, promise{0, 7}, fmt.Sprint("step ", step))
+		for n := range 7 {
+			for _, err := range archive.New(fs.dir, crypt.Files{FS: fs}).Scan(spanOf(n).First, spanOf(n).Last, everything) {
+				require.ErrorIs(t, err, crypt.ErrKey, "step %d", step)
+			}
+		}
 	}
 }

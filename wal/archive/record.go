@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/bobbin-queue/bobbin/wal/crypt"
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
@@ -20,7 +22,12 @@ import (
 // The head is a series of varints, and holds the chunk's Span. The head sum covers all
 // bytes before it, in every version of the format, so a newer release's record is never mistaken
 // for damage. It also lets a search trust a span without decompressing the data.
-var recordFormat = disk.Format{Magic: "BOBBINHR", Version: 1}
+//
+// In an encrypted record, a series of boxes of package crypt holds the zstd.
+var (
+	recordFormat    = disk.Format{Magic: "BOBBINHR", Version: 1}
+	encryptedFormat = disk.Format{Magic: recordFormat.Magic, Version: 2}
+)
 
 const (
 	headAt        = disk.FormatSize + 4
@@ -43,32 +50,42 @@ var (
 
 type record struct {
 	Span
-	compressed []byte
-	sum, size  uint64
+	// body is the zstd of size bytes, encrypted or not.
+	body      []byte
+	encrypted bool
+	sum, size uint64
 }
 
-func encodeRecord(span Span, data []byte) ([]byte, error) {
+func compress(span Span, data []byte) (record, error) {
 	codec, err := encoder()
 	if err != nil {
-		return nil, err
+		return record{}, err
 	}
 	if len(data) > maxChunkBytes {
-		return nil, fmt.Errorf("archive: a chunk of %d bytes is over the limit of %d", len(data), maxChunkBytes)
+		return record{}, fmt.Errorf("archive: a chunk of %d bytes is over the limit of %d", len(data), maxChunkBytes)
 	}
-	compressed := codec.EncodeAll(data, nil)
-	numbers := []uint64{uint64(disk.Checksum(0, compressed)), uint64(len(data)), span.First, span.Last, uint64(span.From), uint64(span.To), 0}
-	if span.AnyKey {
+	return record{Span: span, body: codec.EncodeAll(data, nil), size: uint64(len(data))}, nil
+}
+
+// encode returns a clear record as it is stored, which is encrypted unless keyring is nil.
+func (r record) encode(keyring *crypt.Keyring) []byte {
+	format, body := recordFormat, r.body
+	if keyring != nil {
+		format, body = encryptedFormat, keyring.Encrypt(nil, body)
+	}
+	numbers := []uint64{uint64(disk.Checksum(0, body)), r.size, r.First, r.Last, uint64(r.From), uint64(r.To), 0}
+	if r.AnyKey {
 		numbers[headNumbers-1] = 1
 	}
-	for _, keys := range span.Keys {
+	for _, keys := range r.Keys {
 		numbers = append(numbers, keys[:]...)
 	}
-	raw := append(recordFormat.Append(nil), 0, 0, 0, 0)
+	raw := append(format.Append(nil), 0, 0, 0, 0)
 	for _, number := range numbers {
 		raw = binary.AppendUvarint(raw, number)
 	}
 	binary.LittleEndian.PutUint32(raw[disk.FormatSize:], uint32(len(raw)-headAt))
-	return append(binary.LittleEndian.AppendUint32(raw, disk.Checksum(0, raw)), compressed...), nil
+	return append(binary.LittleEndian.AppendUint32(raw, disk.Checksum(0, raw)), body...)
 }
 
 // parseRecord decodes and verifies a record's head. It does not verify the data.
@@ -80,7 +97,8 @@ func parseRecord(path string, raw []byte) (record, error) {
 	if end+4 > int64(len(raw)) || disk.Checksum(0, raw[:end]) != binary.LittleEndian.Uint32(raw[end:]) {
 		return record{}, errDamaged
 	}
-	if err := recordFormat.Check(path, raw); err != nil {
+	encrypted := isEncrypted(raw)
+	if err := recordFormat.Check(path, raw); err != nil && !encrypted {
 		return record{}, err
 	}
 	numbers := make([]uint64, 0, headNumbers+2*maxRanges)
@@ -94,7 +112,7 @@ func parseRecord(path string, raw []byte) (record, error) {
 	if len(numbers) < headNumbers || numbers[1] > maxChunkBytes {
 		return record{}, errDamaged
 	}
-	r := record{compressed: raw[end+4:], sum: numbers[0], size: numbers[1]}
+	r := record{body: raw[end+4:], encrypted: encrypted, sum: numbers[0], size: numbers[1]}
 	r.Span = Span{First: numbers[2], Last: numbers[3], From: int64(numbers[4]), To: int64(numbers[5]), AnyKey: numbers[6] != 0}
 	if r.First == 0 || r.Last < r.First || r.Last > math.MaxInt64 {
 		return record{}, errDamaged
@@ -105,15 +123,35 @@ func parseRecord(path string, raw []byte) (record, error) {
 	return r, nil
 }
 
-func (r record) intact() bool { return uint64(disk.Checksum(0, r.compressed)) == r.sum }
+func isEncrypted(raw []byte) bool { return bytes.HasPrefix(raw, encryptedFormat.Append(nil)) }
 
-func (r record) data() ([]byte, error) {
+func (r record) intact() bool { return uint64(disk.Checksum(0, r.body)) == r.sum }
+
+// decrypt verifies a record, and returns it clear.
+func (r record) decrypt(keyring *crypt.Keyring) (_ record, err error) {
+	if !r.intact() {
+		return r, errDamaged
+	}
+	if r.encrypted {
+		r.encrypted = false
+		r.body, err = keyring.Decrypt(r.body)
+	}
+	return r, err
+}
+
+// decompress returns the data of a clear record.
+func (r record) decompress() ([]byte, error) {
 	codec, err := decoder()
 	if err != nil {
 		return nil, err
 	}
-	if !r.intact() {
-		return nil, errDamaged
+	return codec.DecodeAll(r.body, make([]byte, 0, r.size))
+}
+
+func (r record) data(keyring *crypt.Keyring) ([]byte, error) {
+	r, err := r.decrypt(keyring)
+	if err != nil {
+		return nil, err
 	}
-	return codec.DecodeAll(r.compressed, make([]byte, 0, r.size))
+	return r.decompress()
 }

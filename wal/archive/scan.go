@@ -8,6 +8,7 @@ import (
 
 	tidwall "github.com/tidwall/wal"
 
+	"github.com/bobbin-queue/bobbin/wal/crypt"
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
@@ -80,8 +81,11 @@ func (s *scan) read(l *Log, from segment, want func(Span) bool) (more bool) {
 		var data []byte
 		wanted := want(r.Span)
 		if wanted {
-			data, err = r.data()
-			if err != nil {
+			data, err = r.data(l.fs.Keys)
+			if errors.Is(err, crypt.ErrKey) {
+				s.yield(Chunk{}, err)
+				return false
+			} else if err != nil {
 				continue
 			}
 		}
@@ -110,21 +114,26 @@ func (l *Log) segmentFrom(position uint64) (found segment, err error) {
 // segment, so two readers that took a record at a time would keep evicting each other's.
 func (l *Log) records(s segment) (records [][]byte, err error) {
 	err = l.use(func() error {
-		library, err := l.open()
-		if err != nil {
-			return err
-		}
-		defer func() { _ = recover() }() // The library indexes past the end of a segment that was cut short.
-		for number := s.Number; number < s.Number+s.Records; number++ {
-			raw, err := library.Read(number)
-			if errors.Is(err, tidwall.ErrCorrupt) || errors.Is(err, tidwall.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
-				break
-			} else if err != nil {
-				return err
-			}
-			records = append(records, raw)
-		}
-		return nil
+		records, err = l.readRecords(s)
+		return err
 	})
 	return records, err
+}
+
+func (l *Log) readRecords(s segment) (records [][]byte, err error) {
+	library, err := l.open()
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = recover() }() // The library indexes past the end of a segment that was cut short.
+	for number := s.Number; number < s.Number+s.Records; number++ {
+		raw, err := library.Read(number)
+		if errors.Is(err, tidwall.ErrCorrupt) || errors.Is(err, tidwall.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+		records = append(records, raw)
+	}
+	return records, nil
 }

@@ -6,7 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"maps"
 	"net"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/bobbin-queue/bobbin/engine/fault"
@@ -76,6 +79,39 @@ func (c Call[In, Out]) OnPrimary(ctx context.Context, s *host.Spool, in In) (Out
 		return out, cmp.Or[error](ctx.Err(), errNoPrimary)
 	}
 	return out, err
+}
+
+// nodeAnswer is one node's answer to askAll.
+type nodeAnswer[Out any] struct {
+	node   string
+	output Out
+	err    error
+}
+
+var errUnreachable = errors.New("it cannot be reached")
+
+// askAll runs a call on every node at once, and returns the answers in the order of their names.
+// A standby asks only itself.
+func askAll[In, Out any](ctx context.Context, c *Cluster, s *host.Spool, call Call[In, Out], in In) []nodeAnswer[Out] {
+	names := []string{c.host.Name()}
+	if c.relay != nil {
+		names = slices.AppendSeq(names, maps.Keys(c.host.View().Nodes))
+		slices.Sort(names)
+		names = slices.Compact(names)
+	}
+	answers := make([]nodeAnswer[Out], len(names))
+	var asking sync.WaitGroup
+	for i, name := range names {
+		asking.Go(func() {
+			output, err := call.on(ctx, name, s, in)
+			if fault.KindOf(err) == fault.NotPrimary {
+				err = errUnreachable
+			}
+			answers[i] = nodeAnswer[Out]{name, output, err}
+		})
+	}
+	asking.Wait()
+	return answers
 }
 
 // seekPrimary calls try with each node that claims to be a spool's primary, until

@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/bobbin-queue/bobbin/engine/internal/catalog"
@@ -92,31 +91,22 @@ var (
 func (c *Cluster) Status(ctx context.Context) Status {
 	h := c.host
 	status := Status{Node: h.Name(), Format: int(h.Format())}
-	names := []string{h.Name()}
 	for _, member := range catalog.Sorted(h.View().Nodes) {
 		peer := h.Mesh.Peer(member.Name)
 		status.Nodes = append(status.Nodes, NodeStatus{
 			Name: member.Name, Address: member.Address, Up: peer.Up, Removing: member.Leaving, Draining: peer.Up && peer.Leaving, Format: int(peer.Format),
 		})
-		if member.Name != h.Name() {
-			names = append(names, member.Name)
-		}
 	}
 
 	ctx, cancel := h.WithTimeout(ctx, host.PrimaryWait)
 	defer cancel()
-	reports := make([]map[uint64]replica.Status, len(names))
-	var asking sync.WaitGroup
-	for i, name := range names {
-		asking.Go(func() { reports[i], _ = listPrimaries.on(ctx, name, h.Catalog, struct{}{}) }) // Its spools show as unavailable.
-	}
-	asking.Wait()
+	reports := askAll(ctx, c, h.Catalog, listPrimaries, struct{}{}) // The spools of a node that fails show as unavailable.
 
 	for _, s := range h.View().Groups {
 		var latest replica.Status
-		for _, led := range reports {
-			if led[s.Number].Committed > latest.Committed { // A deposed primary may not know it yet.
-				latest = led[s.Number]
+		for _, report := range reports {
+			if led := report.output[s.Number]; led.Committed > latest.Committed { // A deposed primary may not know it yet.
+				latest = led
 			}
 		}
 		status.Spools = append(status.Spools, StatusOf(s, latest))

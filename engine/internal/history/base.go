@@ -143,14 +143,20 @@ func (r *Recorder) writeBase(ctx context.Context, taken Snapshot, now event.Inst
 	// Store the entries up to the base first. If a restore later gives their positions to
 	// other entries, the difference is noticed and the base is removed.
 	r.SyncThrough(taken.Index)
+	if err := r.FS.MakeDir(r.Dir); err != nil {
+		return err
+	}
+	b := base{taken.Index, max(now, taken.Image.Now()+1)} // The snapshot may have events from after now.
+	return r.withBasesLocked(ctx, func([]base) error { return r.writeBaseFiles(ctx, b, taken) })
+}
+
+// withBasesLocked removes the files of unfinished bases, and calls use with the others.
+func (r *Recorder) withBasesLocked(ctx context.Context, use func(complete []base) error) error {
 	select {
 	case r.writingBase <- struct{}{}:
 		defer func() { <-r.writingBase }()
 	case <-ctx.Done():
 		return ctx.Err()
-	}
-	if err := r.FS.MakeDir(r.Dir); err != nil {
-		return err
 	}
 	complete, err := listBases(r.FS, r.Dir)
 	if err != nil {
@@ -159,8 +165,11 @@ func (r *Recorder) writeBase(ctx context.Context, taken Snapshot, now event.Inst
 	if err := removeBases(r.FS, r.Dir, func(b base) bool { return !slices.Contains(complete, b) }); err != nil {
 		return err
 	}
-	b := base{taken.Index, max(now, taken.Image.Now()+1)} // The snapshot may have events from after now.
-	err = snapshot.WritePack(ctx, r.FS, b.path(r.Dir, packSuffix), func(put func(uint64, []byte) error) error {
+	return use(complete)
+}
+
+func (r *Recorder) writeBaseFiles(ctx context.Context, b base, taken Snapshot) error {
+	err := snapshot.WritePack(ctx, r.FS, b.path(r.Dir, packSuffix), func(put func(uint64, []byte) error) error {
 		return taken.ReadPayloads.Each(taken.Image.Payloads, func(seq event.Seq, payload []byte, unreadable error) error {
 			if unreadable != nil {
 				return nil //nolint:nilerr // The rest is still of use, and a replay that needs this payload will fail.

@@ -13,6 +13,7 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/fuzztest"
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
 	"github.com/bobbin-queue/bobbin/wal/archive"
+	"github.com/bobbin-queue/bobbin/wal/crypt"
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
@@ -50,7 +51,7 @@ func resumHead(segment []byte) []byte {
 func FuzzHistorySegment(f *testing.F) {
 	const name, maxRunBytes = "00000000000000000001", 256 << 20
 	dir, never := f.TempDir(), func(archive.Segment) bool { return false }
-	written := archive.New(dir, disk.OS())
+	written := archive.New(dir, crypt.Files{FS: disk.OS()})
 	for first := range uint64(2) {
 		require.NoError(f, written.Append(archive.Span{First: 1 + 5*first, Last: 5 + 5*first, Keys: [][2]uint64{{1, 2}}}, []byte("a run"), never))
 	}
@@ -62,7 +63,7 @@ func FuzzHistorySegment(f *testing.F) {
 		fuzztest.Bound(t, len(segment), maxRunBytes)
 		dir := t.TempDir()
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), resumHead(segment), 0o600))
-		log, next := archive.New(dir, disk.OS()), uint64(1)
+		log, next := archive.New(dir, crypt.Files{FS: disk.OS()}), uint64(1)
 		defer func() { _ = log.Idle() }()
 		for chunk, err := range log.Scan(1, 20, everything) {
 			if err != nil {

@@ -21,6 +21,7 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/space"
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
 	"github.com/bobbin-queue/bobbin/engine/settings"
+	"github.com/bobbin-queue/bobbin/wal/crypt"
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
@@ -103,7 +104,7 @@ func (j *journal) WithSnapshot(_ context.Context, use func(Snapshot) error) erro
 func (j *journal) record(dir string, files disk.FS) *Recorder {
 	guard, err := space.NewGuard(disk.OS(), filepath.Dir(dir), j.clock)
 	require.NoError(j.t, err)
-	r := New(Config{Dir: dir, FS: files, Clock: j.clock, Space: guard, Source: j},
+	r := New(Config{Dir: dir, FS: crypt.Files{FS: files}, Clock: j.clock, Space: guard, Source: j},
 		Settings{Payloads: true, MaxAge: time.Hour, MaxBytes: 1 << 30}, j.released, j.images[j.released].DecodeContext())
 	j.t.Cleanup(r.Close)
 	return r
@@ -148,7 +149,7 @@ func TestACopyGivesEveryStateThatItCovers(t *testing.T) {
 		require.EqualValues(t, size, len(data))
 		return errors.Join(err, os.WriteFile(filepath.Join(target, name), data, 0o600))
 	}))
-	reader, err := Open(target, disk.OS())
+	reader, err := Open(target, crypt.Files{FS: disk.OS()})
 	require.NoError(t, err)
 	defer reader.Close()
 	require.Equal(t, j.Committed(), reader.Last)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
+	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
 const (
@@ -46,7 +47,9 @@ func (r *Recorder) Start() {
 	r.maintenance.started = true
 	pending := r.maintenance.requested
 	r.maintenance.mu.Unlock()
-	if names, _ := r.FS.List(r.Dir); pending || len(names) > 0 || r.Settings().Payloads {
+	names, err := disk.ListIfExists(r.FS, r.Dir)
+	r.encrypted.Store(r.FS.Keys != nil && len(names) == 0 && err == nil)
+	if pending || len(names) > 0 || r.Settings().Payloads {
 		r.wake()
 	}
 }
@@ -144,15 +147,24 @@ func (r *Recorder) Maintain(ctx context.Context) error { return r.pass(ctx, fals
 
 // pass does the work that is due, and schedules the next pass.
 func (r *Recorder) pass(ctx context.Context, goIdle bool) error {
+	return r.maintenance.exclusively(ctx, func() error { return r.runPass(ctx, goIdle) })
+}
+
+// exclusively runs a function under passLock, unless the recorder is closed.
+func (m *maintenance) exclusively(ctx context.Context, run func() error) error {
 	select {
-	case r.maintenance.passLock <- struct{}{}:
-		defer func() { <-r.maintenance.passLock }()
+	case m.passLock <- struct{}{}:
+		defer func() { <-m.passLock }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	if err := r.maintenance.open.Err(); err != nil {
+	if err := m.open.Err(); err != nil {
 		return err
 	}
+	return run()
+}
+
+func (r *Recorder) runPass(ctx context.Context, goIdle bool) error {
 	due, err := r.work(ctx, goIdle)
 	if err != nil && ctx.Err() == nil {
 		r.warn("history cannot be kept up", err)
@@ -186,25 +198,11 @@ func (r *Recorder) work(ctx context.Context, goIdle bool) (due event.Instant, er
 	off := r.settings.Off
 	r.mu.Unlock()
 	if off {
-		return event.Never, r.erase()
+		return event.Never, errors.Join(r.eraseIfOff(), r.encrypt(ctx))
 	}
 	baseDue, baseErr := r.renewBase(ctx)
 	trimDue, err := r.trim(baseErr == nil)
-	return min(baseDue, trimDue), errors.Join(baseErr, err)
-}
-
-func (r *Recorder) erase() error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if !r.settings.Off {
-		return nil
-	}
-	if _, err := r.archive.Segments(); err != nil { // Leave a newer release's files alone.
-		return err
-	}
-	r.warning.Store(nil)
-	basesErr := removeBases(r.FS, r.Dir, func(base) bool { return true })
-	return errors.Join(basesErr, r.archive.Trim(^uint64(0))) // Erase as much as possible, even after a failure.
+	return min(baseDue, trimDue), errors.Join(baseErr, err, r.encrypt(ctx))
 }
 
 // PauseTrimming stops trimming until resume is called, so that a long read still finds
@@ -222,7 +220,8 @@ func (r *Recorder) PauseTrimming() (release func()) {
 }
 
 // Copy calls put with each file of the history, which reaches at least to a committed
-// index. If the files are written under their names to one directory, Open can read them.
+// index. If the files are written under their names to one directory, Open can read them
+// with this node's keys.
 func (r *Recorder) Copy(through uint64, put func(name string, size int64, content io.Reader) error) error {
 	defer r.PauseTrimming()()
 	r.SyncThrough(through)
@@ -236,7 +235,8 @@ func (r *Recorder) Copy(through uint64, put func(name string, size int64, conten
 	if err := r.archive.Copy(put); err != nil {
 		return err
 	}
-	return r.eachBaseFile(bases, func(file baseFile, content io.Reader) error {
+	asStored := func(path string, use func(*io.SectionReader) error) error { return disk.WithContent(r.FS, path, use) }
+	return r.eachBaseFile(bases, asStored, func(file baseFile, content io.Reader) error {
 		return put(filepath.Base(file.path(r.Dir, file.suffix())), file.size, content)
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/fault"
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
 	"github.com/bobbin-queue/bobbin/wal/archive"
+	"github.com/bobbin-queue/bobbin/wal/crypt"
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
@@ -22,7 +23,7 @@ type Reader struct {
 	Timeline event.Timeline
 
 	dir      string
-	fs       disk.FS
+	fs       crypt.Files
 	archive  *archive.Log
 	segments []archive.Segment
 	// open is the chunk that the recorder is still filling.
@@ -117,7 +118,7 @@ func (r *Recorder) reader() (_ *Reader, err error) {
 
 // Open reads a history directory that no Recorder is using. It cuts off a torn tail. The
 // Reader must be closed.
-func Open(dir string, files disk.FS) (*Reader, error) {
+func Open(dir string, files crypt.Files) (*Reader, error) {
 	r := &Reader{First: 1, dir: dir, fs: files, archive: archive.New(dir, files)}
 	var err, basesErr error
 	r.segments, err = r.archive.Segments()

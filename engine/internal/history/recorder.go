@@ -15,7 +15,7 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
 	"github.com/bobbin-queue/bobbin/engine/internal/store"
 	"github.com/bobbin-queue/bobbin/wal/archive"
-	"github.com/bobbin-queue/bobbin/wal/disk"
+	"github.com/bobbin-queue/bobbin/wal/crypt"
 )
 
 const (
@@ -67,7 +67,7 @@ type Snapshot struct {
 // Config is what a Recorder needs from its node.
 type Config struct {
 	Dir    string
-	FS     disk.FS
+	FS     crypt.Files
 	Clock  clock.Clock
 	Space  *space.Guard
 	Log    zerolog.Logger
@@ -82,6 +82,8 @@ type Recorder struct {
 	inbox       inbox
 	maintenance maintenance
 	warning     atomic.Pointer[string]
+	// encrypted is set once no clear file is left.
+	encrypted atomic.Bool
 	// writingBase is held while a base is written or received, because writing one first
 	// removes the files of unfinished ones. A receive holds it across network reads, so it
 	// is a channel, whose waiter can give up.

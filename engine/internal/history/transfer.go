@@ -10,7 +10,6 @@ import (
 
 	"github.com/bobbin-queue/bobbin/engine/internal/wire"
 	"github.com/bobbin-queue/bobbin/wal/archive"
-	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
 // A replica that installs a snapshot never sees the entries that the snapshot covers, so
@@ -20,6 +19,8 @@ import (
 //	file data: | 2 | bytes |
 //	chunk:     | 3 | a record of the archive |
 //	end:       | 4 |
+//
+// All of it is clear, as each node has keys of its own.
 //
 // Bases come before chunks. The receiver asks only for what follows its last chunk, so if
 // chunks came first and the transfer was cut short, it would never ask for the bases
@@ -118,7 +119,7 @@ func (r *Recorder) sendBases(s *sender, after uint64) error {
 		return err
 	}
 	bases = slices.DeleteFunc(bases, func(b base) bool { return b.index <= after })
-	return r.eachBaseFile(bases, func(file baseFile, content io.Reader) error {
+	return r.eachBaseFile(bases, r.FS.WithContent, func(file baseFile, content io.Reader) error {
 		header := wire.Encoder(nil)
 		file.code(&header)
 		if err := s.send(fileBlock, header.Bytes()); err != nil {
@@ -130,10 +131,10 @@ func (r *Recorder) sendBases(s *sender, after uint64) error {
 }
 
 // eachBaseFile visits the files of some bases, each pack before its checkpoint.
-func (r *Recorder) eachBaseFile(bases []base, visit func(baseFile, io.Reader) error) error {
+func (r *Recorder) eachBaseFile(bases []base, withContent func(string, func(*io.SectionReader) error) error, visit func(baseFile, io.Reader) error) error {
 	for _, b := range bases {
 		for _, file := range []baseFile{{base: b, isPack: true}, {base: b}} {
-			err := disk.WithContent(r.FS, file.path(r.Dir, file.suffix()), func(content *io.SectionReader) error {
+			err := withContent(file.path(r.Dir, file.suffix()), func(content *io.SectionReader) error {
 				file.size = content.Size()
 				return visit(file, content)
 			})
@@ -221,7 +222,7 @@ func (r *Recorder) receiveFile(in *receiver, file baseFile) error {
 	if err := r.FS.MakeDir(r.Dir); err != nil {
 		return err
 	}
-	return disk.Replace(r.FS, file.path(r.Dir, file.suffix()), func(w io.Writer) error {
+	return r.FS.Replace(file.path(r.Dir, file.suffix()), func(w io.Writer) error {
 		left := file.size
 		for in.advance(); in.kind == fileDataBlock && int64(len(in.body)) <= left; in.advance() {
 			if _, err := w.Write(in.body); err != nil {

@@ -30,6 +30,7 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/space"
 	"github.com/bobbin-queue/bobbin/engine/internal/store"
 	"github.com/bobbin-queue/bobbin/engine/memory"
+	"github.com/bobbin-queue/bobbin/wal/crypt"
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
@@ -40,6 +41,8 @@ type Config struct {
 	Clock clock.Clock
 	Log   zerolog.Logger
 	Plans catalog.Settings
+	// MasterKeys are zero unless the directory is to be encrypted.
+	MasterKeys crypt.MasterKeys
 	// Memory is the limit that all spools keep to, or nil.
 	Memory *memory.Limit
 	// Observe, unless it is nil, sees each view just before it is published.
@@ -59,6 +62,8 @@ type Peers struct {
 // Host is an open data directory.
 type Host struct {
 	Config
+	// Files is FS with the directory's keys.
+	Files    crypt.Files
 	Identity *mesh.IdentityFile
 	Mesh     *mesh.Mesh
 	Space    *space.Guard
@@ -87,6 +92,9 @@ func Open(config Config, role Role, peers Peers) (*Host, error) {
 	h := &Host{Config: config, role: role, lock: lock, meter: metrics.NewMeter()}
 	h.Space, err = space.NewGuard(h.FS, h.Dir, h.Clock)
 	if err == nil {
+		h.Files, err = config.LoadKeys()
+	}
+	if err == nil {
 		err = h.loadIdentity()
 	}
 	if err != nil {
@@ -103,6 +111,15 @@ func Open(config Config, role Role, peers Peers) (*Host, error) {
 	h.publish(&View{Snapshot: catalog.NewSnapshot(h.Plans), Groups: []*Spool{h.Catalog}})
 	return h, nil
 }
+
+// LoadKeys reads the directory's keyring, and changes nothing.
+func (c Config) LoadKeys() (crypt.Files, error) {
+	keys, err := c.MasterKeys.Load(c.FS, c.Dir)
+	return crypt.Files{FS: c.FS, Keys: keys}, err
+}
+
+// saveKeys must precede the first write to a replica.
+func (h *Host) saveKeys() error { return h.Files.Keys.Save(h.FS, h.Dir) }
 
 // loadIdentity takes a missing file for a new node, unless the directory has replicas.
 func (h *Host) loadIdentity() (err error) {
@@ -159,6 +176,9 @@ func (h *Host) Strays() []uint64 {
 func (h *Host) Start() error {
 	h.Space.MakeRoom()
 	if err := h.role.Identify(h.Identity); err != nil {
+		return err
+	}
+	if err := h.saveKeys(); err != nil {
 		return err
 	}
 	if err := h.Mesh.Start(); err != nil {

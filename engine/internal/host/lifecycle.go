@@ -174,7 +174,7 @@ func (s *Spool) create() error {
 	if !wanted {
 		return nil
 	}
-	if err := store.Create(s.Host.FS, s.Dir(), bootstrap); err != nil {
+	if err := store.Create(s.Host.Files, s.Dir(), bootstrap); err != nil {
 		return err
 	}
 	return s.read()
@@ -197,7 +197,7 @@ func (s *Spool) read() error {
 func (s *Spool) replicaConfig() replica.Config {
 	h, record := s.Host, s.Record()
 	config := replica.Config{
-		Dir: s.Dir(), FS: h.FS, Clock: h.Clock, Space: h.Space, Meter: h.meter, Memory: h.Memory,
+		Dir: s.Dir(), FS: h.Files, Clock: h.Clock, Space: h.Space, Meter: h.meter, Memory: h.Memory,
 		Log:        h.Log.With().Str("spool", record.Title()).Logger(),
 		Node:       h.Name(),
 		NotPrimary: s.NotPrimary,

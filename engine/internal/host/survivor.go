@@ -54,6 +54,9 @@ func (s *Spool) ForceNewGroup(generation uint64) error {
 			return err
 		}
 	}
+	if err := s.Host.saveKeys(); err != nil {
+		return err
+	}
 	loaded := s.loaded
 	s.loaded = nil
 	return loaded.ForceNewGroup(generation)

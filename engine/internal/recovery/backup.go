@@ -16,13 +16,10 @@ import (
 // Backup writes a running server's catalog and spools to output, one after the
 // other, and returns what it has of each. Each is whole as of one entry, and has
 // all that was acknowledged before the call, less the lag if the server is a
-// standby. A spool that keeps payloads in its history brings that too. After an
-// error, Restore refuses what was written.
+// standby. A spool that keeps payloads in its history brings that too. The
+// backup of an encrypted server needs its master key. After an error, Restore refuses what was written.
 func Backup(ctx context.Context, source standby.Source, output io.Writer) (saved []host.RecoveryPoint, err error) {
-	file, err := shipping.NewBackupWriter(output)
-	if err != nil {
-		return nil, err
-	}
+	file := shipping.NewBackupWriter(output)
 	var request shipping.Request
 	add := func(number uint64) (found *store.Received, err error) {
 		err = standby.WithStream(ctx, clock.System(), source, number, request, func(stream *shipping.Reader, _ func()) error {

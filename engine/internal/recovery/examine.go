@@ -17,6 +17,7 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
 	"github.com/bobbin-queue/bobbin/engine/internal/store"
 	"github.com/bobbin-queue/bobbin/engine/settings"
+	"github.com/bobbin-queue/bobbin/wal/crypt"
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
@@ -30,7 +31,7 @@ type Finding struct {
 // examiner reads the directory of a stopped node, and changes nothing.
 type examiner struct {
 	dir   string
-	fs    disk.FS
+	fs    crypt.Files
 	clock clock.Clock
 	lock  io.Closer
 	found func(Finding)
@@ -38,7 +39,12 @@ type examiner struct {
 
 func (d Directory) newExaminer(found func(Finding)) (x *examiner, err error) {
 	dir := d.config.Dir
-	x = &examiner{dir: dir, fs: disk.ForReading(d.config.FS), clock: d.config.Clock, found: found}
+	x = &examiner{dir: dir, clock: d.config.Clock, found: found}
+	d.config.FS = disk.ForReading(d.config.FS)
+	x.fs, err = d.config.LoadKeys()
+	if err != nil {
+		return nil, err
+	}
 	names, err := x.fs.List(dir)
 	if err != nil {
 		return nil, err
@@ -122,7 +128,7 @@ func (x *examiner) verify(spool *catalog.Spool, mustExist bool) (host.RecoveryPo
 		return point, err
 	}
 	switch recovered, err := store.Recover(dir, store.Options{FS: x.fs}); {
-	case errors.Is(err, disk.ErrUnknownFormat):
+	case errors.Is(err, disk.ErrUnknownFormat), errors.Is(err, crypt.ErrKey):
 		return point, err
 	case errors.Is(err, store.ErrInconsistent): // The examination finds that too, and any in the last entries.
 	case err != nil:

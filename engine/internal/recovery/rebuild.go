@@ -11,13 +11,14 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/mesh"
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
 	"github.com/bobbin-queue/bobbin/engine/internal/store"
+	"github.com/bobbin-queue/bobbin/wal/crypt"
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
 // rebuilding is a data directory that is being made from snapshots.
 type rebuilding struct {
 	dir string
-	fs  disk.FS
+	fs  crypt.Files
 	// amend, unless it is nil, changes each state before it is saved.
 	amend func(*state.State)
 }
@@ -27,7 +28,7 @@ type rebuilding struct {
 // Open refuses the directory.
 func (d Directory) rebuild(fill func(*rebuilding) error) error {
 	dir := d.config.Dir
-	r := &rebuilding{dir: dir, fs: d.config.FS}
+	r := &rebuilding{dir: dir, fs: crypt.Files{FS: d.config.FS}}
 	if err := r.fs.MakeDir(dir); err != nil {
 		return err
 	}
@@ -38,7 +39,13 @@ func (d Directory) rebuild(fill func(*rebuilding) error) error {
 	if err := host.CheckEmpty(r.fs, dir); err != nil {
 		return errors.Join(err, lock.Close())
 	}
-	err = fill(r)
+	r.fs, err = d.config.LoadKeys()
+	if err == nil {
+		err = r.fs.Keys.Save(r.fs, dir)
+	}
+	if err == nil {
+		err = fill(r)
+	}
 	if err == nil {
 		self, _ := mesh.LoadIdentity(r.fs, dir) // There is none yet.
 		err = self.Update(markForced)

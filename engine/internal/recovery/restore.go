@@ -20,6 +20,7 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
 	"github.com/bobbin-queue/bobbin/engine/internal/store"
 	"github.com/bobbin-queue/bobbin/engine/internal/wire"
+	"github.com/bobbin-queue/bobbin/wal/crypt"
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
@@ -52,8 +53,8 @@ func (d Directory) Restore(ctx context.Context, backup io.Reader, rewind Rewind)
 	}
 	err = d.rebuild(func(target *rebuilding) error {
 		target.amend = holdPushes
-		r := &restoring{rebuilding: target, rewind: rewind}
-		err := shipping.ReadBackup(backup, func(part *shipping.Reader) error { return r.read(ctx, part) })
+		r := &restoring{rebuilding: target, rewind: rewind, masterKeys: d.config.MasterKeys}
+		err := shipping.ReadBackup(backup, r.masterKeys, func(part *shipping.Reader) error { return r.read(ctx, part) })
 		if err == nil && (!r.hasCatalog || len(r.awaited) > 0) {
 			err = &disk.DamageError{Path: "the backup", Reason: "it lacks a spool or its catalog"}
 		}
@@ -76,6 +77,7 @@ func holdPushes(s *state.State) {
 type restoring struct {
 	*rebuilding
 	rewind     Rewind
+	masterKeys crypt.MasterKeys
 	hasCatalog bool
 	awaited    []*catalog.Spool
 	restored   []host.RecoveryPoint
@@ -143,6 +145,13 @@ func (r *restoring) rewindSpool(ctx context.Context, spool *catalog.Spool, lates
 	case !spool.History.Payloads || spool.History.Off:
 		return nil, history.ErrNoPayloads
 	}
+	source := crypt.Files{FS: r.fs.FS}
+	if part.Encrypted {
+		source.Keys, err = r.masterKeys.Unwrap(part.Keyring)
+		if err != nil {
+			return nil, err
+		}
+	}
 	unpacked := filepath.Join(r.dir, "rewind")
 	defer func() { err = errors.Join(err, removeTree(r.fs, unpacked)) }()
 	if err := r.fs.MakeDir(unpacked); err != nil {
@@ -154,7 +163,7 @@ func (r *restoring) rewindSpool(ctx context.Context, spool *catalog.Spool, lates
 	if err != nil {
 		return nil, err
 	}
-	reader, err := history.Open(unpacked, r.fs)
+	reader, err := history.Open(unpacked, source)
 	defer func() { err = errors.Join(err, reader.Close()) }()
 	reader.Timeline = timeline
 	index := r.rewind.Before - 1

@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -26,7 +27,9 @@ type checkpointRequest struct {
 	// thorough asks to free all the space that can be. Otherwise a file that is under
 	// half live gets until the next checkpoint to empty by itself, as a queue's files do.
 	thorough bool
-	outcome  chan<- error
+	// scrub, unless it is nil, is one that the checkpoint is a step of.
+	scrub   *store.Scrub
+	outcome chan<- error
 }
 
 type snapshotRequest struct {
@@ -41,6 +44,14 @@ type snapshotOutcome struct {
 
 func (q *requests) thorough() bool {
 	return slices.ContainsFunc(q.checkpoints, func(c checkpointRequest) bool { return c.thorough })
+}
+
+// scrub returns the one that is asked for, or nil. A node runs one at a time.
+func (q *requests) scrub() (asked *store.Scrub) {
+	for _, request := range q.checkpoints {
+		asked = cmp.Or(request.scrub, asked)
+	}
+	return asked
 }
 
 // answer gives every request the same outcome, and forgets them.
@@ -58,8 +69,13 @@ func (q *requests) answer(err error) {
 func (r *Replica) Checkpoint(ctx context.Context) error { return r.maintenance.checkpoint(ctx, true) }
 
 func (m *maintenance) checkpoint(ctx context.Context, thorough bool) error {
+	return m.awaitCheckpoint(ctx, checkpointRequest{thorough: thorough})
+}
+
+func (m *maintenance) awaitCheckpoint(ctx context.Context, request checkpointRequest) error {
 	outcome := make(chan error, 1)
-	m.request(requests{checkpoints: []checkpointRequest{{thorough, outcome}}})
+	request.outcome = outcome
+	m.request(requests{checkpoints: []checkpointRequest{request}})
 	select {
 	case err := <-outcome:
 		return err
@@ -164,17 +180,27 @@ func (m *maintenance) useImageIfCommitted() error {
 		return nil
 	}
 	m.writing.checkpoints = f.checkpoints
-	return m.startCheckpoint(f.image, m.writing.thorough())
+	return m.startCheckpoint(f.image)
 }
 
-func (m *maintenance) startCheckpoint(image *state.Image, thorough bool) error {
-	r := m.r
+// startCheckpoint serves the requests in m.writing.
+func (m *maintenance) startCheckpoint(image *state.Image) error {
+	r, thorough, scrub := m.r, m.writing.thorough(), m.writing.scrub()
+	if scrub != nil {
+		if err := scrub.Begin(); errors.Is(err, wal.ErrFailed) {
+			return err
+		} else if err != nil {
+			m.writing.answer(err)
+			return nil
+		}
+	}
 	if thorough { // This closes the active segment, so that it can be compacted too.
 		if err := m.shrinkLog(); err != nil {
 			return err
 		}
 	}
 	point, through := r.store.SnapshotPoint(image), r.store.Progress().Applied.Index
+	point.Scrub = scrub
 	write := func(ctx context.Context) error {
 		r.syncHistory(through)
 		if err := r.store.Checkpoint(ctx, point, r.Space.Volume().Free/2, thorough); err != nil {

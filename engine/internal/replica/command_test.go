@@ -20,6 +20,7 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
 	"github.com/bobbin-queue/bobbin/engine/internal/store"
 	"github.com/bobbin-queue/bobbin/engine/settings"
+	"github.com/bobbin-queue/bobbin/wal/crypt"
 	"github.com/bobbin-queue/bobbin/wal/disk/disktest"
 )
 
@@ -36,7 +37,7 @@ func startLone(t *testing.T, files *disktest.Disk) *Replica {
 	guard, err := space.NewGuard(files, spoolDir, clock.System())
 	require.NoError(t, err)
 	loaded, err := Load(Config{
-		Dir: spoolDir, FS: files, Clock: clock.System(), Space: guard, Meter: metrics.NewMeter(),
+		Dir: spoolDir, FS: crypt.Files{FS: files}, Clock: clock.System(), Space: guard, Meter: metrics.NewMeter(),
 		NotPrimary: fault.New(fault.NotPrimary, "not the primary"), Ended: func(error) {},
 	})
 	require.NoError(t, err)
@@ -51,7 +52,7 @@ func newSpool(t *testing.T) (*disktest.Disk, *Replica) {
 	files := disktest.New()
 	files.SetCapacity(16 << 20)
 	alone := consensus.Membership{Members: []consensus.Member{{ID: 1}}}
-	require.NoError(t, store.Create(files, spoolDir, store.Bootstrap{ID: 1, Membership: alone}))
+	require.NoError(t, store.Create(crypt.Files{FS: files}, spoolDir, store.Bootstrap{ID: 1, Membership: alone}))
 	r := startLone(t, files)
 	require.NoError(t, r.Transact(t.Context(), func(d *state.Decision) error {
 		_, err := d.CreateQueue("q", event.Config{Settings: settings.Default()}, 0)

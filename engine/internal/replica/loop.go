@@ -159,14 +159,18 @@ func (r *Replica) retryWrite(cause error) bool {
 	if !r.loop.started {
 		return false
 	}
-	due := make(chan struct{})
-	cancel := r.Clock.At(r.Clock.Elapsed()+retryWriteEvery, func() { close(due) })
-	defer cancel()
 	if !r.loop.stalled {
 		r.loop.stalled = true
 		r.source.setTrouble(errStalled)
 		r.Log.Error().Err(cause).Msg("cannot write to the log; refusing requests until it works")
 	}
+	return r.sleep(retryWriteEvery)
+}
+
+// sleep reports false if the replica is told to stop meanwhile.
+func (r *Replica) sleep(length time.Duration) bool {
+	due := make(chan struct{})
+	defer r.Clock.At(r.Clock.Elapsed()+length, func() { close(due) })()
 	select {
 	case <-due:
 		return true

@@ -17,8 +17,9 @@ const roomStep = 32 << 10
 type maintenance struct {
 	r *Replica
 	// tasks are reviewed on the loop, so their due may read all that belongs to it.
-	tasks  *scheduler
-	logEnd *logEndRecorder
+	tasks    *scheduler
+	logEnd   *logEndRecorder
+	scrubber *scrubber
 
 	// load is the size of the state at the last seal, and weight a copy for any goroutine.
 	load   store.LiveSize
@@ -40,14 +41,15 @@ type maintenance struct {
 }
 
 // newMaintenance takes a checkpoint at once if the last was found damaged.
-func newMaintenance(r *Replica, damagedCheckpoint bool) *maintenance {
+func newMaintenance(r *Replica, found *store.Recovery) *maintenance {
 	m := &maintenance{r: r, logEnd: &logEndRecorder{r: r}}
 	m.tasks = &scheduler{lock: new(sync.Mutex), afterRun: r.loop.wake, active: true}
 	m.tasks.at = func(when time.Duration, run func()) func() {
 		// A clock may ring its timers one after another, and these tasks can take minutes.
 		return r.Clock.At(when, func() { go run() })
 	}
-	m.tasks.add(&checkpointer{m: m, urgent: damagedCheckpoint}, &idleCompactor{m: m}, m.logEnd)
+	m.scrubber = newScrubber(r, found)
+	m.tasks.add(&checkpointer{m: m, urgent: found.Skipped != nil}, &idleCompactor{m: m}, m.logEnd, m.scrubber)
 	return m
 }
 

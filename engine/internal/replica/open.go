@@ -18,13 +18,13 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
 	"github.com/bobbin-queue/bobbin/engine/internal/store"
 	"github.com/bobbin-queue/bobbin/engine/memory"
-	"github.com/bobbin-queue/bobbin/wal/disk"
+	"github.com/bobbin-queue/bobbin/wal/crypt"
 )
 
 // Config is what a Replica needs from its node.
 type Config struct {
 	Dir   string
-	FS    disk.FS
+	FS    crypt.Files
 	Clock clock.Clock
 	Space *space.Guard
 	Log   zerolog.Logger
@@ -120,7 +120,7 @@ func (l *Loaded) Run(entries Source, keep *history.Settings) (_ *Replica, err er
 	}
 	r.resetObservers(l.State)
 	r.replaceState(l.State)
-	r.maintenance = newMaintenance(r, l.Skipped != nil)
+	r.maintenance = newMaintenance(r, l.Recovery)
 	r.history = l.newRecorder(keep)
 
 	if err := l.startLoop(entries); err != nil {

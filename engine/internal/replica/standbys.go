@@ -1,6 +1,8 @@
 package replica
 
 import (
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -57,6 +59,13 @@ func (r *Replica) KeepLog(standby, from uint64, budget int64) error {
 	})
 	r.loop.wake() // An idle spool can now free what the pin has left.
 	return nil
+}
+
+// Standbys returns the ids of those that the log is kept for.
+func (r *Replica) Standbys() []uint64 {
+	r.standbys.mu.Lock()
+	defer r.standbys.mu.Unlock()
+	return slices.Sorted(maps.Keys(r.standbys.all))
 }
 
 func (k *standbys) quietest() (quietest uint64) {

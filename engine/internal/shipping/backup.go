@@ -1,27 +1,49 @@
 package shipping
 
 import (
-	"bufio"
 	"errors"
 	"io"
 
 	"github.com/bobbin-queue/bobbin/engine/internal/wire"
 	"github.com/bobbin-queue/bobbin/snapshot"
+	"github.com/bobbin-queue/bobbin/wal/crypt"
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
-// BackupWriter joins the streams of a catalog and its spools into one file.
-type BackupWriter struct{ blocks *snapshot.StreamWriter }
+// BackupWriter joins the streams of a catalog and its spools into one file. That is
+// encrypted if the server of the first stream is.
+type BackupWriter struct {
+	output io.Writer
+	// blocks is nil before the first stream, and encrypting in a clear file.
+	blocks     *snapshot.StreamWriter
+	encrypting *crypt.Writer
+}
 
-// NewBackupWriter starts a file.
-func NewBackupWriter(output io.Writer) (*BackupWriter, error) {
-	blocks, err := snapshot.NewStreamWriter(output, backupFormat)
-	return &BackupWriter{blocks}, err
+// NewBackupWriter writes nothing yet.
+func NewBackupWriter(output io.Writer) *BackupWriter { return &BackupWriter{output: output} }
+
+func (w *BackupWriter) begin(first *Header) (err error) {
+	output := w.output
+	if first.Encrypted {
+		w.encrypting, err = first.Loan.NewWriter(output)
+		if err != nil {
+			return err
+		}
+		output = w.encrypting
+	}
+	w.blocks, err = snapshot.NewStreamWriter(output, backupFormat)
+	return err
 }
 
 // Add copies a stream to the file. The blocks of its snapshot pass through inspect, which
 // must read them all from next.
 func (w *BackupWriter) Add(stream *Reader, inspect func(next func() ([]byte, error)) error) error {
+	if w.blocks == nil {
+		if err := w.begin(&stream.Header); err != nil {
+			return err
+		}
+	}
+	stream.Loan = crypt.Loan{}
 	if err := w.blocks.Put(encode(nil, headerBlock, &stream.Header)); err != nil {
 		return err
 	}
@@ -43,13 +65,21 @@ func (w *BackupWriter) Add(stream *Reader, inspect func(next func() ([]byte, err
 }
 
 // Finish ends the file. One that lacks this end is refused as cut short.
-func (w *BackupWriter) Finish() error { return w.blocks.Put(encode(nil, backupEndBlock, nothing{})) }
+func (w *BackupWriter) Finish() error {
+	if err := w.blocks.Put(encode(nil, backupEndBlock, nothing{})); err != nil || w.encrypting == nil {
+		return err
+	}
+	return w.encrypting.Flush()
+}
 
 // ReadBackup calls read for each spool in turn. It must read its spool to the end.
-func ReadBackup(input io.Reader, read func(*Reader) error) error {
+func ReadBackup(input io.Reader, keys crypt.MasterKeys, read func(*Reader) error) error {
 	const name = "the backup"
-	buffered := bufio.NewReaderSize(input, 64<<10)
-	blocks, err := snapshot.NewStreamReader(buffered, name, backupFormat)
+	content, err := keys.NewReader(input, name)
+	if err != nil {
+		return err
+	}
+	blocks, err := snapshot.NewStreamReader(content, name, backupFormat)
 	for err == nil {
 		var block []byte
 		block, err = blocks.Next()
@@ -63,7 +93,7 @@ func ReadBackup(input io.Reader, read func(*Reader) error) error {
 		}
 	}
 	if err == nil {
-		_, err = buffered.ReadByte()
+		_, err = io.ReadFull(content, make([]byte, 1))
 		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err == nil {

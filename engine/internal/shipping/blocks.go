@@ -1,10 +1,12 @@
 package shipping
 
 import (
+	"slices"
 	"time"
 
 	"github.com/bobbin-queue/bobbin/engine/internal/consensus"
 	"github.com/bobbin-queue/bobbin/engine/internal/wire"
+	"github.com/bobbin-queue/bobbin/wal/crypt"
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
@@ -61,13 +63,30 @@ type Header struct {
 	Snapshot bool
 	// Time is the server's, in microseconds.
 	Time int64
+	// Encrypted is set if the server encrypts what it stores, and so must whoever stores the stream.
+	Encrypted bool
+	// Keyring opens the history files of an encrypted server's backup, and Loan is the key to write that with.
+	Keyring crypt.Wrapped
+	Loan    crypt.Loan
 }
 
 func (g *Header) code(c *wire.Codec) {
-	c.Flags(&g.Snapshot)
+	c.Flags(&g.Snapshot, &g.Encrypted)
 	wire.Uint(c, &g.Cluster)
 	wire.Uint(c, &g.Spool)
 	wire.Int(c, &g.Time)
+	if g.Encrypted {
+		codeKeyring(c, &g.Keyring)
+		codeKeyring(c, &g.Loan.Wrapped)
+		c.Blob(&g.Loan.DataKey)
+		g.Loan.DataKey = slices.Clone(g.Loan.DataKey) // It has to outlive the block.
+	}
+}
+
+func codeKeyring(c *wire.Codec, keyring *crypt.Wrapped) {
+	c.String(&keyring.MasterKey)
+	c.Blob(&keyring.DataKeys)
+	keyring.DataKeys = slices.Clone(keyring.DataKeys)
 }
 
 // Batch is the next entries of the log. An empty one is a heartbeat.

@@ -13,6 +13,7 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/store"
 	"github.com/bobbin-queue/bobbin/engine/internal/wire"
 	"github.com/bobbin-queue/bobbin/snapshot"
+	"github.com/bobbin-queue/bobbin/wal/crypt"
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
@@ -52,7 +53,7 @@ func framed(t testing.TB, format disk.Format, blocks []byte) io.Reader {
 }
 
 func readBackup(t testing.TB, input io.Reader) error {
-	return ReadBackup(input, func(part *Reader) error {
+	return ReadBackup(input, crypt.MasterKeys{}, func(part *Reader) error {
 		if _, err := store.SkimSnapshot(part.Block); err != nil {
 			return err
 		}

@@ -85,13 +85,22 @@ func (s *Sender) run(ctx context.Context) error {
 		return err
 	}
 	s.began = r.Clock.Elapsed()
-	if err := s.put(headerBlock, &Header{Cluster: s.Cluster, Spool: s.Spool, Snapshot: !resumes, Time: r.Clock.Wall().Add(-s.Stale).UnixMicro()}); err != nil {
+	if err := s.put(headerBlock, s.header(resumes)); err != nil {
 		return err
 	}
 	if resumes {
 		return s.sendEntries(ctx)
 	}
 	return s.sendSnapshot()
+}
+
+func (s *Sender) header(resumes bool) *Header {
+	keys, now := s.Replica.FS.Keys, s.Replica.Clock.Wall()
+	header := &Header{Cluster: s.Cluster, Spool: s.Spool, Snapshot: !resumes, Time: now.Add(-s.Stale).UnixMicro(), Encrypted: keys != nil}
+	if header.Encrypted && s.Request.Standby == 0 {
+		header.Keyring, header.Loan = keys.Wrapped(), keys.Lend()
+	}
+	return header
 }
 
 // checkFormat fails if the log may hold events that are too new for the reader. The

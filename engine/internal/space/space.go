@@ -33,8 +33,8 @@ type Guard struct {
 	fs    disk.FS
 	dir   string
 	clock clock.Clock
-	// background is held while Throttle runs a write.
-	background chan struct{}
+	// background is held while Throttle runs a write, and rewriting while Rewrite does.
+	background, rewriting turn
 
 	mu         sync.Mutex
 	volume     disk.Space
@@ -50,7 +50,7 @@ type Guard struct {
 
 // NewGuard watches the volume that holds dir. It changes nothing yet.
 func NewGuard(fs disk.FS, dir string, c clock.Clock) (*Guard, error) {
-	g := &Guard{fs: fs, dir: dir, clock: c, background: make(chan struct{}, 1), rooms: map[string]int64{}}
+	g := &Guard{fs: fs, dir: dir, clock: c, background: make(turn, 1), rewriting: make(turn, 1), rooms: map[string]int64{}}
 	var err error
 	g.volume, err = fs.Space(dir)
 	if err != nil {
@@ -145,13 +145,25 @@ func (g *Guard) Low(checkpointBytes int64) bool {
 // Throttle runs a write that no commit waits for. Such writes run one at a time, so that
 // thousands of spools cannot keep the disk too busy for commits.
 func (g *Guard) Throttle(ctx context.Context, write func() error) error {
+	return g.background.take(ctx, write)
+}
+
+// Rewrite runs a job that copies a spool's files. Such jobs run one at a time, as each needs room.
+func (g *Guard) Rewrite(ctx context.Context, job func() error) error {
+	return g.rewriting.take(ctx, job)
+}
+
+// turn is a mutex whose waiter can give up.
+type turn chan struct{}
+
+func (t turn) take(ctx context.Context, run func() error) error {
 	select {
-	case g.background <- struct{}{}:
+	case t <- struct{}{}:
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	defer func() { <-g.background }()
-	return write()
+	defer func() { <-t }()
+	return run()
 }
 
 // DeleteEmergencyFile frees a little space, and reports whether there was any to free.

@@ -3,6 +3,7 @@ package standby
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"sync"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/host"
 	"github.com/bobbin-queue/bobbin/engine/internal/mesh"
 	"github.com/bobbin-queue/bobbin/engine/internal/shipping"
+	"github.com/bobbin-queue/bobbin/wal/crypt"
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
@@ -22,6 +24,8 @@ const (
 // ErrKeyRefused is how a Source says that the server no longer admits it. A
 // standby that went on serving would honour keys that have been revoked since.
 var ErrKeyRefused = errors.New("the server refuses this follower's key")
+
+var errNeedsKey = fmt.Errorf("%w on the server, so this follower needs a master key too", crypt.ErrKey)
 
 // Follow keeps the standby in step with a server, until ctx ends. It rides out any
 // outage, and fails only if going on would overwrite the copy with something else,
@@ -92,7 +96,7 @@ func (s *Standby) followSpool(ctx context.Context, spool *host.Spool, source Sou
 
 func isFinal(err error) bool {
 	failure, fromServer := errors.AsType[*shipping.Failure](err)
-	return (fromServer && failure.Final) || errors.Is(err, disk.ErrUnknownFormat) || errors.Is(err, ErrKeyRefused)
+	return (fromServer && failure.Final) || errors.Is(err, disk.ErrUnknownFormat) || errors.Is(err, ErrKeyRefused) || errors.Is(err, crypt.ErrKey)
 }
 
 // followStream asks for what comes after the replica's last entry, and takes either a snapshot or entries.
@@ -108,6 +112,9 @@ func (s *Standby) followStream(ctx context.Context, spool *host.Spool, source So
 	request.Term, _ = r.Term(status.Committed)
 
 	return WithStream(ctx, h.Clock, source, spool.Number, request, func(stream *shipping.Reader, abort func()) error {
+		if stream.Encrypted && h.Files.Keys == nil {
+			return errNeedsKey
+		}
 		if self.SourceCluster == 0 {
 			if err := h.Identity.Update(func(self *mesh.Identity) { self.SourceCluster = stream.Cluster }); err != nil {
 				return err

@@ -23,7 +23,7 @@ const maxPackBytes = 256 << 20
 //
 //	header:       | flags | index | term | vote's term | candidate | membership | segment | offset | count of payload files |
 //	payload file: | is pack = 1 | first seq | pack number | bytes |, or
-//	              | is pack = 0 | first seq | segment | count | first seq | start | offset | ...
+//	              | is pack = 0, encrypted | first seq | segment | count | first seq | start | offset | ...
 //	image:        the blocks of a state.Image
 //
 // The numbers are varints, and those of a segment's entries are differences from the
@@ -49,7 +49,7 @@ func (c *checkpoint) codeHeader(codec *wire.Codec, payloadFiles *int) {
 
 func (s *payloadFile) code(c *wire.Codec) {
 	isPack := s.isPack()
-	c.Flags(&isPack)
+	c.Flags(&isPack, &s.encrypted)
 	wire.Uint(c, &s.first)
 	if isPack {
 		wire.Uint(c, &s.packNumber)
@@ -147,6 +147,9 @@ func (s *Store) writeCheckpoint(ctx context.Context, c *checkpoint, image *state
 // it.
 type SnapshotPoint struct {
 	checkpoint
+	// Scrub, unless it is nil, makes the checkpoint one of its steps.
+	Scrub *Scrub
+
 	image  *state.Image
 	logged int64
 }
@@ -194,6 +197,9 @@ func (s *Store) Checkpoint(ctx context.Context, point *SnapshotPoint, room int64
 		// The older checkpoint and its log are only a fallback, and this disk may not
 		// hold them along with the next checkpoint.
 		older = &next
+	}
+	if point.Scrub != nil && point.Scrub.IgnorePins {
+		room = 0
 	}
 	err = s.removeUnneeded(older, &next, room)
 	s.usage.reclaimable.Add(leftSparse)

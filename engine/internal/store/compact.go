@@ -14,6 +14,8 @@ import (
 type occupancy struct {
 	*payloadFile
 	live, size int64
+	// condemned is set if a scrub needs the file to go, however much of it is live.
+	condemned bool
 	// job is the pack that its live payloads move to, or nil if the file stays.
 	job *packJob
 }
@@ -30,6 +32,9 @@ type packJob struct {
 // of a snapshot point. Left is the dead bytes in the sparse files that it did not pack.
 func (s *Store) compact(ctx context.Context, point *SnapshotPoint, closed int, budget int64, thorough bool) (kept []*payloadFile, left int64, err error) {
 	all := s.measure(point)
+	if err := point.Scrub.condemn(all); err != nil {
+		return nil, 0, err
+	}
 	occupied := slices.DeleteFunc(slices.Clone(all[:closed]), func(o *occupancy) bool { return o.live == 0 })
 	if s.planPacks(occupied, budget, thorough) {
 		eachPayload(point.image, point.payloadFiles, func(place int, ref event.PayloadRef) {
@@ -100,10 +105,10 @@ func eachPayload(image *state.Image, payloadFiles []*payloadFile, visit func(pla
 
 // planPacks assigns files to pack jobs, and reports whether there is any job.
 //
-// A file is packed if it is under half live, and either was so at the previous checkpoint
-// too or thorough is set. Very small files join their neighbours, so that files do not
-// multiply. A job holds at most a segment's worth of payloads, and all jobs together at
-// most budget.
+// A file is packed if it is condemned, or if it is under half live and either was so at the
+// previous checkpoint too or thorough is set. Very small files join their neighbours, so
+// that files do not multiply. A job holds at most a segment's worth of payloads, and all
+// jobs together at most budget.
 func (s *Store) planPacks(occupied []*occupancy, budget int64, thorough bool) (planned bool) {
 	job, worthwhile := &packJob{}, false
 	finish := func() {
@@ -117,7 +122,8 @@ func (s *Store) planPacks(occupied []*occupancy, budget int64, thorough bool) (p
 	for _, o := range occupied {
 		wasSparse := o.sparse
 		o.sparse = 2*o.live < o.size
-		due, small := o.sparse && (wasSparse || thorough), !o.sparse && o.live < s.options.SegmentBytes/32
+		due := o.condemned || (o.sparse && (wasSparse || thorough))
+		small := !o.sparse && o.live < s.options.SegmentBytes/32
 		if job.live+o.live > s.options.SegmentBytes {
 			finish()
 		}

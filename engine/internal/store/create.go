@@ -4,13 +4,13 @@ import (
 	"errors"
 
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
-	"github.com/bobbin-queue/bobbin/wal/disk"
+	"github.com/bobbin-queue/bobbin/wal/crypt"
 )
 
 // CreateFromSnapshot makes a replica, in a directory that holds none, from the blocks
 // that next returns. The replica gets the members in bootstrap, and not those in the
 // snapshot. Amend, unless it is nil, may change the state before that is saved.
-func CreateFromSnapshot(files disk.FS, dir string, bootstrap Bootstrap, next func() ([]byte, error), amend func(*state.State)) (*Received, error) {
+func CreateFromSnapshot(files crypt.Files, dir string, bootstrap Bootstrap, next func() ([]byte, error), amend func(*state.State)) (*Received, error) {
 	if err := Create(files, dir, bootstrap); err != nil {
 		return nil, err
 	}

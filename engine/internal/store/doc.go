@@ -14,6 +14,7 @@
 //	N.seg         the log: Raft's entries and votes
 //	N.checkpoint  the state after one entry, and where the log goes on from there
 //	N.pack        live payloads, copied out of files that were mostly dead
+//	scrubbed      when the last scrub began
 //	history/      belongs to package history
 //
 // The state in memory holds no payload. A payload is written once, within the entry that
@@ -62,6 +63,9 @@
 //
 // Because the previous checkpoint is kept as a fallback, a dead file goes at the second
 // checkpoint after its last message, and a sparse one may take three.
+//
+// Compaction leaves dead bytes where they cost little. A Scrub leaves none: it has its
+// checkpoints pack every older file that has any, and keeps those files from being reused.
 //
 // # Snapshots
 //

@@ -119,6 +119,6 @@ func (s *Store) Entry(index uint64) (consensus.Entry, error) {
 	if err != nil {
 		return consensus.Entry{}, err
 	}
-	_, entry, err := parseRecord(record)
+	_, entry, err := s.parseRecord(r.position(), record)
 	return entry, err
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
 	"github.com/bobbin-queue/bobbin/wal"
+	"github.com/bobbin-queue/bobbin/wal/crypt"
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
@@ -45,7 +46,7 @@ type Examination struct {
 // An inconsistent entry leaves the state half changed. So Run starts again from the
 // checkpoint, and treats that entry as lost in the next pass. Notes that an earlier pass
 // has made are not repeated.
-func (e *Examination) Run(files disk.FS, dir string) error {
+func (e *Examination) Run(files crypt.Files, dir string) error {
 	note, noted := e.Note, map[string]bool{}
 	defer func() { e.Note = note }()
 	e.Note = func(format string, args ...any) {
@@ -63,7 +64,7 @@ func (e *Examination) Run(files disk.FS, dir string) error {
 	}
 }
 
-func (e *Examination) pass(files disk.FS, dir string) error {
+func (e *Examination) pass(files crypt.Files, dir string) error {
 	s := &Store{dir: dir, options: Options{FS: files}}
 	e.recovery, e.repairing, e.endsInDamage = Recovery{store: s}, false, false
 	start, err := e.loadCheckpoint()
@@ -115,7 +116,7 @@ func (e *Examination) loadCheckpoint() (*checkpoint, error) {
 		} else {
 			found = nil
 		}
-		if errors.Is(err, disk.ErrUnknownFormat) {
+		if errors.Is(err, disk.ErrUnknownFormat) || errors.Is(err, crypt.ErrKey) {
 			return nil, err
 		} else if err != nil {
 			e.noteDamage(err)
@@ -130,7 +131,7 @@ func (e *Examination) loadCheckpoint() (*checkpoint, error) {
 
 func (e *Examination) replay(at wal.Position, record []byte) error {
 	r, s := &e.recovery, e.recovery.store
-	header, entry, err := parseRecord(record)
+	header, entry, err := s.parseRecord(at, record)
 	if err != nil {
 		return err
 	}
@@ -144,7 +145,7 @@ func (e *Examination) replay(at wal.Position, record []byte) error {
 		}
 		entry.Data, e.endsInDamage = slices.Clone(entry.Data), false
 		r.uncommitted = append(r.uncommitted[:entry.Index-s.progress.Applied.Index-1], entry)
-		s.noteAppended(entry, at, len(record))
+		s.noteAppended(header, entry, at, len(record))
 	}
 	return e.applyThrough(header.committed)
 }

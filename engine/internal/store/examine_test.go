@@ -13,9 +13,9 @@ import (
 func TestASalvageDropsNoMessageForWantOfOpenFiles(t *testing.T) {
 	s, _ := samplePoint(t)
 	require.NoError(t, s.Close())
-	files := s.options.FS.(*disktest.Disk)
+	files := s.options.FS.FS.(*disktest.Disk)
 	e := Examination{Repairer: state.Repairer{Note: t.Errorf}}
-	require.NoError(t, e.Run(files, fuzzDir))
+	require.NoError(t, e.Run(s.options.FS, fuzzDir))
 	defer e.Close()
 	stored := e.Gauges().Total
 	require.NotZero(t, stored)

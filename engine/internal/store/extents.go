@@ -17,9 +17,12 @@ import (
 // single one in a pack.
 type extent struct {
 	count int
-	at    wal.Position
-	pack  *snapshot.Pack
-	found bool
+	// at is where the entry's payloads start, and skip how far into them the extent does.
+	at        wal.Position
+	skip      int64
+	encrypted bool
+	pack      *snapshot.Pack
+	found     bool
 }
 
 // locate finds the first of refs, and as many after it as one read can fetch.
@@ -45,8 +48,8 @@ func (t *payloadTable) locate(refs []event.PayloadRef) extent {
 	}
 	count := countClose(refs, end)
 	b := s.entries[next-1]
-	offset := int64(b.offset) + int64(ref.Start-b.start) + event.PayloadOverhead*int64(ref.Seq-b.first)
-	return extent{count: count, at: wal.Position{Segment: s.segment, Offset: offset}, found: true}
+	skip := int64(ref.Start-b.start) + event.PayloadOverhead*int64(ref.Seq-b.first)
+	return extent{count: count, at: wal.Position{Segment: s.segment, Offset: int64(b.offset)}, skip: skip, encrypted: s.encrypted, found: true}
 }
 
 func bySeq(a, b event.PayloadRef) int { return cmp.Compare(a.Seq, b.Seq) }
@@ -131,12 +134,16 @@ func (s *Store) readExtent(where extent, refs []event.PayloadRef, stored []byte,
 		n := copy(stored, payload) // The pack's cache keeps the original.
 		got(stored[:n:n], err)
 	default:
-		readErr := s.readClose(stored, refs, where.at)
+		readErr := s.readClose(stored, refs, where)
+		if where.encrypted && len(refs) > 1 && disk.IsDamage(readErr) {
+			s.readSingly(where, refs, stored, got)
+			return
+		}
 		for _, ref := range refs {
 			size, err := storedSize(ref), readErr
 			payload, intact := event.OpenPayload(ref.Seq, stored[:size])
 			if err == nil && !intact {
-				offset := where.at.Offset + int64(distance(refs[0], ref))
+				offset := where.at.Offset + where.skip + int64(distance(refs[0], ref))
 				err = &disk.DamageError{Path: s.log.Path(where.at.Segment), Offset: offset, Reason: "a payload fails its checksum"}
 			}
 			got(payload, err)
@@ -145,16 +152,33 @@ func (s *Store) readExtent(where extent, refs []event.PayloadRef, stored []byte,
 	}
 }
 
+// readSingly keeps one damaged box from costing the payloads in the others.
+func (s *Store) readSingly(where extent, refs []event.PayloadRef, stored []byte, got func([]byte, error)) {
+	for i, ref := range refs {
+		single := where
+		single.skip += int64(distance(refs[0], ref))
+		s.readExtent(single, refs[i:i+1], stored[:storedSize(ref)], got)
+		stored = stored[storedSize(ref):]
+	}
+}
+
 // readClose fills stored with the payloads of an extent in a segment, back to back.
-func (s *Store) readClose(stored []byte, refs []event.PayloadRef, at wal.Position) error {
+func (s *Store) readClose(stored []byte, refs []event.PayloadRef, where extent) error {
 	if spanOf(refs) == len(stored) {
-		return s.log.ReadAt(stored, at)
+		return s.readLog(stored, where)
 	}
 	span := spans.Get().(*[maxSpanBytes]byte)
 	defer spans.Put(span)
-	err := s.log.ReadAt(span[:spanOf(refs)], at)
+	err := s.readLog(span[:spanOf(refs)], where)
 	for _, ref := range refs {
 		stored = stored[copy(stored[:storedSize(ref)], span[distance(refs[0], ref):]):]
 	}
 	return err
+}
+
+func (s *Store) readLog(p []byte, where extent) error {
+	if where.encrypted {
+		return s.readEncrypted(p, where.at, where.skip)
+	}
+	return s.log.ReadAt(p, wal.Position{Segment: where.at.Segment, Offset: where.at.Offset + where.skip})
 }

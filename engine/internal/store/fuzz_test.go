@@ -15,6 +15,8 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
 	"github.com/bobbin-queue/bobbin/engine/internal/wire"
 	"github.com/bobbin-queue/bobbin/snapshot"
+	"github.com/bobbin-queue/bobbin/wal"
+	"github.com/bobbin-queue/bobbin/wal/crypt"
 	"github.com/bobbin-queue/bobbin/wal/disk/disktest"
 )
 
@@ -28,8 +30,8 @@ const (
 
 func newFuzzStore(t testing.TB) (*Store, *state.State) {
 	files := disktest.New()
-	require.NoError(t, Create(files, fuzzDir, Bootstrap{ID: 1, Membership: consensus.Membership{Members: []consensus.Member{{ID: 1}}}}))
-	found, err := Recover(fuzzDir, Options{FS: files, SegmentBytes: 64 << 10})
+	require.NoError(t, Create(crypt.Files{FS: files}, fuzzDir, Bootstrap{ID: 1, Membership: consensus.Membership{Members: []consensus.Member{{ID: 1}}}}))
+	found, err := Recover(fuzzDir, Options{FS: crypt.Files{FS: files}, SegmentBytes: 64 << 10})
 	require.NoError(t, err)
 	s, err := found.Resume()
 	require.NoError(t, err)
@@ -139,14 +141,14 @@ func FuzzLogRecordHeader(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, record []byte) {
 		fuzztest.Bound(t, len(record), 0)
-		header, entry, err := parseRecord(record)
+		header, entry, err := new(Store).parseRecord(wal.Position{}, record)
 		if err != nil {
 			return
 		}
 		_, _ = EventsOf(entry)
 		c := wire.Encoder(nil)
 		header.code(&c)
-		again, entryAgain, err := parseRecord(slices.Concat(c.Bytes(), entry.Data))
+		again, entryAgain, err := new(Store).parseRecord(wal.Position{}, slices.Concat(c.Bytes(), entry.Data))
 		require.NoError(t, err)
 		require.True(t, again == header && bytes.Equal(entry.Data, entryAgain.Data))
 	})

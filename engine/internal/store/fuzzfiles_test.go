@@ -13,6 +13,7 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/fuzztest"
 	"github.com/bobbin-queue/bobbin/snapshot"
 	"github.com/bobbin-queue/bobbin/wal"
+	"github.com/bobbin-queue/bobbin/wal/crypt"
 	"github.com/bobbin-queue/bobbin/wal/disk"
 	"github.com/bobbin-queue/bobbin/wal/disk/disktest"
 )
@@ -87,14 +88,14 @@ func diskWith(t testing.TB, content []byte) *disktest.Disk {
 
 func FuzzPack(f *testing.F) {
 	files := diskWith(f, nil)
-	require.NoError(f, snapshot.WritePack(context.Background(), files, fuzzDir+"/file", func(put func(uint64, []byte) error) error {
+	require.NoError(f, snapshot.WritePack(context.Background(), crypt.Files{FS: files}, fuzzDir+"/file", func(put func(uint64, []byte) error) error {
 		require.NoError(f, put(1, []byte("one")))
 		return put(3, []byte("three"))
 	}))
 	f.Add(files.Bytes(fuzzDir+"/file"), uint64(3))
 	f.Fuzz(func(t *testing.T, file []byte, key uint64) {
 		fuzztest.Bound(t, len(file), 2*snapshot.MaxBlockBytes) // The index, and one block.
-		if pack, err := snapshot.OpenPack(diskWith(t, resum(file)), fuzzDir+"/file"); err == nil {
+		if pack, err := snapshot.OpenPack(crypt.Files{FS: diskWith(t, resum(file))}, fuzzDir+"/file"); err == nil {
 			_, _ = pack.Get(key)
 		}
 	})
@@ -103,7 +104,7 @@ func FuzzPack(f *testing.F) {
 // FuzzBlocks reads the same bytes as a checkpoint file and as a stream.
 func FuzzBlocks(f *testing.F) {
 	files := diskWith(f, nil)
-	require.NoError(f, snapshot.WriteCheckpoint(context.Background(), files, fuzzDir+"/file", func(put func([]byte) error) error {
+	require.NoError(f, snapshot.WriteCheckpoint(context.Background(), crypt.Files{FS: files}, fuzzDir+"/file", func(put func([]byte) error) error {
 		require.NoError(f, put([]byte(fuzzRecords[0])))
 		return put([]byte(fuzzRecords[1]))
 	}))
@@ -112,7 +113,7 @@ func FuzzBlocks(f *testing.F) {
 		fuzztest.Bound(t, len(file), 3*snapshot.MaxBlockBytes)
 		file = resum(file)
 		stream, refusal := snapshot.NewStreamReader(bytes.NewReader(file), "stream", disk.Format{Magic: "BOBBINCP", Version: 1})
-		_ = snapshot.ReadCheckpoint(diskWith(t, file), fuzzDir+"/file", func(block []byte) error {
+		_ = snapshot.ReadCheckpoint(crypt.Files{FS: diskWith(t, file)}, fuzzDir+"/file", func(block []byte) error {
 			require.NoError(t, refusal)
 			streamed, err := stream.Next()
 			require.NoError(t, err)

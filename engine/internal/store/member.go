@@ -9,6 +9,7 @@ import (
 
 	"github.com/bobbin-queue/bobbin/engine/internal/consensus"
 	"github.com/bobbin-queue/bobbin/wal"
+	"github.com/bobbin-queue/bobbin/wal/crypt"
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
@@ -28,19 +29,26 @@ var memberFormat = disk.Format{Magic: "BOBBINMB", Version: 1}
 type Bootstrap struct {
 	ID      uint64 `json:"id"`
 	Witness bool   `json:"witness,omitzero"`
+	// Encrypted is set if the directory has never held clear data. Create sets it.
+	Encrypted bool `json:"encrypted,omitzero"`
 	// Membership has no members if the replica joined a group that was running.
 	Membership consensus.Membership `json:"roster"`
 }
 
 // Create makes an empty replica in a directory that holds none.
-func Create(files disk.FS, dir string, bootstrap Bootstrap) error {
+func Create(files crypt.Files, dir string, bootstrap Bootstrap) error {
 	if err := files.MakeDir(dir); err != nil {
 		return err
 	}
+	aside, err := listNames(files, dir, isAside)
+	if err != nil {
+		return err
+	}
+	bootstrap.Encrypted = files.Keys != nil && len(aside) == 0
 	if err := memberFormat.Save(files, filepath.Join(dir, memberName), bootstrap); err != nil {
 		return err
 	}
-	return wal.Create(dir, wal.Options{FS: files})
+	return wal.Create(dir, wal.Options{FS: files.FS})
 }
 
 func loadBootstrap(files disk.FS, dir string) (bootstrap Bootstrap, err error) {

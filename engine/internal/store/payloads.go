@@ -31,8 +31,9 @@ type payloadTable struct {
 type payloadFile struct {
 	first event.Seq
 
-	segment uint64
-	entries []entryPayloads
+	segment   uint64
+	encrypted bool
+	entries   []entryPayloads
 
 	packNumber uint64
 	packed     int64 // the bytes put in, before compression
@@ -53,11 +54,11 @@ type entryPayloads struct {
 	offset uint32
 }
 
-func (t *payloadTable) add(segment uint64, b entryPayloads) {
+func (t *payloadTable) add(segment uint64, encrypted bool, b entryPayloads) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if len(t.payloadFiles) == 0 || t.payloadFiles[len(t.payloadFiles)-1].segment != segment {
-		t.payloadFiles = append(t.payloadFiles, &payloadFile{first: b.first, segment: segment})
+		t.payloadFiles = append(t.payloadFiles, &payloadFile{first: b.first, segment: segment, encrypted: encrypted})
 	}
 	last := t.payloadFiles[len(t.payloadFiles)-1]
 	last.entries = append(last.entries, b)

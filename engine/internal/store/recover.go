@@ -14,6 +14,7 @@ import (
 // Recovery is what Recover found. Resume fills in TornWrite and LostTail.
 type Recovery struct {
 	Bootstrap Bootstrap
+	LastScrub LastScrub
 	// State has the entries that are known to be committed.
 	State *state.State
 	// Checkpointed is the last entry of the checkpoint that was loaded, and DecodeContext
@@ -41,6 +42,10 @@ func Recover(dir string, options Options) (r *Recovery, err error) {
 	s := &Store{dir: dir, options: options}
 	r = &Recovery{store: s}
 	r.Bootstrap, err = loadBootstrap(options.FS, dir)
+	if err != nil {
+		return nil, err
+	}
+	r.LastScrub, err = loadLastScrub(options.FS, dir)
 	if err != nil {
 		return nil, err
 	}
@@ -120,7 +125,7 @@ var IsDamage = disk.IsDamage
 // committed.
 func (r *Recovery) replay(at wal.Position, record []byte) error {
 	s := r.store
-	header, entry, err := parseRecord(record)
+	header, entry, err := s.parseRecord(at, record)
 	applied := s.progress.Applied.Index
 	switch last := applied + uint64(len(r.uncommitted)); {
 	case err != nil:
@@ -134,7 +139,7 @@ func (r *Recovery) replay(at wal.Position, record []byte) error {
 			entry.Data = slices.Clone(entry.Data) // It has to outlive the record's buffer.
 		}
 		r.uncommitted = append(r.uncommitted[:entry.Index-applied-1], entry)
-		s.noteAppended(entry, at, len(record))
+		s.noteAppended(header, entry, at, len(record))
 	}
 	committed := 0
 	for ; committed < len(r.uncommitted) && r.uncommitted[committed].Index <= header.committed; committed++ {

@@ -7,7 +7,7 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
 	"github.com/bobbin-queue/bobbin/engine/internal/wire"
 	"github.com/bobbin-queue/bobbin/wal"
-	"github.com/bobbin-queue/bobbin/wal/disk"
+	"github.com/bobbin-queue/bobbin/wal/crypt"
 )
 
 // MaxSegmentBytes is the largest value for Options.SegmentBytes.
@@ -15,7 +15,7 @@ const MaxSegmentBytes = 32 << 20
 
 // Options configure a Store.
 type Options struct {
-	FS disk.FS
+	FS crypt.Files
 	// SegmentBytes scales everything: segments, packs and the log between checkpoints.
 	SegmentBytes int64
 	// RetryWrite is asked after a write that failed and may yet succeed, such
@@ -23,7 +23,7 @@ type Options struct {
 	RetryWrite func(error) bool
 }
 
-func (o Options) forLog() wal.Options { return wal.Options{FS: o.FS, SegmentBytes: o.SegmentBytes} }
+func (o Options) forLog() wal.Options { return wal.Options{FS: o.FS.FS, SegmentBytes: o.SegmentBytes} }
 
 // Store is an open spool directory. It implements consensus.Log.
 type Store struct {
@@ -40,6 +40,8 @@ type Store struct {
 	header   []byte
 	// lastEventsIn is the segment that holds the last entry with events.
 	lastEventsIn uint64
+	// encryptedFrom is the first segment that is known to have encrypted entries, or 0.
+	encryptedFrom uint64
 
 	// These belong to the goroutine that writes a checkpoint.
 	current  *checkpoint
@@ -51,9 +53,9 @@ type Store struct {
 //	entry: | kind | flags | index | term | committed less index | data |
 //	vote:  | kind | flags | term | candidate | committed |
 //
-// Committed is the commit index when the record was written. The one flag marks an entry
-// that changes the group's members. The data of any other is an event.Entry, which ends
-// with its payloads.
+// Committed is the commit index when the record was written. The first flag marks an
+// entry that changes the group's members. The data of any other is an event.Entry, which
+// ends with its payloads. The second marks data that is encrypted; see encrypted.go.
 type recordKind uint8
 
 // The numbers are stored.
@@ -65,6 +67,7 @@ const (
 type recordHeader struct {
 	kind              recordKind
 	changesMembership bool
+	encrypted         bool
 	id                consensus.EntryID
 	vote              consensus.Vote
 	committed         uint64
@@ -72,7 +75,7 @@ type recordHeader struct {
 
 func (h *recordHeader) code(c *wire.Codec) {
 	wire.Uint(c, &h.kind)
-	c.Flags(&h.changesMembership)
+	c.Flags(&h.changesMembership, &h.encrypted)
 	switch h.kind {
 	case entryRecord:
 		codeEntryID(c, &h.id)
@@ -84,12 +87,17 @@ func (h *recordHeader) code(c *wire.Codec) {
 	wire.Delta(c, &h.committed, h.id.Index)
 }
 
-// parseRecord decodes a record. The entry's data points into it. For a vote, the entry is
-// empty.
-func parseRecord(record []byte) (header recordHeader, entry consensus.Entry, err error) {
+// parseRecord decodes a record. The entry's data may point into it. For a vote, the entry
+// is empty.
+func (s *Store) parseRecord(at wal.Position, record []byte) (header recordHeader, entry consensus.Entry, err error) {
 	c := wire.Decoder(record)
 	header.code(&c)
-	return header, consensus.Entry{EntryID: header.id, ChangesMembership: header.changesMembership, Data: c.Bytes()}, c.Err()
+	entry = consensus.Entry{EntryID: header.id, ChangesMembership: header.changesMembership, Data: c.Bytes()}
+	if c.Err() != nil || !header.encrypted {
+		return header, entry, c.Err()
+	}
+	entry.Data, err = s.options.FS.Keys.Decrypt(entry.Data)
+	return header, entry, crypt.Locate(err, s.dir, at.Offset)
 }
 
 func codeEntryID(c *wire.Codec, id *consensus.EntryID) {
@@ -105,9 +113,16 @@ func codeVote(c *wire.Codec, vote *consensus.Vote) {
 // Append implements consensus.Log. The entries that it replaces stay in the
 // file, and a replay passes over them.
 func (s *Store) Append(entry consensus.Entry, committed uint64) error {
-	at, err := s.append(recordHeader{kind: entryRecord, changesMembership: entry.ChangesMembership, id: entry.EntryID, committed: committed}, entry.Data)
+	header, data := recordHeader{kind: entryRecord, changesMembership: entry.ChangesMembership, id: entry.EntryID, committed: committed}, entry.Data
+	if keys := s.options.FS.Keys; keys != nil {
+		buffer := encryptionBuffers.Get().(*[]byte)
+		defer encryptionBuffers.Put(buffer)
+		*buffer = encryptEntry(keys, (*buffer)[:0], entry)
+		header.encrypted, data = true, *buffer
+	}
+	at, err := s.append(header, data)
 	if err == nil {
-		s.noteAppended(entry, at, len(s.header)+len(entry.Data))
+		s.noteAppended(header, entry, at, len(s.header)+len(data))
 	}
 	return err
 }
@@ -133,7 +148,10 @@ func (s *Store) append(header recordHeader, data []byte) (wal.Position, error) {
 	}
 }
 
-func (s *Store) noteAppended(entry consensus.Entry, at wal.Position, recordBytes int) {
+func (s *Store) noteAppended(header recordHeader, entry consensus.Entry, at wal.Position, recordBytes int) {
+	if header.encrypted && s.encryptedFrom == 0 {
+		s.encryptedFrom = at.Segment
+	}
 	s.entries.add(entry.EntryID, location{segment: at.Segment, offset: uint32(at.Offset), size: uint32(recordBytes)})
 	if len(entry.Data) > 0 && !entry.ChangesMembership {
 		s.lastEventsIn = at.Segment
@@ -152,7 +170,11 @@ func (s *Store) Commit(entry consensus.Entry) (events event.Entry, err error) {
 	events, err = EventsOf(entry)
 	if len(events.Payloads) > 0 {
 		r, _ := s.entries.find(entry.Index)
-		s.payloads.add(r.segment, entryPayloads{first: events.First, start: events.Start, offset: r.offset + r.size - uint32(len(events.Payloads))})
+		encrypted, stored := s.isEncrypted(r.segment), len(events.Payloads)
+		if encrypted {
+			stored = crypt.EncryptedSize(stored)
+		}
+		s.payloads.add(r.segment, encrypted, entryPayloads{first: events.First, start: events.Start, offset: r.offset + r.size - uint32(stored)})
 	}
 	return events, err
 }

@@ -251,6 +251,7 @@ var accountRoutes = map[string]methods{
 		get:   onAccountSpool((*call).describeReplicas),
 		patch: onAccountSpool((*call).updateReplicas).audited("spool.replicas").withBody(),
 	},
+	"/*/spools/*/scrub":   {post: onAccountSpool((*call).scrub).audited("spool.scrub").forcible()},
 	"/*/spools/*/primary": {post: forOperator(onAccountSpool((*call).movePrimary)).audited("spool.primary").withBody()},
 	"/*/spools/*/rescue":  {post: forOperator(onAccountSpool((*call).rescue)).audited("spool.rescue").withBody().forcible()},
 	"/*/keys": {
@@ -266,6 +267,7 @@ const nodePrefix = clusterPrefix + "/nodes/"
 var serverRoutes = map[string]methods{
 	WhoAmIPath:             {get: {serve: (*call).whoAmI, needs: access.Describe, inNoSpool: true}},
 	auditPath:              {get: forAdmin((*call).listActs).paged().taking("account", "key", "action", "spool", "target", "outcome", "since", "until")},
+	encryptionPath:         {get: forOperator(forAdmin((*call).describeEncryption))},
 	clockPath:              {get: forOperator(forAdmin((*call).describeClocks))},
 	clockPath + "/confirm": {post: forOperator(forAdmin((*call).confirmClock)).audited("clock.confirm").withBody()},
 	followerPath:           {get: forOperator(forAdmin((*call).describeFollower))},

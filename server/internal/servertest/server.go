@@ -36,6 +36,8 @@ type Options struct {
 	Dir string
 	// Memory sizes the buffers (default: no limit).
 	Memory *memory.Limit
+	// MasterKey has the data encrypted.
+	MasterKey string
 	// MemoryDisks has the nodes of a cluster use their Disk in place of real directories.
 	MemoryDisks bool
 }
@@ -94,7 +96,7 @@ func (s *Server) start() {
 
 func (s *Server) boot() {
 	s.t.Helper()
-	options := engine.Options{Clock: s.Clock, Plan: s.options.Plan, Memory: s.options.Memory, Logger: s.options.Server.Logger}
+	options := engine.Options{Clock: s.Clock, Plan: s.options.Plan, Memory: s.options.Memory, Logger: s.options.Server.Logger, MasterKey: s.options.MasterKey}
 	if s.options.Dir == "" {
 		options.FS = s.Disk
 	}

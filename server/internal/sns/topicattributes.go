@@ -38,6 +38,20 @@ func keep(properties *engine.Properties, attribute, value string) {
 
 var feedbackAttribute = regexp.MustCompile(`^(HTTP|SQS|Lambda|Firehose|Application)(SuccessFeedbackRoleArn|FailureFeedbackRoleArn|SuccessFeedbackSampleRate)$`)
 
+// kmsAttribute asks for encryption, which a server with a master key gives every topic.
+const kmsAttribute = "KmsMasterKeyId"
+
+// checkEncryption asks the other nodes, so it must not run within a change to a topic.
+func (c *call) checkEncryption(given map[string]string) error {
+	if given[kmsAttribute] == "" {
+		return nil
+	}
+	if err := c.node.Cluster().CheckEncrypts(uninterrupted); err != nil {
+		return invalid("the attribute %q: %v", kmsAttribute, err)
+	}
+	return nil
+}
+
 // setTopicAttribute names the attribute in its refusal.
 func (c *call) setTopicAttribute(config *engine.TopicConfig, name, value string) error {
 	kept, err := c.checkTopicAttribute(config, name, value)
@@ -61,7 +75,7 @@ func (c *call) checkTopicAttribute(config *engine.TopicConfig, name, value strin
 		return checkFeedback(name, value)
 	}
 	switch name {
-	case "DisplayName", "Policy":
+	case "DisplayName", "Policy", kmsAttribute:
 		return value, nil
 	case "DeliveryPolicy":
 		return value, checkTopicDelivery(value)
@@ -72,11 +86,6 @@ func (c *call) checkTopicAttribute(config *engine.TopicConfig, name, value strin
 		return value, oneOf(value, "1", "2")
 	case "TracingConfig":
 		return value, oneOf(value, "PassThrough", "Active")
-	case "KmsMasterKeyId":
-		if value != "" {
-			return "", errors.New("this server does not encrypt messages; keep its data directory and backups on an encrypted volume, and leave this attribute out")
-		}
-		return value, nil
 	case "ContentBasedDeduplication", "FifoThroughputScope", "ArchivePolicy":
 		return setFIFOAttribute(config, name, value)
 	case fifoAttribute:
@@ -205,6 +214,9 @@ func (c *call) getTopicAttributes(in *onTopic) (attributesOutput, error) {
 		"TopicArn": c.arn(name), "Owner": c.owner.Info().Number, "EffectiveDeliveryPolicy": effectiveForTopic(topic.Properties),
 		"SubscriptionsConfirmed": strconv.Itoa(byState[confirmed]), "SubscriptionsPending": strconv.Itoa(byState[pending]), "SubscriptionsDeleted": "0",
 	})
+	if !c.node.Cluster().Encrypts() {
+		delete(shown, kmsAttribute)
+	}
 	if topic.Archive != 0 {
 		shown["BeginningArchiveTime"] = engine.Timestamp(topic.ArchivedSince)
 	}
@@ -220,6 +232,9 @@ type setTopicAttributesInput struct {
 
 func (c *call) setTopicAttributes(in *setTopicAttributesInput) error {
 	c.act.Detail = in.AttributeName
+	if err := c.checkEncryption(map[string]string{in.AttributeName: in.AttributeValue}); err != nil {
+		return err
+	}
 	return c.configure(in.TopicARN, access.SetTopicAttributes, func(_ string, config *engine.TopicConfig) error {
 		return c.setTopicAttribute(config, in.AttributeName, in.AttributeValue)
 	})

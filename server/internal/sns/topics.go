@@ -36,6 +36,9 @@ func (c *call) createTopic(in *createTopicInput) (onTopic, error) {
 	if _, err := c.open(out.TopicARN, access.GetTopicAttributes); err != nil {
 		return out, err
 	}
+	if err := c.checkEncryption(in.Attributes); err != nil {
+		return out, err
+	}
 	existing, err := c.spool.Topic(uninterrupted, in.Name)
 	if fault.KindOf(err) == fault.TopicNotFound {
 		err = c.createNew(in, fifo)

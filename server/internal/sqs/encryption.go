@@ -1,43 +1,75 @@
 package sqs
 
-import "github.com/bobbin-queue/bobbin/engine"
+import (
+	"strings"
 
-// The server stores payloads as they were sent. So an attribute that asks for
-// encryption is refused, and every queue reads as unencrypted, whatever an
-// earlier release stored for it.
+	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/server/internal/aws"
+)
 
-var errNoEncryption = invalidAttributeValue.With("this server does not encrypt messages; " +
-	"keep its data directory and backups on an encrypted volume, and leave this attribute out")
+// A server with a master key encrypts every queue, whatever these attributes say. One with
+// none refuses an attribute that asks for encryption, and shows every queue as unencrypted,
+// whatever is stored for it.
+var (
+	managedEncryption = kept{"sqs.SqsManagedSseEnabled", "true"}
+	kmsKey            = kept{"sqs.KmsMasterKeyId", ""}
+	kmsReusePeriod    = kept{"sqs.KmsDataKeyReusePeriodSeconds", "300"}
+)
 
-func managedEncryption(*call, *engine.QueueInfo) string { return "false" }
+// checkEncryption asks the other nodes, so it must not run within a change to a queue.
+func (c *call) checkEncryption(given map[string]aws.Text) error {
+	for name, asks := range map[string]bool{
+		"KmsMasterKeyId":       given["KmsMasterKeyId"] != "",
+		"SqsManagedSseEnabled": strings.EqualFold(string(given["SqsManagedSseEnabled"]), "true"),
+	} {
+		if !asks {
+			continue
+		}
+		if err := c.node.Cluster().CheckEncrypts(uninterrupted); err != nil {
+			return invalidAttributeValue.With("the attribute %s: %v", name, err)
+		}
+	}
+	return nil
+}
 
-// absent is the value of the attributes that a queue has only with a KMS key.
-func absent(*call, *engine.QueueInfo) string { return "" }
+func (c *call) managedEncryption(q *engine.QueueInfo) string {
+	if !c.node.Cluster().Encrypts() || c.kmsKey(q) != "" {
+		return "false"
+	}
+	return managedEncryption.in(q.Properties)
+}
 
+func (c *call) kmsKey(q *engine.QueueInfo) string {
+	if !c.node.Cluster().Encrypts() {
+		return ""
+	}
+	return kmsKey.in(q.Properties)
+}
+
+func (c *call) kmsReusePeriod(q *engine.QueueInfo) string {
+	if c.kmsKey(q) == "" {
+		return ""
+	}
+	return kmsReusePeriod.in(q.Properties)
+}
+
+// setManagedEncryption takes the place of a KMS key, as a queue has one or the other.
 func (ch *change) setManagedEncryption() error {
 	if ch.value == "" {
 		return nil
 	}
 	enabled, err := boolean(ch.value)
-	if err != nil {
-		return err
-	}
+	managedEncryption.store(ch.config, enabled)
 	if enabled == "true" {
-		return errNoEncryption
+		kmsKey.store(ch.config, "")
 	}
-	return nil
-}
-
-func (ch *change) setKMSKey() error {
-	if ch.value != "" {
-		return errNoEncryption
-	}
-	return nil
-}
-
-// setKMSReusePeriod only checks the value. It means nothing without a key, yet
-// tools send it with every queue.
-func (ch *change) setKMSReusePeriod() error {
-	_, err := parseNumber(ch.value, 60, 86_400)
 	return err
+}
+
+func checkKMSKey(id string) (string, error) {
+	const maxBytes = 2048
+	if len(id) > maxBytes {
+		return "", invalidAttributeValue.With("it is at most %d bytes", maxBytes)
+	}
+	return id, nil
 }

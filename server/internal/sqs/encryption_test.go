@@ -1,12 +1,14 @@
 package sqs_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/server/internal/servertest"
 )
 
 func (q queue) readsAsUnencrypted() {
@@ -66,4 +68,25 @@ func TestAQueueStoredAsEncryptedReadsAsUnencrypted(t *testing.T) {
 	r.tryCreate(badValue, "q", attrs{"SqsManagedSseEnabled": "true"})
 	r.tryCreate(badValue, "q", attrs{"KmsMasterKeyId": "key"})
 	q.set(accepted, attrs{"DelaySeconds": "1"})
+}
+
+func TestAServerWithAMasterKeyAcceptsEncryption(t *testing.T) {
+	r := newRigWith(t, servertest.Options{MasterKey: strings.Repeat("ab", 32)})
+	q := r.create("q", nil)
+	for _, step := range []struct {
+		given attrs
+		// want is SqsManagedSseEnabled, KmsMasterKeyId and KmsDataKeyReusePeriodSeconds.
+		want [3]string
+	}{
+		{attrs{"DelaySeconds": "1"}, [3]string{"true"}},
+		{attrs{"KmsMasterKeyId": "alias/aws/sqs"}, [3]string{"false", "alias/aws/sqs", "300"}},
+		{attrs{"KmsDataKeyReusePeriodSeconds": "60"}, [3]string{"false", "alias/aws/sqs", "60"}},
+		{attrs{"SqsManagedSseEnabled": "true"}, [3]string{"true"}},
+		{attrs{"SqsManagedSseEnabled": "false"}, [3]string{"false"}},
+	} {
+		q.set(accepted, step.given)
+		r.tryCreate(accepted, "q", step.given)
+		got := q.attributes()
+		require.Equal(t, step.want, [3]string{got["SqsManagedSseEnabled"], got["KmsMasterKeyId"], got["KmsDataKeyReusePeriodSeconds"]}, step.given)
+	}
 }

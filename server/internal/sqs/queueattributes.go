@@ -57,13 +57,10 @@ func (k kept) number(properties engine.Properties) int {
 }
 
 func (k kept) store(config *engine.Config, value string) {
-	config.Properties = config.Properties.Edit(func(values map[string]string) {
-		if value == "" || value == k.otherwise {
-			delete(values, k.key)
-		} else {
-			values[k.key] = value
-		}
-	})
+	if value == k.otherwise {
+		value = ""
+	}
+	config.Properties = config.Properties.With(k.key, value)
 }
 
 func (k kept) get(_ *call, q *engine.QueueInfo) string { return k.in(q.Properties) }
@@ -117,9 +114,9 @@ var queueAttributes = []queueAttribute{
 	{name: "RedrivePolicy", get: (*call).redrivePolicy, set: (*change).setRedrivePolicy},
 	{name: "RedriveAllowPolicy", get: redriveAllowPolicy.get, set: redriveAllowPolicy.setter(checkAllowPolicy)},
 
-	{name: "SqsManagedSseEnabled", get: managedEncryption, set: (*change).setManagedEncryption},
-	{name: "KmsDataKeyReusePeriodSeconds", get: absent, set: (*change).setKMSReusePeriod},
-	{name: "KmsMasterKeyId", get: absent, set: (*change).setKMSKey},
+	{name: "SqsManagedSseEnabled", get: (*call).managedEncryption, set: (*change).setManagedEncryption},
+	{name: "KmsDataKeyReusePeriodSeconds", get: (*call).kmsReusePeriod, set: kmsReusePeriod.setter(numberIn(60, 86_400))},
+	{name: "KmsMasterKeyId", get: (*call).kmsKey, set: kmsKey.setter(checkKMSKey)},
 
 	{name: "FifoQueue", fifoOnly: true, get: func(_ *call, q *engine.QueueInfo) string { return strconv.FormatBool(q.Settings.FIFO) }, set: func(ch *change) error {
 		if !strings.EqualFold(ch.value, "true") {
@@ -248,6 +245,9 @@ type setQueueAttributesInput struct {
 func (c *call) setQueueAttributes(in *setQueueAttributesInput) error {
 	if len(in.Attributes) == 0 {
 		return required("Attributes")
+	}
+	if err := c.checkEncryption(in.Attributes); err != nil {
+		return err
 	}
 	return c.configure(in.onQueue, func(name string, config *engine.Config) error { return c.setAttributes(name, config, in.Attributes) })
 }

@@ -37,6 +37,9 @@ func (c *call) createQueue(in *createQueueInput) (onQueueOutput, error) {
 	if err := checkSettable(in.Attributes, fifo); err != nil {
 		return onQueueOutput{}, err
 	}
+	if err := c.checkEncryption(in.Attributes); err != nil {
+		return onQueueOutput{}, err
+	}
 	if err := aws.SetTags(&config.Properties, in.Tags); err != nil {
 		return onQueueOutput{}, err
 	}

@@ -10,9 +10,9 @@ import (
 	"github.com/bobbin-queue/bobbin/engine"
 )
 
-// Commands returns `account`, `spool`, `key`, `audit`, `cluster` and `clock`.
+// Commands returns `account`, `spool`, `key`, `audit`, `cluster`, `clock` and `encryption`.
 func Commands() []*cobra.Command {
-	return []*cobra.Command{accountCommand(), spoolCommand(), keyCommand(), auditCommand(), clusterCommand(), clockCommand()}
+	return []*cobra.Command{accountCommand(), spoolCommand(), keyCommand(), auditCommand(), clusterCommand(), clockCommand(), encryptionCommand()}
 }
 
 type session struct {

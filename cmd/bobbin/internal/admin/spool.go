@@ -26,5 +26,5 @@ func spoolCommand() *cobra.Command {
 		s.forGood("drops every queue and message of spool %s", "deleted", func(ctx context.Context, name string) error {
 			return s.Admin().DeleteSpool(ctx, s.account, name)
 		}))
-	return group("spool", "Manage an account's spools", append(s.replicaCommands(), list, create, s.Destructive(remove))...)
+	return group("spool", "Manage an account's spools", append(s.replicaCommands(), list, create, s.Destructive(remove), s.scrubCommand())...)
 }

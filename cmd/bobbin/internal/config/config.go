@@ -38,12 +38,13 @@ type Config struct {
 	// Warnings are of what is allowed, but probably not meant.
 	Warnings []Warning
 
-	file                    *document
-	requestRate             *int
-	sqsAccount, marconiConf string
-	node                    string
-	peers                   []string
-	spools, zaqarLimits     []string
+	file                            *document
+	requestRate                     *int
+	sqsAccount, marconiConf         string
+	masterKeyFile, oldMasterKeyFile string
+	node                            string
+	peers                           []string
+	spools, zaqarLimits             []string
 	// inForce has the winning source of each setting, by the setting's key.
 	inForce map[string]given
 
@@ -71,8 +72,8 @@ func Load(flags *pflag.FlagSet) (*Config, error) {
 	return c, nil
 }
 
-// loadSettings reads the server's settings and the plans. That needs no secret,
-// so commands that work on a stopped server's data stop there.
+// loadSettings reads the server's settings, its master keys and the plans, which is
+// all that commands need that work on a stopped server's data.
 func loadSettings(flags *pflag.FlagSet) (*Config, error) {
 	path := os.Getenv(fileVariable)
 	if flag := flags.Lookup(fileFlag); flag.Changed {
@@ -84,6 +85,9 @@ func loadSettings(flags *pflag.FlagSet) (*Config, error) {
 	}
 	c := &Config{file: file, inForce: map[string]given{}}
 	if err := c.readSettings(flags); err != nil {
+		return nil, err
+	}
+	if err := c.readMasterKeys(); err != nil {
 		return nil, err
 	}
 	return c, c.readPlans()
@@ -137,7 +141,7 @@ func (c *Config) ReadCertificate() (*tls.Certificate, error) {
 // warnOfStrayVariables does not refuse them, as Kubernetes sets some of its own
 // for a service named bobbin.
 func (c *Config) warnOfStrayVariables() {
-	known := append(Variables(), secretVariable, oldSecretVariable, "BOBBIN_URL", "BOBBIN_KEY", "BOBBIN_CA_FILE")
+	known := append(Variables(), secretVariable, oldSecretVariable, masterKeyVariable, oldMasterKeyVariable, "BOBBIN_URL", "BOBBIN_KEY", "BOBBIN_CA_FILE")
 	for _, k := range c.keys {
 		known = append(known, k.SecretEnv, k.OldSecretEnv)
 	}

@@ -1,6 +1,8 @@
 package config
 
 import (
+	"slices"
+
 	"github.com/spf13/pflag"
 
 	"github.com/bobbin-queue/bobbin/engine"
@@ -8,15 +10,15 @@ import (
 
 // AddOfflineFlags is AddFlags for a command that works on the data of a stopped
 // server. It takes every setting, so that the server's own command line will do,
-// and shows the two that matter.
+// and shows the few that matter.
 func AddOfflineFlags(flags *pflag.FlagSet) {
 	AddFlags(flags)
 	for _, s := range new(Config).settings() {
-		flags.Lookup(s.name).Hidden = s.name != "data"
+		flags.Lookup(s.name).Hidden = !slices.Contains([]string{"data", "master-key-file"}, s.name)
 	}
 }
 
-// LoadOffline returns the data directory, and the plans that opening it needs.
+// LoadOffline returns the data directory, and the plans and keys that opening it needs.
 func LoadOffline(flags *pflag.FlagSet) (dir string, options engine.Options, err error) {
 	c, err := loadSettings(flags)
 	if err != nil {

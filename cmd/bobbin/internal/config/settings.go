@@ -25,6 +25,8 @@ func (c *Config) settings() []setting {
 		{name: "peer-listen", usage: "`host:port` to listen for peers on (default: this node's address in --peers)", set: text(&c.PeerListen, checkOptionalAddress)},
 		{name: "insecure", kind: switchKind, otherwise: "false", usage: "serve with no key beyond loopback, behind a proxy, and under .local and .svc names", set: boolean(&c.Insecure)},
 		{name: "first-key-file", kind: pathKind, usage: "`file` in which a server that has no key yet saves the secret of an operator key that it makes", set: text(&c.FirstKeyFile)},
+		{name: "master-key-file", kind: pathKind, usage: "`file` with the key that encrypts the data, in place of BOBBIN_MASTER_KEY", set: text(&c.masterKeyFile, checkNotAKey)},
+		{name: "old-master-key-file", kind: pathKind, usage: "`file` with the key that this start replaces, in place of BOBBIN_OLD_MASTER_KEY", set: text(&c.oldMasterKeyFile, checkNotAKey)},
 		{name: "tls-cert", kind: pathKind, usage: "PEM `file` of the certificate and its chain; SIGHUP reloads it", set: text(&c.TLSCert)},
 		{name: "tls-key", kind: pathKind, usage: "PEM `file` of the certificate's private key", set: text(&c.TLSKey)},
 		{name: "public-url", usage: "`URL` that starts each queue's, such as a proxy's (default: the Host of the request)", set: text(&options.PublicURL)},

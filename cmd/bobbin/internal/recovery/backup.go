@@ -25,7 +25,8 @@ func backupCommand() *cobra.Command {
 		Use:   "backup FILE",
 		Short: "Save a running server's accounts, keys and spools in one file",
 		Long: `Save a running server's accounts, keys and spools in one file, or with - to
-standard output. It needs the operator's key, and the file holds every secret.`,
+standard output. It needs the operator's key, and the file holds every secret.
+The backup of an encrypted server is encrypted, and its master key restores it.`,
 		Example: "  bobbin backup monday.bobbin\n  bobbin backup - | ssh vault 'cat > monday.bobbin'",
 	}, func(ctx context.Context, args []string) error {
 		var saved []admin.RecoveryPoint
