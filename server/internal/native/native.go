@@ -81,6 +81,7 @@ func (api *API) Serve(ctx *fasthttp.RequestCtx, head web.Head) {
 		ctx.Response.Header.Set(fasthttp.HeaderAllow, allow)
 		api.Refuse(ctx, fasthttp.StatusMethodNotAllowed, "this route takes "+allow)
 	default:
+		web.CountAs(ctx, chosen.operation)
 		c := newCall(api, ctx, t)
 		defer c.recycle()
 		err := c.run(&chosen)

@@ -27,6 +27,8 @@ type route struct {
 	inNoSpool bool
 	// wholeSpool refuses a key that is kept to some queues.
 	wholeSpool bool
+
+	operation web.Operation // It is set in operations.go.
 }
 
 type (

@@ -127,6 +127,7 @@ type call struct {
 func (c *call) run() (output any, err error) {
 	if name := string(aws.Peek(c.ctx, "Action")); c.service == snsService && isLink(c.ctx, name) {
 		c.action, c.act.Action, c.act.Changes = name, snsService.actions[name].audited, true
+		web.CountAs(c.ctx, snsService.actions[name].operation)
 		if output, followed, err := c.followLink(); followed {
 			return output, err
 		}
@@ -144,6 +145,7 @@ func (c *call) run() (output any, err error) {
 	if !known {
 		return nil, invalidAction.With("this server has no %s action %.80q; of SNS it serves topics, queues and HTTP, and no SMS, mobile push or data protection", strings.ToUpper(c.service.name), c.action)
 	}
+	web.CountAs(c.ctx, chosen.operation)
 	c.act.Action, c.act.Changes = cmp.Or(chosen.audited, c.action), chosen.audited != ""
 	if c.service == snsService {
 		if err := c.enterSpool(chosen.needs); err != nil {
@@ -174,10 +176,12 @@ type action struct {
 	// audited is its name in the audit log, if it changes something.
 	audited string
 	serve   func(*call, *aws.Form) (output any, err error)
+
+	operation web.Operation
 }
 
 func returning[In, Out any](needs access.Right, audited string, serve func(*call, *In) (Out, error)) action {
-	return action{needs, audited, func(c *call, form *aws.Form) (any, error) {
+	return action{needs: needs, audited: audited, serve: func(c *call, form *aws.Form) (any, error) {
 		input := new(In)
 		if err := form.Read(input); err != nil {
 			return nil, err
@@ -224,6 +228,12 @@ func init() {
 
 		"Publish":      returning(access.Send, "", (*call).publish),
 		"PublishBatch": returning(access.Send, "", (*call).publishBatch),
+	}
+	for _, s := range services {
+		for name, act := range s.actions {
+			act.operation = web.NewOperation("sns", name)
+			s.actions[name] = act
+		}
 	}
 }
 

@@ -109,6 +109,7 @@ func (c *call) run(spoken protocol) (output any, err error) {
 		return nil, invalidAction.With("SQS has no action %.80q", name)
 	}
 	c.action = name
+	web.CountAs(c.ctx, act.operation)
 	if err := c.caller.Needs(act.needs); err != nil {
 		return nil, err
 	}
@@ -163,10 +164,12 @@ var uninterrupted = context.Background()
 type action struct {
 	needs access.Right
 	serve func(c *call, read func(input any) error) (output any, err error)
+
+	operation web.Operation
 }
 
 func returning[In, Out any](needs access.Right, serve func(*call, *In) (Out, error)) action {
-	return action{needs, func(c *call, read func(any) error) (any, error) {
+	return action{needs: needs, serve: func(c *call, read func(any) error) (any, error) {
 		input := new(In)
 		if err := read(input); err != nil {
 			return nil, err
@@ -212,5 +215,9 @@ func init() {
 		"StartMessageMoveTask":         returning(access.Manage, (*call).startMoveTask),
 		"ListMessageMoveTasks":         returning(access.Describe, (*call).listMoveTasks),
 		"CancelMessageMoveTask":        returning(access.Manage, (*call).cancelMoveTask),
+	}
+	for name, act := range actions {
+		act.operation = web.NewOperation("sqs", name)
+		actions[name] = act
 	}
 }

@@ -37,8 +37,9 @@ type conn struct {
 	answeredAt time.Duration
 	// closeAfterReply is kept here, as a front end may reset its reply.
 	closeAfterReply bool
-	// refused is set by a front end that answers with an error, for the metrics.
-	refused refusal
+	// A front end sets these for the metrics: operation once it knows it, and refused if it answers with an error.
+	operation Operation
+	refused   refusal
 	// notPrimary is set by a front end that leaves the request for another node to answer.
 	notPrimary *fault.Error
 

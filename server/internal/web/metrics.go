@@ -4,10 +4,17 @@ import (
 	"strconv"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/valyala/fasthttp"
 )
+
+// count records a request that has been answered, and readies its connection for the next.
+func (s *Server) count(ctx *fasthttp.RequestCtx, client *conn, took time.Duration) {
+	s.requests.count(client, ctx.Response.StatusCode(), took)
+	s.refused.count(client)
+}
 
 // refusal is the labels of one series. Each comes from a fixed list and never from
 // the request, so clients cannot make the number of series grow.
@@ -53,6 +60,7 @@ func (s *Server) Collect(into chan<- prometheus.Metric) {
 	into <- prometheus.MustNewConstMetric(connectionsDesc, prometheus.GaugeValue, float64(s.clients.size.Load()))
 	into <- prometheus.MustNewConstMetric(maxConnectionsDesc, prometheus.GaugeValue, float64(s.clients.limit))
 	into <- prometheus.MustNewConstMetric(waitingDesc, prometheus.GaugeValue, float64(s.Polls.waiting.Load()))
+	s.requests.collect(into)
 	for key, count := range s.refused.counts.Range {
 		r := key.(refusal)
 		into <- prometheus.MustNewConstMetric(refusalsDesc, prometheus.CounterValue, float64(count.(*atomic.Int64).Load()), r.api, strconv.Itoa(r.status), r.kind)

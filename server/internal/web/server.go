@@ -74,6 +74,7 @@ type Server struct {
 	uploads   uploadBudget
 	replies   replyBudget
 	upstreams upstreamPool
+	requests  *requests
 	refused   refusals
 }
 
@@ -85,6 +86,7 @@ func NewServer(options Options) *Server {
 		uploads:   uploadBudget{limit: options.Memory.UploadBytes(), holders: map[*upload]struct{}{}, byTenant: map[string]int{}},
 		replies:   replyBudget{limit: options.Memory.ReplyBytes(), granted: map[*conn]*reservation{}},
 		upstreams: upstreamPool{idle: map[<-chan struct{}][]*upstream{}},
+		requests:  newRequests(),
 	}
 	s.forClients, s.forPeers = s.newHTTP(), s.newHTTP()
 	s.forPeers.ReadBufferSize += 1 << 10 // A relay adds a header or two.
@@ -177,8 +179,7 @@ func (s *Server) serve(ctx *fasthttp.RequestCtx) {
 		}
 	}
 	client.idleSince.Store(0)
-	defer client.markAnswered()
-	defer s.refused.count(client)
+	defer s.finish(ctx, client, uptime())
 	head := s.headOf(&ctx.Request.Header)
 	front := s.Route(head)
 	defer s.recoverAs500(ctx, front)
@@ -190,6 +191,12 @@ func (s *Server) serve(ctx *fasthttp.RequestCtx) {
 	// fasthttp holds a reply back while the next request is in its buffer, and that
 	// may be a long poll. Setting a deadline has it flush the reply at once.
 	_ = ctx.SetWriteDeadline(time.Time{})
+}
+
+// finish ends a request whose handling began at that uptime.
+func (s *Server) finish(ctx *fasthttp.RequestCtx, client *conn, began time.Duration) {
+	client.markAnswered()
+	s.count(ctx, client, client.answeredAt-began)
 }
 
 // recoverAs500 must set a status: the default, 200, reads as an acknowledgement.
@@ -231,7 +238,7 @@ func (s *Server) refuseUnread(ctx *fasthttp.RequestCtx, cause error) {
 		status = fasthttp.StatusRequestTimeout
 		message = fmt.Sprintf("the request did not arrive within %s (fixed bound, scope: request)", readTimeout)
 	}
-	defer s.refused.count(client)
+	defer s.count(ctx, client, 0)
 	defer s.recoverAs500(ctx, u.front)
 	u.front.Refuse(ctx, status, message)
 }

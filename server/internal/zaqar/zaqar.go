@@ -107,6 +107,17 @@ func Routes() (all []string) {
 	return all
 }
 
+// operations names each route for the metrics, by its pattern and method. All versions share a name.
+var operations = map[[2]string]web.Operation{}
+
+func init() {
+	for pattern, served := range routes {
+		for method := range served {
+			operations[[2]string{pattern, method}] = web.NewOperation("zaqar", method+" "+cmp.Or(pattern, "/"))
+		}
+	}
+}
+
 // target is a path, taken apart. Its version is 0 if it is not Zaqar's.
 type target struct {
 	version        version
@@ -209,6 +220,7 @@ func (c *call) run(path string) error {
 	if !served {
 		return c.noRoute()
 	}
+	web.CountAs(c.ctx, operations[[2]string{c.pattern, string(c.ctx.Method())}])
 	if err := c.admit(chosen.needs); err != nil {
 		return err
 	}
