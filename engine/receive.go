@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/bobbin-queue/bobbin/engine/eventloop"
 	"github.com/bobbin-queue/bobbin/engine/fault"
 	"github.com/bobbin-queue/bobbin/engine/internal/replica"
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
@@ -120,7 +121,10 @@ func (s *Spool) receive(ctx context.Context, poll replica.Poll, buffer *Buffer) 
 		}
 		buffer.granted = grant.Messages
 		reserveRoom(ctx, buffer.granted)
-		if err := buffer.load(r); err != nil {
+		if !r.AreRecent(buffer.granted) {
+			eventloop.Leave(ctx)
+		}
+		if err := buffer.load(ctx, r); err != nil {
 			return false, err
 		}
 		if len(buffer.granted) > 0 {
@@ -133,11 +137,12 @@ func (s *Spool) receive(ctx context.Context, poll replica.Poll, buffer *Buffer) 
 }
 
 // load reads the payloads of a grant, and takes out what cannot be delivered.
-func (b *Buffer) load(r *replica.Replica) error {
+func (b *Buffer) load(ctx context.Context, r *replica.Replica) error {
 	r.Read(b.granted, &b.reading)
 	if b.reading.Err == nil {
 		return nil
 	}
+	eventloop.Leave(ctx)
 	deliver, err := r.Withdraw(b.granted, &b.reading)
 	if err != nil {
 		return err

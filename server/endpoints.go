@@ -23,6 +23,7 @@ func (e endpoint) Serve(ctx *fasthttp.RequestCtx, head web.Head) {
 		e.Refuse(ctx, fasthttp.StatusMethodNotAllowed, head.Path+" takes GET")
 		return
 	}
+	web.Leave(ctx)
 	if err := e.serve(ctx); err != nil {
 		e.Fail(ctx, err)
 	}

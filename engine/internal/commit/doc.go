@@ -20,7 +20,7 @@
 // once, or submit more commands first. The same lock guards the caller's state
 // machine, so the log has the events in the order in which they were applied.
 //
-// One goroutine, the driver, owns the Log. Submit wakes it, and it calls Seal,
+// One goroutine at a time, the driver, owns the Log. Submit wakes it, and it calls Seal,
 // which swaps in an empty open entry and proposes the full one. The Log writes and
 // syncs within that call, outside the lock, and the commands that arrive meanwhile
 // fill the next entry. That is the whole of group commit: there is no timer, an idle

@@ -1,6 +1,11 @@
 package commit
 
-import "github.com/bobbin-queue/bobbin/engine/fault"
+import (
+	"sync"
+
+	"github.com/bobbin-queue/bobbin/engine/eventloop"
+	"github.com/bobbin-queue/bobbin/engine/fault"
+)
 
 // Future is the outcome of one command, which is known once all that the command
 // saw is committed. It is a value, and costs no allocation. The zero Future has succeeded.
@@ -16,21 +21,45 @@ type Future struct {
 // batch is what the futures of one entry, or of one read barrier, share.
 type batch struct {
 	done chan struct{}
-	// listeners are closed along with done.
-	listeners []chan<- struct{}
 	// proposed is set once the entry has been handed to the log.
 	proposed bool
 	failure  error
+
+	// mu guards listeners, which are woken once done is closed.
+	mu        sync.Mutex
+	listeners []eventloop.Waker
 }
 
 func newBatch() *batch { return &batch{done: make(chan struct{})} }
 
-// finish must be called only once the batch can gain no more listeners.
 func (b *batch) finish(failure error) {
 	b.failure = failure
 	close(b.done)
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	for _, listener := range b.listeners {
-		close(listener)
+		listener.Wake()
+	}
+}
+
+// listen reports false, and does nothing, if the batch is done already.
+func (b *batch) listen(listener eventloop.Waker) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if IsClosed(b.done) {
+		return false
+	}
+	b.listeners = append(b.listeners, listener)
+	return true
+}
+
+// IsClosed never blocks.
+func IsClosed(signal <-chan struct{}) bool {
+	select {
+	case <-signal:
+		return true
+	default:
+		return false
 	}
 }
 
@@ -66,4 +95,23 @@ func (f Future) Wait() error {
 	default:
 		return failure
 	}
+}
+
+// Await is Wait for a caller that may be on an event loop, or nil.
+func (f Future) Await(caller eventloop.Caller) error {
+	if caller != nil && f.batch != nil && f.batch.listen(caller) {
+		for !IsClosed(f.batch.done) {
+			caller.Park()
+		}
+	}
+	return f.Wait()
+}
+
+// AwaitOrHold is Await, but succeeds at once for a caller that will hold its reply back until the commit.
+func (f Future) AwaitOrHold(caller eventloop.Caller) error {
+	if caller != nil && f.batch != nil && f.result == nil && caller.Holds() {
+		caller.Hold(f)
+		return nil
+	}
+	return f.Await(caller)
 }

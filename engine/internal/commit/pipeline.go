@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/bobbin-queue/bobbin/engine/clock"
+	"github.com/bobbin-queue/bobbin/engine/eventloop"
 	"github.com/bobbin-queue/bobbin/engine/fault"
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
 )
@@ -94,6 +95,7 @@ func (p *Pipeline) Begin(ctx context.Context) error {
 			return nil
 		}
 		full := p.Submit(false, nil)
+		eventloop.Leave(ctx)
 		select {
 		case <-full.Done():
 		case <-ctx.Done():
@@ -108,16 +110,21 @@ func (p *Pipeline) Add(ev event.Event) { p.open.Add(ev) }
 // Submit ends a command, and releases the lock. Changed says whether the command
 // added events of its own, and result is what its Future returns after the commit.
 func (p *Pipeline) Submit(changed bool, result error) Future {
+	future, needsSeal := p.SubmitQuietly(changed, result)
+	if needsSeal {
+		p.config.Wake()
+	}
+	return future
+}
+
+// SubmitQuietly is Submit without waking the driver. If it reports that a Seal is needed, the caller must see to that.
+func (p *Pipeline) SubmitQuietly(changed bool, result error) (future Future, needsSeal bool) {
+	defer p.config.Lock.Unlock()
 	awaited := p.latest()
 	if p.barriersRequired {
 		awaited, p.barrierWanted = p.openBatch, true
 	}
-	needsSeal := awaited == p.openBatch
-	p.config.Lock.Unlock()
-	if needsSeal {
-		p.config.Wake()
-	}
-	return Future{batch: awaited, changed: changed, result: result}
+	return Future{batch: awaited, changed: changed, result: result}, awaited == p.openBatch
 }
 
 // latest returns the batch of the last event that was added, or nil if that is committed.
@@ -132,16 +139,14 @@ func (p *Pipeline) latest() *batch {
 // Submit it keeps the lock, does not wake the driver, and asks for no read barrier.
 func (p *Pipeline) Latest() Future { return Future{batch: p.latest()} }
 
-// Notify is Latest for a caller that is already asleep on a channel, as a long poll
-// is. The channel is closed when the Future is done, so the caller wakes only once.
-// That may be at once, so the Future is stored in outcome first.
-func (p *Pipeline) Notify(listener chan<- struct{}, outcome *Future, changed bool, result error) {
+// Notify is Latest for a caller that is already asleep, as a long poll is. The listener
+// is woken when the Future is done, so the caller wakes only once. That may be at once, so
+// the Future is stored in outcome first.
+func (p *Pipeline) Notify(listener eventloop.Waker, outcome *Future, changed bool, result error) {
 	awaited := p.latest()
 	*outcome = Future{batch: awaited, changed: changed, result: result}
-	if awaited == nil {
-		close(listener)
-	} else {
-		awaited.listeners = append(awaited.listeners, listener)
+	if awaited == nil || !awaited.listen(listener) {
+		listener.Wake()
 	}
 }
 
@@ -163,6 +168,9 @@ func (p *Pipeline) Refuse(refusal error) { p.refusal = refusal }
 
 // Refusal returns what Refuse was last given.
 func (p *Pipeline) Refusal() error { return p.refusal }
+
+// BarriersRequired returns what RequireBarriers was last given.
+func (p *Pipeline) BarriersRequired() bool { return p.barriersRequired }
 
 // RequireBarriers says whether another node could become the leader unnoticed.
 func (p *Pipeline) RequireBarriers(required bool) { p.barriersRequired = required }

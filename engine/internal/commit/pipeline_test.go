@@ -352,12 +352,12 @@ func TestNotifyClosesItsChannelWithTheCommit(t *testing.T) {
 		<-atOnce
 		heard <- idle.Wait()
 	}()
-	r.Notify(atOnce, &idle, false, refusal)
+	r.Notify(closing(atOnce), &idle, false, refusal)
 	require.Equal(t, refusal, <-heard)
 	require.True(t, isReady(atOnce))
 
 	r.write()
-	r.Notify(later, &leased, true, nil)
+	r.Notify(closing(later), &leased, true, nil)
 	r.seal()
 	require.False(t, isReady(later))
 	r.abort(errStopped)
@@ -454,3 +454,7 @@ func TestSubmittingAllocatesNothing(t *testing.T) {
 	r.write()
 	require.Zero(t, testing.AllocsPerRun(100, func() { r.submit(ctx) }))
 }
+
+type closing chan struct{}
+
+func (c closing) Wake() { close(c) }

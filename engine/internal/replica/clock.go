@@ -63,7 +63,7 @@ func (r *Replica) FollowClock() {
 		return
 	}
 	r.followClock()
-	r.finishCommand(false, nil)
+	r.finishCommand(nil, false, nil)
 }
 
 // markTime is a primary's last decision. It stamps the log, so that the next primary

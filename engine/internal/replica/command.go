@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"runtime/debug"
 
+	"github.com/bobbin-queue/bobbin/engine/eventloop"
 	"github.com/bobbin-queue/bobbin/engine/internal/commit"
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
@@ -29,12 +30,12 @@ func (r *Replica) Submit(ctx context.Context, command func(*state.Decision) erro
 		return commit.Resolved(err)
 	}
 	changed := r.applyDecision()
-	return r.finishCommand(changed, result)
+	return r.finishCommand(eventloop.CallerOf(ctx), changed, result)
 }
 
 // Transact submits a command, and returns once its outcome is committed.
 func (r *Replica) Transact(ctx context.Context, command func(*state.Decision) error) error {
-	return r.Submit(ctx, command).Wait()
+	return r.Submit(ctx, command).AwaitOrHold(eventloop.CallerOf(ctx))
 }
 
 // TransactEach decides several commands into one entry, each seeing the one before.
@@ -54,7 +55,8 @@ func (r *Replica) TransactEach(ctx context.Context, count int, command func(d *s
 		command(&r.decision, i)
 		changed = r.applyDecision() || changed
 	}
-	return r.finishCommand(changed, nil).Wait()
+	caller := eventloop.CallerOf(ctx)
+	return r.finishCommand(caller, changed, nil).AwaitOrHold(caller)
 }
 
 // QueueConfig returns a queue's committed config. It waits for the disk only if
@@ -64,7 +66,7 @@ func (r *Replica) QueueConfig(ctx context.Context, name string) (config event.Co
 	config, revision, found := r.state.Config(name)
 	lastChange, serving := r.reconfigured, r.readRefusal() == nil
 	r.mu.Unlock()
-	if serving && found && lastChange.Wait() == nil {
+	if serving && found && lastChange.Await(eventloop.CallerOf(ctx)) == nil {
 		return config, revision, nil
 	}
 	err = r.Transact(ctx, func(d *state.Decision) error {
@@ -136,7 +138,8 @@ func (r *Replica) decide(ctx context.Context, command func()) error {
 		}
 
 		r.decision.Begin(r.state, r.decision.Now()) // This voids the command's events.
-		sweeping := r.finishCommand(false, nil)
+		sweeping := r.finishCommand(nil, false, nil)
+		eventloop.Leave(ctx)
 		select {
 		case <-sweeping.Done():
 		case <-ctx.Done():
@@ -169,10 +172,18 @@ func (r *Replica) applyDecision() (changed bool) {
 
 // finishCommand records the timers and serves the polls that a command has made due,
 // in the same entry. It releases the mutex, and returns the Future for all of that.
-func (r *Replica) finishCommand(changed bool, result error) commit.Future {
+// The caller may be nil.
+func (r *Replica) finishCommand(caller eventloop.Caller, changed bool, result error) commit.Future {
 	now := r.decision.Now()
 	swept := r.sweep(now)
 	r.servePolls(now, swept)
 	r.tasks.review()
-	return r.pipeline.Submit(changed, result)
+	if caller == nil || !r.inline.pays() {
+		return r.pipeline.Submit(changed, result)
+	}
+	future, needsSeal := r.pipeline.SubmitQuietly(changed, result)
+	if needsSeal && !caller.Drive(&r.inline) {
+		r.loop.wake()
+	}
+	return future
 }

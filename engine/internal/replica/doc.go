@@ -13,7 +13,8 @@
 // One goroutine, the loop (loop.go), appends to the log. Each time it is woken it runs
 // what other goroutines have posted to it, and has the replica's Source take a step.
 // The Source is where entries come from: a Raft group (raft.go), or the stream that a
-// standby reads from another server (stream.go). Both hand them to apply.go.
+// standby reads from another server (stream.go). Both hand them to apply.go. The
+// server's event loop may take such a step itself, which wakes no thread (inline.go).
 //
 // Everything else is a task (tasks.go), which runs on a goroutine of its own when it
 // is due, so that it never holds up the loop. A primary's tasks are commands that no

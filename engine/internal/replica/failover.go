@@ -86,7 +86,7 @@ func (s *raftSource) takeOver() {
 	r.applyDecision()
 	r.toldOfPushes = 0
 	r.tellOfPushes()
-	r.finishCommand(false, nil) // Any later command waits for these events too.
+	r.finishCommand(nil, false, nil) // Any later command waits for these events too.
 
 	s.lostTail = false
 	s.announce(true)

@@ -26,8 +26,12 @@ type loop struct {
 	cancel   context.CancelFunc
 	stopped  chan struct{}
 
-	// These belong to the goroutine itself. It is stalled while it retries a write.
+	// stepping is held for each step, and for good after the last. An event loop may take a
+	// step in the goroutine's place (inline.go), so whatever belongs to the loop is under this.
+	stepping sync.Mutex
+	// The loop is stalled while it retries a write. Failure is that of an event loop's step.
 	started, stalled bool
+	failure          error
 
 	mu          sync.Mutex
 	posted      []func() error
@@ -108,6 +112,10 @@ func (r *Replica) runLoop() error {
 	for {
 		<-r.loop.woken
 		r.yield() // Callers that are ready to run can still join the open entry.
+		r.loop.stepping.Lock()
+		if r.loop.failure != nil {
+			return r.loop.failure
+		}
 		last := r.loop.isStopping()
 		if err := r.loop.runPosted(); err != nil {
 			return err
@@ -119,6 +127,7 @@ func (r *Replica) runLoop() error {
 			return r.source.flush()
 		}
 		r.maintenance.review()
+		r.loop.stepping.Unlock()
 	}
 }
 

@@ -51,6 +51,8 @@ func (t *timedLog) Sync() error {
 	start := t.replica.Clock.Elapsed()
 	err := t.Log.Sync()
 	t.dirty = false
-	t.replica.Meter.Synced(t.replica.Clock.Elapsed() - start)
+	took := t.replica.Clock.Elapsed() - start
+	t.replica.Meter.Synced(took)
+	t.replica.inline.noteSync(took)
 	return err
 }

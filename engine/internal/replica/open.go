@@ -60,6 +60,7 @@ type Loaded struct {
 // Load reads the replica in config.Dir.
 func Load(config Config) (*Loaded, error) {
 	r := &Replica{Config: config, loop: newLoop(), stamps: newStamper(config.Clock, 0)}
+	r.inline.r = r
 	r.polls.lines, r.standbys.all = map[event.QueueID]*line{}, map[uint64]*standbyPin{}
 	r.pipeline = commit.New(commit.Config{
 		Lock: &r.mu, Wake: r.loop.wake, Clock: config.Clock, Committed: config.Meter.Committed, MaxWaitingBytes: config.Memory.SendBytes(),

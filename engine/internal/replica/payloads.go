@@ -35,6 +35,17 @@ func (r *Replica) Read(messages []state.MessageView, into *Reading) {
 	}
 }
 
+// AreRecent reports whether the payloads of some messages were written so lately that to read them is quick.
+func (r *Replica) AreRecent(messages []state.MessageView) bool {
+	from := r.store.RecentFrom()
+	for i := range messages {
+		if messages[i].Payload.Seq < from {
+			return false
+		}
+	}
+	return true
+}
+
 func (r *Replica) readRefs(into *Reading) {
 	into.Payloads, into.Err = into.Payloads[:0], nil
 	into.buffer = r.store.ReadPayloads(into.refs, into.buffer, func(_ int, payload []byte, err error) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/bobbin-queue/bobbin/engine/eventloop"
 	"github.com/bobbin-queue/bobbin/engine/fault"
 	"github.com/bobbin-queue/bobbin/engine/internal/commit"
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
@@ -30,10 +31,19 @@ type poll struct {
 	line  *line // nil once it has its answer
 	place *list.Element
 
-	// ready is closed once it has its answer, and outcome is done.
+	// ready is closed once it has its answer, and outcome is done. Any caller is then woken.
 	ready   chan struct{}
+	caller  eventloop.Caller
 	grant   state.Grant
 	outcome commit.Future
+}
+
+// Wake implements eventloop.Waker.
+func (p *poll) Wake() {
+	close(p.ready)
+	if p.caller != nil {
+		p.caller.Wake()
+	}
 }
 
 // line is the polls parked on one queue, longest waiting first.
@@ -81,18 +91,20 @@ func (r *Replica) Receive(ctx context.Context, request Poll) (state.Grant, error
 	} else if refusal == nil {
 		r.grant(grant)
 	}
+	caller := eventloop.CallerOf(ctx)
 	if answered {
-		outcome := r.finishCommand(r.pipeline.Size() > sizeBefore, refusal)
-		if err := outcome.Wait(); err != nil {
+		outcome := r.finishCommand(caller, r.pipeline.Size() > sizeBefore, refusal)
+		if err := outcome.Await(caller); err != nil {
 			return state.Grant{}, err
 		}
 		return grant, nil
 	}
 
 	parked := r.park(queue, request, grant.RetryAt)
+	parked.caller = caller
 	cancel := r.Clock.At(r.stamps.elapsedAt(r.decision.Now().Add(request.Wait)), func() { r.giveUp(parked, nil) })
 	defer cancel()
-	r.finishCommand(false, nil)
+	r.finishCommand(caller, false, nil)
 	return r.await(ctx, parked)
 }
 
@@ -139,6 +151,12 @@ func (r *Replica) retryLine(l *line) {
 }
 
 func (r *Replica) await(ctx context.Context, parked *poll) (state.Grant, error) {
+	if parked.caller != nil {
+		defer context.AfterFunc(ctx, func() { r.giveUp(parked, ctx.Err()) })()
+		for !commit.IsClosed(parked.ready) {
+			parked.caller.Park()
+		}
+	}
 	select {
 	case <-parked.ready:
 	case <-ctx.Done():
@@ -168,7 +186,7 @@ func (r *Replica) answer(parked *poll, err error) {
 		delete(r.polls.lines, l.queue)
 	}
 	parked.line = nil
-	r.pipeline.Notify(parked.ready, &parked.outcome, len(parked.grant.Messages) > 0, err)
+	r.pipeline.Notify(parked, &parked.outcome, len(parked.grant.Messages) > 0, err)
 }
 
 // servePolls puts a lease in the same entry as the event that made it possible.

@@ -26,6 +26,7 @@ type Replica struct {
 	store       *store.Store
 	history     *history.Recorder
 	loop        *loop
+	inline      inlineCommitter
 	source      source
 	maintenance *maintenance
 	standbys    standbys

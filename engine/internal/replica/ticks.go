@@ -56,7 +56,7 @@ func (t *ticker) run() {
 		}
 		changed = r.applyDecision()
 	}
-	_ = r.finishCommand(changed, nil).Wait() // Health reports a failure.
+	_ = r.finishCommand(nil, changed, nil).Wait() // Health reports a failure.
 }
 
 func (r *Replica) needEveryQueue() { r.decision.NeedEveryQueue() }

@@ -87,6 +87,20 @@ func fileOf(payloadFiles []*payloadFile, seq event.Seq) int {
 	return sort.Search(len(payloadFiles), func(i int) bool { return payloadFiles[i].first > seq }) - 1
 }
 
+// RecentFrom returns the first seq in the last two segments, which the kernel most likely still has in memory.
+func (s *Store) RecentFrom() event.Seq {
+	t, from := &s.payloads, ^event.Seq(0)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, f := range slices.Backward(t.payloadFiles[max(0, len(t.payloadFiles)-2):]) {
+		if f.isPack() {
+			break
+		}
+		from = f.first
+	}
+	return from
+}
+
 // ReadPayloads calls got for each of refs in turn, with its verified payload or
 // the reason that there is none. The payloads lie in buffer, which it grows as
 // needed and returns.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/bobbin-queue/bobbin/engine"
 	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/server/internal/web"
 )
 
 // A node records so many refusals at once, and then so many a second. It counts the rest.
@@ -61,6 +62,7 @@ func (g *Gate) Audit(ctx *fasthttp.RequestCtx, caller Caller, act *Act, err erro
 	if act.Spool != nil {
 		recorded.Spool = act.Spool.Name()
 	}
+	web.Leave(ctx)
 	g.node.Audit(recorded)
 }
 

@@ -49,7 +49,7 @@ func (c *call) findMessages(query engine.MessageQuery, withHeaders bool) (messag
 		return c.spool.Messages(uninterrupted, c.queue, query)
 	}
 	for {
-		result, err := c.spool.Search(web.Reading(c.ctx), c.queue, "", query)
+		result, err := c.spool.Search(web.Context(c.ctx), c.queue, "", query)
 		for _, hit := range result.Hits {
 			messages = append(messages, hit.MessageInfo)
 		}
@@ -79,7 +79,7 @@ func (c *call) inspect() error {
 	if err != nil {
 		return err
 	}
-	m, payload, err := c.spool.Inspect(web.Reading(c.ctx), engine.Handle(handle))
+	m, payload, err := c.spool.Inspect(web.Context(c.ctx), engine.Handle(handle))
 	if err != nil {
 		return err
 	}

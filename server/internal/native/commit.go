@@ -25,7 +25,7 @@ func (c *call) commit() error {
 	if err != nil {
 		return err
 	}
-	done, err := c.spool.Commit(uninterrupted, commit)
+	done, err := c.spool.Commit(web.Context(c.ctx), commit)
 	if err != nil {
 		return err
 	}

@@ -81,7 +81,7 @@ func (api *API) Serve(ctx *fasthttp.RequestCtx, head web.Head) {
 		ctx.Response.Header.Set(fasthttp.HeaderAllow, allow)
 		api.Refuse(ctx, fasthttp.StatusMethodNotAllowed, "this route takes "+allow)
 	default:
-		web.CountAs(ctx, chosen.operation)
+		web.Begin(ctx, chosen.operation)
 		c := newCall(api, ctx, t)
 		defer c.recycle()
 		err := c.run(&chosen)
@@ -146,6 +146,6 @@ func (c *call) admit(needs access.Right) (err error) {
 	return c.caller.Needs(needs)
 }
 
-// uninterrupted is the context of every call but a poll: a request that has
-// been read is carried through, at shutdown too.
+// uninterrupted is the context of a web.Slow operation: a request that has been read is
+// carried through, at shutdown too.
 var uninterrupted = context.Background()

@@ -12,7 +12,7 @@ func init() {
 		method, pattern, _ := strings.Cut(name, " ")
 		served := resolve(pattern).methods
 		named := served[method]
-		named.operation = web.NewOperation("native", name)
+		named.operation = web.NewOperation("native", name, named.pace)
 		served[method] = named
 	}
 }

@@ -15,6 +15,8 @@ type route struct {
 	needs access.Right
 	// does is what the route amounts to in a queue's policy.
 	does actions
+	// pace is web.Slow unless it is given.
+	pace web.Pace
 	// act is its name in the audit log, if it changes more than single messages.
 	act string
 
@@ -52,37 +54,37 @@ var spoolRoutes = map[string]methods{
 		parameters: names{"limit", "after", "match", "deadLettersTo", "order"},
 	}},
 	"/ack": {post: {
-		serve: settleBy((*engine.Spool).Ack), needs: access.Receive, does: removing,
+		serve: settleBy((*engine.Spool).Ack), needs: access.Receive, does: removing, pace: web.QuickChange,
 		headers: withLease,
 	}},
 	"/nack": {post: {
-		serve: (*call).nack, needs: access.Receive, does: retiming,
+		serve: (*call).nack, needs: access.Receive, does: retiming, pace: web.QuickChange,
 		headers: withLease | withBobbinDelay, body: &largeLimit,
 	}},
 	"/fail": {post: {
-		serve: (*call).fail, needs: access.Receive, does: retiming,
+		serve: (*call).fail, needs: access.Receive, does: retiming, pace: web.QuickChange,
 		headers: withLease, body: &largeLimit,
 	}},
 	"/release": {post: {
-		serve: (*call).release, needs: access.Receive, does: retiming,
+		serve: (*call).release, needs: access.Receive, does: retiming, pace: web.QuickChange,
 		headers: withLease | withDelay,
 	}},
 	"/renew": {post: {
-		serve: (*call).renew, needs: access.Receive, does: retiming,
+		serve: (*call).renew, needs: access.Receive, does: retiming, pace: web.QuickChange,
 		headers: withLease,
 	}},
 	"/ack-batch": {post: {
-		serve: (*call).ackBatch, needs: access.Receive, does: removing,
+		serve: (*call).ackBatch, needs: access.Receive, does: removing, pace: web.QuickChange,
 		body: &batchLimit,
 	}},
 	"/ack-and-send": {post: {
-		serve: (*call).ackAndSend, needs: access.Receive | access.Send, does: removing,
+		serve: (*call).ackAndSend, needs: access.Receive | access.Send, does: removing, pace: web.QuickChange,
 		headers:    withLease | withQueue | withDelay | withDedup | withGroup | withJobOptions | withUniqueKey,
 		parameters: names{"handle"}, body: &payloadLimit,
 	}},
 	// What more it needs, and what it does, depend on its body.
 	"/commit": {post: {
-		serve: (*call).commit, needs: access.Describe, does: actions{},
+		serve: (*call).commit, needs: access.Describe, does: actions{}, pace: web.QuickChange,
 		headers: withIdempotencyKey, body: &batchLimit,
 	}},
 	"/inspect": {post: {
@@ -132,20 +134,20 @@ var queueRoutes = map[string]methods{
 		},
 	},
 	"/send": {post: {
-		serve: (*call).send, needs: access.Send, does: sending,
+		serve: (*call).send, needs: access.Send, does: sending, pace: web.QuickChange,
 		headers:    withDelay | withDedup | withGroup | withIdempotencyKey | withJobOptions | withUniqueKey,
 		parameters: names{"handle"}, body: &payloadLimit,
 	}},
 	"/send-batch": {post: {
-		serve: (*call).sendBatch, needs: access.Send, does: sending,
+		serve: (*call).sendBatch, needs: access.Send, does: sending, pace: web.QuickChange,
 		headers: withDelay | withGroup | withIdempotencyKey | withJobOptions, body: &batchLimit,
 	}},
 	"/recv": {post: {
-		serve: (*call).receive, needs: access.Receive, does: reading,
+		serve: (*call).receive, needs: access.Receive, does: reading, pace: web.Quick,
 		parameters: names{"waitSeconds", "wait"},
 	}},
 	"/recv-batch": {post: {
-		serve: (*call).receiveBatch, needs: access.Receive, does: reading,
+		serve: (*call).receiveBatch, needs: access.Receive, does: reading, pace: web.Quick,
 		parameters: names{"max", "waitSeconds", "wait"},
 	}},
 	"/messages": {get: {
@@ -212,11 +214,11 @@ var topicRoutes = map[string]methods{
 		remove: {serve: (*call).deleteTopic, needs: access.Manage, does: actions{access.DeleteTopic}, act: "topic.delete"},
 	},
 	"/publish": {post: {
-		serve: (*call).send, needs: access.Send, does: publishing,
+		serve: (*call).send, needs: access.Send, does: publishing, pace: web.QuickChange,
 		headers: withDelay | withDedup | withGroup | withIdempotencyKey | withJobOptions, body: &payloadLimit,
 	}},
 	"/publish-batch": {post: {
-		serve: (*call).sendBatch, needs: access.Send, does: publishing,
+		serve: (*call).sendBatch, needs: access.Send, does: publishing, pace: web.QuickChange,
 		headers: withDelay | withGroup | withIdempotencyKey | withJobOptions, body: &batchLimit,
 	}},
 	"/messages/*/history": {get: {serve: (*call).describePublish, needs: access.Read, does: actions{access.Subscribe}}},

@@ -29,7 +29,7 @@ func (c *call) describeMessage() error {
 	if err != nil {
 		return err
 	}
-	found, err := c.spool.Lookup(web.Reading(c.ctx), c.queue, id)
+	found, err := c.spool.Lookup(web.Context(c.ctx), c.queue, id)
 	if err != nil {
 		return err
 	} else if len(found) == 0 {
@@ -78,10 +78,10 @@ func (c *call) find(text string, query engine.MessageQuery) (engine.SearchResult
 	if id, err := c.spool.ParseAnyID(text); err == nil && text != id.String() && id.Seq > query.After.Seq {
 		only := query
 		only.After, only.Limit = engine.ID{Epoch: id.Epoch, Seq: id.Seq - 1}, 1
-		result, err := c.spool.Search(web.Reading(c.ctx), c.queue, "", only)
+		result, err := c.spool.Search(web.Context(c.ctx), c.queue, "", only)
 		if err != nil || (len(result.Hits) == 1 && result.Hits[0].ID == id) {
 			return engine.SearchResult{Hits: result.Hits, Searched: result.Searched}, err
 		}
 	}
-	return c.spool.Search(web.Reading(c.ctx), c.queue, text, query)
+	return c.spool.Search(web.Context(c.ctx), c.queue, text, query)
 }

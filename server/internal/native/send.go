@@ -7,6 +7,7 @@ import (
 
 	"github.com/bobbin-queue/bobbin/engine"
 	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/server/internal/web"
 )
 
 func (c *call) send() error {
@@ -31,12 +32,12 @@ func (c *call) sendMessages() (engine.Receipt, error) {
 	if c.topic != "" {
 		options := c.publishOptions(c.topic)
 		options.IdempotencyKey = string(c.headers[idempotencyHeader])
-		return c.spool.PublishWith(uninterrupted, c.topic, options, c.messages...)
+		return c.spool.PublishWith(web.Context(c.ctx), c.topic, options, c.messages...)
 	}
 	if key := c.headers[idempotencyHeader]; key != nil {
-		return c.spool.SendOnce(uninterrupted, c.queue, string(key), c.messages...)
+		return c.spool.SendOnce(web.Context(c.ctx), c.queue, string(key), c.messages...)
 	}
-	return c.spool.Send(uninterrupted, c.queue, c.messages...)
+	return c.spool.Send(web.Context(c.ctx), c.queue, c.messages...)
 }
 
 func (c *call) ackAndSend() (err error) {
@@ -52,12 +53,12 @@ func (c *call) ackAndSend() (err error) {
 	if err := c.checkSize(c.recipient(), message.Payload); err != nil {
 		return err
 	}
-	receipt, err := c.spool.AckAndSend(uninterrupted, engine.Lease(lease), c.queue, message)
+	receipt, err := c.spool.AckAndSend(web.Context(c.ctx), engine.Lease(lease), c.queue, message)
 	if err == nil {
 		c.sent(receipt, wantsHandle)
 	} else if malformed := checkName("queue", c.queue); malformed != nil {
 		// A bad name outranks a bad lease, unless another API made such a queue.
-		if _, missing := c.spool.Queue(uninterrupted, c.queue); fault.KindOf(missing) == fault.QueueNotFound {
+		if _, missing := c.spool.Queue(web.Context(c.ctx), c.queue); fault.KindOf(missing) == fault.QueueNotFound {
 			return malformed
 		}
 	}
@@ -94,10 +95,10 @@ func (c *call) checkSize(to engine.Source, payload []byte) error {
 
 func (c *call) ownBound(of engine.Source) (int, error) {
 	if of.Topic != "" {
-		config, err := c.spool.TopicConfig(uninterrupted, of.Topic)
+		config, err := c.spool.TopicConfig(web.Context(c.ctx), of.Topic)
 		return config.MaxMessageBytes, err
 	}
-	config, err := c.spool.Config(uninterrupted, of.Queue)
+	config, err := c.spool.Config(web.Context(c.ctx), of.Queue)
 	return config.MaxMessageBytes, err
 }
 

@@ -18,7 +18,7 @@ func settleBy(settle func(*engine.Spool, context.Context, engine.Lease) error) f
 		if err != nil {
 			return err
 		}
-		return c.done(settle(c.spool, uninterrupted, engine.Lease(lease)))
+		return c.done(settle(c.spool, web.Context(c.ctx), engine.Lease(lease)))
 	}
 }
 
@@ -33,7 +33,7 @@ func (c *call) nack() error {
 	if c.hasDelay() {
 		failure.Delay = &delay
 	}
-	return c.done(c.spool.NackWith(uninterrupted, engine.Lease(lease), failure))
+	return c.done(c.spool.NackWith(web.Context(c.ctx), engine.Lease(lease), failure))
 }
 
 func (c *call) fail() error {
@@ -41,7 +41,7 @@ func (c *call) fail() error {
 	if err != nil {
 		return err
 	}
-	return c.done(c.spool.FailWith(uninterrupted, engine.Lease(lease), c.errorText()))
+	return c.done(c.spool.FailWith(web.Context(c.ctx), engine.Lease(lease), c.errorText()))
 }
 
 // errorText returns why an attempt failed. Bytes that are no text are not refused, as the nack matters more.
@@ -62,7 +62,7 @@ func (c *call) release() error {
 	if err := firstError(leaseErr, delayErr); err != nil {
 		return err
 	}
-	return c.done(c.spool.Release(uninterrupted, engine.Lease(lease), delay))
+	return c.done(c.spool.Release(web.Context(c.ctx), engine.Lease(lease), delay))
 }
 
 func (c *call) renew() error {
@@ -70,7 +70,7 @@ func (c *call) renew() error {
 	if err != nil {
 		return err
 	}
-	until, err := c.spool.Renew(uninterrupted, engine.Lease(lease))
+	until, err := c.spool.Renew(web.Context(c.ctx), engine.Lease(lease))
 	c.setTime("Spooler-Lease-Expires-At", until)
 	return c.done(err)
 }
@@ -80,11 +80,11 @@ func (c *call) discard() error {
 	case (lease == nil) == (handle == nil):
 		return invalid("give exactly one of the headers Spooler-Lease and Spooler-Handle")
 	case lease != nil:
-		return c.done(c.spool.Discard(uninterrupted, engine.Lease(lease)))
+		return c.done(c.spool.Discard(web.Context(c.ctx), engine.Lease(lease)))
 	case c.caller.Needs(access.Manage) != nil: // A handle shows no right to its message.
 		return c.caller.Needs(access.Manage)
 	default:
-		return c.done(c.spool.DiscardByHandle(uninterrupted, engine.Handle(handle)))
+		return c.done(c.spool.DiscardByHandle(web.Context(c.ctx), engine.Handle(handle)))
 	}
 }
 
@@ -106,7 +106,7 @@ func (c *call) ackBatch() error {
 		}
 		c.leases = append(c.leases, engine.Lease(lease))
 	}
-	stale, err := c.spool.AckBatch(uninterrupted, c.leases)
+	stale, err := c.spool.AckBatch(web.Context(c.ctx), c.leases)
 	if err == nil {
 		web.WriteJSON(c.ctx, fasthttp.StatusOK, client.AckResult{Acked: len(c.leases) - len(stale), Stale: stale})
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/fault"
 	"github.com/bobbin-queue/bobbin/server/internal/access"
 	"github.com/bobbin-queue/bobbin/server/internal/aws"
+	"github.com/bobbin-queue/bobbin/server/internal/web"
 )
 
 const (
@@ -124,7 +125,7 @@ type published struct {
 func (c *call) openForPublish(arn string) (name string, config engine.TopicConfig, err error) {
 	name, err = c.open(arn, access.Publish)
 	if err == nil {
-		config, err = c.spool.TopicConfig(uninterrupted, name)
+		config, err = c.spool.TopicConfig(web.Context(c.ctx), name)
 	}
 	return name, config, err
 }
@@ -132,7 +133,7 @@ func (c *call) openForPublish(arn string) (name string, config engine.TopicConfi
 func (c *call) send(topic string, fifo bool, messages ...engine.Message) (all []published, err error) {
 	options := c.gate.PublishOptions(c.ctx, &c.guard, c.owner, topic)
 	options.MaxRawHeaders = maxRawAttributes
-	receipt, err := c.spool.PublishWith(uninterrupted, topic, options, messages...)
+	receipt, err := c.spool.PublishWith(web.Context(c.ctx), topic, options, messages...)
 	for _, id := range receipt.IDs {
 		out := published{MessageID: c.spool.UUID(id)}
 		if fifo {

@@ -127,7 +127,7 @@ type call struct {
 func (c *call) run() (output any, err error) {
 	if name := string(aws.Peek(c.ctx, "Action")); c.service == snsService && isLink(c.ctx, name) {
 		c.action, c.act.Action, c.act.Changes = name, snsService.actions[name].audited, true
-		web.CountAs(c.ctx, snsService.actions[name].operation)
+		web.Begin(c.ctx, snsService.actions[name].operation)
 		if output, followed, err := c.followLink(); followed {
 			return output, err
 		}
@@ -145,7 +145,7 @@ func (c *call) run() (output any, err error) {
 	if !known {
 		return nil, invalidAction.With("this server has no %s action %.80q; of SNS it serves topics, queues and HTTP, and no SMS, mobile push or data protection", strings.ToUpper(c.service.name), c.action)
 	}
-	web.CountAs(c.ctx, chosen.operation)
+	web.Begin(c.ctx, chosen.operation)
 	c.act.Action, c.act.Changes = cmp.Or(chosen.audited, c.action), chosen.audited != ""
 	if c.service == snsService {
 		if err := c.enterSpool(chosen.needs); err != nil {
@@ -168,8 +168,12 @@ func (c *call) enterSpool(needs access.Right) (err error) {
 	return err
 }
 
-// uninterrupted is the context of every call: a request that has been read is carried through, at shutdown too.
+// uninterrupted is the context of a web.Slow operation: a request that has been read is
+// carried through, at shutdown too.
 var uninterrupted = context.Background()
+
+// paces has the actions that are not web.Slow.
+var paces = map[string]web.Pace{"Publish": web.QuickChange, "PublishBatch": web.QuickChange}
 
 type action struct {
 	needs access.Right
@@ -231,7 +235,7 @@ func init() {
 	}
 	for _, s := range services {
 		for name, act := range s.actions {
-			act.operation = web.NewOperation("sns", name)
+			act.operation = web.NewOperation("sns", name, paces[name])
 			s.actions[name] = act
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/fault"
 	"github.com/bobbin-queue/bobbin/server/internal/access"
 	"github.com/bobbin-queue/bobbin/server/internal/policy"
+	"github.com/bobbin-queue/bobbin/server/internal/web"
 )
 
 // enter admits a request, and points the call at its caller's own spool.
@@ -81,7 +82,7 @@ func (c *call) open(queue string) (engine.Config, error) {
 	if err := c.caller.Reach(queue); err != nil {
 		return engine.Config{}, err
 	}
-	config, err := c.spool.Config(uninterrupted, queue)
+	config, err := c.spool.Config(web.Context(c.ctx), queue)
 	visiting := c.owner != c.caller.Account
 	switch {
 	case c.caller.Key == nil: // Nobody is known, so no policy can apply.

@@ -18,16 +18,17 @@ var (
 
 // checkEncryption asks the other nodes, so it must not run within a change to a queue.
 func (c *call) checkEncryption(given map[string]aws.Text) error {
-	for name, asks := range map[string]bool{
-		"KmsMasterKeyId":       given["KmsMasterKeyId"] != "",
-		"SqsManagedSseEnabled": strings.EqualFold(string(given["SqsManagedSseEnabled"]), "true"),
-	} {
-		if !asks {
-			continue
-		}
-		if err := c.node.Cluster().CheckEncrypts(uninterrupted); err != nil {
-			return invalidAttributeValue.With("the attribute %s: %v", name, err)
-		}
+	name, managed := "KmsMasterKeyId", strings.EqualFold(string(given["SqsManagedSseEnabled"]), "true")
+	switch hasKey := given[name] != ""; {
+	case hasKey && managed:
+		return invalidAttributeName.With("give KmsMasterKeyId or SqsManagedSseEnabled=true, not both")
+	case managed:
+		name = "SqsManagedSseEnabled"
+	case !hasKey:
+		return nil
+	}
+	if err := c.node.Cluster().CheckEncrypts(uninterrupted); err != nil {
+		return invalidAttributeValue.With("the attribute %s: %v", name, err)
 	}
 	return nil
 }

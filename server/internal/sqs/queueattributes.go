@@ -213,9 +213,6 @@ func checkSettable(given map[string]aws.Text, fifo bool) error {
 			return invalidAttributeValue.With("the attribute %s %s", name, engine.TextRule)
 		}
 	}
-	if given["KmsMasterKeyId"] != "" && strings.EqualFold(string(given["SqsManagedSseEnabled"]), "true") {
-		return invalidAttributeName.With("give KmsMasterKeyId or SqsManagedSseEnabled=true, not both")
-	}
 	return nil
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/bobbin-queue/bobbin/engine"
 	"github.com/bobbin-queue/bobbin/server/internal/aws"
+	"github.com/bobbin-queue/bobbin/server/internal/web"
 )
 
 type messageInput struct {
@@ -138,7 +139,7 @@ func (c *call) sendMessage(in *sendMessageInput) (sentOutput, error) {
 		return sentOutput{}, err
 	}
 	message, out := c.translate(&in.messageInput, &config)
-	receipt, err := c.spool.Send(uninterrupted, name, message)
+	receipt, err := c.spool.Send(web.Context(c.ctx), name, message)
 	if err == nil {
 		c.identify(&out, receipt.IDs[0], config.FIFO)
 	}
@@ -190,7 +191,7 @@ func (c *call) sendMessageBatch(in *sendBatchInput) (out sendBatchOutput, err er
 	if len(messages) == 0 {
 		return out, nil
 	}
-	receipt, err := c.spool.Send(uninterrupted, name, messages...)
+	receipt, err := c.spool.Send(web.Context(c.ctx), name, messages...)
 	for i, id := range receipt.IDs {
 		c.identify(&out.Successful[i].sentOutput, id, config.FIFO)
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/bobbin-queue/bobbin/engine"
 	"github.com/bobbin-queue/bobbin/server/internal/aws"
+	"github.com/bobbin-queue/bobbin/server/internal/web"
 )
 
 type settleEntry struct {
@@ -35,7 +36,7 @@ func (c *call) settle(name string, ack bool, entries ...settleEntry) (refusals [
 			settlements[i] = engine.Settlement{} // This keeps its place, and is refused.
 		}
 	}
-	refusals, err = c.spool.SettleReceiptHandles(uninterrupted, name, settlements...)
+	refusals, err = c.spool.SettleReceiptHandles(web.Context(c.ctx), name, settlements...)
 	for i := range refusals {
 		refusals[i] = cmp.Or(malformed[i], refusals[i])
 	}

@@ -109,7 +109,7 @@ func (c *call) run(spoken protocol) (output any, err error) {
 		return nil, invalidAction.With("SQS has no action %.80q", name)
 	}
 	c.action = name
-	web.CountAs(c.ctx, act.operation)
+	web.Begin(c.ctx, act.operation)
 	if err := c.caller.Needs(act.needs); err != nil {
 		return nil, err
 	}
@@ -157,9 +157,16 @@ var auditedActions = map[string]string{
 	"StartMessageMoveTask": "redrive.start", "CancelMessageMoveTask": "redrive.cancel",
 }
 
-// uninterrupted is the context of every call but a poll: a request that has
-// been read is carried through, at shutdown too.
+// uninterrupted is the context of a web.Slow operation: a request that has been read is
+// carried through, at shutdown too.
 var uninterrupted = context.Background()
+
+// paces has the actions that are not web.Slow.
+var paces = map[string]web.Pace{
+	"SendMessage": web.QuickChange, "SendMessageBatch": web.QuickChange, "ReceiveMessage": web.Quick,
+	"DeleteMessage": web.QuickChange, "DeleteMessageBatch": web.QuickChange,
+	"ChangeMessageVisibility": web.QuickChange, "ChangeMessageVisibilityBatch": web.QuickChange,
+}
 
 type action struct {
 	needs access.Right
@@ -217,7 +224,7 @@ func init() {
 		"CancelMessageMoveTask":        returning(access.Manage, (*call).cancelMoveTask),
 	}
 	for name, act := range actions {
-		act.operation = web.NewOperation("sqs", name)
+		act.operation = web.NewOperation("sqs", name, paces[name])
 		actions[name] = act
 	}
 }

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
 	"io"
@@ -11,6 +12,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/server/internal/epoll"
 )
 
 const (
@@ -31,12 +33,19 @@ type conn struct {
 	server *Server
 	// fromPeer is set if another node relays its clients' requests over this connection.
 	fromPeer bool
+	// onLoop is Conn if that is served on an event loop. Otherwise it is nil, and woken ends a Park.
+	onLoop  epoll.Conn
+	woken   chan struct{}
+	context context.Context
+	held    heldReplies
 
 	readDeadline time.Time
 	// answeredAt is the uptime at which the last reply was ready, or 0 before the first.
 	answeredAt time.Duration
 	// closeAfterReply is kept here, as a front end may reset its reply.
 	closeAfterReply bool
+	// linger is set if the next reply is the last, and the client may still be sending.
+	linger bool
 	// A front end sets these for the metrics: operation once it knows it, and refused if it answers with an error.
 	operation Operation
 	refused   refusal
@@ -45,8 +54,6 @@ type conn struct {
 
 	// idleSince is the uptime at which the server began to wait for a request, or 0 while it serves one.
 	idleSince atomic.Int64
-	// linger makes Close discard the client's input first.
-	linger atomic.Bool
 	// watch is nil until the first long poll, and polling is set during each.
 	watch   atomic.Pointer[hangUpWatch]
 	polling atomic.Bool
@@ -56,6 +63,16 @@ type conn struct {
 	reserved atomic.Bool
 	// wroteAt is the uptime at which the client last took a step of a large reply.
 	wroteAt atomic.Int64
+}
+
+func (s *Server) newConn(accepted net.Conn, fromPeer bool) *conn {
+	c := &conn{Conn: accepted, server: s, fromPeer: fromPeer}
+	c.context = c.callsUnder(context.Background())
+	c.onLoop, _ = accepted.(epoll.Conn)
+	if c.onLoop == nil {
+		c.woken = make(chan struct{}, 1)
+	}
+	return c
 }
 
 func connOf(ctx *fasthttp.RequestCtx) *conn { return ctx.Conn().(*conn) }
@@ -83,6 +100,7 @@ func CloseAfterReply(ctx *fasthttp.RequestCtx) { connOf(ctx).closeAfterReply = t
 
 // Sleep holds a request back, unless the server is stopping.
 func Sleep(ctx *fasthttp.RequestCtx, d time.Duration) {
+	Leave(ctx)
 	select {
 	case <-time.After(d):
 	case <-connOf(ctx).server.Polls.running.Done():
@@ -94,6 +112,8 @@ func Sleep(ctx *fasthttp.RequestCtx, d time.Duration) {
 func (c *conn) disconnect() { _ = socket(c.Conn).Close() }
 
 func (c *conn) Read(into []byte) (int, error) {
+	c.sendHeld()
+	c.held.hasRead = true
 	if u := c.upload.Load(); u != nil {
 		return u.read(into)
 	}
@@ -111,6 +131,14 @@ func (c *conn) Write(data []byte) (int, error) {
 	if c.upload.Load() != nil && string(data) == continueReply {
 		return len(data), nil
 	}
+	if c.held.holdsReply {
+		c.held.replies = append(c.held.replies, data...)
+		return len(data), nil
+	}
+	c.sendHeld()
+	if c.linger {
+		defer c.discardInput()
+	}
 	return c.writeInSteps(data)
 }
 
@@ -119,6 +147,9 @@ func (c *conn) Write(data []byte) (int, error) {
 func (c *conn) SetReadDeadline(deadline time.Time) error {
 	// fasthttp has no hook for "the reply is written", but this is its next call.
 	c.releaseReply()
+	if c.onLoop != nil {
+		c.onLoop.Rejoin()
+	}
 	if deadline.Sub(c.readDeadline).Abs() < time.Second {
 		return nil
 	}
@@ -130,10 +161,6 @@ func (c *conn) SetReadDeadline(deadline time.Time) error {
 func (*conn) SetWriteDeadline(time.Time) error { return nil }
 
 // Close releases all that the connection holds.
-//
-// If a request was refused while its client was still sending, closing at once
-// would reset the connection, and the client could lose the refusal unread. So
-// with linger set, Close ends its own half and discards input for a while first.
 func (c *conn) Close() error {
 	defer c.server.clients.remove(c)
 	c.endUpload()
@@ -141,14 +168,19 @@ func (c *conn) Close() error {
 	if watch := c.watch.Load(); watch != nil {
 		watch.cancel()
 	}
-	linger := c.linger.Swap(false)
-	if half, ok := c.Conn.(halfCloser); ok && linger {
+	return c.Conn.Close()
+}
+
+// discardInput follows a refusal to a client that may still be sending. To close at once
+// would reset the connection, and the client could lose the refusal unread.
+func (c *conn) discardInput() {
+	if half, ok := c.Conn.(halfCloser); ok {
+		c.Leave()
 		// If any of these fails, the client has gone, and the close is all that is left to do.
 		_ = half.CloseWrite()
 		_ = c.Conn.SetReadDeadline(time.Now().Add(lingerFor))
 		_, _ = io.CopyN(io.Discard, c.Conn, lingerBytes)
 	}
-	return c.Conn.Close()
 }
 
 type halfCloser interface{ CloseWrite() error }

@@ -55,6 +55,9 @@ func connected(c net.Conn) bool {
 
 // withDescriptor does nothing for a connection that is no socket, and fails for one that is closed.
 func withDescriptor(c net.Conn, use func(fd uintptr)) error {
+	if onLoop, ok := c.(interface{ Control(func(uintptr)) error }); ok {
+		return onLoop.Control(use)
+	}
 	plain, ok := socket(c).(syscall.Conn)
 	if !ok {
 		return nil
@@ -81,7 +84,7 @@ func (c *conn) untilClientLeaves(parent context.Context) context.Context {
 		return watch.Context
 	}
 	watch := &hangUpWatch{descriptor: -1}
-	watch.Context, watch.cancel = context.WithCancel(parent)
+	watch.Context, watch.cancel = context.WithCancel(c.callsUnder(parent))
 	err := withDescriptor(c.Conn, func(fd uintptr) { watch.descriptor = int32(fd) })
 	if err != nil {
 		watch.cancel()

@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/bobbin-queue/bobbin/server/internal/epoll"
 )
 
 // listener wraps each connection that it accepts in a conn.
@@ -16,6 +18,8 @@ type listener struct {
 	// fromPeers is set if other nodes dial it. Their connections are never
 	// evicted, since that would leave the outcome of a relayed request unknown.
 	fromPeers bool
+	// loops serve the connections that they can take, so Accept returns only the others.
+	loops *epoll.Loops
 }
 
 // Accept waits out a shortage of file descriptors, as any error would end fasthttp's accept loop.
@@ -29,17 +33,27 @@ func (l listener) Accept() (net.Conn, error) {
 		if err != nil {
 			return nil, err
 		}
-		c := &conn{Conn: accepted, server: l.server, fromPeer: l.fromPeers}
 		if l.fromPeers {
+			return l.server.newConn(accepted, true), nil
+		}
+		c := l.admit(accepted)
+		if c.onLoop == nil {
 			return c, nil
 		}
-		c.idleSince.Store(int64(uptime()))
-		evicted := l.server.clients.add(c)
-		if evicted != nil {
-			evicted.disconnect()
-		}
-		return c, nil
+		c.onLoop.Start(func() { l.server.serveOnLoop(c) })
 	}
+}
+
+func (l listener) admit(accepted net.Conn) *conn {
+	if adopted := l.loops.Adopt(accepted); adopted != nil {
+		accepted = adopted
+	}
+	c := l.server.newConn(accepted, false)
+	c.idleSince.Store(int64(uptime()))
+	if evicted := l.server.clients.add(c); evicted != nil {
+		evicted.disconnect()
+	}
+	return c
 }
 
 // connSet is the open connections of a server's clients. At its limit, a new

@@ -65,6 +65,7 @@ func (p *Polls) Receive(ctx *fasthttp.RequestCtx, spool *engine.Spool, queue str
 	}
 	deliveries, err := p.await(ctx, spool, queue, options)
 	if len(deliveries) > 0 && ClientLeft(ctx) { // It left while the lease was being committed.
+		Leave(ctx)
 		return nil, giveBack(spool, queue, deliveries, options.Visibility != nil)
 	}
 	return deliveries, err
@@ -91,7 +92,7 @@ func giveBack(spool *engine.Spool, queue string, deliveries []engine.Delivery, h
 
 func (p *Polls) await(ctx *fasthttp.RequestCtx, spool *engine.Spool, queue string, options engine.ReceiveOptions) ([]engine.Delivery, error) {
 	if options.Wait == 0 {
-		return spool.Receive(Reading(ctx), queue, options)
+		return spool.Receive(Context(ctx), queue, options)
 	}
 	overLimit := p.enter()
 	defer p.leave()
@@ -103,14 +104,14 @@ func (p *Polls) await(ctx *fasthttp.RequestCtx, spool *engine.Spool, queue strin
 	var wanted context.Context
 	if client.fromPeer {
 		var stop func()
-		wanted, stop = client.untilRelayCancels(p.running)
+		wanted, stop = client.untilRelayCancels(client.callsUnder(p.running))
 		defer stop()
 	} else {
 		wanted = client.untilClientLeaves(p.running)
 		client.polling.Store(true)
 		defer client.polling.Store(false)
 	}
-	deliveries, err := spool.Receive(memory.WithReserver(wanted, client), queue, options)
+	deliveries, err := spool.Receive(wanted, queue, options)
 	switch {
 	case errors.Is(err, context.Canceled):
 		return nil, nil

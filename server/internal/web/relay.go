@@ -68,6 +68,7 @@ func (s *Server) serveOrRelay(ctx *fasthttp.RequestCtx, client *conn, front Fron
 		ctx.SetStatusCode(fasthttp.StatusMisdirectedRequest)
 		return
 	}
+	client.Leave()
 	err := s.Relay.Forward(context.Background(), notPrimary, func(route admin.Route) (done bool) {
 		if route.Gone == nil { // This node has become the primary.
 			return serveHere() == nil

@@ -22,7 +22,7 @@ func (c *conn) untilRelayCancels(parent context.Context) (_ context.Context, sto
 	readEnded := make(chan struct{})
 	reader := time.AfterFunc(relayCheckEvery/2, func() {
 		defer close(readEnded)
-		_, _ = c.Read(make([]byte, 1))
+		_, _ = c.Conn.Read(make([]byte, 1))
 		cancel()
 	})
 	return ctx, func() {

@@ -1,15 +1,12 @@
 package web
 
 import (
-	"context"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/valyala/fasthttp"
-
-	"github.com/bobbin-queue/bobbin/engine/memory"
 )
 
 const (
@@ -69,12 +66,6 @@ type reservation struct {
 	builtAt time.Duration
 }
 
-// Reading returns the context for an engine call whose payloads go into the
-// request's reply. The call waits for the reply budget before it reads them.
-func Reading(ctx *fasthttp.RequestCtx) context.Context {
-	return memory.WithReserver(context.Background(), connOf(ctx))
-}
-
 // GrowBody allocates a large reply's buffer at once. Growing it by appends would
 // leave several times its size as garbage.
 func GrowBody(ctx *fasthttp.RequestCtx, bytes int) {
@@ -89,6 +80,7 @@ func (c *conn) Reserve(payload int) {
 	if payload <= SmallBody {
 		return
 	}
+	c.Leave()
 	budget := &c.server.replies
 	waiter := budget.enqueue(c, payload)
 	// A client becomes slow by doing nothing, so there is no event to wait for.

@@ -62,11 +62,11 @@ type reserving struct {
 
 func (r reserving) Serve(ctx *fasthttp.RequestCtx, head web.Head) {
 	if head.Path == "/small" {
-		memory.Reserve(web.Reading(ctx), web.SmallBody)
+		memory.Reserve(web.Context(ctx), web.SmallBody)
 		return
 	}
 	r.asking <- struct{}{}
-	memory.Reserve(web.Reading(ctx), len(r.body))
+	memory.Reserve(web.Context(ctx), len(r.body))
 	r.granted <- struct{}{}
 	<-r.finish
 	ctx.Response.SetBodyRaw(r.body)

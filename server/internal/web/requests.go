@@ -14,16 +14,25 @@ import (
 // Operation names a route or an action in the metrics. It compares as a pointer does.
 type Operation struct{ unique.Handle[operationLabels] }
 
-type operationLabels struct{ api, name string }
+type operationLabels struct {
+	api, name string
+	pace      Pace
+}
 
 // NewOperation must be given names from a front end's own table and never from a
 // request, so that clients cannot make the number of series grow.
-func NewOperation(api, name string) Operation {
-	return Operation{unique.Make(operationLabels{api, name})}
+func NewOperation(api, name string, pace Pace) Operation {
+	return Operation{unique.Make(operationLabels{api, name, pace})}
 }
 
-// CountAs has a request counted as an operation, however it ends.
-func CountAs(ctx *fasthttp.RequestCtx, operation Operation) { connOf(ctx).operation = operation }
+// Begin says which operation a request is. It is counted as that however it ends, and goes on at that one's pace.
+func Begin(ctx *fasthttp.RequestCtx, operation Operation) {
+	client, pace := connOf(ctx), operation.Value().pace
+	client.operation, client.held.mayHold = operation, pace == QuickChange
+	if pace == Slow {
+		client.Leave()
+	}
+}
 
 // durationBounds reach past the longest poll, which is 20 s.
 var durationBounds = [...]time.Duration{
@@ -85,7 +94,7 @@ func (all *requests) count(client *conn, status int, took time.Duration) {
 	operation := client.operation
 	client.operation = Operation{}
 	if operation == (Operation{}) && client.refused.status != 0 {
-		operation = NewOperation(client.refused.api, "unknown")
+		operation = NewOperation(client.refused.api, "unknown", Slow)
 	}
 	if operation != (Operation{}) && !client.fromPeer {
 		all.durationsOf(outcome{operation, status}).add(took)

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-var sending = NewOperation("test", "send")
+var sending = NewOperation("test", "send", Slow)
 
 func TestEachRequestIsInTheBucketOfItsDuration(t *testing.T) {
 	s := NewServer(Options{Polls: NewPolls(0, nil)})

@@ -4,6 +4,7 @@
 //   - Connections, long polls and streams are bounded (listener.go, polls.go).
 //   - Large bodies and large replies each have a budget of memory (uploads.go,
 //     replybudget.go). One of up to SmallBody takes no lock and never waits.
+//   - Plain connections share an event loop (caller.go), and pipelined requests a sync (pipelining.go).
 //   - A client that has hung up is leased nothing (hangups.go).
 //   - A request for a spool that another node serves is relayed there (relay.go).
 //
@@ -19,6 +20,7 @@ import (
 	"net"
 	"runtime/debug"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -26,6 +28,7 @@ import (
 
 	"github.com/bobbin-queue/bobbin/engine/admin"
 	"github.com/bobbin-queue/bobbin/engine/memory"
+	"github.com/bobbin-queue/bobbin/server/internal/epoll"
 )
 
 const (
@@ -76,6 +79,8 @@ type Server struct {
 	upstreams upstreamPool
 	requests  *requests
 	refused   refusals
+	// held counts the commands whose replies are held back.
+	held atomic.Int64
 }
 
 // NewServer returns a server that is ready to Serve.
@@ -147,7 +152,15 @@ func (s *Server) Serve(ln net.Listener) error {
 	serving, stop := context.WithCancel(s.Polls.running)
 	defer stop()
 	go s.clients.watchForHangUps(serving)
-	return s.forClients.Serve(listener{Listener: ln, server: s})
+	loops := new(epoll.Loops)
+	defer loops.Close()
+	return s.forClients.Serve(listener{Listener: ln, server: s, loops: loops})
+}
+
+func (s *Server) serveOnLoop(c *conn) {
+	if err := s.forClients.ServeConn(c); err != nil {
+		s.forClients.Logger.Printf("error when serving connection %q: %v", c.RemoteAddr(), err)
+	}
 }
 
 // ServePeers takes the requests that other nodes relay, until Shutdown.
@@ -160,6 +173,7 @@ func (s *Server) ServePeers() error {
 func (s *Server) Shutdown(ctx context.Context) error {
 	s.Polls.stop()
 	defer s.upstreams.close()
+	s.awaitHeld(ctx)
 	err := s.forClients.ShutdownWithContext(ctx)
 	if errors.Is(err, net.ErrClosed) {
 		err = nil
@@ -169,6 +183,7 @@ func (s *Server) Shutdown(ctx context.Context) error {
 
 func (s *Server) serve(ctx *fasthttp.RequestCtx) {
 	client := connOf(ctx)
+	client.held.beginRequest()
 	if u := client.upload.Load(); u != nil {
 		defer client.endUpload()
 		u.finishReading()
@@ -186,6 +201,9 @@ func (s *Server) serve(ctx *fasthttp.RequestCtx) {
 	s.serveOrRelay(ctx, client, front, head)
 	if client.closeAfterReply && !client.fromPeer {
 		ctx.SetConnectionClose()
+	}
+	if client.held.holdsReply && (ctx.Request.ConnectionClose() || ctx.Response.ConnectionClose()) { // No read will follow.
+		client.sendHeld()
 	}
 	client.prepareWrite(ctx)
 	// fasthttp holds a reply back while the next request is in its buffer, and that
@@ -215,7 +233,8 @@ func (s *Server) logPanic(cause any) {
 // refuseUnread answers a request that could not be read whole. The connection then closes.
 func (s *Server) refuseUnread(ctx *fasthttp.RequestCtx, cause error) {
 	client := connOf(ctx)
-	client.linger.Store(true)
+	client.sendHeld()
+	client.linger = true
 	u := client.upload.Load()
 	client.endUpload()
 	if u == nil || u.front == nil { // Its API is not known.

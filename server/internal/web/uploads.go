@@ -124,6 +124,7 @@ func (s *Server) onExpect(ctx *fasthttp.RequestCtx) int {
 	if !isUpload(header) {
 		return fasthttp.StatusContinue
 	}
+	Leave(ctx)
 	restoreOriginal(header)
 	u := &upload{budget: &s.uploads, client: connOf(ctx), tenant: s.Tenant(header), chunked: header.ContentLength() == chunked}
 	u.front, u.limit = s.limitOf(header)

@@ -157,13 +157,13 @@ func (c *call) tell(command func(*engine.Spool) error) error {
 }
 
 func (c *call) config() (engine.Config, error) {
-	return ask(c, func(spool *engine.Spool) (engine.Config, error) { return spool.Config(uninterrupted, c.queue) })
+	return ask(c, func(spool *engine.Spool) (engine.Config, error) { return spool.Config(web.Context(c.ctx), c.queue) })
 }
 
 // confirmedConfig is for a reply that shows it. Unlike config it waits until a
 // majority has confirmed that this node is still the primary.
 func (c *call) confirmedConfig() (engine.Config, error) {
-	queue, err := ask(c, func(spool *engine.Spool) (engine.QueueInfo, error) { return spool.Queue(uninterrupted, c.queue) })
+	queue, err := ask(c, func(spool *engine.Spool) (engine.QueueInfo, error) { return spool.Queue(web.Context(c.ctx), c.queue) })
 	return queue.Config(), err
 }
 

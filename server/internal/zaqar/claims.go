@@ -84,7 +84,7 @@ func (c *call) claim() error {
 		return err
 	}
 	claim, err := ask(c, func(spool *engine.Spool) (engine.Claim, error) {
-		return spool.Claim(web.Reading(c.ctx), c.queue, count, terms)
+		return spool.Claim(web.Context(c.ctx), c.queue, count, terms)
 	})
 	if err != nil && !missing(err) {
 		return err
@@ -108,7 +108,7 @@ func asNotFound(err error) error {
 
 func (c *call) getClaim() error {
 	claim, err := ask(c, func(spool *engine.Spool) (engine.Claim, error) {
-		return spool.FindClaim(web.Reading(c.ctx), c.queue, parseClaimID(c.subject))
+		return spool.FindClaim(web.Context(c.ctx), c.queue, parseClaimID(c.subject))
 	})
 	if err != nil {
 		return asNotFound(err)

@@ -106,7 +106,7 @@ func (c *call) ids() (ids []engine.ID, err error) {
 
 func (c *call) lookup(ids ...engine.ID) ([]message, error) {
 	found, err := ask(c, func(spool *engine.Spool) ([]engine.Stored, error) {
-		return spool.Lookup(web.Reading(c.ctx), c.queue, ids...)
+		return spool.Lookup(web.Context(c.ctx), c.queue, ids...)
 	})
 	return c.show(found, false), unlessMissing(err)
 }
@@ -178,7 +178,7 @@ func (c *call) listMessages() error {
 		return err
 	}
 	page, err := ask(c, func(spool *engine.Spool) ([]engine.Stored, error) {
-		return spool.Read(web.Reading(c.ctx), c.queue, query)
+		return spool.Read(web.Context(c.ctx), c.queue, query)
 	})
 	var links []link
 	switch {
@@ -200,7 +200,7 @@ func (c *call) deleteMessage() error {
 		return err
 	}
 	return unlessMissing(c.tell(func(spool *engine.Spool) error {
-		return spool.AckClaimed(uninterrupted, c.queue, parseID(c.subject), claim)
+		return spool.AckClaimed(web.Context(c.ctx), c.queue, parseID(c.subject), claim)
 	}))
 }
 
@@ -225,7 +225,7 @@ func (c *call) pop() error {
 		return err
 	}
 	popped, err := ask(c, func(spool *engine.Spool) ([]engine.Stored, error) {
-		return spool.Pop(web.Reading(c.ctx), c.queue, count)
+		return spool.Pop(web.Context(c.ctx), c.queue, count)
 	})
 	if err != nil && !missing(err) {
 		return err

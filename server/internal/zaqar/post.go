@@ -43,7 +43,7 @@ func (c *call) post() error {
 		return err
 	}
 	receipt, err := ask(c, func(spool *engine.Spool) (engine.Receipt, error) {
-		return spool.Send(uninterrupted, c.queue, messages...)
+		return spool.Send(web.Context(c.ctx), c.queue, messages...)
 	})
 	if err != nil {
 		return err

@@ -107,13 +107,19 @@ func Routes() (all []string) {
 	return all
 }
 
+// paces has the routes that are not web.Slow.
+var paces = map[string]web.Pace{
+	"POST /queues/*/messages": web.QuickChange, "POST /queues/*/claims": web.Quick, "DELETE /queues/*/messages/*": web.QuickChange,
+}
+
 // operations names each route for the metrics, by its pattern and method. All versions share a name.
 var operations = map[[2]string]web.Operation{}
 
 func init() {
 	for pattern, served := range routes {
 		for method := range served {
-			operations[[2]string{pattern, method}] = web.NewOperation("zaqar", method+" "+cmp.Or(pattern, "/"))
+			name := method + " " + cmp.Or(pattern, "/")
+			operations[[2]string{pattern, method}] = web.NewOperation("zaqar", name, paces[name])
 		}
 	}
 }
@@ -220,7 +226,7 @@ func (c *call) run(path string) error {
 	if !served {
 		return c.noRoute()
 	}
-	web.CountAs(c.ctx, operations[[2]string{c.pattern, string(c.ctx.Method())}])
+	web.Begin(c.ctx, operations[[2]string{c.pattern, string(c.ctx.Method())}])
 	if err := c.admit(chosen.needs); err != nil {
 		return err
 	}
@@ -281,6 +287,6 @@ func takesOnly(methods string) error {
 	return &refusal{status: fasthttp.StatusMethodNotAllowed, description: "this route takes " + methods, allow: methods}
 }
 
-// uninterrupted is the context of every call: a request that has been read is
+// uninterrupted is the context of a web.Slow operation: a request that has been read is
 // carried through, at shutdown too.
 var uninterrupted = context.Background()

@@ -1,0 +1,14 @@
+//go:build !linux || noepoll
+
+package epoll
+
+import "net"
+
+// Loops takes no connection here.
+type Loops struct{}
+
+// Adopt returns nil.
+func (*Loops) Adopt(net.Conn) Conn { return nil }
+
+// Close does nothing.
+func (*Loops) Close() {}
