@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/bobbin-queue/bobbin/engine/fault"
@@ -11,35 +12,30 @@ import (
 // them. It leaves one whose unique key another message has taken. It goes in
 // steps, so an error after the first is fault.Unconfirmed.
 func (s *Spool) RecoverFailed(ctx context.Context, queue string) (int, error) {
-	return s.passFailed(ctx, queue, &state.FailedPass{})
+	return s.passFailed(ctx, queue, &state.FailedPass{}, false)
 }
 
 // DiscardFailed is RecoverFailed, but removes the messages.
 func (s *Spool) DiscardFailed(ctx context.Context, queue string) (int, error) {
-	return s.passFailed(ctx, queue, &state.FailedPass{Discard: true})
+	return s.passFailed(ctx, queue, &state.FailedPass{Discard: true}, false)
 }
 
 // RecoverByError is RecoverFailed for the messages whose LastError contains a text.
 func (s *Spool) RecoverByError(ctx context.Context, queue, text string) (int, error) {
-	return s.passByError(ctx, queue, &state.FailedPass{Error: text})
+	return s.passFailed(ctx, queue, &state.FailedPass{Error: text}, true)
 }
 
 // DiscardByError is DiscardFailed for the messages whose LastError contains a text.
 func (s *Spool) DiscardByError(ctx context.Context, queue, text string) (int, error) {
-	return s.passByError(ctx, queue, &state.FailedPass{Error: text, Discard: true})
+	return s.passFailed(ctx, queue, &state.FailedPass{Error: text, Discard: true}, true)
 }
 
-func (s *Spool) passByError(ctx context.Context, queue string, pass *state.FailedPass) (int, error) {
-	if err := state.CheckErrorFilter(pass.Error); err != nil {
-		return 0, err
+func (s *Spool) passFailed(ctx context.Context, queue string, pass *state.FailedPass, byError bool) (total int, _ error) {
+	if byError {
+		if err := cmp.Or(state.CheckErrorFilter(pass.Error), s.requireFormat2("a search by error")); err != nil {
+			return 0, err
+		}
 	}
-	if err := s.requireFormat2("a search by error"); err != nil {
-		return 0, err
-	}
-	return s.passFailed(ctx, queue, pass)
-}
-
-func (s *Spool) passFailed(ctx context.Context, queue string, pass *state.FailedPass) (total int, _ error) {
 	for !pass.Done {
 		count, err := decide(ctx, s, func(d *state.Decision) (int, error) { return d.StepFailed(queue, pass) })
 		if err != nil && total > 0 {

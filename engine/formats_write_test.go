@@ -205,6 +205,14 @@ func fill(t *testing.T, pass func(time.Duration), spools ...*engine.Spool) (all 
 
 		create("purged", engine.Settings{}, text("purged"))
 		require.NoError(t, s.Purge(ctx, "purged", engine.PurgeOptions{}))
+		create("undone", engine.Settings{}, text("undone"))
+		require.NoError(t, s.FailWith(ctx, must(s.Receive(ctx, "undone", engine.ReceiveOptions{}))[0].Lease, "an error"))
+		require.NoError(t, s.Purge(ctx, "undone", engine.PurgeOptions{}))
+		if must(s.History(ctx)).KeepPayloads {
+			undo := must(s.PlanReplay(ctx, "undone", engine.ReplayOptions{Undo: true}))
+			must(undo.Run(ctx, func(engine.ReplayProgress) error { return nil }))
+			undo.Close()
+		}
 		create("deleted", engine.Settings{}, bulky(1, 20000))
 		require.NoError(t, s.DeleteQueue(ctx, "deleted", ""))
 		create("draining", engine.Settings{}, text("last"))

@@ -60,28 +60,13 @@ func newRedrive(d *state.Decision, task event.Redrive) Redrive {
 
 // StartRedrive starts a task. A queue runs one at a time, and a spool 100.
 func (s *Spool) StartRedrive(ctx context.Context, queue, destination string, perSecond int) (Redrive, error) {
-	return s.startRedrive(ctx, queue, event.Redrive{Destination: destination, PerSecond: perSecond})
+	return s.AsSeen(queue, Seen{}).StartRedrive(ctx, destination, perSecond)
 }
 
 // RedriveByError is StartRedrive for the messages whose LastError contains a text,
 // whether or not they have failed. They move in send order, ahead of others of their groups.
 func (s *Spool) RedriveByError(ctx context.Context, queue, destination string, perSecond int, text string) (Redrive, error) {
-	terms := event.Redrive{Destination: destination, PerSecond: perSecond, Error: text}
-	err := s.eachWithError(ctx, queue, text, state.Filter{Limit: state.MaxPageSize}, func(step []state.MessageView) bool {
-		terms.Total += int64(len(step))
-		return true
-	})
-	if err != nil {
-		return Redrive{}, err
-	}
-	return s.startRedrive(ctx, queue, terms)
-}
-
-func (s *Spool) startRedrive(ctx context.Context, queue string, terms event.Redrive) (Redrive, error) {
-	return decide(ctx, s, func(d *state.Decision) (Redrive, error) {
-		task, err := d.StartRedrive(queue, terms)
-		return newRedrive(d, task), err
-	})
+	return s.AsSeen(queue, Seen{}).RedriveByError(ctx, destination, perSecond, text)
 }
 
 // Redrives lists a queue's last 10 tasks, newest first.

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/bobbin-queue/bobbin/engine/fault"
@@ -12,24 +13,22 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/settings"
 )
 
-// A replay goes in batches small enough that other calls hardly wait for one.
-const (
-	replayBatchMessages = 5000
-	replayBatchBytes    = 4 << 20
-)
-
 // ReplayOptions pick the messages to send again: a range of time, or an Undo.
 type ReplayOptions struct {
 	// From and To take what was sent at From or later, and before To. A zero
 	// From is HistoryInfo.PayloadsSince, and a zero To is now.
 	From, To time.Time
-	// Undo takes what the queue's last purge or deletion removed, or that at Position.
-	Undo     bool
-	Position Position
-	// Into is the queue to send to (default: the same). Undo creates a missing
-	// one, with the settings and properties that the old one had.
+	// Key, of up to 128 printable ASCII characters, has the spool save how far the range has
+	// been sent. A later replay of the queue with the same Key, From and Into sends only the rest.
+	Key string
+	// Undo takes what the queue's last purge or deletion removed, or that at Position. The
+	// spool saves how far it comes, and a later undo sends only the rest, unless Again is set.
+	Undo, Again bool
+	Position    Position
+	// Into is the queue to send to (default: the same, or where an undo began). Undo creates a missing
+	// one, with the old one's settings and properties and, if it is the one deleted, its schedules.
 	Into string
-	// After resumes a replay that was cut short, from its progress's Last.
+	// After leaves out the messages up to an old id, such as a progress's Last.
 	After ID
 }
 
@@ -43,21 +42,23 @@ type Replay struct {
 	CreatesQueue bool
 	// Undoes is the purge or deletion, for an Undo.
 	Undoes *Event
+	// SentBefore counts what earlier runs have sent. Finished is set for an undo that they have completed.
+	SentBefore int64
+	Finished   bool
+	// Schedules counts those that come back with the queue.
+	Schedules int
 
 	spool    *Spool
 	recorder *history.Recorder
 	chosen   history.Selection
 	// deliver sends one batch, and returns how many of it count as sent.
-	deliver func(context.Context, []history.Old) (int, error)
-	after   event.Seq
-	release func()
-}
-
-// ReplayProgress counts what has been sent and committed.
-type ReplayProgress struct {
-	Sent int64
-	// Last is the old id of the last message sent.
-	Last ID
+	deliver   func(context.Context, []history.Old, *state.ReplayBatch) (int, error)
+	schedules []event.Schedule
+	// progress has no Name if the spool is not to save it.
+	progress event.Progress
+	again    bool
+	after    event.Seq
+	release  func()
 }
 
 // PlanReplay reads every message that a replay would send, and changes nothing.
@@ -65,8 +66,8 @@ type ReplayProgress struct {
 // fault.NotKept what history does not cover whole.
 func (s *Spool) PlanReplay(ctx context.Context, queue string, options ReplayOptions) (*Replay, error) {
 	switch ranged := !options.From.IsZero() || !options.To.IsZero(); {
-	case options.Undo && ranged, !options.Undo && options.Position != Position{}:
-		return nil, fault.New(fault.Invalid, "a replay takes a range of time, or undo and perhaps a position, but not both")
+	case options.Undo && (ranged || options.Key != ""), !options.Undo && (options.Again || options.Position != Position{}):
+		return nil, fault.New(fault.Invalid, "a replay takes a range of time and perhaps a key, or undo and perhaps a position and again, but not both")
 	case !options.To.IsZero() && !options.From.Before(options.To):
 		return nil, errEmptyRange
 	case event.IsHidden(queue):
@@ -107,15 +108,15 @@ func (r *Replay) count(ctx context.Context) (longestTTL time.Duration, err error
 
 func (r *Replay) plan(ctx context.Context, reader *history.Reader, queue string, options ReplayOptions) (err error) {
 	if options.Undo {
-		r.chosen, err = reader.Removed(ctx, queue, history.Position(options.Position), r.recorder.Source.Now())
+		err = r.chooseRemoved(ctx, reader, queue, options)
 	} else {
 		r.chosen, err = reader.SentBetween(queue, instantOr(options.From, 0), instantOr(options.To, event.Never))
+		if err == nil {
+			err = r.resumeRange(ctx, reader, queue, options.Key, options.From)
+		}
 	}
-	if err != nil {
+	if err != nil || r.Finished {
 		return err
-	}
-	if options.Undo {
-		r.Undoes = new(newEvent(*r.chosen.Removal))
 	}
 	r.deliver = r.sendAgain
 	probe := state.Send{Queue: r.Into}
@@ -124,8 +125,65 @@ func (r *Replay) plan(ctx context.Context, reader *history.Reader, queue string,
 		return err
 	}
 	r.CreatesQueue, err = decide(ctx, r.spool, func(d *state.Decision) (bool, error) {
-		return d.CheckReplay(&probe, r.Messages, r.Bytes, options.Undo, r.chosen.Config)
+		return d.CheckReplay(&probe, r.Messages, r.Bytes, options.Undo, r.chosen.Config, r.schedules)
 	})
+	if r.CreatesQueue {
+		r.Schedules = len(r.schedules)
+	}
+	return err
+}
+
+// chooseRemoved picks what a purge or a deletion took, and no undo has sent back yet.
+func (r *Replay) chooseRemoved(ctx context.Context, reader *history.Reader, queue string, options ReplayOptions) (err error) {
+	r.chosen, err = reader.Removed(ctx, queue, history.Position(options.Position), r.recorder.Source.Now())
+	if err != nil {
+		return err
+	}
+	r.Undoes, r.again = new(newEvent(*r.chosen.Removal)), options.Again
+	removal := r.Undoes.Position
+	r.progress, err = decide(ctx, r.spool, func(d *state.Decision) (event.Progress, error) {
+		saved, found := d.Progress(undoName(removal))
+		if found && !r.again {
+			return saved, nil
+		}
+		if !r.again && d.MayHaveForgotten(removal.Entry) {
+			return saved, fault.New(fault.NotKept, "the spool no longer knows whether that has been undone; ask for it again, to send its messages all the same")
+		}
+		return event.Progress{Name: undoName(removal), Undo: true, Entry: removal.Entry, Into: r.Into}, nil
+	})
+	if options.Into == "" || r.progress.Done {
+		r.Into = r.progress.Into
+	}
+	r.progress.Into = r.Into
+	r.after, r.SentBefore, r.Finished = max(r.after, r.progress.After), r.progress.Sent, r.progress.Done
+	if r.Into == queue && r.Undoes.Kind == "queue_deleted" {
+		r.schedules = r.chosen.Schedules
+	}
+	return err
+}
+
+// resumeRange narrows a range to what the earlier runs under a key have left. It ends where
+// the log did at the first of them, so that a replay never takes its own copies.
+func (r *Replay) resumeRange(ctx context.Context, reader *history.Reader, source, key string, from time.Time) (err error) {
+	if key == "" {
+		return nil
+	}
+	if err := state.CheckKey("replay's key", "request", key); err != nil {
+		return err
+	}
+	name, terms := source+" "+key, event.KeyOf(fmt.Sprint(instantOr(from, 0), " ", r.Into))
+	r.progress, err = decide(ctx, r.spool, func(d *state.Decision) (event.Progress, error) {
+		saved, found := d.Progress(name)
+		if !found {
+			return event.Progress{Name: name, Entry: reader.Last, Terms: terms, Into: r.Into, Through: d.LastSeq()}, nil
+		}
+		if saved.Terms != terms {
+			return saved, fault.New(fault.KeyReused, "this key was used for a replay from another time or to another place; give each replay a key of its own")
+		}
+		return saved, nil
+	})
+	r.chosen = upTo(r.chosen, r.progress.Through)
+	r.after, r.SentBefore = max(r.after, r.progress.After), r.progress.Sent
 	return err
 }
 
@@ -136,55 +194,6 @@ func instantOr(t time.Time, otherwise event.Instant) event.Instant {
 		return otherwise
 	}
 	return event.Instant(max(1, t.Add(time.Microsecond-1).UnixMicro()))
-}
-
-// Run sends the messages in their original order, and calls report after each batch. Even
-// if it fails, or report does, the progress that it returns has been sent.
-func (r *Replay) Run(ctx context.Context, report func(ReplayProgress) error) (done ReplayProgress, failure error) {
-	if r.CreatesQueue {
-		err := r.spool.transact(ctx, func(d *state.Decision) error { return d.RestoreQueue(r.Into, r.chosen.Config) })
-		if err != nil && fault.KindOf(err) != fault.QueueExists {
-			return done, err
-		}
-	}
-	var batch []history.Old
-	bytes := 0
-	flush := func() error {
-		var sent int
-		sent, failure = r.deliver(ctx, batch)
-		if failure == nil {
-			done = ReplayProgress{done.Sent + int64(sent), ID(batch[len(batch)-1].ID)}
-			batch, bytes, r.after = nil, 0, event.Seq(done.Last.Seq)
-			failure = report(done)
-		}
-		return failure
-	}
-	err := r.chosen.Each(ctx, r.after, func(m history.Old) error {
-		batch, bytes = append(batch, m), bytes+int(m.Size)
-		if len(batch) < replayBatchMessages && bytes < replayBatchBytes {
-			return nil
-		}
-		return flush()
-	})
-	if err == nil && len(batch) > 0 {
-		err = flush()
-	}
-	if failure != nil {
-		return done, failure
-	}
-	return done, r.recorder.Classify(err)
-}
-
-func (r *Replay) sendAgain(ctx context.Context, batch []history.Old) (sent int, err error) {
-	send := &state.Send{Queue: r.Into, Messages: make([]event.Message, len(batch))}
-	for i, m := range batch {
-		send.Messages[i], send.HasUniqueKeys = m.Message, send.HasUniqueKeys || m.UniqueKey != ""
-		if m.DelayMillis == 0 {
-			send.Undelayed = append(send.Undelayed, i)
-		}
-	}
-	receipt, err := r.spool.send(ctx, send, nil)
-	return len(batch) - len(receipt.Duplicates), err
 }
 
 // Close lets history be trimmed again.

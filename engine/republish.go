@@ -17,7 +17,8 @@ type TopicReplayOptions struct {
 	// From and To take what was published at From or later, and before To. A zero From is
 	// HistoryInfo.PayloadsSince. A zero To is when the subscription began, so that it gets nothing twice.
 	From, To time.Time
-	// After resumes a replay that was cut short, from its progress's Last.
+	// Key and After are as in ReplayOptions.
+	Key   string
 	After ID
 	// Publish has no IdempotencyKey here.
 	Publish PublishOptions
@@ -46,8 +47,11 @@ func (s *Spool) PlanTopicReplay(ctx context.Context, topic, key string, options 
 		if options.To.IsZero() && sub.Active() {
 			r.chosen = upTo(r.chosen, sub.ActiveAfter)
 		}
-		r.deliver = func(ctx context.Context, batch []history.Old) (int, error) {
-			return len(batch), s.republish(ctx, options.Publish.command(topic), &sub.Subscription, batch)
+		if err := r.resumeRange(ctx, reader, event.TopicQueue(topic), options.Key, options.From); err != nil {
+			return err
+		}
+		r.deliver = func(ctx context.Context, batch []history.Old, step *state.ReplayBatch) (int, error) {
+			return len(batch), s.republish(ctx, &state.Send{Publish: options.Publish.command(topic), Replay: step}, &sub.Subscription, batch)
 		}
 		_, err = r.count(ctx)
 		return err
@@ -74,8 +78,8 @@ func upTo(all history.Selection, last event.Seq) history.Selection {
 }
 
 // republish gives old messages to one subscription. Each keeps the id and the time of its publish.
-func (s *Spool) republish(ctx context.Context, publish *state.Publish, sub *event.Subscription, batch []history.Old) error {
-	send := &state.Send{Publish: publish, Messages: make([]event.Message, len(batch))}
+func (s *Spool) republish(ctx context.Context, send *state.Send, sub *event.Subscription, batch []history.Old) error {
+	send.Messages = make([]event.Message, len(batch))
 	_, err := s.publish(ctx, send, func(all *state.Routes) (*state.Routes, error) {
 		only := all.Only(sub.Name, sub.Number)
 		if only == nil {
@@ -87,7 +91,7 @@ func (s *Spool) republish(ctx context.Context, publish *state.Publish, sub *even
 			send.Messages[i] = old.Message
 			_, notice, _ := state.Split(&old.Message)
 			notice.Stamp = envelope.Stamp{Epoch: old.ID.Epoch, Seq: old.ID.Seq, At: int64(old.SentAt)}
-			notice.Site, notice.FIFO, notice.Replayed = publish.Site, all.Config.FIFO, true
+			notice.Site, notice.FIFO, notice.Replayed = send.Publish.Site, all.Config.FIFO, true
 			state.SetNotice(&send.Messages[i], notice)
 		}
 		return only, nil

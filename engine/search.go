@@ -40,7 +40,8 @@ type SearchResult struct {
 }
 
 // Search lists, in send order, the messages whose payload or headers contain a text of up
-// to 1,024 bytes, in either case of its ASCII letters. It leases none. A call
+// to 1,024 bytes, in either case of its ASCII letters, and however JSON is spaced.
+// It leases none. A call
 // looks at no more than 20,000 messages or about 16 MiB, so it may find nothing
 // and still have a Next.
 //
@@ -53,7 +54,7 @@ func (s *Spool) Search(ctx context.Context, queue, text string, query MessageQue
 	} else if len(text) > maxSearchText {
 		return result, fault.New(fault.Invalid, "the text to find is at most %d bytes (fixed bound, scope: request)", maxSearchText)
 	}
-	limit, finder, bytesLeft := filter.Limit, finder{text: appendLower(nil, []byte(text))}, maxSearchBytes
+	limit, finder, bytesLeft := filter.Limit, newFinder(text), maxSearchBytes
 	if text != "" {
 		filter.Limit = state.MaxPageSize
 	}
@@ -136,27 +137,4 @@ func runeStart(payload []byte, at int) int {
 		at--
 	}
 	return at
-}
-
-// finder searches payloads for a text, which is in lower case. Lowered is its buffer.
-type finder struct{ text, lowered []byte }
-
-func (f *finder) index(payload []byte) int {
-	if len(f.text) == 0 {
-		return 0
-	}
-	f.lowered = appendLower(f.lowered[:0], payload)
-	return bytes.Index(f.lowered, f.text)
-}
-
-// appendLower lowers only ASCII letters. Unlike bytes.ToLower, that keeps every byte at
-// its offset.
-func appendLower(dst, src []byte) []byte {
-	for _, b := range src {
-		if 'A' <= b && b <= 'Z' {
-			b += 'a' - 'A'
-		}
-		dst = append(dst, b)
-	}
-	return dst
 }

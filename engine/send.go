@@ -144,6 +144,11 @@ func logBytes(send *state.Send) (bytes int64) {
 	if send.Publish != nil {
 		bytes += copyOverhead * int64(send.Publish.Copies)
 	}
+	if send.Replay != nil {
+		for _, record := range send.Replay.Records {
+			bytes += int64(len(record.LastError) + len(record.Origin))
+		}
+	}
 	return bytes
 }
 

@@ -54,7 +54,7 @@ func TestAPurgeIsUndone(t *testing.T) {
 
 	require.NoError(t, r.Purge(ctx, "q", engine.PurgeOptions{}))
 	require.EqualValues(t, 4, r.replay("q", engine.ReplayOptions{Undo: true, Into: "last"}).Messages)
-	require.EqualValues(t, 3, r.replay("q", engine.ReplayOptions{Undo: true, Position: first.Position}).Messages)
+	require.EqualValues(t, 3, r.replay("q", engine.ReplayOptions{Undo: true, Again: true, Position: first.Position}).Messages)
 	r.refusesReplay(fault.NotKept, "at that position", engine.ReplayOptions{Undo: true, Position: engine.Position{Entry: first.Position.Entry - 1}})
 }
 

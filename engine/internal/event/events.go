@@ -41,6 +41,8 @@ const (
 	kindSubscriptionSet
 	kindSubscriptionDeleted
 	kindReplayAdvanced
+	kindProgressSaved
+	kindRecordsRestored
 )
 
 var blank = map[kind]func() Event{
@@ -72,6 +74,8 @@ var blank = map[kind]func() Event{
 	kindSubscriptionSet:     func() Event { return new(SubscriptionSet) },
 	kindSubscriptionDeleted: func() Event { return new(SubscriptionDeleted) },
 	kindReplayAdvanced:      func() Event { return new(ReplayAdvanced) },
+	kindProgressSaved:       func() Event { return new(ProgressSaved) },
+	kindRecordsRestored:     func() Event { return new(RecordsRestored) },
 }
 
 type onSpool struct{}

@@ -42,12 +42,27 @@ func (e *QueueDraining) code(c *wire.Codec) {
 }
 
 // QueueDeleted removes a queue with all that it holds.
-type QueueDeleted struct{ QueueID }
+type QueueDeleted struct {
+	QueueID
+	// Messages is how many it held, or nil before Format2.
+	Messages *int64
+}
 
 func (*QueueDeleted) kind() kind { return kindQueueDeleted }
 func (e *QueueDeleted) code(c *wire.Codec) {
-	c.Flags()
+	counted := e.Messages != nil
+	c.Flags(&counted)
 	wire.Uint(c, &e.QueueID)
+	if counted {
+		codeRemoved(c, &e.Messages)
+	}
+}
+
+func codeRemoved(c *wire.Codec, messages **int64) {
+	if c.Decoding() {
+		*messages = new(int64)
+	}
+	wire.Int(c, *messages)
 }
 
 // Purged removes a queue's messages: all of them with its dedup keys, or all
@@ -55,12 +70,18 @@ func (e *QueueDeleted) code(c *wire.Codec) {
 type Purged struct {
 	QueueID
 	KeepPending bool
+	// Messages is how many it removes, or nil before Format2.
+	Messages *int64
 }
 
 func (*Purged) kind() kind { return kindPurged }
 func (e *Purged) code(c *wire.Codec) {
-	c.Flags(&e.KeepPending)
+	counted := e.Messages != nil
+	c.Flags(&e.KeepPending, &counted)
 	wire.Uint(c, &e.QueueID)
+	if counted {
+		codeRemoved(c, &e.Messages)
+	}
 }
 
 // RedriveStatus is how far a Redrive has come.

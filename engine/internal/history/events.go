@@ -39,6 +39,8 @@ type Event struct {
 	// Filtered counts the subscriptions that did not want a message that was published.
 	Filtered int
 	Replayed bool
+	// Removed counts the messages of a purge or a deletion, if the log does.
+	Removed *int64
 	// Attributes are set only in the send of one message's history, and if payloads are kept.
 	Attributes []byte
 
@@ -214,7 +216,7 @@ func (d *eventDecoder) describe(ev event.Event) Event {
 	case *event.Removed:
 		e.Kind = kindOfCause[ev.Cause]
 	case *event.Purged:
-		e.Kind, e.sparePending = kindPurged, ev.KeepPending
+		e.Kind, e.sparePending, e.Removed = kindPurged, ev.KeepPending, ev.Messages
 	case *event.QueueCreated:
 		e.Kind = "queue_created"
 	case *event.QueueUpdated:
@@ -222,7 +224,7 @@ func (d *eventDecoder) describe(ev event.Event) Event {
 	case *event.QueueDraining:
 		e.Kind = "queue_draining"
 	case *event.QueueDeleted:
-		e.Kind = kindQueueDeleted
+		e.Kind, e.Removed = kindQueueDeleted, ev.Messages
 	case *event.ScheduleSet:
 		e.Kind, e.Schedule, e.Until = "schedule_set", ev.Schedule.Name, ev.Schedule.Next
 	case *event.ScheduleAdvanced:

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -16,6 +17,8 @@ type Old struct {
 	ID state.ID
 	// SentAt is by the wall clock.
 	SentAt event.Instant
+	// Record is set only for a message that was removed.
+	Record event.Record
 }
 
 // Selection is old messages that can be sent again.
@@ -24,9 +27,10 @@ type Selection struct {
 	// be called more than once.
 	Each func(ctx context.Context, after event.Seq, visit func(Old) error) error
 	// Removal is the purge or deletion that took them, if that is how they were
-	// chosen, and Config is the queue's at that time.
-	Removal *Event
-	Config  event.Config
+	// chosen, and Config and Schedules are the queue's at that time.
+	Removal   *Event
+	Config    event.Config
+	Schedules []event.Schedule
 }
 
 // SentBetween selects the messages sent to a queue at from or later, and before to. A
@@ -68,7 +72,7 @@ func (r *Reader) SentBetween(queue string, from, to event.Instant) (Selection, e
 				if seq <= after {
 					return nil
 				}
-				return visit(Old{m, chunk.decoding.IDOf(seq), r.Timeline.Wall(chunk.decoding.Now)})
+				return visit(Old{Message: m, ID: chunk.decoding.IDOf(seq), SentAt: r.Timeline.Wall(chunk.decoding.Now)})
 			})
 			if err != nil {
 				return err
@@ -102,13 +106,54 @@ func (r *Reader) Removed(ctx context.Context, queue string, at Position, now eve
 		return Selection{}, err
 	}
 	config, _, _ := past.State.Config(queue)
-	return Selection{Removal: removal, Config: config, Each: func(ctx context.Context, after event.Seq, visit func(Old) error) error {
+	return Selection{Removal: removal, Config: config, Schedules: past.schedules(queue), Each: func(ctx context.Context, after event.Seq, visit func(Old) error) error {
 		filter := state.Filter{After: after, Limit: 50_000}
 		if removal.sparePending {
 			filter.States = []event.State{event.Delayed, event.Visible, event.Failed, event.Unavailable}
 		}
 		return past.eachStored(ctx, queue, filter, now, visit)
 	}}, nil
+}
+
+func (p *PastState) schedules(queue string) (all []event.Schedule) {
+	var d state.Decision
+	d.Begin(p.State, 0)
+	if found, err := d.Schedules(queue, ""); err == nil {
+		for _, schedule := range found {
+			all = append(all, *schedule)
+		}
+	}
+	return all
+}
+
+// Removals lists, oldest first, the latest of a queue's purges and deletions that come before a
+// position, unless that is zero. It reports whether there are earlier ones.
+func (r *Reader) Removals(ctx context.Context, queue string, before Position, limit int) (found []Event, more bool, err error) {
+	last := min(cmp.Or(before.Entry, r.Last), r.Last)
+	for chunk, err := range r.chunks(ctx, r.First, last, func(span archive.Span) bool { return span.AnyKey }) {
+		if err != nil {
+			return nil, false, err
+		}
+		if chunk.Lost {
+			continue
+		}
+		decoder := eventDecoder{chunkReader: chunk, timeline: r.Timeline, only: noMessage, emit: func(e Event) {
+			if e.empties() && e.Queue == queue && (before.Entry == 0 || e.Position.Before(before)) {
+				more = len(found) == limit
+				found = append(found[max(0, len(found)+1-limit):], e)
+			}
+		}}
+		if err := chunk.skim(last, decoder.visit); err != nil {
+			return nil, false, err
+		}
+	}
+	return found, more, nil
+}
+
+// CanRebuild reports whether history has a base before an entry, and no known gap between the two.
+func (r *Reader) CanRebuild(entry uint64) bool {
+	b, found := baseAt(r.bases, entry-1)
+	return found && !slices.ContainsFunc(r.Gaps(), func(gap Gap) bool { return gap.Last > b.index && gap.First <= entry })
 }
 
 func emptiesQueue(ev event.Event) bool {
@@ -184,7 +229,7 @@ func (p *PastState) eachStored(ctx context.Context, queue string, filter state.F
 			default:
 				m.DelayMillis = state.WholeMillis(view.At.Sub(now))
 			}
-			return visit(Old{m, view.ID, view.CreatedAt})
+			return visit(Old{m, view.ID, view.CreatedAt, view.Record()})
 		})
 		if err != nil {
 			return err

@@ -27,6 +27,8 @@ func (s *State) Apply(ev event.Event) {
 		s.applyRetentionHeld(e)
 	case *event.TimelineChanged:
 		s.applyTimeline(e)
+	case *event.ProgressSaved:
+		s.applyProgress(e.Progress)
 	case *event.QueueCreated:
 		assert(e.QueueID > s.lastQueue && s.byName[e.Name] == nil, "a queue is created twice")
 		s.lastQueue = e.QueueID
@@ -71,6 +73,8 @@ func (s *State) applyToQueue(q *queue, ev event.Event) {
 		s.applyReplayAdvanced(q, e)
 	case *event.Sent:
 		s.applySent(q, e)
+	case *event.RecordsRestored:
+		s.applyRecords(q, e)
 	case *event.Leased:
 		s.applyLeased(q, e)
 	case *event.Claimed:
@@ -288,14 +292,19 @@ func (q *queue) setExtra(m *index.Message, x index.Extra) {
 	q.markIfLate(m)
 }
 
+// numberOrigin returns the Extra.Origin of the dead letters from a queue, which it adds if it is new.
+func (q *queue) numberOrigin(name string) uint32 {
+	if !slices.Contains(q.origins, name) {
+		q.origins = append(q.origins, name)
+	}
+	return uint32(1 + slices.Index(q.origins, name))
+}
+
 func (s *State) applyDeadLettered(q *queue, e *event.DeadLettered) {
 	from := s.byID[e.From]
 	assert(from != nil && from != q, "dead letters come from no other queue")
-	if !slices.Contains(q.origins, from.name) {
-		q.origins = append(q.origins, from.name)
-	}
 	s.countGivenUp(from, e.Seqs, true)
-	origin := uint32(1 + slices.Index(q.origins, from.name))
+	origin := q.numberOrigin(from.name)
 	for _, seq := range e.Seqs {
 		x, group := *from.messages.Extra(seq), from.groups.Names().Of(from.messages.Get(seq).Group())
 		note := from.notes.Get(seq)

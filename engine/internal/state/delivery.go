@@ -52,8 +52,8 @@ func (d *Decision) sharesRules() bool { return d.Format() >= event.Format2 }
 func (q *queue) attempts(m *index.Message) int {
 	extra := q.messages.Extra(m.Seq)
 	count := int(m.Retries) + int(extra.Receives)
-	if m.State == event.Pending && !extra.HasVisibilityTimeout {
-		count++ // A lease is not in Retries until it has failed.
+	if (m.State == event.Pending || m.State == event.Failed) && !extra.HasVisibilityTimeout {
+		count++ // A lease is not in Retries until it is retried.
 	}
 	return count
 }

@@ -6,27 +6,29 @@ import (
 )
 
 // FailedPass is one walk through a queue's failed messages, in steps. It meets
-// no message twice and none sent after its start, so it ends even while workers
+// no message twice and none that was sent or failed after its start, so it ends even while workers
 // keep failing what it recovers.
 type FailedPass struct {
 	// Discard removes the messages. Otherwise they are recovered.
 	Discard bool
 	// Error, unless it is empty, is what a message's last error must contain.
 	Error string
-	Done  bool
+	// Seen is checked at the first step.
+	Seen Seen
+	Done bool
 
 	queue          event.QueueID
 	after, through event.Seq
+	startedAt      event.Instant
 }
 
 // StepFailed takes the next step of a pass, and returns how many messages it changed.
 func (d *Decision) StepFailed(name string, pass *FailedPass) (int, error) {
 	if pass.queue == 0 {
-		q, err := d.queue(name)
-		if err != nil {
+		if err := d.CheckSeen(name, pass.Seen); err != nil {
 			return 0, err
 		}
-		pass.queue, pass.through = q.id, d.state.lastSeq
+		pass.queue, pass.through, pass.startedAt = d.state.byName[name].id, d.state.lastSeq, d.now
 	}
 	q := d.state.byID[pass.queue]
 	if q == nil { // It has been deleted since the last step.
@@ -39,6 +41,9 @@ func (d *Decision) StepFailed(name string, pass *FailedPass) (int, error) {
 	var seqs []event.Seq
 	late, holders := false, newHolders{}
 	for _, m := range q.nextFailed(pass) {
+		if m.At > pass.startedAt {
+			continue
+		}
 		// A message stays failed if another has taken its unique key.
 		if pass.Discard || holders.take(q, q.notes.Get(m.Seq).UniqueKey, m.Seq, nil) == 0 {
 			seqs, late = append(seqs, m.Seq), late || d.recoversLate(q, m)

@@ -171,3 +171,20 @@ func TestAVisibilityTimeoutGetsTheBackoffOnlyFromFormatTwo(t *testing.T) {
 		require.Equal(t, want, s.byName["q"].messages.Get(1).State, "format %d", format)
 	}
 }
+
+func TestFormatOneRecordsNothingNewOfAPurgeOrItsUndo(t *testing.T) {
+	s := newFormatOneSpool(t)
+	s.do(func(d *Decision) error { return d.Purge("q", false, 0) })
+	require.Nil(t, s.logged[1].(*event.Purged).Messages)
+	s.do(func(d *Decision) error {
+		batch := &ReplayBatch{From: event.Progress{Name: "undo"}, Last: 1, Records: []event.Record{{Origin: "out"}}}
+		_, err := d.Send(&Send{Queue: "q", Messages: make([]event.Message, 1), Replay: batch})
+		return err
+	})
+	require.IsType(t, new(event.Sent), s.logged[len(s.logged)-1])
+	s.do(func(d *Decision) error {
+		_, err := d.DeleteQueue("q", "", false)
+		return err
+	})
+	require.Nil(t, s.logged[1].(*event.QueueDeleted).Messages)
+}

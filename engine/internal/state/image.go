@@ -11,8 +11,8 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/wire"
 )
 
-// An encoded state is a series of items, each a tag and its fields: the spool,
-// then each queue followed by its messages and all else that it has. It is cut into blocks
+// An encoded state is a series of items, each a tag and its fields: the spool, its
+// replays, then each queue followed by its messages and all else that it has. It is cut into blocks
 // between items. Equal states have equal encodings.
 type tag uint8
 
@@ -33,6 +33,7 @@ const (
 	tagGroupBucket
 	tagSchedule
 	tagSubscription
+	tagProgress
 	tagCount
 )
 
@@ -42,6 +43,7 @@ const imageBlockBytes = 128 << 10
 // while the state goes on changing.
 type Image struct {
 	spool     spoolRecord
+	progress  iter.Seq2[string, event.Progress]
 	queues    []frozenQueue
 	sorted    sync.Once
 	hasCopies bool
@@ -68,6 +70,7 @@ type frozenQueue struct {
 // and groups, not the messages.
 func (s *State) Freeze() *Image {
 	image := &Image{spool: s.spoolRecord, queues: make([]frozenQueue, len(s.timers)), Messages: s.gauges.Total, StoredBytes: s.gauges.Bytes, hasCopies: s.hasCopies}
+	image.progress = s.progress.Copy().Scan
 	for i, q := range s.timers {
 		image.queues[i] = frozenQueue{
 			q.queueRecord, q.messages.Freeze(), q.groups.Freeze(), q.dedup.Freeze(), q.idempotency.Freeze(),
@@ -110,6 +113,9 @@ func (image *Image) Payloads(yield func(event.PayloadRef) bool) {
 func (image *Image) Encode(put func(block []byte) error) error {
 	w := &imageWriter{put: put}
 	image.spool.code(w.item(tagSpool))
+	for _, progress := range image.progress {
+		progress.Code(w.item(tagProgress))
+	}
 	for i := range image.inOrder() {
 		w.writeQueue(&image.queues[i])
 	}

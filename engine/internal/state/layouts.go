@@ -9,10 +9,13 @@ import (
 // These are the layouts of the items in an Image.
 
 func (r *spoolRecord) code(c *wire.Codec) {
-	hasTimeline := !r.timeline.IsZero()
-	c.Flags(&hasTimeline)
+	hasTimeline, hasForgotten := !r.timeline.IsZero(), r.undosForgotten != 0
+	c.Flags(&hasTimeline, &hasForgotten)
 	if hasTimeline {
 		r.timeline.Code(c)
+	}
+	if hasForgotten {
+		wire.Uint(c, &r.undosForgotten)
 	}
 	r.identity.Code(c)
 	codeEpochs(c, &r.epochs)

@@ -45,6 +45,8 @@ func (l *Loader) Load(block []byte) error {
 			l.loadSpool(&c)
 		case t == tagQueue && l.hasSpool:
 			l.loadQueue(&c)
+		case t == tagProgress && l.hasSpool:
+			l.loadProgress(&c)
 		case t < tagMessage || l.queue == nil:
 			expect(&c, false, "an item is out of place")
 		case t == tagMessage:
@@ -94,6 +96,14 @@ func (l *Loader) loadSpool(c *wire.Codec) {
 	l.hasSpool = expect(c, inRange(s.now) && s.lastQueue <= maxNumber, "the spool's time or count of queues is out of range")
 	for _, deleted := range s.tombstones {
 		s.deletedAt[deleted.name] = deleted.at
+	}
+}
+
+func (l *Loader) loadProgress(c *wire.Codec) {
+	var progress event.Progress
+	progress.Code(c)
+	if expect(c, progress.Name != "" && l.state.progress.Len() < maxProgress, "a replay has no name, or there are too many") {
+		l.state.applyProgress(progress)
 	}
 }
 

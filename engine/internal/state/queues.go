@@ -23,13 +23,32 @@ func (d *Decision) CreateQueue(name string, config event.Config, coolDown time.D
 
 // RestoreQueue makes a deleted queue again, with the config that it had. Its
 // dead-letter rule is not checked, as that queue may be the next to be restored.
-// If it pushes, that waits to be resumed.
-func (d *Decision) RestoreQueue(name string, config event.Config) error {
-	if err := d.checkNewQueue(name, config, 0); err != nil {
+// If it pushes, that waits to be resumed. Its schedules go on from now, and make up for no tick.
+func (d *Decision) RestoreQueue(name string, config event.Config, schedules ...event.Schedule) error {
+	if err := d.checkRestore(name, config, schedules); err != nil {
 		return err
 	}
 	config.Push.Held = config.Push.URL != ""
-	d.recordQueue(name, config)
+	q, now := d.recordQueue(name, config), d.Wall(d.now)
+	for _, schedule := range schedules {
+		schedule.Upcoming = upcoming(&schedule, now-now%1e6, now)
+		d.record(&event.ScheduleSet{QueueID: q.id, Schedule: schedule})
+	}
+	return nil
+}
+
+func (d *Decision) checkRestore(name string, config event.Config, schedules []event.Schedule) error {
+	if err := d.checkNewQueue(name, config, 0); err != nil {
+		return err
+	}
+	index, bytes := &d.state.schedules, 0
+	for i := range schedules {
+		bytes += scheduleBytes(&schedules[i])
+	}
+	if bytes > MaxBatchBytes || index.count+len(schedules) > maxSchedules || index.bytes+bytes > maxScheduleBytes {
+		return fault.New(fault.Invalid, "the %d schedules of queue %q are over %d bytes, or more than the spool has room for (fixed bound, scope: spool); create the queue first, to get back only its messages",
+			len(schedules), name, MaxBatchBytes)
+	}
 	return nil
 }
 
@@ -176,8 +195,20 @@ func (d *Decision) Purge(name string, keepPending bool, coolDown time.Duration) 
 	if q.purgedAt != 0 && d.within(coolDown, q.purgedAt) {
 		return fault.New(fault.TooSoon, "queue %q was purged less than %d seconds ago; wait, and purge it again", name, seconds(coolDown))
 	}
-	d.record(&event.Purged{QueueID: q.id, KeepPending: keepPending})
+	removed := q.gauges.Total
+	if keepPending {
+		removed -= q.gauges.ByState[event.Pending]
+	}
+	d.record(&event.Purged{QueueID: q.id, KeepPending: keepPending, Messages: d.storableCount(removed)})
 	return nil
+}
+
+// storableCount drops a count of removed messages that some node could not read.
+func (d *Decision) storableCount(messages int64) *int64 {
+	if d.Format() < event.Format2 {
+		return nil
+	}
+	return &messages
 }
 
 // DeleteQueue removes a queue now or, with drain, once it is empty.
@@ -201,7 +232,7 @@ func (d *Decision) deleteQueue(q *queue) {
 	for sub := range q.subscriptions.after("") {
 		d.deleteOutbox(q, sub)
 	}
-	d.record(&event.QueueDeleted{QueueID: q.id})
+	d.record(&event.QueueDeleted{QueueID: q.id, Messages: d.storableCount(q.gauges.Total)})
 }
 
 // PropertiesOf returns a queue's name and properties, or neither if it has gone.

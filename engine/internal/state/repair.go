@@ -44,7 +44,7 @@ func (r Repairer) Repair(ev event.Event) {
 	case *event.QueueUpdated:
 		e.Config.FIFO = r.need(e.QueueID, e.Config).settings.FIFO
 		r.Apply(e)
-	case *event.RetentionHeld, *event.TimelineChanged:
+	case *event.RetentionHeld, *event.TimelineChanged, *event.ProgressSaved:
 		r.Apply(e)
 	case *event.QueueDeleted:
 		if r.byID[e.QueueID] != nil {
@@ -76,6 +76,12 @@ func (r Repairer) Repair(ev event.Event) {
 	case *event.Extended:
 		e.Seqs = r.stored(e.QueueID, e.Seqs)
 		if len(e.Seqs) > 0 {
+			r.Apply(e)
+		}
+	case *event.RecordsRestored:
+		q := r.byID[e.QueueID]
+		e.Messages = slices.DeleteFunc(e.Messages, func(m event.RestoredRecord) bool { return q == nil || q.messages.Get(m.Seq) == nil })
+		if len(e.Messages) > 0 {
 			r.Apply(e)
 		}
 	case *event.Changed:

@@ -12,12 +12,12 @@ func (d *Decision) Issued(id ID) bool {
 
 // CheckReplay refuses a replay that would, as things stand, be refused part of
 // the way. It records nothing, and reports whether the queue must be created.
-func (d *Decision) CheckReplay(send *Send, messages, bytes int64, mayCreate bool, config event.Config) (create bool, err error) {
+func (d *Decision) CheckReplay(send *Send, messages, bytes int64, mayCreate bool, config event.Config, schedules []event.Schedule) (create bool, err error) {
 	q, err := d.queue(send.Queue)
 	create = err != nil && mayCreate
 	switch {
 	case create:
-		err = d.checkNewQueue(send.Queue, config, 0)
+		err = d.checkRestore(send.Queue, config, schedules)
 	case err == nil && q.draining:
 		err = draining(q)
 	}
@@ -29,3 +29,6 @@ func (d *Decision) CheckReplay(send *Send, messages, bytes int64, mayCreate bool
 	}
 	return create, err
 }
+
+// LastSeq returns the number of the spool's latest message.
+func (d *Decision) LastSeq() event.Seq { return d.state.lastSeq }

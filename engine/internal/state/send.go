@@ -33,6 +33,8 @@ type Send struct {
 	Places []int
 	// DiskFull says that the node has no room for more payloads.
 	DiskFull bool
+	// Replay is nil unless the messages come from history.
+	Replay *ReplayBatch
 }
 
 // Receipt is the answer to a Send.
@@ -54,6 +56,11 @@ func (d *Decision) Send(send *Send) (Receipt, error) {
 			}
 		}
 	}
+	if send.Replay != nil {
+		if err := d.checkBatch(send.Replay); err != nil {
+			return Receipt{}, err
+		}
+	}
 	layout := d.newLayout()
 	plan, err := d.planSend(send, &layout)
 	if err == nil {
@@ -64,6 +71,9 @@ func (d *Decision) Send(send *Send) (Receipt, error) {
 	}
 	receipt := d.recordSend(&plan, &d.sent)
 	d.rememberAnswer(plan.queue, send.IdempotencyKey, send.Fingerprint, plan.runs)
+	if send.Replay != nil {
+		d.recordBatch(send.Replay, &plan)
+	}
 	return receipt, nil
 }
 

@@ -14,6 +14,7 @@
 //	commit.go                        acks and sends that happen together
 //	order.go, caps.go                which message goes next, and what holds it back
 //	notes.go                         unique keys and last errors
+//	replay.go, progress.go           replays from history, and how far each has come
 //	schedules.go                     messages that are sent by the clock
 //	topics.go, subscriptions.go      topics, and who gets copies of their messages
 //	routes.go, fanout.go, archive.go a publish, before the lock and under it, and its replay
@@ -91,6 +92,8 @@ type State struct {
 	// hasCopies is false only if no message shares another's payload.
 	hasCopies     bool
 	propertyBytes int
+	// progress has that of the replays from history, by name.
+	progress btree.Map[string, event.Progress]
 }
 
 // spoolRecord is what a checkpoint stores of the spool itself.
@@ -107,6 +110,8 @@ type spoolRecord struct {
 	counters  Counters
 	// tombstones are the queues deleted lately, oldest first.
 	tombstones []tombstone
+	// undosForgotten is the latest entry with a purge or deletion whose undo has been dropped from progress.
+	undosForgotten uint64
 }
 
 // tombstone remembers a deletion, for SQS's rule that a name cannot be reused at once.
@@ -207,7 +212,7 @@ func (s *State) Gauges() Gauges { return s.gauges }
 // Weight estimates the bytes of the indexes, which is what a checkpoint costs.
 func (s *State) Weight() int64 {
 	text := s.propertyBytes + s.schedules.bytes + s.subscribed.bytes + s.noteSizes.ErrorBytes + maxKeyLength*s.noteSizes.Keys
-	return 64*(s.gauges.Total+int64(s.keys)) + 512*int64(len(s.byID)) + int64(text)
+	return 64*(s.gauges.Total+int64(s.keys)) + 512*int64(len(s.byID)) + 128*int64(s.progress.Len()) + int64(text)
 }
 
 // RetentionHeldUntil returns the end of the latest hold on retention.

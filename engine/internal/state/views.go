@@ -62,6 +62,17 @@ func (view *MessageView) Message(payload []byte) event.Message {
 	return m
 }
 
+// Record returns what an undo gives back to the message.
+func (view *MessageView) Record() (record event.Record) {
+	if view.Note != nil {
+		record.LastError = view.Note.LastError
+	}
+	if x := view.Extra; x != nil && x.OriginName != "" {
+		record.Origin, record.Retries, record.Receives = x.OriginName, view.Retries, x.Receives
+	}
+	return record
+}
+
 // Note is a message's unique key and last error.
 type Note = index.Note
 
