@@ -24,7 +24,7 @@ var boundBy = map[string][]string{
 	},
 	"ReceiveMessage": {
 		"/recv?waitSeconds=0", "/recv-batch?waitSeconds=0", "/inspect", "/search", "/replay", "/*{free}/history",
-		"/schedules", "GET " + ownQueue + "/schedules/*s",
+		"/errors", "/purges", "/schedules", "GET " + ownQueue + "/schedules/*s",
 		"GET " + ownQueue + "/messages", "GET " + ownQueue + "/messages/*{free}", "POST " + ownQueue + "/redrive",
 		"GET /queues/*q/messages", "GET /queues/*q/messages/*{free}", "DELETE /v2/queues/*q/messages?pop=1",
 		"POST /queues/*q/claims", "GET /queues/*q/claims/*{claim}",

@@ -394,6 +394,7 @@ paths:
       summary: Delete a queue
       parameters:
         - $ref: "#/components/parameters/uid"
+        - $ref: "#/components/parameters/addedTotal"
         - {name: mode, in: query, required: true, schema: {type: string, enum: [force, drain]}, description: "At once, or when it is empty"}
       responses:
         "204": {description: Gone}
@@ -481,6 +482,8 @@ paths:
       tags: [queues]
       summary: Remove a queue's messages
       parameters:
+        - $ref: "#/components/parameters/uid"
+        - $ref: "#/components/parameters/addedTotal"
         - {name: keepPending, in: query, schema: {type: boolean}, description: "Spare what receivers hold, and the dedup keys"}
       responses:
         "204": {description: Done}
@@ -582,6 +585,22 @@ paths:
       responses:
         "204": {description: Done}
         default: {$ref: "#/components/responses/Error"}
+  /v1/spools/{spool}/queues/{queue}/errors:
+    parameters:
+      - $ref: "#/components/parameters/spool"
+      - $ref: "#/components/parameters/queue"
+    get:
+      operationId: groupErrors
+      tags: [repair]
+      summary: Group the failed messages and dead letters by error
+      parameters:
+        - $ref: "#/components/parameters/error"
+      responses:
+        "200":
+          description: The largest groups
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/ErrorGroups"}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/spools/{spool}/queues/{queue}/recover-failed:
     parameters:
       - $ref: "#/components/parameters/spool"
@@ -591,6 +610,8 @@ paths:
       tags: [repair]
       summary: Recover every failed message
       parameters:
+        - $ref: "#/components/parameters/uid"
+        - $ref: "#/components/parameters/failedTotal"
         - $ref: "#/components/parameters/error"
       responses:
         "200":
@@ -607,6 +628,8 @@ paths:
       tags: [repair]
       summary: Remove every failed message
       parameters:
+        - $ref: "#/components/parameters/uid"
+        - $ref: "#/components/parameters/failedTotal"
         - $ref: "#/components/parameters/error"
       responses:
         "200":
@@ -632,6 +655,9 @@ paths:
       operationId: startRedrive
       tags: [repair]
       summary: "Move the messages, by sending them anew"
+      parameters:
+        - $ref: "#/components/parameters/uid"
+        - $ref: "#/components/parameters/addedTotal"
       requestBody:
         content:
           application/json: {schema: {$ref: "#/components/schemas/RedriveTerms"}}
@@ -645,6 +671,8 @@ paths:
       operationId: cancelRedrive
       tags: [repair]
       summary: Stop the running redrive
+      parameters:
+        - {name: startedAt, in: query, schema: {type: string}, description: Refuse with 409 unless it is the task that has this}
       responses:
         "200":
           description: Cancelled
@@ -711,6 +739,23 @@ paths:
           description: "One event a line. A failure is a last line {error, status}."
           content:
             application/x-ndjson: {schema: {$ref: "#/components/schemas/Event"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/spools/{spool}/queues/{queue}/purges:
+    parameters:
+      - $ref: "#/components/parameters/spool"
+      - $ref: "#/components/parameters/queue"
+    get:
+      operationId: listPurges
+      tags: [history]
+      summary: List the purges and deletions that history has
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/after"
+      responses:
+        "200":
+          description: Newest first
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/PastPurgePage"}}
         default: {$ref: "#/components/responses/Error"}
   /v1/spools/{spool}/queues/{queue}/replay:
     parameters:
@@ -1395,6 +1440,8 @@ components:
     limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}, description: The size of a page}
     after: {name: after, in: query, schema: {type: string}, description: The next of the page before}
     uid: {name: uid, in: query, schema: {type: string}, description: Refuse with 412 unless the queue has it}
+    addedTotal: {name: addedTotal, in: query, schema: {type: integer, format: int64, minimum: 0}, description: Refuse with 412 unless the queue's stats have it}
+    failedTotal: {name: failedTotal, in: query, schema: {type: integer, format: int64, minimum: 0}, description: Refuse with 412 unless the queue's stats have it}
     force: {name: mode, in: query, required: true, schema: {type: string, enum: [force]}, description: Confirms that messages are dropped}
     wantHandle: {name: handle, in: query, schema: {type: boolean}, description: Return handles too}
     waitSeconds: {name: waitSeconds, in: query, schema: {type: integer, minimum: 0, maximum: 20}, description: How long to wait for a message; 20 if absent}
@@ -1697,6 +1744,24 @@ components:
       required: [messages]
       properties:
         messages: {type: integer, format: int64}
+    ErrorGroups:
+      type: object
+      required: [items, failed, deadLetters]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/ErrorGroup"}, description: "Up to 100, largest first"}
+        failed: {type: integer, format: int64}
+        deadLetters: {type: integer, format: int64, description: Those that have not failed here}
+    ErrorGroup:
+      type: object
+      required: [failed, messages, fewestAttempts, mostAttempts, first]
+      properties:
+        error: {type: string, description: Up to 200 bytes of the first line of their last error}
+        origin: {type: string, description: The queue that they came from as dead letters}
+        failed: {type: boolean}
+        messages: {type: integer, format: int64}
+        fewestAttempts: {type: integer}
+        mostAttempts: {type: integer}
+        first: {type: string, description: The id of the oldest}
     RedriveTerms:
       type: object
       properties:
@@ -1775,16 +1840,36 @@ components:
         sqsMessageId: {type: string, description: The id as SQS spells it}
         headers: {$ref: "#/components/schemas/Headers"}
         headerTypes: {$ref: "#/components/schemas/HeaderTypes"}
+    PastPurge:
+      type: object
+      required: [position, time, kind, kept, sentBack, undone]
+      properties:
+        position: {type: string}
+        time: {type: string, format: date-time}
+        kind: {type: string, enum: [purged, queue_deleted]}
+        messages: {type: integer, format: int64, description: "How many it removed, unless it is older than format 2"}
+        kept: {type: boolean, description: History has what an undo needs}
+        sentBack: {type: integer, format: int64}
+        into: {type: string, description: Where an undo has sent them}
+        undone: {type: boolean}
+    PastPurgePage:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/PastPurge"}}
+        next: {type: string}
     ReplayTerms:
       type: object
       description: It has either from or undo
       properties:
         from: {type: string, format: date-time}
         to: {type: string, format: date-time, description: "Exclusive, and now by default"}
-        undo: {type: boolean, description: Take what the last purge or deletion removed}
+        key: {type: string, description: "With from, send only what earlier runs with this key have not"}
+        undo: {type: boolean, description: "Take what the last purge or deletion removed, and no undo has sent back"}
+        again: {type: boolean, description: "With undo, also take what has been sent back"}
         position: {type: string, description: "With undo, an earlier one"}
         into: {type: string, description: Another queue to send to}
-        after: {type: string, description: Resume after this old id}
+        after: {type: string, description: Leave out the messages up to this old id}
         dryRun: {type: boolean}
     Replay:
       type: object
@@ -1792,11 +1877,14 @@ components:
       properties:
         into: {type: string}
         createsQueue: {type: boolean}
+        schedules: {type: integer, description: How many come back with the queue}
+        alreadyUndone: {type: boolean, description: Earlier runs have completed the undo}
+        sentBefore: {type: integer, format: int64, description: What other runs of the same replay have sent}
         undoes: {$ref: "#/components/schemas/Event"}
         total: {type: integer, format: int64}
         bytes: {type: integer, format: int64}
         sent: {type: integer, format: int64}
-        last: {type: string, description: The after to resume with}
+        last: {type: string, description: The old id of the last message sent}
         done: {type: boolean}
     Account:
       type: object
@@ -2070,6 +2158,7 @@ components:
       properties:
         from: {type: string, format: date-time, description: "By default, all that history has"}
         to: {type: string, format: date-time, description: "By default, when the subscription began"}
+        key: {type: string, description: Send only what earlier runs with this key have not}
         after: {type: string, description: "The last of a replay that was cut short"}
         dryRun: {type: boolean}
     PublishHistory:

@@ -56,6 +56,7 @@ func TestOpenAPIHasEveryFieldOfTheClientsShapes(t *testing.T) {
 		client.SpoolReplicas{}, client.Member{}, client.Cluster{}, client.Node{}, client.NodeAddress{}, client.NodeChoice{}, client.Removal{}, client.RecoveryPoint{},
 		client.Follower{}, client.Following{}, client.Schedule{}, client.Topic{}, client.TopicSettings{}, client.TopicStats{}, client.Subscription{},
 		client.SubscriptionTerms{}, client.TopicReplayTerms{}, client.PublishHistory{}, client.Push{}, client.PushTarget{}, client.Act{},
+		client.PastPurge{}, client.ErrorGroups{}, client.ErrorGroup{},
 	} {
 		var fields []string
 		for _, field := range reflect.VisibleFields(reflect.TypeOf(shape)) {

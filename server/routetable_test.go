@@ -70,6 +70,7 @@ var nativeUses = []routeUse{
 	{"POST " + ownQueue + "/search", readers, "", ""},
 	{"GET " + ownQueue + "/expiring?retentionSeconds=60", anyRole, "", ""},
 	{"POST " + ownQueue + "/purge", managers, "", ""},
+	{"GET " + ownQueue + "/errors", readers, "", ""},
 	{"POST " + ownQueue + "/recover-failed", managers, "", ""},
 	{"POST " + ownQueue + "/discard-failed", managers, "", ""},
 	{"GET " + ownQueue + "/redrive", anyRole, "", ""},
@@ -81,6 +82,7 @@ var nativeUses = []routeUse{
 	{"PATCH " + ownSpool + "/history", "a", `{"maxAgeSeconds":3600}`, ""},
 	{"GET " + ownSpool + "/events?follow=false&from=oldest", readers, "", ""},
 	{"GET " + ownQueue + "/messages/*{free}/history", readers, "", ""},
+	{"GET " + ownQueue + "/purges", readers, "", ""},
 	{"POST " + ownQueue + "/replay", managers, `{"from":"2030-01-01T00:00:00Z"}`, ""},
 
 	{"GET " + ownSpool + "/topics", anyRole, "", ""},
@@ -126,7 +128,7 @@ var nativeUses = []routeUse{
 }
 
 // usesHistory finds the routes that need real files.
-var usesHistory = regexp.MustCompile(`/(history|events|replay)\b`)
+var usesHistory = regexp.MustCompile(`/(history|events|purges|replay)\b`)
 
 // needsCluster reports whether a lone node can only tell the caller that it is one.
 func (use routeUse) needsCluster() bool {

@@ -147,12 +147,17 @@ type ReplayTerms struct {
 	// From and To take what was sent at From or later, and before To.
 	From time.Time `json:"from,omitzero"`
 	To   time.Time `json:"to,omitzero"`
-	// Undo takes what the queue's last purge or deletion removed, or that at Position.
+	// Key has the server save how far the range has been sent, so that a later replay with the
+	// same Key, From and Into sends only the rest.
+	Key string `json:"key,omitzero"`
+	// Undo takes what the queue's last purge or deletion removed, or that at Position. A later
+	// undo of it sends only what this one has not, unless Again is set.
 	Undo     bool   `json:"undo,omitzero"`
+	Again    bool   `json:"again,omitzero"`
 	Position string `json:"position,omitzero"`
 	// Into is the queue to send to (default: the same).
 	Into string `json:"into,omitzero"`
-	// After resumes a replay that was cut short, from its Last.
+	// After leaves out the messages up to an old id, such as a Last.
 	After  string `json:"after,omitzero"`
 	DryRun bool   `json:"dryRun,omitzero"`
 }
@@ -161,8 +166,14 @@ type ReplayTerms struct {
 type Replay struct {
 	Into         string `json:"into"`
 	CreatesQueue bool   `json:"createsQueue,omitzero"`
-	Undoes       *Event `json:"undoes,omitzero"`
-	// Total and Bytes are all that it is to send.
+	// Schedules counts those that come back with the queue.
+	Schedules int    `json:"schedules,omitzero"`
+	Undoes    *Event `json:"undoes,omitzero"`
+	// AlreadyUndone is set if earlier runs have completed the undo, so that this one does nothing.
+	AlreadyUndone bool `json:"alreadyUndone,omitzero"`
+	// SentBefore counts what other runs of the same undo, or under the same key, have sent.
+	SentBefore int64 `json:"sentBefore,omitzero"`
+	// Total and Bytes are all that was left to send when this run began.
 	Total int64 `json:"total"`
 	Bytes int64 `json:"bytes"`
 	Sent  int64 `json:"sent"`

@@ -61,7 +61,8 @@ func (c *Client) Unsubscribe(ctx context.Context, topic, name string) error {
 type TopicReplayTerms struct {
 	From time.Time `json:"from,omitzero"`
 	To   time.Time `json:"to,omitzero"`
-	// After and DryRun are as in ReplayTerms.
+	// Key, After and DryRun are as in ReplayTerms.
+	Key    string `json:"key,omitzero"`
 	After  string `json:"after,omitzero"`
 	DryRun bool   `json:"dryRun,omitzero"`
 }

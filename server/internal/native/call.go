@@ -165,7 +165,10 @@ func fromSeconds(count int64) time.Duration {
 	return time.Duration(min(max(count, -limit), limit)) * time.Second
 }
 
-var namePattern = regexp.MustCompile(`^[A-Za-z0-9_:-]+$`)
+var (
+	namePattern     = regexp.MustCompile(`^[A-Za-z0-9_:-]+$`)
+	fifoNamePattern = regexp.MustCompile(`^[A-Za-z0-9_-]{1,75}\.fifo$`)
+)
 
 func checkName(what, name string) error {
 	if len(name) > 64 || !namePattern.MatchString(name) {

@@ -122,8 +122,12 @@ func (c *call) run(chosen *route) (err error) {
 	}
 	err = chosen.serve(c)
 	// The name is checked only if the queue is missing. Another API may have made a
-	// queue under its own wider rule for names, and that queue can be used here.
+	// queue under its own wider rule for names, and that queue can be used here. So a
+	// name in the form of SQS's FIFO queues is no mistake, even once its queue has gone.
 	if fault.KindOf(err) == fault.QueueNotFound && c.queue != "" {
+		if fifoNamePattern.MatchString(c.queue) {
+			return err
+		}
 		return firstError(checkName("queue", c.queue), err)
 	}
 	return err

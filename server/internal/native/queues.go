@@ -190,21 +190,15 @@ func (c *call) countExpiring() error {
 	return nil
 }
 
-func (c *call) deleteQueue() error {
-	uid, err := c.queryText("uid")
-	if err != nil {
-		return err
+func (c *call) deleteQueue(queue engine.SeenQueue) error {
+	mode := string(c.query("mode"))
+	if mode != "force" && mode != "drain" {
+		return invalid("give mode=force to drop the queue's messages, or mode=drain to delete it once it is empty")
 	}
-	switch string(c.query("mode")) {
-	case "force":
-		return c.done(c.spool.DeleteQueue(uninterrupted, c.queue, uid))
-	case "drain":
-		gone, err := c.spool.DrainQueue(uninterrupted, c.queue, uid)
-		if gone || err != nil {
-			return c.done(err)
-		}
-		c.ctx.SetStatusCode(fasthttp.StatusAccepted)
-		return nil
+	gone, err := queue.Delete(uninterrupted, mode == "drain")
+	if gone || err != nil {
+		return c.done(err)
 	}
-	return invalid("give mode=force to drop the queue's messages, or mode=drain to delete it once it is empty")
+	c.ctx.SetStatusCode(fasthttp.StatusAccepted)
+	return nil
 }

@@ -15,32 +15,41 @@ import (
 
 const maxRedriveRate = 1_000_000
 
-func (c *call) purge() error {
+func (c *call) purge(queue engine.SeenQueue) error {
 	keepPending, err := c.queryBool("keepPending")
 	if err != nil {
 		return err
 	}
-	return c.done(c.spool.Purge(uninterrupted, c.queue, engine.PurgeOptions{KeepPending: keepPending}))
+	return c.done(queue.Purge(uninterrupted, engine.PurgeOptions{KeepPending: keepPending}))
 }
 
-func onFailed(
-	all func(s *engine.Spool, ctx context.Context, queue string) (int, error),
-	byError func(s *engine.Spool, ctx context.Context, queue, text string) (int, error),
-) func(*call) error {
-	return func(c *call) error {
+func onFailed(act func(queue engine.SeenQueue, ctx context.Context, text string) (int, error)) func(*call) error {
+	return ifAsSeen(func(c *call, queue engine.SeenQueue) error {
 		text, err := c.queryText("error")
 		if err != nil {
 			return err
 		}
-		var count int
-		if text == "" {
-			count, err = all(c.spool, uninterrupted, c.queue)
-		} else {
-			count, err = byError(c.spool, uninterrupted, c.queue, text)
-		}
+		count, err := act(queue, uninterrupted, text)
 		web.WriteJSON(c.ctx, fasthttp.StatusOK, map[string]int{"count": count})
 		return err
+	})
+}
+
+func (c *call) groupErrors() error {
+	text, err := c.queryText("error")
+	if err != nil {
+		return err
 	}
+	found, err := c.spool.ErrorGroups(uninterrupted, c.queue, text)
+	shape := client.ErrorGroups{Failed: found.Failed, DeadLetters: found.DeadLetters}
+	for _, g := range found.Groups {
+		shape.Items = append(shape.Items, client.ErrorGroup{
+			Error: g.Error, Origin: g.Origin, Failed: g.Failed, Messages: g.Messages,
+			FewestAttempts: g.FewestAttempts, MostAttempts: g.MostAttempts, First: g.First.String(),
+		})
+	}
+	web.WriteJSON(c.ctx, fasthttp.StatusOK, shape)
+	return err
 }
 
 func redriveShape(task engine.Redrive) client.Redrive {
@@ -50,7 +59,7 @@ func redriveShape(task engine.Redrive) client.Redrive {
 	}
 }
 
-func (c *call) startRedrive() error {
+func (c *call) startRedrive(queue engine.SeenQueue) error {
 	var terms struct {
 		client.RedriveTerms
 		// An empty text is refused, and must not be taken for every message.
@@ -67,9 +76,9 @@ func (c *call) startRedrive() error {
 	var task engine.Redrive
 	var err error
 	if terms.Error == nil {
-		task, err = c.spool.StartRedrive(uninterrupted, c.queue, terms.Destination, terms.PerSecond)
+		task, err = queue.StartRedrive(uninterrupted, terms.Destination, terms.PerSecond)
 	} else {
-		task, err = c.spool.RedriveByError(uninterrupted, c.queue, terms.Destination, terms.PerSecond, *terms.Error)
+		task, err = queue.RedriveByError(uninterrupted, terms.Destination, terms.PerSecond, *terms.Error)
 	}
 	web.WriteJSON(c.ctx, fasthttp.StatusAccepted, redriveShape(task))
 	return err
@@ -86,9 +95,16 @@ func (c *call) listRedrives() error {
 }
 
 func (c *call) cancelRedrive() error {
+	startedAt, err := c.queryText("startedAt")
+	if err != nil {
+		return err
+	}
 	tasks, err := c.spool.Redrives(uninterrupted, c.queue)
 	if err != nil {
 		return err
+	}
+	if len(tasks) > 0 && startedAt != "" && startedAt != tasks[0].StartedAt.UTC().Format(web.TimeLayout) {
+		return &client.Error{Status: fasthttp.StatusConflict, Kind: "no_redrive", Message: fmt.Sprintf("the latest redrive of queue %q is not the one that started at %.64q", c.queue, startedAt)}
 	}
 	if len(tasks) > 0 {
 		if task, err := c.spool.CancelRedrive(uninterrupted, c.queue, tasks[0].StartedAt); fault.KindOf(err) != fault.StaleToken {

@@ -30,7 +30,9 @@ func (c *call) replay() error {
 		return invalid(`say what to replay: "from" a time, or "undo": true`)
 	}
 	queue := strings.Clone(c.queue) // The plan outlives the request's bytes.
-	options := engine.ReplayOptions{From: terms.From, To: terms.To, Undo: terms.Undo, Position: position, Into: terms.Into, After: after}
+	options := engine.ReplayOptions{
+		From: terms.From, To: terms.To, Key: terms.Key, Undo: terms.Undo, Again: terms.Again, Position: position, Into: terms.Into, After: after,
+	}
 	plan, err := c.spool.PlanReplay(uninterrupted, queue, options)
 	if err != nil {
 		return err
@@ -43,6 +45,32 @@ func (c *call) replay() error {
 	return c.streamReplay(plan, terms, func() error {
 		return firstError(guard.Check(queue, reading...), guard.Check(plan.Into, sending...))
 	})
+}
+
+func (c *call) listPurges() error {
+	afterText, textErr := c.queryText("after")
+	after, afterErr := optional(afterText, engine.ParsePosition)
+	limit, limitErr := c.queryCount("limit", defaultPageSize)
+	if err := firstError(textErr, afterErr, limitErr); err != nil {
+		return err
+	}
+	purges, more, err := c.spool.Purges(uninterrupted, c.queue, after, limit)
+	if err != nil {
+		return err
+	}
+	var page client.Page[client.PastPurge]
+	for _, p := range purges {
+		shape := client.PastPurge{Position: p.Position.String(), Time: p.Time, Kind: p.Kind, Messages: p.Messages, Kept: p.Kept, SentBack: p.SentBack, Undone: p.Undone}
+		if c.guard.Reaches(p.Into) {
+			shape.Into = p.Into
+		}
+		page.Items = append(page.Items, shape)
+	}
+	if more {
+		page.Next = page.Items[len(page.Items)-1].Position
+	}
+	web.WriteJSON(c.ctx, fasthttp.StatusOK, page)
+	return nil
 }
 
 func (c *call) replayTopic() error {
@@ -65,7 +93,7 @@ func (c *call) replayTopic() error {
 	if err := firstError(mayGoOn(), c.guard.CheckDeletedTopic(topic, terms.From, terms.To)); err != nil {
 		return err
 	}
-	options := engine.TopicReplayOptions{From: terms.From, To: terms.To, After: after, Publish: c.publishOptions(topic)}
+	options := engine.TopicReplayOptions{From: terms.From, To: terms.To, Key: terms.Key, After: after, Publish: c.publishOptions(topic)}
 	plan, err := c.spool.PlanTopicReplay(uninterrupted, topic, sub.Name(), options)
 	if err != nil {
 		return err
@@ -75,11 +103,14 @@ func (c *call) replayTopic() error {
 
 // streamReplay runs a plan, and closes it. It asks mayGoOn after each batch.
 func (c *call) streamReplay(plan *engine.Replay, terms client.ReplayTerms, mayGoOn func() error) error {
-	shape := client.Replay{Into: plan.Into, CreatesQueue: plan.CreatesQueue, Total: plan.Messages, Bytes: plan.Bytes, Last: terms.After, Done: terms.DryRun}
+	shape := client.Replay{
+		Into: plan.Into, CreatesQueue: plan.CreatesQueue, Schedules: plan.Schedules, AlreadyUndone: plan.Finished,
+		SentBefore: plan.SentBefore, Total: plan.Messages, Bytes: plan.Bytes, Last: terms.After, Done: terms.DryRun,
+	}
 	if plan.Undoes != nil {
 		shape.Undoes = new(EventShape(*plan.Undoes))
 	}
-	c.detail, c.unchanged = fmt.Sprintf("%d messages into %s", plan.Messages, plan.Into), terms.DryRun
+	c.detail, c.unchanged = fmt.Sprintf("%d messages into %s", plan.Messages, plan.Into), terms.DryRun || plan.Finished
 	if terms.DryRun {
 		plan.Close()
 		web.WriteJSON(c.ctx, fasthttp.StatusOK, shape)
@@ -113,7 +144,7 @@ func runReplay(ctx context.Context, plan *engine.Replay, shape client.Replay, li
 		return err
 	}
 	_, err := plan.Run(ctx, func(progress engine.ReplayProgress) error {
-		shape.Sent, shape.Last = progress.Sent, progress.Last.String()
+		shape.Sent, shape.SentBefore, shape.Last = progress.Sent, progress.SentBefore, progress.Last.String()
 		if err := report(); err != nil {
 			return err
 		}

@@ -125,8 +125,8 @@ var queueRoutes = map[string]methods{
 			parameters: names{"uid"}, body: &otherLimit,
 		},
 		remove: {
-			serve: (*call).deleteQueue, needs: access.Manage, does: actions{access.DeleteQueue}, act: "queue.delete",
-			parameters: names{"mode", "uid"},
+			serve: ifAsSeen((*call).deleteQueue), needs: access.Manage, does: actions{access.DeleteQueue}, act: "queue.delete",
+			parameters: names{"mode", "uid", "addedTotal"},
 		},
 	},
 	"/send": {post: {
@@ -164,16 +164,24 @@ var queueRoutes = map[string]methods{
 		parameters: names{"retentionSeconds"},
 	}},
 	"/purge": {post: {
-		serve: (*call).purge, needs: access.Manage, does: actions{access.PurgeQueue}, act: "queue.purge",
-		parameters: names{"keepPending"},
+		serve: ifAsSeen((*call).purge), needs: access.Manage, does: actions{access.PurgeQueue}, act: "queue.purge",
+		parameters: names{"keepPending", "uid", "addedTotal"},
+	}},
+	"/purges": {get: {
+		serve: (*call).listPurges, needs: access.Read, does: reading,
+		parameters: names{"limit", "after"},
+	}},
+	"/errors": {get: {
+		serve: (*call).groupErrors, needs: access.Read, does: reading,
+		parameters: names{"error"},
 	}},
 	"/recover-failed": {post: {
-		serve: onFailed((*engine.Spool).RecoverFailed, (*engine.Spool).RecoverByError), needs: access.Manage, does: retiming, act: "queue.recover_failed",
-		parameters: names{"error"},
+		serve: onFailed(engine.SeenQueue.RecoverFailed), needs: access.Manage, does: retiming, act: "queue.recover_failed",
+		parameters: names{"error", "uid", "failedTotal"},
 	}},
 	"/discard-failed": {post: {
-		serve: onFailed((*engine.Spool).DiscardFailed, (*engine.Spool).DiscardByError), needs: access.Manage, does: removing, act: "queue.discard_failed",
-		parameters: names{"error"},
+		serve: onFailed(engine.SeenQueue.DiscardFailed), needs: access.Manage, does: removing, act: "queue.discard_failed",
+		parameters: names{"error", "uid", "failedTotal"},
 	}},
 	"/schedules": {get: {
 		serve: (*call).listSchedules, needs: access.Read, does: reading,
@@ -188,9 +196,15 @@ var queueRoutes = map[string]methods{
 		remove: {serve: (*call).deleteSchedule, needs: access.Manage, does: actions{access.SetQueueAttributes}, act: "schedule.delete"},
 	},
 	"/redrive": {
-		get:    {serve: (*call).listRedrives, needs: access.Describe, does: actions{access.ListMessageMoveTasks}},
-		post:   {serve: (*call).startRedrive, needs: access.Manage, does: actions{access.StartMessageMoveTask}, act: "redrive.start", body: &otherLimit},
-		remove: {serve: (*call).cancelRedrive, needs: access.Manage, does: actions{access.CancelMessageMoveTask}, act: "redrive.cancel"},
+		get: {serve: (*call).listRedrives, needs: access.Describe, does: actions{access.ListMessageMoveTasks}},
+		post: {
+			serve: ifAsSeen((*call).startRedrive), needs: access.Manage, does: actions{access.StartMessageMoveTask}, act: "redrive.start",
+			parameters: names{"uid", "addedTotal"}, body: &otherLimit,
+		},
+		remove: {
+			serve: (*call).cancelRedrive, needs: access.Manage, does: actions{access.CancelMessageMoveTask}, act: "redrive.cancel",
+			parameters: names{"startedAt"},
+		},
 	},
 	"/replay": {post: {
 		serve: (*call).replay, needs: access.Read | access.Send | access.Manage, does: reading, act: "queue.replay",

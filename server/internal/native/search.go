@@ -53,7 +53,7 @@ func (c *call) search() (err error) {
 		query.States = []engine.State{engine.State(asked.State)}
 	}
 	if asked.After != "" {
-		query.After, err = engine.ParseID(asked.After)
+		query.After, err = c.spool.ParseAnyID(asked.After)
 		if err != nil {
 			return err
 		}

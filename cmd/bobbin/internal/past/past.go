@@ -16,7 +16,7 @@ import (
 
 const timeLayout = "2006-01-02T15:04:05.000Z"
 
-// AddTo adds `history`, `tail` and `replay` to the root, and their like to its `spool` and `topic`.
+// AddTo adds `history`, `tail`, `purges` and `replay` to the root, and their like to its `spool` and `topic`.
 func AddTo(root *cobra.Command) {
 	for _, command := range root.Commands() {
 		if command.Name() == "spool" {
@@ -27,7 +27,7 @@ func AddTo(root *cobra.Command) {
 	}
 	heading := &cobra.Group{ID: "past", Title: "What has happened:"}
 	root.AddGroup(heading)
-	for _, command := range []*cobra.Command{historyCommand(), tailCommand(), replayCommand()} {
+	for _, command := range []*cobra.Command{historyCommand(), tailCommand(), purgesCommand(), replayCommand()} {
 		command.GroupID = heading.ID
 		root.AddCommand(command)
 	}

@@ -2,6 +2,8 @@ package past
 
 import (
 	"context"
+	"crypto/rand"
+	"errors"
 	"fmt"
 	"time"
 
@@ -10,6 +12,8 @@ import (
 	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/cli"
 	"github.com/bobbin-queue/bobbin/server/client"
 )
+
+const keyUsage = "send only what an earlier run with this `key` has not (default: a new one)"
 
 type replayer struct {
 	cli.Session
@@ -33,18 +37,25 @@ func replayCommand() *cobra.Command {
 	flags.Var((*cli.Moment)(&r.terms.From), "from", "take what was sent since this time: RFC 3339, or a duration ago")
 	flags.Var((*cli.Moment)(&r.terms.To), "to", "and before this time (default: now)")
 	flags.BoolVar(&r.terms.Undo, "undo", false, "take what the queue's last purge or deletion removed")
-	flags.StringVar(&r.terms.Position, "position", "", "with --undo, the `position` of an earlier purge or deletion")
+	flags.StringVar(&r.terms.Position, "position", "", "with --undo, the `position` of an earlier purge or deletion, from 'bobbin purges'")
+	flags.BoolVar(&r.terms.Again, "again", false, "with --undo, also send what an earlier undo has sent")
+	flags.StringVar(&r.terms.Key, "key", "", keyUsage)
 	flags.StringVar(&r.terms.Into, "into", "", "the `queue` to send to (default: the same)")
-	flags.StringVar(&r.terms.After, "after", "", "resume after the message with this old `id`")
+	flags.StringVar(&r.terms.After, "after", "", "leave out the messages up to this old `id`")
 	flags.BoolVar(&r.terms.DryRun, "dry-run", false, "count the messages, and change nothing")
 	command.MarkFlagsOneRequired("from", "undo")
 	command.MarkFlagsMutuallyExclusive("from", "undo")
 	command.MarkFlagsMutuallyExclusive("to", "undo")
+	command.MarkFlagsMutuallyExclusive("key", "undo")
+	command.MarkFlagsMutuallyExclusive("from", "again")
 	return command
 }
 
 func (r *replayer) run(replay func(progress func(client.Replay)) (client.Replay, error)) error {
 	started := time.Now()
+	if !r.terms.Undo && r.terms.Key == "" {
+		r.terms.Key = rand.Text()
+	}
 	var progress func(client.Replay)
 	if cli.IsTerminal(r.Err) && !r.terms.DryRun {
 		progress = func(now client.Replay) {
@@ -56,16 +67,30 @@ func (r *replayer) run(replay func(progress func(client.Replay)) (client.Replay,
 	}
 	outcome, err := replay(progress)
 	switch {
-	case err != nil && outcome.Sent > 0:
-		return fmt.Errorf("%w; already sent: %s; to go on, give %s", err, cli.Count(outcome.Sent, "message"), r.resumption(outcome, started))
+	case err != nil && (outcome.Sent > 0 || errors.Is(err, client.ErrUnconfirmed)):
+		return fmt.Errorf("%w; already sent: at least %s; to go on, give %s", err, cli.Count(outcome.SentBefore+outcome.Sent, "message"), r.resumption(outcome, started))
 	case err != nil:
 		return err
 	case r.JSON:
 		return r.PrintJSON(outcome)
 	}
+	_, err = fmt.Fprintln(r.Out, cli.Printable(r.summary(outcome)))
+	return err
+}
+
+func (r *replayer) summary(outcome client.Replay) string {
+	var removal string
+	if e := outcome.Undoes; e != nil {
+		removal = fmt.Sprintf("%s at %s (position %s)", e.Kind, formatTime(e.Time), e.Position)
+	}
+	if outcome.AlreadyUndone {
+		return fmt.Sprintf("nothing to send: %s has been undone already, with %s to queue %s", removal, cli.Count(outcome.SentBefore, "message"), outcome.Into)
+	}
 	verb, target := "sent", "queue"
 	if r.terms.DryRun {
 		verb = "would send"
+	} else if outcome.Sent < outcome.Total { // Another run took the rest, or their unique keys are held.
+		verb = fmt.Sprintf("sent %d of", outcome.Sent)
 	}
 	if r.ofTopic {
 		target = "the filter of subscription"
@@ -73,26 +98,50 @@ func (r *replayer) run(replay func(progress func(client.Replay)) (client.Replay,
 		target = "a new queue"
 	}
 	line := fmt.Sprintf("%s %s (%s) to %s %s", verb, cli.Count(outcome.Total, "message"), cli.Count(outcome.Bytes, "byte"), target, outcome.Into)
-	if e := outcome.Undoes; e != nil {
-		line += fmt.Sprintf(", undoing %s at %s (position %s)", e.Kind, formatTime(e.Time), e.Position)
+	if outcome.Schedules > 0 {
+		line += " with " + cli.Count(int64(outcome.Schedules), "schedule")
 	}
-	_, err = fmt.Fprintln(r.Out, cli.Printable(line))
-	return err
+	if removal != "" {
+		line += ", undoing " + removal
+	}
+	if outcome.SentBefore > 0 {
+		line += fmt.Sprintf("; %d had been sent before", outcome.SentBefore)
+	}
+	return line
 }
 
-// resumption returns the flags with which to resume a failed replay. It replaces "now"
-// and "the last purge" with the values that they had, so that the resumed replay does not
-// pick up the copies just sent.
+// resumption returns the flags with which to resume a failed replay, with the values that
+// "now" and "the last purge" had. The server knows how far it came, except while a cluster
+// is being upgraded from format 1; --after and --to are for that case.
 func (r *replayer) resumption(outcome client.Replay, started time.Time) string {
-	if outcome.Undoes != nil {
-		return fmt.Sprintf("--undo --position %s --after %s", outcome.Undoes.Position, outcome.Last)
+	var flags []string
+	add := func(flag, value string) {
+		if value != "" {
+			flags = append(flags, flag, value)
+		}
 	}
-	to := r.terms.To
-	if r.ofTopic && to.IsZero() { // It ends where the subscription began, which stays the same.
-		return "--after " + outcome.Last
+	addTime := func(flag string, t time.Time) {
+		if !t.IsZero() {
+			add(flag, t.UTC().Format(time.RFC3339Nano))
+		}
 	}
-	if to.IsZero() || to.After(started) {
-		to = started
+	if r.terms.Undo {
+		position := r.terms.Position
+		if outcome.Undoes != nil {
+			position = outcome.Undoes.Position
+		}
+		flags = append(flags, "--undo")
+		add("--position", position)
+	} else {
+		to := r.terms.To
+		if to.After(started) || (to.IsZero() && !r.ofTopic) { // A topic's ends where the subscription began, which stays the same.
+			to = started
+		}
+		addTime("--from", r.terms.From)
+		addTime("--to", to)
+		add("--key", r.terms.Key)
 	}
-	return fmt.Sprintf("--from %s --to %s --after %s", r.terms.From.UTC().Format(time.RFC3339Nano), to.UTC().Format(time.RFC3339Nano), outcome.Last)
+	add("--into", r.terms.Into)
+	add("--after", outcome.Last)
+	return words(flags...)
 }

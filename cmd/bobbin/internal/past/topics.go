@@ -35,15 +35,16 @@ func replayTopicCommand() *cobra.Command {
 		Long:    "Pass old messages through one subscription's filter. It needs `bobbin spool history --keep-payloads` to have been set beforehand.",
 		Example: "  bobbin topic replay orders billing --from 2h",
 	}, func(ctx context.Context, args []string) error {
-		terms := client.TopicReplayTerms{From: r.terms.From, To: r.terms.To, After: r.terms.After, DryRun: r.terms.DryRun}
 		return r.run(func(progress func(client.Replay)) (client.Replay, error) {
+			terms := client.TopicReplayTerms{From: r.terms.From, To: r.terms.To, Key: r.terms.Key, After: r.terms.After, DryRun: r.terms.DryRun}
 			return r.ReplayTopic(ctx, args[0], args[1], terms, progress)
 		})
 	})
 	flags := command.Flags()
 	flags.Var((*cli.Moment)(&r.terms.From), "from", "take what was published since this time: RFC 3339, or a duration ago (default: all that is kept)")
 	flags.Var((*cli.Moment)(&r.terms.To), "to", "and before this time (default: when the subscription began)")
-	flags.StringVar(&r.terms.After, "after", "", "resume after the message with this `id`")
+	flags.StringVar(&r.terms.Key, "key", "", keyUsage)
+	flags.StringVar(&r.terms.After, "after", "", "leave out the messages up to this `id`")
 	flags.BoolVar(&r.terms.DryRun, "dry-run", false, "count the messages, and change nothing")
 	return command
 }
