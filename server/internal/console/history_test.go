@@ -4,6 +4,7 @@ package console_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -34,6 +35,28 @@ func (s shop) setTime(name, value string) {
 	s.eval(fmt.Sprintf(`Object.assign(document.querySelector("input[name=%s]"), {value: %q}).dispatchEvent(new Event("input", {bubbles: true}))`, name, value))
 }
 
+// cutOffReplay shows the page only the first batch of its next replay, as the server is too quick for a mouse.
+func (s shop) cutOffReplay() {
+	s.eval(`(() => {
+		const real = fetch;
+		window.fetch = async (url, options) => {
+			if (!url.pathname.endsWith("/replay")) return real(url, options);
+			window.fetch = real;
+			const start = (await (await real(url, options)).text()).split("\n").slice(0, 2).join("\n") + "\n";
+			return new Response(new ReadableStream({start(body) {
+				body.enqueue(new TextEncoder().encode(start));
+				options.signal.onabort = () => body.error(options.signal.reason);
+			}}));
+		};
+	})()`)
+}
+
+func (s shop) undo(queue string) {
+	plan := must(s.spool.PlanReplay(s.t.Context(), queue, engine.ReplayOptions{Undo: true}))(s.t)
+	defer plan.Close()
+	must(plan.Run(s.t.Context(), func(engine.ReplayProgress) error { return nil }))(s.t)
+}
+
 func TestClientATimelineFollowsAMessageAndOutlivesIt(t *testing.T) {
 	s, ctx := newShopWithHistory(t, false), t.Context()
 	s.send("jobs", "work")
@@ -50,6 +73,9 @@ func TestClientATimelineFollowsAMessageAndOutlivesIt(t *testing.T) {
 	s.expect(steps, expected...)
 	s.expect(".interval", "", "+0ms", "+1m", "+1m", "+0ms", "+0ms")
 	s.see(".timeline li:last-child", "with no retries left")
+	require.NoError(t, s.spool.UpdateQueue(ctx, "jobs", "", func(q *engine.Settings) { q.MaxRetries = 5 }))
+	s.open(home + "/queues/jobs/messages/1-1")
+	s.see(".callout", "A worker nacked it, with no retries left. It was tried 2 times.")
 	s.click("Recover")
 	s.click("Recover")
 	s.expect(steps, append(expected, "Recovered")...)
@@ -133,23 +159,11 @@ func TestClientALongReplayShowsProgressAndCanBeContinued(t *testing.T) {
 	must(s.spool.Send(t.Context(), "jobs", make([]engine.Message, total)...))(t)
 	require.NoError(t, s.spool.DeleteQueue(t.Context(), "jobs", ""))
 	s.open(home + "/queues/jobs")
-	s.click("Undo a deletion")
+	s.click("Undo the deletion")
 	s.click("Dry run")
 	s.see("dialog .callout", "The queue is created again")
 
-	// The server is too quick for a mouse, so the first reply is cut off after its first batch.
-	s.eval(`(() => {
-		const real = fetch;
-		window.fetch = async (url, options) => {
-			if (!url.pathname.endsWith("/replay")) return real(url, options);
-			window.fetch = real;
-			const start = (await (await real(url, options)).text()).split("\n").slice(0, 2).join("\n") + "\n";
-			return new Response(new ReadableStream({start(body) {
-				body.enqueue(new TextEncoder().encode(start));
-				options.signal.onabort = () => body.error(options.signal.reason);
-			}}));
-		};
-	})()`)
+	s.cutOffReplay()
 	s.click("Send 12,000 messages")
 	s.see("dialog .callout", "Sent 5,000 of 12,000")
 	s.look("replaying")
@@ -158,7 +172,76 @@ func TestClientALongReplayShowsProgressAndCanBeContinued(t *testing.T) {
 	s.click("Send the rest")
 	s.see(".notice", "Sent 12,000 messages to jobs.")
 	s.see("h1", "jobs")
-	require.EqualValues(t, total+7000, s.queue("jobs").Stats.Total, "it goes on from the last batch that it heard of")
+	require.EqualValues(t, total, s.queue("jobs").Stats.Total)
+
+	s.click("Replay")
+	s.click("Dry run")
+	s.see("dialog .callout", "This would send")
+	s.cutOffReplay()
+	s.click("Send 24,000 messages")
+	s.click("Stop")
+	s.click("Send the rest")
+	s.see(".notice", "Sent 24,000 messages to jobs.")
+	require.EqualValues(t, 3*total, s.queue("jobs").Stats.Total)
+}
+
+func TestClientPurgesAreListedAndEachIsUndoneOnce(t *testing.T) {
+	s := newShopWithHistory(t, true)
+	for _, payload := range []string{"first", "second"} {
+		s.send("jobs", payload)
+		require.NoError(t, s.spool.Purge(t.Context(), "jobs", engine.PurgeOptions{}))
+		s.server.Clock.Advance(time.Minute)
+	}
+	s.open(home + "/queues/jobs")
+	s.click("Replay")
+	s.see(".undos", "It removed 1 message.")
+	s.look("purges")
+	s.press(kb.ArrowDown + kb.ArrowDown + kb.Enter)
+	s.see("dialog .callout", "This would send 1 message")
+	s.press(kb.Enter)
+	s.expect("td.excerpt", "first")
+
+	s.click("Replay")
+	s.see(".option:has(:disabled)", "00:01:00 UTC\nIt removed 1 message. It has been undone")
+	s.click("Undo the purge of 2030-01-01 00:02")
+	s.click("Dry run")
+	s.see("dialog .callout", "This would send 1 message")
+	s.undo("jobs") // Someone else is quicker.
+	s.click("Send 1 message")
+	s.expect("td.excerpt", "first", "second")
+}
+
+func TestClientPurgedDeadLettersStillGoBack(t *testing.T) {
+	s := newShopWithHistory(t, true)
+	s.create("source", engine.Settings{DeadLetter: engine.DeadLetter{Queue: "jobs", MaxAttempts: 1}})
+	s.nack("source", "boom")
+	require.NoError(t, s.spool.Purge(t.Context(), "jobs", engine.PurgeOptions{}))
+	s.undo("jobs")
+	s.open(home + "/queues/jobs")
+	s.see(".errors", "boom\n1 dead letter from source, after 1 attempt.")
+	s.click("Send these back")
+	s.see("dialog", "Moves 1 message")
+	s.click("Start")
+	s.see(".callout", "The redrive is complete")
+	require.EqualValues(t, 1, s.queue("source").Stats.Visible)
+}
+
+func TestClientADeletedQueueShowsItsPast(t *testing.T) {
+	s := newShopWithHistory(t, true)
+	s.open(home)
+	for _, name := range []string{strings.Repeat("long", 20), "jobs.fifo"} {
+		s.create(name, engine.Settings{FIFO: true})
+		s.send(name, "work")
+		sqsID := s.spool.UUID(s.messages(name)[0].ID)
+		require.NoError(t, s.spool.DeleteQueue(t.Context(), name, ""))
+		s.visit(home + "/queues/" + name)
+		s.see(".callout", "This queue was deleted at 2030-01-01 00:01:00 UTC.")
+		s.see(".purges", "It removed 1 message.")
+		s.look("deleted")
+		s.click("Find by id")
+		s.press(sqsID + kb.Enter)
+		s.expect(steps, "Sent", "Deleted with its queue")
+	}
 }
 
 func TestClientReplayExplainsThatPayloadsAreNotKept(t *testing.T) {

@@ -177,7 +177,7 @@ func TestClientAQueuesWholeLife(t *testing.T) {
 	s.click("Recover")
 	s.expect("tbody .key", "failed", "visible", "failed", "failed", "visible")
 	s.click("1-1")
-	s.see(".callout", "A worker failed it")
+	s.see(".callout", "It has failed. It was tried 1 time.")
 	s.click("Discard")
 	s.click("Discard")
 	s.see(".callout", "not in this queue")

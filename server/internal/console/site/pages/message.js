@@ -6,13 +6,16 @@ import { count, counted, relative, utc } from "../core/format.js";
 import { keepFresh } from "../core/live.js";
 import { toMessage, toQueue, toQueues } from "../core/places.js";
 import { may } from "../core/session.js";
+import { describeQueue } from "../parts/describequeue.js";
 import { discard, recover } from "../parts/messageactions.js";
+import { attemptsOf, errorCard, headersCard } from "../parts/messagefacts.js";
 import { callout, notify } from "../parts/notices.js";
 import { payloadView } from "../parts/payload.js";
 import { timeline } from "../parts/timeline.js";
 
 /** @import { Place } from "../core/places.js" */
 /** @import { Message, PastEvent, Queue, SearchPage } from "../core/shapes.js" */
+/** @import { FullMessage } from "../parts/messagefacts.js" */
 
 /**
  * @param {"bad" | "warn" | "plain"} tone
@@ -45,38 +48,33 @@ function absence({ spool, queue, id }, latest) {
   return say("plain", what, "It has gone, or was never here, unless its payload cannot be read at present.");
 }
 
+/** @type {Record<string, string>} By the kind of event that left a message failed. */
+const causes = {
+  failed: "A worker failed it.",
+  nacked: "A worker nacked it, with no retries left.",
+  timed_out: "Its lease ran out, with no retries left.",
+};
+
 /**
+ * Gives a failure's cause only if history has it. The settings may have changed since, so they cannot tell.
  * @param {Message} message
- * @param {Queue} queue
+ * @param {PastEvent[]} events
  */
-function standing(message, { settings }) {
-  const { state, retries, origin, holds = 0 } = message;
-  if (state === "failed" && retries < settings.maxRetries) {
-    return say(
-      "bad",
-      "A worker failed it.",
-      `It gave up on attempt ${count(retries + 1)}, with ${counted(settings.maxRetries - retries, "retry", "retries")} left.`,
-    );
-  }
+function standing(message, events) {
+  const { state, retries, origin } = message;
+  const tried = attemptsOf(message) > 0 ? `It was tried ${counted(attemptsOf(message), "time")}.` : "";
+  const came = origin ? `It came from ${origin}. ` : "";
   if (state === "failed") {
-    return say(
-      "bad",
-      "It has no retries left.",
-      `It was tried ${counted(retries + 1, "time")}, and each time a worker refused it or let its lease run out.`,
-    );
+    const cause = events.findLast((event) => event.state === "failed" || event.kind === "gap");
+    return say("bad", causes[cause?.kind ?? ""] ?? "It has failed.", came + tried);
   }
-  if (origin)
-    return say(
-      "warn",
-      "It is a dead letter.",
-      `It came from ${origin}, and has been received ${counted(holds, "time")} without being deleted.`,
-    );
+  if (origin) return say("warn", "It is a dead letter.", came + tried);
   return retries > 0 && say("warn", "It is being retried.", `${counted(retries, "attempt")} ended in a nack or a timeout.`);
 }
 
 /**
  * @param {string} spool
- * @param {Message} message
+ * @param {FullMessage} message
  * @param {Queue} queue
  */
 function details(spool, message, { settings, stats }) {
@@ -84,25 +82,29 @@ function details(spool, message, { settings, stats }) {
     at && span("", utc(at), span("hint below", relative(at, stats.sampledAt)));
   return facts([
     ["State", span(`key ${message.state}`, message.state)],
-    ["Retries", `${count(message.retries)} of ${count(settings.maxRetries)}`],
+    ["Attempts", count(attemptsOf(message))],
+    ["Retries", !settings.deadLetter && `${count(message.retries)} of ${count(settings.maxRetries)}`],
     ["Receives", !!message.holds && `${count(message.holds)}, through SQS or Zaqar`],
     ["Came from", message.origin && link(toQueue({ spool, queue: message.origin }), message.origin)],
     ["Group", message.group],
+    ["Priority", !!message.priority && String(message.priority)],
+    ["Unique key", message.uniqueKey],
     ["Sent", time(message.createdAt)],
-    ["Visible at", time(message.visibleAt)],
+    ["Delivery at", time(message.visibleAt)],
     ["Lease ends", time(message.leaseExpiresAt)],
     ["Expires", time(message.expiresAt) ?? "never"],
+    ["SQS id", message.sqsMessageId],
   ]);
 }
 
 /**
  * History outlives both a message and its queue.
- * @param {string} path
- * @param {AbortSignal} signal
+ * @template T
+ * @param {Promise<T>} reply
  */
-async function unlessGone(path, signal) {
+async function unlessGone(reply) {
   try {
-    return await call("GET", path, { signal });
+    return await reply;
   } catch (error) {
     if (error instanceof Refusal && ["message_not_found", "queue_not_found"].includes(error.kind)) return undefined;
     throw error;
@@ -131,30 +133,30 @@ async function goToNext(place, state, signal) {
  */
 export async function messagePage(place, signal) {
   const state = place.choices.get("state") ?? "";
-  /** @type {Message | undefined} */
+  /** @type {FullMessage | undefined} */
   let message;
-  const history = timeline(place);
+  const [history, lastError] = [timeline(place), box("")];
   // The payload stays on show after its message has gone, as the user may be reading it.
-  const [actions, note, content, side] = [box("actions"), box(""), box("stack", history.element), box("stack")];
+  const [actions, note, content, side] = [box("actions"), box(""), box("stack", lastError, history.element), box("stack")];
   const next = () => goToNext(place, state, signal);
   const offer = (/** @type {string} */ label, /** @type {typeof recover} */ action, /** @type {string} */ style) =>
     may("manage") && button(label, async () => message && (await action(place.spool, [message])) && refresh(), style);
 
   const refresh = await keepFresh(signal, async (signal) => {
-    /** @type {[Message | undefined, Queue | undefined]} */
-    const [found, queue] = await Promise.all([
-      unlessGone(`${queuePath(place)}/messages/${encodeURIComponent(place.id)}`, signal),
-      unlessGone(queuePath(place), signal),
-    ]);
+    const queue = await unlessGone(describeQueue(place, signal));
+    /** @type {FullMessage | undefined} */
+    const found = queue && (await unlessGone(call("GET", `${queuePath(place)}/messages/${encodeURIComponent(place.id)}`, { signal })));
     await history.load(JSON.stringify([found?.handle, found?.state, found?.leaseExpiresAt, found?.expiresAt]), signal);
-    message = queue && found;
-    if (message && !history.element.previousSibling) history.element.before(payloadView(message));
-    fill(note, message && queue ? standing(message, queue) : absence(place, history.latest()));
+    message = found;
+    if (message && !lastError.previousSibling) lastError.before(payloadView(message));
+    fill(lastError, message && errorCard(message));
+    fill(note, message ? standing(message, history.known()) : absence(place, history.known().at(-1)));
     fill(
       side,
       message &&
         queue &&
         el("section", { className: "card" }, box("toolbar", el("h2", {}, "Details")), details(place.spool, message, queue)),
+      message && headersCard(message),
     );
     fill(
       actions,

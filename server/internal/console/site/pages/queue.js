@@ -1,6 +1,6 @@
 // One queue: its charts, what needs attention, and its messages.
 
-import { call, queuePath, spoolPath } from "../core/api.js";
+import { call, queuePath, Refusal, spoolPath } from "../core/api.js";
 import { box, button, crumbs, el, fill, link, span } from "../core/dom.js";
 import { counted } from "../core/format.js";
 import { keepFresh } from "../core/live.js";
@@ -8,10 +8,13 @@ import { toQueue, toQueues } from "../core/places.js";
 import { record } from "../core/samples.js";
 import { may, me } from "../core/session.js";
 import { trendCharts } from "../parts/charts.js";
+import { describeQueue } from "../parts/describequeue.js";
+import { errorGroups } from "../parts/errorgroups.js";
 import { messageList } from "../parts/messagelist.js";
 import { emptyState } from "../parts/notices.js";
 import { queueActions } from "../parts/queueactions.js";
 import { queueNotes } from "../parts/queuenotes.js";
+import { deletedQueuePage } from "./deletedqueue.js";
 
 /** @import { Place } from "../core/places.js" */
 /** @import { Page, Queue, Redrive } from "../core/shapes.js" */
@@ -40,6 +43,21 @@ const traitsOf = (spool, { state, settings, deadLetter }) => [
  * @param {AbortSignal} signal
  */
 export async function queuePage(place, signal) {
+  try {
+    return await existingQueuePage(place, signal);
+  } catch (error) {
+    const missing = error instanceof Refusal && error.kind === "queue_not_found";
+    const page = missing && may("read") && (await deletedQueuePage(place, signal));
+    if (!page) throw error;
+    return page;
+  }
+}
+
+/**
+ * @param {Place} place
+ * @param {AbortSignal} signal
+ */
+async function existingQueuePage(place, signal) {
   const { spool } = place;
   /** @type {Queue} */
   let queue;
@@ -49,6 +67,7 @@ export async function queuePage(place, signal) {
   const messages = may("read") ? messageList(place, signal, () => queue.stats, changed) : undefined;
 
   async function changed() {
+    errors?.forget();
     await refresh();
     await messages?.load();
   }
@@ -57,14 +76,16 @@ export async function queuePage(place, signal) {
    * @param {string} label
    * @param {Action} action
    */
-  const control = (label, action, style = "") => button(label, async () => (await action(place, queue)) && changed(), style);
+  const control = (label, action, style = "") => button(label, async () => (await action(place, queue, task)) && changed(), style);
   /** @type {(label: string, action: Action, style?: string) => HTMLElement | false} */
   const offer = (label, action, style) => may("manage") && control(label, action, style);
+  const errors = messages && errorGroups(place, offer, messages.show);
+  const showFailed = messages && (() => messages.show("failed", ""));
 
   const refresh = await keepFresh(signal, async (signal) => {
-    /** @type {[Queue, Page<Redrive>, Page<Queue>]} */
-    const [described, tasks, feeders] = await Promise.all([
-      call("GET", queuePath(place), { signal }),
+    const described = await describeQueue(place, signal);
+    /** @type {[Page<Redrive>, Page<Queue>]} */
+    const [tasks, feeders] = await Promise.all([
       call("GET", `${queuePath(place)}/redrive`, { signal }),
       call("GET", `${spoolPath(spool)}/queues`, { query: { deadLettersTo: place.queue, limit: shownFeeders }, signal }),
     ]);
@@ -74,10 +95,11 @@ export async function queuePage(place, signal) {
     charts.show(samples);
     fill(traits, ...traitsOf(spool, queue));
     queueNotes.forEach((note, i) =>
-      fill(notes[i], note({ spool, queue, samples, feeders: feeders.items, task, offer, showFailed: messages?.showFailed })),
+      fill(notes[i], note({ spool, queue, samples, feeders: feeders.items, task, offer, showFailed })),
     );
     messages?.update();
     if (wasMoving && task?.status !== "running") messages?.load();
+    await errors?.update(queue, feeders.items.length > 0, signal);
   });
   messages?.load();
 
@@ -86,6 +108,7 @@ export async function queuePage(place, signal) {
     crumbs(link("#/spools", "Spools"), link(toQueues(spool), spool)),
     box("title", el("h1", {}, place.queue), traits, box("actions", ...actions)),
     ...notes,
+    ...(errors ? [errors.element] : []),
     charts.element,
     messages?.element ??
       box("card", emptyState("Messages are hidden", `A ${me().role} key may see a queue's counts, but not its messages.`)),

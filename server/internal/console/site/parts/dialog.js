@@ -11,8 +11,8 @@ import { notify } from "./notices.js";
  * @property {Child[]} content
  * @property {string | Node} [verb] Names the button that submits. With none, the dialog only informs.
  * @property {boolean} [destroys]
- * @property {(closed: AbortSignal) => Promise<string>} [submit] Returns what to tell the user, or "" to keep
- *   the dialog open. If it throws, the dialog stays and shows why.
+ * @property {(closed: AbortSignal) => Promise<string | undefined>} [submit] Returns what to tell the user, if
+ *   anything, or "" to keep the dialog open. If it throws, the dialog stays and shows why.
  */
 
 /**
@@ -51,7 +51,7 @@ export function ask({ title, content, verb, destroys, submit }) {
   document.body.append(dialog);
   dialog.showModal();
   // A stray Enter must not destroy anything.
-  if (!form.querySelector("input:enabled, textarea")) (destroys || !verb ? cancel : confirm).focus();
+  if (!form.querySelector("input:enabled:not([type=checkbox]), textarea")) (destroys || !verb ? cancel : confirm).focus();
   return new Promise((resolve) => {
     dialog.onclose = async () => {
       dialog.remove();
@@ -73,7 +73,8 @@ export const field = (label, control, hint = "") =>
  * @param {string} label
  * @param {HTMLInputElement} control
  */
-export const option = (label, control) => el("label", { className: "option" }, control, label);
+export const option = (label, control, hint = "") =>
+  el("label", { className: "option" }, control, hint ? span("", label, span("hint below", hint)) : label);
 
 /**
  * @param {string} name
@@ -90,3 +91,6 @@ export function typedName(name) {
   typed.oninput = () => typed.setCustomValidity(typed.value.trim() === name ? "" : `Type ${name} to go on.`);
   return field(`Type “${name}” to confirm`, typed);
 }
+
+/** Names a request, so that the server acts on it once however often it is made. */
+export const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");

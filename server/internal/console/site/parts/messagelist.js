@@ -7,9 +7,10 @@ import { bytes, count, counted, relative, utc } from "../core/format.js";
 import { remember, toMessage, toQueue } from "../core/places.js";
 import { may } from "../core/session.js";
 import { discard, recover } from "./messageactions.js";
+import { attemptsOf, remarksOn } from "./messagefacts.js";
 import { emptyState } from "./notices.js";
 import { pager } from "./pager.js";
-import { excerpt } from "./payload.js";
+import { excerpt, visibly } from "./payload.js";
 
 /** @import { Place } from "../core/places.js" */
 /** @import { Message, SearchPage, State, Stats } from "../core/shapes.js" */
@@ -20,7 +21,7 @@ const pageSize = 50;
 const states = ["", "visible", "pending", "delayed", "failed", "unavailable"];
 
 /** Where the user was, for coming back from a message. A search stays out of the address, as it may quote a payload. */
-let view = { address: "", text: "", cursors: /** @type {string[]} */ ([]) };
+let view = { address: "", text: "", error: "", cursors: /** @type {string[]} */ ([]) };
 
 /**
  * @param {Place} place
@@ -30,7 +31,7 @@ let view = { address: "", text: "", cursors: /** @type {string[]} */ ([]) };
  */
 export function messageList(place, signal, stats, onchange) {
   let state = states.find((name) => name === place.choices.get("state")) ?? "";
-  if (view.address !== toQueue(place, state)) view = { address: toQueue(place, state), text: "", cursors: [] };
+  if (view.address !== toQueue(place, state)) view = { address: toQueue(place, state), text: "", error: "", cursors: [] };
   /** @type {{message: Message, tick: HTMLInputElement}[]} */
   let rows = [];
   let search = new AbortController();
@@ -40,17 +41,19 @@ export function messageList(place, signal, stats, onchange) {
   const headings = [
     heading("Id"),
     heading("State"),
-    heading("Retries", "number"),
+    heading("Attempts", "number"),
     heading("Sent", "number"),
     heading("Size", "number"),
     heading("Payload", "rest"),
   ];
   const listing = table("Messages", may("manage") ? [heading(tickAll), ...headings] : headings, body);
   const finder = searchBox("Search payloads", view.text, (text) => restart(state, text));
+  const errorFilter = box("footer");
   const element = el(
     "section",
-    { className: "card" },
+    { className: "card messages" },
     box("toolbar", tabs, box("actions", selection, finder, button("Refresh", load))),
+    errorFilter,
     listing,
     outcome,
     footer,
@@ -60,9 +63,9 @@ export function messageList(place, signal, stats, onchange) {
    * @param {State | ""} chosen
    * @param {string} text
    */
-  function restart(chosen, text) {
+  function restart(chosen, text, error = view.error) {
     state = chosen;
-    view = { address: toQueue(place, state), text, cursors: [] };
+    view = { address: toQueue(place, state), text, error, cursors: [] };
     remember(view.address);
     showCounts();
     load();
@@ -83,6 +86,16 @@ export function messageList(place, signal, stats, onchange) {
         span(name === "failed" && stats().failed ? "tally failed" : "tally", count(stats()[name || "total"])),
       );
     fill(tabs, ...offered.map(tab));
+    fill(
+      errorFilter,
+      !!view.error && span("error-filter", "Only those whose last error contains ", el("code", {}, ...visibly(view.error))),
+      !!view.error && button("Any error", showAnyError),
+    );
+  }
+
+  function showAnyError() {
+    restart(state, view.text, "");
+    finder.focus();
   }
 
   function showSelection() {
@@ -107,6 +120,7 @@ export function messageList(place, signal, stats, onchange) {
   /** @param {Message} message */
   function addRow(message) {
     const tick = el("input", { type: "checkbox", ariaLabel: `Select message ${message.id}`, onchange: showSelection });
+    const [attempts, remarks] = [attemptsOf(message), remarksOn(place.spool, message)];
     rows.push({ message, tick });
     body.append(
       el(
@@ -114,19 +128,24 @@ export function messageList(place, signal, stats, onchange) {
         {},
         may("manage") && cell("", tick),
         cell("", link(toMessage(place, message.id, state), message.id, "open")),
-        cell("", span(`key ${message.state}`, message.state)),
-        cell(message.retries ? "number" : "number zero", count(message.retries)),
+        cell("", span(`key ${message.state}`, message.state), !!message.origin && span("badge", "dead letter")),
+        cell(attempts ? "number attempts" : "number attempts zero", count(attempts)),
         cell("number", el("time", { title: utc(message.createdAt) }, relative(message.createdAt, stats().sampledAt))),
         cell("number", bytes(message.size)),
         cell("rest excerpt", ...excerpt(message, view.text)),
       ),
     );
+    if (remarks.length > 0) {
+      const colSpan = headings.length + Number(may("manage"));
+      body.append(el("tr", { className: "remarks" }, el("td", { colSpan }, box("", ...remarks))));
+    }
   }
 
   function nothingFound() {
     const kind = state ? `${state} message` : "message";
     if (view.cursors.length) return emptyState("Nothing further", `No ${kind} follows those of the page before.`);
     if (view.text) return emptyState("No match", `No ${kind} contains that text.${state ? " Try the other states." : ""}`);
+    if (view.error) return emptyState("No match", `No ${kind} has that error.`);
     if (state) return emptyState(`No ${kind}s`, "Choose another state to see the rest of the queue.");
     return emptyState(
       "The queue is empty",
@@ -147,7 +166,7 @@ export function messageList(place, signal, stats, onchange) {
     element.ariaBusy = "true";
     try {
       do {
-        const json = { text: view.text, state, after: next, limit: pageSize - (searched && rows.length) };
+        const json = { text: view.text, error: view.error, state, after: next, limit: pageSize - (searched && rows.length) };
         /** @type {SearchPage} */
         const page = await call("POST", `${queuePath(place)}/search`, { json, signal: AbortSignal.any([signal, own.signal]) });
         if (searched === 0) clear();
@@ -193,16 +212,20 @@ export function messageList(place, signal, stats, onchange) {
   return {
     element,
     load,
-    showFailed() {
+    /**
+     * @param {State | ""} chosen
+     * @param {string} error What the last error must contain, if anything.
+     */
+    show(chosen, error) {
       finder.value = "";
-      restart("failed", "");
+      restart(chosen, "", error);
       element.scrollIntoView({ block: "nearest" });
     },
     /** Follows the queue's counts, and fills a list that was empty. */
     update() {
       showCounts();
-      if (element.ariaBusy === "false" && !rows.length && !view.text && !view.cursors.length && stats()[state || "total"] > 0)
-        load();
+      const narrowed = view.text || view.error || view.cursors.length > 0;
+      if (element.ariaBusy === "false" && !rows.length && !narrowed && stats()[state || "total"] > 0) load();
     },
   };
 }

@@ -17,7 +17,7 @@ const unseen = /((?:(?![\t\n\u200c\u200d])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}])+)/u;
 const escaped = (character) => (character === "\r" ? "\\r" : `\\u{${character.codePointAt(0)?.toString(16)}}`);
 
 /** @param {string} text */
-const visibly = (text) => text.split(unseen).map((part, i) => (i % 2 ? span("escape", [...part].map(escaped).join("")) : part));
+export const visibly = (text) => text.split(unseen).map((part, i) => (i % 2 ? span("escape", [...part].map(escaped).join("")) : part));
 
 /** @param {Message} message */
 const bytesOf = ({ body, bodyBase64 = "" }) =>
@@ -69,6 +69,21 @@ function indentedJSON(text) {
 const asciiLower = (text) => text.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
 
 /**
+ * Finds a text as the server does: as it is, or else with any white space around JSON's punctuation.
+ * @param {string} text
+ * @param {string} sought
+ * @returns {[number, number]} Where it starts and ends, or zeros if it is not there.
+ */
+function locate(text, sought) {
+  const [within, wanted] = [asciiLower(text), asciiLower(sought)];
+  const at = within.indexOf(wanted);
+  if (at >= 0) return [at, at + wanted.length];
+  const parts = wanted.split(/\s*([{}[\],:])\s*/).filter(Boolean);
+  const found = new RegExp(parts.map((part) => part.replace(/[^\w\s]/g, "\\$&")).join("\\s*")).exec(within);
+  return found ? [found.index, found.index + found[0].length] : [0, 0];
+}
+
+/**
  * One line of a payload, with what was searched for marked.
  * @param {Message} message
  * @param {string} sought
@@ -76,13 +91,12 @@ const asciiLower = (text) => text.replace(/[A-Z]/g, (letter) => letter.toLowerCa
 export function excerpt(message, sought) {
   if (message.size === 0) return [span("hint", message.state === "unavailable" ? "cannot be read" : "empty")];
   const text = message.body ?? ascii(bytesOf(message));
-  const start = Math.max(0, asciiLower(text).indexOf(asciiLower(sought)));
-  const end = start + sought.length;
+  const [start, end] = locate(text, sought);
   return [
     message.body === undefined && span("badge", "binary"),
     !!message.offset && "…",
     ...visibly(text.slice(0, start)),
-    !!sought && el("mark", {}, ...visibly(text.slice(start, end))),
+    end > start && el("mark", {}, ...visibly(text.slice(start, end))),
     ...visibly(text.slice(end)),
   ];
 }

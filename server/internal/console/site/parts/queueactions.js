@@ -4,53 +4,32 @@ import { call, queuePath } from "../core/api.js";
 import { box, el } from "../core/dom.js";
 import { counted } from "../core/format.js";
 import { toMessage, toQueues } from "../core/places.js";
+import { askAsSeen } from "./asseen.js";
 import { ask, field, input, option, typedName } from "./dialog.js";
-import { numberField, secondsField } from "./quantities.js";
+import { visibly } from "./payload.js";
+import { numberField } from "./quantities.js";
 import { replay } from "./replay.js";
+import { sendMessage } from "./sendmessage.js";
 import { editSettings } from "./settings.js";
 
-/** @import { Queue, Right } from "../core/shapes.js" */
+/** @import { Queue, Redrive, Right } from "../core/shapes.js" */
+/** @import { ErrorGroups } from "./errorgroups.js" */
 
-/** @typedef {(place: {spool: string, queue: string}, queue: Queue) => Promise<boolean>} Action Resolves to whether anything may have changed. */
+/** @typedef {{spool: string, queue: string}} QueuePlace */
 
-/** @type {Action} */
-function send(place, queue) {
-  const body = el("textarea", { name: "payload", rows: 8, spellcheck: false });
-  const delay = secondsField("delay", "Delay", { placeholder: "none", hint: "Such as 90s, 1h30m or 7d" });
-  const [group, dedupKey] = [input("group"), input("dedupKey")];
-  // The same message keeps its key, so that sending it again after a lost reply stores it once.
-  let last = { text: "", idempotencyKey: "" };
-  return ask({
-    title: `Send to ${queue.name}`,
-    content: [
-      field("Payload", body, "Sent as UTF-8, up to 64 KiB"),
-      box("fields", delay.element, field("Group", group), queue.settings.dedupWindowSeconds > 0 && field("Dedup key", dedupKey)),
-    ],
-    verb: "Send",
-    async submit() {
-      const message = {
-        body: body.value,
-        delaySeconds: delay.read(),
-        group: group.value || undefined,
-        dedupKey: dedupKey.value || undefined,
-      };
-      const text = JSON.stringify(message);
-      if (text !== last.text) last = { text, idempotencyKey: crypto.getRandomValues(new Uint32Array(4)).join("-") };
-      const { ids, duplicates } = await call("POST", `${queuePath(place)}/send-batch`, {
-        json: { messages: [message] },
-        idempotencyKey: last.idempotencyKey,
-      });
-      return duplicates ? `Nothing was sent: message ${ids[0]} has that dedup key.` : `Sent message ${ids[0]}.`;
-    },
-  });
-}
+/**
+ * @typedef {(place: QueuePlace, queue: Queue, task?: Redrive) => Promise<boolean>} Action Takes the queue and
+ *   its latest redrive as the page shows them, and resolves to whether anything may have changed.
+ */
 
-/** @type {Action} */
-async function findByID(place) {
-  const id = input("id", { required: true, pattern: "\\s*[0-9]+-[0-9]+\\s*", placeholder: "1-17", title: "An id is such as 1-17" });
+const idPattern = /\s*([0-9]+-[0-9]+|[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12})\s*/.source;
+
+/** @param {QueuePlace} place */
+export async function findByID(place) {
+  const id = input("id", { required: true, pattern: idPattern, placeholder: "1-17", title: "An id such as 1-17, or an SQS MessageId" });
   await ask({
     title: `Find a message of ${place.queue}`,
-    content: [field("Id", id, "Its history is there even if the message has gone")],
+    content: [field("Id", id, "Or its SQS MessageId. Its history is there even if the message has gone.")],
     verb: "Open",
     async submit() {
       location.hash = toMessage(place, id.value.trim());
@@ -60,106 +39,141 @@ async function findByID(place) {
   return false;
 }
 
-/** @type {Action} */
-export function redrive(place, queue) {
-  const { visible, pending, delayed } = queue.stats;
+/**
+ * Counts the messages that an act by error would take. Several groups may contain the text.
+ * @param {QueuePlace} place
+ * @param {string} error
+ * @returns {Promise<ErrorGroups>}
+ */
+const withError = (place, error) => call("GET", `${queuePath(place)}/errors`, { query: { error }, readOnly: true });
+
+/** @param {string} error */
+const quoted = (error) => !!error && el("p", {}, "It takes those whose last error contains ", el("code", {}, ...visibly(error)));
+
+/**
+ * @param {string} error Empty for every message.
+ * @returns {Action}
+ */
+export const redriveWithError = (error) => (place, shown) => {
   const destination = input("destination", { placeholder: "the queue that each came from" });
   const rate = numberField("rate", "Messages a second", { placeholder: "as fast as possible" });
-  return ask({
-    title: `Redrive ${queue.name}`,
-    content: [
-      el(
-        "p",
-        {},
-        `Moves ${counted(visible + pending + delayed, "message")}, oldest first. Each is sent anew, and gets a new id.`,
-        pending + delayed > 0 && " It waits for those that are pending or delayed.",
-      ),
-      box("fields", field("To queue", destination, "Needed unless they are dead letters"), rate.element),
-    ],
-    verb: "Start",
-    async submit() {
-      const { total } = await call("POST", `${queuePath(place)}/redrive`, {
-        json: { destination: destination.value.trim(), perSecond: rate.read() },
-      });
-      return total > 0 ? `Moving ${counted(total, "message")}.` : "There is nothing to move.";
-    },
+  return askAsSeen(place, shown, "addedTotal", async ({ name, stats: { visible, pending, delayed } }) => {
+    const matches = error ? await withError(place, error) : undefined;
+    const total = matches ? matches.failed + matches.deadLetters : visible + pending + delayed;
+    return {
+      title: `Redrive ${name}`,
+      content: [
+        el(
+          "p",
+          {},
+          `Moves ${counted(total, "message")}, oldest first. Each is sent anew, and gets a new id.`,
+          pending + delayed > 0 && !error && " It waits for those that are pending or delayed.",
+        ),
+        quoted(error),
+        box("fields", field("To queue", destination, "Needed unless they are dead letters"), rate.element),
+      ],
+      verb: "Start",
+      async submit(query) {
+        const json = { destination: destination.value.trim(), perSecond: rate.read(), error: error || undefined };
+        const task = await call("POST", `${queuePath(place)}/redrive`, { query, json });
+        return task.total > 0 ? `Moving ${counted(task.total, "message")}.` : "There is nothing to move.";
+      },
+    };
   });
-}
+};
+
+export const redrive = redriveWithError("");
 
 /** @type {Action} */
-export const cancelRedrive = (place) =>
+export const cancelRedrive = (place, _, task) =>
   ask({
     title: "Stop the redrive?",
     content: [el("p", {}, "What has moved stays moved, and the rest stays here.")],
     verb: "Stop",
-    submit: async () => `Stopped after ${counted((await call("DELETE", `${queuePath(place)}/redrive`)).moved, "message")}.`,
+    async submit() {
+      const { moved } = await call("DELETE", `${queuePath(place)}/redrive`, { query: { startedAt: task?.startedAt } });
+      return `Stopped after ${counted(moved, "message")}.`;
+    },
   });
 
-/** @type {Action} */
-export const recoverFailed = (place, queue) =>
-  ask({
-    title: `Recover ${counted(queue.stats.failed, "failed message")}?`,
-    content: [el("p", {}, `Every failed message in ${queue.name} gets its retries back, and is delivered again.`)],
-    verb: "Recover",
-    submit: async () => `Recovered ${counted((await call("POST", `${queuePath(place)}/recover-failed`)).count, "message")}.`,
-  });
+/**
+ * @param {{verb: string, done: string, route: string, effect: string, destroys?: boolean}} act
+ * @returns {(error: string) => Action} The error is empty for every failed message.
+ */
+const onFailed =
+  ({ verb, done, route, effect, destroys }) =>
+  (error) =>
+  (place, shown) =>
+    askAsSeen(place, shown, "failedTotal", async ({ name, stats }) => ({
+      title: `${verb} ${counted((error ? await withError(place, error) : stats).failed, "failed message")}?`,
+      content: [el("p", {}, `Each ${effect}, whether or not the list of ${name} shows it.`), quoted(error)],
+      verb,
+      destroys,
+      async submit(seen) {
+        const { count } = await call("POST", `${queuePath(place)}/${route}`, { query: { ...seen, error } });
+        return `${done} ${counted(count, "message")}.`;
+      },
+    }));
+
+export const recoverWithError = onFailed({
+  verb: "Recover",
+  done: "Recovered",
+  route: "recover-failed",
+  effect: "gets its retries back and is delivered again",
+});
+export const discardWithError = onFailed({
+  verb: "Discard",
+  done: "Discarded",
+  route: "discard-failed",
+  effect: "is removed",
+  destroys: true,
+});
+export const recoverFailed = recoverWithError("");
+export const discardFailed = discardWithError("");
 
 /** @type {Action} */
-export const discardFailed = (place, queue) =>
-  ask({
-    title: `Discard ${counted(queue.stats.failed, "failed message")}?`,
-    content: [el("p", {}, `Every failed message in ${queue.name} is removed, whether or not a search shows it.`)],
-    verb: "Discard",
-    destroys: true,
-    submit: async () => `Discarded ${counted((await call("POST", `${queuePath(place)}/discard-failed`)).count, "message")}.`,
-  });
-
-/** @type {Action} */
-function purge(place, queue) {
+function purge(place, shown) {
   const keepPending = input("keepPending", { type: "checkbox" });
-  return ask({
-    title: `Purge ${queue.name}?`,
+  return askAsSeen(place, shown, "addedTotal", ({ name, stats }) => ({
+    title: `Purge ${name}?`,
     content: [
-      el(
-        "p",
-        {},
-        `This removes ${counted(queue.stats.total, "message")}, and any that arrive before you confirm. The queue stays.`,
-      ),
-      typedName(queue.name),
+      el("p", {}, `This removes ${counted(stats.total, "message")}. The queue stays.`),
+      typedName(name),
       option("Spare the messages that workers hold", keepPending),
     ],
     verb: "Purge",
     destroys: true,
-    async submit() {
-      await call("POST", `${queuePath(place)}/purge`, { query: { keepPending: keepPending.checked } });
-      return `Purged ${queue.name}.`;
+    async submit(seen) {
+      await call("POST", `${queuePath(place)}/purge`, { query: { ...seen, keepPending: keepPending.checked } });
+      return `Purged ${name}.`;
     },
-  });
+  }));
 }
 
 /** @type {Action} */
-function remove(place, queue) {
+function remove(place, shown) {
   const drain = input("drain", { type: "checkbox" });
-  return ask({
-    title: `Delete ${queue.name}?`,
+  return askAsSeen(place, shown, "addedTotal", ({ name, stats }) => ({
+    title: `Delete ${name}?`,
     content: [
-      el("p", {}, `This removes the queue, with its settings and ${counted(queue.stats.total, "message")}.`),
-      typedName(queue.name),
+      el("p", {}, `This removes the queue, with its settings and ${counted(stats.total, "message")}.`),
+      typedName(name),
       option("Drain it: refuse sends, and delete it only once it is empty", drain),
     ],
     verb: "Delete",
     destroys: true,
-    async submit() {
-      await call("DELETE", queuePath(place), { query: { mode: drain.checked ? "drain" : "force", uid: queue.uid } });
+    async submit(seen) {
+      // Draining drops no message, so those that have arrived since do not matter.
+      await call("DELETE", queuePath(place), { query: drain.checked ? { mode: "drain", uid: seen.uid } : { mode: "force", ...seen } });
       location.hash = toQueues(place.spool);
-      return drain.checked ? `${queue.name} will be deleted once it is empty.` : `Deleted ${queue.name}.`;
+      return drain.checked ? `${name} will be deleted once it is empty.` : `Deleted ${name}.`;
     },
-  });
+  }));
 }
 
 /** @type {{label: string, needs: Right, run: Action, style?: string}[]} The buttons at the top of a queue's page. */
 export const queueActions = [
-  { label: "Send", needs: "send", run: send },
+  { label: "Send", needs: "send", run: sendMessage },
   { label: "Find by id", needs: "read", run: findByID },
   { label: "Redrive", needs: "manage", run: redrive },
   { label: "Replay", needs: "manage", run: (place) => replay(place, false) },

@@ -4,12 +4,15 @@ import { call, queuePath, spoolPath, stream } from "../core/api.js";
 import { box, button, el, fill, span } from "../core/dom.js";
 import { bytes, count, counted, utc } from "../core/format.js";
 import { may } from "../core/session.js";
-import { ask, field, input, option } from "./dialog.js";
+import { ask, field, input, newKey, option } from "./dialog.js";
 import { callout, notify } from "./notices.js";
+import { canUndo, earlierPurges, listPurges, purgeStanding, purgeTitle } from "./purges.js";
 
-/** @import { History, Replay, Spool } from "../core/shapes.js" */
+/** @import { History, Page, Replay, Spool } from "../core/shapes.js" */
+/** @import { Purge } from "./purges.js" */
 
 /** @typedef {{spool: string, queue: string}} QueuePlace */
+/** @typedef {Replay & {sentBefore?: number, alreadyUndone?: boolean, schedules?: number}} Progress */
 
 const defaultRangeMillis = 3_600_000;
 
@@ -63,11 +66,16 @@ function explainNoPayloads({ spool }, { settings }) {
  * @param {QueuePlace} place
  * @param {string} since
  * @param {number} now
- * @param {boolean} undoing
+ * @param {Page<Purge>} purges
+ * @param {Purge} [preferred]
  */
-function choices(place, since, now, undoing) {
+function choices(place, since, now, purges, preferred) {
   const oldest = justAfter(since);
-  const [byTime, undo] = [!undoing, undoing].map((checked) => input("what", { type: "radio", checked }));
+  const byTime = input("what", { type: "radio", checked: !preferred });
+  const undos = purges.items.map((purge) => ({
+    purge,
+    radio: input("what", { type: "radio", checked: purge === preferred, disabled: !canUndo(purge) }),
+  }));
   const moment = { type: "datetime-local", step: "1", min: inField(oldest) };
   const from = input("from", { ...moment, required: true, value: inField(Math.max(oldest, now - defaultRangeMillis)) });
   const [to, into] = [input("to", moment), input("into", { placeholder: place.queue })];
@@ -76,35 +84,45 @@ function choices(place, since, now, undoing) {
     field("From, in UTC", from, `At the earliest ${utc(since)}`),
     field("Up to, in UTC", to, "If empty, up to the present"),
   );
-  const showRange = () => (range.hidden = from.disabled = to.disabled = undo.checked);
-  byTime.onchange = undo.onchange = showRange;
+  const showRange = () => (range.hidden = from.disabled = to.disabled = !byTime.checked);
   showRange();
   return {
     element: el(
       "fieldset",
-      {},
+      { onchange: showRange },
       option("What was sent to it in a range of time", byTime),
-      option("What its last purge or deletion removed", undo),
       range,
+      undos.length > 0 &&
+        box(
+          "undos",
+          ...undos.map(({ purge, radio }) => option(`Undo the ${purgeTitle(purge)}`, radio, purgeStanding(purge))),
+          earlierPurges(purges),
+        ),
       field("Into queue", into),
     ),
-    /** The range gets an end, so that the real run takes no more than the dry one counted. */
+    /**
+     * The range gets an end, so that the real run takes no more than the dry one counted,
+     * and a key, under which the server saves how far it has come.
+     */
     async terms() {
-      if (undo.checked) return { into: into.value.trim(), undo: true };
-      const end = to.value ? to.valueAsNumber : await serverNow(place);
-      return { into: into.value.trim(), from: new Date(Math.max(from.valueAsNumber, oldest)), to: new Date(end) };
+      const position = undos.find(({ radio }) => radio.checked)?.purge.position;
+      if (position) return { into: into.value.trim(), undo: true, position };
+      const [start, end] = [Math.max(from.valueAsNumber, oldest), to.value ? to.valueAsNumber : await serverNow(place)];
+      return { into: into.value.trim(), from: new Date(start), to: new Date(end), key: newKey() };
     },
   };
 }
 
-/** @param {Replay} plan */
-function describe({ total, bytes: size, into, undoes, createsQueue }) {
+/** @param {Progress} plan */
+function describe({ total, bytes: size, into, undoes, createsQueue, schedules, sentBefore, alreadyUndone }) {
+  if (alreadyUndone) return callout("plain", [`That has been undone already, into ${into}, so there is nothing to send.`]);
   if (total === 0 && !createsQueue) return callout("plain", ["No message matches, so there is nothing to send."]);
   return callout("warn", [
     el("strong", {}, `This would send ${counted(total, "message")} (${bytes(size)}) to ${into}.`),
-    undoes?.time && ` It undoes the ${undoes.kind === "purged" ? "purge" : "deletion"} of ${utc(undoes.time)}.`,
-    createsQueue && " The queue is created again, with its old settings.",
+    !!sentBefore && ` That leaves out the ${count(sentBefore)} sent before.`,
+    createsQueue && ` The queue is created again, with its old settings${schedules ? ` and ${counted(schedules, "schedule")}` : ""}.`,
     " Workers get them as new messages, even those that they have handled.",
+    undoes && " Each keeps its last error, and a dead letter its origin. Those that had failed are delivered again.",
   ]);
 }
 
@@ -124,11 +142,12 @@ function askToReplay(place, chosen) {
 
   async function dryRun() {
     const terms = await chosen.terms();
-    /** @type {Replay} */
+    /** @type {Progress} */
     const plan = await call("POST", path, { json: { ...terms, dryRun: true }, readOnly: true });
     fill(outcome, describe(plan));
     if (plan.total > 0 || plan.createsQueue) {
-      planned = { terms: { ...terms, position: plan.undoes?.position }, total: plan.total, sent: 0 };
+      const sent = plan.sentBefore ?? 0;
+      planned = { terms: { ...terms, into: plan.into }, total: sent + plan.total, sent };
       verb.textContent = `Send ${counted(plan.total, "message")}`;
     }
     return "";
@@ -142,9 +161,10 @@ function askToReplay(place, chosen) {
     const [stop, before] = [new AbortController(), run.sent];
     const signal = AbortSignal.any([closed, stop.signal]);
     try {
+      // The server knows how far it has come, except in a cluster that still writes format 1, which needs `after`.
       for await (const line of stream(path, { ...run.terms, after: run.after }, signal)) {
-        const { sent, last, done, into } = /** @type {Replay} */ (line);
-        [run.sent, run.after] = [before + sent, last];
+        const { sent, sentBefore = before, last, done, into } = /** @type {Progress} */ (line);
+        [run.sent, run.after] = [sentBefore + sent, last];
         if (done) return `Sent ${counted(run.sent, "message")} to ${into}.`;
         const bar = el("progress", { max: Math.max(run.total, 1), value: run.sent, ariaLabel: "Messages sent" });
         const halt = button("Stop", () => stop.abort());
@@ -153,7 +173,7 @@ function askToReplay(place, chosen) {
       throw new Error("The connection broke.");
     } catch (error) {
       const reached = `The replay stopped after at least ${count(run.sent)} of ${counted(run.total, "message")}.`;
-      fill(outcome, callout("warn", [el("strong", {}, reached), " If you go on, any that were on their way are sent twice."]));
+      fill(outcome, callout("warn", [el("strong", {}, reached), " Going on sends only those that have not been sent."]));
       verb.textContent = "Send the rest";
       if (!signal.aborted) throw error;
       return closed.aborted ? reached : "";
@@ -179,10 +199,10 @@ function askToReplay(place, chosen) {
 
 /**
  * @param {QueuePlace} place
- * @param {boolean} undoing
+ * @param {boolean} undoing Starts with the latest purge or deletion chosen, or the one at the position.
  * @returns {Promise<boolean>} Whether anything may have changed.
  */
-export async function replay(place, undoing) {
+export async function replay(place, undoing, position = "") {
   try {
     /** @type {[History, number]} */
     const [history, now] = await Promise.all([
@@ -190,7 +210,11 @@ export async function replay(place, undoing) {
       serverNow(place),
     ]);
     if (!history.settings.enabled || !history.settings.keepPayloads) return await explainNoPayloads(place, history);
-    if (history.payloadsSince) return await askToReplay(place, choices(place, history.payloadsSince, now, undoing));
+    if (history.payloadsSince) {
+      const purges = await listPurges(place, new AbortController().signal);
+      const preferred = purges.items.find((purge) => undoing && canUndo(purge) && (!position || purge.position === position));
+      return await askToReplay(place, choices(place, history.payloadsSince, now, purges, preferred));
+    }
     notify("History has no payloads at present. The server's log says why.");
   } catch (error) {
     notify(error instanceof Error ? error.message : String(error));

@@ -4,10 +4,13 @@ import { call, queuePath, Refusal } from "../core/api.js";
 import { box, button, el, fill, link, span } from "../core/dom.js";
 import { bytes, counted, duration, secondsBetween, utc } from "../core/format.js";
 import { toMessage, toQueue } from "../core/places.js";
+import { visibly } from "./payload.js";
 
 /** @import { Child } from "../core/dom.js" */
 /** @import { Place } from "../core/places.js" */
-/** @import { PastEvent, MessageHistory } from "../core/shapes.js" */
+/** @import { MessageHistory, PastEvent } from "../core/shapes.js" */
+
+/** @typedef {PastEvent & {error?: string}} Step */
 
 const maxPages = 10;
 // A long history shows how it began and how it stands, until the user asks for the rest.
@@ -65,10 +68,10 @@ function interval(earlier, { time }) {
 /**
  * A slow job renews its lease many times, which is one fact.
  * @param {string} spool
- * @param {PastEvent[]} events
+ * @param {Step[]} events
  */
 function steps(spool, events) {
-  /** @type {PastEvent[][]} */
+  /** @type {Step[][]} */
   const runs = [];
   for (const event of events) {
     const run = runs.at(-1);
@@ -85,6 +88,7 @@ function steps(spool, events) {
         el("strong", {}, titleOf(event), runs[i].length > 1 && ` ${counted(runs[i].length, "time")}`),
         " ",
         span("hint", ...detailsOf(spool, event)),
+        !!event.error && el("code", { className: "problem below" }, ...visibly(event.error.split(/\r?\n/, 1)[0])),
       ),
       el("time", { dateTime: event.time ?? "", title: event.time ?? "" }, event.time && utc(event.time)),
       span("interval", interval(lasts[i - 1], event)),
@@ -153,5 +157,7 @@ export function timeline(place) {
     draw();
   }
 
-  return { element, load, latest: () => (events?.next ? undefined : events?.items.at(-1)) };
+  /** The events up to the present, or none if there are too many to know how they end. */
+  const known = () => (events && !events.next ? events.items : []);
+  return { element, load, known };
 }
