@@ -31,13 +31,12 @@ func (r *pastRig) takeAll() (got []string) {
 	return got
 }
 
-// runOneBatch stops a plan as a client that hangs up does, and returns what it sent.
-func (r *pastRig) runOneBatch(plan *engine.Replay) engine.ReplayProgress {
+// runOneBatch stops a plan as a client that hangs up does.
+func (r *pastRig) runOneBatch(plan *engine.Replay) {
 	r.t.Helper()
 	defer plan.Close()
-	done, err := plan.Run(ctx, func(engine.ReplayProgress) error { return errStop })
+	_, err := plan.Run(ctx, func(engine.ReplayProgress) error { return errStop })
 	require.ErrorIs(r.t, err, errStop)
-	return done
 }
 
 func (r *pastRig) purges(queue string) []engine.PastPurge {

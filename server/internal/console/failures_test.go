@@ -38,10 +38,11 @@ func TestClientADialogAsksAgainIfItsQueueHasChanged(t *testing.T) {
 	s.see(".notice", "Discarded 3 messages.")
 
 	s.open(home + "/queues/q")
-	s.click("Purge")
-	s.see("dialog", "This removes 0 messages")
+	s.see(".empty", "The queue is empty")
 	// A hidden tab does not refresh, and so cannot find the queue missing in between.
 	s.eval(`Object.defineProperty(document, "hidden", {value: true})`)
+	s.click("Purge")
+	s.see("dialog", "This removes 0 messages")
 	require.NoError(t, s.spool.DeleteQueue(t.Context(), "q", ""))
 	s.create("q", engine.Settings{})
 	s.send("q", "new")
