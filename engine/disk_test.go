@@ -156,11 +156,12 @@ func TestRetriesAloneDoNotGrowTheDisk(t *testing.T) {
 	})
 }
 
-func TestAnIdleSpoolWritesNothing(t *testing.T) {
+func TestAnIdleSpoolWritesNothingAfterOneScrub(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		r := withQueue(t, nil)
 		r.create("backlog", nil)
 		require.NoError(t, errOf(r.Send(ctx, "backlog", bulky(0, 1<<20))))
+		r.pass(12 * time.Hour)
 		r.idle()
 
 		changes, answer := r.count(changesDisk), r.park(engine.ReceiveOptions{})

@@ -172,7 +172,7 @@ func (cl *client) send() {
 }
 
 func (cl *client) checkCopies(m *tracked, copies int) {
-	if !cl.replicated {
+	if !cl.replicated || cl.masterKey != "" { // Copies are found by their bytes.
 		return
 	}
 	cl.seen["sends held to two copies"]++

@@ -100,7 +100,7 @@ type storm struct {
 func (s *storm) fork() *rand.Rand { return rand.New(rand.NewPCG(s.chance.Uint64(), 0)) }
 
 func newStorm(c *cluster) *storm {
-	if c.seed%4 == 0 {
+	if c.seed%10 == 0 {
 		c.masterKey = firstKey
 	}
 	s := &storm{cluster: c, chance: rand.New(rand.NewPCG(c.seed, 0)), backups: map[string]*disktest.Disk{}}

@@ -42,12 +42,18 @@ func (b *batch) finish(failure error) {
 	}
 }
 
+// usualListeners spares most batches the growing of their list.
+const usualListeners = 64
+
 // listen reports false, and does nothing, if the batch is done already.
 func (b *batch) listen(listener eventloop.Waker) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if IsClosed(b.done) {
 		return false
+	}
+	if b.listeners == nil {
+		b.listeners = make([]eventloop.Waker, 0, usualListeners)
 	}
 	b.listeners = append(b.listeners, listener)
 	return true

@@ -8,6 +8,9 @@ import (
 	"sync"
 )
 
+// Supported reports whether connections are served on loops.
+const Supported = true
+
 // Loops shares connections among event loops, which it starts as they are needed. The zero
 // value is ready to use.
 type Loops struct {

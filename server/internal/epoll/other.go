@@ -4,6 +4,9 @@ package epoll
 
 import "net"
 
+// Supported reports whether connections are served on loops.
+const Supported = false
+
 // Loops takes no connection here.
 type Loops struct{}
 

@@ -34,10 +34,11 @@ type conn struct {
 	// fromPeer is set if another node relays its clients' requests over this connection.
 	fromPeer bool
 	// onLoop is Conn if that is served on an event loop. Otherwise it is nil, and woken ends a Park.
-	onLoop  epoll.Conn
-	woken   chan struct{}
-	context context.Context
-	held    heldReplies
+	onLoop    epoll.Conn
+	woken     chan struct{}
+	context   context.Context
+	held      heldReplies
+	gathering gathering
 
 	readDeadline time.Time
 	// answeredAt is the uptime at which the last reply was ready, or 0 before the first.
@@ -136,6 +137,9 @@ func (c *conn) Write(data []byte) (int, error) {
 		return len(data), nil
 	}
 	c.sendHeld()
+	if c.gathering.bodyBytes > 0 {
+		return c.gather(data)
+	}
 	if c.linger {
 		defer c.discardInput()
 	}

@@ -109,6 +109,7 @@ func (s *Server) newHTTP() *fasthttp.Server {
 
 		Concurrency:        s.clients.limit + evictionSlack,
 		ReadBufferSize:     maxHeaderBytes,
+		WriteBufferSize:    writeBufferBytes,
 		MaxRequestBodySize: SmallBody,
 		ReadTimeout:        readTimeout,
 
@@ -206,6 +207,7 @@ func (s *Server) serve(ctx *fasthttp.RequestCtx) {
 		client.sendHeld()
 	}
 	client.prepareWrite(ctx)
+	client.prepareGather(ctx)
 	// fasthttp holds a reply back while the next request is in its buffer, and that
 	// may be a long poll. Setting a deadline has it flush the reply at once.
 	_ = ctx.SetWriteDeadline(time.Time{})
