@@ -1,9 +1,12 @@
 package engine
 
 import (
+	"context"
+
 	"github.com/bobbin-queue/bobbin/engine/admin"
 	"github.com/bobbin-queue/bobbin/engine/internal/history"
 	"github.com/bobbin-queue/bobbin/engine/internal/recovery"
+	"github.com/bobbin-queue/bobbin/engine/internal/shipping"
 )
 
 // These lead to package admin, and are as unstable as it is.
@@ -13,6 +16,21 @@ func (n *Node) Cluster() *admin.Cluster { return n.cluster }
 
 // Replicas manages the spool's, from any node.
 func (s *Spool) Replicas() admin.Replicas { return s.node.cluster.ReplicasOf(s.hosted) }
+
+// Scrub removes from every replica's disk what is left of the messages that are gone by now,
+// and erases the spool's history. It says how that went for each copy.
+func (s *Spool) Scrub(ctx context.Context) ([]admin.ScrubbedCopy, error) {
+	const catchUpWait = 3 * shipping.HeartbeatEvery
+	standby := s.node.Standby()
+	current := standby == nil || standby.AwaitCurrent(ctx, s.hosted, catchUpWait)
+	copies, err := s.node.cluster.Scrub(ctx, s.hosted)
+	for i := range copies {
+		if !current && copies[i].Problem == "" {
+			copies[i].Problem = "it has not caught up with the server, and so keeps what was removed there since"
+		}
+	}
+	return copies, err
+}
 
 // Standby returns nil unless the node was opened with Options.Standby.
 func (n *Node) Standby() *admin.Standby { return n.shipper.Standby }

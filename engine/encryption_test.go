@@ -61,6 +61,9 @@ func TestAWrongOrMissingKeyChangesNothingAndIsNoDamage(t *testing.T) {
 	require.NoError(t, r.disk.Remove(dataDir+"/keyring.copy"))
 	refuses("", "no master key is given")
 	refuses(firstKey, "is missing")
+	another := must(crypt.MasterKeys{Current: firstKey}.Load(r.disk, dataDir))
+	require.NoError(t, another.Save(r.disk, dataDir))
+	refuses(firstKey, "another directory's")
 
 	r.disk = whole
 	require.NoError(t, r.open())

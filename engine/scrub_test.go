@@ -51,7 +51,7 @@ func (r *rig) leaveRemains() (live map[engine.ID]string, acked []string) {
 
 func (r *rig) scrub() {
 	r.t.Helper()
-	require.Equal(r.t, []admin.ScrubbedCopy{{}}, sure(r.Replicas().Scrub(ctx))(r.t))
+	require.Equal(r.t, []admin.ScrubbedCopy{{}}, sure(r.Scrub(ctx))(r.t))
 }
 
 func TestAPowerCutAtEveryStepOfAScrubLosesNothing(t *testing.T) {
@@ -62,7 +62,7 @@ func TestAPowerCutAtEveryStepOfAScrubLosesNothing(t *testing.T) {
 		r := rigOn(t, start.disk.Durable())
 		require.NoError(t, r.open())
 		reboot := r.disk.CutPowerAfter(step, rand.New(rand.NewPCG(uint64(step), 4)))
-		copies, _ := r.Replicas().Scrub(ctx)
+		copies, _ := r.Scrub(ctx)
 		r.disk, interrupted = reboot()
 		r.abandon()
 		require.NoError(t, r.open(), "step %d", step)
@@ -135,10 +135,14 @@ func TestAScrubSaysWhatItCouldNotReplace(t *testing.T) {
 		r := smallRig(t)
 		r.put(text("a payload to rot"))
 		r.flip(r.locate(".seg", "a payload to rot"))
+		r.put(engine.Message{Payload: []byte("its neighbour"), Delay: time.Hour})
 		var copies []admin.ScrubbedCopy
-		go func() { copies, _ = r.Replicas().Scrub(ctx) }()
+		go func() { copies, _ = r.Scrub(ctx) }()
 		r.idle()
-		require.Contains(t, copies[0].Problem, "damaged payload")
+		require.Regexp(t, `\.seg cannot be replaced.*damaged payload`, copies[0].Problem)
+
+		require.NoError(t, r.DiscardByID(ctx, "q", engine.ID{Epoch: 1, Seq: 1}))
+		r.scrub()
 	})
 }
 
@@ -152,10 +156,18 @@ func TestAScrubOvertakesAFollowerThatIsAwayAndNamesIt(t *testing.T) {
 	primary.put(acked)
 	primary.ackAll(primary.take(2)[1:])
 
-	copies := sure(primary.Replicas().Scrub(ctx))(t)
+	copies := sure(primary.Scrub(ctx))(t)
 	require.Equal(t, admin.ScrubbedCopy{}, copies[0])
 	require.True(t, copies[1].Standby && copies[1].Problem != "")
 	require.Empty(t, holders(contents(primary.disk), string(acked.Payload)))
 	require.NoError(t, follower.follow(source))
 	follower.awaitStateOf(primary)
+
+	primary.put(acked)
+	primary.ackAll(primary.take(1))
+	copied := sure(follower.node.Spool(engine.DefaultSpool))(t)
+	require.Equal(t, []admin.ScrubbedCopy{{}}, sure(copied.Scrub(ctx))(t))
+	require.Empty(t, holders(contents(follower.disk), string(acked.Payload)))
+	follower.stop()
+	require.Contains(t, sure(copied.Scrub(ctx))(t)[0].Problem, "has not caught up")
 }

@@ -83,7 +83,10 @@ func loadDirectory(dir string, options Options) (*directory, error) {
 	return d, err
 }
 
-func (d *directory) path(id uint64) string { return filepath.Join(d.dir, segmentName(id)) }
+// SegmentPath returns the name of a segment's file in the log at dir.
+func SegmentPath(dir string, id uint64) string { return filepath.Join(dir, segmentName(id)) }
+
+func (d *directory) path(id uint64) string { return SegmentPath(d.dir, id) }
 
 // edit changes the manifest in memory and returns a copy of the result.
 func (d *directory) edit(change func(*manifest)) manifest {

@@ -16,6 +16,8 @@ const (
 	// recheckEvery is how often a full heap is measured. A process that refuses
 	// sends allocates too little to start a collection by itself.
 	recheckEvery = time.Second
+	// lookEvery is how often a process that has had a burst of traffic is checked for quiet.
+	lookEvery = 500 * time.Millisecond
 )
 
 // usage is the process's memory as of the last collection.
@@ -61,11 +63,12 @@ func (l *Limit) collectAt(used usage) int64 {
 
 // Enforce keeps Full up to date until ctx ends. With pace, it also sets the
 // runtime's soft memory limit after each collection, so that garbage stays
-// small beside what is live and the whole stays within the limit.
+// small beside what is live and the whole stays within the limit, and it gives
+// memory back after a burst.
 func (l *Limit) Enforce(ctx context.Context, pace bool) {
 	collected := make(chan struct{}, 1)
 	signalNextCollection(collected)
-	softLimit := int64(math.MaxInt64)
+	softLimit, release := int64(math.MaxInt64), new(releaser)
 	if pace { // A limit that nobody raises any more would make a growing heap collect all the time.
 		defer debug.SetMemoryLimit(debug.SetMemoryLimit(-1))
 	}
@@ -80,9 +83,11 @@ func (l *Limit) Enforce(ctx context.Context, pace bool) {
 			debug.SetMemoryLimit(softLimit)
 		}
 
-		var recheck <-chan time.Time
+		var recheck, look <-chan time.Time
 		if l.Full() {
 			recheck = time.After(recheckEvery)
+		} else if pace && release.pending() {
+			look = time.After(lookEvery)
 		}
 		select {
 		case <-ctx.Done():
@@ -91,6 +96,8 @@ func (l *Limit) Enforce(ctx context.Context, pace bool) {
 			signalNextCollection(collected)
 		case <-recheck:
 			runtime.GC()
+		case <-look:
+			release.look()
 		}
 	}
 }

@@ -14,10 +14,11 @@ import (
 
 // A box is:
 //
-//	| length, u16 | number of the data key, u16 | salt, 16 bytes | count, u64 | ciphertext | tag |
+//	| length, u16 | data key's id, u32 | its complement, u32 | salt, 16 bytes | count, u64 | ciphertext | tag |
 //
-// The data key and the salt give the key of the run that wrote it. The nonce is the last 12
-// bytes before the ciphertext. All boxes of a series are full but the last.
+// The data key and the salt give the key of the run that wrote it. The complement tells a
+// damaged id from that of a key which the keyring lacks. The nonce is the last 12 bytes before
+// the ciphertext. All boxes of a series are full but the last.
 const (
 	pieceBytes  = 4 << 10
 	runAt       = 2
@@ -29,7 +30,19 @@ const (
 )
 
 // runID is the part of a box that names its key.
-type runID [18]byte
+type runID [24]byte
+
+func (r *runID) salt() []byte { return r[8:] }
+
+func (r *runID) dataKey() (id uint32, intact bool) {
+	id = binary.LittleEndian.Uint32(r[:])
+	return id, ^id == binary.LittleEndian.Uint32(r[4:])
+}
+
+func (r *runID) setDataKey(id uint32) {
+	binary.LittleEndian.PutUint32(r[:], id)
+	binary.LittleEndian.PutUint32(r[4:], ^id)
+}
 
 var errAltered = errors.New("encrypted bytes fail their check")
 
@@ -84,13 +97,13 @@ func (k *Keyring) open(dst, boxes []byte) (data, rest []byte, err error) {
 		return nil, nil, errAltered
 	}
 	run := runID(boxes[runAt:countAt])
-	aead, known := k.cipherOf(run)
-	if aead == nil {
-		return nil, nil, k.cannotOpen()
+	aead, known, err := k.cipherOf(run)
+	if err != nil {
+		return nil, nil, err
 	}
 	data, err = aead.Open(dst, boxes[headerBytes-nonceBytes:headerBytes], boxes[headerBytes:end], nil)
 	if err != nil {
-		return nil, nil, k.cannotOpen()
+		return nil, nil, errAltered
 	}
 	if !known { // Only now, so that damaged boxes cannot fill the memory.
 		k.earlierRuns.Store(run, aead)
@@ -98,18 +111,23 @@ func (k *Keyring) open(dst, boxes []byte) (data, rest []byte, err error) {
 	return data, boxes[end:], nil
 }
 
-// cipherOf returns nil if the keyring lacks the run's data key.
-func (k *Keyring) cipherOf(run runID) (aead cipher.AEAD, known bool) {
+func (k *Keyring) cipherOf(run runID) (aead cipher.AEAD, known bool, err error) {
 	if run == k.run {
-		return k.cipher, true
+		return k.cipher, true, nil
 	}
 	if cached, found := k.earlierRuns.Load(run); found {
-		return cached.(cipher.AEAD), true
+		return cached.(cipher.AEAD), true, nil
 	}
-	if number := int(binary.LittleEndian.Uint16(run[:])); number < len(k.dataKeys) {
-		return newCipher(k.dataKeys[number], run[2:]), false
+	id, intact := run.dataKey()
+	if !intact {
+		return nil, false, errAltered
 	}
-	return nil, false
+	for _, key := range k.dataKeys {
+		if idOf(key) == id {
+			return newCipher(key, slices.Clone(run.salt())), false, nil
+		}
+	}
+	return nil, false, errNoDataKey
 }
 
 // window is the memory of one ReadAt.

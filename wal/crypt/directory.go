@@ -44,9 +44,7 @@ func (m MasterKeys) Load(files disk.FS, dir string) (*Keyring, error) {
 	if damage != nil || m.Current == "" {
 		return nil, damage
 	}
-	k := extend(masterKey(m.Current), nil)
-	k.unsaved.Store(true)
-	return k, nil
+	return extend(masterKey(m.Current), nil), nil
 }
 
 // Save writes each copy of the keyring that is missing, damaged or out of date.
@@ -66,7 +64,6 @@ func (k *Keyring) Save(files disk.FS, dir string) error {
 			return err
 		}
 	}
-	k.unsaved.Store(false)
 	// A process that was killed may have left a copy whose name is not durable yet.
 	return files.SyncDir(dir)
 }

@@ -50,10 +50,10 @@ func (f Files) WithContent(path string, use func(*io.SectionReader) error) error
 // Encrypt replaces a clear file with an encrypted one of the same content. It first calls
 // proceed with the file's size, and stops if that fails.
 func (f Files) Encrypt(path string, proceed func(bytes int64) error) error {
+	if needed, err := f.NeedsEncrypting(path); !needed || err != nil {
+		return err
+	}
 	return disk.WithContent(f.FS, path, func(stored *io.SectionReader) error {
-		if encrypted, err := isEncrypted(stored, path); encrypted || err != nil {
-			return err
-		}
 		if err := proceed(stored.Size()); err != nil {
 			return err
 		}
@@ -62,6 +62,19 @@ func (f Files) Encrypt(path string, proceed func(bytes int64) error) error {
 			return err
 		})
 	})
+}
+
+// NeedsEncrypting reports whether a file is clear, though there are keys.
+func (f Files) NeedsEncrypting(path string) (needed bool, err error) {
+	if f.Keys == nil {
+		return false, nil
+	}
+	err = disk.WithContent(f.FS, path, func(stored *io.SectionReader) error {
+		encrypted, err := isEncrypted(stored, path)
+		needed = !encrypted
+		return err
+	})
+	return needed, err
 }
 
 func isEncrypted(stored *io.SectionReader, path string) (bool, error) {

@@ -23,7 +23,7 @@ var ErrKey = errors.New("the data is encrypted")
 
 var (
 	errNoMasterKey = fmt.Errorf("%w, and no master key is given; set BOBBIN_MASTER_KEY", ErrKey)
-	errNoKeyring   = fmt.Errorf("%w, and the file %s with its keys is missing", ErrKey, keyringName)
+	errNoDataKey   = fmt.Errorf("%w with a data key that is not in the file %s, which is missing, out of date or another directory's", ErrKey, keyringName)
 )
 
 // MasterKeys are the operator's keys, each of 64 hex digits. The zero value is none.
@@ -65,6 +65,10 @@ func newCipher(dataKey, salt []byte) cipher.AEAD {
 	return must(cipher.NewGCM(must(aes.NewCipher(must(hkdf.Key(sha256.New, dataKey, salt, "bobbin run", keyBytes))))))
 }
 
+func idOf(dataKey []byte) uint32 {
+	return binary.LittleEndian.Uint32(must(hkdf.Key(sha256.New, dataKey, nil, "bobbin key id", 4)))
+}
+
 func must[T any](value T, err error) T {
 	if err != nil {
 		panic(fmt.Sprintf("crypt: the standard library refuses a key of a fixed size: %v", err))
@@ -83,8 +87,6 @@ type Keyring struct {
 	dataKeys [][]byte
 	master   masterKey
 	wrapped  Wrapped
-	// unsaved is set while a directory has no keyring yet, as far as its files show.
-	unsaved atomic.Bool
 
 	// run names this process's key, and boxes counts its uses.
 	run    runID
@@ -103,10 +105,10 @@ type Wrapped struct {
 
 func newKeyring(dataKeys ...[]byte) *Keyring {
 	k := &Keyring{dataKeys: dataKeys}
-	last := len(dataKeys) - 1
-	binary.LittleEndian.PutUint16(k.run[:], uint16(last))
-	_, _ = rand.Read(k.run[2:]) // It never fails.
-	k.cipher = newCipher(dataKeys[last], k.run[2:])
+	last := dataKeys[len(dataKeys)-1]
+	k.run.setDataKey(idOf(last))
+	_, _ = rand.Read(k.run.salt()) // It never fails.
+	k.cipher = newCipher(last, k.run.salt())
 	return k
 }
 
@@ -156,13 +158,6 @@ func (k *Keyring) Fingerprint() string {
 		return ""
 	}
 	return k.wrapped.MasterKey
-}
-
-func (k *Keyring) cannotOpen() error {
-	if k.unsaved.Load() {
-		return errNoKeyring
-	}
-	return errAltered
 }
 
 // Loan lets a program that lacks the master key write a stream which only that key opens.

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/bobbin-queue/bobbin/engine/fault"
-	"github.com/bobbin-queue/bobbin/engine/internal/history"
 	"github.com/bobbin-queue/bobbin/engine/internal/host"
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
@@ -25,16 +24,17 @@ type ScrubbedCopy struct {
 
 // Scrub has every node remove what is left on its disk of the messages that are gone by
 // now, and erase its history of the spool. It lists each node that has a copy or could not
-// be asked, and each standby that is known to follow the spool. On a standby, it scrubs that alone.
-func (r Replicas) Scrub(ctx context.Context) (copies []ScrubbedCopy, err error) {
+// be asked, and each standby that is known to follow the spool. On a standby, it scrubs that
+// alone, as far as it has come.
+func (c *Cluster) Scrub(ctx context.Context, s *host.Spool) (copies []ScrubbedCopy, err error) {
 	var start scrubStart
-	if r.cluster.readOnly == nil {
-		start, err = startScrub.OnPrimary(ctx, r.spool, struct{}{})
+	if c.readOnly == nil {
+		start, err = startScrub.OnPrimary(ctx, s, struct{}{})
 		if err != nil {
 			return nil, err
 		}
 	}
-	for _, answer := range askAll(ctx, r.cluster, r.spool, scrubReplica, start.Committed) {
+	for _, answer := range askAll(ctx, c, s, scrubReplica, start.Committed) {
 		if answer.err != nil {
 			copies = append(copies, ScrubbedCopy{Node: answer.node, Problem: answer.err.Error()})
 		} else if hasCopy := answer.output; hasCopy {
@@ -61,8 +61,8 @@ var startScrub = NewRead("start scrub", func(ctx context.Context, s *host.Spool,
 	return scrubStart{r.Status().Committed, r.Standbys()}, nil
 })
 
-// scrubReplica can be repeated, so it is a read. It waits until the replica knows of every removal up to an entry.
-var scrubReplica = NewRead("scrub", func(ctx context.Context, s *host.Spool, through uint64) (hasCopy bool, err error) {
+// scrubReplica first waits until the replica knows of every removal up to an entry.
+var scrubReplica = NewWrite("scrub", func(ctx context.Context, s *host.Spool, through uint64) (hasCopy bool, err error) {
 	h, r := s.Host, s.Running()
 	if r == nil {
 		if names, err := disk.ListIfExists(h.FS, s.Dir()); err != nil || len(names) == 0 {
@@ -70,7 +70,7 @@ var scrubReplica = NewRead("scrub", func(ctx context.Context, s *host.Spool, thr
 		}
 		return true, fault.New(fault.Unavailable, "its replica is not running")
 	}
-	for deadline := h.Clock.Elapsed() + scrubWait; r.Status().Committed < max(through, history.FirstEntry); h.Sleep(ctx, retryPause) {
+	for deadline := h.Clock.Elapsed() + scrubWait; !r.CanScrub(through); h.Sleep(ctx, retryPause) {
 		if h.Clock.Elapsed() >= deadline || h.Closed() || ctx.Err() != nil {
 			return true, fault.New(fault.Unavailable, "its replica has not caught up")
 		}

@@ -11,7 +11,7 @@ import (
 )
 
 // BackupWriter joins the streams of a catalog and its spools into one file. That is
-// encrypted if the server of the first stream is.
+// encrypted if the server of the first stream is, and otherwise takes only clear ones.
 type BackupWriter struct {
 	output io.Writer
 	// blocks is nil before the first stream, and encrypting in a clear file.
@@ -42,6 +42,9 @@ func (w *BackupWriter) Add(stream *Reader, inspect func(next func() ([]byte, err
 		if err := w.begin(&stream.Header); err != nil {
 			return err
 		}
+	}
+	if stream.Encrypted && w.encrypting == nil {
+		return errors.New("its node encrypts it, and the backup would not; give every node a master key first")
 	}
 	stream.Loan = crypt.Loan{}
 	if err := w.blocks.Put(encode(nil, headerBlock, &stream.Header)); err != nil {

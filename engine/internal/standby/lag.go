@@ -1,6 +1,7 @@
 package standby
 
 import (
+	"context"
 	"time"
 
 	"github.com/bobbin-queue/bobbin/engine/internal/host"
@@ -50,6 +51,19 @@ func (s *Standby) following(spool *host.Spool) Following {
 		f.Problem = p.problem.Error()
 	}
 	return f
+}
+
+// AwaitCurrent reports whether, within a time, the standby comes to have all that the server has of a spool now.
+func (s *Standby) AwaitCurrent(ctx context.Context, spool *host.Spool, limit time.Duration) bool {
+	const pause = 10 * time.Millisecond
+	h, asked := s.host, s.host.Clock.Elapsed()
+	for s.progressOf(spool).currentAt <= asked {
+		if h.Clock.Elapsed()-asked >= limit || h.Closed() || ctx.Err() != nil {
+			return false
+		}
+		h.Sleep(ctx, pause)
+	}
+	return true
 }
 
 // progress is what a standby has heard of one spool. Its times are by the standby's own clock.

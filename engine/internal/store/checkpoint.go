@@ -198,7 +198,7 @@ func (s *Store) Checkpoint(ctx context.Context, point *SnapshotPoint, room int64
 		// hold them along with the next checkpoint.
 		older = &next
 	}
-	if point.Scrub != nil && point.Scrub.IgnorePins {
+	if point.Scrub != nil && point.Scrub.DropPinnedLog {
 		room = 0
 	}
 	err = s.removeUnneeded(older, &next, room)

@@ -11,22 +11,21 @@ import (
 
 // Scrub replaces every file that may hold something which was removed before it began. It
 // is a series of checkpoints, so a crash at any step is as harmless as in any other. The
-// caller gives it to one SnapshotPoint after another, until Left is 0, and then calls Finish.
+// caller gives it to one SnapshotPoint after another, until none is Left, and then calls
+// RemoveLeftovers and Finish.
 type Scrub struct {
-	// IgnorePins lets a step free log that a follower or a standby has yet to read.
-	IgnorePins bool
+	// DropPinnedLog lets a step free log that a follower or a standby has yet to read.
+	DropPinnedLog bool
 
 	store *Store
-	// everything spares no pack, as for a replica that has to get rid of clear data.
-	everything bool
 	// firstSegment is the first that began after the scrub did, or 0 before the first step.
 	firstSegment uint64
 	// condemned has the checkpoints and packs that must go. It is nil until the first step lists them.
 	condemned map[file]bool
 }
 
-// NewScrub changes nothing yet. With everything set, it also rewrites the packs that are wholly live.
-func (s *Store) NewScrub(everything bool) *Scrub { return &Scrub{store: s, everything: everything} }
+// NewScrub changes nothing yet.
+func (s *Store) NewScrub() *Scrub { return &Scrub{store: s} }
 
 // Begin must come before each step's SnapshotPoint, on the goroutine that appends. Only the first call does anything.
 func (c *Scrub) Begin() error {
@@ -46,18 +45,8 @@ func (c *Scrub) condemn(all []*occupancy) error {
 		return nil
 	}
 	if c.condemned == nil {
-		files, err := c.store.listFiles()
-		if err != nil {
+		if err := c.listCondemned(all); err != nil {
 			return err
-		}
-		c.condemned = map[file]bool{}
-		for _, f := range files {
-			c.condemned[f] = true
-		}
-		for _, o := range all {
-			if o.isPack() && o.live == o.packed && !c.everything { // So a backlog that waits is copied only once.
-				delete(c.condemned, file{o.packNumber, packSuffix})
-			}
 		}
 	}
 	for _, o := range all {
@@ -66,32 +55,56 @@ func (c *Scrub) condemn(all []*occupancy) error {
 	return nil
 }
 
-// Left counts the files that have yet to go. Call it between steps, after the first.
-func (c *Scrub) Left() (left int, err error) {
-	for _, segment := range c.store.log.Segments() {
-		if segment.ID < c.firstSegment {
-			left++
-		}
+// listCondemned spares the packs that are wholly live and need no encrypting, so that a
+// backlog which waits is copied only once.
+func (c *Scrub) listCondemned(all []*occupancy) error {
+	s, condemned := c.store, map[file]bool{}
+	files, err := s.listFiles()
+	if err != nil {
+		return err
 	}
-	files, err := c.store.listFiles()
 	for _, f := range files {
-		if c.condemned[f] {
-			left++
+		condemned[f] = true
+	}
+	for _, o := range all {
+		o.damaged = false // The message may have been discarded since.
+		if pack := (file{o.packNumber, packSuffix}); o.isPack() && o.live == o.packed {
+			condemned[pack], err = s.options.FS.NeedsEncrypting(s.path(pack))
+			if err != nil {
+				return err
+			}
 		}
 	}
-	return left, err
+	c.condemned = condemned
+	return nil
 }
 
-// Finish removes the files that no checkpoint concerns, and records that the scrub is done.
-// The replica must have caught up, as those include any that it has set aside.
+// Left returns the paths of the files that have yet to go. Call it between steps, after the first.
+func (c *Scrub) Left() (paths []string, err error) {
+	s := c.store
+	for _, segment := range s.log.Segments() {
+		if segment.ID < c.firstSegment {
+			paths = append(paths, s.log.Path(segment.ID))
+		}
+	}
+	files, err := s.listFiles()
+	for _, f := range files {
+		if c.condemned[f] {
+			paths = append(paths, s.path(f))
+		}
+	}
+	return paths, err
+}
+
+// RemoveLeftovers removes the files that no checkpoint concerns. The replica must have
+// caught up, as those include any that it has set aside.
+func (c *Scrub) RemoveLeftovers() error {
+	return errors.Join(DropAside(c.store.options.FS, c.store.dir), c.store.log.RemoveLeftovers())
+}
+
+// Finish records that the scrub is done.
 func (c *Scrub) Finish(began event.Instant) error {
 	s := c.store
-	if err := DropAside(s.options.FS, s.dir); err != nil {
-		return err
-	}
-	if err := s.log.RemoveLeftovers(); err != nil {
-		return err
-	}
 	return scrubFormat.Save(s.options.FS, filepath.Join(s.dir, scrubName), LastScrub{Began: began, Encrypted: s.options.FS.Keys != nil})
 }
 

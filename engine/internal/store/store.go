@@ -97,7 +97,10 @@ func (s *Store) parseRecord(at wal.Position, record []byte) (header recordHeader
 		return header, entry, c.Err()
 	}
 	entry.Data, err = s.options.FS.Keys.Decrypt(entry.Data)
-	return header, entry, crypt.Locate(err, s.dir, at.Offset)
+	if err != nil {
+		err = crypt.Locate(err, wal.SegmentPath(s.dir, at.Segment), at.Offset)
+	}
+	return header, entry, err
 }
 
 func codeEntryID(c *wire.Codec, id *consensus.EntryID) {

@@ -14,7 +14,7 @@ func (c *call) scrub(spool *engine.Spool) error {
 	if err := c.checkForced(); err != nil {
 		return err
 	}
-	copies, err := spool.Replicas().Scrub(uninterrupted)
+	copies, err := spool.Scrub(uninterrupted)
 	if err != nil {
 		return err
 	}

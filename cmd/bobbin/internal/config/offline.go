@@ -14,7 +14,7 @@ import (
 func AddOfflineFlags(flags *pflag.FlagSet) {
 	AddFlags(flags)
 	for _, s := range new(Config).settings() {
-		flags.Lookup(s.name).Hidden = !slices.Contains([]string{"data", "master-key-file"}, s.name)
+		flags.Lookup(s.name).Hidden = !slices.Contains([]string{"data", "master-key-file", "old-master-key-file"}, s.name)
 	}
 }
 
