@@ -14,7 +14,6 @@ import (
 
 func clusterCommand() *cobra.Command {
 	s := new(session)
-	status := s.command("status", "Show the nodes, and each spool's replicas with their lag", "bobbin cluster status", s.showCluster)
 	add := s.Command(&cobra.Command{
 		Use: "add NODE ADDRESS", Short: "Make a member of an empty node, and spread the spools over it", Example: "  bobbin cluster add n4 10.0.0.4:9431",
 	}, func(ctx context.Context, args []string) error {
@@ -24,11 +23,30 @@ func clusterCommand() *cobra.Command {
 		return s.Done("added", args[0])
 	})
 	remove := s.command("remove NODE", "Move a node's replicas elsewhere, wait for that, and end its membership", "bobbin cluster remove n2 --yes", s.removeNode)
-	return group("cluster", "Manage the nodes of a cluster", status, add, s.Destructive(remove), rescueNodeCommand())
+	return group("cluster", "Manage the nodes of a cluster", s.statusCommand(), add, s.Destructive(remove), rescueNodeCommand())
 }
 
-func (s *session) showCluster(ctx context.Context, _ string) error {
-	cluster, err := s.Admin().Cluster(ctx)
+func (s *session) statusCommand() *cobra.Command {
+	var command *cobra.Command
+	wait, timeout := false, 10*time.Minute
+	command = s.command("status", "Show the nodes, and each spool's replicas with their lag",
+		"bobbin cluster status\n  systemctl restart bobbin && bobbin cluster status --wait", func(ctx context.Context, _ string) error {
+			switch {
+			case timeout == 0:
+				return cli.Misuse("--timeout must be above 0")
+			case wait:
+				return s.showCluster(s.awaitCluster(ctx, timeout))
+			case command.Flags().Changed("timeout"):
+				return cli.Misuse("--timeout is for --wait")
+			}
+			return s.showCluster(s.Admin().Cluster(ctx))
+		})
+	command.Flags().BoolVar(&wait, "wait", false, "first wait until every node is up and every spool is ok, as between the restarts of two nodes")
+	cli.DurationVar(command.Flags(), &timeout, "timeout", "how long to wait before failing")
+	return command
+}
+
+func (s *session) showCluster(cluster client.Cluster, err error) error {
 	if err != nil {
 		return err
 	} else if s.JSON {
