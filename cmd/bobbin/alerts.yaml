@@ -1,7 +1,36 @@
-# Example rules for Prometheus. They expect the nodes of one cluster under one job.
+# Example rules for Prometheus. They expect the nodes of one cluster under one job, with
+# "bobbin" in its name. To test a change: promtool test rules alerts_test.yaml
 groups:
   - name: bobbin
     rules:
+      - alert: BobbinNodeDown
+        expr: up{job=~".*bobbin.*"} == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} does not answer a scrape"
+
+      # Service discovery drops a node that is gone, and it then has no `up` to be 0.
+      - alert: BobbinNoNodeFound
+        expr: absent(up{job=~".*bobbin.*"})
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "Prometheus knows of no node to scrape"
+
+      # A queue that has never had an ack, as most dead-letter queues have not, is left out.
+      # The instance is too, since a failover changes it.
+      - alert: BobbinQueueStalled
+        expr: |
+          max without (instance) (bobbin_queue_oldest_visible_age_seconds) > 300
+          and sum without (instance, event) (bobbin_queue_message_events_total{event="acked"}) > 0
+          and sum without (instance, event) (increase(bobbin_queue_message_events_total{event="acked"}[5m])) == 0
+          unless max without (instance) (bobbin_queue_paused) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "Messages wait in {{ $labels.account }}/{{ $labels.spool }}/{{ $labels.queue }}, and its workers have stopped acking"
+
       - alert: BobbinQueueBackingUp
         expr: bobbin_queue_oldest_visible_age_seconds > 600
         for: 5m
@@ -16,6 +45,28 @@ groups:
         annotations:
           summary: "{{ $labels.account }}/{{ $labels.spool }}/{{ $labels.queue }} holds {{ $value }} failed messages; see bobbin browse --state failed"
 
+      # A message that fails and does not stay in its queue has moved to a dead-letter queue.
+      - alert: BobbinDeadLetters
+        expr: |
+          sum without (instance, event) (increase(bobbin_queue_message_events_total{event="failed"}[15m])) > 0
+          unless max without (instance, state) (max_over_time(bobbin_queue_messages{state="failed"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.account }}/{{ $labels.spool }}/{{ $labels.queue }} has moved messages to its dead-letter queue; see bobbin redrive --help"
+
+      - alert: BobbinTopicUndelivered
+        expr: sum without (instance) (increase(bobbin_topic_message_events_total{event=~"dead_lettered|dropped"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Copies of the topic {{ $labels.account }}/{{ $labels.spool }}/{{ $labels.topic }} were {{ $labels.event }}"
+
+      - alert: BobbinPushFailing
+        expr: bobbin_push_failures > 0 and bobbin_push_backlog > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The last {{ $value }} pushes from {{ $labels.account }}/{{ $labels.spool }}/{{ or $labels.queue $labels.topic }} have failed; see bobbin push list"
+
       - alert: BobbinPayloadsUnreadable
         expr: bobbin_messages{state="unavailable"} > 0
         for: 1m
@@ -29,6 +80,13 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} answers {{ $value | humanize }} requests a second with {{ $labels.kind }}"
+
+      - alert: BobbinSendsSlow
+        expr: histogram_quantile(0.99, sum by (job, instance, le) (rate(bobbin_request_duration_seconds_bucket{operation=~".*/(send|publish)(-batch)?|(SendMessage|Publish)(Batch)?|POST /queues/./messages"}[5m]))) > 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "More than 1 in 100 sends through {{ $labels.instance }} take over a second"
 
       - alert: BobbinCommitsSlow
         expr: histogram_quantile(0.99, rate(bobbin_commit_duration_seconds_bucket[5m])) > 0.25
