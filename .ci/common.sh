@@ -12,6 +12,19 @@ debian_install() {
 	fi
 }
 
+# debian_extract PACKAGE PATH puts one program of a package in $tools/bin.
+# Installing the package would start it as a service.
+debian_extract() {
+	[[ -x $tools/bin/${2##*/} ]] && return
+	local unpacked
+	unpacked=$(mktemp -d)
+	as_root apt-get update -qq
+	(cd "$unpacked" && apt-get download -qq "$1" && dpkg-deb --extract "$1"_*.deb .)
+	mkdir -p "$tools/bin"
+	mv "$unpacked/$2" "$tools/bin/"
+	rm -rf "$unpacked"
+}
+
 # conda_install NAME PACKAGE... fills $tools/NAME from conda-forge. The stamp is
 # written last, so that an interrupted install is done again.
 conda_install() {
