@@ -5,13 +5,15 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 ARG TARGETOS TARGETARCH VERSION
-RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH \
-    go build -trimpath -ldflags "-s -w -X main.version=$VERSION" -o /out/bin/bobbin ./cmd/bobbin \
+RUN export CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH \
+ && go build -trimpath -ldflags "-s -w -X main.version=$VERSION" -o /out/bin/bobbin ./cmd/bobbin \
+ && sh cmd/bobbin/notices.sh /out/THIRD_PARTY_NOTICES.txt \
  && mkdir -p /out/volume/data
 
 FROM scratch
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /out/bin/bobbin /usr/local/bin/bobbin
+COPY --from=build /out/THIRD_PARTY_NOTICES.txt /
 COPY --from=build --chown=65532:65532 /out/volume/ /
 USER 65532:65532
 # This address is not loopback, so the server wants a key, or --insecure.

@@ -10,6 +10,10 @@ builds:
     flags: [-trimpath, -buildvcs=true]
     ldflags: ["-s -w -X main.version=v{{ .Version }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"
+    hooks:
+      post:
+        - cmd: sh cmd/bobbin/notices.sh dist/notices_{{ .Os }}_{{ .Arch }}/THIRD_PARTY_NOTICES.txt
+          env: ["GOOS={{ .Os }}", "GOARCH={{ .Arch }}"]
 
 archives:
   - formats: [tar.gz]
@@ -20,6 +24,8 @@ archives:
       - docs/**
       - {src: cmd/bobbin/bobbin.service, strip_parent: true}
       - {src: cmd/bobbin/alerts.yaml, strip_parent: true}
+      - {src: cmd/bobbin/chart, dst: chart}
+      - {src: "dist/notices_{{ .Os }}_{{ .Arch }}/THIRD_PARTY_NOTICES.txt", strip_parent: true}
 
 checksum:
   name_template: checksums.txt

@@ -67,6 +67,19 @@ func requireMainJob(t *testing.T, binary string) {
 	server.stop(t)
 }
 
+// requireNotices checks a file against the modules that the linker says are in a binary.
+func requireNotices(t *testing.T, binary *buildinfo.BuildInfo, path string) {
+	notices := shippedFile(t, path)
+	require.NotEmpty(t, binary.Deps)
+	wanted := []string{"==== Go " + binary.GoVersion + ": LICENSE", ": NOTICE ====", "Apache License", "Permission is hereby granted"}
+	for _, module := range binary.Deps {
+		wanted = append(wanted, "==== "+module.Path+" "+module.Version+": ")
+	}
+	for _, text := range wanted {
+		require.True(t, strings.Contains(notices, text), "%s lacks %s", path, text)
+	}
+}
+
 func TestClientGoReleaserBuildsArchivesThatRun(t *testing.T) {
 	clone, unpacked := cloneOf(t, releaseRepository(t)), t.TempDir()
 	outputOf(t, toolIn(t, clone, condaProgram(t, "goreleaser"), "release", "--config", "cmd/bobbin/goreleaser.yaml"))
@@ -79,11 +92,14 @@ func TestClientGoReleaserBuildsArchivesThatRun(t *testing.T) {
 			info, err := buildinfo.ReadFile(filepath.Join(unpacked, name(system, processor), "bobbin"))
 			require.NoError(t, err)
 			require.Regexp(t, "(?s)CGO_ENABLED=0.*GOARCH="+processor+".*GOOS="+system, info.String())
+			requireNotices(t, info, filepath.Join(unpacked, name(system, processor), "THIRD_PARTY_NOTICES.txt"))
 		}
 	}
 	require.NoError(t, os.RemoveAll(clone))
 	ours := filepath.Join(unpacked, name(runtime.GOOS, runtime.GOARCH))
 	require.FileExists(t, ours+"/docs/cli.md")
+	require.FileExists(t, ours+"/chart/templates/statefulset.yaml")
+	requireFirstScreen(t, ours)
 	requireMainJob(t, ours+"/bobbin")
 
 	unit, err := os.ReadFile(ours + "/bobbin.service")
@@ -103,5 +119,6 @@ func TestClientGoInstallFromAGitURL(t *testing.T) {
 		"GOBIN="+bin, "CGO_ENABLED=0", "GOMODCACHE="+t.TempDir(), "GOPRIVATE="+releasedModule, "GONOSUMDB=*",
 		"GOPROXY=file://"+goEnv("GOMODCACHE")+"/cache/download,"+goEnv("GOPROXY"),
 		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url."+releaseRepository(t)+".insteadOf", "GIT_CONFIG_VALUE_0=https://"+releasedModule))
+	requireFirstScreen(t, bin)
 	requireMainJob(t, bin+"/bobbin")
 }
