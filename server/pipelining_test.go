@@ -1,11 +1,17 @@
 package server_test
 
 import (
+	"bytes"
+	"crypto/tls"
+	"errors"
 	"fmt"
+	"io"
+	"net"
 	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -126,4 +132,39 @@ func TestASyncThatHangsHoldsUpNeitherAnotherSpoolNorHealth(t *testing.T) {
 	close(thawed)
 	stuck().Want(201)
 	behind().Want(201)
+}
+
+func TestAClientThatPipelinesAndEndsItsTLSAtOnceGetsEveryReply(t *testing.T) {
+	r := newRig(t, "")
+	addr, trust := r.OverTLS()
+	trust.MaxVersion = tls.VersionTLS12 // There the end of the input comes with the last bytes.
+	plain, err := net.Dial("tcp", addr)
+	require.NoError(t, err)
+	defer plain.Close()
+	line := &corked{Conn: plain}
+	trust.ServerName = "127.0.0.1"
+	secure := tls.Client(line, trust)
+	require.NoError(t, secure.Handshake())
+
+	line.pending = new(bytes.Buffer)
+	requests, _ := sends(5)
+	_, err = io.WriteString(secure, requests)
+	require.NoError(t, errors.Join(err, secure.CloseWrite(), plain.SetDeadline(time.Now().Add(time.Minute))))
+	_, err = line.pending.WriteTo(plain)
+	require.NoError(t, err)
+	replies, _ := io.ReadAll(secure)
+	require.Equal(t, 5, strings.Count(string(replies), "201 Created"))
+}
+
+// corked keeps what is written to it, once pending is set.
+type corked struct {
+	net.Conn
+	pending *bytes.Buffer
+}
+
+func (c *corked) Write(data []byte) (int, error) {
+	if c.pending != nil {
+		return c.pending.Write(data)
+	}
+	return c.Conn.Write(data)
 }

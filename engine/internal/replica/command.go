@@ -35,7 +35,16 @@ func (r *Replica) Submit(ctx context.Context, command func(*state.Decision) erro
 
 // Transact submits a command, and returns once its outcome is committed.
 func (r *Replica) Transact(ctx context.Context, command func(*state.Decision) error) error {
-	return r.Submit(ctx, command).AwaitOrHold(eventloop.CallerOf(ctx))
+	return r.conclude(eventloop.CallerOf(ctx), r.Submit(ctx, command))
+}
+
+// conclude waits for a command, unless its caller will hold the reply back. That caller ends
+// its reservation of disk space before the bytes are written, which a nearly full disk cannot allow.
+func (r *Replica) conclude(caller eventloop.Caller, outcome commit.Future) error {
+	if r.Space.Tight() {
+		return outcome.Await(caller)
+	}
+	return outcome.AwaitOrHold(caller)
 }
 
 // TransactEach decides several commands into one entry, each seeing the one before.
@@ -56,7 +65,7 @@ func (r *Replica) TransactEach(ctx context.Context, count int, command func(d *s
 		changed = r.applyDecision() || changed
 	}
 	caller := eventloop.CallerOf(ctx)
-	return r.finishCommand(caller, changed, nil).AwaitOrHold(caller)
+	return r.conclude(caller, r.finishCommand(caller, changed, nil))
 }
 
 // QueueConfig returns a queue's committed config. It waits for the disk only if

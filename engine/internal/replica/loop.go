@@ -108,6 +108,7 @@ func (l *loop) close() {
 }
 
 // runLoop returns nil once it has been told to stop, and otherwise the error that stopped it.
+// It keeps the mutex stepping, so that no event loop takes a step after its last.
 func (r *Replica) runLoop() error {
 	for {
 		<-r.loop.woken

@@ -12,6 +12,7 @@ import (
 	"io"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/bobbin-queue/bobbin/engine/clock"
@@ -21,7 +22,9 @@ import (
 const (
 	maxHeadroom       = 128 << 20
 	maxEmergencyBytes = 4 << 20
-	measureEvery      = 50 * time.Millisecond
+	// tightBelow is more than all the entries that a spool can have open and in flight.
+	tightBelow   = 64 << 20
+	measureEvery = 50 * time.Millisecond
 )
 
 // The emergency file is | Format | zeros |.
@@ -35,6 +38,7 @@ type Guard struct {
 	clock clock.Clock
 	// background is held while Throttle runs a write, and rewriting while Rewrite does.
 	background, rewriting turn
+	tight                 atomic.Bool
 
 	mu         sync.Mutex
 	volume     disk.Space
@@ -118,6 +122,7 @@ func (g *Guard) Reserve(bytes, checkpointBytes int64) bool {
 	if g.spare() < 2*needed+g.emergencyBytes() || g.clock.Elapsed()-g.measuredAt >= measureEvery {
 		g.measure()
 	}
+	g.tight.Store(g.spare() < needed+tightBelow)
 	if g.spare() < needed {
 		return false
 	}
@@ -133,6 +138,9 @@ func (g *Guard) Release(bytes int64) {
 	g.reserved -= bytes
 	g.volume.Free -= bytes
 }
+
+// Tight reports, without a lock, whether the last Reserve found so little room that every byte must be counted.
+func (g *Guard) Tight() bool { return g.tight.Load() }
 
 // Low reports whether sends are being refused, or soon will be.
 func (g *Guard) Low(checkpointBytes int64) bool {

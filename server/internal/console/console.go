@@ -35,16 +35,29 @@ var contentTypes = map[string]string{
 }
 
 // Serves reports whether a request is for the console. That includes a browser
-// pointed at the bare server, which it tells from Zaqar's clients by a header
-// that browsers send when they navigate.
+// pointed at the bare server, unless its query has an action of SQS or SNS.
 func Serves(head web.Head) bool {
 	if head.Path == "/" {
-		// The target may have a path prefix, and the redirect is relative to its last slash.
-		target := string(head.Header.RequestURI())
-		bare := strings.HasSuffix(target, "/") && !strings.Contains(target, "?")
-		return head.Header.IsGet() && bare && len(head.Header.Peek("Upgrade-Insecure-Requests")) > 0
+		return head.Header.IsGet() && isNavigation(head.Header) && !strings.Contains(string(head.Header.RequestURI()), "Action=")
 	}
 	return head.Path == "/console" || strings.HasPrefix(head.Path, root)
+}
+
+// isNavigation tells a browser that opens a page from a client that wants Zaqar's versions.
+func isNavigation(header *fasthttp.RequestHeader) bool {
+	accepted := string(header.Peek(fasthttp.HeaderAccept))
+	// Java's HttpURLConnection asks for HTML by default, and then for GIFs.
+	wantsPage := strings.HasPrefix(accepted, "text/html") && !strings.HasPrefix(accepted, "text/html, image/gif")
+	return wantsPage || len(header.Peek("Upgrade-Insecure-Requests")) > 0
+}
+
+// wayIn is the console's address, relative to a request's so that it holds under a proxy's prefix.
+func wayIn(head web.Head) string {
+	target, _, _ := strings.Cut(string(head.Header.RequestURI()), "?")
+	if head.Path == "/" && !strings.HasSuffix(target, "/") { // It is the bare prefix, such as /mq.
+		return path.Base(target) + root
+	}
+	return root[1:]
 }
 
 // Files is a web.FrontEnd that refuses in the words of the one it embeds.
@@ -60,7 +73,7 @@ func (f Files) Serve(ctx *fasthttp.RequestCtx, head web.Head) {
 	}
 	name, within := strings.CutPrefix(head.Path, root)
 	if !within {
-		header.Set(fasthttp.HeaderLocation, root[1:]) // Relative, so that it holds under a proxy's prefix.
+		header.Set(fasthttp.HeaderLocation, wayIn(head))
 		ctx.SetStatusCode(fasthttp.StatusFound)
 		return
 	} else if name == "" {

@@ -41,11 +41,16 @@ func TestOnlyABrowserIsLedFromTheRoot(t *testing.T) {
 	const title, navigating = "<title>Bobbin</title>", "Upgrade-Insecure-Requests: 1"
 	require.Contains(t, s.Do("GET /console", "").Body, title)
 	require.Contains(t, s.Do("GET /", "", navigating).Body, title)
+	require.Contains(t, s.Do("GET /?from=mail", "", "Accept: text/html,application/xhtml+xml").Body, title)
 	require.Contains(t, s.Do("GET /", "").Body, "versions")
+	require.Contains(t, s.Do("GET /", "", "Accept: text/html, image/gif, image/jpeg, */*; q=0.2").Body, "versions")
 	require.NotContains(t, s.Do("GET /?Action=ListQueues", "", navigating).Body, title)
 }
 
 func TestABrowserIsLedFromAPathPrefix(t *testing.T) {
 	s := servertest.Start(t, servertest.Options{Server: server.Options{PublicURL: "https://example.test/mq"}})
-	require.Contains(t, s.Do("GET /mq/", "", "Upgrade-Insecure-Requests: 1").Body, "<title>Bobbin</title>")
+	for target, location := range map[string]string{"/mq/": "console/", "/mq": "mq/console/", "/mq?from=mail": "mq/console/"} {
+		require.Contains(t, s.Do("GET "+target, "", "Upgrade-Insecure-Requests: 1").Body, "<title>Bobbin</title>")
+		require.Equal(t, location, s.Dial().Send(servertest.Head("GET "+target, "Accept: text/html")).Reply().Header.Get("Location"))
+	}
 }

@@ -1,8 +1,8 @@
 // Package epoll serves many connections on one thread, with handlers that are written as if
 // each had a goroutine to itself.
 //
-// Invariant: a connection's code runs on one thread at a time, and whatever it does, the
-// other connections of its loop are held up for at most two periods of the watchdog.
+// Invariant: a connection's code runs on one thread at a time, and whatever it does, one
+// turn of it holds up the others of its loop for at most two periods of the watchdog.
 //
 // # A round
 //

@@ -42,6 +42,8 @@ type socket struct {
 	next  func() (leaving, alive bool)
 	yield func(leaving bool) bool
 	away  bool
+	// reads counts those since it last parked.
+	reads int
 
 	// readable is cleared when a read has emptied the socket, which spares the read that would fail.
 	// That tells nothing of the end of the input, so hungUp stays set.
@@ -131,7 +133,10 @@ func (s *socket) end() {
 	}
 }
 
-func (s *socket) Park() { s.yield(false) }
+func (s *socket) Park() {
+	s.reads = 0
+	s.yield(false)
+}
 
 func (s *socket) Wake() {
 	s.loop.mu.Lock()
@@ -179,6 +184,7 @@ func (s *socket) Read(into []byte) (int, error) {
 			s.Park()
 			continue
 		}
+		s.giveWay()
 		switch n, err := syscall.Read(s.fd, into); {
 		case errors.Is(err, syscall.EAGAIN):
 			s.Park()
@@ -194,6 +200,18 @@ func (s *socket) Read(into []byte) (int, error) {
 		}
 	}
 	return 0, nil
+}
+
+// readsInATurn is enough for a request's head and its body.
+const readsInATurn = 2
+
+// giveWay comes before each read. It keeps a client that always has more to say from keeping the loop.
+func (s *socket) giveWay() {
+	if s.reads >= readsInATurn && !s.away {
+		s.Wake()
+		s.Park()
+	}
+	s.reads++
 }
 
 func (s *socket) Write(data []byte) (written int, err error) {

@@ -26,7 +26,7 @@ const (
 )
 
 // conn wraps an accepted connection, and holds the state of the request on it.
-// fasthttp serves each connection on one goroutine, which owns the plain fields.
+// fasthttp serves each connection on one goroutine or coroutine, which owns the plain fields.
 // The atomic ones are read by other goroutines too.
 type conn struct {
 	net.Conn
@@ -113,12 +113,22 @@ func Sleep(ctx *fasthttp.RequestCtx, d time.Duration) {
 func (c *conn) disconnect() { _ = socket(c.Conn).Close() }
 
 func (c *conn) Read(into []byte) (int, error) {
-	c.sendHeld()
+	if c.isHolding() {
+		c.idleSince.Store(0) // It is not to be evicted while it owes replies.
+		c.sendHeld()
+		c.idleSince.Store(int64(uptime()))
+	}
 	c.held.hasRead = true
 	if u := c.upload.Load(); u != nil {
 		return u.read(into)
 	}
-	return c.Conn.Read(into)
+	n, err := c.Conn.Read(into)
+	if n > 0 {
+		// TLS can give the end of the input with its last bytes. fasthttp would then make
+		// no further read, and that is what sends the replies to those bytes.
+		return n, nil
+	}
+	return 0, err
 }
 
 func (c *conn) Write(data []byte) (int, error) {
@@ -149,7 +159,8 @@ func (c *conn) Write(data []byte) (int, error) {
 // SetReadDeadline moves both deadlines, at most once a second. Moving them four
 // times a request, as fasthttp does, cost 4% of the server's time.
 func (c *conn) SetReadDeadline(deadline time.Time) error {
-	// fasthttp has no hook for "the reply is written", but this is its next call.
+	// fasthttp has no hook for "the reply is written", but this is its next call. So
+	// the request's room ends here, and its absence from the loop.
 	c.releaseReply()
 	if c.onLoop != nil {
 		c.onLoop.Rejoin()

@@ -12,12 +12,13 @@ import (
 // each waited for its commit, pipelined requests would take a sync each.
 //
 // Once a client is seen to pipeline, its sends and acks do not wait. Their replies are made as
-// if they had been committed, and are held in the conn. They leave when the connection would
-// next wait for anything, and only once all their commits have succeeded. If one fails, the
-// connection is closed with none of them sent, as a crash would leave it.
+// if they had been committed, and are held in the conn. They leave before the connection next
+// reads or waits, and only once all their commits have succeeded. So the requests in one read
+// of 16 KiB share a sync. If a commit fails, the connection is closed with no reply, as a
+// crash would leave it.
 
 // maxHeldBytes bounds the replies that one connection holds.
-const maxHeldBytes = 64 << 10
+const maxHeldBytes = 16 << 10
 
 // heldReplies belongs to the connection's own goroutine.
 type heldReplies struct {
@@ -25,6 +26,8 @@ type heldReplies struct {
 	pipelines, hasRead bool
 	// mayHold is set during a request whose reply may be held, and holdsReply once it is to be.
 	mayHold, holdsReply bool
+	// failed is set once replies have been dropped.
+	failed bool
 
 	outcomes []eventloop.Outcome
 	replies  []byte
@@ -40,7 +43,7 @@ func (c *conn) isHolding() bool { return len(c.held.outcomes) > 0 }
 // Holds implements eventloop.Caller. If it returns true, Hold must follow.
 func (c *conn) Holds() bool {
 	h := &c.held
-	if !h.pipelines || !h.mayHold || len(h.replies) >= maxHeldBytes {
+	if !h.pipelines || !h.mayHold || len(h.replies) >= maxHeldBytes || c.upload.Load() != nil {
 		return false
 	}
 	c.server.held.Add(1) // First, so that either Shutdown sees this or this sees Shutdown.
@@ -74,9 +77,12 @@ func (c *conn) sendHeld() {
 		_, err = c.Conn.Write(replies)
 	}
 	if err != nil {
+		h.failed = true
 		c.disconnect()
 	}
-	h.outcomes, h.replies = slices.Delete(outcomes, 0, len(outcomes)), replies[:0]
+	if cap(replies) <= maxHeldBytes {
+		h.outcomes, h.replies = slices.Delete(outcomes, 0, len(outcomes)), replies[:0]
+	}
 }
 
 // awaitHeld must follow Polls.stop, after which no reply is held. To fasthttp a connection

@@ -69,6 +69,9 @@ func (s *Server) serveOrRelay(ctx *fasthttp.RequestCtx, client *conn, front Fron
 		return
 	}
 	client.Leave()
+	if client.held.failed { // It must not be stored without the requests that were before it.
+		return
+	}
 	err := s.Relay.Forward(context.Background(), notPrimary, func(route admin.Route) (done bool) {
 		if route.Gone == nil { // This node has become the primary.
 			return serveHere() == nil

@@ -159,6 +159,10 @@ func (s *Server) Serve(ln net.Listener) error {
 }
 
 func (s *Server) serveOnLoop(c *conn) {
+	if s.Polls.running.Err() != nil { // Shutdown may not have counted it.
+		_ = c.Close()
+		return
+	}
 	if err := s.forClients.ServeConn(c); err != nil {
 		s.forClients.Logger.Printf("error when serving connection %q: %v", c.RemoteAddr(), err)
 	}

@@ -141,7 +141,7 @@ func (c *call) releaseClaim() error { return c.release(parseClaimID(c.subject)) 
 
 func (c *call) release(claim engine.ClaimID) error {
 	err := c.tell(func(spool *engine.Spool) error {
-		return spool.ReleaseClaim(uninterrupted, c.queue, claim)
+		return spool.ReleaseClaim(web.Context(c.ctx), c.queue, claim)
 	})
 	if fault.KindOf(err) == fault.StaleToken {
 		return nil

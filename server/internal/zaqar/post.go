@@ -37,6 +37,7 @@ func (c *call) post() error {
 	}
 	messages, err := c.readPost(c.posting(config))
 	if err == nil && absent != nil && c.version > v1 {
+		web.Leave(c.ctx)
 		_, err = c.ensureQueue(engine.Config{Settings: engine.DefaultSettings()})
 	}
 	if err != nil {
