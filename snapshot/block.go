@@ -130,24 +130,57 @@ func (r *blockReader) read(offset int64) (plain []byte, next int64, err error) {
 	if err := r.fill(header, offset); err != nil {
 		return nil, 0, err
 	}
-	storedSize, plainSize := int(binary.LittleEndian.Uint32(header[4:])), int(binary.LittleEndian.Uint32(header[8:]))
+	storedSize, plainSize := sizesIn(header)
 	next = offset + blockHeaderSize + int64(storedSize)
 	if storedSize > plainSize || plainSize > MaxBlockBytes || next > r.size {
-		return nil, 0, r.damage(offset, "a block has an impossible length")
+		return nil, 0, r.damage(offset, impossibleLength)
 	}
 	r.stored = slices.Grow(r.stored[:0], storedSize)[:storedSize]
 	if err := r.fill(r.stored, offset+blockHeaderSize); err != nil {
 		return nil, 0, err
 	}
-	if disk.Checksum(disk.Checksum(uint32(offset), header[4:]), r.stored) != binary.LittleEndian.Uint32(header) {
-		return nil, 0, r.damage(offset, "a block fails its checksum")
+	plain, err = r.decode(offset, header, r.stored)
+	if err != nil {
+		return nil, 0, err
 	}
+	return plain, next, nil
+}
+
+// readBetween is read for a block whose end is known, which saves a system call.
+func (r *blockReader) readBetween(offset, next int64) (plain []byte, err error) {
+	size := next - offset
+	if offset < 0 || next < offset || size < blockHeaderSize || size > blockHeaderSize+MaxBlockBytes || next > r.size {
+		return nil, r.damage(offset, impossibleLength)
+	}
+	r.stored = slices.Grow(r.stored[:0], int(size))[:size]
+	if err := r.fill(r.stored, offset); err != nil {
+		return nil, err
+	}
+	header, stored := r.stored[:blockHeaderSize], r.stored[blockHeaderSize:]
+	if storedSize, plainSize := sizesIn(header); storedSize != len(stored) || storedSize > plainSize || plainSize > MaxBlockBytes {
+		return nil, r.damage(offset, impossibleLength)
+	}
+	return r.decode(offset, header, stored)
+}
+
+const impossibleLength = "a block has an impossible length"
+
+func sizesIn(header []byte) (stored, plain int) {
+	return int(binary.LittleEndian.Uint32(header[4:])), int(binary.LittleEndian.Uint32(header[8:]))
+}
+
+// decode verifies and decompresses a block whose lengths have been checked.
+func (r *blockReader) decode(offset int64, header, stored []byte) (plain []byte, err error) {
+	if disk.Checksum(disk.Checksum(uint32(offset), header[4:]), stored) != binary.LittleEndian.Uint32(header) {
+		return nil, r.damage(offset, "a block fails its checksum")
+	}
+	storedSize, plainSize := sizesIn(header)
 	if storedSize == plainSize {
-		return r.stored, next, nil
+		return stored, nil
 	}
-	r.plain, err = decoder().DecodeAll(r.stored, slices.Grow(r.plain[:0], plainSize))
+	r.plain, err = decoder().DecodeAll(stored, slices.Grow(r.plain[:0], plainSize))
 	if err != nil || len(r.plain) != plainSize {
-		return nil, 0, r.damage(offset, "a block does not decompress to its stated length")
+		return nil, r.damage(offset, "a block does not decompress to its stated length")
 	}
-	return r.plain, next, nil
+	return r.plain, nil
 }

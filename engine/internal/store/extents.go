@@ -13,8 +13,8 @@ import (
 	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
-// extent is what one read fetches: payloads that lie close together in a segment, or a
-// single one in a pack.
+// extent is what one read fetches: payloads that lie close together in a segment, or
+// anywhere in one pack.
 type extent struct {
 	count int
 	// at is where the entry's payloads start, and skip how far into them the extent does.
@@ -34,22 +34,33 @@ func (t *payloadTable) locate(refs []event.PayloadRef) extent {
 		return extent{count: 1}
 	}
 	s := t.payloadFiles[place]
-	if s.isPack() {
-		return extent{count: 1, pack: s.pack, found: s.pack != nil}
+	end := ^event.Seq(0)
+	if place+1 < len(t.payloadFiles) {
+		end = t.payloadFiles[place+1].first
 	}
-	next, end := sort.Search(len(s.entries), func(i int) bool { return s.entries[i].first > ref.Seq }), ^event.Seq(0)
-	if next == 0 {
+	if s.pack != nil {
+		return extent{count: countWithin(refs, s.first, end), pack: s.pack, found: true}
+	}
+	next := sort.Search(len(s.entries), func(i int) bool { return s.entries[i].first > ref.Seq })
+	if next == 0 { // A pack that could not be opened has no entries either.
 		return extent{count: 1}
 	}
 	if next < len(s.entries) {
 		end = s.entries[next].first
-	} else if place+1 < len(t.payloadFiles) {
-		end = t.payloadFiles[place+1].first
 	}
 	count := countClose(refs, end)
 	b := s.entries[next-1]
 	skip := int64(ref.Start-b.start) + event.PayloadOverhead*int64(ref.Seq-b.first)
 	return extent{count: count, at: wal.Position{Segment: s.segment, Offset: int64(b.offset)}, skip: skip, encrypted: s.encrypted, found: true}
+}
+
+// countWithin returns how many of refs in a row have seqs from first up to end.
+func countWithin(refs []event.PayloadRef, first, end event.Seq) (count int) {
+	count = 1
+	for count < len(refs) && first <= refs[count].Seq && refs[count].Seq < end {
+		count++
+	}
+	return count
 }
 
 func bySeq(a, b event.PayloadRef) int { return cmp.Compare(a.Seq, b.Seq) }
@@ -127,12 +138,7 @@ func (s *Store) readExtent(where extent, refs []event.PayloadRef, stored []byte,
 	case !where.found:
 		got(nil, fmt.Errorf("%s: %w of message %d", s.dir, errNoFile, refs[0].Seq))
 	case where.pack != nil:
-		payload, err := where.pack.Get(uint64(refs[0].Seq))
-		if err == nil && len(payload) != int(refs[0].Size) {
-			err = &disk.DamageError{Path: s.dir, Reason: fmt.Sprintf("the packed payload of message %d has the wrong size", refs[0].Seq)}
-		}
-		n := copy(stored, payload) // The pack's cache keeps the original.
-		got(stored[:n:n], err)
+		s.readPacked(where.pack, refs, stored, got)
 	default:
 		readErr := s.readClose(stored, refs, where)
 		if where.encrypted && len(refs) > 1 && disk.IsDamage(readErr) {
@@ -150,6 +156,22 @@ func (s *Store) readExtent(where extent, refs []event.PayloadRef, stored []byte,
 			stored = stored[size:]
 		}
 	}
+}
+
+func (s *Store) readPacked(pack *snapshot.Pack, refs []event.PayloadRef, stored []byte, got func([]byte, error)) {
+	keys := make([]uint64, len(refs))
+	for i, ref := range refs {
+		keys[i] = uint64(ref.Seq)
+	}
+	pack.GetEach(keys, func(payload []byte, err error) {
+		ref := refs[0]
+		if err == nil && len(payload) != int(ref.Size) {
+			err = &disk.DamageError{Path: s.dir, Reason: fmt.Sprintf("the packed payload of message %d has the wrong size", ref.Seq)}
+		}
+		n := copy(stored[:ref.Size], payload) // The pack's cache keeps the original.
+		got(stored[:n:n], err)
+		refs, stored = refs[1:], stored[storedSize(ref):]
+	})
 }
 
 // readSingly keeps one damaged box from costing the payloads in the others.
