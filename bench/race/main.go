@@ -47,7 +47,7 @@ func main() {
 }
 
 func parseFlags() (o options) {
-	flag.StringVar(&o.systems, "systems", "bobbin,redis,nats,beanstalkd,ceiling", "which to race; the `list` may also have the path of a bobbin binary")
+	flag.StringVar(&o.systems, "systems", "bobbin,redis,nats,beanstalkd,ceiling", "which to race; the `list` may also have "+encryptedName+", which is bobbin with a master key, or the path of a bobbin binary")
 	flag.StringVar(&o.Dir, "dir", ".", "where the servers keep their data during a run")
 	flag.DurationVar(&o.Duration, "duration", 10*time.Second, "length of a timed run; a long one takes six times that")
 	flag.IntVar(&o.Runs, "runs", 3, "runs of each workload on each system")
@@ -105,6 +105,9 @@ func (o options) race() (load.Results, error) {
 	return load.Race(ctx, o.Config)
 }
 
+// encryptedName is Bobbin with a master key.
+const encryptedName = "encrypted"
+
 func findSystem(ctx context.Context, name, scratch string) (load.System, error) {
 	switch name {
 	case "bobbin":
@@ -113,8 +116,12 @@ func findSystem(ctx context.Context, name, scratch string) (load.System, error) 
 			return load.System{}, fmt.Errorf("building bobbin: %w: %s", err, output)
 		}
 		return load.Bobbin(binary), nil
+	case encryptedName:
+		bobbin, err := findSystem(ctx, "bobbin", scratch)
+		bobbin.Name = name
+		return bobbin.Encrypted(), err
 	case redisStreams.Name:
-		return redisStreams, installed(redisServer)
+		return redisStreams, checkRedis(ctx)
 	case beanstalkd.Name:
 		return beanstalkd, installed(beanstalkd.Name)
 	case jetStream.Name:
@@ -123,7 +130,7 @@ func findSystem(ctx context.Context, name, scratch string) (load.System, error) 
 		return ceiling, nil
 	}
 	if !strings.Contains(name, "/") {
-		return load.System{}, fmt.Errorf("there is no system %q; choose from %s, or give the path of a bobbin binary", name, flag.Lookup("systems").DefValue)
+		return load.System{}, fmt.Errorf("there is no system %q; choose from %s,%s, or give the path of a bobbin binary", name, flag.Lookup("systems").DefValue, encryptedName)
 	}
 	build := load.Bobbin(name)
 	build.Name = name

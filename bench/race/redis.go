@@ -2,12 +2,11 @@ package main
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"net"
 	"os/exec"
-	"time"
-
-	"github.com/redis/go-redis/v9"
+	"strconv"
+	"strings"
 
 	"github.com/bobbin-queue/bobbin/bench/internal/fleet"
 	"github.com/bobbin-queue/bobbin/bench/internal/load"
@@ -30,68 +29,106 @@ var redisStreams = load.System{
 	Connect: connectRedis,
 }
 
-type stream struct {
-	client *redis.Client
-	key    string
-	noAck  bool
+// checkRedis refuses an old Redis, against which a race would flatter Bobbin.
+// Redis 8.2 is the first that acks and deletes in one command.
+func checkRedis(ctx context.Context) error {
+	const advice = "put conda-forge's redis-server first on the PATH, or leave redis out of -systems"
+	command := exec.CommandContext(ctx, redisServer, "--version")
+	output, err := command.Output()
+	if err != nil {
+		return fmt.Errorf("the race needs Redis 8.2 or later: %w; %s", err, advice)
+	}
+	var major, minor int
+	if _, err := fmt.Sscanf(string(output), "Redis server v=%d.%d", &major, &minor); err != nil || major < 8 || (major == 8 && minor < 2) {
+		version, _, _ := strings.Cut(strings.TrimSpace(string(output)), " sha=")
+		return fmt.Errorf("the race needs Redis 8.2 or later, and %s is %q; %s", command.Path, version, advice)
+	}
+	return nil
 }
 
-func connectRedis(ctx context.Context, addresses []string, key string) (load.Queue, error) {
-	address := addresses[0]
-	probe, err := net.Dial("tcp", address) // The client's own dialling backs off, which would count as restart time.
-	if err != nil {
-		return nil, err
-	}
-	_ = probe.Close()
-	s := stream{client: redis.NewClient(&redis.Options{Addr: address, PoolSize: 128, MaxRetries: -1, Protocol: 2, ReadTimeout: time.Minute}), key: key}
-	if err := s.client.XGroupCreateMkStream(ctx, key, group, "0").Err(); err != nil && !redis.HasErrorPrefix(err, "BUSYGROUP") {
-		s.Close()
+type stream struct {
+	*respPool
+	key string
+	// readOptions are those of XREADGROUP, but for COUNT.
+	readOptions []string
+}
+
+func connectRedis(_ context.Context, addresses []string, key string) (load.Queue, error) {
+	s := stream{&respPool{address: addresses[0]}, key, []string{"BLOCK", fmt.Sprint(load.PollWait.Milliseconds()), "STREAMS", key, ">"}}
+	err := s.exchange(func(c *respConn) { c.command(0, "XGROUP", "CREATE", key, group, "0", "MKSTREAM") }, (*respConn).status)
+	if err != nil && !strings.Contains(err.Error(), "-BUSYGROUP") {
 		return nil, err
 	}
 	return s, nil
 }
 
-func (s stream) Send(ctx context.Context, payloads [][]byte) error {
-	_, err := s.client.Pipelined(ctx, func(pipe redis.Pipeliner) error {
+func (s stream) Send(_ context.Context, payloads [][]byte) error {
+	return s.exchange(func(c *respConn) {
 		for _, payload := range payloads {
-			pipe.Do(ctx, "XADD", s.key, "*", field, payload)
+			c.command(1, "XADD", s.key, "*", field)
+			c.output = appendWord(c.output, payload)
 		}
-		return nil
+	}, func(c *respConn) {
+		for range payloads {
+			c.bulk()
+		}
 	})
-	return err
 }
 
-func (s stream) Receive(ctx context.Context, count int, visit func([]byte)) (ids []string, err error) {
-	streams, err := s.client.XReadGroup(ctx, &redis.XReadGroupArgs{
-		Group: group, Consumer: "worker", Streams: []string{s.key, ">"}, Count: int64(count), Block: load.PollWait, NoAck: s.noAck,
-	}).Result()
-	if errors.Is(err, redis.Nil) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	for _, entry := range streams[0].Messages {
-		payload, _ := entry.Values[field].(string)
-		visit([]byte(payload))
-		ids = append(ids, entry.ID)
-	}
-	return ids, nil
+func (s stream) Receive(_ context.Context, count int, visit func([]byte)) (ids []string, err error) {
+	err = s.exchange(func(c *respConn) {
+		c.commandWith(s.readOptions, "XREADGROUP", "GROUP", group, "worker", "COUNT", strconv.Itoa(count))
+	}, func(c *respConn) { ids = readEntries(c, visit) })
+	return ids, err
 }
+
+// readEntries reads a null, or [[key, [[id, [field, payload]], ...]]].
+func readEntries(c *respConn, visit func([]byte)) (ids []string) {
+	if c.array() <= 0 {
+		return nil
+	}
+	c.array()
+	c.bulk()
+	ids = make([]string, max(0, c.array()))
+	var allIDs strings.Builder // One string serves the whole batch, as in Bobbin's client.
+	allIDs.Grow(len(ids) * usualIDBytes)
+	for i := range ids {
+		c.array()
+		start := allIDs.Len()
+		allIDs.Write(c.bulk())
+		ids[i] = allIDs.String()[start:]
+		c.array()
+		c.bulk()
+		visit(c.bulk())
+	}
+	return ids
+}
+
+const usualIDBytes = len("1700000000000-999")
 
 // Ack also deletes, as a stream would otherwise keep every entry.
-func (s stream) Ack(ctx context.Context, ids []string) error {
-	_, err := s.client.Pipelined(ctx, func(pipe redis.Pipeliner) error {
-		pipe.XAck(ctx, s.key, group, ids...)
-		pipe.XDel(ctx, s.key, ids...)
-		return nil
+func (s stream) Ack(_ context.Context, ids []string) error {
+	var deleted int
+	err := s.exchange(func(c *respConn) {
+		c.commandWith(ids, "XACKDEL", s.key, group, "IDS", strconv.Itoa(len(ids)))
+	}, func(c *respConn) {
+		for range c.array() {
+			if c.integer() == 1 {
+				deleted++
+			}
+		}
 	})
+	if err == nil && deleted != len(ids) {
+		return fmt.Errorf("of %d fresh entries, only %d were acked and deleted", len(ids), deleted)
+	}
 	return err
 }
 
 func (s stream) InBulk() load.Queue {
-	s.noAck = true
+	s.readOptions = append([]string{"NOACK"}, s.readOptions...)
 	return unacked{s}
 }
 
-func (s stream) Delete(ctx context.Context) error { return s.client.Del(ctx, s.key).Err() }
-func (s stream) Close()                           { _ = s.client.Close() }
+func (s stream) Delete(context.Context) error {
+	return s.exchange(func(c *respConn) { c.command(0, "DEL", s.key) }, func(c *respConn) { c.integer() })
+}

@@ -35,7 +35,8 @@ Workloads:
   spools        the cost of 1,000 idle spools (only if named; not with --url)
 
 docs/benchmarks.md has more that run only if named: a fixed rate, large payloads,
-many queues, a follower, and three nodes.`,
+many queues or connections, pipelining, TLS, signatures, a packed backlog,
+a follower, and three nodes.`,
 		Example: "  bobbin bench\n  bobbin bench send100 cycle100 --duration 10s --runs 3\n  bobbin bench --url http://127.0.0.1:9324",
 		Args:    cobra.ArbitraryArgs,
 		RunE: func(command *cobra.Command, workloads []string) (err error) {

@@ -2,6 +2,7 @@ package load
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"strings"
 
@@ -48,7 +49,11 @@ type nativeQueue struct {
 }
 
 func connectNative(ctx context.Context, url, queue string) (Queue, error) {
-	c, err := client.New(url, client.Options{Attempts: 1}) // A retry would hide a failure.
+	return connectTrusting(ctx, url, queue, nil)
+}
+
+func connectTrusting(ctx context.Context, url, queue string, trust *tls.Config) (Queue, error) {
+	c, err := client.New(url, client.Options{TLS: trust, Attempts: 1}) // A retry would hide a failure.
 	if err != nil {
 		return nil, err
 	}

@@ -27,17 +27,8 @@ type spreadQueue struct {
 
 // manyQueues is cycle1 over a spreadQueue.
 func manyQueues(ctx context.Context, t *trial) ([]figure, error) {
-	q := spreadQueue{t.queue.(nativeQueue), make([]string, min(cmp.Or(t.config.Messages, spreadQueues), spreadQueues)), make(chan int32, 2*maxWaiting)}
-	var group errgroup.Group
-	group.SetLimit(256)
-	for i := range q.names {
-		q.names[i] = "queue-" + strconv.Itoa(i)
-		group.Go(func() error {
-			_, err := q.CreateQueue(ctx, q.names[i], client.Settings{})
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
+	q, err := t.spread(ctx, min(cmp.Or(t.config.Messages, spreadQueues), spreadQueues), 2*maxWaiting)
+	if err != nil {
 		return nil, err
 	}
 	t.queue, t.ahead = q, maxWaiting
@@ -47,6 +38,21 @@ func manyQueues(ctx context.Context, t *trial) ([]figure, error) {
 	}
 	figures = append(figures, figure{"resident MB", t.server.Usage().Resident / megabyte})
 	return figures, t.drainWith(ctx, shape{consumers: 128, batch: 1})
+}
+
+// spread makes the queues of a spreadQueue, which can have so many receives waiting.
+func (t *trial) spread(ctx context.Context, queues, receives int) (spreadQueue, error) {
+	q := spreadQueue{t.queue.(nativeQueue), make([]string, queues), make(chan int32, receives)}
+	var group errgroup.Group
+	group.SetLimit(256)
+	for i := range q.names {
+		q.names[i] = "queue-" + strconv.Itoa(i)
+		group.Go(func() error {
+			_, err := q.CreateQueue(ctx, q.names[i], client.Settings{})
+			return err
+		})
+	}
+	return q, group.Wait()
 }
 
 func (q spreadQueue) at(index int32) nativeQueue { return nativeQueue{q.Client, q.names[index]} }

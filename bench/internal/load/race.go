@@ -107,6 +107,12 @@ func runTrial(ctx context.Context, w workload, system System, config Config) (fi
 	if w.api != nil {
 		system = system.through(w.api)
 	}
+	if w.variant != nil {
+		system, err = w.variant(system)
+		if err != nil {
+			return nil, err
+		}
+	}
 	if w.long {
 		config.Duration *= longRun
 	}

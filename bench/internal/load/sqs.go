@@ -13,8 +13,8 @@ import (
 
 const fifoGroups = 1000
 
-// sqsQueue speaks the JSON protocol. It signs nothing, unlike an SDK, which
-// would spend more on each call than the server does.
+// sqsQueue speaks the JSON protocol. An SDK would spend more on each call
+// than the server does.
 type sqsQueue struct {
 	textQueue
 	fifo bool

@@ -22,12 +22,14 @@ type textQueue struct {
 	nativeQueue
 	url  string
 	http *fasthttp.Client
+	// sign is nil if the server has no keys.
+	sign func(*fasthttp.Request)
 }
 
 func newTextQueue(url, queue string) (textQueue, error) {
 	c, err := client.New(url, client.Options{Attempts: 1})
 	http := &fasthttp.Client{ReadTimeout: time.Minute, ReadBufferSize: 16 << 10, WriteBufferSize: 16 << 10, MaxIdemponentCallAttempts: 1}
-	return textQueue{nativeQueue{c, queue}, url, http}, err
+	return textQueue{nativeQueue{c, queue}, url, http, nil}, err
 }
 
 func (q textQueue) Close() {
@@ -63,6 +65,9 @@ func (q textQueue) exchange(method, path string, write func([]byte) []byte, read
 		request.Header.Set(headers[i], headers[i+1])
 	}
 	request.SwapBody(write(request.SwapBody(nil)))
+	if q.sign != nil {
+		q.sign(request)
+	}
 	err := q.http.Do(request, reply)
 	switch {
 	case err != nil:

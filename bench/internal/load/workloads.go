@@ -30,6 +30,8 @@ type workload struct {
 	bobbinOnly bool
 	// api is nil for the native API.
 	api connector
+	// variant, if set, changes how Bobbin is started and reached.
+	variant func(System) (System, error)
 	// base names the workload that Bobbin's figures are also compared with.
 	base string
 	// headline lists the units that a chart shows (default: the first).
@@ -66,6 +68,14 @@ var workloads = []workload{
 	{name: "cycle10-64k", run: timed(shape{producers: 4, consumers: 4, batch: 10}), payloadBytes: MaxPayloadBytes, onRequest: true},
 	{name: "backlog-10x", run: backlog(10), base: "backlog", ownServer: true, onRequest: true, bobbinOnly: true},
 	{name: "queues", run: manyQueues, base: "cycle1", ownServer: true, onRequest: true, bobbinOnly: true},
+	{name: "send1-tls", run: timed(send1), base: "send1", variant: overTLS, ownServer: true, onRequest: true, bobbinOnly: true},
+	{name: "connections", run: manyConnections, base: "send1", ownServer: true, onRequest: true, bobbinOnly: true},
+	{name: "unpipelined", run: pipelined(1), ownServer: true, onRequest: true, bobbinOnly: true},
+	{name: "pipelined", run: pipelined(pipelineDepth), base: "unpipelined", ownServer: true, onRequest: true, bobbinOnly: true},
+	{name: "packed", run: packing{queues: 1, run: 1}.drain, ownServer: true, onRequest: true, bobbinOnly: true},
+	{name: "packed-runs", run: packing{queues: 1000, run: 100}.drain, base: "packed", ownServer: true, onRequest: true, bobbinOnly: true},
+	{name: "packed-mixed", run: packing{queues: 1000, run: 1}.drain, base: "packed", ownServer: true, onRequest: true, bobbinOnly: true},
+	{name: "packed-apart", run: packing{queues: 1000, run: 1, apart: true}.drain, base: "packed", ownServer: true, onRequest: true, bobbinOnly: true},
 	{name: "churn", run: churn, ownServer: true, onRequest: true},
 
 	{name: "send1-r3", run: timed(send1), nodes: 3, ownServer: true, onRequest: true},
@@ -76,6 +86,7 @@ var workloads = []workload{
 	{name: "refill-2k", run: refill, base: "refill", payloadBytes: 2 << 10, nodes: 3, ownServer: true, onRequest: true, bobbinOnly: true},
 
 	{name: "sqs-send1", run: timed(send1), base: "send1", api: sqsAPI(false)},
+	{name: "sqs-signed", run: signed(timed(send1)), base: "sqs-send1", api: sqsAPI(false), ownServer: true, onRequest: true},
 	{name: "fifo-send1", run: timed(send1), base: "sqs-send1", api: sqsAPI(true)},
 	{name: "sqs-send10", run: timed(shape{producers: 64, batch: 10}), base: "send1", api: sqsAPI(false)},
 	{name: "fifo-send10", run: timed(shape{producers: 64, batch: 10}), base: "sqs-send10", api: sqsAPI(true)},
