@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"syscall"
+
+	"golang.org/x/sync/errgroup"
 )
 
 const crowdConnections = 10_000
@@ -34,14 +36,21 @@ func (t *trial) measureCrowd(ctx context.Context, connections int) ([]figure, er
 		return nil, fmt.Errorf("%d connections need a limit of %d open files, and `ulimit -Hn` is %d", connections, 2*connections, files.Max)
 	}
 	s, c := t.server, crowd{t.queue, make(chan Queue, connections)}
+	defer c.closeOthers()
 	c.idle <- c.Queue
-	for len(c.idle) < connections {
-		q, err := s.system.Connect(ctx, s.addresses, s.queueName)
-		if err != nil {
-			return nil, err
-		}
-		defer q.Close()
-		c.idle <- q
+	var group errgroup.Group
+	group.SetLimit(64)
+	for range connections - 1 {
+		group.Go(func() error {
+			q, err := s.system.Connect(ctx, s.addresses, s.queueName)
+			if err == nil {
+				c.idle <- q
+			}
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
 	}
 	t.queue = c
 	figures, err := t.measure(ctx, shape{producers: connections, batch: 1})
@@ -53,4 +62,14 @@ func (c crowd) Send(ctx context.Context, payloads [][]byte) error {
 	q := <-c.idle
 	defer func() { c.idle <- q }()
 	return q.Send(ctx, payloads)
+}
+
+// closeOthers leaves open the Queue that the crowd began with.
+func (c crowd) closeOthers() {
+	close(c.idle)
+	for q := range c.idle {
+		if q != c.Queue {
+			q.Close()
+		}
+	}
 }
