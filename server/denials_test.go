@@ -42,12 +42,15 @@ var boundBy = map[string][]string{
 	"GetQueueAttributes": {
 		"GET " + ownQueue, "/expiring?retentionSeconds=60",
 		"GET /queues/*q", "HEAD /queues/*q", "GET /queues/*q/metadata", "GET /queues/*q/stats",
-		"GET /queues/*q/subscriptions", "GET /queues/*q/subscriptions/*{webhook}",
+		"GET /queues/*q/subscriptions", "GET /queues/*q/subscriptions/*{webhook}", "GET " + ownQueue + "/policy",
 	},
 	"SetQueueAttributes": {
 		"PATCH " + ownQueue, "PUT " + ownQueue + "/schedules/*s", "DELETE " + ownQueue + "/schedules/*s", "PATCH /queues/*q", "PUT /queues/*q/metadata",
-		"DELETE /queues/*q/subscriptions/*{webhook}", "POST /queues/*q/purge",
+		"DELETE /queues/*q/subscriptions/*{webhook}", "POST /queues/*q/purge", "PUT " + ownQueue + "/policy",
 	},
+	"ListQueueTags":         {"GET " + ownQueue + "/tags"},
+	"TagQueue":              {"PATCH " + ownQueue + "/tags"},
+	"UntagQueue":            {"PATCH " + ownQueue + "/tags"},
 	"PurgeQueue":            {"/purge"},
 	"DeleteQueue":           {"DELETE " + ownQueue + "?mode=force", "DELETE /queues/*q"},
 	"StartMessageMoveTask":  {"POST " + ownQueue + "/redrive"},

@@ -312,6 +312,21 @@ paths:
       responses:
         "204": {description: Done}
         default: {$ref: "#/components/responses/Error"}
+  /v1/spools:
+    get:
+      operationId: listUsage
+      tags: [queues]
+      summary: Describe the spools that the key may use
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/after"
+        - {name: match, in: query, schema: {type: string}, description: An RE2 expression that the name must match}
+      responses:
+        "200":
+          description: By name
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/UsagePage"}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/spools/{spool}:
     parameters:
       - $ref: "#/components/parameters/spool"
@@ -453,6 +468,56 @@ paths:
       operationId: deleteSchedule
       tags: [queues]
       summary: Delete a schedule
+      responses:
+        "204": {description: Done}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/spools/{spool}/queues/{queue}/tags:
+    parameters:
+      - $ref: "#/components/parameters/spool"
+      - $ref: "#/components/parameters/queue"
+    get:
+      operationId: listQueueTags
+      tags: [queues]
+      summary: List a queue's tags
+      responses:
+        "200":
+          description: All of them
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Tags"}}
+        default: {$ref: "#/components/responses/Error"}
+    patch:
+      operationId: changeQueueTags
+      tags: [queues]
+      summary: Set or remove some of a queue's tags
+      requestBody:
+        required: true
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/Tags"}}
+      responses:
+        "204": {description: Done}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/spools/{spool}/queues/{queue}/policy:
+    parameters:
+      - $ref: "#/components/parameters/spool"
+      - $ref: "#/components/parameters/queue"
+    get:
+      operationId: describeQueuePolicy
+      tags: [queues]
+      summary: Read a queue's policy
+      responses:
+        "200":
+          description: The policy
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Policy"}}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: setQueuePolicy
+      tags: [queues]
+      summary: Replace or remove a queue's policy
+      requestBody:
+        required: true
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/Policy"}}
       responses:
         "204": {description: Done}
         default: {$ref: "#/components/responses/Error"}
@@ -861,6 +926,74 @@ paths:
           description: "A repeat, with the first ids"
           content:
             application/json: {schema: {$ref: "#/components/schemas/Receipt"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/spools/{spool}/topics/{topic}/try:
+    parameters:
+      - $ref: "#/components/parameters/spool"
+      - $ref: "#/components/parameters/topic"
+    post:
+      operationId: tryPublish
+      tags: [topics]
+      summary: Try a message against the subscriptions, and against a filter
+      requestBody:
+        required: true
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/TrialTerms"}}
+      responses:
+        "200":
+          description: What would want it. Nothing is stored.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Trial"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/spools/{spool}/topics/{topic}/tags:
+    parameters:
+      - $ref: "#/components/parameters/spool"
+      - $ref: "#/components/parameters/topic"
+    get:
+      operationId: listTopicTags
+      tags: [topics]
+      summary: List a topic's tags
+      responses:
+        "200":
+          description: All of them
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Tags"}}
+        default: {$ref: "#/components/responses/Error"}
+    patch:
+      operationId: changeTopicTags
+      tags: [topics]
+      summary: Set or remove some of a topic's tags
+      requestBody:
+        required: true
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/Tags"}}
+      responses:
+        "204": {description: Done}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/spools/{spool}/topics/{topic}/policy:
+    parameters:
+      - $ref: "#/components/parameters/spool"
+      - $ref: "#/components/parameters/topic"
+    get:
+      operationId: describeTopicPolicy
+      tags: [topics]
+      summary: Read a topic's policy
+      responses:
+        "200":
+          description: The policy
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Policy"}}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: setTopicPolicy
+      tags: [topics]
+      summary: Replace or remove a topic's policy
+      requestBody:
+        required: true
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/Policy"}}
+      responses:
+        "204": {description: Done}
         default: {$ref: "#/components/responses/Error"}
   /v1/spools/{spool}/topics/{topic}/messages/{id}/history:
     parameters:
@@ -1850,8 +1983,9 @@ components:
         lastUsedAt: {type: string, format: date-time, description: "Up to 10 minutes behind"}
     Identity:
       type: object
-      required: [account, role, rights, spools]
+      required: [account, role, rights, spools, time]
       properties:
+        time: {type: string, format: date-time, description: "By the server's clock"}
         account: {$ref: "#/components/schemas/Account"}
         keyId: {type: string}
         role: {$ref: "#/components/schemas/Role"}
@@ -1876,6 +2010,7 @@ components:
         primary: {type: string}
         committed: {type: integer, format: int64}
         degraded: {type: boolean, description: "It should have several copies, and only one is current"}
+        refusal: {type: string, description: "In a cluster's status, the error that clients get from a degraded spool. Absent if it serves them."}
         settled: {type: boolean}
         members: {type: array, items: {$ref: "#/components/schemas/Member"}}
     Member:
@@ -2007,6 +2142,47 @@ components:
       properties:
         items: {type: array, items: {$ref: "#/components/schemas/Account"}}
         next: {type: string}
+    Usage:
+      type: object
+      required: [name]
+      description: "For a key with patterns, a spool whose primary is another node has only its name. Describe that one by itself."
+      properties:
+        name: {type: string}
+        queueCount: {type: integer}
+        stats: {$ref: "#/components/schemas/Stats"}
+        refusal: {type: string, description: "In place of the counts, why the spool does not answer"}
+    UsagePage:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Usage"}}
+        next: {type: string}
+    Tags:
+      type: object
+      required: [tags]
+      properties:
+        tags: {type: object, additionalProperties: {type: string, nullable: true}, description: "In a change, null removes a tag, and one that is left out stays"}
+    Policy:
+      type: object
+      required: [policy]
+      properties:
+        policy: {type: string, description: "Its JSON, or empty for none"}
+        arn: {type: string, description: "The Resource that names the queue or the topic. A change ignores it."}
+    TrialTerms:
+      type: object
+      properties:
+        body: {type: string}
+        bodyBase64: {type: string, format: byte, description: In place of body}
+        headers: {type: object, additionalProperties: {type: string}}
+        headerTypes: {type: object, additionalProperties: {type: string}}
+        filter: {type: object, nullable: true, description: A filter to try beside those of the subscriptions}
+        filterOnBody: {type: boolean, description: "That filter looks at the payload, and not at the headers"}
+    Trial:
+      type: object
+      required: [subscriptions, passes]
+      properties:
+        subscriptions: {type: array, items: {type: string}, description: "The queue, or else the id, of each that wants the message"}
+        passes: {type: boolean, description: "The filter lets it through, or none was given"}
     SpoolPage:
       type: object
       required: [items]

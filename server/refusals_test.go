@@ -160,7 +160,7 @@ func TestTokensAreOfOneKindAndOneSpool(t *testing.T) {
 
 func TestUnknownRoutesAndMethods(t *testing.T) {
 	r := newRig(t, "")
-	for _, path := range []string{"/v3", "/v1/spools", spool + "/", spool + "/stats", spool + "/queues/q/", spool + "/queues/q/send/more"} {
+	for _, path := range []string{"/v3", "/v1/spoolsx", spool + "/", spool + "/stats", spool + "/queues/q/", spool + "/queues/q/send/more"} {
 		requireError(t, "404 not_found", r.Do("GET "+path, ""), path)
 	}
 	require.Equal(t, "POST", r.refused("405 method_not_allowed", "GET /queues/q/recv", "").Header.Get("Allow"))

@@ -31,7 +31,7 @@ var (
 	routeNames   = regexp.MustCompile(`\*[^/?]*`)
 	zaqarVersion = regexp.MustCompile(` /v[0-9.]+`)
 	// namesNothing finds a request that a key for other queues may make.
-	namesNothing = regexp.MustCompile(`^(GET (/queues|/v1/whoami|/v1/spools/\*default(/queues|/topics|/pushes|/history|/events.*)?)?|List(Queues|Topics|Subscriptions))$`)
+	namesNothing = regexp.MustCompile(`^(GET (/queues|/v1/whoami|/v1/spools|/v1/spools/\*default(/queues|/topics|/pushes|/history|/events.*)?)?|List(Queues|Topics|Subscriptions))$`)
 	// acmesOwn finds a request that can mean nothing in another account.
 	acmesOwn = regexp.MustCompile(`\{(lease|handle|receipt|claim|number|task|acme|webhook)\}`)
 )

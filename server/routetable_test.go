@@ -76,6 +76,17 @@ var nativeUses = []routeUse{
 	{"POST " + ownQueue + "/redrive", managers, "", ""},
 	{stopRedrive, managers, "", ""},
 	{"GET /v1/whoami", anyRole, "", ""},
+	{"GET /v1/spools", anyRole, "", ""},
+
+	{"GET " + ownQueue + "/tags", anyRole, "", ""},
+	{"PATCH " + ownQueue + "/tags", managers, `{"tags":{"a":"b","c":null}}`, ""},
+	{"GET " + ownQueue + "/policy", anyRole, "", ""},
+	{"PUT " + ownQueue + "/policy", managers, `{"policy":""}`, ""},
+	{"GET " + ownTopic + "/tags", anyRole, "", ""},
+	{"PATCH " + ownTopic + "/tags", managers, `{"tags":{"a":"b","c":null}}`, ""},
+	{"GET " + ownTopic + "/policy", anyRole, "", ""},
+	{"PUT " + ownTopic + "/policy", managers, `{"policy":""}`, ""},
+	{"POST " + ownTopic + "/try", anyRole, `{"body":"a","headers":{"a":"b"},"filter":{"a":["b"]}}`, ""},
 
 	{"GET " + ownSpool + "/history", anyRole, "", ""},
 	{"PATCH " + ownSpool + "/history", "a", `{"maxAgeSeconds":3600}`, ""},

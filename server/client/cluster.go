@@ -56,6 +56,8 @@ type SpoolReplicas struct {
 	// Degraded is set while it should have several copies, and only one is current.
 	// It then stores nothing new, unless it is growing from one replica.
 	Degraded bool `json:"degraded"`
+	// Refusal is the error that clients get from a degraded spool, and is empty if that serves them. Only a Cluster has it.
+	Refusal string `json:"refusal,omitzero"`
 	// Settled is set when every member is where it should be, and current.
 	Settled bool     `json:"settled"`
 	Members []Member `json:"members"`

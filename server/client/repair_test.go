@@ -109,7 +109,7 @@ func TestWhoAmI(t *testing.T) {
 	must(admin.CreateSpool(ctx, "shop", "side"))(t)
 	for boundTo, spools := range map[string][]string{"": {"default", "side"}, "side": {"side"}} {
 		key := must(admin.CreateKey(ctx, "shop", client.KeyTerms{Role: "read-only", Spool: boundTo}))(t)
-		want := client.Identity{Account: shop, KeyID: key.ID, Role: "read-only", Rights: []string{"describe", "read"}, Spools: spools}
+		want := client.Identity{Account: shop, KeyID: key.ID, Role: "read-only", Rights: []string{"describe", "read"}, Spools: spools, Time: r.server.Clock.Wall()}
 		require.Equal(t, want, must(connect(t, r.server.URL, client.Options{Key: key.Secret}).WhoAmI(ctx))(t))
 	}
 }

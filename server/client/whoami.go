@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"time"
 
 	"github.com/valyala/fasthttp"
 )
@@ -18,6 +19,8 @@ type Identity struct {
 	Queues []string `json:"queues,omitempty"`
 	// Spools names those that the key may use.
 	Spools []string `json:"spools"`
+	// Time is that of the server's clock, by which keys expire.
+	Time time.Time `json:"time"`
 }
 
 // WhoAmI describes the client's key and its account.

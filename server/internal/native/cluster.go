@@ -59,6 +59,7 @@ func (c *call) describeCluster() error {
 	for _, spool := range status.Spools {
 		shape.Spools = append(shape.Spools, replicasShape(spool))
 	}
+	c.noteRefusals(shape.Spools)
 	web.WriteJSON(c.ctx, fasthttp.StatusOK, shape)
 	return nil
 }

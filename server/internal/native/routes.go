@@ -159,6 +159,15 @@ var queueRoutes = map[string]methods{
 		serve: (*call).search, needs: access.Read, does: reading,
 		body: &otherLimit,
 	}},
+	"/tags": {
+		get: {serve: (*call).listTags, needs: access.Describe, does: actions{"ListQueueTags"}},
+		// What it does depends on its body.
+		patch: {serve: (*call).changeTags, needs: access.Manage, does: actions{}, act: "queue.tag", body: &largeLimit},
+	},
+	"/policy": {
+		get: {serve: (*call).describePolicy, needs: access.Describe, does: describing},
+		put: {serve: (*call).setPolicy, needs: access.Manage, does: actions{access.SetQueueAttributes}, act: "queue.policy", body: &largeLimit},
+	},
 	"/expiring": {get: {
 		serve: (*call).countExpiring, needs: access.Describe, does: describing,
 		parameters: names{"retentionSeconds"},
@@ -217,6 +226,15 @@ var topicRoutes = map[string]methods{
 		serve: (*call).sendBatch, needs: access.Send, does: publishing,
 		headers: withDelay | withGroup | withIdempotencyKey | withJobOptions, body: &batchLimit,
 	}},
+	"/try": {post: {serve: (*call).tryPublish, needs: access.Describe, does: actions{access.ListSubscriptions}, body: &largeLimit}},
+	"/tags": {
+		get:   {serve: (*call).listTags, needs: access.Describe, does: actions{"ListTagsForResource"}},
+		patch: {serve: (*call).changeTags, needs: access.Manage, does: actions{}, act: "topic.tag", body: &largeLimit},
+	},
+	"/policy": {
+		get: {serve: (*call).describePolicy, needs: access.Describe, does: actions{access.GetTopicAttributes}},
+		put: {serve: (*call).setPolicy, needs: access.Manage, does: actions{access.SetTopicAttributes}, act: "topic.policy", body: &largeLimit},
+	},
 	"/messages/*/history": {get: {serve: (*call).describePublish, needs: access.Read, does: actions{access.Subscribe}}},
 	"/subscriptions": {get: {
 		serve: (*call).listSubscriptions, needs: access.Describe, does: actions{access.ListSubscriptions},
@@ -265,6 +283,7 @@ const nodePrefix = clusterPrefix + "/nodes/"
 // serverRoutes are keyed by their whole path, with a * for a last name.
 var serverRoutes = map[string]methods{
 	WhoAmIPath:             {get: {serve: (*call).whoAmI, needs: access.Describe, inNoSpool: true}},
+	"/v1/spools":           {get: route{serve: (*call).listUsage, needs: access.Describe, inNoSpool: true}.paged().taking("match")},
 	auditPath:              {get: forAdmin((*call).listActs).paged().taking("account", "key", "action", "spool", "target", "outcome", "since", "until")},
 	clockPath:              {get: forOperator(forAdmin((*call).describeClocks))},
 	clockPath + "/confirm": {post: forOperator(forAdmin((*call).confirmClock)).audited("clock.confirm").withBody()},

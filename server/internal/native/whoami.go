@@ -21,7 +21,7 @@ var rightNames = []struct {
 }
 
 func (c *call) whoAmI() error {
-	me := client.Identity{Account: accountShape(c.caller.Account), Role: string(engine.RoleAdmin)}
+	me := client.Identity{Account: accountShape(c.caller.Account), Role: string(engine.RoleAdmin), Time: c.api.node.Clock().Wall().UTC()}
 	if key := c.caller.Key; key != nil {
 		me.KeyID, me.Role, me.Queues = key.Info().ID, string(key.Role()), key.Patterns()
 	}
