@@ -17,6 +17,7 @@ import (
 	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin-queue/bobbin/server/internal/servertest"
@@ -99,11 +100,16 @@ func (b *browser) eval(expression string) string {
 // until waits for a function of the page to return something, and shows the page if it never does.
 func until[T any](b *browser, function string, args ...any) T {
 	b.t.Helper()
-	result, err := chromedp.Run(b.ctx, chromedp.PollFunction[T](function, chromedp.WithPollingArgs(args...), chromedp.WithPollingTimeout(patience)))
-	if err != nil {
-		b.t.Fatalf("waiting for %q: %v; the page says:\n%.3000s", args, err, b.eval("document.body.innerText"))
+	for deadline := time.Now().Add(patience); ; {
+		result, err := chromedp.Run(b.ctx, chromedp.PollFunction[T](function, chromedp.WithPollingArgs(args...), chromedp.WithPollingTimeout(patience)))
+		if err == nil {
+			return result
+		}
+		// Any earlier error is that of a page that has loaded afresh meanwhile, as it does for a second user.
+		if time.Now().After(deadline) {
+			b.t.Fatalf("waiting for %q: %v; the page says:\n%.3000s", args, err, b.eval("document.body.innerText"))
+		}
 	}
-	return result
 }
 
 // see waits until an element that the selector picks shows the text.
@@ -136,12 +142,49 @@ func (b *browser) click(label string) {
 // would send it apart, and so type it even after a shortcut has taken the key.
 func (b *browser) press(keys string) {
 	for _, key := range keys {
-		if text := string(key); ' ' <= key && key <= '~' {
-			must(chromedp.Call(b.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: "keyDown", Key: text, Text: text}))(b.t)
-		} else {
-			b.do(chromedp.KeyEvent(text))
+		event := input.DispatchKeyEventParams{Type: "keyDown", Key: string(key), Text: string(key)}
+		if event.Text == kb.Enter {
+			event.Key, event.WindowsVirtualKeyCode = "Enter", int64(key)
+		} else if key < ' ' || key > '~' {
+			b.do(chromedp.KeyEvent(event.Text))
+			continue
 		}
+		must(chromedp.Call(b.ctx, input.DispatchKeyEvent, event))(b.t)
 	}
+}
+
+// tabTo presses Tab until the focus is on a control whose name starts with the label.
+func (b *browser) tabTo(label string) {
+	b.t.Helper()
+	const name = `((e) => e.matches("main, body, dialog") ? "" : e.ariaLabel ?? (e.labels?.[0] ?? e).textContent)(document.activeElement)`
+	for tabs := 0; !strings.HasPrefix(b.eval(name), label); tabs++ {
+		require.Less(b.t, tabs, 60, "Tab does not reach %q", label)
+		b.press(kb.Tab)
+	}
+}
+
+// use works a control by keyboard, once the page or the dialog has it.
+func (b *browser) use(label string) {
+	b.t.Helper()
+	until[bool](b, `(label) => !document.querySelector("main[aria-busy=true]") &&
+		[...([...document.querySelectorAll("dialog")].at(-1) ?? document).querySelectorAll("a, button, summary")].some((e) => (e.ariaLabel ?? e.textContent).startsWith(label))`, label)
+	b.tabTo(label)
+	b.press(kb.Enter)
+}
+
+// typeIn replaces by keyboard what a labelled field holds.
+func (b *browser) typeIn(label, text string) {
+	b.t.Helper()
+	b.tabTo(label)
+	b.eval("document.activeElement.select?.()")
+	b.press(text)
+}
+
+// done waits for a dialog to close with a notice.
+func (b *browser) done(notice string) {
+	b.t.Helper()
+	b.see(".notice", notice)
+	b.expect("dialog")
 }
 
 // fillIn replaces what a labelled field holds.

@@ -5,20 +5,26 @@ package console_test
 import (
 	"context"
 	"net"
+	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
+	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/engine/fault"
 	"github.com/bobbin-queue/bobbin/server"
+	"github.com/bobbin-queue/bobbin/server/internal/servertest"
 	"github.com/bobbin-queue/bobbin/wal/disk/disktest"
 )
 
 // member is a node of a cluster on loopback.
 type member struct {
 	node *engine.Node
+	disk *disktest.Disk
 	url  string
 	stop func()
 }
@@ -37,7 +43,7 @@ func startCluster(t *testing.T, names ...string) map[string]member {
 		node := must(engine.Open("/data", engine.Options{FS: disk, Cluster: cluster}))(t)
 		running, listener := must(server.New(node, server.Options{}))(t), must(net.Listen("tcp", "127.0.0.1:0"))(t)
 		go func() { _ = running.Serve(listener) }() // The browser notices if it fails.
-		members[name] = member{node, "http://" + listener.Addr().String(), sync.OnceFunc(func() {
+		members[name] = member{node, disk, "http://" + listener.Addr().String(), sync.OnceFunc(func() {
 			require.NoError(t, node.Close())
 			require.NoError(t, running.Shutdown(context.Background()))
 		})}
@@ -75,8 +81,66 @@ func TestClientAClusterLosesItsNodes(t *testing.T) {
 
 	members[primary].stop()
 	b.see(".callout", "1 spool has no primary")
+	b.see(spoolRow, "Sends and receives get 503. A primary needs 2 of the 3 copies.")
 	b.look("cluster-lost")
 	b.click("Spools and usage")
 	b.see("td.problem", "primary")
 	b.capture("spools-lost")
+}
+
+func TestClientTheConsoleGoesOnThroughAFailover(t *testing.T) {
+	members := startCluster(t, "ash", "elm", "oak")
+	spool := must(members["ash"].node.Spool(engine.DefaultSpool))(t)
+	placed := spool.Replicas().Status(t.Context()).Nodes
+	servertest.Lead(t, spool, placed[0])
+	b := newBrowser(t, members[placed[1]].url)
+	b.open(home)
+	b.click("New queue")
+	b.fillIn("Name", "jobs"+kb.Enter)
+	b.see("h1", "jobs")
+	b.click("Send")
+	b.fillIn("Payload", "before")
+	b.click("Send")
+	b.expect("td.excerpt", "before")
+
+	members[placed[0]].stop()
+	b.click("Caps and push")
+	b.see("dd", "delivering")
+	b.click("Pause")
+	b.see("dialog", "Pause jobs?")
+	b.click("Pause")
+	b.done("Paused")
+	b.click("Messages")
+	b.see(".callout", "This queue is paused")
+	b.expect("td.excerpt", "before")
+}
+
+func TestClientTheClusterPageSaysWhatASpoolWithOneCopyDoes(t *testing.T) {
+	members := startCluster(t, "ash", "elm", "oak")
+	account := must(members["ash"].node.Account(engine.DefaultAccount))(t)
+	spool := must(account.CreateReplicated("solo", engine.Replication{Replicas: 1}))(t)
+	primary := spool.Replicas().Status(t.Context()).Nodes[0]
+	for name, other := range members {
+		if name != primary {
+			other.disk.Intercept(func(op disktest.Op) error {
+				if op.Name == "write" && strings.Contains(op.Path, "/spools/000002") { // The second spool cannot be copied there.
+					return syscall.ENOSPC
+				}
+				return nil
+			})
+		}
+	}
+	require.NoError(t, spool.Replicas().SetReplication(func(r *engine.Replication) { r.Replicas = 2 }))
+	b := newBrowser(t, members["ash"].url)
+	const spoolRow = "table[aria-label=Spools] tr:first-child"
+
+	b.open("/cluster")
+	b.see(spoolRow, "Only "+primary+" has a current copy. Clients are served from that alone")
+
+	require.NoError(t, spool.Replicas().SetReplication(func(r *engine.Replication) { r.RefuseSingleCopy = true }))
+	b.see(".callout", "1 spool has too few copies, so clients get 503.")
+	b.see(spoolRow, "Sends and receives get 503. The spool is down to one copy, and refuses calls until it has two.")
+	b.look("cluster-refusing")
+	_, err := spool.Describe(t.Context())
+	require.Equal(t, fault.Unavailable, fault.KindOf(err))
 }

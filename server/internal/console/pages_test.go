@@ -4,6 +4,7 @@ package console_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -28,6 +29,12 @@ func (b *browser) background() string {
 	return b.eval("getComputedStyle(document.body).backgroundColor")
 }
 
+// cutOff lists the elements whose content is hidden at their side, or beyond the screen's.
+const cutOff = `[...document.querySelectorAll("body :not(input, textarea, select, option, svg, svg *)")]
+	.filter((e) => e.checkVisibility() && (e.getBoundingClientRect().right > innerWidth ||
+		(getComputedStyle(e).overflowX !== "visible" && e.scrollWidth > e.clientWidth + 1)))
+	.map((e) => e.tagName + "." + e.className)`
+
 // look checks that the page follows both themes and fits a phone.
 func (b *browser) look(name string) {
 	for theme, colour := range map[string]string{"light": lightPage, "dark": darkPage} {
@@ -38,6 +45,7 @@ func (b *browser) look(name string) {
 	b.resize(390, 800)
 	require.Equal(b.t, "true", b.eval("document.documentElement.scrollWidth <= innerWidth"), "%s is too wide for a phone", name)
 	b.capture(name + "-phone")
+	require.Empty(b.t, b.eval(cutOff), "%s has text that a phone cuts off", name)
 	b.resize(1280, 800)
 }
 
@@ -47,6 +55,8 @@ func TestClientEveryPageFitsInBothThemes(t *testing.T) {
 	plan.Messages, plan.RequestRate = 140, 0
 	s := newTroubledShop(t, servertest.Options{Plan: plan, Dir: t.TempDir()})
 	must(s.account.CreateSpool("staging"))(t)
+	longest := strings.Repeat("W", 64)
+	s.create(longest, engine.DefaultSettings())
 	_, secret := s.newKey(engine.RoleAdmin)
 
 	s.open("/")
@@ -61,6 +71,7 @@ func TestClientEveryPageFitsInBothThemes(t *testing.T) {
 		{"gone", home + "/queues/emails/messages/1-1", "Became a dead letter"},
 		{"lone", "/cluster", "in no cluster"},
 		{"missing", home + "/queues/nothing", "No such queue"},
+		{"longest", home + "/queues/" + longest, "The queue is empty"},
 		{"dead", home + "/queues/emails-dead", "2 messages, oldest first"},
 		{"queue", home + "/queues/payments", "50 messages, oldest first"},
 	} {

@@ -5,8 +5,6 @@ package console_test
 import (
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -85,11 +83,31 @@ func TestClientAsksBeforeARetentionExpiresMessages(t *testing.T) {
 	require.Len(t, s.messages("q"), 1)
 }
 
+func TestClientEverySettingThatCanBeSetCanBeCleared(t *testing.T) {
+	s := newShop(t, servertest.Options{Plan: engine.Plan{Retention: 14 * day}})
+	s.create("dead", engine.DefaultSettings())
+	set, paced := engine.DefaultSettings(), engine.RateLimit{Interval: time.Second, Burst: 2}
+	set.Retention, set.MaxPending, set.MaxPendingPerGroup, set.MaxMessageBytes = day, 5, 2, 2048
+	set.RateLimit, set.GroupRateLimit = paced, paced
+	set.Backoff, set.DeadLetter = engine.Backoff{Initial: time.Second, Max: time.Minute}, engine.DeadLetter{Queue: "dead", MaxAttempts: 3}
+	s.create("q", set)
+
+	s.open(home + "/queues/q")
+	s.click("Settings")
+	for _, label := range []string{
+		"First backoff", "Longest backoff", "Dead-letter queue", "Max attempts", "Time between deliveries", "Burst", "Time between a group",
+		"Burst of a group", "Max pending", "Max pending per group", "Max message bytes",
+	} {
+		s.typeIn(label, kb.Backspace)
+	}
+	s.typeIn("Retention", " "+kb.Enter)
+	s.done("Saved")
+	require.Equal(t, engine.DefaultSettings(), s.queue("q").Settings)
+}
+
 func TestClientAProxysAnswerLeavesTheOutcomeOpen(t *testing.T) {
-	server := servertest.Start(t, servertest.Options{})
-	backend := httputil.NewSingleHostReverseProxy(must(url.Parse(server.URL))(t))
 	var replaced atomic.Bool
-	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+	s := newProxiedShop(t, servertest.Options{}, func(w http.ResponseWriter, request *http.Request, backend http.Handler) {
 		if request.Header.Get("Content-Type") == "" || !replaced.CompareAndSwap(true, false) {
 			backend.ServeHTTP(w, request)
 			return
@@ -98,10 +116,7 @@ func TestClientAProxysAnswerLeavesTheOutcomeOpen(t *testing.T) {
 		w.Header().Set("Content-Type", "application/json")
 		w.WriteHeader(http.StatusServiceUnavailable)
 		_, _ = w.Write([]byte(`{"message":"Service Unavailable"}`))
-	}))
-	t.Cleanup(proxy.Close)
-	account := must(server.Node.Account(engine.DefaultAccount))(t)
-	s := shop{newBrowser(t, proxy.URL), server, account, must(account.Spool(engine.DefaultSpool))(t)}
+	})
 	s.create("q", engine.DefaultSettings())
 	s.send("q", "first")
 

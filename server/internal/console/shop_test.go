@@ -4,6 +4,12 @@ package console_test
 
 import (
 	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"testing"
 	"time"
 
@@ -26,8 +32,23 @@ type shop struct {
 
 func newShop(t *testing.T, options servertest.Options) shop {
 	server := servertest.Start(t, options)
+	return shopAt(t, server, server.URL)
+}
+
+// shopAt has its browser reach the server by another URL.
+func shopAt(t *testing.T, server *servertest.Server, url string) shop {
 	account := must(server.Node.Account(engine.DefaultAccount))(t)
-	return shop{newBrowser(t, server.URL), server, account, must(account.Spool(engine.DefaultSpool))(t)}
+	return shop{newBrowser(t, url), server, account, must(account.Spool(engine.DefaultSpool))(t)}
+}
+
+// newProxiedShop has each of the browser's requests go through a proxy, which passes it on to backend or does not.
+func newProxiedShop(t *testing.T, options servertest.Options, serve func(w http.ResponseWriter, request *http.Request, backend http.Handler)) shop {
+	server := servertest.Start(t, options)
+	backend := httputil.NewSingleHostReverseProxy(must(url.Parse(server.URL))(t))
+	backend.ErrorLog = log.New(io.Discard, "", 0) // The browser hangs up whenever it leaves a page.
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) { serve(w, request, backend) }))
+	t.Cleanup(proxy.Close)
+	return shopAt(t, server, proxy.URL)
 }
 
 // newTroubledShop has a backlog in "payments", where the 3 orders in XTS have

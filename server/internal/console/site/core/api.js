@@ -2,6 +2,7 @@
 
 const keyItem = "bobbin.key";
 const readTimeoutMillis = 15_000;
+const maxTriesOverRate = 5;
 
 export const storedKey = {
   get: () => sessionStorage.getItem(keyItem) ?? "",
@@ -24,9 +25,15 @@ export class Refusal extends Error {
 }
 
 /**
+ * @param {unknown} error
+ * @returns {error is Refusal}
+ */
+export const isForbidden = (error) => error instanceof Refusal && error.kind === "forbidden";
+
+/**
  * @typedef {object} Options
  * @property {Record<string, string | number | boolean | undefined>} [query] Empty values are left out.
- * @property {unknown} [json]
+ * @property {unknown} [json] A string is taken to be JSON already.
  * @property {string} [handle]
  * @property {string} [idempotencyKey]
  * @property {string} [key] Stands in for the stored one.
@@ -49,7 +56,27 @@ function request(method, path, { query = {}, json, handle, idempotencyKey, key =
   if (handle) headers.set("Spooler-Handle", handle);
   if (idempotencyKey) headers.set("Bobbin-Idempotency-Key", idempotencyKey);
   if (json) headers.set("Content-Type", "application/json");
-  return fetch(url, { method, headers, body: JSON.stringify(json), cache: "no-store", signal });
+  return fetch(url, { method, headers, body: typeof json === "string" ? json : JSON.stringify(json), cache: "no-store", signal });
+}
+
+/**
+ * Makes a read again if it was turned away for the plan's request rate, or
+ * because the server got its first key meanwhile.
+ * @param {string} method
+ * @param {string} path
+ * @param {Options} options
+ */
+async function read(method, path, options) {
+  const key = storedKey.get();
+  let reply = await request(method, path, options);
+  if (reply.status === 401 && !key && storedKey.get()) reply = await request(method, path, options);
+  for (let tries = 1; tries < maxTriesOverRate && reply.headers.get("Bobbin-Error") === "rate_limited"; tries++) {
+    // A page's requests must not all come back at once.
+    const seconds = Number(reply.headers.get("Retry-After")) + Math.random();
+    await new Promise((resolve) => setTimeout(resolve, 1000 * seconds));
+    reply = await request(method, path, options);
+  }
+  return reply;
 }
 
 const inDoubt = () => new Refusal(0, "", "The server did not answer, so this may or may not have happened.");
@@ -94,7 +121,7 @@ export async function call(method, path, { signal, readOnly = signal !== undefin
   let reply, text;
   try {
     const bounded = signal && AbortSignal.any([signal, AbortSignal.timeout(readTimeoutMillis)]);
-    reply = await request(method, path, { ...options, signal: bounded });
+    reply = await (readOnly ? read : request)(method, path, { ...options, signal: bounded });
     text = await reply.text();
   } catch {
     signal?.throwIfAborted();
@@ -137,7 +164,7 @@ export async function* stream(path, json, signal) {
 }
 
 /** @param {string} text */
-function sentence(text) {
+export function sentence(text) {
   return `${text.charAt(0).toUpperCase()}${text.slice(1)}.`;
 }
 
@@ -146,3 +173,30 @@ export const spoolPath = (spool) => `/v1/spools/${encodeURIComponent(spool)}`;
 
 /** @param {{spool: string, queue: string}} place */
 export const queuePath = ({ spool, queue }) => `${spoolPath(spool)}/queues/${encodeURIComponent(queue)}`;
+
+/** @param {{spool: string, topic: string}} place */
+export const topicPath = ({ spool, topic }) => `${spoolPath(spool)}/topics/${encodeURIComponent(topic)}`;
+
+/**
+ * The `match` of a listing, for the names that have a text in them.
+ * @param {string} text
+ */
+export const containing = (text) => text && `(?i)${literally(text)}`;
+
+/** @param {string} text */
+export const literally = (text) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+
+/**
+ * Refuses to make what is there already, for the routes whose PUT would replace it.
+ * @param {string} path
+ * @param {string} complaint
+ */
+export async function requireAbsent(path, complaint) {
+  try {
+    await call("GET", path, { readOnly: true });
+  } catch (error) {
+    if (error instanceof Refusal && error.status === 404) return;
+    throw error;
+  }
+  throw new Error(complaint);
+}

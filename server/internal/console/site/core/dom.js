@@ -89,8 +89,30 @@ function patch(old, next) {
  * @param {HTMLElement[]} headings
  * @param {HTMLTableSectionElement} body
  */
-export const table = (label, headings, body) =>
-  box("scrolls", el("table", { ariaLabel: label }, el("thead", {}, el("tr", {}, ...headings)), body));
+export function table(label, headings, body) {
+  const element = el("table", { ariaLabel: label }, el("thead", {}, el("tr", {}, ...headings)), body);
+  // On a phone, each cell shows its heading beside it.
+  headings.forEach(
+    ({ textContent }, i) => textContent && element.style.setProperty(`--heading-${i + 1}`, JSON.stringify(textContent)),
+  );
+  return box("scrolls", element);
+}
+
+/**
+ * @param {string} title
+ * @param {Child[]} tools
+ * @param {Child[]} content
+ */
+export const card = (title, tools, ...content) =>
+  el("section", { className: "card" }, box("toolbar", el("h2", {}, title), box("actions", ...tools)), ...content);
+
+/**
+ * @param {string} name
+ * @param {[string, string][]} options Each has a value and a label.
+ * @param {string} chosen
+ */
+export const menu = (name, options, chosen) =>
+  el("select", { name }, ...options.map(([value, label]) => el("option", { value, selected: value === chosen }, label)));
 
 /** @param {Child} content */
 export const heading = (content, className = "") => el("th", { scope: "col", className }, content);
@@ -111,11 +133,14 @@ export const facts = (pairs) =>
 /** @param {HTMLAnchorElement[]} links From the top down to the page above this one. */
 export const crumbs = (...links) => el("nav", { className: "crumbs", ariaLabel: "Pages above this one" }, ...links);
 
+/** @type {WeakMap<Element, () => Promise<unknown>>} */
+const searches = new WeakMap();
+
 /**
  * Calls back once the user pauses in typing.
  * @param {string} label
  * @param {string} value
- * @param {(text: string) => void} onchange
+ * @param {(text: string) => unknown} onchange If it returns a promise, the keys that pick a row wait for that.
  */
 export function searchBox(label, value, onchange) {
   const input = el("input", {
@@ -127,9 +152,37 @@ export function searchBox(label, value, onchange) {
     spellcheck: false,
   });
   let timer = 0;
+  /** @type {unknown} */
+  let result;
+  function search() {
+    clearTimeout(timer);
+    timer = 0;
+    if (input.isConnected) result = onchange(input.value);
+  }
   input.oninput = () => {
     clearTimeout(timer);
-    timer = setTimeout(() => input.isConnected && onchange(input.value), 200);
+    timer = setTimeout(search, 200);
   };
+  searches.set(input, async () => {
+    if (timer) search();
+    return result;
+  });
+  return input;
+}
+
+/**
+ * Resolves once the page shows the results for what a search box holds.
+ * @param {Element} input
+ */
+export const searched = (input) => searches.get(input)?.();
+
+/**
+ * A search box for a list of names, in which Enter opens the best match.
+ * @param {string} value
+ * @param {(text: string) => Promise<unknown>} onchange
+ */
+export function nameFilter(value, onchange) {
+  const input = searchBox("Filter by name", value, (text) => onchange(text.trim()));
+  input.className = "names";
   return input;
 }

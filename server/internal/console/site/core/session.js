@@ -7,6 +7,7 @@ import { call, storedKey } from "./api.js";
 
 /** @type {Identity | undefined} */
 let identity;
+let clockLeadMillis = 0;
 
 /**
  * Asks the server again, as spools, plans and keys change.
@@ -14,8 +15,17 @@ let identity;
  * @returns {Promise<Identity>}
  */
 export async function identify(signal) {
-  return (identity = await call("GET", "/v1/whoami", { signal }));
+  /** @type {Identity} */
+  const found = await call("GET", "/v1/whoami", { signal });
+  identity = found;
+  clockLeadMillis = Date.parse(found.time) - Date.now();
+  return found;
 }
+
+/** The time by the server's clock, so many seconds from now. The browser's may be wrong. */
+export const serverTime = (seconds = 0) => new Date(Date.now() + clockLeadMillis + 1000 * seconds).toISOString();
+
+export const identified = () => identity !== undefined;
 
 export function me() {
   if (!identity) throw new Error("Nobody is signed in.");

@@ -107,6 +107,7 @@
  * @property {string} role
  * @property {Right[]} rights
  * @property {string[]} spools
+ * @property {string} time
  */
 
 /** @typedef {{name: string, address: string, up: boolean, removing: boolean, draining: boolean}} ClusterNode */
@@ -132,10 +133,82 @@
  * @property {string} primary
  * @property {number} committed
  * @property {boolean} degraded
+ * @property {string} [refusal]
  * @property {boolean} settled
  * @property {Member[]} members
  */
 
 /** @typedef {{node: string, nodes: ClusterNode[], catalog: Replicas, spools: Replicas[]}} Cluster */
+
+/** @typedef {{name: string, queueCount?: number, stats?: Stats, refusal?: string}} Usage */
+
+/**
+ * @typedef {object} Content What a message is sent with.
+ * @property {string} [body]
+ * @property {string} [bodyBase64]
+ * @property {Record<string, string>} [headers]
+ * @property {Record<string, string>} [headerTypes]
+ * @property {string} [group]
+ * @property {number} [priority]
+ * @property {number} [delaySeconds]
+ */
+
+/** @typedef {Content & {name: string, cron: string, timeZone?: string, paused: boolean, uniqueKey?: string, next: string[]}} Schedule */
+
+/**
+ * @typedef {object} Topic
+ * @property {string} name
+ * @property {{fifo: boolean, maxMessageBytes: number, archiveSeconds: number}} settings
+ * @property {number} subscriptions
+ * @property {Record<`${"published" | "delivered" | "filtered" | "deadLettered" | "dropped"}Total` | "archived", number>} stats
+ */
+
+/**
+ * @typedef {object} Subscription
+ * @property {string} id
+ * @property {string} [queue]
+ * @property {string} [url]
+ * @property {unknown} [filter]
+ * @property {boolean} [filterOnBody]
+ * @property {boolean} [envelope]
+ * @property {string} [deadLetterQueue]
+ * @property {boolean} [paused]
+ */
+
+/** @typedef {{url: string, concurrency: number, timeoutSeconds: number, headers?: Record<string, string>, held?: boolean}} Push */
+
+/**
+ * @typedef {object} PushTarget
+ * @property {string} [queue]
+ * @property {string} [topic]
+ * @property {string} [subscription]
+ * @property {string} url
+ * @property {boolean} [held]
+ * @property {number} backlog
+ * @property {number} failed
+ * @property {number} failures
+ * @property {string} [lastAt]
+ * @property {number} [lastStatus]
+ * @property {string} [lastError]
+ * @property {string} [lastErrorAt]
+ */
+
+/**
+ * @typedef {object} Key
+ * @property {string} id
+ * @property {string} role
+ * @property {string} [label]
+ * @property {string} [spool]
+ * @property {string[]} [queues]
+ * @property {string} createdAt
+ * @property {string} [expiresAt]
+ * @property {string} [lastUsedAt]
+ * @property {boolean} revoked
+ */
+
+/**
+ * @typedef {Record<"position" | "time" | "action" | "outcome", string> & {skipped?: number}
+ *   & Partial<Record<"key" | "from" | "api" | "account" | "spool" | "target" | "detail", string>>} Act
+ */
 
 export {};

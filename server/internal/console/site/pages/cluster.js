@@ -1,20 +1,22 @@
 // The nodes, and how far each spool's replicas lag, with the worst spool first.
 
-import { call } from "../core/api.js";
-import { box, cell, el, fill, heading, link, searchBox, span, table } from "../core/dom.js";
+import { call, sentence } from "../core/api.js";
+import { box, cell, el, fill, heading, link, nameFilter, span, table } from "../core/dom.js";
 import { count, counted } from "../core/format.js";
 import { keepFresh } from "../core/live.js";
 import { toQueues } from "../core/places.js";
 import { me } from "../core/session.js";
 import { callout, emptyState } from "../parts/notices.js";
 
+/** @import { Place } from "../core/places.js" */
 /** @import { Cluster, ClusterNode, Member, Replicas } from "../core/shapes.js" */
 
 const shownSpools = 50;
 
 /** @type {{label: string, tone: string, holds: (spool: Replicas) => boolean, means?: string}[]} Worst first. */
 const conditions = [
-  { label: "no primary", tone: "bad", holds: (spool) => !spool.available, means: "no primary, so requests are refused" },
+  { label: "no primary", tone: "bad", holds: (spool) => !spool.available, means: "no primary, so clients get 503" },
+  { label: "refusing", tone: "bad", holds: (spool) => !!spool.refusal, means: "too few copies, so clients get 503" },
   { label: "one copy", tone: "bad", holds: (spool) => spool.degraded, means: "only one current copy" },
   {
     label: "lagging",
@@ -29,6 +31,9 @@ const conditions = [
 /** @param {Replicas} spool */
 const rankOf = (spool) => conditions.findIndex(({ holds }) => holds(spool));
 
+/** @param {string[]} nodes */
+const areDown = (nodes) => `${nodes.join(", ")} ${nodes.length === 1 ? "is" : "are"} down`;
+
 /** @param {Cluster} cluster */
 function summary({ nodes, catalog, spools }) {
   const down = nodes.filter((node) => !node.up).map((node) => node.name);
@@ -42,7 +47,7 @@ function summary({ nodes, catalog, spools }) {
     return callout("plain", [el("strong", {}, "Every node is up,"), " and every spool has a primary."]);
   }
   const grave = [catalog, ...spools].some((spool) => conditions[rankOf(spool)].tone === "bad");
-  const headline = down.length ? `${down.join(", ")} ${down.length === 1 ? "is" : "are"} down.` : "Every node is up.";
+  const headline = down.length ? `${areDown(down)}.` : "Every node is up.";
   return callout(grave ? "bad" : "warn", [el("strong", {}, headline), " ", findings.join(" ")]);
 }
 
@@ -89,20 +94,43 @@ function memberChip({ node, witness, voting, lag, lagUnknown, current, refilling
 }
 
 /**
+ * What a spool's clients get, and why, unless all is as usual for them.
+ * @param {Replicas} spool
+ * @param {Cluster} cluster
+ */
+function consequence(spool, cluster) {
+  const down = spool.nodes.filter((name) => cluster.nodes.some((node) => node.name === name && !node.up));
+  const cause = down.length ? `${areDown(down)}.` : "";
+  if (!spool.available) {
+    const needed = Math.floor(spool.nodes.length / 2) + 1;
+    const rule =
+      spool.nodes.length > 1 ? `A primary needs ${needed} of the ${spool.nodes.length} copies.` : "It has no other copy.";
+    return `${spool === cluster.catalog ? "Changes" : "Sends and receives"} get 503. ${rule} ${cause}`;
+  }
+  if (spool.refusal) return `Sends and receives get 503. ${sentence(spool.refusal)} ${cause}`;
+  if (!spool.degraded || spool === cluster.catalog) return "";
+  return `Only ${spool.primary} has a current copy. Clients are served from that alone until a second has filled. ${cause}`;
+}
+
+/**
  * @param {Replicas} spool
  * @param {Node | string} title
+ * @param {Cluster} cluster
  */
-function spoolRow(spool, title) {
+function spoolRow(spool, title, cluster) {
+  const effect = consequence(spool, cluster);
   const { label, tone } = conditions[rankOf(spool)];
-  const chips = spool.available
-    ? spool.members.map((member) => memberChip(member, spool.primary))
-    : spool.nodes.map((node) => span("key plain", node));
+  const absent = spool.nodes.filter((name) => !spool.members.some(({ node }) => node === name));
+  const chips = [
+    ...spool.members.map((member) => memberChip(member, spool.primary)),
+    ...absent.map((node) => span("key plain", node, spool.available && span("hint", " no copy yet"))),
+  ];
   return el(
     "tr",
     {},
     cell("", title),
     cell("", span(`key ${tone}`, label)),
-    cell("rest", box("members", ...chips)),
+    cell("rest", box("members", ...chips), !!effect && el("p", { className: "problem" }, effect)),
     cell("number", spool.available ? count(spool.committed) : "–"),
   );
 }
@@ -117,8 +145,11 @@ const fullName = ({ account, name }) => `${account}/${name}`;
 const titleOf = (spool) =>
   spool.account === me().account.name ? link(toQueues(spool.name), fullName(spool), "open") : fullName(spool);
 
-/** @param {AbortSignal} signal */
-export async function clusterPage(signal) {
+/**
+ * @param {Place} _place
+ * @param {AbortSignal} signal
+ */
+export async function clusterPage(_place, signal) {
   let filter = "";
   let lone = false;
   const [note, footer, nodeRows, spoolRows] = [box(""), box("footer"), el("tbody"), el("tbody")];
@@ -134,8 +165,8 @@ export async function clusterPage(signal) {
     fill(nodeRows, ...cluster.nodes.map((node) => nodeRow(node, cluster)));
     fill(
       spoolRows,
-      ...spools.slice(0, shownSpools).map((spool) => spoolRow(spool, titleOf(spool))),
-      spoolRow(cluster.catalog, span("", "Catalog", span("hint", " of accounts and keys"))),
+      ...spools.slice(0, shownSpools).map((spool) => spoolRow(spool, titleOf(spool), cluster)),
+      spoolRow(cluster.catalog, span("", "Catalog", span("hint", " of accounts and keys")), cluster),
     );
     fill(
       footer,
@@ -152,9 +183,9 @@ export async function clusterPage(signal) {
       "Each spool has one copy, on this server's disk. Start it with a name and peers to grow a cluster that outlives a node.";
     return [title, box("card", emptyState("This server is in no cluster", advice))];
   }
-  const finder = searchBox("Filter by name", "", (text) => {
-    filter = text.trim().toLowerCase();
-    refresh();
+  const finder = nameFilter("", (text) => {
+    filter = text.toLowerCase();
+    return refresh();
   });
   const numbers = ["Primaries", "Copies", "Worst lag"].map((label) => heading(label, "number"));
   return [

@@ -1,7 +1,7 @@
 // A spool's queues, the deepest first.
 
-import { call, spoolPath } from "../core/api.js";
-import { box, button, cell, crumbs, el, fill, heading, link, searchBox, span, table } from "../core/dom.js";
+import { call, containing, literally, spoolPath } from "../core/api.js";
+import { box, button, cell, crumbs, el, fill, heading, link, nameFilter, span, table } from "../core/dom.js";
 import { compact, count, counted, duration, oldestAge } from "../core/format.js";
 import { keepFresh } from "../core/live.js";
 import { remember, toQueue, toQueues } from "../core/places.js";
@@ -11,6 +11,7 @@ import { trendCharts } from "../parts/charts.js";
 import { emptyState } from "../parts/notices.js";
 import { pager } from "../parts/pager.js";
 import { createQueue } from "../parts/settings.js";
+import { spoolTabs } from "../parts/tabs.js";
 
 /** @import { Place } from "../core/places.js" */
 /** @import { Page, Queue, Spool, Stats } from "../core/shapes.js" */
@@ -62,6 +63,8 @@ function cellsOf(spool, { name, uid, state, settings, stats }, deepest) {
     "name",
     link(toQueue(place), name, "open"),
     settings.fifo && span("badge", "FIFO"),
+    settings.paused && span("badge", "paused"),
+    settings.push && span("badge", "push"),
     state === "draining" && span("badge", "draining"),
   );
   const failed = Object.assign(link(toQueue(place, "failed"), count(stats.failed), "tally failed"), {
@@ -77,8 +80,21 @@ function cellsOf(spool, { name, uid, state, settings, stats }, deepest) {
   ];
 }
 
-/** @param {string} text */
-const containing = (text) => text && `(?i)${text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}`;
+/**
+ * Puts the queue that has the very name first, even if a page of deeper ones matches too.
+ * @param {string} spool
+ * @param {Queue[]} queues
+ * @param {string} name
+ * @param {AbortSignal} signal
+ * @returns {Promise<Queue[]>}
+ */
+async function namedFirst(spool, queues, name, signal) {
+  let named = queues.filter((queue) => queue.name === name);
+  if (named.length === 0 && queues.length === pageSize) {
+    named = (await call("GET", `${spoolPath(spool)}/queues`, { query: { match: `^${literally(name)}$` }, signal })).items;
+  }
+  return [...named, ...queues.filter((queue) => queue.name !== name)];
+}
 
 /**
  * @param {Place} place
@@ -92,6 +108,7 @@ export async function queuesPage({ spool, choices }, signal) {
   /** @type {Map<string, HTMLTableRowElement>} */
   let rows = new Map();
   let heldUntil = 0;
+  let shownChoice = "";
 
   const [charts, size, outcome, footer, body] = [trendCharts(), span("hint"), box(""), box("footer"), el("tbody")];
   const headings = columns.map(({ label, order: by }) =>
@@ -106,9 +123,9 @@ export async function queuesPage({ spool, choices }, signal) {
    * @param {string} text
    */
   function choose(by, text) {
-    [order, filter, cursors.length, heldUntil] = [by, text.trim(), 0, 0];
+    [order, filter, cursors.length] = [by, text, 0];
     remember(toQueues(spool, { order, filter }));
-    refresh();
+    return refresh();
   }
 
   /** @param {Queue[]} queues */
@@ -117,8 +134,10 @@ export async function queuesPage({ spool, choices }, signal) {
     const next = new Map(queues.map(({ name }) => [name, rows.get(name) ?? el("tr")]));
     for (const queue of queues) fill(next.get(queue.name) ?? body, ...cellsOf(spool, queue, deepest));
     const ordered = [...next.values()];
-    if (performance.now() < heldUntil || (ordered.length === body.rows.length && ordered.every((row, i) => row === body.rows[i])))
-      return;
+    const choice = JSON.stringify([order, filter, cursors]);
+    const held = choice === shownChoice && performance.now() < heldUntil;
+    shownChoice = choice;
+    if (held || (ordered.length === body.rows.length && ordered.every((row, i) => row === body.rows[i]))) return;
     const focused = document.activeElement;
     rows = next;
     body.replaceChildren(...ordered);
@@ -138,10 +157,11 @@ export async function queuesPage({ spool, choices }, signal) {
       call("GET", spoolPath(spool), { signal }),
       call("GET", `${spoolPath(spool)}/queues`, { query, signal }),
     ]);
+    const queues = filter && !query.after ? await namedFirst(spool, page.items, filter, signal) : page.items;
     const ranks = page.items.length === pageSize && columns.find((column) => column.order === order)?.ranks;
     charts.show(record(spoolPath(spool), whole.stats));
     charts.element.hidden = whole.queueCount === 0;
-    showRows(page.items);
+    showRows(queues);
     listing.hidden = page.items.length === 0;
     headings.forEach(
       (th, i) => (th.ariaSort = columns[i].order !== order ? null : order === "name" ? "ascending" : "descending"),
@@ -158,6 +178,7 @@ export async function queuesPage({ spool, choices }, signal) {
   return [
     crumbs(link("#/spools", "Spools")),
     box("title", el("h1", {}, spool), size, box("actions", newQueue())),
+    spoolTabs(spool, "queues"),
     charts.element,
     el(
       "section",
@@ -165,7 +186,7 @@ export async function queuesPage({ spool, choices }, signal) {
       box(
         "toolbar",
         el("h2", {}, "Queues"),
-        searchBox("Filter by name", filter, (text) => choose(order, text)),
+        nameFilter(filter, (text) => choose(order, text)),
       ),
       listing,
       outcome,

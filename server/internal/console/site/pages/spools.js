@@ -1,18 +1,17 @@
 // The account's spools, and how much of its plan they use.
 
-import { call, Refusal, spoolPath } from "../core/api.js";
-import { box, cell, el, fill, heading, link, searchBox, span, table } from "../core/dom.js";
+import { call, containing, Refusal, sentence, spoolPath } from "../core/api.js";
+import { box, cell, el, heading, link, nameFilter, span } from "../core/dom.js";
 import { bytes, count, duration, oldestAge } from "../core/format.js";
 import { keepFresh } from "../core/live.js";
 import { toQueues } from "../core/places.js";
-import { identify } from "../core/session.js";
+import { me } from "../core/session.js";
+import { listing, pageSize } from "../parts/listing.js";
 import { emptyState } from "../parts/notices.js";
-import { pager } from "../parts/pager.js";
 
-/** @import { Caps, Identity, Spool } from "../core/shapes.js" */
+/** @import { Place } from "../core/places.js" */
+/** @import { Caps, Identity, Page, Spool, Usage } from "../core/shapes.js" */
 
-// Each spool on show costs a request.
-const pageSize = 20;
 const nearlyFull = 0.8;
 
 /**
@@ -62,57 +61,47 @@ function planOf({ account: { name, plan, caps } }) {
 }
 
 /**
- * A spool that cannot answer says so in its row, and does not hide the others.
  * @param {string} name
- * @param {Caps} caps
+ * @param {string} reason
+ */
+const refusingRow = (name, reason) => el("tr", {}, cell("rest", name), el("td", { colSpan: 5, className: "problem" }, reason));
+
+/**
+ * @param {Usage} spool
  * @param {AbortSignal} signal
  */
-async function fetchRow(name, caps, signal) {
+async function usageRow({ name, queueCount = 0, stats, refusal }, signal) {
+  const { caps } = me().account;
+  if (stats) return rowOf({ name, queueCount, stats }, caps);
+  if (refusal) return refusingRow(name, sentence(refusal));
   try {
+    // Only its primary can count the queues of a key with patterns.
     return rowOf(await call("GET", spoolPath(name), { signal }), caps);
   } catch (error) {
-    if (!(error instanceof Refusal) || (error.status !== 404 && error.status !== 503)) throw error;
-    return el("tr", {}, cell("rest", name), el("td", { colSpan: 5, className: "problem" }, error.message));
+    if (!(error instanceof Refusal) || error.status === 401) throw error;
+    return refusingRow(name, error.message);
   }
 }
 
-/** @param {AbortSignal} signal */
-export async function spoolsPage(signal) {
-  let filter = "";
-  /** @type {string[]} */
-  const cursors = [];
-  const [plan, outcome, footer, body] = [box("card legend plan"), box(""), box("footer"), el("tbody")];
+/**
+ * @param {Place} _place
+ * @param {AbortSignal} signal
+ */
+export async function spoolsPage(_place, signal) {
+  const finder = nameFilter("", () => list.restart());
   const headings = [
     heading("Spool", "rest"),
-    heading("Queues"),
-    heading("Messages"),
-    heading("Payloads"),
-    heading("Failed", "number"),
-    heading("Oldest", "number"),
+    ...["Queues", "Messages", "Payloads"].map((label) => heading(label)),
+    ...["Failed", "Oldest"].map((label) => heading(label, "number")),
   ];
-  const listing = table("Spools", headings, body);
+  const list = listing("Spools", headings, [finder], () => refresh());
 
   const refresh = await keepFresh(signal, async (signal) => {
-    const identity = await identify(signal);
-    const names = identity.spools.filter((name) => name.toLowerCase().includes(filter) && name > (cursors.at(-1) ?? ""));
-    const rows = await Promise.all(names.slice(0, pageSize).map((name) => fetchRow(name, identity.account.caps, signal)));
-    listing.hidden = rows.length === 0;
-    fill(plan, ...planOf(identity));
-    fill(body, ...rows);
-    fill(outcome, listing.hidden && emptyState("No match", "This key may use no spool with that text in its name."));
-    fill(
-      footer,
-      pager(cursors, names.length > pageSize ? names[pageSize - 1] : undefined, () => refresh()),
-    );
+    const query = { limit: pageSize, match: containing(finder.value.trim()), after: list.after() };
+    /** @type {Page<Usage>} */
+    const page = await call("GET", "/v1/spools", { query, signal });
+    const rows = await Promise.all(page.items.map((spool) => usageRow(spool, signal)));
+    list.show(rows, page.next, emptyState("No match", "This key may use no spool with that text in its name."));
   });
-  const finder = searchBox("Filter by name", "", (text) => {
-    [filter, cursors.length] = [text.trim().toLowerCase(), 0];
-    refresh();
-  });
-
-  return [
-    box("title", el("h1", {}, "Spools and usage")),
-    plan,
-    el("section", { className: "card" }, box("toolbar", el("h2", {}, "Spools"), finder), listing, outcome, footer),
-  ];
+  return [box("title", el("h1", {}, "Spools and usage")), box("card legend plan", ...planOf(me())), list.element];
 }

@@ -40,6 +40,12 @@ export function clearTrouble(source) {
   drawTroubles();
 }
 
+export function clearNotices() {
+  standing.clear();
+  drawTroubles();
+  notices.replaceChildren();
+}
+
 /**
  * @param {string | HTMLElement} title
  * @param {string} advice

@@ -1,10 +1,12 @@
 // What deserves attention in a queue, each with the way to deal with it.
 
-import { button, el, link } from "../core/dom.js";
+import { box, button, el, link } from "../core/dom.js";
 import { count, counted, duration, oldestAge, relative, secondsBetween } from "../core/format.js";
-import { toQueue } from "../core/places.js";
+import { toDelivery, toQueue } from "../core/places.js";
 import { callout } from "./notices.js";
 import { cancelRedrive, discardFailed, recoverFailed, redrive } from "./queueactions.js";
+import { pause, resume } from "./settings.js";
+import { queueTabs } from "./tabs.js";
 
 /** @import { Child } from "../core/dom.js" */
 /** @import { Sample } from "../core/samples.js" */
@@ -29,6 +31,38 @@ const finishedTaskSeconds = 600;
 const strong = (text) => el("strong", {}, text);
 
 /** @param {Situation} situation */
+const tabs = ({ spool, queue, offer }) =>
+  queueTabs({ spool, queue: queue.name }, "queue", !queue.settings.paused && box("actions", offer("Pause", pause)));
+
+/**
+ * Says why waiting messages are not being delivered, if a setting is the cause.
+ * @param {Situation} situation
+ */
+function heldBack({ spool, queue: { name, settings, stats }, offer }) {
+  if (settings.paused) {
+    return callout(
+      "warn",
+      [strong("This queue is paused."), " It takes sends, and delivers nothing."],
+      offer("Resume", resume, "primary"),
+    );
+  }
+  const delivery = (/** @type {string} */ label) => link(toDelivery({ spool, queue: name }), label);
+  if (settings.push?.held)
+    return callout("warn", [strong("Its push is held,"), " as after every restore. ", delivery("See the push"), "."]);
+  return (
+    !!settings.maxPending &&
+    stats.pending >= settings.maxPending &&
+    stats.visible > 0 &&
+    callout("plain", [
+      strong("This queue is at its cap"),
+      ` of ${counted(settings.maxPending, "pending message")}, so the others wait. `,
+      delivery("See the caps"),
+      ".",
+    ])
+  );
+}
+
+/** @param {Situation} situation */
 function failures({ queue: { stats }, offer, showFailed }) {
   return (
     stats.failed > 0 &&
@@ -46,7 +80,8 @@ function failures({ queue: { stats }, offer, showFailed }) {
 }
 
 /** @param {Situation} situation */
-function stall({ queue: { stats }, samples, feeders }) {
+function stall({ queue: { stats, settings }, samples, feeders }) {
+  if (settings.paused || settings.push) return false;
   const lastSignOfLife = samples.findLastIndex(
     ({ stats: past }) =>
       past.pending > 0 || past.visible === 0 || past.ackedTotal !== stats.ackedTotal || past.nackedTotal !== stats.nackedTotal,
@@ -106,4 +141,4 @@ function progress({ queue, task, offer }) {
 }
 
 /** Each has a place of its own on the page, so that a button of one never turns into that of another. */
-export const queueNotes = [failures, deadLetters, progress, stall];
+export const queueNotes = [tabs, heldBack, failures, deadLetters, progress, stall];

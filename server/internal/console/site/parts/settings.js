@@ -10,6 +10,7 @@ import { ask, field, input, option } from "./dialog.js";
 import { microsField, numberField, secondsField, spellSeconds } from "./quantities.js";
 
 /** @import { Queue, Setting, Settings } from "../core/shapes.js" */
+/** @import { Action } from "./queueactions.js" */
 
 /** @typedef {{elements: HTMLElement[], edited: () => boolean, read: () => unknown}} Control */
 
@@ -41,7 +42,11 @@ function control({ name, label, kind, hint = "", blank = "default", optional, pa
   }
   // An optional number is blank while it is not set, and null clears it.
   const options = { value: optional ? value || undefined : value, optional, hint, placeholder: blank, disabled };
-  const { element, edited, read } = { seconds: secondsField, microseconds: microsField, count: numberField }[kind](name, label, options);
+  const { element, edited, read } = { seconds: secondsField, microseconds: microsField, count: numberField }[kind](
+    name,
+    label,
+    options,
+  );
   return { elements: [element], edited, read: () => (optional ? read() || null : read()) };
 }
 
@@ -122,11 +127,13 @@ async function confirmRetention(place, seconds, signal) {
 /**
  * @param {{spool: string, queue: string}} place
  * @param {Queue} queue
+ * @param {string} title
+ * @param {Setting[]} shown
  */
-export function editSettings(place, queue) {
-  const form = settingsForm(changeable, queue.settings);
+function edit(place, queue, title, shown) {
+  const form = settingsForm(shown, queue.settings);
   return ask({
-    title: `Settings of ${queue.name}`,
+    title,
     content: laidOut(form.elements),
     verb: may("manage") ? "Save" : undefined,
     async submit(closed) {
@@ -141,3 +148,37 @@ export function editSettings(place, queue) {
     },
   });
 }
+
+/** @type {Action} */
+export const editSettings = (place, queue) => edit(place, queue, `Settings of ${queue.name}`, changeable);
+
+const caps = declared.filter(({ name }) =>
+  ["maxPending", "maxPendingPerGroup", "recvRateLimit", "groupRateLimit"].includes(name),
+);
+
+/** @type {Action} */
+export const editCaps = (place, queue) => edit(place, queue, `Caps of ${queue.name}`, caps);
+
+/**
+ * @param {boolean} paused
+ * @param {string} verb
+ * @param {string} effect
+ * @returns {Action}
+ */
+const pausing = (paused, verb, effect) => (place, queue) =>
+  ask({
+    title: `${verb} ${queue.name}?`,
+    content: [el("p", {}, effect)],
+    verb,
+    async submit() {
+      await call("PATCH", queuePath(place), { json: { paused }, query: { uid: queue.uid } });
+      return `${verb}d ${queue.name}.`;
+    },
+  });
+
+export const pause = pausing(
+  true,
+  "Pause",
+  "Nothing is delivered or pushed until it is resumed. Sends, schedules and retention go on.",
+);
+export const resume = pausing(false, "Resume", "Its messages are delivered again, as fast as its caps allow.");

@@ -1,12 +1,12 @@
 // The bar above every page, and the banner for the server's health.
 
 import { storedKey } from "../core/api.js";
-import { box, button, el, fill, link, span } from "../core/dom.js";
+import { box, button, el, fill, span } from "../core/dom.js";
 import { toQueues } from "../core/places.js";
-import { forgetSamples } from "../core/samples.js";
-import { isOperator, me, signOut } from "../core/session.js";
+import { identified, isOperator, may, me, signedIn } from "../core/session.js";
 import { showShortcuts } from "./keyboard.js";
 import { clearTrouble, showTrouble } from "./notices.js";
+import { tab } from "./tabs.js";
 
 /** @import { Place } from "../core/places.js" */
 
@@ -26,42 +26,37 @@ function switchTheme() {
 
 let lastSpool = "";
 
+/** @param {Place} place */
+function sections(place) {
+  lastSpool = [place.spool, lastSpool].find((name) => me().spools.includes(name)) ?? "";
+  return el(
+    "nav",
+    { ariaLabel: "Sections" },
+    tab(lastSpool ? toQueues(lastSpool) : "#/", "Queues", place.spool !== ""),
+    tab("#/spools", "Spools and usage", place.page === "spools"),
+    may("administer") && tab("#/keys", "Keys", place.page === "keys"),
+    may("administer") && tab("#/audit", "Audit log", place.page === "audit"),
+    isOperator() && tab("#/cluster", "Cluster", place.page === "cluster"),
+  );
+}
+
 /**
- * @param {Place | null} place Null while nobody is signed in.
- * @param {() => void} reload
+ * A key can be signed out even while the server will not say whose it is.
+ * @param {Place} place
+ * @param {() => void} leave
  */
-export function showBar(place, reload) {
-  const brand = el("a", { href: "#/", className: "brand" }, el("img", { src: "icon.svg", alt: "" }), "Bobbin");
-  const theme = button("Theme", switchTheme, "quiet");
-  if (!place) {
-    clearTrouble("health");
-    forgetSamples();
-    return fill(topBar, brand, box("end", theme));
-  }
-  const { account, role, keyId, spools } = me();
-  lastSpool = [place.spool, lastSpool].find((name) => spools.includes(name)) ?? "";
-  const tab = (/** @type {string} */ href, /** @type {string} */ label, /** @type {boolean} */ current) =>
-    Object.assign(link(href, label), { ariaCurrent: current ? "page" : null });
-  const leave = () => {
-    signOut();
-    reload();
-  };
+export function showBar(place, leave) {
+  const known = identified();
   fill(
     topBar,
-    brand,
-    el(
-      "nav",
-      { ariaLabel: "Sections" },
-      tab(lastSpool ? toQueues(lastSpool) : "#/", "Queues", place.spool !== ""),
-      tab("#/spools", "Spools and usage", place.page === "spools"),
-      isOperator() && tab("#/cluster", "Cluster", place.page === "cluster"),
-    ),
+    el("a", { href: "#/", className: "brand" }, el("img", { src: "icon.svg", alt: "" }), "Bobbin"),
+    known && sections(place),
     box(
       "end",
-      span("who", account.name, span("badge", keyId ? role : "no keys")),
-      button("Shortcuts", showShortcuts, "quiet shortcuts"),
-      theme,
-      !!keyId && button("Sign out", leave, "quiet"),
+      known && span("who", me().account.name, span("badge", me().keyId ? me().role : "no keys")),
+      known && button("Shortcuts", showShortcuts, "quiet shortcuts"),
+      button("Theme", switchTheme, "quiet"),
+      signedIn() && button("Sign out", leave, "quiet"),
     ),
   );
 }
