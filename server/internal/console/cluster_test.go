@@ -9,6 +9,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/require"
@@ -93,8 +94,17 @@ func TestClientTheConsoleGoesOnThroughAFailover(t *testing.T) {
 	spool := must(members["ash"].node.Spool(engine.DefaultSpool))(t)
 	placed := spool.Replicas().Status(t.Context()).Nodes
 	servertest.Lead(t, spool, placed[0])
+	account := must(members["ash"].node.Account(engine.DefaultAccount))(t)
+	_, secret, err := account.CreateKey(engine.KeyInfo{Role: engine.RoleFull, Queues: []string{"jobs"}})
+	require.NoError(t, err)
+	for _, m := range members {
+		require.Eventually(t, func() bool { return m.node.KeyWithSecret([]byte(secret)) != nil }, patience, time.Millisecond)
+	}
 	b := newBrowser(t, members[placed[1]].url)
-	b.open(home)
+	b.open("/spools") // Only the primary can count for a key with patterns, and this node is not that.
+	b.see("h1", "Sign in")
+	b.press(secret + kb.Enter)
+	b.click("default")
 	b.click("New queue")
 	b.fillIn("Name", "jobs"+kb.Enter)
 	b.see("h1", "jobs")

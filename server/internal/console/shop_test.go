@@ -42,8 +42,8 @@ func shopAt(t *testing.T, server *servertest.Server, url string) shop {
 }
 
 // newProxiedShop has each of the browser's requests go through a proxy, which passes it on to backend or does not.
-func newProxiedShop(t *testing.T, options servertest.Options, serve func(w http.ResponseWriter, request *http.Request, backend http.Handler)) shop {
-	server := servertest.Start(t, options)
+func newProxiedShop(t *testing.T, serve func(w http.ResponseWriter, request *http.Request, backend http.Handler)) shop {
+	server := servertest.Start(t, servertest.Options{})
 	backend := httputil.NewSingleHostReverseProxy(must(url.Parse(server.URL))(t))
 	backend.ErrorLog = log.New(io.Discard, "", 0) // The browser hangs up whenever it leaves a page.
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) { serve(w, request, backend) }))
