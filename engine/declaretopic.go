@@ -22,6 +22,9 @@ type TopicDeclaration struct {
 type SubscriptionDeclaration struct {
 	Queue, Filter, DeadLetterQueue string
 	FilterOnBody, Wrapped          bool
+	// URL takes the place of Queue. Properties are given to a subscription that is new.
+	URL        string
+	Properties map[string]string
 }
 
 // DeclareTopic makes a topic or brings it up to date, with the subscriptions that are
@@ -73,12 +76,16 @@ func (t *TopicDeclaration) declare(d *state.Decision) (changed bool, err error) 
 }
 
 func (s *SubscriptionDeclaration) declare(d *state.Decision, topic string) (changed bool, err error) {
-	stored, missing := d.Subscription(Source{Topic: topic}, s.Queue)
-	if missing == nil && *s == (SubscriptionDeclaration{stored.Name, stored.Filter, stored.DeadLetterQueue, stored.FilterOnBody, stored.Wrapped}) {
+	source, key := Source{Topic: topic}, cmp.Or(s.URL, s.Queue)
+	stored, missing := d.Subscription(source, key)
+	if missing == nil && stored.Filter == s.Filter && stored.FilterOnBody == s.FilterOnBody && stored.Wrapped == s.Wrapped && stored.DeadLetterQueue == s.DeadLetterQueue {
 		return false, nil
 	}
-	_, _, err = d.Subscribe(state.Subscribe{Source: Source{Topic: topic}, Key: s.Queue, Edit: func(sub *state.SubscriptionView, _ bool) error {
+	_, _, err = d.Subscribe(state.Subscribe{Source: source, Key: key, Edit: func(sub *state.SubscriptionView, exists bool) error {
 		sub.Filter, sub.FilterOnBody, sub.Wrapped, sub.DeadLetterQueue = s.Filter, s.FilterOnBody, s.Wrapped, s.DeadLetterQueue
+		if !exists {
+			sub.Properties = s.Properties
+		}
 		return nil
 	}})
 	return true, err

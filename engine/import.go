@@ -1,0 +1,66 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/engine/internal/state"
+)
+
+// BookmarkMove changes the text of the bookmark of a Name, which says how far an import has
+// come. An empty text is no bookmark. A queue keeps its latest 16, of up to 64 KiB each.
+type BookmarkMove = state.BookmarkMove
+
+// Bookmark returns the text of the queue's bookmark of a name, or "".
+func (q QueueInfo) Bookmark(name string) string { return state.BookmarkIn(q.Properties.values, name) }
+
+// Import is Send for messages that another queue has taken already, and moves a bookmark in
+// the same step. There may be no messages. If the bookmark is not at From, nothing is stored,
+// and inStep tells whether it is at To, as it is for a retry.
+//
+// A message may have 3 MiB, whatever the queue's MaxMessageBytes. One whose unique key is
+// held is stored without it.
+func (s *Spool) Import(ctx context.Context, queue string, move BookmarkMove, messages ...Message) (inStep bool, err error) {
+	send, err := s.newImport(queue, messages)
+	if err != nil {
+		return false, err
+	}
+	defer recycle(send)
+	room, err := s.admit(logBytes(send)+int64(len(move.To)), false)
+	if err != nil {
+		return false, err
+	}
+	defer room.release()
+	send.DiskFull = room.diskFull
+	return decide(ctx, s, func(d *state.Decision) (bool, error) { return d.Import(send, move) })
+}
+
+// newImport has newSend check all but the sizes, and then puts the payloads in.
+func (s *Spool) newImport(queue string, messages []Message) (*state.Send, error) {
+	if len(messages) == 0 {
+		return &state.Send{Queue: queue}, nil
+	}
+	emptied := make([]Message, len(messages))
+	for i, m := range messages {
+		m.Payload, m.Attributes = nil, nil
+		emptied[i] = m
+	}
+	send, err := s.newSend(queue, emptied)
+	if err != nil {
+		return nil, err
+	}
+	bytes := 0
+	for i := range messages {
+		messages[i].store(&send.Messages[i])
+		size := int(send.Messages[i].Size)
+		if size > state.MaxImportedBytes {
+			tooLarge := fault.New(fault.TooLarge, "an imported message is at most %d bytes with its headers (fixed bound, scope: message)", state.MaxImportedBytes)
+			return nil, state.AtMessage(i, len(messages), tooLarge)
+		}
+		bytes += size
+	}
+	if bytes > state.MaxBatchBytes {
+		return nil, errBatchTooLarge
+	}
+	return send, nil
+}
