@@ -20,11 +20,12 @@ import (
 var boundBy = map[string][]string{
 	"SendMessage": {
 		"/send", "/send-batch", "/ack-and-send", "/replay", "/commit?", "PUT " + ownQueue + "/schedules/*s", "/subscriptions/*q",
+		"/import", "/import?bookmark=b",
 		"POST /v1/queues/*q/messages", "POST /v1.1/queues/*q/messages", "POST /v2/queues/*q/messages",
 	},
 	"ReceiveMessage": {
 		"/recv?waitSeconds=0", "/recv-batch?waitSeconds=0", "/inspect", "/search", "/replay", "/*{free}/history",
-		"/schedules", "GET " + ownQueue + "/schedules/*s",
+		"/schedules", "GET " + ownQueue + "/schedules/*s", "/export",
 		"GET " + ownQueue + "/messages", "GET " + ownQueue + "/messages/*{free}", "POST " + ownQueue + "/redrive",
 		"GET /queues/*q/messages", "GET /queues/*q/messages/*{free}", "DELETE /v2/queues/*q/messages?pop=1",
 		"POST /queues/*q/claims", "GET /queues/*q/claims/*{claim}",

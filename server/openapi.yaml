@@ -538,6 +538,52 @@ paths:
           content:
             application/json: {schema: {$ref: "#/components/schemas/SearchPage"}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/spools/{spool}/queues/{queue}/export:
+    parameters:
+      - $ref: "#/components/parameters/spool"
+      - $ref: "#/components/parameters/queue"
+    get:
+      operationId: exportMessages
+      tags: [repair]
+      summary: Read whole messages in send order, and lease none
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/after"
+        - {name: through, in: query, description: That of the page before, schema: {type: string}}
+        - {name: state, in: query, schema: {type: string, enum: [delayed, visible, pending, failed]}}
+      responses:
+        "200":
+          description: A page of up to about 16 MiB
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/ExportPage"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/spools/{spool}/queues/{queue}/import:
+    parameters:
+      - $ref: "#/components/parameters/spool"
+      - $ref: "#/components/parameters/queue"
+    get:
+      operationId: describeBookmark
+      tags: [repair]
+      summary: Tell how far an import has come
+      parameters:
+        - {name: bookmark, in: query, required: true, description: Its name, schema: {type: string}}
+      responses:
+        "200":
+          description: "The bookmark's text, which is empty if there is none"
+          content:
+            application/json: {schema: {type: object, required: [text], properties: {text: {type: string}}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: importMessages
+      tags: [repair]
+      summary: Store exported messages and move a bookmark, or do neither
+      requestBody:
+        required: true
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/ImportBatch"}}
+      responses:
+        "204": {description: "Stored, now or by an earlier try"}
+        default: {$ref: "#/components/responses/Error"}
   /v1/spools/{spool}/inspect:
     parameters:
       - $ref: "#/components/parameters/spool"
@@ -1157,6 +1203,24 @@ paths:
           content:
             application/json: {schema: {$ref: "#/components/schemas/SpoolReplicas"}}
         default: {$ref: "#/components/responses/Error"}
+  /admin/v1/accounts/{account}/spools/{spool}/apply:
+    parameters:
+      - $ref: "#/components/parameters/account"
+      - $ref: "#/components/parameters/spool"
+    post:
+      operationId: apply
+      tags: [accounts]
+      summary: Bring a spool up to its declarations
+      requestBody:
+        required: true
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/Declarations"}}
+      responses:
+        "200":
+          description: "The changes, and which of them were made"
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Difference"}}
+        default: {$ref: "#/components/responses/Error"}
   /admin/v1/accounts/{account}/spools/{spool}/primary:
     parameters:
       - $ref: "#/components/parameters/account"
@@ -1680,6 +1744,95 @@ components:
         after: {type: string}
         limit: {type: integer, minimum: 0, maximum: 1000}
         error: {type: string, description: Only the messages whose last error contains it}
+    PortableMessage:
+      type: object
+      description: An import ignores id, createdAt, state, attempts, lastError and origin. It needs exactly one of body and bodyBase64.
+      properties:
+        id: {type: string}
+        createdAt: {type: string, format: date-time}
+        state: {type: string}
+        attempts: {type: integer}
+        lastError: {type: string}
+        origin: {type: string}
+        group: {type: string}
+        priority: {type: integer}
+        uniqueKey: {type: string}
+        deliverAt: {type: string, format: date-time}
+        ttlSeconds: {type: integer, format: int64}
+        sqsDedupId: {type: string}
+        xrayTrace: {type: string}
+        headers: {type: object, additionalProperties: {type: string}}
+        headerTypes: {type: object, additionalProperties: {type: string}}
+        body: {type: string}
+        bodyBase64: {type: string, format: byte}
+    ExportPage:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/PortableMessage"}}
+        next: {type: string}
+        through: {type: string, description: The last message that the queue had at the first page}
+    ImportBatch:
+      type: object
+      required: [bookmark, to]
+      properties:
+        bookmark: {type: string, description: Its name}
+        from: {type: string, description: Its text so far}
+        to: {type: string, description: "Another text, of up to 64 KiB. An empty one removes the bookmark."}
+        messages: {type: array, maxItems: 1000, items: {$ref: "#/components/schemas/PortableMessage"}}
+    Declarations:
+      type: object
+      properties:
+        history: {$ref: "#/components/schemas/HistorySettings"}
+        replication: {$ref: "#/components/schemas/Replication"}
+        queues: {type: array, items: {$ref: "#/components/schemas/QueueDeclaration"}}
+        topics: {type: array, items: {$ref: "#/components/schemas/TopicDeclaration"}}
+        prune: {type: boolean, description: Delete what is not declared}
+        dryRun: {type: boolean}
+        digest: {type: string, description: "That of a dry run. It consents to those losses, and refuses any other changes."}
+    QueueDeclaration:
+      type: object
+      required: [name]
+      properties:
+        name: {type: string}
+        settings: {$ref: "#/components/schemas/Settings"}
+        push: {$ref: "#/components/schemas/Push"}
+        tags: {type: object, additionalProperties: {type: string}}
+        attributes: {type: object, description: "Those of SQS, but for RedrivePolicy", additionalProperties: {type: string}}
+        schedules: {type: array, items: {$ref: "#/components/schemas/Schedule"}}
+    TopicDeclaration:
+      type: object
+      required: [name]
+      properties:
+        name: {type: string}
+        settings: {$ref: "#/components/schemas/TopicSettings"}
+        tags: {type: object, additionalProperties: {type: string}}
+        attributes: {type: object, description: Those of SNS, additionalProperties: {type: string}}
+        subscriptions: {type: object, description: By queue or URL, additionalProperties: {$ref: "#/components/schemas/SubscriptionTerms"}}
+    Difference:
+      type: object
+      required: [changes, digest]
+      properties:
+        changes: {type: array, items: {$ref: "#/components/schemas/Change"}}
+        digest: {type: string}
+        stoppedBy: {type: string, description: Why a change failed after others had been made}
+    Change:
+      type: object
+      required: [action, kind, name]
+      properties:
+        action: {type: string, enum: [create, update, delete]}
+        kind: {type: string, enum: [spool, queue, schedule, topic, subscription]}
+        name: {type: string}
+        fields: {type: array, items: {$ref: "#/components/schemas/FieldChange"}}
+        loses: {type: string}
+        made: {type: boolean}
+    FieldChange:
+      type: object
+      required: [name]
+      properties:
+        name: {type: string}
+        from: {type: string}
+        to: {type: string}
     SearchPage:
       type: object
       required: [items, searched]

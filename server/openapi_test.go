@@ -56,6 +56,8 @@ func TestOpenAPIHasEveryFieldOfTheClientsShapes(t *testing.T) {
 		client.SpoolReplicas{}, client.Member{}, client.Cluster{}, client.Node{}, client.NodeAddress{}, client.NodeChoice{}, client.Removal{}, client.RecoveryPoint{},
 		client.Follower{}, client.Following{}, client.Schedule{}, client.Topic{}, client.TopicSettings{}, client.TopicStats{}, client.Subscription{},
 		client.SubscriptionTerms{}, client.TopicReplayTerms{}, client.PublishHistory{}, client.Push{}, client.PushTarget{}, client.Act{},
+		client.PortableMessage{}, client.ExportPage{}, client.ImportBatch{}, client.Declarations{}, client.QueueDeclaration{}, client.TopicDeclaration{},
+		client.Difference{}, client.Change{}, client.FieldChange{},
 	} {
 		var fields []string
 		for _, field := range reflect.VisibleFields(reflect.TypeOf(shape)) {

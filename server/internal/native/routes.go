@@ -159,6 +159,15 @@ var queueRoutes = map[string]methods{
 		serve: (*call).search, needs: access.Read, does: reading,
 		body: &otherLimit,
 	}},
+	"/export": {get: {
+		serve: (*call).exportMessages, needs: access.Read, does: reading,
+		parameters: names{"state", "limit", "after", "through"},
+	}},
+	// An import passes the queue's own bound on size, so it takes more than the right to send.
+	"/import": {
+		get:  {serve: (*call).describeBookmark, needs: access.Manage | access.Send, does: sending, parameters: names{"bookmark"}},
+		post: {serve: (*call).importMessages, needs: access.Manage | access.Send, does: sending, body: &batchLimit},
+	},
 	"/expiring": {get: {
 		serve: (*call).countExpiring, needs: access.Describe, does: describing,
 		parameters: names{"retentionSeconds"},
@@ -251,6 +260,7 @@ var accountRoutes = map[string]methods{
 		get:   onAccountSpool((*call).describeReplicas),
 		patch: onAccountSpool((*call).updateReplicas).audited("spool.replicas").withBody(),
 	},
+	"/*/spools/*/apply":   {post: onAccount((*call).apply).withLargeBody()},
 	"/*/spools/*/primary": {post: forOperator(onAccountSpool((*call).movePrimary)).audited("spool.primary").withBody()},
 	"/*/spools/*/rescue":  {post: forOperator(onAccountSpool((*call).rescue)).audited("spool.rescue").withBody().forcible()},
 	"/*/keys": {
