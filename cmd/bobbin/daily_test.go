@@ -11,6 +11,8 @@ import (
 	"github.com/spf13/pflag"
 	"github.com/stretchr/testify/require"
 
+	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/apply"
+	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/move"
 	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/queues"
 	"github.com/bobbin-queue/bobbin/server/client"
 )
@@ -205,10 +207,12 @@ func TestSlipsExitTwoAndAnAbsentServerFour(t *testing.T) {
 }
 
 func TestEachCommandHasAnExampleAndEachFlagIsDocumented(t *testing.T) {
-	page, err := os.ReadFile("../../docs/cli.md")
-	require.NoError(t, err)
 	root := &cobra.Command{Use: "bobbin"}
 	queues.AddTo(root)
+	move.AddTo(root)
+	root.AddCommand(apply.Command())
+	page, err := os.ReadFile("../../docs/cli.md")
+	require.NoError(t, err)
 	for pending := root.Commands(); len(pending) > 0; pending = pending[1:] {
 		command := pending[0]
 		if pending = append(pending, command.Commands()...); command.HasSubCommands() {

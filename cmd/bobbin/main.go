@@ -10,7 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/admin"
+	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/apply"
 	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/cli"
+	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/move"
 	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/past"
 	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/queues"
 	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/recovery"
@@ -32,9 +34,10 @@ func rootCommand() *cobra.Command {
   bobbin receive jobs --ack`,
 		Version: thisBuild().String(),
 	}
-	root.AddCommand(serveCommand(), configCommand(), benchCommand(), versionCommand())
+	root.AddCommand(serveCommand(), configCommand(), apply.Command(), benchCommand(), versionCommand())
 	root.AddCommand(admin.Commands()...)
 	queues.AddTo(root)
+	move.AddTo(root)
 	past.AddTo(root)
 	recovery.AddTo(root, followCommand())
 	return root

@@ -78,6 +78,9 @@ func (s *Session) SpoolCommand(command *cobra.Command, run Run) *cobra.Command {
 	return command
 }
 
+// SpoolName is that of --spool.
+func (s *Session) SpoolName() string { return s.spool }
+
 // Group is a command that only holds others.
 func Group(name, short string, commands ...*cobra.Command) *cobra.Command {
 	group := &cobra.Command{

@@ -57,6 +57,7 @@ func (c *Config) readAccounts() error {
 	for i, table := range c.file.Accounts {
 		c.readAccount(c.file.entry("accounts", i), table)
 	}
+	c.readSpools()
 	if c.file.err != nil {
 		return c.file.err
 	}

@@ -54,14 +54,20 @@ func (c *Config) declareKeys(node *engine.Node, log zerolog.Logger) error {
 	return node.Cluster().KeepDeclaredKeys(ids)
 }
 
-// DeclareQueues does the same for queues and topics, and follows DeclareTenants.
+// DeclareQueues does the same for the settings of spools, and for queues and topics, and follows DeclareTenants.
 //
 // A dead-letter queue must exist before another queue can name it, and the file
 // may list the two in either order. So all queues are made first, and their
 // dead-letter rules and schedules are set in a second pass.
 func (c *Config) DeclareQueues(ctx context.Context, node *engine.Node, log zerolog.Logger) error {
+	if err := c.configureSpools(ctx, node, log); err != nil {
+		return err
+	}
 	err := c.eachQueue(ctx, node, func(q queue, home *engine.Spool) error {
 		err := q.update(ctx, node, home, c.AcceptLoss, log)
+		if err == nil {
+			err = q.setExtras(ctx, node, home)
+		}
 		if fault.KindOf(err) == fault.QueueDraining {
 			log.Warn().Str("queue", q.Name).Stringer("declared", q.at).Msg("a declared queue is draining; the first start after it has gone will make it anew")
 		}
@@ -79,7 +85,7 @@ func (c *Config) DeclareQueues(ctx context.Context, node *engine.Node, log zerol
 	if err != nil {
 		return err
 	}
-	return c.declareTopics(ctx, node)
+	return c.declareTopics(ctx, node, log)
 }
 
 // eachQueue runs declare for many queues at once, so that they share syncs. It

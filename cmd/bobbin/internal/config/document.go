@@ -1,6 +1,7 @@
 package config
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -25,6 +26,7 @@ import (
 type document struct {
 	Plans    []planTable    `json:"plans"`
 	Accounts []accountTable `json:"accounts"`
+	Spools   []spoolTable   `json:"spools"`
 	Queues   []queueTable   `json:"queues"`
 	Topics   []topicTable   `json:"topics"`
 	Keys     []keyTable     `json:"keys"`
@@ -47,6 +49,8 @@ func readDocument(file string) (*document, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", file, err)
 	}
+	// A text of several lines, such as a schedule's body, then means the same however the file was saved.
+	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
 	var tree map[string]any
 	if err := toml.Unmarshal(text, &tree); err != nil {
 		return nil, explainSyntax(file, text, err)
@@ -146,8 +150,12 @@ func (p position) decode(value, into any) {
 		p.refuseAt(string(mismatch.JSONPointer), errors.New("it cannot be negative"))
 	default:
 		// A bad item of a list is reported under the list's key.
-		path := strings.TrimSuffix(strings.TrimRight(string(mismatch.JSONPointer), "0123456789"), "/")
-		p.refuseAt(path, errors.New("it must "+expectation(mismatch.GoType, path != string(mismatch.JSONPointer))))
+		path := mismatch.JSONPointer
+		isItem := path != "" && strings.Trim(path.LastToken(), "0123456789") == ""
+		if isItem {
+			path = path.Parent()
+		}
+		p.refuseAt(string(path), errors.New("it must "+expectation(mismatch.GoType, isItem)))
 	}
 }
 
@@ -155,7 +163,9 @@ func expectation(t reflect.Type, isItem bool) string {
 	switch kind := t.Kind(); {
 	case t == reflect.TypeFor[time.Time]():
 		return "be a time with its zone, as in 2030-01-31T09:30:00Z"
-	case kind == reflect.Map || t == reflect.TypeFor[pushTable]():
+	case t == reflect.TypeFor[[]byte]():
+		return "be padded base64 in quotes"
+	case kind == reflect.Map || t == reflect.TypeFor[pushTable]() || t == reflect.TypeFor[historyTable]():
 		return "be a table, as in {name = value}"
 	case kind == reflect.Struct || (kind == reflect.Slice && t.Elem().Kind() == reflect.Struct):
 		return "be a list of tables, each headed with its name in [[ ]]"

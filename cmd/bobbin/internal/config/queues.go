@@ -1,6 +1,7 @@
 package config
 
 import (
+	"context"
 	"reflect"
 	"strings"
 
@@ -8,14 +9,18 @@ import (
 
 	"github.com/bobbin-queue/bobbin/engine"
 	"github.com/bobbin-queue/bobbin/engine/settings"
+	"github.com/bobbin-queue/bobbin/server"
 )
 
 // queueTable is one [[queues]] of the file.
 type queueTable struct {
 	spoolPath
-	Name      string          `json:"name"`
-	Schedules []scheduleTable `json:"schedules"`
-	Push      pushTable       `json:"push"`
+	Name      string            `json:"name"`
+	Schedules []scheduleTable   `json:"schedules"`
+	Push      pushTable         `json:"push"`
+	Policy    string            `json:"policy"`
+	Tags      map[string]string `json:"tags"`
+	SQS       map[string]any    `json:"sqs"`
 	// Settings has the other keys, which package settings declares and checks.
 	Settings map[string]any `json:",embed"`
 }
@@ -26,7 +31,8 @@ type queue struct {
 	// ifNew are the settings that the queue gets if it does not exist yet.
 	ifNew engine.Settings
 	// push is nil unless the table has one.
-	push *engine.Push
+	push   *engine.Push
+	extras extras
 }
 
 // over puts the declared settings over those given.
@@ -81,6 +87,9 @@ func (c *Config) readQueues() error {
 		q := queue{queueTable: table, at: c.file.entry("queues", i)}
 		q.push = q.readPush()
 		q.ifNew = q.check()
+		q.extras = q.at.readExtras(q.Policy, q.Tags, "sqs", q.SQS, sqsAttributes, func(x extras) error {
+			return server.SetQueueAttributes(nil, &engine.Config{Settings: q.ifNew}, x.attributes, x.tags)
+		})
 		q.checkSchedules()
 		q.spoolPath = c.declaredSpool(q.at, q.spoolPath)
 		if declared[namePath{q.spoolPath, q.Name}] {
@@ -95,4 +104,18 @@ func (c *Config) readQueues() error {
 		}
 	}
 	return c.file.err
+}
+
+// setExtras leaves alone the queue's other tags and attributes.
+func (q queue) setExtras(ctx context.Context, node *engine.Node, home *engine.Spool) error {
+	if q.extras.isEmpty() {
+		return nil
+	}
+	changed, err := home.DeclareConfig(ctx, q.Name, func(config *engine.Config) error {
+		return server.SetQueueAttributes(node, config, q.extras.attributes, q.extras.tags)
+	})
+	if changed {
+		record(node, "queue.declare", q.spoolPath, q.Name)
+	}
+	return err
 }

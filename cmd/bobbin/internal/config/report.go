@@ -40,11 +40,15 @@ func (c *Config) Report(output io.Writer) error {
 			fmt.Fprintf(columns, "account %s (%s):%s\n", a.name, a.place, a.show())
 		}
 	}
+	for i, t := range c.file.Spools {
+		fmt.Fprintf(columns, "spool %s/%s (%s):%s\n", t.path().Account, t.Name, c.file.entry("spools", i), cmp.Or(t.show(), " no settings"))
+	}
 	for _, q := range c.queues {
 		fmt.Fprintf(columns, "queue %s/%s/%s (%s):%s\n", q.Account, q.Spool, q.Name, q.at, q.show())
 	}
 	for _, t := range c.topics {
-		fmt.Fprintf(columns, "topic %s/%s/%s (%s): subscriptions=%s\n", t.Account, t.Spool, t.Name, t.at, strings.Join(t.subscribers(), ","))
+		fmt.Fprintf(columns, "topic %s/%s/%s (%s): subscriptions=%s%s\n", t.Account, t.Spool, t.Name, t.at, strings.Join(t.subscribers(), ","),
+			showGiven("archive_seconds", t.ArchiveSeconds)+t.extras.show())
 	}
 	for _, k := range c.keys {
 		fmt.Fprintf(columns, "key %s (%s): account=%s role=%s%s\n", k.ID, k.at, k.Account, k.Role, k.show())
@@ -96,7 +100,7 @@ func (q queue) show() (shown string) {
 	if q.push != nil && q.push.URL != "" {
 		shown += fmt.Sprintf(" push=%q", settings.RedactURL(q.push.URL))
 	}
-	return cmp.Or(shown, " no settings")
+	return cmp.Or(shown+q.extras.show(), " no settings")
 }
 
 func (k key) show() (shown string) {

@@ -8,8 +8,7 @@ import (
 	"fmt"
 	"io"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/textfile"
 )
 
 // line is a message's payload or, as the last of a stream, why there are no more.
@@ -24,7 +23,7 @@ func streamLines(ctx context.Context, input io.Reader, maxBytes int) <-chan line
 	lines := make(chan line, min(maxPageItems, 64<<20/maxBytes))
 	go func() {
 		defer close(lines)
-		text := bufio.NewReaderSize(decoded(input), maxBytes+len("\r\n"))
+		text := bufio.NewReaderSize(textfile.Decode(input), maxBytes+len("\r\n"))
 		for number, more := 1, true; more; number++ {
 			raw, err := text.ReadSlice('\n')
 			next := parseLine(number, raw, err, maxBytes)
@@ -40,19 +39,6 @@ func streamLines(ctx context.Context, input io.Reader, maxBytes int) <-chan line
 		}
 	}()
 	return lines
-}
-
-// decoded obeys a byte order mark. The decoder waits for three bytes, which
-// would hold back a short first line of a pipe, so it is used only if one may follow.
-func decoded(input io.Reader) io.Reader {
-	buffered := bufio.NewReader(input)
-	switch first, err := buffered.Peek(1); {
-	case err == io.EOF: // A terminal would wait for a second one.
-		return bytes.NewReader(nil)
-	case err == nil && first[0] >= 0xef:
-		return transform.NewReader(buffered, unicode.BOMOverride(transform.Nop))
-	}
-	return buffered
 }
 
 func parseLine(number int, raw []byte, readErr error, maxBytes int) line {

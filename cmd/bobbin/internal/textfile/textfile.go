@@ -1,7 +1,9 @@
-// Package textfile reads the small files that people write by hand.
+// Package textfile reads text as people and their editors save it.
 package textfile
 
 import (
+	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -48,4 +50,17 @@ func ReadSecret(path string) (string, error) {
 		err = errors.New("the file is empty")
 	}
 	return secret, err
+}
+
+// Decode obeys a stream's byte order mark. The decoder waits for three bytes, which
+// would hold back a short first line of a pipe, so it is used only if one may follow.
+func Decode(input io.Reader) io.Reader {
+	buffered := bufio.NewReader(input)
+	switch first, err := buffered.Peek(1); {
+	case err == io.EOF: // A terminal would wait for a second one.
+		return bytes.NewReader(nil)
+	case err == nil && first[0] >= 0xef:
+		return transform.NewReader(buffered, unicode.BOMOverride(transform.Nop))
+	}
+	return buffered
 }

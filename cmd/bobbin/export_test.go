@@ -1,0 +1,197 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/bobbin-queue/bobbin/server/client"
+)
+
+// portables returns the lines of an export, without what begins anew in an import.
+func portables(t *testing.T, export string) (messages []client.PortableMessage) {
+	for line := range strings.Lines(export) {
+		m := decode[client.PortableMessage](t, line)
+		m.ID, m.CreatedAt, m.State, m.Attempts, m.LastError, m.Origin = "", time.Time{}, "", 0, "", ""
+		messages = append(messages, m)
+	}
+	return messages
+}
+
+func (d desk) feed(input, line string) string {
+	d.t.Helper()
+	return outputOf(d.t, withInput(d.command(line), input))
+}
+
+func (d desk) bodies(queue string) (bodies []string) {
+	for _, m := range portables(d.t, d.run("export", queue)) {
+		bodies = append(bodies, *m.Body)
+	}
+	return bodies
+}
+
+func bodyLines(bodies ...string) (lines string) {
+	for _, body := range bodies {
+		lines += fmt.Sprintf("{\"body\":%q}\n", body)
+	}
+	return lines
+}
+
+func TestExportAndImportGiveTheSameMessagesBack(t *testing.T) {
+	d := newDesk(t)
+	d.run("queue create from")
+	d.run("queue create to --max-message-bytes 1024 --delay 1h")
+	later := time.Now().Add(time.Hour).UTC().Truncate(time.Second)
+	_, err := d.client.SendBatch(t.Context(), "from", []client.Message{
+		{Payload: []byte("fails"), UniqueKey: "u", Priority: 9},
+		{Payload: []byte("is leased"), Priority: 8},
+		{},
+		{Payload: []byte("\x00\xff"), Group: "g", Headers: client.Headers{"logo": "AP8=", "n": "5", "s": "é\n"}, HeaderTypes: client.HeaderTypes{"logo": "Binary.png", "n": "Number"}},
+		{Payload: []byte("\u202e\x7f\u2028"), DeliverAt: later},
+	})
+	require.NoError(t, err)
+	d.run("fail --error boom", decode[client.Delivery](t, d.run("receive from --json")).Lease)
+	d.run("receive from")
+	d.run("send from --unique-key u holds")
+	// SQS takes more than a native send does, in the payload and in the headers.
+	_, err = sqsClientOf(d.server).SendMessage(t.Context(), &sqs.SendMessageInput{
+		QueueUrl: new("from"), MessageBody: new(strings.Repeat(`"`, 900<<10)),
+		MessageAttributes:       map[string]types.MessageAttributeValue{"big": {DataType: new("Binary"), BinaryValue: make([]byte, 100<<10)}},
+		MessageSystemAttributes: map[string]types.MessageSystemAttributeValue{"AWSTraceHeader": {DataType: new("String"), StringValue: new("Root=1")}},
+	})
+	require.NoError(t, err)
+	// In an envelope, this is read as over 2 MiB.
+	d.run("topic create t --max-message-bytes 1048576")
+	d.run("topic subscribe t from --envelope")
+	d.feed(strings.Repeat(`"`, 1<<20), "publish t --whole")
+
+	before, export := d.stats("from"), d.run("export from")
+	after := d.stats("from")
+	after.SampledAt = before.SampledAt
+	require.Equal(t, before, after, "the export changed something")
+	require.Regexp(t, `^\{"id":"1-1",.*"state":"failed",.*"lastError":"boom",.*"body":"fails"\}\n$`, d.run("export from --state failed"))
+	require.Len(t, portables(t, d.run("export from --after 1-6")), 2)
+
+	require.Equal(t, "imported 8 messages\n", d.feed(export, "import to"))
+	messages := portables(t, d.run("export to"))
+	require.Equal(t, portables(t, export), messages)
+	require.Equal(t, []any{"Binary.png", later, "u", "Root=1"}, []any{messages[3].HeaderTypes["logo"], messages[4].DeliverAt, messages[5].UniqueKey, messages[6].XRayTrace})
+	require.Greater(t, len(*messages[7].Body), 2<<20)
+	require.EqualValues(t, 7, d.stats("to").Visible)
+}
+
+func TestAnImportLosesNoMessageToAUniqueKey(t *testing.T) {
+	d := newDesk(t)
+	d.run("queue create q")
+	d.run("send q --unique-key held first")
+	d.feed(`{"body":"a","uniqueKey":"held"}`+"\n"+`{"body":"b","uniqueKey":"k"}`+"\n"+`{"body":"c","uniqueKey":"k"}`, "import q")
+	var keys []string
+	for _, m := range portables(t, d.run("export q")) {
+		keys = append(keys, m.UniqueKey)
+	}
+	require.Equal(t, []string{"held", "", "k", ""}, keys)
+}
+
+func TestAnImportGoesOnWhereItWasKilled(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	d := desk{t: t, server: startServer(t, dir)}
+	d.run("queue create q --fifo")
+	command := d.command("import q")
+	input, err := command.StdinPipe()
+	require.NoError(t, err)
+	running := spawn(t, command)
+	_, err = io.WriteString(input, bodyLines("a", "b"))
+	require.NoError(t, err)
+	running.log.await(t, "imported 2 messages")
+	running.kill(t)
+	d.server.kill(t)
+
+	d.server = startServer(t, dir)
+	for _, other := range []string{bodyLines("a"), bodyLines("a", "x", "c")} {
+		requireExit(t, 1, "give --again; nothing was imported", withInput(d.command("import q"), other))
+	}
+	whole := bodyLines("a", "b", "c")
+	require.Equal(t, "imported 1 message, and skipped 2 messages imported before\n", d.feed(whole, "import q"))
+	require.JSONEq(t, `{"imported": 0, "skipped": 3}`, d.feed(whole, "import q --json"))
+	require.Equal(t, "imported 3 messages\n", d.feed(whole, "import q --again"))
+	require.Equal(t, []string{"a", "b", "c", "a", "b", "c"}, d.bodies("q"))
+}
+
+func TestABookmarkAdmitsEachBatchOnce(t *testing.T) {
+	d := newDesk(t)
+	d.run("queue create q")
+	store := func(name, from, to string) error {
+		return d.client.Import(t.Context(), "q", client.ImportBatch{Bookmark: name, From: from, To: to, Messages: []client.PortableMessage{{Body: &to}}})
+	}
+	require.NoError(t, store("first", "", "1"))
+	require.NoError(t, store("first", "", "1"), "a retry")
+	require.Equal(t, "bookmark_moved", client.KindOf(store("first", "", "2")))
+	require.Equal(t, []string{"1"}, d.bodies("q"))
+
+	for i := range 16 {
+		require.NoError(t, store(fmt.Sprint("later-", i), "", "1"))
+	}
+	for name, want := range map[string]string{"first": "", "later-0": "1"} {
+		text, err := d.client.Bookmark(t.Context(), "q", name)
+		require.NoError(t, err)
+		require.Equal(t, want, text, "a queue keeps its latest 16")
+	}
+}
+
+func TestAnExportEndsWhileSendersGoOn(t *testing.T) {
+	d := newDesk(t)
+	d.run("queue create q")
+	d.run("send q a b")
+	first, err := d.client.Export(t.Context(), "q", client.ExportQuery{Limit: 1})
+	require.NoError(t, err)
+	d.run("send q c")
+	last, err := d.client.Export(t.Context(), "q", client.ExportQuery{After: first.Next, Through: first.Through})
+	require.NoError(t, err)
+	require.Len(t, last.Items, 1)
+	require.Empty(t, last.Next)
+}
+
+func TestABadLineIsNamedAndTheRestFollowsOnceItIsMended(t *testing.T) {
+	d := newDesk(t)
+	d.run("queue create q --fifo")
+	before := bodyLines("a", "b") + "\n" + bodyLines("c")
+	for bad, want := range map[string]string{
+		`{"body":"d"`:        "ends within its JSON",
+		`{"body":"d"} x`:     "is not valid JSON",
+		`"d"`:                "must be one JSON object",
+		`{"Body":"d"}`:       `has the unknown field "Body"`,
+		`{"body":{"id":7}}`:  "has a bad body: it must be a string",
+		`{"bodyBase64":"d"}`: "has a bad bodyBase64: it must be a string of padded base64",
+		`{"body":"d","deliverAt":"2030-01-31 09:30"}`: "has a bad deliverAt: it must be a time with its zone",
+		`{"group":"g"}`:                          "needs exactly one of body and bodyBase64",
+		"{\"body\":\"caf\xe9\"}":                 "is not UTF-8",
+		"{\"body\":\"d\"}\r{\"body\":\"e\"}":     "has a bare CR",
+		`{"body":"d","priority":1}`:              `is refused: queue "q" is FIFO`,
+		`{"body":"d","headers":{"a b":"c"}}`:     `is refused: the header "a b" needs a name`,
+		bodyLines(strings.Repeat("d", 3<<20+1)):  "is refused: an imported message is at most",
+		bodyLines(strings.Repeat("d", 16<<20+1)): "is over the limit of 16777216 bytes",
+	} {
+		requireExit(t, 1, "bobbin: line 5 "+want, withInput(d.command("import q"), before+bad+"\n"+bodyLines("e")))
+	}
+	d.feed(before+`{"body":"d","deliverAt":"2020-01-31 09:30:00Z"}`+"\n"+bodyLines("e"), "import q")
+	require.Equal(t, []string{"a", "b", "c", "d", "e"}, d.bodies("q"))
+}
+
+func TestLinesAsWindowsSavesThemMeanTheSame(t *testing.T) {
+	d := newDesk(t)
+	d.run("queue create q")
+	saved := strings.ReplaceAll(bodyLines("é", "b"), "\n", "\r\n")
+	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(saved)
+	require.NoError(t, err)
+	d.feed(wide, "import q")
+	d.feed("\ufeff"+saved+"\ufeff"+saved, "import q --again")
+	require.Equal(t, []string{"é", "b", "é", "b", "é", "b"}, d.bodies("q"))
+}
