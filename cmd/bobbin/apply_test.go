@@ -201,6 +201,15 @@ func TestApplyChecksEveryChangeBeforeItMakesAny(t *testing.T) {
 	require.Regexp(t, `^NAME .*\nplain .*\n$`, d.run("queue list"))
 }
 
+func TestAPolicyBindsApply(t *testing.T) {
+	d := newDesk(t)
+	d.server.secret = decode[client.Key](t, d.run("key create --role admin --json")).Secret
+	d.apply(`queues = [{name = "q", policy = '{"Statement": {"Effect": "Deny", "Principal": "*", "Action": ["sqs:DeleteQueue", "sqs:TagQueue"]}}'}]`, "")
+	requireExit(t, 1, "denies this key sqs:DeleteQueue", d.applying(`queues = [{name = "other"}]`, "--prune --yes"))
+	requireExit(t, 1, "denies this key sqs:TagQueue", d.applying(`queues = [{name = "q", tags = {a = "b"}}]`, ""))
+	require.Regexp(t, `policy: \{.* -> none\n`, d.apply(`queues = [{name = "q", policy = ""}]`, ""))
+}
+
 func TestApplySaysHowFarItGot(t *testing.T) {
 	d := newDesk(t, "--config", saveFile(t, t.TempDir(), "b.toml", "plan = 'tiny'\nplans = [{name = 'tiny', queues = 1}]"))
 	requireExit(t, 1, "1 of 2 changes were made", d.applying(`queues = [{name = "a"}, {name = "b"}]`, ""))

@@ -257,3 +257,16 @@ func lostTags(before, after engine.Properties) (losses []string) {
 	}
 	return losses
 }
+
+// withTagging adds to an action those by which a policy knows a change of tags.
+func withTagging(changes []client.FieldChange, action, tag, untag access.Action) actions {
+	needed := actions{action}
+	for _, change := range changes {
+		if strings.HasPrefix(change.Name, tagsField) && change.To == "" {
+			needed = append(needed, untag)
+		} else if strings.HasPrefix(change.Name, tagsField) {
+			needed = append(needed, tag)
+		}
+	}
+	return needed
+}

@@ -23,6 +23,9 @@ import (
 // fields describe a thing by the keys of the configuration file, so that two can be compared.
 type fields map[string]field
 
+// tagsField starts the name of each tag among them.
+const tagsField = "tags."
+
 // field has a secret if what is shown leaves something out.
 type field struct{ shown, secret string }
 
@@ -66,7 +69,7 @@ func (f fields) setJSON(name, text string) {
 // setProperties sets the tags, and the attributes that SQS or SNS keeps under a prefix.
 func (f fields) setProperties(properties engine.Properties, prefix, policyProperty string) {
 	for key, value := range aws.TagsOf(properties) {
-		f.set("tags."+key, value)
+		f.set(tagsField+key, value)
 	}
 	for key, value := range properties.All() {
 		if key == policyProperty {

@@ -108,7 +108,8 @@ func (p *comparison) compareQueue(q *declaredQueue) error {
 	}
 	losses, err := p.retentionLosses(q, to)
 	err = firstError(
-		p.guard.Check(q.Name, access.SetQueueAttributes), p.guard.CheckDeadLetters(q.Name, from.DeadLetter, to.DeadLetter),
+		p.guard.Check(q.Name, withTagging(change.Fields, access.SetQueueAttributes, "TagQueue", "UntagQueue")...),
+		p.guard.CheckDeadLetters(q.Name, from.DeadLetter, to.DeadLetter),
 		p.spool.CheckConfig(uninterrupted, q.Name, first), err)
 	change.Loses = strings.Join(append(losses, lostTags(from.Properties, to.Properties)...), ", and ")
 

@@ -71,7 +71,8 @@ func (p *comparison) compareTopic(t *client.TopicDeclaration) (exists bool, err 
 		_, err := p.spool.CreateTopic(uninterrupted, t.Name, to)
 		return err
 	}})
-	return exists, firstError(p.guard.CheckTopic(t.Name, access.SetTopicAttributes), p.spool.CheckTopicConfig(uninterrupted, t.Name, to))
+	needed := withTagging(change.Fields, access.SetTopicAttributes, "TagResource", "UntagResource")
+	return exists, firstError(p.guard.CheckTopic(t.Name, needed...), p.spool.CheckTopicConfig(uninterrupted, t.Name, to))
 }
 
 func (p *comparison) compareSubscriptions(t *client.TopicDeclaration, topicExists bool) (err error) {

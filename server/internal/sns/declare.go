@@ -20,7 +20,14 @@ func Declare(node *engine.Node, config *engine.TopicConfig, attributes, tags map
 			return fault.New(fault.Invalid, "%v", err)
 		}
 	}
-	return aws.DeclareTags(&config.Properties, tags)
+	var given []tag
+	for key, value := range tags {
+		given = append(given, tag{aws.Text(key), aws.Text(value)})
+	}
+	if err := setTags(config, given); err != nil {
+		return fault.New(fault.Invalid, "%v", err)
+	}
+	return nil
 }
 
 // DeclareURL returns the properties of a new subscription of a URL. Like a queue's push, it

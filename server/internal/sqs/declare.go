@@ -12,13 +12,16 @@ func Declare(node *engine.Node, config *engine.Config, attributes, tags map[stri
 	if _, given := attributes["RedrivePolicy"]; given { // Its ARN can be read only in a request.
 		return fault.New(fault.Invalid, "give the setting deadLetter in place of the attribute RedrivePolicy")
 	}
-	given := map[string]aws.Text{}
+	given, givenTags := map[string]aws.Text{}, map[aws.Text]aws.Text{}
 	for name, value := range attributes {
 		given[name] = aws.Text(value)
+	}
+	for key, value := range tags {
+		givenTags[aws.Text(key)] = aws.Text(value)
 	}
 	c := &call{API: &API{node: node}}
 	if err := c.setAttributes("", config, given); err != nil {
 		return fault.New(fault.Invalid, "%v", err)
 	}
-	return aws.DeclareTags(&config.Properties, tags)
+	return aws.SetTags(&config.Properties, givenTags)
 }
