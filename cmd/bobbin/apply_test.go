@@ -257,7 +257,7 @@ spools = [{name = "eu", account = "acme", history = {keep_payloads = true}}]
 		require.Equal(t, "no difference\n", d.apply(declared, ""))
 		d.feed(bodyLines(node.name), "import q")
 	}
-	require.Equal(t, []string{"n1", "n2", "n3"}, d.bodies("q"))
+	require.Equal(t, []string{"n1", "n2", "n3"}, d.bodiesOfQ())
 
 	// A tenant's key reaches its own account, whether or not the file names that.
 	d.server.secret = decode[client.Key](t, d.run("key create --role admin --account acme --json")).Secret

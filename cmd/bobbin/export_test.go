@@ -30,8 +30,8 @@ func (d desk) feed(input, line string) string {
 	return outputOf(d.t, withInput(d.command(line), input))
 }
 
-func (d desk) bodies(queue string) (bodies []string) {
-	for _, m := range portables(d.t, d.run("export", queue)) {
+func (d desk) bodiesOfQ() (bodies []string) {
+	for _, m := range portables(d.t, d.run("export q")) {
 		bodies = append(bodies, *m.Body)
 	}
 	return bodies
@@ -122,7 +122,7 @@ func TestAnImportGoesOnWhereItWasKilled(t *testing.T) {
 	require.Equal(t, "imported 1 message, and skipped 2 messages imported before\n", d.feed(whole, "import q"))
 	require.JSONEq(t, `{"imported": 0, "skipped": 3}`, d.feed(whole, "import q --json"))
 	require.Equal(t, "imported 3 messages\n", d.feed(whole, "import q --again"))
-	require.Equal(t, []string{"a", "b", "c", "a", "b", "c"}, d.bodies("q"))
+	require.Equal(t, []string{"a", "b", "c", "a", "b", "c"}, d.bodiesOfQ())
 }
 
 func TestABookmarkAdmitsEachBatchOnce(t *testing.T) {
@@ -134,7 +134,7 @@ func TestABookmarkAdmitsEachBatchOnce(t *testing.T) {
 	require.NoError(t, store("first", "", "1"))
 	require.NoError(t, store("first", "", "1"), "a retry")
 	require.Equal(t, "bookmark_moved", client.KindOf(store("first", "", "2")))
-	require.Equal(t, []string{"1"}, d.bodies("q"))
+	require.Equal(t, []string{"1"}, d.bodiesOfQ())
 
 	for i := range 16 {
 		require.NoError(t, store(fmt.Sprint("later-", i), "", "1"))
@@ -182,7 +182,7 @@ func TestABadLineIsNamedAndTheRestFollowsOnceItIsMended(t *testing.T) {
 		requireExit(t, 1, "bobbin: line 5 "+want, withInput(d.command("import q"), before+bad+"\n"+bodyLines("e")))
 	}
 	d.feed(before+`{"body":"d","deliverAt":"2020-01-31 09:30:00Z"}`+"\n"+bodyLines("e"), "import q")
-	require.Equal(t, []string{"a", "b", "c", "d", "e"}, d.bodies("q"))
+	require.Equal(t, []string{"a", "b", "c", "d", "e"}, d.bodiesOfQ())
 }
 
 func TestLinesAsWindowsSavesThemMeanTheSame(t *testing.T) {
@@ -193,5 +193,5 @@ func TestLinesAsWindowsSavesThemMeanTheSame(t *testing.T) {
 	require.NoError(t, err)
 	d.feed(wide, "import q")
 	d.feed("\ufeff"+saved+"\ufeff"+saved, "import q --again")
-	require.Equal(t, []string{"é", "b", "é", "b", "é", "b"}, d.bodies("q"))
+	require.Equal(t, []string{"é", "b", "é", "b", "é", "b"}, d.bodiesOfQ())
 }
