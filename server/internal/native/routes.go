@@ -172,6 +172,15 @@ var queueRoutes = map[string]methods{
 		get: {serve: (*call).describePolicy, needs: access.Describe, does: describing},
 		put: {serve: (*call).setPolicy, needs: access.Manage, does: actions{access.SetQueueAttributes}, act: "queue.policy", body: &largeLimit},
 	},
+	"/export": {get: {
+		serve: (*call).exportMessages, needs: access.Read, does: reading,
+		parameters: names{"state", "limit", "after", "through"},
+	}},
+	// An import passes the queue's own bound on size, so it takes more than the right to send.
+	"/import": {
+		get:  {serve: (*call).describeBookmark, needs: access.Manage | access.Send, does: sending, parameters: names{"bookmark"}},
+		post: {serve: (*call).importMessages, needs: access.Manage | access.Send, does: sending, body: &batchLimit},
+	},
 	"/expiring": {get: {
 		serve: (*call).countExpiring, needs: access.Describe, does: describing,
 		parameters: names{"retentionSeconds"},
@@ -288,6 +297,7 @@ var accountRoutes = map[string]methods{
 		patch: onAccountSpool((*call).updateReplicas).audited("spool.replicas").withBody(),
 	},
 	"/*/spools/*/scrub":   {post: onAccountSpool((*call).scrub).audited("spool.scrub").forcible()},
+	"/*/spools/*/apply":   {post: onAccount((*call).apply).withLargeBody()},
 	"/*/spools/*/primary": {post: forOperator(onAccountSpool((*call).movePrimary)).audited("spool.primary").withBody()},
 	"/*/spools/*/rescue":  {post: forOperator(onAccountSpool((*call).rescue)).audited("spool.rescue").withBody().forcible()},
 	"/*/keys": {
