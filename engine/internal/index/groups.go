@@ -46,7 +46,6 @@ func (n GroupNames) Of(id GroupID) string {
 
 type group struct {
 	messages, inFlight int32
-	rank               Rank          // zero unless the group is ready
 	parkedUntil        event.Instant // 0 unless it is parked
 	// Under FIFO, line has the messages in send order, all but the failed ones, which
 	// block nothing. Otherwise it has the visible messages in the order of their places.
@@ -133,7 +132,7 @@ func (g *Groups) Remove(m *Message) {
 
 // Change records that a message has gone from one state or place to another.
 func (g *Groups) Change(before, after *Message) {
-	gr := &g.groups[after.Group()]
+	gr, old := &g.groups[after.Group()], g.rankOf(after.Group())
 	if before.State == event.Pending {
 		gr.inFlight--
 	}
@@ -153,34 +152,34 @@ func (g *Groups) Change(before, after *Message) {
 	default:
 		gr.line.set(newMember(after), inSendOrder)
 	}
-	g.rerank(after.Group())
+	g.rerank(after.Group(), old)
 }
 
 // MarkLate makes a visible message wait until its FIFO group has none in flight.
 func (g *Groups) MarkLate(m *Message) {
 	if g.fifo {
-		late := newMember(m)
+		late, old := newMember(m), g.rankOf(m.Group())
 		late.late = true
 		g.groups[m.Group()].line.set(late, inSendOrder)
-		g.rerank(m.Group())
+		g.rerank(m.Group(), old)
 	}
 }
 
 // InFlight counts a group's pending messages.
 func (g *Groups) InFlight(id GroupID) int { return int(g.groups[id].inFlight) }
 
-func (g *Groups) rerank(id GroupID) {
-	gr, rank := &g.groups[id], g.rankOf(id)
-	if rank == gr.rank {
+// rerank follows each change to a group, and is given its rank from before that.
+func (g *Groups) rerank(id GroupID, old Rank) {
+	rank := g.rankOf(id)
+	if rank == old {
 		return
 	}
-	if gr.rank != (Rank{}) {
-		g.ready.Delete(gr.rank)
+	if old != (Rank{}) {
+		g.ready.Delete(old)
 	}
 	if rank != (Rank{}) {
 		g.ready.Set(rank)
 	}
-	gr.rank = rank
 }
 
 // rankOf returns the zero Rank for a group that is not ready.

@@ -58,7 +58,8 @@ func (k *Keys) Add(record KeyRecord) {
 		k.offsets[record.Key] = l.tail
 	}
 	if l.tail%keyChunkSize == 0 {
-		l.chunks = append(l.chunks, nil)
+		// The first chunk grows by itself, as most queues have few keys.
+		l.chunks = append(l.chunks, make([]KeyRecord, 0, min(l.tail, keyChunkSize)))
 	}
 	last := &l.chunks[len(l.chunks)-1]
 	*last = append(*last, record)

@@ -6,7 +6,8 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
 )
 
-// member is a message in its group's line.
+// member is a message in its group's line. Unless it is visible, only its Seq counts.
+// The zero member stands for none.
 type member struct {
 	Place
 	visible bool
@@ -20,10 +21,10 @@ func inSendOrder(a, b member) bool  { return a.Seq < b.Seq }
 func inPlaceOrder(a, b member) bool { return a.Before(b.Place) }
 
 // line is a sorted set of members. Its first is held apart, so the many groups that
-// have one message need no tree. The zero line is empty.
+// have one message need nothing more. The zero line is empty.
 type line struct {
-	first member // Its Seq is 0 if there is none.
-	rest  *btree.BTreeG[member]
+	first member
+	rest  *lineRest
 }
 
 // set adds a member, or replaces the one that sorts the same.
@@ -36,36 +37,71 @@ func (l *line) set(m member, before func(a, b member) bool) {
 		l.first, m = m, l.first
 	}
 	if l.rest == nil {
-		l.rest = btree.NewBTreeGOptions(before, btree.Options{NoLocks: true})
+		l.rest = &lineRest{before: before}
 	}
-	if last, _ := l.rest.Max(); last.Seq == 0 || before(last, m) {
-		l.rest.Load(m) // This is Set, but quicker at the end of the line.
-	} else {
-		l.rest.Set(m)
-	}
+	l.rest.set(m)
 }
 
 func (l *line) delete(m member) {
-	switch {
-	case l.rest == nil:
-		if l.first.Seq == m.Seq {
-			l.first = member{}
-		}
-	case l.first.Seq == m.Seq:
-		l.first, _ = l.rest.PopMin()
-	default:
-		l.rest.Delete(m)
+	if l.first.Seq == m.Seq {
+		l.first = l.after(l.first.Place)
+		m = l.first
+	}
+	if l.rest != nil && m.Seq != 0 {
+		l.rest.delete(m)
 	}
 }
 
 // after returns the member that follows one, or the zero member.
-func (l *line) after(place Place) (next member) {
-	if l.rest != nil {
-		place.Seq++
-		l.rest.Ascend(member{Place: place}, func(m member) bool {
-			next = m
+func (l *line) after(place Place) member {
+	if l.rest == nil {
+		return member{}
+	}
+	place.Seq++
+	return l.rest.from(member{Place: place})
+}
+
+// lineRest has each of its members in one of two sorted sets: packed if that takes it, and otherwise others.
+type lineRest struct {
+	before func(a, b member) bool
+	packed packedLine
+	others *btree.BTreeG[member] // nil until it is needed
+}
+
+func (r *lineRest) set(m member) {
+	if !m.visible && r.packed.hide(m.Seq) {
+		return
+	}
+	if r.packed.push(m) {
+		if r.others != nil {
+			r.others.Delete(m)
+		}
+		return
+	}
+	r.packed.delete(m.Seq)
+	if r.others == nil {
+		r.others = btree.NewBTreeGOptions(r.before, btree.Options{NoLocks: true})
+	}
+	r.others.Load(m) // This is Set, but quicker at the end of the line.
+}
+
+func (r *lineRest) delete(m member) {
+	deleted := r.packed.delete(m.Seq)
+	if !deleted && r.others != nil {
+		r.others.Delete(m)
+	}
+}
+
+// from returns the first member that is not before the pivot, or the zero member.
+func (r *lineRest) from(pivot member) member {
+	found := r.packed.from(pivot, r.before)
+	if r.others != nil {
+		r.others.Ascend(pivot, func(other member) bool {
+			if found.Seq == 0 || r.before(other, found) {
+				found = other
+			}
 			return false
 		})
 	}
-	return next
+	return found
 }

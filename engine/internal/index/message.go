@@ -41,6 +41,14 @@ func (m *Message) SetLane(group GroupID, priority uint8) {
 	m.lane = uint32(priority)<<groupBits | uint32(group)
 }
 
+// IsSiblingOf reports whether m was sent right after another message, and differs from it only in
+// its payload. A checkpoint asks that of every message, and comparing a changed copy is much slower.
+func (m *Message) IsSiblingOf(previous *Message) bool {
+	return m.Seq == previous.Seq+1 && m.Start == previous.Start+previous.Size &&
+		m.CreatedAt == previous.CreatedAt && m.At == previous.At && m.Delay == previous.Delay && m.lane == previous.lane &&
+		m.Version == previous.Version && m.EpochByte == previous.EpochByte && m.State == previous.State && m.Retries == previous.Retries
+}
+
 // Delay is in milliseconds, or in seconds if it has the bit inSeconds. That fits a year in 32 bits.
 type Delay uint32
 

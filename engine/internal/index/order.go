@@ -60,7 +60,7 @@ func (t *Tree) ScanByPlace(limit int, visit func(*Message) bool) {
 		first := search.candidates[0]
 		search.candidates = search.candidates[1:]
 		if first.subtree != nil {
-			search.open(first)
+			search.open(first, t.view(first.subtree))
 			continue
 		}
 		search.wanted--
@@ -85,9 +85,8 @@ type candidate struct {
 	subtree *node
 }
 
-// open offers what a subtree holds.
-func (s *placeSearch) open(c candidate) {
-	messages := c.subtree.view()
+// open offers what a subtree holds: its children, or the messages if it is a leaf.
+func (s *placeSearch) open(c candidate, messages []Message) {
 	for i := range messages {
 		if m := &messages[i]; m.State == event.Visible && m.Group() == NoGroup {
 			s.offer(candidate{Place: m.Place(), message: m})

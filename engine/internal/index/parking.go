@@ -34,9 +34,10 @@ func (g *Groups) Park(id GroupID, until event.Instant) {
 			return a.Until < b.Until || (a.Until == b.Until && a.Value < b.Value)
 		}, btree.Options{NoLocks: true})
 	}
+	old := g.rankOf(id)
 	g.groups[id].parkedUntil = until
 	g.parked.Set(Dated[GroupID]{id, until})
-	g.rerank(id)
+	g.rerank(id, old)
 }
 
 // NextUnpark returns the earliest time until which a group is parked, or Never. A nil Groups has none.
@@ -53,7 +54,7 @@ func (g *Groups) Unpark(through event.Instant) {
 	for next := g.NextUnpark(); next != event.Never && next <= through; next = g.NextUnpark() {
 		first, _ := g.parked.Min()
 		g.unpark(first.Value)
-		g.rerank(first.Value)
+		g.rerank(first.Value, Rank{})
 	}
 }
 

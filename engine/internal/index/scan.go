@@ -36,13 +36,13 @@ func (n *node) refresh() {
 // whenever it holds for one of them: that is how whole subtrees are skipped.
 func (t *Tree) Scan(after event.Seq, wanted func(Summary) bool, visit func(*Message) bool) {
 	if t.root != nil && after+1 > after {
-		t.root.scan(after+1, wanted, visit)
+		t.scan(t.root, after+1, wanted, visit)
 	}
 }
 
-func (n *node) scan(from event.Seq, wanted func(Summary) bool, visit func(*Message) bool) (more bool) {
+func (t *Tree) scan(n *node, from event.Seq, wanted func(Summary) bool, visit func(*Message) bool) (more bool) {
 	if n.isLeaf() {
-		messages := n.view()
+		messages := t.view(n)
 		at, _ := search(messages, from)
 		for ; at < len(messages); at++ {
 			m, own := &messages[at], emptySummary
@@ -57,7 +57,7 @@ func (n *node) scan(from event.Seq, wanted func(Summary) bool, visit func(*Messa
 		return true
 	}
 	for _, c := range n.children[n.childFor(from):] {
-		if wanted(c.summarise()) && !c.scan(from, wanted, visit) {
+		if wanted(c.summarise()) && !t.scan(c.node, from, wanted, visit) {
 			return false
 		}
 	}
@@ -73,8 +73,10 @@ func (t *Tree) Ends() (first, last *Message) {
 	for !left.isLeaf() { // All leaves are equally deep.
 		left, right = left.children[0].node, right.children[len(right.children)-1].node
 	}
-	ending := right.view()
-	return &left.view()[0], &ending[len(ending)-1]
+	if right.packed != nil {
+		return left.message(0), right.message(leafSize - 1)
+	}
+	return left.message(0), right.message(len(right.messages) - 1)
 }
 
 // FrozenTree is a Tree as it stood at one moment.
@@ -89,25 +91,46 @@ func (t *Tree) Freeze() FrozenTree {
 // Leaves yields all messages in order, a leaf at a time, with either nil or an Extra
 // for each. The next leaf may overwrite the slices of the last.
 func (f FrozenTree) Leaves(yield func([]Message, []Extra) bool) {
-	if f.root != nil {
-		f.root.leaves(yield)
-	}
+	var messages []Message
+	var extras []Extra
+	f.root.leaves(func(n *node) bool {
+		if n.packed == nil {
+			return yield(n.messages, n.extras)
+		}
+		messages, extras = n.packed.unpack(messages), n.packed.unpackExtras(extras)
+		return yield(messages, extras)
+	})
 }
 
-// leaves must not read the summaries, as the live tree may be refreshing them.
-func (n *node) leaves(yield func([]Message, []Extra) bool) (more bool) {
-	if n.isLeaf() {
-		return yield(n.view(), n.extras)
-	}
-	var unpacked []Message
-	for _, c := range n.children {
-		if c.packed != nil {
-			unpacked = c.packed.unpack(unpacked)
-			more = yield(unpacked, nil)
-		} else {
-			more = c.leaves(yield)
+// Payloads yields each message's payload in order, and reports whether yield wants more.
+func (f FrozenTree) Payloads(yield func(event.PayloadRef) bool) (more bool) {
+	return f.root.leaves(func(n *node) bool {
+		if n.packed != nil {
+			return n.packed.payloads(yield)
 		}
-		if !more {
+		for i := range n.messages {
+			ref := n.messages[i].PayloadRef
+			if n.extras != nil {
+				ref = n.extras[i].PayloadOf(&n.messages[i])
+			}
+			if !yield(ref) {
+				return false
+			}
+		}
+		return true
+	})
+}
+
+// leaves must not read the summaries, as the live tree may be refreshing them. A nil node has none.
+func (n *node) leaves(yield func(*node) bool) (more bool) {
+	if n == nil {
+		return true
+	}
+	if n.isLeaf() {
+		return yield(n)
+	}
+	for _, c := range n.children {
+		if !c.leaves(yield) {
 			return false
 		}
 	}

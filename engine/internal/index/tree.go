@@ -22,6 +22,9 @@ type Tree struct {
 	// recentLeaf is the leaf that was last looked up, or nil. The messages of a batch
 	// are neighbours, so it saves all but one descent for each leaf.
 	recentLeaf *node
+	// viewed is the packed leaf that was last scanned, or nil. A receive goes on to
+	// edit what it has scanned, and so unpacks a leaf once.
+	viewed *unpackedLeaf
 	// freezes counts the calls of Freeze, and each node has the count at which it was
 	// made. A node with a lower count is shared with a frozen tree, so is copied before it changes.
 	freezes   uint32
@@ -94,7 +97,7 @@ func search(messages []Message, seq event.Seq) (at int, found bool) {
 func (t *Tree) writable(slot **node) *node {
 	n := *slot
 	if n.packed != nil {
-		n = &node{freezes: t.freezes, messages: n.view()}
+		n = t.unpack(n.packed)
 		*slot = n
 	} else if n.freezes != t.freezes {
 		n = &node{freezes: t.freezes, messages: slices.Clone(n.messages), extras: slices.Clone(n.extras), children: slices.Clone(n.children)}
@@ -104,8 +107,7 @@ func (t *Tree) writable(slot **node) *node {
 	return n
 }
 
-// find returns the leaf that would have a message, and its index there. For a packed
-// leaf found is always false, and the caller must look inside.
+// find returns the leaf that would have a message, and its index there.
 func (t *Tree) find(seq event.Seq) (leaf *node, at int, found bool) {
 	leaf = t.root
 	if leaf == nil {
@@ -117,7 +119,11 @@ func (t *Tree) find(seq event.Seq) (leaf *node, at int, found bool) {
 		leaf = leaf.children[leaf.childFor(seq)].node
 	}
 	t.recentLeaf = leaf
-	at, found = search(leaf.messages, seq)
+	if leaf.packed != nil {
+		at, found = leaf.packed.search(seq)
+	} else {
+		at, found = search(leaf.messages, seq)
+	}
 	return leaf, at, found
 }
 
@@ -135,11 +141,16 @@ func (t *Tree) recentLeafWritable(seq event.Seq) bool {
 // Get returns a message, which the caller must not change, or nil.
 func (t *Tree) Get(seq event.Seq) *Message {
 	if leaf, at, found := t.find(seq); found {
-		return &leaf.messages[at]
-	} else if leaf != nil && leaf.packed != nil {
-		return leaf.packed.get(seq)
+		return leaf.message(at)
 	}
 	return nil
+}
+
+func (n *node) message(at int) *Message {
+	if n.packed != nil {
+		return n.packed.message(at)
+	}
+	return &n.messages[at]
 }
 
 var noExtra Extra
@@ -149,6 +160,8 @@ func (t *Tree) Extra(seq event.Seq) *Extra {
 	if t.hasExtras {
 		if leaf, at, found := t.find(seq); found && leaf.extras != nil {
 			return &leaf.extras[at]
+		} else if found && leaf.packed != nil {
+			return leaf.packed.extra(at)
 		}
 	}
 	return &noExtra
@@ -244,7 +257,8 @@ func (t *Tree) insertInLeaf(n *node, m *Message) (overflow child) {
 	}
 	right := &node{freezes: t.freezes, stale: true}
 	if at == leafSize {
-		right.messages = append(t.packFullLeaf(n), *m)
+		right.messages, right.extras = t.packFullLeaf(n)
+		right.put(0, m)
 		return child{m.Seq, right}
 	}
 	const keep = leafSize / 2
@@ -292,7 +306,7 @@ func (t *Tree) Remove(seq event.Seq) Message {
 }
 
 // Clear takes out every message.
-func (t *Tree) Clear() { t.root, t.recentLeaf, t.hasExtras = nil, nil, false }
+func (t *Tree) Clear() { *t = Tree{freezes: t.freezes} }
 
 func (t *Tree) remove(slot **node, seq event.Seq) (removed Message) {
 	n := t.writable(slot)

@@ -3,6 +3,7 @@ package index
 import (
 	"cmp"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"testing"
 
@@ -50,7 +51,6 @@ func TestOnlyWhatAPackedLeafCanHoldIsPacked(t *testing.T) {
 		"far on":    func(m *Message) { m.Seq += 1 << 16 },
 		"late":      func(m *Message) { *m = asSent(m.Seq, 1<<33) },
 		"early":     func(m *Message) { *m = asSent(m.Seq, 1) },
-		"grouped":   func(m *Message) { m.SetLane(1, 0) },
 		"urgent":    func(m *Message) { m.SetLane(NoGroup, 1) },
 		"released":  func(m *Message) { m.Version = 2 },
 		"new epoch": func(m *Message) { m.EpochByte++ },
@@ -60,11 +60,45 @@ func TestOnlyWhatAPackedLeafCanHoldIsPacked(t *testing.T) {
 			messages = append(messages, asSent(100+3*seq, event.Instant(1000+seq)))
 		}
 		alter(&messages[leafSize-1])
-		if b := pack(messages); name == "" {
+		if b := pack(messages, nil); name == "" {
 			require.Equal(t, messages, b.unpack(nil))
 		} else {
 			require.Nil(t, b, name)
 		}
+	}
+}
+
+func TestOnlyTheSizeOfAttributesIsPackedOfAnExtra(t *testing.T) {
+	var messages []Message
+	for seq := range event.Seq(leafSize) {
+		messages = append(messages, asSent(1+seq, 1000))
+	}
+	extras := make([]Extra, leafSize)
+	extras[7].AttributeBytes = 1<<16 - 1
+	require.Equal(t, extras, pack(messages, extras).unpackExtras(nil))
+	for _, extras[7] = range []Extra{{AttributeBytes: 1 << 16}, {Sender: 1}, {Back: 1}, {Newcomer: true}} {
+		require.Nil(t, pack(messages, extras))
+	}
+}
+
+// A field that IsSiblingOf overlooked would be lost from checkpoints.
+func TestSiblingsAgreeInEveryField(t *testing.T) {
+	previous := Message{PayloadRef: event.PayloadRef{Seq: 1, Size: 5}}
+	sibling := Message{PayloadRef: event.PayloadRef{Seq: 2, Start: 5, Size: 9}}
+	require.True(t, sibling.IsSiblingOf(&previous))
+	for _, field := range reflect.VisibleFields(reflect.TypeFor[Message]()) {
+		other := sibling
+		switch value := reflect.ValueOf(&other).Elem().FieldByIndex(field.Index); {
+		case field.Anonymous || field.Name == "Size":
+			continue
+		case field.Name == "lane":
+			other.lane++
+		case value.CanInt():
+			value.SetInt(value.Int() + 1)
+		default:
+			value.SetUint(value.Uint() + 1)
+		}
+		require.False(t, other.IsSiblingOf(&previous), field.Name)
 	}
 }
 
@@ -77,9 +111,20 @@ func TestTreeAgreesWithASlice(t *testing.T) {
 	for range 100 * leafSize {
 		last += event.Seq(1 + chance.IntN(2))
 		plain = append(plain, record{Message: asSent(last, event.Instant(last))})
-		tree.Insert(&plain[len(plain)-1].Message)
+		m := &plain[len(plain)-1]
+		if last/500%2 == 1 {
+			m.SetLane(GroupID(chance.IntN(3)), 0)
+		}
+		tree.Insert(&m.Message)
+		if last/700%2 == 1 && chance.IntN(2) == 0 {
+			m.extra.AttributeBytes = 1 + chance.Uint32N(100)
+			*tree.EditExtra(last) = m.extra
+		}
 	}
 	require.Greater(t, countBriefs(tree.root), 60)
+	for _, m := range plain {
+		require.Equal(t, m, record{*tree.Get(m.Seq), *tree.Extra(m.Seq)})
+	}
 	scramble := func(m *Message) {
 		m.State, m.At = event.State(1+chance.IntN(int(event.StateCount)-1)), event.Instant(chance.IntN(1e6))
 		if chance.IntN(2) == 0 { // Many places tie.
@@ -130,6 +175,7 @@ func TestTreeAgreesWithASlice(t *testing.T) {
 		}
 		still, _ := flatten(frozen)
 		require.True(t, slices.Equal(plainWhenFrozen, still), "a frozen copy changed by step %d", step)
+		requireSamePayloads(t, frozen, still)
 		frozen, plainWhenFrozen = tree.Freeze(), slices.Clone(plain)
 		_, leaves := flatten(frozen)
 		require.LessOrEqual(t, leaves, 2+len(plain)/8, "stragglers keep leaves alive")
@@ -137,6 +183,15 @@ func TestTreeAgreesWithASlice(t *testing.T) {
 		requireSamePlaces(t, &tree, plain, []int{1, 10, 1000}[chance.IntN(3)])
 	}
 	require.Empty(t, plain)
+}
+
+func requireSamePayloads(t *testing.T, frozen FrozenTree, plain []record) {
+	var got []event.PayloadRef
+	frozen.Payloads(func(ref event.PayloadRef) bool {
+		got = append(got, ref)
+		return true
+	})
+	require.True(t, slices.EqualFunc(plain, got, func(m record, ref event.PayloadRef) bool { return m.PayloadRef == ref }))
 }
 
 func requireSameAnswers(t *testing.T, tree *Tree, plain []record, after event.Seq, state event.State) {
@@ -163,7 +218,7 @@ func requireSameAnswers(t *testing.T, tree *Tree, plain []record, after event.Se
 func requireSamePlaces(t *testing.T, tree *Tree, plain []record, limit int) {
 	var want, got []Place
 	for i := range plain {
-		if plain[i].State == event.Visible {
+		if plain[i].State == event.Visible && plain[i].Group() == NoGroup {
 			want = append(want, plain[i].Place())
 		}
 	}

@@ -2,6 +2,7 @@ package state
 
 import (
 	"cmp"
+	"encoding/binary"
 	"iter"
 	"slices"
 	"sync"
@@ -89,22 +90,14 @@ func (image *Image) inOrder() []frozenQueue {
 
 // Payloads yields every payload that the image needs, once, however many copies share it.
 func (image *Image) Payloads(yield func(event.PayloadRef) bool) {
-	// An original can be in the image along with its copies, so every message must be noted.
-	var seen *seqSet
-	if image.hasCopies {
-		seen = &seqSet{words: map[event.Seq]uint64{}}
+	visit := yield
+	if image.hasCopies { // An original can be in the image along with its copies, so every message must be noted.
+		seen := seqSet{words: map[event.Seq]uint64{}}
+		visit = func(ref event.PayloadRef) bool { return !seen.add(ref.Seq) || yield(ref) }
 	}
 	for i := range image.inOrder() {
-		for leaf, extras := range image.queues[i].messages.Leaves {
-			for j := range leaf {
-				ref := leaf[j].PayloadRef
-				if extras != nil {
-					ref = extras[j].PayloadOf(&leaf[j])
-				}
-				if (seen == nil || seen.add(ref.Seq)) && !yield(ref) {
-					return
-				}
-			}
+		if !image.queues[i].messages.Payloads(visit) {
+			return
 		}
 	}
 }
@@ -147,23 +140,15 @@ func (w *imageWriter) flush() {
 func (w *imageWriter) writeQueue(q *frozenQueue) {
 	q.code(w.item(tagQueue))
 	var previous storedMessage
-	var none index.Extra
 	for leaf, extras := range q.messages.Leaves {
 		if w.err != nil {
 			return
 		}
-		for i := range leaf {
-			extra := &none
+		for at := w.writeSiblings(&previous, leaf, extras, 0); at < len(leaf); at = w.writeSiblings(&previous, leaf, extras, at+1) {
+			m := storedMessage{Message: leaf[at], group: q.groups.Of(leaf[at].Group())}
 			if extras != nil {
-				extra = &extras[i]
+				m.extra = extras[at]
 			}
-			// In a leaf with no extras, only the first message can differ in them from the one before.
-			if previous.isFollowedBySibling(&leaf[i]) && ((extras == nil && i > 0) || *extra == previous.extra) {
-				previous.advance(leaf[i].Size)
-				wire.Uint(w.item(tagSibling), &previous.Size)
-				continue
-			}
-			m := storedMessage{Message: leaf[i], extra: *extra, group: q.groups.Of(leaf[i].Group())}
 			m.code(w.item(tagMessage), &previous)
 			previous = m
 		}
@@ -189,4 +174,24 @@ func (w *imageWriter) writeQueue(q *frozenQueue) {
 	for sub := range q.subscriptions.after("") {
 		sub.Code(w.item(tagSubscription))
 	}
+}
+
+// writeSiblings writes a leaf's messages from an index on, for as long as each is a sibling of the one
+// before, and returns the index of the first that is not. It bypasses the codec, as they are most of a backlog.
+func (w *imageWriter) writeSiblings(previous *storedMessage, leaf []index.Message, extras []index.Extra, at int) int {
+	if previous.Seq == 0 || (extras == nil && previous.extra != index.Extra{}) {
+		return at
+	}
+	block, last := w.codec.Bytes(), &previous.Message
+	for ; at < len(leaf) && leaf[at].IsSiblingOf(last) && (extras == nil || extras[at] == previous.extra); at++ {
+		if len(block) >= imageBlockBytes {
+			w.codec = wire.Encoder(block)
+			w.flush()
+			block = w.codec.Bytes()
+		}
+		last = &leaf[at]
+		block = binary.AppendUvarint(append(block, byte(tagSibling)), uint64(last.Size))
+	}
+	w.codec, previous.PayloadRef = wire.Encoder(block), last.PayloadRef
+	return at
 }

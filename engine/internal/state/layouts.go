@@ -82,12 +82,6 @@ type storedMessage struct {
 // advance turns the message into the sibling that follows it. See tagSibling.
 func (m *storedMessage) advance(size uint32) { m.Seq, m.Start, m.Size = m.Seq+1, m.Start+m.Size, size }
 
-func (m *storedMessage) isFollowedBySibling(next *index.Message) bool {
-	rest := *next
-	rest.PayloadRef = m.PayloadRef
-	return m.Seq != 0 && next.Seq == m.Seq+1 && next.Start == m.Start+m.Size && rest == m.Message
-}
-
 // code stores numbers as differences from the previous message. One that is still
 // as it was sent, as nearly all of a backlog is, takes only a few bytes.
 func (m *storedMessage) code(c *wire.Codec, previous *storedMessage) {
