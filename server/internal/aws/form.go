@@ -29,9 +29,13 @@ func ReadForm(ctx *fasthttp.RequestCtx) (*Form, error) {
 }
 
 // Peek returns one parameter of a request whose form has yet to be parsed. It takes
-// the name and the value to need no escapes.
+// the name and the value to need no escapes. A JSON body has no parameters, whatever its strings hold.
 func Peek(ctx *fasthttp.RequestCtx, name string) []byte {
-	for _, encoded := range [][]byte{ctx.URI().QueryString(), ctx.PostBody()} {
+	body := ctx.PostBody()
+	if bytes.HasPrefix(bytes.TrimSpace(body), []byte("{")) {
+		body = nil
+	}
+	for _, encoded := range [][]byte{ctx.URI().QueryString(), body} {
 		for pair := range bytes.SplitSeq(encoded, []byte("&")) {
 			if key, value, _ := bytes.Cut(pair, []byte("=")); string(key) == name {
 				return value

@@ -32,6 +32,15 @@ func requireJSONError(t *testing.T, want outcome, got *servertest.Reply, about s
 	require.Regexp(t, uuidPattern, got.Header.Get("x-amzn-RequestId"))
 }
 
+func TestAMessageThatLooksLikeAFormOfSNSIsSentToItsQueue(t *testing.T) {
+	r := newRig(t)
+	r.create("q", nil)
+	for _, text := range []string{"a&Version=2010-03-31&b", "a&Version=2011-06-15&b", "a&Action=Publish&b"} {
+		r.json("SendMessage", fmt.Sprintf(`{"QueueUrl":"q","MessageBody":%q}`, text)).Want(200)
+		require.Contains(t, fmt.Sprint(r.json("ReceiveMessage", `{"QueueUrl":"q"}`).Want(200).JSON("Messages")), text)
+	}
+}
+
 func TestJSONReplies(t *testing.T) {
 	r := newRig(t)
 	empty := r.json("ListQueues", `{"Unknown":[{}],"NextToken":null}`, "x-amzn-query-mode: true").Want(200).Has("", "{}")
