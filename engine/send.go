@@ -131,7 +131,7 @@ var sends = sync.Pool{New: func() any { return new(state.Send) }}
 
 func recycle(send *state.Send) {
 	clear(send.Messages)
-	*send = state.Send{Messages: send.Messages[:0]}
+	*send = state.Send{Messages: send.Messages[:0], Joined: send.Joined[:0]}
 	sends.Put(send)
 }
 
@@ -208,7 +208,7 @@ func (s *Spool) newSend(queue string, messages []Message) (*state.Send, error) {
 			return nil, state.AtMessage(i, len(messages), err)
 		}
 		stored := &send.Messages[i]
-		m.store(stored)
+		m.store(stored, send)
 		bytes += int(stored.Size)
 		if bytes > state.MaxBatchBytes {
 			return nil, errBatchTooLarge
@@ -246,19 +246,32 @@ func (m *Message) hasJobOptions() bool {
 		slices.ContainsFunc(m.Headers, func(h Header) bool { return !isTraceHeader(h) })
 }
 
-func (m *Message) store(into *event.Message) {
+func (m *Message) store(into *event.Message, send *state.Send) {
 	payload, attributes := m.Payload, m.Attributes
 	if len(m.Headers) > 0 {
 		attributes = Envelope{Headers: m.Headers}.Encode()
 	}
 	if len(attributes) > 0 {
-		payload = slices.Concat(payload, attributes)
+		payload = join(send, payload, attributes)
 	}
 	*into = event.Message{
 		Size: uint32(len(payload)), Payload: payload, AttributeBytes: uint32(len(attributes)),
 		Group: m.Group, DelayMillis: state.WholeMillis(m.Delay), TTLSeconds: state.WholeSeconds(m.TTL), Sender: m.Sender,
 		Priority: uint8(m.Priority), UniqueKey: m.UniqueKey, DeliverAt: instantOr(m.DeliverAt, 0),
 	}
+}
+
+// joinedBytes is room for a batch of ordinary size.
+const joinedBytes = 16 << 10
+
+// join returns a payload followed by its attributes, in the send's own memory if they fit there.
+func join(send *state.Send, payload, attributes []byte) []byte {
+	start := len(send.Joined)
+	if start+len(payload)+len(attributes) > joinedBytes {
+		return slices.Concat(payload, attributes)
+	}
+	send.Joined = append(append(send.Joined, payload...), attributes...)
+	return slices.Clip(send.Joined[start:])
 }
 
 func (m *Message) check() error {

@@ -66,6 +66,7 @@ type Skimmer struct {
 	sent    Sent
 	leased  Leased
 	removed Removed
+	key     KeyRemembered
 }
 
 // Skim is EachEvent for a visitor that keeps no part of an event.
@@ -84,6 +85,9 @@ func (s *Skimmer) blank(k kind) Event {
 		return &s.leased
 	case k == kindRemoved:
 		return &s.removed
+	case k == kindKeyRemembered:
+		s.key = KeyRemembered{Answer: s.key.Answer}
+		return &s.key
 	}
 	if newEvent, known := blank[k]; known {
 		return newEvent()

@@ -2,6 +2,7 @@ package state
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/bobbin-queue/bobbin/engine/fault"
@@ -35,6 +36,8 @@ type Send struct {
 	DiskFull bool
 	// Replay is nil unless the messages come from history.
 	Replay *ReplayBatch
+	// Joined is memory for the payloads that had to be joined to their attributes. It is reused with the Send.
+	Joined []byte
 }
 
 // Receipt is the answer to a Send.
@@ -211,9 +214,8 @@ func (q *queue) checkFit(bodyBytes int, hasPriority bool) error {
 
 // leaveOutDuplicates fills in the plan of a send that has dedup keys or unique keys.
 func (d *Decision) leaveOutDuplicates(plan *sendPlan, send *Send, l *layout) error {
-	q, count, next := plan.queue, len(send.Messages), l.nextSeq
-	plan.sent.Messages, plan.keys = make([]event.Message, 0, count), make([]event.KeyRemembered, 0, len(send.DedupKeys))
-	inBatch, answers := make(map[event.Key][]event.Run, len(send.DedupKeys)), make([]event.Run, len(send.DedupKeys))
+	q, next := plan.queue, l.nextSeq
+	inBatch := newBatchKeys(len(send.DedupKeys))
 	holders := newHolders{}
 	for i := range send.Messages {
 		m, key, window := &send.Messages[i], send.dedupKey(i, q), send.dedupWindow(i, q)
@@ -221,7 +223,7 @@ func (d *Decision) leaveOutDuplicates(plan *sendPlan, send *Send, l *layout) err
 			if window == 0 {
 				return send.refuse(i, fault.New(fault.DedupDisabled, "queue %q takes no dedup key, because its dedup window is 0", q.name))
 			}
-			original := inBatch[*key]
+			original := inBatch.answer(*key)
 			if original == nil {
 				original = q.dedup.Answer(*key, d.now)
 			}
@@ -236,14 +238,18 @@ func (d *Decision) leaveOutDuplicates(plan *sendPlan, send *Send, l *layout) err
 			continue
 		}
 		if key != nil {
-			answers[i], inBatch[*key] = event.Run{First: next, Count: 1}, answers[i:i+1]
-			plan.keys = append(plan.keys, event.KeyRemembered{QueueID: q.id, Key: *key, Until: d.now.Add(window), Answer: answers[i : i+1]})
+			inBatch.add(q.id, *key, d.now.Add(window), next)
 		}
 		l.addsKeys = l.addsKeys || key != nil || m.UniqueKey != ""
-		plan.sent.Messages = append(plan.sent.Messages, *m)
+		if len(plan.sent.Messages) == i { // Nothing is copied until a message has been left out.
+			plan.sent.Messages = slices.Clip(send.Messages[:i+1])
+		} else {
+			plan.sent.Messages = append(plan.sent.Messages, *m)
+		}
 		plan.answer(next, false)
 		next++
 	}
+	plan.keys = inBatch.events
 	return nil
 }
 
