@@ -2,6 +2,7 @@ package envelope
 
 import (
 	"cmp"
+	"encoding/binary"
 	"regexp"
 	"slices"
 	"strings"
@@ -22,12 +23,27 @@ const CharacterRule = "may hold only tab, line feed, carriage return and U+20 to
 
 // IsText reports whether XML, and so SQS, can carry a string.
 func IsText(s string) bool {
+	s = skipPlainASCII(s)
 	for i := range len(s) {
 		if b := s[i]; b < ' ' && b != '\t' && b != '\n' && b != '\r' {
 			return false
 		}
 	}
 	return utf8.ValidString(s) && !strings.Contains(s, "\uFFFE") && !strings.Contains(s, "\uFFFF")
+}
+
+// skipPlainASCII cuts off a start of s that has only bytes from 0x20 to 0x7f, eight at a time.
+func skipPlainASCII(s string) string {
+	const eachByte = 0x0101010101010101
+	for len(s) >= 8 {
+		// A byte that is too high has its top bit set, and one that is too low gets it by the subtraction.
+		word := binary.LittleEndian.Uint64([]byte(s[:8]))
+		if (word|(word-0x20*eachByte))&(0x80*eachByte) != 0 {
+			break
+		}
+		s = s[8:]
+	}
+	return s
 }
 
 func (h Header) dataType() string { return cmp.Or(h.Type, "String") }

@@ -1,11 +1,13 @@
 package aws
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"maps"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -26,6 +28,10 @@ func (t *Text) UnmarshalJSONFrom(d *jsontext.Decoder) error {
 	quoted, err := d.ReadValue()
 	if err != nil {
 		return err
+	}
+	if inner := quoted[1 : len(quoted)-1]; bytes.IndexByte(inner, '\\') < 0 && utf8.Valid(inner) {
+		*t = Text(inner)
+		return nil
 	}
 	unquoted, notUnicode := jsontext.AppendUnquote(make([]byte, 0, len(quoted)), quoted)
 	if notUnicode != nil {

@@ -75,6 +75,7 @@ func (c *call) receiveMessage(in *receiveInput) (out receiveOutput, err error) {
 	deliveries, err := c.polls.Receive(c.ctx, c.spool, name, engine.ReceiveOptions{
 		Max: count, Wait: time.Duration(wait) * time.Second, Visibility: visibility, Alive: c.mayStillReceive(name),
 	})
+	out.Messages = slices.Grow(out.Messages, len(deliveries))
 	replyBytes := 0
 	for i := range deliveries {
 		shown := c.show(&deliveries[i], in, &config)
@@ -86,12 +87,17 @@ func (c *call) receiveMessage(in *receiveInput) (out receiveOutput, err error) {
 }
 
 func (c *call) show(d *engine.Delivery, in *receiveInput, config *engine.Config) message {
-	body, encoded := engine.AsText(c.signed(d))
+	payload := c.signed(d)
+	body, encoded := engine.AsText(payload)
 	m := message{MessageID: c.spool.UUID(d.ID), ReceiptHandle: d.Lease, Body: body, Attributes: pairs[string]{}}
 	if encoded {
 		m.Attributes[encodingAttribute] = "data-url"
+		payload = []byte(body)
 	}
-	m.MD5OfBody = digest([]byte(m.Body))
+	m.MD5OfBody = digest(payload)
+	if len(in.AttributeNames) == 0 && len(in.SystemNames) == 0 {
+		return m
+	}
 
 	e := d.Details.Envelope()
 	asked := attributes(e.Headers).matching(in.AttributeNames)

@@ -80,10 +80,10 @@ func (in *messageInput) check(config *engine.Config, now time.Time) error {
 	return checkAttributes(in.SystemAttributes)
 }
 
-// translate takes a message that has passed its checks, and returns it with its digests.
-func (c *call) translate(in *messageInput, config *engine.Config) (engine.Message, sentOutput) {
-	m := engine.Message{Payload: []byte(in.Body)}
-	m.Priority, m.DeliverAt, _ = in.jobOptions(config.FIFO, c.node.Clock().Wall())
+// translate adds a message that has passed its checks to those that will be sent, and returns its digests.
+func (c *call) translate(in *messageInput, config *engine.Config, now time.Time, to *outgoing) sentOutput {
+	m := to.add(in.Body)
+	m.Priority, m.DeliverAt, _ = in.jobOptions(config.FIFO, now)
 	given := attributes(aws.Headers(in.Attributes))
 	e := engine.Envelope{Headers: c.withTrace(given), XRayTrace: string(in.SystemAttributes[traceAttribute].StringValue)}
 	if e.XRayTrace == "" {
@@ -108,7 +108,7 @@ func (c *call) translate(in *messageInput, config *engine.Config) (engine.Messag
 		// SQS promises its own window, whichever the queue has for native sends.
 		m.DedupKey, m.DedupWindow = e.DedupID, dedupWindow
 	}
-	return m, sentOutput{
+	return sentOutput{
 		MD5OfMessageBody:             digest(m.Payload),
 		MD5OfMessageAttributes:       given.digest(),
 		MD5OfMessageSystemAttributes: attributes(aws.Headers(in.SystemAttributes)).digest(),
@@ -132,14 +132,17 @@ func (c *call) sendMessage(in *sendMessageInput) (sentOutput, error) {
 	if err != nil {
 		return sentOutput{}, err
 	}
-	if err := in.check(&config, c.node.Clock().Wall()); err != nil {
+	now := c.node.Clock().Wall()
+	if err := in.check(&config, now); err != nil {
 		return sentOutput{}, err
 	}
 	if err := in.checkFIFO(name, &config); err != nil {
 		return sentOutput{}, err
 	}
-	message, out := c.translate(&in.messageInput, &config)
-	receipt, err := c.spool.Send(web.Context(c.ctx), name, message)
+	sending := newOutgoing()
+	defer sending.recycle()
+	out := c.translate(&in.messageInput, &config, now, sending)
+	receipt, err := c.spool.Send(web.Context(c.ctx), name, sending.messages...)
 	if err == nil {
 		c.identify(&out, receipt.IDs[0], config.FIFO)
 	}
@@ -155,6 +158,8 @@ type sendBatchInput struct {
 	onQueue
 	Entries []sendEntry `query:"SendMessageBatchRequestEntry"`
 }
+
+func (in *sendBatchInput) makeRoom() { in.Entries = make([]sendEntry, 0, aws.MaxEntries) }
 
 type sentEntry struct {
 	aws.Entry
@@ -177,21 +182,22 @@ func (c *call) sendMessageBatch(in *sendBatchInput) (out sendBatchOutput, err er
 	if err := in.checkAsAWhole(name, &config); err != nil {
 		return out, err
 	}
-	messages := make([]engine.Message, 0, len(in.Entries))
+	sending, now := newOutgoing(), c.node.Clock().Wall()
+	defer sending.recycle()
 	out.Successful = make([]sentEntry, 0, len(in.Entries))
 	for i := range in.Entries {
 		e := &in.Entries[i]
-		if err := e.check(&config, c.node.Clock().Wall()); err != nil {
+		if err := e.check(&config, now); err != nil {
 			out.Failed = append(out.Failed, e.Failed(c.refusalFor(err)))
 			continue
 		}
-		message, sent := c.translate(&e.messageInput, &config)
-		messages, out.Successful = append(messages, message), append(out.Successful, sentEntry{e.Entry, sent})
+		sent := c.translate(&e.messageInput, &config, now, sending)
+		out.Successful = append(out.Successful, sentEntry{e.Entry, sent})
 	}
-	if len(messages) == 0 {
+	if len(sending.messages) == 0 {
 		return out, nil
 	}
-	receipt, err := c.spool.Send(web.Context(c.ctx), name, messages...)
+	receipt, err := c.spool.Send(web.Context(c.ctx), name, sending.messages...)
 	for i, id := range receipt.IDs {
 		c.identify(&out.Successful[i].sentOutput, id, config.FIFO)
 	}

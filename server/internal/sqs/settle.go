@@ -2,6 +2,7 @@ package sqs
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/bobbin-queue/bobbin/engine"
@@ -74,6 +75,8 @@ type settleBatchInput struct {
 	Entries []settleEntry `query:"DeleteMessageBatchRequestEntry,ChangeMessageVisibilityBatchRequestEntry"`
 }
 
+func (in *settleBatchInput) makeRoom() { in.Entries = make([]settleEntry, 0, aws.MaxEntries) }
+
 type deleteBatchOutput struct {
 	Successful []aws.Entry       `xml:"DeleteMessageBatchResultEntry"`
 	Failed     []aws.FailedEntry `xml:"BatchResultErrorEntry"`
@@ -93,6 +96,7 @@ func (c *call) settleBatch(in *settleBatchInput, ack bool) (out deleteBatchOutpu
 		return out, err
 	}
 	refusals, err := c.settle(name, ack, in.Entries...)
+	out.Successful = slices.Grow(out.Successful, len(refusals))
 	for i, refusal := range refusals {
 		if refusal == nil {
 			out.Successful = append(out.Successful, in.Entries[i].Entry)

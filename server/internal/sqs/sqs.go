@@ -175,9 +175,15 @@ type action struct {
 	operation web.Operation
 }
 
+// batchInput makes room for its entries before it is read, as a decoder would grow the list four times.
+type batchInput interface{ makeRoom() }
+
 func returning[In, Out any](needs access.Right, serve func(*call, *In) (Out, error)) action {
 	return action{needs: needs, serve: func(c *call, read func(any) error) (any, error) {
 		input := new(In)
+		if batch, isBatch := any(input).(batchInput); isBatch {
+			batch.makeRoom()
+		}
 		if err := read(input); err != nil {
 			return nil, err
 		}
