@@ -51,7 +51,7 @@ func (s *Spool) newImport(queue string, messages []Message) (*state.Send, error)
 	}
 	bytes := 0
 	for i := range messages {
-		messages[i].store(&send.Messages[i])
+		messages[i].store(&send.Messages[i], send)
 		size := int(send.Messages[i].Size)
 		if size > state.MaxImportedBytes {
 			tooLarge := fault.New(fault.TooLarge, "an imported message is at most %d bytes with its headers (fixed bound, scope: message)", state.MaxImportedBytes)

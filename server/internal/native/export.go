@@ -46,7 +46,7 @@ func (c *call) exportMessages() error {
 	if err != nil {
 		return err
 	}
-	found, err := c.spool.Read(web.Reading(c.ctx), c.queue, query)
+	found, err := c.spool.Read(web.Context(c.ctx), c.queue, query)
 	if err != nil {
 		return err
 	}

@@ -15,6 +15,9 @@ import (
 // Only the attribute about encryption needs the node.
 func Declare(node *engine.Node, config *engine.TopicConfig, attributes, tags map[string]string) error {
 	c := &call{API: &API{node: node}}
+	if err := c.checkEncryption(attributes); err != nil {
+		return fault.New(fault.Invalid, "%v", err)
+	}
 	for _, name := range slices.Sorted(maps.Keys(attributes)) {
 		if err := c.setTopicAttribute(config, name, attributes[name]); err != nil {
 			return fault.New(fault.Invalid, "%v", err)

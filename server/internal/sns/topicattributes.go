@@ -16,6 +16,7 @@ import (
 
 	"github.com/bobbin-queue/bobbin/engine"
 	"github.com/bobbin-queue/bobbin/server/internal/access"
+	"github.com/bobbin-queue/bobbin/server/internal/aws"
 )
 
 const (
@@ -68,7 +69,7 @@ func (c *call) checkTopicAttribute(config *engine.TopicConfig, name, value strin
 	case !engine.IsText(value):
 		return "", errors.New("it " + engine.TextRule)
 	case name == "Policy" && value != "":
-		return value, policyLimits.Check(value)
+		return value, aws.TopicPolicyLimits.Check(value)
 	case len(value) > maxAttributeBytes:
 		return "", fmt.Errorf("it is at most %d bytes", maxAttributeBytes)
 	case feedbackAttribute.MatchString(name):

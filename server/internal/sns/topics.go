@@ -135,8 +135,6 @@ func (c *call) configure(arn string, action access.Action, edit func(name string
 	return c.spool.UpdateTopic(uninterrupted, name, func(config *engine.TopicConfig) error { return edit(name, config) })
 }
 
-const maxTags = 50
-
 type tag struct{ Key, Value aws.Text }
 
 func setTags(config *engine.TopicConfig, given []tag) error {
@@ -150,8 +148,8 @@ func setTags(config *engine.TopicConfig, given []tag) error {
 	if err := aws.SetTags(&config.Properties, tags); err != nil {
 		return err
 	}
-	if len(aws.TagsOf(config.Properties)) > maxTags {
-		return tooManyTags.With("a topic has at most %d tags", maxTags)
+	if len(aws.TagsOf(config.Properties)) > aws.MaxTopicTags {
+		return tooManyTags.With("a topic has at most %d tags", aws.MaxTopicTags)
 	}
 	return nil
 }
@@ -190,8 +188,6 @@ func (c *call) listTags(in *tagsInput) (out tagsOutput, err error) {
 	return out, aws.Recast(err, fault.TopicNotFound, noSuchResource)
 }
 
-var policyLimits = aws.PolicyLimits{Bytes: 30 << 10, Statements: 100, Principals: 200, Conditions: 20, Actions: 30}
-
 // policyOf returns a topic's, or else the one that SNS shows by default.
 func (c *call) policyOf(name string, config *engine.TopicConfig) string {
 	return cmp.Or(config.Properties.Get(property("Policy")), fmt.Sprintf(defaultPolicy, c.arn(name), c.owner.Info().Number))
@@ -224,7 +220,7 @@ func (c *call) addPermission(in *permissionInput) error {
 	}
 	knows := func(name string) bool { return snsService.actions[name].serve != nil || name == "Receive" }
 	added := aws.Permission{Label: in.Label, Accounts: in.Accounts, Actions: in.Actions, Service: "SNS", Knows: knows}
-	if err := added.Check(policyLimits); err != nil {
+	if err := added.Check(aws.TopicPolicyLimits); err != nil {
 		return err
 	}
 	return c.editPolicy(in.TopicARN, added.AddTo)

@@ -1,6 +1,8 @@
 package sqs
 
 import (
+	"cmp"
+
 	"github.com/bobbin-queue/bobbin/engine"
 	"github.com/bobbin-queue/bobbin/engine/fault"
 	"github.com/bobbin-queue/bobbin/server/internal/aws"
@@ -20,7 +22,7 @@ func Declare(node *engine.Node, config *engine.Config, attributes, tags map[stri
 		givenTags[aws.Text(key)] = aws.Text(value)
 	}
 	c := &call{API: &API{node: node}}
-	if err := c.setAttributes("", config, given); err != nil {
+	if err := cmp.Or(c.checkEncryption(given), c.setAttributes("", config, given)); err != nil {
 		return fault.New(fault.Invalid, "%v", err)
 	}
 	return aws.SetTags(&config.Properties, givenTags)

@@ -9,14 +9,12 @@ import (
 	"github.com/bobbin-queue/bobbin/server/internal/aws"
 )
 
-var policyLimits = aws.PolicyLimits{Bytes: 8192, Statements: 20, Principals: 50, Conditions: 10, Actions: 7}
-
 // checkPolicy returns the policy as it was given, which is how it is kept.
 func checkPolicy(given string) (string, error) {
 	if given == "" {
 		return "", nil
 	}
-	return given, aws.Recast(aws.Recast(policyLimits.Check(given), fault.TooLarge, overLimit), fault.Invalid, invalidAttributeValue)
+	return given, aws.Recast(aws.Recast(aws.QueuePolicyLimits.Check(given), fault.TooLarge, overLimit), fault.Invalid, invalidAttributeValue)
 }
 
 // editPolicy gives edit an empty policy if the queue has none.
@@ -47,7 +45,7 @@ func (c *call) addPermission(in *addPermissionInput) error {
 	}
 	knows := func(name string) bool { return actions[name].serve != nil }
 	added := aws.Permission{Label: in.Label, Accounts: in.Accounts, Actions: in.Actions, Service: "SQS", Knows: knows}
-	if err := added.Check(policyLimits); err != nil {
+	if err := added.Check(aws.QueuePolicyLimits); err != nil {
 		return aws.Recast(err, fault.TooLarge, overLimit)
 	}
 	return c.editPolicy(in.onQueue, in.Label, added.AddTo)

@@ -98,6 +98,8 @@ func spoolState(spool client.SpoolReplicas) string {
 	switch {
 	case !spool.Available:
 		return "no primary"
+	case spool.Refusal != "":
+		return "refusing"
 	case spool.Degraded:
 		return "one copy"
 	case !spool.Settled:
