@@ -43,10 +43,10 @@ func (s *Site) checkSource(ctx *fasthttp.RequestCtx, hasKeys bool) error {
 }
 
 func fromAnotherOrigin(header *fasthttp.RequestHeader, publicOrigin string) bool {
-	if site := header.Peek("Sec-Fetch-Site"); len(site) > 0 {
+	if site := header.PeekCanonical([]byte("Sec-Fetch-Site")); len(site) > 0 {
 		return string(site) != "same-origin" && string(site) != "none"
 	}
-	origin := header.Peek(fasthttp.HeaderOrigin)
+	origin := header.PeekCanonical([]byte(fasthttp.HeaderOrigin))
 	_, host, _ := bytes.Cut(origin, []byte("://"))
 	return len(origin) > 0 && !bytes.EqualFold(host, header.Host()) && !strings.EqualFold(string(origin), publicOrigin)
 }

@@ -10,7 +10,8 @@
 // and its loop resumes another. A loop goes round these steps:
 //
 //  1. It asks epoll which sockets are ready, and sleeps there if nothing else is.
-//  2. It resumes those connections. Each reads a request, has it decided, and parks.
+//  2. It resumes those connections. Each reads a request, has it decided, and parks. So do
+//     any whose requests have arrived meanwhile.
 //  3. It commits for all of them, with one write and one sync.
 //  4. It resumes them again, and each writes its reply.
 //

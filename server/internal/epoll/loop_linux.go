@@ -76,15 +76,44 @@ func (l *loop) ring() {
 // run returns once the loop has ended, or another goroutine has taken it over.
 func (l *loop) run() {
 	events := make([]unix.EpollEvent, eventsAtOnce)
-	for l.poll(events) && l.resumeReady() && l.commit() && l.resumeReady() {
+	for l.poll(events) && l.resumeReady() && l.collect(events) && l.commit() && l.resumeReady() {
 		continue
 	}
+}
+
+// maxCollects bounds how long the first request of a round waits for others to share its sync.
+const maxCollects = 3
+
+// collect takes in the requests that have arrived during the round, so that they need no sync of
+// their own. It waits for none. It reports false if the loop has been taken over, or has ended.
+func (l *loop) collect(events []unix.EpollEvent) bool {
+	for range maxCollects {
+		if _, toCommit := l.pending(); !toCommit {
+			break
+		}
+		if !l.poll(events) {
+			return false
+		}
+		if toResume, _ := l.pending(); !toResume {
+			break
+		}
+		if !l.resumeReady() {
+			return false
+		}
+	}
+	return true
+}
+
+func (l *loop) pending() (toResume, toCommit bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.next < len(l.ready), len(l.committers) > 0
 }
 
 // poll reports false once the loop has ended.
 func (l *loop) poll(events []unix.EpollEvent) bool {
 	l.mu.Lock()
-	if l.closing && len(l.sockets) == 0 {
+	if l.closing && len(l.sockets) == 0 && len(l.committers) == 0 {
 		l.mu.Unlock()
 		_ = l.release() // Nothing is left to use them.
 		return false

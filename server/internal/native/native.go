@@ -53,7 +53,7 @@ func New(node *engine.Node, gate *access.Gate, polls *web.Polls, pusher *push.Pu
 
 // Bearer returns the secret that a request carries, or nil.
 func Bearer(header *fasthttp.RequestHeader) []byte {
-	scheme, secret, _ := bytes.Cut(header.Peek(fasthttp.HeaderAuthorization), []byte(" "))
+	scheme, secret, _ := bytes.Cut(header.PeekCanonical([]byte(fasthttp.HeaderAuthorization)), []byte(" "))
 	if !bytes.EqualFold(scheme, []byte("Bearer")) {
 		return nil
 	}
