@@ -22,7 +22,7 @@ func TestTheDocsNameATestThatExistsForEachFault(t *testing.T) {
 		}
 		return err
 	}))
-	pages := string(must(os.ReadFile("../docs/faults.md"))) + string(must(os.ReadFile("../docs/compatibility.md")))
+	pages := string(must(os.ReadFile("../docs/faults.md"))) + string(must(os.ReadFile("../docs/architecture.md")))
 	for _, name := range regexp.MustCompile(`Test[A-Z]\w+`).FindAllString(pages, -1) {
 		require.True(t, exists[name], "there is no %s", name)
 	}

@@ -96,7 +96,7 @@ func docsTable() string {
 		}
 		table += fmt.Sprintf("| `%s` | `%s` | `%s` | %s | %s | %s |\n", d.Name, "--"+d.Flag, key, rangeOf(d), defaultOf(d), d.Meaning)
 	}
-	table += "| `push` | `bobbin push set` | `push` | see [Push](push.md) | off | " + pushMeaning + " |\n"
+	table += "| `push` | `bobbin push set` | `push` | see [Push](topics.md#push) | off | " + pushMeaning + " |\n"
 	return table + "| `effectiveRetentionSeconds` | | | | | " + effectiveRetention + " |\n\n"
 }
 

@@ -1,6 +1,6 @@
 // Package shipping is the protocol by which a standby or a backup copies one spool from a
 // server, and the format of a backup file. A standby is what users know as a follower;
-// docs/followers.md describes the stream for them.
+// docs/storage.md describes the stream for them.
 //
 // Invariant: a stream has only committed entries, and never replaces entries that the
 // server has lost and the reader still has.
