@@ -21,12 +21,20 @@ func (q QueueInfo) Bookmark(name string) string { return state.BookmarkIn(q.Prop
 // A message may have 3 MiB, whatever the queue's MaxMessageBytes. One whose unique key is
 // held is stored without it.
 func (s *Spool) Import(ctx context.Context, queue string, move BookmarkMove, messages ...Message) (inStep bool, err error) {
+	if err := s.requireFormat2("an import"); err != nil {
+		return false, err
+	}
 	send, err := s.newImport(queue, messages)
 	if err != nil {
 		return false, err
 	}
 	defer recycle(send)
-	room, err := s.admit(logBytes(send)+int64(len(move.To)), false)
+	config, err := s.Config(ctx, queue)
+	if err != nil {
+		return false, err
+	}
+	// The bookmark is logged with all the queue's other properties.
+	room, err := s.admit(logBytes(send)+int64(len(move.To))+propertyBytes(config.Properties.values), false)
 	if err != nil {
 		return false, err
 	}

@@ -93,7 +93,7 @@ type PurgeOptions struct {
 
 // Purge removes a queue's messages. They count as discarded.
 func (s *Spool) Purge(ctx context.Context, queue string, options PurgeOptions) error {
-	return s.transact(ctx, func(d *state.Decision) error { return d.Purge(queue, options.KeepPending, options.CoolDown) })
+	return s.AsSeen(queue, Seen{}).Purge(ctx, options)
 }
 
 // QueueQuery picks a page of queues.

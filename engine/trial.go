@@ -9,7 +9,8 @@ import (
 // Trial is what a publish would do.
 type Trial struct {
 	// Subscriptions has the Name of each that wants the message, in order.
-	Subscriptions []string
+	// OfURLs has those of them that name no queue.
+	Subscriptions, OfURLs []string
 	// Passes is whether the filter that was tried lets it through.
 	Passes bool
 }
@@ -30,5 +31,6 @@ func (s *Spool) TryPublish(ctx context.Context, topic string, message Message, f
 		return Trial{}, err
 	}
 	passes, err := state.Passes(&send.Messages[0], filter, filterOnBody)
-	return Trial{send.Publish.Matched(), passes}, err
+	names, ofURLs := send.Publish.Matched()
+	return Trial{names, ofURLs, passes}, err
 }

@@ -204,9 +204,10 @@ func TestApplyChecksEveryChangeBeforeItMakesAny(t *testing.T) {
 func TestAPolicyBindsApply(t *testing.T) {
 	d := newDesk(t)
 	d.server.secret = decode[client.Key](t, d.run("key create --role admin --json")).Secret
-	d.apply(`queues = [{name = "q", policy = '{"Statement": {"Effect": "Deny", "Principal": "*", "Action": ["sqs:DeleteQueue", "sqs:TagQueue"]}}'}]`, "")
+	d.apply(`queues = [{name = "q", policy = '{"Statement": {"Effect": "Deny", "Principal": "*", "Action": ["sqs:DeleteQueue", "sqs:TagQueue", "sqs:ReceiveMessage"]}}'}]`, "")
 	requireExit(t, 1, "denies this key sqs:DeleteQueue", d.applying(`queues = [{name = "other"}]`, "--prune --yes"))
 	requireExit(t, 1, "denies this key sqs:TagQueue", d.applying(`queues = [{name = "q", tags = {a = "b"}}]`, ""))
+	requireExit(t, 1, "denies this key sqs:ReceiveMessage", d.applying(`queues = [{name = "q", push = {url = "https://example.test/", secret_env = "PUSH_SECRET"}}]`, ""))
 	require.Regexp(t, `policy: \{.* -> none\n`, d.apply(`queues = [{name = "q", policy = ""}]`, ""))
 }
 

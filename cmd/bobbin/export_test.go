@@ -99,6 +99,14 @@ func TestAnImportLosesNoMessageToAUniqueKey(t *testing.T) {
 	require.Equal(t, []string{"held", "", "k", ""}, keys)
 }
 
+func TestTypedLinesThatDifferOnlyInAnOptionAreOtherInput(t *testing.T) {
+	d := newDesk(t)
+	d.run("queue create q")
+	for _, option := range []string{`"uniqueKey":"a"`, `"uniqueKey":"b"`, `"priority":1`} {
+		require.Equal(t, "imported 1 message\n", d.feed(`{"body":"run",`+option+"}\n", "import q"))
+	}
+}
+
 func TestAnImportGoesOnWhereItWasKilled(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()

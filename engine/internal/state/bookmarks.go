@@ -46,6 +46,9 @@ func (d *Decision) Import(send *Send, move BookmarkMove) (inStep bool, err error
 	if stored := BookmarkIn(q.settings.Properties, move.Name); stored != move.From {
 		return stored == move.To, nil
 	}
+	if send.DiskFull && len(send.Messages) == 0 && move.To != "" { // Send refuses the others.
+		return false, fault.New(fault.DiskFull, "the disk is nearly full, and has no room for a bookmark")
+	}
 	config := q.settings
 	config.Properties = move.over(config.Properties, d.now)
 	if err := d.checkConfig(config); err != nil {

@@ -6,12 +6,15 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/internal/filter"
 )
 
-// Matched names the subscriptions that Prepare found to want any of the messages.
-func (p *Publish) Matched() (names []string) {
+// Matched names the subscriptions that Prepare found to want any of the messages, and those of them that are of URLs.
+func (p *Publish) Matched() (names, ofURLs []string) {
 	for _, m := range p.matches {
 		names = append(names, m.Name)
+		if m.URL != "" {
+			ofURLs = append(ofURLs, m.Name)
+		}
 	}
-	return names
+	return names, ofURLs
 }
 
 // Passes reports whether a subscription with a filter would want a message.

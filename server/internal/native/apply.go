@@ -48,6 +48,8 @@ type comparison struct {
 	// declaredQueues has the config that each will have.
 	declaredQueues map[string]engine.Config
 	changes        []plannedChange
+	// doomed tells which queues are to be deleted, and how many messages each has had.
+	doomed []string
 }
 
 type plannedChange struct {
@@ -112,16 +114,14 @@ func (c *call) apply(account *engine.Account) (err error) {
 	return nil
 }
 
-// digest covers what a deletion loses, so a queue that has grown since the dry run is not deleted.
+// digest covers what a deletion loses, so a queue that has been sent anything since the dry run is not deleted.
 // Of an update it covers only whether it loses anything, as more messages pass a retention all the time.
 func (p *comparison) digest() string {
 	sum := sha256.New()
 	for _, change := range p.changes {
 		fmt.Fprintf(sum, "%q %q %q %q %t\n", change.Action, change.Kind, change.Name, change.Fields, change.Loses != "")
-		if change.Action == deletion {
-			fmt.Fprintln(sum, change.Loses)
-		}
 	}
+	fmt.Fprintln(sum, p.doomed)
 	return fmt.Sprintf("%.16x", sum.Sum(nil))
 }
 

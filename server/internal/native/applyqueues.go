@@ -70,7 +70,7 @@ func (p *comparison) readQueue(q *declaredQueue) (err error) {
 			return invalid("its push needs a secret")
 		}
 		q.push = new(q.stored.Settings.Push)
-		if err := p.applyPush(&pushChange{Push: *q.Push}, q.push); err != nil {
+		if err := p.applyPush(q.Name, &pushChange{Push: *q.Push}, q.push); err != nil {
 			return err
 		}
 	}
@@ -215,7 +215,12 @@ func (p *comparison) pruneQueues() error {
 			return err
 		}
 		change := client.Change{Action: deletion, Kind: "queue", Name: q.Name, Loses: "its settings and " + messageCount(q.Stats.Total)}
-		p.add(change, [stages]func() error{deleting: func() error { return p.spool.DeleteQueue(uninterrupted, q.Name, q.UID) }})
+		shown := p.spool.AsSeen(q.Name, engine.Seen{UID: q.UID, AddedTotal: &q.Stats.AddedTotal})
+		p.add(change, [stages]func() error{deleting: func() error {
+			_, err := shown.Delete(uninterrupted, false)
+			return err
+		}})
+		p.doomed = append(p.doomed, fmt.Sprint(q.UID, " ", q.Stats.AddedTotal))
 	}
 	return err
 }

@@ -57,7 +57,7 @@ func (c *call) readPush() (*pushChange, error) {
 }
 
 // applyPush can run within an update.
-func (c *call) applyPush(change *pushChange, stored *engine.Push) error {
+func (c *call) applyPush(queue string, change *pushChange, stored *engine.Push) error {
 	if change.URL == "" {
 		*stored = engine.Push{}
 		return nil
@@ -81,7 +81,7 @@ func (c *call) applyPush(change *pushChange, stored *engine.Push) error {
 	if next.URL != stored.URL {
 		err = c.api.pusher.Guard.CheckURL(next.URL)
 	}
-	if err := firstError(err, c.guard.CheckPush(c.queue, *stored, next)); err != nil {
+	if err := firstError(err, c.guard.CheckPush(queue, *stored, next)); err != nil {
 		return err
 	}
 	*stored = next

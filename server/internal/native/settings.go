@@ -70,7 +70,7 @@ func (c *call) applySettings(change settingsChange, s *engine.Settings) error {
 		return err
 	}
 	if change.push != nil {
-		if err := c.applyPush(change.push, &changed.Push); err != nil {
+		if err := c.applyPush(c.queue, change.push, &changed.Push); err != nil {
 			return err
 		}
 	}

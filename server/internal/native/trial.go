@@ -31,7 +31,10 @@ func (c *call) tryPublish() error {
 	if err != nil {
 		return err
 	}
-	reached := slices.DeleteFunc(trial.Subscriptions, func(name string) bool { return !c.caller.Reaches(name) })
+	reached := slices.DeleteFunc(trial.Subscriptions, func(name string) bool {
+		_, ofURL := slices.BinarySearch(trial.OfURLs, name)
+		return !ofURL && !c.caller.Reaches(name)
+	})
 	web.WriteJSON(c.ctx, fasthttp.StatusOK, struct {
 		Subscriptions []string `json:"subscriptions"`
 		Passes        bool     `json:"passes"`

@@ -134,7 +134,7 @@ func (c *call) checkReserved(key string, value jsontext.Value) (err error) {
 	case key == retryPolicyKey && !unset:
 		_, err = readRetryPolicy(value)
 	case key == encryptKey && value.Kind() != jsontext.KindFalse:
-		err = invalid("%s can only be false, as Bobbin does not encrypt messages", key)
+		err = invalid("%s can only be false, as it is the server's master key that encrypts every queue", key)
 	}
 	return err
 }

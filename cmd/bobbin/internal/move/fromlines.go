@@ -25,6 +25,9 @@ type position struct {
 func (p position) after(m *client.PortableMessage) position {
 	sum := sha256.New()
 	fmt.Fprintf(sum, "%s %q %q %q %q\n", p.digest, m.ID, m.Group, m.Headers, m.HeaderTypes)
+	if m.ID == "" { // A line that was not exported has nothing else to tell it from another.
+		fmt.Fprintf(sum, "%d %q %d %d %q\n", m.Priority, m.UniqueKey, m.DeliverAt.UnixMicro(), m.TTLSeconds, m.SQSDedupID)
+	}
 	if m.Body != nil {
 		fmt.Fprint(sum, *m.Body)
 	} else {
@@ -62,7 +65,11 @@ func importLines(ctx context.Context, s *cli.Session, queue string, again bool) 
 	case im.Imported == 0:
 		return fmt.Errorf("%w; nothing was imported", err)
 	default:
-		return fmt.Errorf("%w; imported so far: %s, up to line %d; the same command goes on from there", err, cli.Count(im.Imported, "message"), im.lastLine)
+		resume := "the same command"
+		if again {
+			resume += ", without --again,"
+		}
+		return fmt.Errorf("%w; imported so far: %s, up to line %d; %s goes on from there", err, cli.Count(im.Imported, "message"), im.lastLine, resume)
 	}
 }
 
