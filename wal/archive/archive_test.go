@@ -152,10 +152,10 @@ func contents(t *testing.T, dir string) map[string][]byte {
 
 func TestAnotherReleasesFilesAreLeftAlone(t *testing.T) {
 	for file, change := range map[string]func([]byte) []byte{
-		"index": func(b []byte) []byte { b[8] = 2; return b },
+		"index": func(b []byte) []byte { b[8] = 99; return b },
 		"00000000000000000001": func(b []byte) []byte {
 			record := b[2:]
-			record[8] = 2
+			record[8] = 99
 			end := 16 + binary.LittleEndian.Uint32(record[12:])
 			binary.LittleEndian.PutUint32(record[end:], disk.Checksum(0, record[:end]))
 			return b
