@@ -9,6 +9,7 @@ import (
 	"iter"
 	"net"
 	"os"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -90,12 +91,22 @@ func (s *socket) note(events uint32) {
 func (s *socket) Start(serve func()) {
 	s.next, _ = iter.Pull(func(yield func(bool) bool) {
 		s.yield = yield
-		serve()
+		withBallast(serve)
 	})
 	s.loop.mu.Lock()
 	defer s.loop.mu.Unlock()
 	s.state = parked
 	s.loop.wake(s)
+}
+
+// withBallast calls serve under a large frame. The collector halves a stack of which less than a quarter
+// is in use, so a coroutine that waits for a request would otherwise have to grow its stack again for each.
+//
+//go:noinline
+func withBallast(serve func()) {
+	var ballast [2 << 10]byte
+	serve()
+	runtime.KeepAlive(&ballast)
 }
 
 // resume runs the coroutine until it parks, leaves or ends.
