@@ -3,12 +3,12 @@ package main
 import (
 	"fmt"
 	"math/rand/v2"
-	"net"
 	"net/http"
 	"os/exec"
 	"slices"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -30,12 +30,20 @@ var portsTaken, firstPort = atomic.Int64{}, 10_000 + rand.Int64N(20_000)
 // takes one while its node is down.
 func spareAddress(t *testing.T) string {
 	for {
-		address := fmt.Sprint("127.0.0.1:", firstPort+portsTaken.Add(1))
-		if listener, err := net.Listen("tcp", address); err == nil {
-			require.NoError(t, listener.Close())
-			return address
+		if port := int(firstPort + portsTaken.Add(1)); canBind(t, port) {
+			return fmt.Sprint("127.0.0.1:", port)
 		}
 	}
+}
+
+// canBind does not listen: a child that another test is starting would keep the port until its exec.
+func canBind(t *testing.T, port int) bool {
+	fd, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
+	require.NoError(t, err)
+	syscall.CloseOnExec(fd)
+	defer func() { require.NoError(t, syscall.Close(fd)) }()
+	require.NoError(t, syscall.SetsockoptInt(fd, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1))
+	return syscall.Bind(fd, &syscall.SockaddrInet4{Port: port, Addr: [4]byte{127, 0, 0, 1}}) == nil
 }
 
 // member is a node, which keeps its addresses from one process to the next.
