@@ -21,11 +21,11 @@ import (
 )
 
 // sends returns requests that each send their own number.
-func sends(count int, headers ...string) (requests string, payloads []string) {
+func sends(count int) (requests string, payloads []string) {
 	var all strings.Builder
 	for i := range count {
 		payloads = append(payloads, fmt.Sprint(i))
-		all.WriteString(head(sendOne, append(headers, length(len(payloads[i])))...) + payloads[i])
+		all.WriteString(head(sendOne, length(len(payloads[i]))) + payloads[i])
 	}
 	return all.String(), payloads
 }

@@ -97,7 +97,7 @@ func (l *Log) encryptRecord(raw []byte) ([]byte, error) {
 	case errors.Is(err, disk.ErrUnknownFormat):
 		return nil, err
 	case err != nil:
-		return encryptedFormat.Append(nil), nil
+		return encryptedFormat.Append(nil), nil //nolint:nilerr // Damage must not stop the rest from being encrypted.
 	}
 	return r.encode(l.fs.Keys), nil
 }

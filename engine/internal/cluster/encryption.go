@@ -34,8 +34,8 @@ func (c *Cluster) Encryption(ctx context.Context) (nodes []NodeEncryption) {
 }
 
 var readEncryption = NewRead("read encryption", func(_ context.Context, s *host.Spool, _ struct{}) (NodeEncryption, error) {
-	clear, err := s.Host.ClearData()
-	return NodeEncryption{MasterKey: s.Host.Files.Keys.Fingerprint(), Clear: clear}, err
+	left, err := s.Host.ClearData()
+	return NodeEncryption{MasterKey: s.Host.Files.Keys.Fingerprint(), Clear: left}, err
 })
 
 // Encrypts reports whether this node encrypts what it stores.
