@@ -45,8 +45,11 @@ func (l listener) Accept() (net.Conn, error) {
 }
 
 func (l listener) admit(accepted net.Conn) *conn {
-	if adopted := l.loops.Adopt(accepted); adopted != nil {
-		accepted = adopted
+	// In a cluster a commit ends on another goroutine anyway, so a loop would only add a hand-off.
+	if lone := l.server.Relay == nil; lone {
+		if adopted := l.loops.Adopt(accepted); adopted != nil {
+			accepted = adopted
+		}
 	}
 	c := l.server.newConn(accepted, false)
 	c.idleSince.Store(int64(uptime()))
