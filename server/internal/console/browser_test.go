@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -25,7 +26,10 @@ import (
 
 var screenshots = flag.String("screenshots", "", "a directory in which to save a picture of each page")
 
-const patience = 30 * time.Second
+const (
+	patience = 30 * time.Second
+	digits   = "0123456789"
+)
 
 // browser is a headless Chromium. Its test fails if the page throws, breaks
 // its own security policy, or asks anything of another server.
@@ -112,11 +116,19 @@ func until[T any](b *browser, function string, args ...any) T {
 	}
 }
 
-// see waits until an element that the selector picks shows the text.
+// see waits until an element that the selector picks shows the text. A number
+// at either end must be whole: "up to 3" is not seen in "up to 32".
 func (b *browser) see(selector, text string) {
 	b.t.Helper()
-	until[bool](b, `(selector, text) => !document.querySelector("main[aria-busy=true]") &&
-		[...document.querySelectorAll(selector)].some((e) => e.checkVisibility() && e.innerText.includes(text))`, selector, text)
+	pattern := regexp.QuoteMeta(text)
+	if strings.IndexAny(text, digits) == 0 {
+		pattern = `(?<!\d,?)` + pattern
+	}
+	if strings.TrimRight(text, digits) != text {
+		pattern += `(?!,?\d)`
+	}
+	until[bool](b, `(selector, pattern) => !document.querySelector("main[aria-busy=true]") &&
+		[...document.querySelectorAll(selector)].some((e) => e.checkVisibility() && new RegExp(pattern).test(e.innerText))`, selector, pattern)
 }
 
 // expect waits until the elements that the selector picks have exactly these texts.
