@@ -38,20 +38,9 @@ func Race(ctx context.Context, config Config) (results Results, err error) {
 	if err != nil {
 		return results, err
 	}
-	type pairing struct {
-		workload
-		system System
-	}
-	var round []pairing
-	for _, w := range chosen {
-		for _, system := range config.Systems {
-			if w.suits(system) {
-				round = append(round, pairing{w, system})
-			}
-		}
-	}
-	for step, pairing := range slices.Repeat(round, config.Runs) {
-		fmt.Fprintf(config.Progress, "[%d/%d] %s on %s ", step+1, config.Runs*len(round), pairing.name, pairing.system.Name)
+	order := config.order(chosen)
+	for step, pairing := range order {
+		fmt.Fprintf(config.Progress, "[%d/%d] %s on %s ", step+1, len(order), pairing.name, pairing.system.Name)
 		figures, err := runTrial(ctx, pairing.workload, pairing.system, config)
 		if err != nil {
 			fmt.Fprintln(config.Progress)
@@ -65,6 +54,25 @@ func Race(ctx context.Context, config Config) (results Results, err error) {
 		results.add(pairing.workload, pairing.system, figures)
 	}
 	return results, nil
+}
+
+type pairing struct {
+	workload
+	system System
+}
+
+// order has another system go first in each run. A trial can gain a quarter from the
+// one before it: on a virtual machine, memory that was just freed is quicker to use.
+func (config Config) order(chosen []workload) (order []pairing) {
+	for run := range config.Runs {
+		for _, w := range chosen {
+			systems := slices.DeleteFunc(slices.Clone(config.Systems), func(system System) bool { return !w.suits(system) })
+			for turn := range systems {
+				order = append(order, pairing{w, systems[(run+turn)%len(systems)]})
+			}
+		}
+	}
+	return order
 }
 
 // Workloads returns the name of every workload.

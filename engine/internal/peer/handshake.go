@@ -41,6 +41,8 @@ const (
 // authConn is a connection whose other side has proved that it knows the secret.
 type authConn struct {
 	net.Conn
+	// socket is what Conn encrypts to, or else Conn itself.
+	socket *bufferedConn
 	// use is what the dialler asked for.
 	use byte
 	// toOldRelease is set if the other side runs the release of format 1.
@@ -119,9 +121,10 @@ func (c credentials) handshake(ctx context.Context, conn net.Conn, dialling bool
 		diallers, answerers = ours, theirs
 	}
 	transcript := slices.Concat(diallers[:], answerers[:])
-	result := authConn{Conn: conn, use: diallers.use(), toOldRelease: !theirs.marked()}
+	socket := &bufferedConn{Conn: conn}
+	result := authConn{Conn: socket, socket: socket, use: diallers.use(), toOldRelease: !theirs.marked()}
 	if encrypted {
-		result.Conn, transcript, err = c.encrypt(conn, dialling, transcript)
+		result.Conn, transcript, err = c.encrypt(socket, dialling, transcript)
 		if err != nil {
 			return authConn{}, err
 		}

@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	redialAfter = 50 * time.Millisecond
+	tlsRecordBytes = 16 << 10
+	redialAfter    = 50 * time.Millisecond
 	// The receiver of bulk packets writes one byte back every keepaliveEvery. Pings use
 	// the other connection, so they would not reveal that this one has stopped working.
 	keepaliveEvery   = time.Second
@@ -93,14 +94,15 @@ func (t *TCP) openLink(to linkKey) *link {
 }
 
 // writeLoop writes the queued packets until the connection fails or ctx ends.
-func (l *link) writeLoop(ctx context.Context, conn net.Conn) {
+func (l *link) writeLoop(ctx context.Context, conn authConn) {
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	go func() {
 		watchKeepalives(conn)
 		l.end()
 	}()
-	output := bufio.NewWriterSize(conn, 64<<10)
+	conn.socket.holdWrites()
+	output := bufio.NewWriterSize(conn, tlsRecordBytes) // Small packets share a record.
 	for {
 		select {
 		case <-l.waiting.pushed:
@@ -113,7 +115,7 @@ func (l *link) writeLoop(ctx context.Context, conn net.Conn) {
 				return
 			}
 		}
-		if err := output.Flush(); err != nil {
+		if output.Flush() != nil || conn.socket.flush() != nil {
 			return
 		}
 	}

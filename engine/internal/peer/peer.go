@@ -144,10 +144,11 @@ func (t *TCP) receive(conn authConn) {
 	}
 }
 
-func (t *TCP) receivePackets(conn net.Conn) {
+func (t *TCP) receivePackets(conn authConn) {
 	defer conn.Close()
 	defer context.AfterFunc(t.open, func() { _ = conn.Close() })()
-	input := bufio.NewReaderSize(conn, 64<<10)
+	conn.socket.readAhead()
+	input := bufio.NewReader(conn)
 	var packet []byte
 	for {
 		var err error

@@ -13,14 +13,14 @@ import (
 // theirs.
 var ErrInconsistent = errors.New("cannot follow the entries before it")
 
-// ApplyEvents calls apply with each event of a stored entry. If apply panics, because an
-// event contradicts the state, it returns ErrInconsistent. The state is then half changed
-// and must not be used.
+// ApplyEvents calls apply with each event of a stored entry, of which it must keep no
+// part. If apply panics, because an event contradicts the state, it returns
+// ErrInconsistent. The state is then half changed and must not be used.
 func ApplyEvents(index uint64, events event.Entry, apply func(event.Event)) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("entry %d %w (%v)", index, ErrInconsistent, cause)
 		}
 	}()
-	return events.EachEvent(apply)
+	return new(event.Skimmer).Skim(events, apply)
 }
