@@ -1953,7 +1953,7 @@ components:
         error: {type: string, description: Only the messages whose last error contains it}
     PortableMessage:
       type: object
-      description: An import ignores id, createdAt, state, attempts, lastError and origin. It needs exactly one of body and bodyBase64.
+      description: An import ignores id, createdAt, state, attempts and lastError. It needs exactly one of body and bodyBase64.
       properties:
         id: {type: string}
         createdAt: {type: string, format: date-time}
@@ -1997,6 +1997,14 @@ components:
         prune: {type: boolean, description: Delete what is not declared}
         dryRun: {type: boolean}
         digest: {type: string, description: "That of a dry run. It consents to those losses, and refuses any other changes."}
+        assume: {$ref: "#/components/schemas/Assumption"}
+    Assumption:
+      type: object
+      description: Changes to the account that a dry run checks, and takes as made. The account and the spool then need not exist.
+      properties:
+        number: {type: string}
+        plan: {type: string}
+        newSpools: {type: integer, description: How many are to be made beside the default one}
     QueueDeclaration:
       type: object
       required: [name]
@@ -2006,6 +2014,7 @@ components:
         push: {$ref: "#/components/schemas/Push"}
         tags: {type: object, additionalProperties: {type: string}}
         attributes: {type: object, description: "Those of SQS, but for RedrivePolicy", additionalProperties: {type: string}}
+        metadata: {type: object, description: "Keys of Zaqar's, but for those of a dead-letter rule", additionalProperties: true}
         schedules: {type: array, items: {$ref: "#/components/schemas/Schedule"}}
     TopicDeclaration:
       type: object

@@ -58,7 +58,7 @@ func TestOpenAPIHasEveryFieldOfTheClientsShapes(t *testing.T) {
 		client.SubscriptionTerms{}, client.TopicReplayTerms{}, client.PublishHistory{}, client.Push{}, client.PushTarget{}, client.Act{},
 		client.PastPurge{}, client.ErrorGroups{}, client.ErrorGroup{},
 		client.PortableMessage{}, client.ExportPage{}, client.ImportBatch{}, client.Declarations{}, client.QueueDeclaration{}, client.TopicDeclaration{},
-		client.Difference{}, client.Change{}, client.FieldChange{},
+		client.Assumption{}, client.Difference{}, client.Change{}, client.FieldChange{},
 	} {
 		var fields []string
 		for _, field := range reflect.VisibleFields(reflect.TypeOf(shape)) {

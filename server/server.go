@@ -150,7 +150,7 @@ func New(node *engine.Node, options Options) (*Server, error) {
 		Guard: destinations, Forms: map[string]push.Form{sns.FormName: s.sns.Form(), zaqar.FormName: s.zaqar.Form()},
 		MaxCalls: polls.Connections() / connectionsPerPush, TLS: options.PushTLS, Log: log,
 	})
-	s.native = native.New(node, gate, polls, s.pusher, log)
+	s.native = native.New(node, gate, polls, s.pusher, log, zaqar.Limits(options.Zaqar))
 	s.endpoints = map[string]web.FrontEnd{
 		healthPath:          endpoint{s.native, s.serveHealth},
 		"/readyz":           endpoint{s.native, s.serveReady},

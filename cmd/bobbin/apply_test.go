@@ -44,6 +44,7 @@ policy = '''
   {"Effect": "Deny", "Principal": "*", "Action": "sqs:PurgeQueue"}
 ]}'''
 sqs = { ContentBasedDeduplication = true, DeduplicationScope = "messageGroup", FifoThroughputLimit = "perMessageGroupId", ReceiveMessageWaitTimeSeconds = 20 }
+zaqar = { _default_message_ttl = 600, owner = { z = 9007199254740993, a = ["b"] } }
 push = { url = "RECEIVER", secret_env = "PUSH_SECRET", concurrency = 2, timeout_seconds = 5, headers = { X-Team = "billing" } }
 
 [[queues.schedules]]
@@ -100,6 +101,7 @@ func TestApplyAndAStartMakeTheSameOfEveryDeclaration(t *testing.T) {
 		"~ spool default/default", "    history.keep_payloads: false -> true", "+ queue default/default/jobs.fifo", `    dead_letter.queue = "dead.fifo"`,
 		`    policy = {"Statement":[{"Effect":"Deny","Principal":"*","Action":"sqs:PurgeQueue"}]}`, `    tags.empty = ""`, "    push.secret = ****",
 		"    sqs.ReceiveMessageWaitTimeSeconds = 20", "+ schedule default/default/jobs.fifo/digest", `    header_types.logo = "Binary"`,
+		"    zaqar._default_message_ttl = 600", `    zaqar.owner = {"a":["b"],"z":9007199254740993}`,
 		"    archive_seconds = 3600", `    sns.DisplayName = "Orders"`, "+ subscription default/default/orders.fifo/jobs.fifo", "would make 6 changes",
 	} {
 		require.Contains(t, shown, line+"\n")
@@ -159,7 +161,7 @@ topics = [{name = "t", archive_seconds = 0}]`
 
 	refused := failureOf(t, d.applying(after, "--prune"))
 	for _, loss := range []string{
-		"the payloads that replay and undo need", `0 of its 1 message at once, and the rest sooner, and the tag "old"`, "its times and its message",
+		"the payloads that replay and undo need", `its 1 message sooner, and none at once, and the tag "old"`, "its times and its message",
 		"its settings and 2 messages", "the messages that its archive no longer keeps", "its terms, and", "its settings, its subscriptions",
 	} {
 		require.Contains(t, refused, "! loses "+loss)
@@ -189,6 +191,8 @@ func TestApplyChecksEveryChangeBeforeItMakesAny(t *testing.T) {
 		`{name = "plain", fifo = true}`:                                                "queue plain: whether a queue is FIFO is fixed",
 		`{name = "q", retention_seconds = 9_999_999}`:                                  "retention_limit",
 		`{name = "q.fifo", dead_letter = {queue = "first", max_receive_count = 1}}`:    "queue q.fifo: its dead-letter queue must be",
+		`{name = "q", zaqar = {_default_message_ttl = 1}}`:                             "queue q: _default_message_ttl must be from 60",
+		`{name = "q", zaqar = {_max_claim_count = 1}}`:                                 "queue q: _max_claim_count cannot be declared",
 		`{name = "q", policy = "{}"}`:                                                  "b.toml:1: policy: ",
 		`{name = "q", tags = {"aws:a" = "b"}}`:                                         "b.toml:1: tags: the key of a tag cannot",
 		`{name = "q", tags = {a = 1}}`:                                                 "b.toml:1: a: it must be text in quotes",
@@ -199,6 +203,47 @@ func TestApplyChecksEveryChangeBeforeItMakesAny(t *testing.T) {
 		requireExit(t, 1, want, d.applying(`queues = [{name = "first"}, `+declared+`]`, ""))
 	}
 	require.Regexp(t, `^NAME .*\nplain .*\n$`, d.run("queue list"))
+}
+
+func TestApplyChecksWhatIsNewAsItDoesWhatExists(t *testing.T) {
+	d := newDesk(t)
+	d.run("account create old --number 111122223333")
+	const acme = `accounts = [{name = "first"}, {name = "acme", plan = "pro", spools = ["eu"]}]` + "\n"
+	inEU := func(keys string) string {
+		return acme + `queues = [{account = "acme", spool = "eu", name = "q", ` + keys + `}]`
+	}
+	for declared, want := range map[string]string{
+		`accounts = [{name = "first"}, {name = "acme", number = "111122223333"}]`:                                                      "another account has the number",
+		`accounts = [{name = "acme", plan = "starter", spools = ["eu"]}]`:                                                              "may have 1 spools",
+		acme + `spools = [{account = "acme", name = "eu", replicas = 2}]`:                                                              "2 replicas need as many nodes",
+		inEU(`retention_seconds = 9_999_999`):                                                                                          "retention_limit",
+		inEU(`push = {url = "` + d.server.url() + `", secret_env = "PUSH_SECRET"}`):                                                    "is where the server itself listens",
+		`accounts = [{name = "old", plan = "pro"}]` + "\n" + `queues = [{account = "old", name = "q", retention_seconds = 9_999_999}]`: "retention_limit",
+	} {
+		requireExit(t, 1, want, d.applying(declared, "--dry-run"))
+	}
+	declared := inEU(`max_retries = 3`)
+	shown := d.apply(declared, "--dry-run")
+	require.Contains(t, shown, "+ queue acme/eu/q\n    max_retries = 3\n")
+	require.Equal(t, strings.Replace(shown, "would make", "made", 1), d.apply(declared, ""))
+
+	_, err := d.client.Admin().Apply(t.Context(), "none", "default", client.Declarations{Assume: new(client.Assumption)})
+	require.Equal(t, "invalid_request", client.KindOf(err), "only a dry run assumes")
+}
+
+func TestTheExampleOfTheDocsIsAppliedWholeOrNotAtAll(t *testing.T) {
+	_, example, _ := strings.Cut(shippedFile(t, "../../docs/configuration.md"), "```toml\n")
+	example, _, _ = strings.Cut(example, "```")
+	fresh := newDesk(t)
+	for _, flags := range []string{"--dry-run", ""} {
+		requireExit(t, 1, `no plan "team" yet, and only a start defines one; first restart the nodes`, fresh.applying(example, flags))
+	}
+	require.Equal(t, "[]\n", fresh.run("queue list --json"))
+
+	plans, _, _ := strings.Cut(example, "[[accounts]]")
+	restarted := desk{t: t, server: startServer(t, t.TempDir(), "--config", saveFile(t, t.TempDir(), "plans.toml", plans))}
+	require.Contains(t, restarted.apply(example, ""), "made 9 changes")
+	require.Equal(t, "no difference\n", restarted.apply(example, ""))
 }
 
 func TestAPolicyBindsApply(t *testing.T) {
@@ -263,5 +308,6 @@ spools = [{name = "eu", account = "acme", history = {keep_payloads = true}}]
 	// A tenant's key reaches its own account, whether or not the file names that.
 	d.server.secret = decode[client.Key](t, d.run("key create --role admin --account acme --json")).Secret
 	require.Contains(t, d.apply(`queues = [{name = "own"}]`, ""), "+ queue acme/default/own\n")
+	requireExit(t, 1, "403", d.applying(`accounts = [{name = "acme", plan = "pro"}]`, "--dry-run"))
 	requireExit(t, 1, "account default: 403", d.applying(tenants+`queues = [{name = "theirs"}]`, ""))
 }

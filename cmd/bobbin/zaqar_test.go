@@ -53,3 +53,27 @@ func TestBadZaqarLimitsNameTheirCause(t *testing.T) {
 		require.Contains(t, string(output), want)
 	}
 }
+
+func TestDeclaredMetadataJoinsWhatZaqarsClientsHaveSet(t *testing.T) {
+	d := newDesk(t, "--zaqar-limit", "message_ttl_max=700")
+	call := func(method, body string) string {
+		request, err := http.NewRequestWithContext(t.Context(), method, d.server.url()+"/v2/queues/q", strings.NewReader(body))
+		require.NoError(t, err)
+		request.Header.Set("X-Project-Id", "default")
+		request.Header.Set("Client-ID", "3381af92-2b9e-11e3-b191-71861300734c")
+		reply, err := http.DefaultClient.Do(request)
+		require.NoError(t, err)
+		defer reply.Body.Close()
+		text, err := io.ReadAll(reply.Body)
+		require.NoError(t, err)
+		return string(text)
+	}
+	call("PUT", `{"theirs": 1}`)
+	d.apply(`queues = [{name = "q", zaqar = {_default_message_ttl = 700, team = "shop"}}]`, "--prune")
+	require.Subset(t, decode[map[string]any](t, call("GET", "")), map[string]any{"theirs": 1.0, "team": "shop", "_default_message_ttl": 700.0})
+
+	const tooLong = `queues = [{name = "q", zaqar = {_default_message_ttl = 701}}]`
+	requireExit(t, 1, "60 to 700 (message_ttl_max)", d.applying(tooLong, "--dry-run"))
+	file := saveFile(t, t.TempDir(), "b.toml", tooLong)
+	requireExit(t, 1, "b.toml:1: zaqar: _default_message_ttl must be", bobbin(t, "config", "check", "--config", file, "--zaqar-limit", "message_ttl_max=700"))
+}

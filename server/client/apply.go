@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/valyala/fasthttp"
 )
 
@@ -21,6 +22,16 @@ type Declarations struct {
 	// Digest is that of a dry run. It consents to what that said would be lost, and
 	// refuses any other changes, with the kind "difference_changed".
 	Digest string `json:"digest,omitzero"`
+	// Assume, in a dry run, checks changes to the account that are to come first, and takes
+	// them as made. The account and the spool then need not exist.
+	Assume *Assumption `json:"assume,omitzero"`
+}
+
+// Assumption has the terms that an account is to be given, and how many spools beside its default one are to be made.
+type Assumption struct {
+	Number    *string `json:"number,omitzero"`
+	Plan      *string `json:"plan,omitzero"`
+	NewSpools int     `json:"newSpools,omitzero"`
 }
 
 // QueueDeclaration is a queue that is to exist.
@@ -33,7 +44,9 @@ type QueueDeclaration struct {
 	Tags map[string]string `json:"tags,omitempty"`
 	// Attributes are those of SQS, such as Policy, but for RedrivePolicy.
 	Attributes map[string]string `json:"attributes,omitempty"`
-	Schedules  []Schedule        `json:"schedules,omitempty"`
+	// Metadata has keys of Zaqar's, but for those of a dead-letter rule.
+	Metadata  map[string]jsontext.Value `json:"metadata,omitempty"`
+	Schedules []Schedule                `json:"schedules,omitempty"`
 }
 
 // TopicDeclaration is a topic that is to exist.

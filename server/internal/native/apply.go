@@ -45,6 +45,9 @@ const (
 type comparison struct {
 	*call
 	client.Declarations
+	present compared
+	// draft checks the changes against the plan that the account will have by then.
+	draft *engine.Draft
 	// declaredQueues has the config that each will have.
 	declaredQueues map[string]engine.Config
 	changes        []plannedChange
@@ -77,16 +80,12 @@ func (r route) withLargeBody() route {
 	return r
 }
 
-func (c *call) apply(account *engine.Account) (err error) {
+func (c *call) apply() error {
 	p := &comparison{call: c}
 	if err := c.readJSON(&p.Declarations); err != nil {
 		return err
 	}
-	c.spool, err = account.Spool(c.item)
-	if err != nil {
-		return err
-	}
-	c.guard, err = c.api.gate.Guard(c.ctx, c.caller, account, c.spool)
+	account, err := p.open()
 	if err != nil {
 		return err
 	}
@@ -194,7 +193,7 @@ func about(kind, name string, err error) error {
 }
 
 func (p *comparison) compareSpool() error {
-	from := p.spool.OwnConfig()
+	from := p.present.OwnConfig()
 	to := from
 	if given := p.Replication; given != nil {
 		setIfGiven(&to.Replication.Replicas, given.Replicas)
@@ -208,11 +207,11 @@ func (p *comparison) compareSpool() error {
 			to.History.MaxAge = fromSeconds(*given.MaxAgeSeconds)
 		}
 	}
-	if err := to.Check(); err != nil {
+	if err := p.draft.CheckOwnConfig(from, to); err != nil {
 		return err
 	}
-	losses, err := p.spool.WouldLose(uninterrupted, to)
-	change := client.Change{Action: update, Kind: "spool", Name: p.spool.Name(), Fields: spoolFields(from).changesTo(spoolFields(to)), Loses: strings.Join(losses, ", and ")}
+	losses, err := p.present.WouldLose(uninterrupted, to)
+	change := client.Change{Action: update, Kind: "spool", Name: p.item, Fields: spoolFields(from).changesTo(spoolFields(to)), Loses: strings.Join(losses, ", and ")}
 	p.add(change, [stages]func() error{configuring: func() error { return p.spool.SetOwnConfig(uninterrupted, to) }})
 	return err
 }

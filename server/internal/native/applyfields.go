@@ -18,6 +18,7 @@ import (
 	"github.com/bobbin-queue/bobbin/server/client"
 	"github.com/bobbin-queue/bobbin/server/internal/aws"
 	"github.com/bobbin-queue/bobbin/server/internal/policy"
+	"github.com/bobbin-queue/bobbin/server/internal/zaqar"
 )
 
 // fields describe a thing by the keys of the configuration file, so that two can be compared.
@@ -115,6 +116,9 @@ func queueFields(config engine.Config) fields {
 		for name, value := range push.HeaderMap() {
 			f["push.headers."+name] = field{settings.Hidden, value}
 		}
+	}
+	for key, value := range zaqar.StoredMetadata(config.Properties) {
+		f.setJSON("zaqar."+key, string(value))
 	}
 	f.setProperties(config.Properties, "sqs.", policy.Property)
 	return f

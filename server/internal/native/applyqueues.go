@@ -55,7 +55,7 @@ func (p *comparison) readQueue(q *declaredQueue) (err error) {
 	if err := p.guard.Check(q.Name, access.GetQueueAttributes); err != nil {
 		return err
 	}
-	q.stored, err = p.spool.Queue(uninterrupted, q.Name)
+	q.stored, err = p.present.Queue(uninterrupted, q.Name)
 	q.exists = err == nil
 	switch {
 	case fault.KindOf(err) == fault.QueueNotFound:
@@ -87,7 +87,7 @@ func (p *comparison) putQueueOver(q *declaredQueue, config *engine.Config) error
 	}
 	setIfGiven(&config.Push, q.push)
 	p.pruneTags(&config.Properties, q.Tags)
-	return sqs.Declare(p.api.node, config, q.Attributes, q.Tags)
+	return firstError(sqs.Declare(p.api.node, config, q.Attributes, q.Tags), p.api.zaqarLimits.Declare(p.draft.Plan(), config, q.Metadata))
 }
 
 func (p *comparison) compareQueue(q *declaredQueue) error {
@@ -110,7 +110,10 @@ func (p *comparison) compareQueue(q *declaredQueue) error {
 	err = firstError(
 		p.guard.Check(q.Name, withTagging(change.Fields, access.SetQueueAttributes, "TagQueue", "UntagQueue")...),
 		p.guard.CheckDeadLetters(q.Name, from.DeadLetter, to.DeadLetter),
-		p.spool.CheckConfig(uninterrupted, q.Name, first), err)
+		p.present.CheckConfig(uninterrupted, q.Name, first), err)
+	if err == nil && to.Retention != from.Retention {
+		err = p.draft.CheckRetention(uninterrupted, q.Name, to.Retention)
+	}
 	change.Loses = strings.Join(append(losses, lostTags(from.Properties, to.Properties)...), ", and ")
 
 	var steps [stages]func() error
@@ -144,7 +147,17 @@ func (p *comparison) retentionLosses(q *declaredQueue, to engine.Config) ([]stri
 		return nil, nil
 	}
 	expiring, err := p.spool.WouldExpire(uninterrupted, q.Name, to.Retention)
-	return []string{fmt.Sprintf("%d of its %s at once, and the rest sooner", expiring, messageCount(max(stored, expiring)))}, err
+	return []string{describeExpiry(expiring, stored)}, err
+}
+
+func describeExpiry(atOnce, stored int64) string {
+	switch {
+	case atOnce == 0:
+		return "its " + messageCount(stored) + " sooner, and none at once"
+	case atOnce >= stored:
+		return "its " + messageCount(atOnce) + " at once"
+	}
+	return fmt.Sprintf("%d of its %s at once, and the rest sooner", atOnce, messageCount(stored))
 }
 
 func (p *comparison) compareSchedules(q *declaredQueue) (err error) {

@@ -46,7 +46,7 @@ func (p *comparison) putTopicOver(t *client.TopicDeclaration, config *engine.Top
 }
 
 func (p *comparison) compareTopic(t *client.TopicDeclaration) (exists bool, err error) {
-	stored, err := p.spool.Topic(uninterrupted, t.Name)
+	stored, err := p.present.Topic(uninterrupted, t.Name)
 	exists = err == nil
 	if fault.KindOf(err) == fault.TopicNotFound {
 		stored, err = engine.TopicInfo{}, nil
@@ -72,7 +72,7 @@ func (p *comparison) compareTopic(t *client.TopicDeclaration) (exists bool, err 
 		return err
 	}})
 	needed := withTagging(change.Fields, access.SetTopicAttributes, "TagResource", "UntagResource")
-	return exists, firstError(p.guard.CheckTopic(t.Name, needed...), p.spool.CheckTopicConfig(uninterrupted, t.Name, to))
+	return exists, firstError(p.guard.CheckTopic(t.Name, needed...), p.present.CheckTopicConfig(uninterrupted, t.Name, to))
 }
 
 func (p *comparison) compareSubscriptions(t *client.TopicDeclaration, topicExists bool) (err error) {

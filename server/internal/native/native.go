@@ -21,6 +21,7 @@ import (
 	"github.com/bobbin-queue/bobbin/server/internal/access"
 	"github.com/bobbin-queue/bobbin/server/internal/push"
 	"github.com/bobbin-queue/bobbin/server/internal/web"
+	"github.com/bobbin-queue/bobbin/server/internal/zaqar"
 )
 
 const (
@@ -44,11 +45,13 @@ type API struct {
 	polls  *web.Polls
 	pusher *push.Pusher
 	log    zerolog.Logger
+	// zaqarLimits bound the metadata that is declared for a queue.
+	zaqarLimits zaqar.Limits
 }
 
 // New returns the native API of a node.
-func New(node *engine.Node, gate *access.Gate, polls *web.Polls, pusher *push.Pusher, log zerolog.Logger) *API {
-	return &API{node: node, gate: gate, polls: polls, pusher: pusher, log: log}
+func New(node *engine.Node, gate *access.Gate, polls *web.Polls, pusher *push.Pusher, log zerolog.Logger, zaqarLimits zaqar.Limits) *API {
+	return &API{node: node, gate: gate, polls: polls, pusher: pusher, log: log, zaqarLimits: zaqarLimits}
 }
 
 // Bearer returns the secret that a request carries, or nil.

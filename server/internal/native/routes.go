@@ -297,7 +297,7 @@ var accountRoutes = map[string]methods{
 		patch: onAccountSpool((*call).updateReplicas).audited("spool.replicas").withBody(),
 	},
 	"/*/spools/*/scrub":   {post: onAccountSpool((*call).scrub).audited("spool.scrub").forcible()},
-	"/*/spools/*/apply":   {post: onAccount((*call).apply).withLargeBody()},
+	"/*/spools/*/apply":   {post: forAdmin((*call).apply).withLargeBody()},
 	"/*/spools/*/primary": {post: forOperator(onAccountSpool((*call).movePrimary)).audited("spool.primary").withBody()},
 	"/*/spools/*/rescue":  {post: forOperator(onAccountSpool((*call).rescue)).audited("spool.rescue").withBody().forcible()},
 	"/*/keys": {

@@ -154,15 +154,15 @@ func integer(name string, value jsontext.Value) (int, error) {
 
 // limited reads an integer that a limit governs. If it is absent it takes
 // otherwise, unless that is required.
-func (c *call) limited(name string, value jsontext.Value, setting limit, otherwise int) (int, error) {
+func (l *Limits) limited(name string, value jsontext.Value, setting limit, otherwise int) (int, error) {
 	if value == nil && otherwise != required {
-		return c.capped(setting, otherwise), nil
+		return l.capped(setting, otherwise), nil
 	}
 	number, err := integer(name, value)
 	if err != nil {
 		return 0, err
 	}
-	return number, c.within(setting, name, number)
+	return number, l.within(setting, name, number)
 }
 
 const required = -1

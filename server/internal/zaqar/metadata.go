@@ -117,12 +117,12 @@ func (c *call) shown(stored metadata) metadata {
 	return all
 }
 
-func (c *call) checkReserved(key string, value jsontext.Value) (err error) {
+func (l *Limits) checkReserved(plan engine.Plan, key string, value jsontext.Value) (err error) {
 	switch unset := isNull(value); {
 	case key == defaultTTLKey || (key == deadLetterTTLKey && !unset):
-		_, err = c.readTTL(key, value, required)
+		_, err = l.readTTL(plan, key, value, required)
 	case key == postSizeKey:
-		_, err = c.limited(key, value, messageSize, required)
+		_, err = l.limited(key, value, messageSize, required)
 	case key == defaultDelayKey:
 		_, err = readDelay(key, value)
 	case key == maxClaimsKey && !unset:
@@ -171,27 +171,34 @@ func (c *call) readMetadata(needed bool) (metadata, error) {
 // has since been lowered does not freeze the rest. Likewise it replaces the
 // queue's dead-letter rule only if the keys for that change.
 func (c *call) storeMetadata(config *engine.Config, given metadata) error {
-	old, posting := c.metadataOf(*config), metadata{}
+	old := c.metadataOf(*config)
 	for key, value := range given {
 		if string(old[key]) != string(value) {
-			if err := c.checkReserved(key, value); err != nil {
+			if err := c.checkReserved(c.caller.Account.Plan(), key, value); err != nil {
 				return err
 			}
-		}
-		if key == defaultTTLKey || key == postSizeKey || key == defaultDelayKey {
-			posting[key] = value
-		}
-	}
-	all, forPosts := encodeStored(given), encodeStored(posting)
-	if all != "" {
-		if err := c.within(metadataSize, "the compact size of the metadata", len(all)); err != nil {
-			return err
 		}
 	}
 	if rule := given.deadLetter(); rule != old.deadLetter() {
 		config.DeadLetter = rule
 	}
-	config.Properties = config.Properties.With(metadataProperty, all).With(postingProperty, forPosts)
+	return c.keepMetadata(config, given)
+}
+
+// keepMetadata replaces the two properties.
+func (l *Limits) keepMetadata(config *engine.Config, m metadata) error {
+	all, posting := encodeStored(m), metadata{}
+	if all != "" {
+		if err := l.within(metadataSize, "the compact size of the metadata", len(all)); err != nil {
+			return err
+		}
+	}
+	for _, key := range []string{defaultTTLKey, postSizeKey, defaultDelayKey} {
+		if value, isSet := m[key]; isSet {
+			posting[key] = value
+		}
+	}
+	config.Properties = config.Properties.With(metadataProperty, all).With(postingProperty, encodeStored(posting))
 	return nil
 }
 

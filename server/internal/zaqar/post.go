@@ -122,9 +122,9 @@ func (c *call) postBody(rules posting) (jsontext.Value, error) {
 }
 
 // readTTL refuses early what the engine would, so that no queue is made in vain.
-func (c *call) readTTL(name string, value jsontext.Value, otherwise int) (int, error) {
-	ttl, err := c.limited(name, value, messageTTL, otherwise)
-	if limit := seconds(c.caller.Account.Plan().Retention); err == nil && limit > 0 && ttl > limit {
+func (l *Limits) readTTL(plan engine.Plan, name string, value jsontext.Value, otherwise int) (int, error) {
+	ttl, err := l.limited(name, value, messageTTL, otherwise)
+	if limit := seconds(plan.Retention); err == nil && limit > 0 && ttl > limit {
 		err = refuse(fasthttp.StatusForbidden, "%s is over the retention cap of %d seconds (plan limit, scope: queue)", name, limit)
 	}
 	return ttl, err
@@ -134,7 +134,7 @@ func (c *call) readMessage(posted *postedMessage, rules posting) (engine.Message
 	if posted.Body == nil || compact(&posted.Body) != nil {
 		return engine.Message{}, invalid("it needs a body")
 	}
-	ttl, err := c.readTTL("ttl", posted.TTL, rules.ttl)
+	ttl, err := c.readTTL(c.caller.Account.Plan(), "ttl", posted.TTL, rules.ttl)
 	delay := rules.delay
 	if err == nil && delay > 0 && posted.Delay != nil { // Zaqar delays only on a queue that has a default.
 		delay, err = readDelay("delay", posted.Delay)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 
@@ -74,19 +73,38 @@ func (a *applier) compareAccount(ctx context.Context, declared config.RemoteAcco
 	case len(change.Fields) > 0:
 		a.addStep(name, change, func(ctx context.Context) error { return a.updateAccount(ctx, name, declared.Terms) })
 	}
+	missing := missingSpools(declared, spools)
+	assumed := client.Assumption{NewSpools: len(missing)}
+	if len(change.Fields) > 0 {
+		assumed.Number, assumed.Plan = declared.Terms.Number, declared.Terms.Plan
+	}
+	if isNew || assumed != (client.Assumption{}) { // A dry run that declares nothing checks the account alone.
+		if _, err := admin.Apply(ctx, name, engine.DefaultSpool, client.Declarations{DryRun: true, Assume: &assumed}); err != nil {
+			return err
+		}
+	}
 	for _, spool := range declared.Spools {
-		exists := slices.ContainsFunc(spools, func(s client.Spool) bool { return s.Name == spool.Name })
-		if !exists && spool.Name != engine.DefaultSpool { // That one comes with its account.
+		if slices.Contains(missing, spool.Name) {
 			a.addStep(name, client.Change{Action: "create", Kind: "spool", Name: spool.Name}, func(ctx context.Context) error {
 				_, err := admin.CreateSpool(ctx, name, spool.Name)
 				return err
 			})
 		}
-		if err := a.compareSpool(ctx, name, spool, exists); err != nil {
+		if err := a.compareSpool(ctx, name, spool, assumed); err != nil {
 			return fmt.Errorf("spool %s: %w", spool.Name, err)
 		}
 	}
 	return nil
+}
+
+// missingSpools leaves out the default one, which comes with its account.
+func missingSpools(declared config.RemoteAccount, stored []client.Spool) (names []string) {
+	for _, spool := range declared.Spools {
+		if spool.Name != engine.DefaultSpool && !slices.ContainsFunc(stored, func(s client.Spool) bool { return s.Name == spool.Name }) {
+			names = append(names, spool.Name)
+		}
+	}
+	return names
 }
 
 func accountFields(stored client.Account, terms client.AccountChange) (fields []client.FieldChange) {
@@ -114,24 +132,17 @@ func (a *applier) updateAccount(ctx context.Context, name string, terms client.A
 	return err
 }
 
-func (a *applier) compareSpool(ctx context.Context, account string, spool config.RemoteSpool, exists bool) error {
+func (a *applier) compareSpool(ctx context.Context, account string, spool config.RemoteSpool, assumed client.Assumption) error {
 	if spool.Declarations == nil {
 		return nil
 	}
 	admin, declared := a.Patient.Admin(), *spool.Declarations
 	declared.Prune = a.prune
-	// A spool that has yet to be made cannot be asked, and has nothing to lose.
-	found := client.Difference{Changes: creationsOf(spool.Name, declared)}
-	if exists {
-		trial := declared
-		trial.DryRun = true
-		var err error
-		if found, err = admin.Apply(ctx, account, spool.Name, trial); err != nil {
-			return err
-		}
-	}
-	if len(found.Changes) == 0 {
-		return nil
+	trial := declared
+	trial.DryRun, trial.Assume = true, &assumed
+	found, err := admin.Apply(ctx, account, spool.Name, trial)
+	if err != nil || len(found.Changes) == 0 {
+		return err
 	}
 	declared.Digest = found.Digest
 	a.steps = append(a.steps, &step{Account: account, Spool: spool.Name, Changes: found.Changes, run: func(ctx context.Context, s *step) error {
@@ -148,26 +159,4 @@ func (a *applier) compareSpool(ctx context.Context, account string, spool config
 		return nil
 	}})
 	return nil
-}
-
-func creationsOf(spool string, declared client.Declarations) (changes []client.Change) {
-	create := func(kind, name string) {
-		changes = append(changes, client.Change{Action: "create", Kind: kind, Name: name})
-	}
-	if declared.History != nil {
-		changes = append(changes, client.Change{Action: "update", Kind: "spool", Name: spool})
-	}
-	for _, q := range declared.Queues {
-		create("queue", q.Name)
-		for _, schedule := range q.Schedules {
-			create("schedule", q.Name+"/"+schedule.Name)
-		}
-	}
-	for _, t := range declared.Topics {
-		create("topic", t.Name)
-		for _, subscriber := range slices.Sorted(maps.Keys(t.Subscriptions)) {
-			create("subscription", t.Name+"/"+config.ShowSubscriber(subscriber))
-		}
-	}
-	return changes
 }

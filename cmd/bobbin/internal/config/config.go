@@ -63,7 +63,7 @@ func Load(flags *pflag.FlagSet) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, step := range []func() error{c.readAccounts, c.readQueues, c.readTopics, c.readKeys, c.checkCaps, c.readZaqarLimits, c.readTLS, c.readCluster} {
+	for _, step := range []func() error{c.readAccounts, c.readQueues, c.readTopics, c.readKeys, c.checkCaps, c.readZaqarLimits, c.checkMetadata, c.readTLS, c.readCluster} {
 		if err := step(); err != nil {
 			return nil, err
 		}

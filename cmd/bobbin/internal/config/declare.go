@@ -66,7 +66,7 @@ func (c *Config) DeclareQueues(ctx context.Context, node *engine.Node, log zerol
 	err := c.eachQueue(ctx, node, func(q queue, home *engine.Spool) error {
 		err := q.update(ctx, node, home, c.AcceptLoss, log)
 		if err == nil {
-			err = q.setExtras(ctx, node, home)
+			err = q.setExtras(ctx, node, home, &c.Server.Zaqar)
 		}
 		if fault.KindOf(err) == fault.QueueDraining {
 			log.Warn().Str("queue", q.Name).Stringer("declared", q.at).Msg("a declared queue is draining; the first start after it has gone will make it anew")

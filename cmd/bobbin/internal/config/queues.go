@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"context"
 	"reflect"
 	"strings"
@@ -15,12 +16,13 @@ import (
 // queueTable is one [[queues]] of the file.
 type queueTable struct {
 	spoolPath
-	Name      string            `json:"name"`
-	Schedules []scheduleTable   `json:"schedules"`
-	Push      pushTable         `json:"push"`
-	Policy    string            `json:"policy"`
-	Tags      map[string]string `json:"tags"`
-	SQS       map[string]any    `json:"sqs"`
+	Name      string                    `json:"name"`
+	Schedules []scheduleTable           `json:"schedules"`
+	Push      pushTable                 `json:"push"`
+	Policy    string                    `json:"policy"`
+	Tags      map[string]string         `json:"tags"`
+	SQS       map[string]any            `json:"sqs"`
+	Zaqar     map[string]jsontext.Value `json:"zaqar"`
 	// Settings has the other keys, which package settings declares and checks.
 	Settings map[string]any `json:",embed"`
 }
@@ -106,13 +108,25 @@ func (c *Config) readQueues() error {
 	return c.file.err
 }
 
-// setExtras leaves alone the queue's other tags and attributes.
-func (q queue) setExtras(ctx context.Context, node *engine.Node, home *engine.Spool) error {
-	if q.extras.isEmpty() {
+// checkMetadata follows the reading of Zaqar's limits.
+func (c *Config) checkMetadata() error {
+	for _, q := range c.queues {
+		q.at.check("zaqar", c.Server.Zaqar.SetQueueMetadata(engine.Plan{}, new(engine.Config), q.Zaqar))
+	}
+	return c.file.err
+}
+
+// setExtras leaves alone the queue's other tags, attributes and metadata.
+func (q queue) setExtras(ctx context.Context, node *engine.Node, home *engine.Spool, limits *server.ZaqarLimits) error {
+	if q.extras.isEmpty() && len(q.Zaqar) == 0 {
 		return nil
 	}
+	owner, err := node.Account(q.Account)
+	if err != nil {
+		return err
+	}
 	changed, err := home.DeclareConfig(ctx, q.Name, func(config *engine.Config) error {
-		return server.SetQueueAttributes(node, config, q.extras.attributes, q.extras.tags)
+		return cmp.Or(server.SetQueueAttributes(node, config, q.extras.attributes, q.extras.tags), limits.SetQueueMetadata(owner.Plan(), config, q.Zaqar))
 	})
 	if changed {
 		record(node, "queue.declare", q.spoolPath, q.Name)

@@ -96,7 +96,7 @@ func (c *Config) declarationsBySpool() map[spoolPath]*client.Declarations {
 }
 
 func (q queue) remote() client.QueueDeclaration {
-	declared := client.QueueDeclaration{Name: q.Name, Settings: map[string]any{}, Tags: q.extras.tags, Attributes: q.extras.attributes}
+	declared := client.QueueDeclaration{Name: q.Name, Settings: map[string]any{}, Tags: q.extras.tags, Attributes: q.extras.attributes, Metadata: q.Zaqar}
 	values := settings.Values(q.ifNew)
 	for _, d := range settings.All {
 		_, isGiven := q.Settings[d.ConfigKey()]

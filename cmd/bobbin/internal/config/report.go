@@ -100,6 +100,9 @@ func (q queue) show() (shown string) {
 	if q.push != nil && q.push.URL != "" {
 		shown += fmt.Sprintf(" push=%q", settings.RedactURL(q.push.URL))
 	}
+	if len(q.Zaqar) > 0 {
+		shown += fmt.Sprintf(" zaqar=%q", slices.Sorted(maps.Keys(q.Zaqar)))
+	}
 	return cmp.Or(shown+q.extras.show(), " no settings")
 }
 

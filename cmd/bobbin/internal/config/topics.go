@@ -55,8 +55,8 @@ func (t subscriptionTable) declaration(node *engine.Node) (engine.SubscriptionDe
 	return declared, err
 }
 
-// ShowSubscriber returns a queue's name as it is, and a URL without its credentials.
-func ShowSubscriber(subscriber string) string {
+// showSubscriber returns a queue's name as it is, and a URL without its credentials.
+func showSubscriber(subscriber string) string {
 	if strings.Contains(subscriber, "://") {
 		return settings.RedactURL(subscriber)
 	}
@@ -71,7 +71,7 @@ type topic struct {
 
 func (t topic) subscribers() (shown []string) {
 	for _, sub := range t.Subscriptions {
-		shown = append(shown, ShowSubscriber(sub.subscriber()))
+		shown = append(shown, showSubscriber(sub.subscriber()))
 	}
 	return shown
 }
