@@ -4,7 +4,9 @@ import (
 	"context"
 
 	"github.com/bobbin-queue/bobbin/engine/fault"
+	"github.com/bobbin-queue/bobbin/engine/internal/event"
 	"github.com/bobbin-queue/bobbin/engine/internal/state"
+	"github.com/bobbin-queue/bobbin/engine/settings"
 )
 
 // BookmarkMove changes the text of the bookmark of a Name, which says how far an import has
@@ -14,13 +16,20 @@ type BookmarkMove = state.BookmarkMove
 // Bookmark returns the text of the queue's bookmark of a name, or "".
 func (q QueueInfo) Bookmark(name string) string { return state.BookmarkIn(q.Properties.values, name) }
 
+// Imported is a message that another queue has taken already.
+type Imported struct {
+	Message
+	// Origin, unless it is empty, makes it a dead letter of that queue, which need not exist yet.
+	Origin string
+}
+
 // Import is Send for messages that another queue has taken already, and moves a bookmark in
 // the same step. There may be no messages. If the bookmark is not at From, nothing is stored,
 // and inStep tells whether it is at To, as it is for a retry.
 //
 // A message may have 3 MiB, whatever the queue's MaxMessageBytes. One whose unique key is
 // held is stored without it.
-func (s *Spool) Import(ctx context.Context, queue string, move BookmarkMove, messages ...Message) (inStep bool, err error) {
+func (s *Spool) Import(ctx context.Context, queue string, move BookmarkMove, messages ...Imported) (inStep bool, err error) {
 	if err := s.requireFormat2("an import"); err != nil {
 		return false, err
 	}
@@ -44,14 +53,14 @@ func (s *Spool) Import(ctx context.Context, queue string, move BookmarkMove, mes
 }
 
 // newImport has newSend check all but the sizes, and then puts the payloads in.
-func (s *Spool) newImport(queue string, messages []Message) (*state.Send, error) {
+func (s *Spool) newImport(queue string, messages []Imported) (*state.Send, error) {
 	if len(messages) == 0 {
 		return &state.Send{Queue: queue}, nil
 	}
 	emptied := make([]Message, len(messages))
 	for i, m := range messages {
 		m.Payload, m.Attributes = nil, nil
-		emptied[i] = m
+		emptied[i] = m.Message
 	}
 	send, err := s.newSend(queue, emptied)
 	if err != nil {
@@ -70,5 +79,24 @@ func (s *Spool) newImport(queue string, messages []Message) (*state.Send, error)
 	if bytes > state.MaxBatchBytes {
 		return nil, errBatchTooLarge
 	}
-	return send, nil
+	send.Replay, err = restoringOrigins(queue, messages)
+	return send, err
+}
+
+// restoringOrigins has a send mark its dead letters, as an undo does. It returns nil if there are none.
+func restoringOrigins(queue string, messages []Imported) (batch *state.ReplayBatch, err error) {
+	for i := range messages {
+		origin := messages[i].Origin
+		if origin == "" || origin == queue { // In its origin, a message is no dead letter.
+			continue
+		}
+		if err := settings.CheckQueueName(origin); err != nil {
+			return nil, state.AtMessage(i, len(messages), fault.New(fault.Invalid, "its origin is no queue's name: %v", err))
+		}
+		if batch == nil {
+			batch = &state.ReplayBatch{Records: make([]event.Record, len(messages))}
+		}
+		batch.Records[i].Origin = origin
+	}
+	return batch, nil
 }

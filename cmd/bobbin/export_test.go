@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -19,7 +20,7 @@ import (
 func portables(t *testing.T, export string) (messages []client.PortableMessage) {
 	for line := range strings.Lines(export) {
 		m := decode[client.PortableMessage](t, line)
-		m.ID, m.CreatedAt, m.State, m.Attempts, m.LastError, m.Origin = "", time.Time{}, "", 0, "", ""
+		m.ID, m.CreatedAt, m.State, m.Attempts, m.LastError = "", time.Time{}, "", 0, ""
 		messages = append(messages, m)
 	}
 	return messages
@@ -118,7 +119,7 @@ func TestAnImportGoesOnWhereItWasKilled(t *testing.T) {
 	running := spawn(t, command)
 	_, err = io.WriteString(input, bodyLines("a", "b"))
 	require.NoError(t, err)
-	running.log.await(t, "imported 2 messages")
+	require.Eventually(t, func() bool { return len(d.bodiesOfQ()) == 2 }, time.Minute, 10*time.Millisecond)
 	running.kill(t)
 	d.server.kill(t)
 
@@ -182,6 +183,7 @@ func TestABadLineIsNamedAndTheRestFollowsOnceItIsMended(t *testing.T) {
 		`{"group":"g"}`:                          "needs exactly one of body and bodyBase64",
 		"{\"body\":\"caf\xe9\"}":                 "is not UTF-8",
 		"{\"body\":\"d\"}\r{\"body\":\"e\"}":     "has a bare CR",
+		`{"body":"d","origin":"a b"}`:            "is refused: its origin is no queue's name",
 		`{"body":"d","priority":1}`:              `is refused: queue "q" is FIFO`,
 		`{"body":"d","headers":{"a b":"c"}}`:     `is refused: the header "a b" needs a name`,
 		bodyLines(strings.Repeat("d", 3<<20+1)):  "is refused: an imported message is at most",
@@ -202,4 +204,63 @@ func TestLinesAsWindowsSavesThemMeanTheSame(t *testing.T) {
 	d.feed(wide, "import q")
 	d.feed("\ufeff"+saved+"\ufeff"+saved, "import q --again")
 	require.Equal(t, []string{"é", "b", "é", "b", "é", "b"}, d.bodiesOfQ())
+}
+
+func TestAnImportMakesAMissingQueueIfAsked(t *testing.T) {
+	d := newDesk(t)
+	for queue, fifo := range map[string]bool{"jobs": false, "jobs.fifo": true, "from.zaqar": false} {
+		requireExit(t, 1, "to make it, give --create", withInput(d.command("import", queue), bodyLines("a")))
+		said, err := withInput(d.command("import --create", queue), bodyLines("a")).CombinedOutput()
+		require.NoError(t, err, "%s", said)
+		require.Equal(t, 1, strings.Count("\n"+string(said), "\nimported 1 message\n"), "%s", said)
+		made, err := d.client.Queue(t.Context(), queue)
+		require.NoError(t, err)
+		require.Equal(t, fifo, *made.Settings.FIFO, queue)
+	}
+	require.Equal(t, "imported 1 message\n", d.feed(bodyLines("b"), "import jobs --create"))
+	requireExit(t, 1, "a spool name must", withInput(d.command("import jobs --spool", "a b"), bodyLines("c")))
+}
+
+func TestAnImportedOriginIsBoundedAndMustBeOpenToTheKey(t *testing.T) {
+	d := newDesk(t)
+	d.run("queue create q")
+	var lines strings.Builder
+	for i := range 10_001 {
+		fmt.Fprintf(&lines, `{"body":"","origin":"o%d"}`+"\n", i)
+	}
+	requireExit(t, 1, "line 10001 is refused: an import can bring a queue to at most 10000 origins", withInput(d.command("import q"), lines.String()))
+
+	d.server.secret = decode[client.Key](t, d.run("key create --role admin --json")).Secret
+	d.apply(`queues = [{name = "o1", policy = '{"Statement": {"Effect": "Deny", "Principal": "*", "Action": "sqs:SendMessage"}}'}]`, "")
+	requireExit(t, 1, `"o1" denies this key sqs:SendMessage`, withInput(d.command("import q"), `{"body":"a","origin":"o1"}`))
+	require.Equal(t, "imported 1 message\n", d.feed(`{"body":"a","origin":"o2"}`, "import q"))
+}
+
+func TestAnExportGoesOnFromWhereverItsFileWasCut(t *testing.T) {
+	d, dir := newDesk(t), t.TempDir()
+	d.run("queue create q")
+	d.run("send q a b c")
+	whole := d.run("export q")
+	second := strings.Index(whole, "\n") + 1
+	for _, length := range []int{0, 3, second - 1, second, second + 20, len(whole) - 2, len(whole)} {
+		file := saveFile(t, dir, "q.jsonl", whole[:length])
+		d.run("export q --resume", file)
+		require.Equal(t, whole, shippedFile(t, file), "cut at %d", length)
+	}
+	for _, other := range []string{"notes", "notes\n", bodyLines("typed"), whole + "notes"} {
+		file := saveFile(t, dir, "other", other)
+		requireExit(t, 1, "does not end as an export does", d.command("export q --resume", file))
+		require.Equal(t, other, shippedFile(t, file))
+	}
+
+	// The shell's >> would join the next line to the unfinished one.
+	cut, err := os.OpenFile(saveFile(t, dir, "q.jsonl", whole[:second+20]), os.O_WRONLY|os.O_APPEND, 0)
+	require.NoError(t, err)
+	defer cut.Close()
+	var said strings.Builder
+	appending := d.command("export q --after 1-1")
+	appending.Stdout, appending.Stderr = cut, &said
+	require.Error(t, appending.Run())
+	require.Contains(t, said.String(), "give --resume FILE")
+	require.Equal(t, whole[:second+20], shippedFile(t, cut.Name()))
 }

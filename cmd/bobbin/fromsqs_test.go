@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
@@ -180,7 +181,8 @@ func TestAnImportFromSQSSaysWhatItLeavesOutAndKeepsTheRest(t *testing.T) {
 
 	asked := failureOf(t, m.importing(endpoint, "jobs.fifo", ""))
 	require.Regexp(t, `^Endpoint: `+endpoint+`\nFrom: .* about 2 messages\nTo: .*\n`+
-		`Left out: RedrivePolicy: the dead-letter queue "dead.fifo" does not exist.*\nLeft out: SqsManagedSseEnabled: .*encrypt.*\nNote: .*\nbobbin: .*give --yes`, asked)
+		`Left out: RedrivePolicy: the dead-letter queue "dead.fifo" does not exist.*\nLeft out: SqsManagedSseEnabled: .*encrypt.*\n`+
+		`Later: .*: bobbin queue update jobs.fifo --dead-letter dead.fifo,5\nNote: .*\nbobbin: .*give --yes`, asked)
 	require.Equal(t, "[]\n", m.run("queue list --json"))
 	require.EqualValues(t, 2, m.source.stats("jobs.fifo").Visible)
 
@@ -222,4 +224,36 @@ func TestAnImportFromSQSDoesNotCallAQueueEmptyThatHasDelayedMessages(t *testing.
 	m.createThere("jobs", nil, nil)
 	m.source.run("send jobs --delay 1h later")
 	requireExit(t, 1, "SQS still has about 1 message", m.importing(m.source.server.url(), "jobs", "--yes --wait 0s"))
+}
+
+func TestImportedDeadLettersGoBackToTheirSource(t *testing.T) {
+	m := newMoving(t)
+	m.source.run("queue create dead")
+	m.source.run("queue create q --dead-letter dead,1")
+	m.source.run("send q a")
+	m.source.run("nack", decode[client.Delivery](t, m.source.run("receive q --json")).Lease)
+	m.feed(m.source.run("export dead"), "import copied --create")
+	outputOf(t, m.importing(m.source.server.url(), "dead", "--yes"))
+	m.run("queue create q")
+	m.run("redrive dead")
+	m.run("redrive copied")
+	require.Eventually(t, func() bool { return m.stats("q").Total == 2 }, time.Minute, 10*time.Millisecond)
+}
+
+func TestAnImportFromSQSReadsTheAttributesThatASendWould(t *testing.T) {
+	m := newMoving(t)
+	later := time.Now().Add(time.Hour).UTC().Truncate(time.Second)
+	// A native send leaves these as mere attributes, as AWS does.
+	fill := func() {
+		m.source.feed(fmt.Sprintf(`{"body":"a","headers":{"BobbinPriority":"7","BobbinDeliverAt":%q}}
+{"body":"b","headers":{"BobbinPriority":"10","BobbinDeliverAt":"9999-01-01T00:00:00Z"}}`, later.Format(time.RFC3339)), "import jobs --create --again")
+	}
+	m.run("queue create ordered --fifo")
+	for queue, want := range map[string][]any{"jobs": {7, later, 0, time.Time{}}, "ordered": {0, time.Time{}, 0, time.Time{}}} {
+		fill()
+		outputOf(t, m.importing(m.source.server.url(), "jobs", queue+" --yes --concurrency 1"))
+		moved := portables(t, m.run("export", queue))
+		require.Equal(t, want, []any{moved[0].Priority, moved[0].DeliverAt, moved[1].Priority, moved[1].DeliverAt}, queue)
+		require.Equal(t, "7", moved[0].Headers["BobbinPriority"])
+	}
 }

@@ -9,14 +9,15 @@ import (
 
 // PortableMessage is a message as Export gives it and Import takes it.
 type PortableMessage struct {
-	// These six tell of the message's life so far. Import ignores them, and it begins anew.
+	// These five tell of the message's life so far. Import ignores them, and it begins anew.
 	ID        string    `json:"id,omitzero"`
 	CreatedAt time.Time `json:"createdAt,omitzero"`
 	State     string    `json:"state,omitzero"`
 	Attempts  int       `json:"attempts,omitzero"`
 	LastError string    `json:"lastError,omitzero"`
-	Origin    string    `json:"origin,omitzero"`
 
+	// Origin is the queue that a dead letter came from, and that a redrive sends it back to.
+	Origin    string `json:"origin,omitzero"`
 	Group     string `json:"group,omitzero"`
 	Priority  int    `json:"priority,omitzero"`
 	UniqueKey string `json:"uniqueKey,omitzero"`

@@ -20,6 +20,9 @@ const (
 	maxBookmarks     = 16
 	maxBookmarkBytes = 64 << 10
 
+	// maxImportedOrigins bounds a list that a queue keeps until it is purged, and that need name no real queues.
+	maxImportedOrigins = 10_000
+
 	// MaxImportedBytes is more than MaxPayloadBytes, since a message grows when it is read in an SNS envelope.
 	MaxImportedBytes = 3 << 20
 )
@@ -54,6 +57,9 @@ func (d *Decision) Import(send *Send, move BookmarkMove) (inStep bool, err error
 	if err := d.checkConfig(config); err != nil {
 		return false, err
 	}
+	if err := q.checkOrigins(send.Replay); err != nil {
+		return false, err
+	}
 	if len(send.Messages) > 0 {
 		d.dropHeldKeys(send)
 		if _, err := d.Send(send); err != nil {
@@ -62,6 +68,23 @@ func (d *Decision) Import(send *Send, move BookmarkMove) (inStep bool, err error
 	}
 	d.record(&event.QueueUpdated{QueueID: q.id, Config: config})
 	return true, nil
+}
+
+// checkOrigins takes nil for a batch that has no dead letters.
+func (q *queue) checkOrigins(batch *ReplayBatch) error {
+	if batch == nil {
+		return nil
+	}
+	added := map[string]bool{}
+	for _, record := range batch.Records {
+		if record.Origin != "" && !slices.Contains(q.origins, record.Origin) {
+			added[record.Origin] = true
+		}
+	}
+	if len(added) > 0 && len(q.origins)+len(added) > maxImportedOrigins {
+		return fault.New(fault.Invalid, "an import can bring a queue to at most %d origins (fixed bound, scope: queue)", maxImportedOrigins)
+	}
+	return nil
 }
 
 func (move BookmarkMove) check() error {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/bobbin-queue/bobbin/engine"
 	"github.com/bobbin-queue/bobbin/server/client"
+	"github.com/bobbin-queue/bobbin/server/internal/access"
 	"github.com/bobbin-queue/bobbin/server/internal/web"
 )
 
@@ -34,33 +35,43 @@ func (c *call) describeBookmark() error {
 }
 
 func (c *call) importMessages() error {
+	var messages []engine.Imported
+	read := func(d *jsontext.Decoder) error {
+		message, err := c.readPortable(d, len(messages))
+		messages = append(messages, message)
+		return err
+	}
 	batch := struct {
 		client.ImportBatch
 		Messages *jsonList `json:"messages"`
-	}{Messages: &jsonList{"messages", c.readPortable}}
+	}{Messages: &jsonList{"messages", read}}
 	if err := c.readJSON(&batch); err != nil {
 		return err
 	}
 	move := engine.BookmarkMove{Name: batch.Bookmark, From: batch.From, To: batch.To}
-	inStep, err := c.spool.Import(uninterrupted, c.queue, move, c.messages...)
+	inStep, err := c.spool.Import(uninterrupted, c.queue, move, messages...)
 	if err == nil && !inStep {
 		return new(errBookmarkMoved)
 	}
 	return c.done(err)
 }
 
-func (c *call) readPortable(d *jsontext.Decoder) error {
-	index := len(c.messages)
+func (c *call) readPortable(d *jsontext.Decoder, index int) (m engine.Imported, err error) {
 	if index == maxBatchMessages {
-		return invalid("an import holds at most %d messages (fixed bound, scope: request)", maxBatchMessages)
+		return m, invalid("an import holds at most %d messages (fixed bound, scope: request)", maxBatchMessages)
 	}
 	var given client.PortableMessage
 	if err := json.UnmarshalDecode(d, &given); err != nil {
-		return atIndex(index, invalid("%s", web.DescribeJSONError(err)))
+		return m, atIndex(index, invalid("%s", web.DescribeJSONError(err)))
 	}
-	message, err := importedMessage(&given)
-	c.messages = append(c.messages, message)
-	return atIndex(index, err)
+	if given.Origin != "" { // Anyone's redrive would send the message there.
+		if err := c.guard.Check(given.Origin, access.SendMessage); err != nil {
+			return m, err
+		}
+	}
+	m.Origin = given.Origin
+	m.Message, err = importedMessage(&given)
+	return m, atIndex(index, err)
 }
 
 func importedMessage(given *client.PortableMessage) (m engine.Message, err error) {

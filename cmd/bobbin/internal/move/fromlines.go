@@ -26,7 +26,7 @@ func (p position) after(m *client.PortableMessage) position {
 	sum := sha256.New()
 	fmt.Fprintf(sum, "%s %q %q %q %q\n", p.digest, m.ID, m.Group, m.Headers, m.HeaderTypes)
 	if m.ID == "" { // A line that was not exported has nothing else to tell it from another.
-		fmt.Fprintf(sum, "%d %q %d %d %q\n", m.Priority, m.UniqueKey, m.DeliverAt.UnixMicro(), m.TTLSeconds, m.SQSDedupID)
+		fmt.Fprintf(sum, "%d %q %d %d %q %q\n", m.Priority, m.UniqueKey, m.DeliverAt.UnixMicro(), m.TTLSeconds, m.SQSDedupID, m.Origin)
 	}
 	if m.Body != nil {
 		fmt.Fprint(sum, *m.Body)
@@ -47,11 +47,23 @@ type lineImport struct {
 	lastLine       int
 }
 
-func importLines(ctx context.Context, s *cli.Session, queue string, again bool) error {
-	// A wrong name or URL is reported before any input is used up.
-	if _, err := s.Queue(ctx, queue); err != nil {
+// requireQueue goes first, so that a wrong name or URL is reported before any input is used up.
+func requireQueue(ctx context.Context, s *cli.Session, queue string, create bool) error {
+	_, err := s.Queue(ctx, queue)
+	switch {
+	case !isMissing(err):
+		return err
+	case !create:
+		return fmt.Errorf("there is no queue %.80q; to make it, give --create", queue)
+	}
+	b, err := newBlueprint(ctx, s, queue, strings.HasSuffix(queue, ".fifo"))
+	if err != nil {
 		return err
 	}
+	return b.apply(ctx, b.queue, false)
+}
+
+func importLines(ctx context.Context, s *cli.Session, queue string, again bool) error {
 	if cli.IsTerminal(s.In) {
 		fmt.Fprintln(s.Err, "Reading from the terminal; Ctrl-D ends the input.")
 	}
@@ -91,7 +103,7 @@ func (im *lineImport) run(ctx context.Context, again bool) error {
 		}
 		switch {
 		case next.end == nil:
-			shown.show("imported %s", im.tally)
+			shown.show("so far, imported %s", im.tally)
 		case !errors.Is(next.end, io.EOF):
 			return next.end
 		case im.read.messages < im.resumeAt.messages:

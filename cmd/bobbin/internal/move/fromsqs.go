@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/cli"
-	"github.com/bobbin-queue/bobbin/server/client"
 )
 
 const (
@@ -83,17 +82,13 @@ func prepareQueue(ctx context.Context, s *cli.Session, queue string, from *sourc
 	case err == nil:
 		tell(s, "To", "queue %s, which exists and keeps its settings", queue)
 		return nil, nil
-	case client.KindOf(err) != "queue_not_found" && client.KindOf(err) != "invalid_request": // A name that only SQS allows, such as jobs.fifo, gets the second.
+	case !isMissing(err):
 		return nil, err
 	}
-	caller, err := s.WhoAmI(ctx)
+	b, err := newBlueprint(ctx, s, queue, described.isFIFO())
 	if err != nil {
 		return nil, err
 	}
-	if caller.Role != "admin" {
-		return nil, fmt.Errorf("there is no queue %s, and only an admin key can make it with the settings from SQS; give one, or make the queue first", queue)
-	}
-	b := &blueprint{admin: s.Patient.Admin(), account: caller.Account, spool: s.SpoolName(), queue: client.QueueDeclaration{Name: queue}}
 	tags, err := from.tags(ctx)
 	if err != nil { // That takes a permission of its own, and the messages can move without it.
 		b.leftOut = append(b.leftOut, "the tags: "+err.Error())
@@ -104,6 +99,9 @@ func prepareQueue(ctx context.Context, s *cli.Session, queue string, from *sourc
 	tell(s, "To", "queue %s, which will be made with the same settings", queue)
 	for _, refused := range b.leftOut {
 		tell(s, "Left out", "%s", refused)
+	}
+	if rule, isRule := deadLetterRule(described["RedrivePolicy"]); isRule && b.queue.Settings["deadLetter"] == nil {
+		tell(s, "Later", "once queue %s is here, set the rule with: %s", rule.Queue, b.commandToSet(rule))
 	}
 	return b, nil
 }

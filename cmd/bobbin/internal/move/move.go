@@ -38,7 +38,7 @@ func AddTo(root *cobra.Command) {
 
 func importCommand() *cobra.Command {
 	s := new(cli.Session)
-	var again bool
+	var again, create bool
 	options := sqsOptions{visibility: 30 * time.Second, wait: 15 * time.Minute}
 	var command *cobra.Command
 	command = s.SpoolCommand(&cobra.Command{
@@ -62,15 +62,20 @@ After an interruption, run the same command again: it goes on where it stopped.`
 		if len(args) == 0 {
 			return cli.Misuse("name the queue to import into, or give --from-sqs")
 		}
+		if err := requireQueue(ctx, s, args[0], create); err != nil {
+			return err
+		}
 		return importLines(ctx, s, args[0], again)
 	})
 	flags := command.Flags()
 	flags.BoolVar(&again, "again", false, "start from the first line, even if the queue has had these lines before")
+	flags.BoolVar(&create, "create", false, "make the queue if it is missing, with the default settings; it is FIFO if its name ends in .fifo")
 	flags.StringVar(&options.queueURL, "from-sqs", "", "`URL` of the queue in SQS, whose name is the default for QUEUE")
 	cli.NumberVar(flags, &options.concurrency, "concurrency", "", 16, "`number` of receives from SQS at once, up to 100")
 	cli.DurationVar(flags, &options.visibility, "visibility-timeout", "how long SQS hides a message that is being moved")
 	cli.DurationVar(flags, &options.wait, "wait", "how long to wait for messages that are delayed or in flight in SQS")
 	command.MarkFlagsMutuallyExclusive("again", "from-sqs")
+	command.MarkFlagsMutuallyExclusive("create", "from-sqs")
 	return s.Destructive(command)
 }
 

@@ -10,6 +10,7 @@ import (
 )
 
 // progress redraws one line on a terminal. Elsewhere it prints a line now and then, as suits a log.
+// It starts with a pause, so a quick job shows only its result.
 type progress struct {
 	output   io.Writer
 	terminal bool
@@ -19,7 +20,7 @@ type progress struct {
 }
 
 func newProgress(output io.Writer) *progress {
-	return &progress{output: output, terminal: cli.IsTerminal(output)}
+	return &progress{output: output, terminal: cli.IsTerminal(output), shownAt: time.Now()}
 }
 
 func (p *progress) show(format string, args ...any) {

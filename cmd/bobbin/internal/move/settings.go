@@ -13,6 +13,9 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/cli"
+	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/engine/settings"
 	"github.com/bobbin-queue/bobbin/server/client"
 )
 
@@ -27,16 +30,46 @@ type blueprint struct {
 	leftOut []string
 }
 
+// isMissing also takes the refusal that the native API has for a missing queue whose name only another API allows.
+func isMissing(err error) bool {
+	return client.KindOf(err) == "queue_not_found" || (client.KindOf(err) == "invalid_request" && strings.Contains(err.Error(), "a queue name"))
+}
+
+// newBlueprint returns that of a queue with the default settings.
+func newBlueprint(ctx context.Context, s *cli.Session, name string, fifo bool) (*blueprint, error) {
+	caller, err := s.WhoAmI(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if caller.Role != "admin" {
+		return nil, fmt.Errorf("there is no queue %s, and an import makes one only with an admin key; give one, or have the queue made first", name)
+	}
+	queue := client.QueueDeclaration{Name: name, Settings: map[string]any{}, Attributes: map[string]string{}, Tags: map[string]string{}}
+	if fifo {
+		queue.Settings["fifo"], queue.Settings["dedupWindowSeconds"] = true, 300
+	}
+	return &blueprint{admin: s.Patient.Admin(), account: caller.Account, spool: s.SpoolName(), queue: queue}, nil
+}
+
+// commandToSet returns the one that gives the queue a rule. The source chose the name in that, and only a valid one is safe in a shell.
+func (b *blueprint) commandToSet(rule client.DeadLetter) string {
+	target := rule.Queue
+	if settings.CheckQueueName(target) != nil {
+		target = "QUEUE"
+	}
+	command := fmt.Sprintf("bobbin queue update %s --dead-letter %s,%d", b.queue.Name, target, rule.MaxAttempts)
+	if b.spool != engine.DefaultSpool {
+		command += " --spool " + b.spool
+	}
+	return command
+}
+
 // isSetting leaves out what SQS only reports.
 func isSetting(attribute string) bool {
 	return !strings.HasPrefix(attribute, "Approximate") && !strings.HasSuffix(attribute, "Timestamp") && attribute != "QueueArn"
 }
 
 func (b *blueprint) draw(ctx context.Context, from attributes, tags map[string]string) error {
-	b.queue.Settings, b.queue.Attributes, b.queue.Tags = map[string]any{}, map[string]string{}, map[string]string{}
-	if from.isFIFO() {
-		b.queue.Settings["fifo"], b.queue.Settings["dedupWindowSeconds"] = true, 300
-	}
 	if err := b.apply(ctx, b.queue, true); err != nil {
 		return err
 	}
@@ -100,7 +133,7 @@ func deadLetterRule(policy string) (rule client.DeadLetter, isRule bool) {
 		return rule, false
 	}
 	count, err := strconv.Atoi(strings.Trim(string(given.Count), `"`))
-	return client.DeadLetter{Queue: given.Target[strings.LastIndexByte(given.Target, ':')+1:], MaxAttempts: count}, err == nil
+	return client.DeadLetter{Queue: nameInARN(given.Target), MaxAttempts: count}, err == nil
 }
 
 // withOwnARNs has a policy name the queues as they are known here, or it would bind nothing.

@@ -3,7 +3,6 @@ package move
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"net/url"
@@ -19,7 +18,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
 	"github.com/bobbin-queue/bobbin/cmd/bobbin/internal/cli"
-	"github.com/bobbin-queue/bobbin/server/client"
 )
 
 // callTimeout bounds a call to SQS with its retries, which the SDK does not.
@@ -150,28 +148,4 @@ func (s *source) delete(ctx context.Context, messages []types.Message) (deleted 
 		}
 	}
 	return deleted, nil
-}
-
-// portable translates a message, and returns about how many bytes it takes in a request.
-func portable(m *types.Message) (_ client.PortableMessage, bytes int) {
-	moved := client.PortableMessage{
-		Body: m.Body, Group: m.Attributes["MessageGroupId"], SQSDedupID: m.Attributes["MessageDeduplicationId"], XRayTrace: m.Attributes["AWSTraceHeader"],
-		Headers: client.Headers{}, HeaderTypes: client.HeaderTypes{},
-	}
-	if m.Attributes["BobbinBodyEncoding"] == "data-url" { // The source is another Bobbin, and the payload is no text.
-		_, encoded, _ := strings.Cut(aws.ToString(m.Body), ",")
-		if payload, err := base64.StdEncoding.DecodeString(encoded); err == nil {
-			moved.Body, moved.BodyBase64 = nil, payload
-		}
-	}
-	bytes = len(aws.ToString(m.Body)) + len(moved.XRayTrace)
-	for name, attribute := range m.MessageAttributes {
-		value := aws.ToString(attribute.StringValue)
-		if attribute.BinaryValue != nil {
-			value = base64.StdEncoding.EncodeToString(attribute.BinaryValue)
-		}
-		moved.Headers[name], moved.HeaderTypes[name] = value, aws.ToString(attribute.DataType)
-		bytes += 2*len(name) + len(value) + len(moved.HeaderTypes[name])
-	}
-	return moved, bytes
 }

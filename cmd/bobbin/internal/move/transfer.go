@@ -28,6 +28,7 @@ type transfer struct {
 	from     *source
 	shown    *progress
 	expected int
+	intoFIFO bool
 
 	// loads go from the carriers to the goroutine that stores, which alone uses the bookmark and the tally.
 	loads chan load
@@ -54,6 +55,11 @@ func shorten(id string) string {
 func keyOf(m *types.Message) string { return shorten(aws.ToString(m.MessageId)) }
 
 func (t *transfer) run(ctx context.Context, queueARN string) error {
+	into, err := t.server.Queue(ctx, t.queue)
+	if err != nil {
+		return err
+	}
+	t.intoFIFO = *into.Settings.FIFO
 	if err := t.open(ctx, "sqs-"+shorten(queueARN)); err != nil {
 		return err
 	}
@@ -67,7 +73,7 @@ func (t *transfer) run(ctx context.Context, queueARN string) error {
 	for range t.concurrency {
 		carriers.Go(func() error { return t.carry(carrying) })
 	}
-	err := carriers.Wait()
+	err = carriers.Wait()
 	close(t.loads)
 	<-storing
 	if err != nil || t.text == "" {
@@ -172,7 +178,7 @@ func (t *transfer) store(ctx context.Context, loads []load) error {
 			return err
 		}
 		t.Imported += len(batch)
-		t.shown.show("imported %d of about %d messages", t.Imported, max(t.Imported, t.expected))
+		t.shown.show("imported %d of about %s", t.Imported, cli.Count(max(t.Imported, t.expected), "message"))
 		batch, batchBytes = nil, 0
 		return nil
 	}
@@ -182,7 +188,7 @@ func (t *transfer) store(ctx context.Context, loads []load) error {
 				t.Skipped++
 				continue
 			}
-			message, bytes := portable(&l.messages[i])
+			message, bytes := portable(&l.messages[i], t.intoFIFO)
 			batch, batchBytes = append(batch, message), batchBytes+bytes
 			if batchBytes < fullBatchBytes {
 				continue
