@@ -21,10 +21,16 @@ archives:
     wrap_in_directory: true
     files:
       - README.md
+      - CHANGELOG.md
       - docs/**
+      # The pages link to these, so they keep their paths.
+      - cmd/bobbin/alerts.yaml
+      - cmd/bobbin/chart
+      - cmd/bobbin/compose.yaml
+      - server/client/examples
+      - server/openapi.yaml
       - {src: cmd/bobbin/bobbin.service, strip_parent: true}
       - {src: cmd/bobbin/alerts.yaml, strip_parent: true}
-      - {src: cmd/bobbin/chart, dst: chart}
       - {src: "dist/notices_{{ .Os }}_{{ .Arch }}/THIRD_PARTY_NOTICES.txt", strip_parent: true}
 
 checksum:

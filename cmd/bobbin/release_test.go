@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -80,6 +81,24 @@ func requireNotices(t *testing.T, binary *buildinfo.BuildInfo, path string) {
 	}
 }
 
+// relativeLink finds the path of a link in Markdown. One with a colon is a URL.
+var relativeLink = regexp.MustCompile(`\]\(([^)#:]+)[)#]`)
+
+// requireLinksResolve checks that an unpacked archive has every file that its pages link to.
+func requireLinksResolve(t *testing.T, archive string) {
+	pages, err := filepath.Glob(archive + "/docs/*.md")
+	require.NoError(t, err)
+	links := 0
+	for _, page := range append(pages, archive+"/README.md", archive+"/CHANGELOG.md") {
+		for _, link := range relativeLink.FindAllStringSubmatch(shippedFile(t, page), -1) {
+			_, err := os.Stat(filepath.Join(filepath.Dir(page), link[1]))
+			require.NoError(t, err, "%s has a dead link", page)
+			links++
+		}
+	}
+	require.Greater(t, links, len(pages))
+}
+
 func TestClientGoReleaserBuildsArchivesThatRun(t *testing.T) {
 	clone, unpacked := cloneOf(t, releaseRepository(t)), t.TempDir()
 	outputOf(t, toolIn(t, clone, condaProgram(t, "goreleaser"), "release", "--config", "cmd/bobbin/goreleaser.yaml"))
@@ -98,7 +117,9 @@ func TestClientGoReleaserBuildsArchivesThatRun(t *testing.T) {
 	require.NoError(t, os.RemoveAll(clone))
 	ours := filepath.Join(unpacked, name(runtime.GOOS, runtime.GOARCH))
 	require.FileExists(t, ours+"/docs/cli.md")
-	require.FileExists(t, ours+"/chart/templates/statefulset.yaml")
+	require.FileExists(t, ours+"/cmd/bobbin/chart/templates/statefulset.yaml")
+	require.FileExists(t, ours+"/alerts.yaml")
+	requireLinksResolve(t, ours)
 	requireFirstScreen(t, ours)
 	requireMainJob(t, ours+"/bobbin")
 
