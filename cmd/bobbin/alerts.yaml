@@ -46,6 +46,7 @@ groups:
           summary: "{{ $labels.account }}/{{ $labels.spool }}/{{ $labels.queue }} holds {{ $value }} failed messages; see bobbin browse --state failed"
 
       # A message that fails and does not stay in its queue has moved to a dead-letter queue.
+      # So this is silent for a queue that holds failed messages, which the rule above reports.
       - alert: BobbinDeadLetters
         expr: |
           sum without (instance, event) (increase(bobbin_queue_message_events_total{event="failed"}[15m])) > 0
