@@ -75,8 +75,8 @@ func TestProducerReportsAFailedBatchAndGoesOn(t *testing.T) {
 	alone := must(producer.Add(ctx, text("alone")))(t)
 	neighbour := must(producer.Add(ctx, text("neighbour")))(t)
 	must(producer.Add(ctx, client.Message{DedupKey: "k"}))(t)
+	release() // The next Add asks for the queue's limit, and its request could be the one that is held.
 	requireRefused(t, "", errorOf(producer.Add(ctx, client.Message{Payload: make([]byte, 65537)})))
-	release()
 
 	require.NotEmpty(t, must(alone.Wait(ctx))(t))
 	requireRefused(t, "dedup_disabled", errorOf(neighbour.Wait(ctx)))
