@@ -28,7 +28,8 @@ type ReplayOptions struct {
 	// Into is the queue to send to (default: the same, or where an undo began). Undo creates a missing
 	// one, with the old one's settings and properties and, if it is the one deleted, its schedules.
 	Into string
-	// After leaves out the messages up to an old id, such as a progress's Last.
+	// After leaves out the messages up to an old id, such as a progress's Last. An Undo leaves
+	// out messages that it has not sent only with Again, and the spool then saves no progress.
 	After ID
 }
 
@@ -151,16 +152,31 @@ func (r *Replay) chooseRemoved(ctx context.Context, reader *history.Reader, queu
 		}
 		return event.Progress{Name: undoName(removal), Undo: true, Entry: removal.Entry, Into: r.Into}, nil
 	})
+	if err != nil {
+		return err
+	}
 	if options.Into == "" || r.progress.Done {
 		r.Into = r.progress.Into
+	}
+	if r.after > r.progress.After && !r.progress.Done {
+		// Progress is one mark, with all before it sent, so it cannot record a run that skips.
+		// An undo in format 1 saved none, and can go on only by After.
+		inFormat1 := r.chosen.Removal.Removed == nil
+		if !r.again && !inFormat1 {
+			return errUndoSkips
+		}
+		r.progress = event.Progress{}
 	}
 	r.progress.Into = r.Into
 	r.after, r.SentBefore, r.Finished = max(r.after, r.progress.After), r.progress.Sent, r.progress.Done
 	if r.Into == queue && r.Undoes.Kind == "queue_deleted" {
 		r.schedules = r.chosen.Schedules
 	}
-	return err
+	return nil
 }
+
+var errUndoSkips = fault.New(fault.Invalid, "after is beyond what this undo has sent; leave it out to send all the rest, "+
+	"or add again to send only the messages after it, which does not count as undoing")
 
 // resumeRange narrows a range to what the earlier runs under a key have left. It ends where
 // the log did at the first of them, so that a replay never takes its own copies.

@@ -151,3 +151,22 @@ func TestAReplayThatIsCutShortResumes(t *testing.T) {
 	}
 	require.Equal(t, want, got)
 }
+
+func TestAnUndoThatSkipsMessagesLeavesThemToBeSent(t *testing.T) {
+	r := newPastRig(t, withPayloads)
+	r.put(text("a"), text("b"), text("c"))
+	require.NoError(t, r.Purge(ctx, "q", engine.PurgeOptions{}))
+	for _, seq := range []uint64{2, 3} {
+		after := engine.ID{Epoch: 1, Seq: seq}
+		r.refusesReplay(fault.Invalid, "beyond what this undo has sent", engine.ReplayOptions{Undo: true, After: after})
+		r.replay("q", engine.ReplayOptions{Undo: true, Again: true, After: after})
+	}
+	require.Equal(t, []string{"c"}, payloads(r.take(10)))
+
+	r.replay("q", engine.ReplayOptions{Undo: true})
+	require.Equal(t, []string{"a", "b", "c"}, payloads(r.take(10)))
+	r.replay("q", engine.ReplayOptions{Undo: true, Again: true, After: engine.ID{Epoch: 1, Seq: 2}})
+	finished := r.replay("q", engine.ReplayOptions{Undo: true})
+	require.True(t, finished.Finished)
+	require.EqualValues(t, 3, finished.SentBefore)
+}

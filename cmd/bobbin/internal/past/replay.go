@@ -1,6 +1,7 @@
 package past
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -41,7 +42,7 @@ func replayCommand() *cobra.Command {
 	flags.BoolVar(&r.terms.Again, "again", false, "with --undo, also send what an earlier undo has sent")
 	flags.StringVar(&r.terms.Key, "key", "", keyUsage)
 	flags.StringVar(&r.terms.Into, "into", "", "the `queue` to send to (default: the same)")
-	flags.StringVar(&r.terms.After, "after", "", "leave out the messages up to this old `id`")
+	flags.StringVar(&r.terms.After, "after", "", "leave out the messages up to this old `id`; an undo skips any only with --again")
 	flags.BoolVar(&r.terms.DryRun, "dry-run", false, "count the messages, and change nothing")
 	command.MarkFlagsOneRequired("from", "undo")
 	command.MarkFlagsMutuallyExclusive("from", "undo")
@@ -132,6 +133,9 @@ func (r *replayer) resumption(outcome client.Replay, started time.Time) string {
 		}
 		flags = append(flags, "--undo")
 		add("--position", position)
+		if r.terms.Again && r.terms.After != "" { // The server saves no progress of an undo that skips.
+			flags = append(flags, "--again")
+		}
 	} else {
 		to := r.terms.To
 		if to.After(started) || (to.IsZero() && !r.ofTopic) { // A topic's ends where the subscription began, which stays the same.
@@ -142,6 +146,6 @@ func (r *replayer) resumption(outcome client.Replay, started time.Time) string {
 		add("--key", r.terms.Key)
 	}
 	add("--into", r.terms.Into)
-	add("--after", outcome.Last)
+	add("--after", cmp.Or(outcome.Last, r.terms.After))
 	return words(flags...)
 }

@@ -24,4 +24,7 @@ func TestAReplayThatBreaksOffSaysHowToGoOn(t *testing.T) {
 
 	_, err = breakOff(client.ReplayTerms{Undo: true, Again: true}, client.Replay{Undoes: &client.Event{Position: "9.1"}, SentBefore: 2, Sent: 3, Last: "1-5"})
 	require.ErrorContains(t, err, "at least 5 messages; to go on, give --undo --position 9.1 --after 1-5")
+
+	_, err = breakOff(client.ReplayTerms{Undo: true, Again: true, Position: "9.1", After: "1-2"}, client.Replay{})
+	require.ErrorContains(t, err, "give --undo --position 9.1 --again --after 1-2")
 }
