@@ -38,15 +38,22 @@ type ErrorGroups struct {
 	Groups []ErrorGroup
 	// Failed and DeadLetters count all the messages, in a group or not. One that is both counts as failed.
 	Failed, DeadLetters int64
+	// Matches is 0 unless a text was given. It counts what RedriveByError would take, which
+	// is also the messages that have that error and have neither failed nor are dead letters.
+	Matches int64
 }
 
 // ErrorGroups groups a queue's failed messages and dead letters. With a text, it takes only those
 // whose LastError contains it. It goes through the queue in short steps, and reads no payload.
 func (s *Spool) ErrorGroups(ctx context.Context, queue, text string) (ErrorGroups, error) {
-	if err := state.CheckErrorFilter(text); text != "" && err != nil {
-		return ErrorGroups{}, err
-	}
 	tally := errorTally{groups: map[errorKey]*ErrorGroup{}}
+	if text != "" {
+		matches, err := s.countWithError(ctx, queue, text)
+		if err != nil {
+			return ErrorGroups{}, err
+		}
+		tally.Matches = matches
+	}
 	for after, more := event.Seq(0), true; more; {
 		var next event.Seq
 		step, err := decide(ctx, s, func(d *state.Decision) (step []state.Failure, err error) {
@@ -62,6 +69,15 @@ func (s *Spool) ErrorGroups(ctx context.Context, queue, text string) (ErrorGroup
 		after, more = next, next != 0
 	}
 	return tally.largest(), nil
+}
+
+// countWithError counts the messages, in any state, whose LastError contains a text.
+func (s *Spool) countWithError(ctx context.Context, queue, text string) (count int64, err error) {
+	err = s.eachWithError(ctx, queue, text, state.Filter{Limit: state.MaxPageSize}, func(step []state.MessageView) bool {
+		count += int64(len(step))
+		return true
+	})
+	return count, err
 }
 
 type errorKey struct {

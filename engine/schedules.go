@@ -80,7 +80,12 @@ func newSchedule(stored *event.Schedule) Schedule {
 // is new. If its times stay the same, so does its next tick. A spool has at most
 // 100,000 schedules, of 64 MiB together. It works from any node.
 func (s *Spool) SetSchedule(ctx context.Context, queue string, schedule Schedule) (_ Schedule, created bool, err error) {
-	answer, err := s.setSchedule(ctx, queue, schedule)
+	return s.AsSeen(queue, Seen{}).SetSchedule(ctx, schedule)
+}
+
+// SetSchedule is Spool.SetSchedule.
+func (q SeenQueue) SetSchedule(ctx context.Context, schedule Schedule) (_ Schedule, created bool, err error) {
+	answer, err := q.setSchedule(ctx, schedule)
 	if err != nil {
 		return Schedule{}, false, err
 	}
@@ -91,20 +96,22 @@ func (s *Spool) SetSchedule(ctx context.Context, queue string, schedule Schedule
 
 // DeclareSchedule is SetSchedule, but reports whether anything has changed.
 func (s *Spool) DeclareSchedule(ctx context.Context, queue string, schedule Schedule) (changed bool, err error) {
-	answer, err := s.setSchedule(ctx, queue, schedule)
+	answer, err := s.AsSeen(queue, Seen{}).setSchedule(ctx, schedule)
 	return answer.Changed, err
 }
 
-func (s *Spool) setSchedule(ctx context.Context, queue string, schedule Schedule) (scheduleAnswer, error) {
+func (q SeenQueue) setSchedule(ctx context.Context, schedule Schedule) (scheduleAnswer, error) {
+	s := q.spool
 	if err := cmp.Or(schedule.Check(s.node.Clock().Wall()), s.requireFormat2("a schedule")); err != nil {
 		return scheduleAnswer{}, err
 	}
-	return setSchedule.OnPrimary(ctx, s.hosted, scheduleRequest{queue, encodeSchedule(schedule.stored())})
+	return setSchedule.OnPrimary(ctx, s.hosted, scheduleRequest{q.name, q.seen, encodeSchedule(schedule.stored())})
 }
 
 // scheduleRequest crosses the network as JSON, whose strings cannot hold any bytes. So the schedule is encoded.
 type scheduleRequest struct {
 	Queue    string
+	Seen     state.Seen
 	Schedule []byte
 }
 
@@ -133,6 +140,9 @@ var setSchedule = cluster.NewWrite("set schedule", func(ctx context.Context, s *
 		defer r.Space.Release(bytes)
 	}
 	return host.Decide(ctx, s, func(d *state.Decision) (scheduleAnswer, error) {
+		if err := d.CheckSeen(in.Queue, in.Seen); err != nil {
+			return scheduleAnswer{}, err
+		}
 		old, _ := d.Schedule(in.Queue, schedule.Name) // It may be missing.
 		set, created, err := d.SetSchedule(in.Queue, schedule, !hasRoom)
 		return scheduleAnswer{set.Upcoming, created, set != old}, err
@@ -171,5 +181,11 @@ func (s *Spool) Schedules(ctx context.Context, queue, after string, limit int) (
 
 // DeleteSchedule removes a schedule. The messages that it has sent stay.
 func (s *Spool) DeleteSchedule(ctx context.Context, queue, name string) error {
-	return s.transact(ctx, func(d *state.Decision) error { return d.DeleteSchedule(queue, name) })
+	return s.AsSeen(queue, Seen{}).DeleteSchedule(ctx, name)
+}
+
+// DeleteSchedule is Spool.DeleteSchedule.
+func (q SeenQueue) DeleteSchedule(ctx context.Context, name string) error {
+	_, err := decideIfSeen(ctx, q, func(d *state.Decision) (struct{}, error) { return struct{}{}, d.DeleteSchedule(q.name, name) })
+	return err
 }

@@ -10,8 +10,8 @@ import (
 // Seen is what a caller has seen of a queue, from its QueueInfo. A field that is zero is not checked.
 type Seen struct {
 	UID string
-	// AddedTotal and FailedTotal are those of its Stats.
-	AddedTotal, FailedTotal *int64
+	// These are from its Stats. While all three stay the same, no message gets a new LastError.
+	AddedTotal, FailedTotal, NackedTotal *int64
 }
 
 // SeenQueue acts on a queue only while it is as the caller saw it, so that a change which
@@ -68,20 +68,27 @@ func (q SeenQueue) StartRedrive(ctx context.Context, destination string, perSeco
 
 // RedriveByError is Spool.RedriveByError.
 func (q SeenQueue) RedriveByError(ctx context.Context, destination string, perSecond int, text string) (Redrive, error) {
-	terms := event.Redrive{Destination: destination, PerSecond: perSecond, Error: text}
-	err := q.spool.eachWithError(ctx, q.name, text, state.Filter{Limit: state.MaxPageSize}, func(step []state.MessageView) bool {
-		terms.Total += int64(len(step))
-		return true
-	})
+	total, err := q.spool.countWithError(ctx, q.name, text)
 	if err != nil {
 		return Redrive{}, err
 	}
-	return q.startRedrive(ctx, terms)
+	return q.startRedrive(ctx, event.Redrive{Destination: destination, PerSecond: perSecond, Error: text, Total: total})
 }
 
 func (q SeenQueue) startRedrive(ctx context.Context, terms event.Redrive) (Redrive, error) {
 	return decideIfSeen(ctx, q, func(d *state.Decision) (Redrive, error) {
 		task, err := d.StartRedrive(q.name, terms)
 		return newRedrive(d, task), err
+	})
+}
+
+// Configure is Spool.Configure.
+func (q SeenQueue) Configure(ctx context.Context, edit func(*Config) error) error {
+	// If the queue is replaced after the check, Configure runs this again.
+	return q.spool.Configure(ctx, q.name, func(config *Config) error {
+		if err := q.spool.transact(ctx, func(d *state.Decision) error { return d.CheckSeen(q.name, q.seen) }); err != nil {
+			return err
+		}
+		return edit(config)
 	})
 }

@@ -34,7 +34,9 @@ func (c TopicConfig) stored() event.Config {
 
 // TopicInfo describes a topic.
 type TopicInfo struct {
-	Name      string
+	Name string
+	// UID is new each time the name is created.
+	UID       string
 	CreatedAt time.Time
 	TopicConfig
 	Subscriptions int
@@ -56,7 +58,7 @@ type TopicStats struct {
 
 func newTopicInfo(t state.TopicView) TopicInfo {
 	return TopicInfo{
-		Name: t.Name, CreatedAt: t.Stats.StartedAt.Time(), TopicConfig: newTopicConfig(t.Config), Subscriptions: t.Subscriptions,
+		Name: t.Name, UID: t.UID, CreatedAt: t.Stats.StartedAt.Time(), TopicConfig: newTopicConfig(t.Config), Subscriptions: t.Subscriptions,
 		Stats:         TopicStats{t.Stats.Added, t.Delivered, t.Filtered, t.DeadLettered, t.Dropped, t.Stats.Total},
 		ArchivedSince: t.ArchivedSince.Time(),
 	}
@@ -119,8 +121,35 @@ func (s *Spool) routes(ctx context.Context, topic string) (*state.Routes, error)
 // UpdateTopic changes a topic's config atomically, unless edit returns an error. The
 // spool waits while edit runs, so edit must be quick and must not call the spool.
 func (s *Spool) UpdateTopic(ctx context.Context, name string, edit func(*TopicConfig) error) error {
-	_, err := decideGrowth(ctx, s, func(d *state.Decision, diskFull bool) (struct{}, error) {
-		return struct{}{}, d.UpdateTopic(name, diskFull, func(stored *event.Config) error {
+	return s.TopicAsSeen(name, "").Update(ctx, edit)
+}
+
+// SeenTopic acts on a topic only while it has a UID, and otherwise refuses as fault.QueueReplaced.
+type SeenTopic struct {
+	spool     *Spool
+	name, uid string
+}
+
+// TopicAsSeen returns a topic to act on. An empty uid is not checked.
+func (s *Spool) TopicAsSeen(name, uid string) SeenTopic { return SeenTopic{s, name, uid} }
+
+// Delete is Spool.DeleteTopic.
+func (t SeenTopic) Delete(ctx context.Context) error {
+	return t.spool.transact(ctx, func(d *state.Decision) error {
+		if err := d.CheckTopicSeen(t.name, t.uid); err != nil {
+			return err
+		}
+		return d.DeleteTopic(t.name, func(event.Config) error { return nil })
+	})
+}
+
+// Update is Spool.UpdateTopic.
+func (t SeenTopic) Update(ctx context.Context, edit func(*TopicConfig) error) error {
+	_, err := decideGrowth(ctx, t.spool, func(d *state.Decision, diskFull bool) (struct{}, error) {
+		if err := d.CheckTopicSeen(t.name, t.uid); err != nil {
+			return struct{}{}, err
+		}
+		return struct{}{}, d.UpdateTopic(t.name, diskFull, func(stored *event.Config) error {
 			config := newTopicConfig(*stored)
 			err := edit(&config)
 			*stored = config.stored()
@@ -132,7 +161,7 @@ func (s *Spool) UpdateTopic(ctx context.Context, name string, edit func(*TopicCo
 
 // DeleteTopic removes a topic with its subscriptions and its archive. Queues keep what it has delivered.
 func (s *Spool) DeleteTopic(ctx context.Context, name string) error {
-	return s.DeleteTopicIf(ctx, name, func(TopicConfig) error { return nil })
+	return s.TopicAsSeen(name, "").Delete(ctx)
 }
 
 // DeleteTopicIf is DeleteTopic, unless allow returns an error. That runs as UpdateTopic's edit does.

@@ -451,6 +451,8 @@ paths:
       operationId: setSchedule
       tags: [queues]
       summary: Make or replace a schedule
+      parameters:
+        - $ref: "#/components/parameters/uid"
       requestBody:
         required: true
         content:
@@ -469,6 +471,8 @@ paths:
       operationId: deleteSchedule
       tags: [queues]
       summary: Delete a schedule
+      parameters:
+        - $ref: "#/components/parameters/uid"
       responses:
         "204": {description: Done}
         default: {$ref: "#/components/responses/Error"}
@@ -490,6 +494,8 @@ paths:
       operationId: changeQueueTags
       tags: [queues]
       summary: Set or remove some of a queue's tags
+      parameters:
+        - $ref: "#/components/parameters/uid"
       requestBody:
         required: true
         content:
@@ -515,6 +521,8 @@ paths:
       operationId: setQueuePolicy
       tags: [queues]
       summary: Replace or remove a queue's policy
+      parameters:
+        - $ref: "#/components/parameters/uid"
       requestBody:
         required: true
         content:
@@ -769,6 +777,8 @@ paths:
       parameters:
         - $ref: "#/components/parameters/uid"
         - $ref: "#/components/parameters/addedTotal"
+        - $ref: "#/components/parameters/failedTotal"
+        - $ref: "#/components/parameters/nackedTotal"
       requestBody:
         content:
           application/json: {schema: {$ref: "#/components/schemas/RedriveTerms"}}
@@ -935,6 +945,8 @@ paths:
       operationId: updateTopic
       tags: [topics]
       summary: "Change some settings"
+      parameters:
+        - $ref: "#/components/parameters/uid"
       requestBody:
         required: true
         content:
@@ -946,6 +958,8 @@ paths:
       operationId: deleteTopic
       tags: [topics]
       summary: "Delete a topic and its subscriptions"
+      parameters:
+        - $ref: "#/components/parameters/uid"
       responses:
         "204": {description: Done}
         default: {$ref: "#/components/responses/Error"}
@@ -1054,6 +1068,8 @@ paths:
       operationId: changeTopicTags
       tags: [topics]
       summary: Set or remove some of a topic's tags
+      parameters:
+        - $ref: "#/components/parameters/uid"
       requestBody:
         required: true
         content:
@@ -1079,6 +1095,8 @@ paths:
       operationId: setTopicPolicy
       tags: [topics]
       summary: Replace or remove a topic's policy
+      parameters:
+        - $ref: "#/components/parameters/uid"
       requestBody:
         required: true
         content:
@@ -1663,8 +1681,9 @@ components:
     id: {name: id, in: path, required: true, schema: {type: string}}
     limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}, description: The size of a page}
     after: {name: after, in: query, schema: {type: string}, description: The next of the page before}
-    uid: {name: uid, in: query, schema: {type: string}, description: Refuse with 412 unless the queue has it}
+    uid: {name: uid, in: query, schema: {type: string}, description: Refuse with 412 unless the queue or the topic has it}
     addedTotal: {name: addedTotal, in: query, schema: {type: integer, format: int64, minimum: 0}, description: Refuse with 412 unless the queue's stats have it}
+    nackedTotal: {name: nackedTotal, in: query, schema: {type: integer, format: int64, minimum: 0}, description: Refuse with 412 unless the queue's stats have it}
     failedTotal: {name: failedTotal, in: query, schema: {type: integer, format: int64, minimum: 0}, description: Refuse with 412 unless the queue's stats have it}
     force: {name: mode, in: query, required: true, schema: {type: string, enum: [force]}, description: Confirms that messages are dropped}
     wantHandle: {name: handle, in: query, schema: {type: boolean}, description: Return handles too}
@@ -2064,6 +2083,7 @@ components:
         items: {type: array, items: {$ref: "#/components/schemas/ErrorGroup"}, description: "Up to 100, largest first"}
         failed: {type: integer, format: int64}
         deadLetters: {type: integer, format: int64, description: Those that have not failed here}
+        matches: {type: integer, format: int64, description: "With error, the messages in any state that have it, which a redrive by it takes. Absent if 0."}
     ErrorGroup:
       type: object
       required: [failed, messages, fewestAttempts, mostAttempts, first]
@@ -2498,9 +2518,10 @@ components:
         archiveSeconds: {type: integer, format: int64, description: "How long messages are kept for SNS's replays. Setting 0 erases them."}
     Topic:
       type: object
-      required: [name, createdAt, settings, subscriptions, stats]
+      required: [name, uid, createdAt, settings, subscriptions, stats]
       properties:
         name: {type: string}
+        uid: {type: string, description: New each time the name is created}
         createdAt: {type: string, format: date-time}
         settings: {$ref: "#/components/schemas/TopicSettings"}
         subscriptions: {type: integer, format: int64}

@@ -37,6 +37,61 @@ func TestAnActOnAWholeQueueIsRefusedOnceThatIsNotAsSeen(t *testing.T) {
 	}
 }
 
+func TestARedriveByErrorTakesWhatWasCounted(t *testing.T) {
+	r := newRig(t, "")
+	r.call("PUT /queues/out", "").Want(201)
+	leases := []string{r.leased("a"), r.leased("b"), r.leased("c")}
+	r.call("POST /fail", "boom", leases[0]).Want(204)
+	r.call("GET /queues/q/errors?error=boom", "").Has("matches", "1")
+	c := sure(client.New(r.URL, client.Options{}))(t)
+	defer c.Close()
+	look := func() client.SeenQueue {
+		q := sure(c.Queue(t.Context(), "q"))(t)
+		return c.AsSeen("q", client.Seen{UID: q.UID, AddedTotal: &q.Stats.AddedTotal, FailedTotal: &q.Stats.FailedTotal, NackedTotal: &q.Stats.NackedTotal})
+	}
+	terms := client.RedriveTerms{Destination: "out", Error: "boom"}
+	for i, settle := range []string{"POST /fail", "POST /nack"} {
+		seen := look()
+		r.call(settle, "boom", leases[1+i]).Want(204)
+		_, err := seen.StartRedrive(t.Context(), terms)
+		require.Equal(t, "queue_changed", client.KindOf(err), settle)
+	}
+	r.call("GET /queues/q/errors?error=boom", "").Has("failed", "2").Has("deadLetters", "0").Has("matches", "3")
+	require.EqualValues(t, 3, sure(look().StartRedrive(t.Context(), terms))(t).Total)
+}
+
+func TestAChangeSparesAQueueOrATopicThatWasMadeAgain(t *testing.T) {
+	r := newRig(t, "")
+	r.call("PUT /topics/t", "").Want(201)
+	type change struct {
+		line, body string
+		status     int
+	}
+	const tags, policy = `{"tags":{"a":"b"}}`, `{"policy":""}`
+	for _, owner := range []struct {
+		kind, path, mode string
+		changes          []change
+	}{
+		{"queue", "/queues/q", "?mode=force", []change{
+			{"PATCH /queues/q/tags", tags, 204}, {"PUT /queues/q/policy", policy, 204},
+			{"PUT /queues/q/schedules/s", `{"cron":"@daily"}`, 201}, {"DELETE /queues/q/schedules/s", "", 204},
+		}},
+		{"topic", "/topics/t", "", []change{
+			{"PATCH /topics/t/tags", tags, 204}, {"PUT /topics/t/policy", policy, 204},
+			{"PATCH /topics/t", `{"archiveSeconds":60}`, 204}, {"DELETE /topics/t", "", 204},
+		}},
+	} {
+		old := r.call("GET "+owner.path, "").Text("uid")
+		r.call("DELETE "+owner.path+owner.mode, "").Want(204)
+		current := r.call("PUT "+owner.path, "").Want(201).Text("uid")
+		for _, c := range owner.changes {
+			r.refused("412 "+owner.kind+"_replaced", c.line+"?uid="+old, c.body)
+			r.refused("400 invalid_request", c.line+"?uid=", c.body)
+			r.call(c.line+"?uid="+current, c.body).Want(c.status)
+		}
+	}
+}
+
 func TestOnlyTheRedriveThatWasSeenIsCancelled(t *testing.T) {
 	r := newRig(t, "")
 	r.call("PUT /queues/out", "").Want(201)

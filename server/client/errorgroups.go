@@ -28,6 +28,9 @@ type ErrorGroups struct {
 	// Failed and DeadLetters count all the messages, in a group or not. One that is both counts as failed.
 	Failed      int64 `json:"failed"`
 	DeadLetters int64 `json:"deadLetters"`
+	// Matches is 0 unless a text was given. It counts what a redrive by that error would take, which
+	// is also the messages that have it and have neither failed nor are dead letters.
+	Matches int64 `json:"matches,omitzero"`
 }
 
 // ErrorGroups groups a queue's failed messages and dead letters. With a text, it takes only those whose LastError contains it.

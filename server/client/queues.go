@@ -96,20 +96,14 @@ func (c *call) jsonBody(value any) *call {
 // DeleteQueue removes a queue with all its messages. A uid that is not empty
 // must be the queue's.
 func (c *Client) DeleteQueue(ctx context.Context, name, uid string) error {
-	return c.deleteCall(name, uid, "force").finish(ctx)
+	return c.AsSeen(name, Seen{UID: uid}).Delete(ctx)
 }
 
 // DrainQueue closes a queue to sends, and has it removed once it is empty,
 // which may be at once. A uid that is not empty must be the queue's.
 func (c *Client) DrainQueue(ctx context.Context, name, uid string) (gone bool, err error) {
-	call := c.deleteCall(name, uid, "drain")
+	call := c.AsSeen(name, Seen{UID: uid}).deleteCall("drain")
 	defer call.release()
 	err = call.confirm(ctx)
 	return err == nil && call.reply.StatusCode() == fasthttp.StatusNoContent, err
-}
-
-func (c *Client) deleteCall(name, uid, mode string) *call {
-	call := c.newCall(fasthttp.MethodDelete, queuePath(name)+queryString("mode", mode, "uid", uid))
-	call.unsafe = uid == "" // A second attempt could meet a new queue of the name.
-	return call
 }

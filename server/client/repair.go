@@ -3,7 +3,6 @@ package client
 import (
 	"context"
 	"net/url"
-	"strconv"
 	"time"
 
 	"github.com/valyala/fasthttp"
@@ -25,17 +24,17 @@ type PurgeOptions struct {
 
 // Purge removes a queue's messages.
 func (c *Client) Purge(ctx context.Context, queue string, options PurgeOptions) error {
-	return c.onceCall(fasthttp.MethodPost, queue, "/purge?keepPending="+strconv.FormatBool(options.KeepPending)).finish(ctx)
+	return c.AsSeen(queue, Seen{}).Purge(ctx, options)
 }
 
 // RecoverFailed recovers each of a queue's failed messages once, and counts them.
 func (c *Client) RecoverFailed(ctx context.Context, queue string) (int, error) {
-	return fetchCount(ctx, c.onceCall(fasthttp.MethodPost, queue, "/recover-failed"))
+	return c.AsSeen(queue, Seen{}).RecoverFailed(ctx, "")
 }
 
 // DiscardFailed removes a queue's failed messages, and counts them.
 func (c *Client) DiscardFailed(ctx context.Context, queue string) (int, error) {
-	return fetchCount(ctx, c.onceCall(fasthttp.MethodPost, queue, "/discard-failed"))
+	return c.AsSeen(queue, Seen{}).DiscardFailed(ctx, "")
 }
 
 // RecoverByError is RecoverFailed for the messages whose LastError contains a text.
@@ -79,7 +78,7 @@ type Redrive struct {
 
 // StartRedrive starts a task. A queue runs one at a time.
 func (c *Client) StartRedrive(ctx context.Context, queue string, terms RedriveTerms) (Redrive, error) {
-	return fetchJSON[Redrive](ctx, c.onceCall(fasthttp.MethodPost, queue, "/redrive").jsonBody(terms))
+	return c.AsSeen(queue, Seen{}).StartRedrive(ctx, terms)
 }
 
 // Redrives lists a queue's last 10 tasks, newest first.

@@ -55,5 +55,5 @@ func (c *Client) Schedules(ctx context.Context, queue, after string) (Page[Sched
 
 // DeleteSchedule removes a schedule. The messages that it has sent stay.
 func (c *Client) DeleteSchedule(ctx context.Context, queue, name string) error {
-	return c.scheduleCall(fasthttp.MethodDelete, queue, name).finish(ctx)
+	return c.AsSeen(queue, Seen{}).DeleteSchedule(ctx, name)
 }

@@ -21,7 +21,9 @@ type TopicSettings struct {
 
 // Topic describes a topic.
 type Topic struct {
-	Name          string        `json:"name"`
+	Name string `json:"name"`
+	// UID is new each time the name is created.
+	UID           string        `json:"uid"`
 	CreatedAt     time.Time     `json:"createdAt"`
 	Settings      TopicSettings `json:"settings"`
 	Subscriptions int           `json:"subscriptions"`
@@ -64,8 +66,13 @@ func (c *Client) UpdateTopic(ctx context.Context, name string, settings TopicSet
 
 // DeleteTopic removes a topic with its subscriptions. Queues keep what it has delivered.
 func (c *Client) DeleteTopic(ctx context.Context, name string) error {
-	call := c.newCall(fasthttp.MethodDelete, topicPath(name))
-	call.unsafe = true // A second attempt could meet a new topic of the name.
+	return c.DeleteTopicAsSeen(ctx, name, "")
+}
+
+// DeleteTopicAsSeen is DeleteTopic. If a uid that is not empty is not the topic's, the error's kind is "topic_replaced".
+func (c *Client) DeleteTopicAsSeen(ctx context.Context, name, uid string) error {
+	call := c.newCall(fasthttp.MethodDelete, topicPath(name), queryString("uid", uid))
+	call.unsafe = uid == "" // A second attempt could meet a new topic of the name.
 	return call.finish(ctx)
 }
 

@@ -27,9 +27,13 @@ func (c *call) properties() (engine.Properties, error) {
 
 func (c *call) editProperties(edit func(*engine.Properties) error) error {
 	if c.topic != "" {
-		return c.spool.UpdateTopic(uninterrupted, c.topic, func(config *engine.TopicConfig) error { return edit(&config.Properties) })
+		return ifTopicAsSeen(func(_ *call, topic engine.SeenTopic) error {
+			return topic.Update(uninterrupted, func(config *engine.TopicConfig) error { return edit(&config.Properties) })
+		})(c)
 	}
-	return c.spool.Configure(uninterrupted, c.queue, func(config *engine.Config) error { return edit(&config.Properties) })
+	return ifAsSeen(func(_ *call, queue engine.SeenQueue) error {
+		return queue.Configure(uninterrupted, func(config *engine.Config) error { return edit(&config.Properties) })
+	})(c)
 }
 
 func (c *call) listTags() error {

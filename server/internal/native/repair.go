@@ -41,7 +41,7 @@ func (c *call) groupErrors() error {
 		return err
 	}
 	found, err := c.spool.ErrorGroups(uninterrupted, c.queue, text)
-	shape := client.ErrorGroups{Failed: found.Failed, DeadLetters: found.DeadLetters}
+	shape := client.ErrorGroups{Failed: found.Failed, DeadLetters: found.DeadLetters, Matches: found.Matches}
 	for _, g := range found.Groups {
 		shape.Items = append(shape.Items, client.ErrorGroup{
 			Error: g.Error, Origin: g.Origin, Failed: g.Failed, Messages: g.Messages,

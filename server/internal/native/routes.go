@@ -166,11 +166,17 @@ var queueRoutes = map[string]methods{
 	"/tags": {
 		get: {serve: (*call).listTags, needs: access.Describe, does: actions{"ListQueueTags"}},
 		// What it does depends on its body.
-		patch: {serve: (*call).changeTags, needs: access.Manage, does: actions{}, act: "queue.tag", body: &largeLimit},
+		patch: {
+			serve: (*call).changeTags, needs: access.Manage, does: actions{}, act: "queue.tag",
+			parameters: names{"uid"}, body: &largeLimit,
+		},
 	},
 	"/policy": {
 		get: {serve: (*call).describePolicy, needs: access.Describe, does: describing},
-		put: {serve: (*call).setPolicy, needs: access.Manage, does: actions{access.SetQueueAttributes}, act: "queue.policy", body: &largeLimit},
+		put: {
+			serve: (*call).setPolicy, needs: access.Manage, does: actions{access.SetQueueAttributes}, act: "queue.policy",
+			parameters: names{"uid"}, body: &largeLimit,
+		},
 	},
 	"/export": {get: {
 		serve: (*call).exportMessages, needs: access.Read, does: reading,
@@ -212,16 +218,19 @@ var queueRoutes = map[string]methods{
 	"/schedules/*": {
 		get: {serve: (*call).describeSchedule, needs: access.Read, does: reading},
 		put: {
-			serve: (*call).setSchedule, needs: access.Manage | access.Send, does: actions{access.SetQueueAttributes, access.SendMessage}, act: "schedule.set",
-			body: &largeLimit,
+			serve: ifAsSeen((*call).setSchedule), needs: access.Manage | access.Send, does: actions{access.SetQueueAttributes, access.SendMessage}, act: "schedule.set",
+			parameters: names{"uid"}, body: &largeLimit,
 		},
-		remove: {serve: (*call).deleteSchedule, needs: access.Manage, does: actions{access.SetQueueAttributes}, act: "schedule.delete"},
+		remove: {
+			serve: ifAsSeen((*call).deleteSchedule), needs: access.Manage, does: actions{access.SetQueueAttributes}, act: "schedule.delete",
+			parameters: names{"uid"},
+		},
 	},
 	"/redrive": {
 		get: {serve: (*call).listRedrives, needs: access.Describe, does: actions{access.ListMessageMoveTasks}},
 		post: {
 			serve: ifAsSeen((*call).startRedrive), needs: access.Manage, does: actions{access.StartMessageMoveTask}, act: "redrive.start",
-			parameters: names{"uid", "addedTotal"}, body: &otherLimit,
+			parameters: names{"uid", "addedTotal", "failedTotal", "nackedTotal"}, body: &otherLimit,
 		},
 		remove: {
 			serve: (*call).cancelRedrive, needs: access.Manage, does: actions{access.CancelMessageMoveTask}, act: "redrive.cancel",
@@ -240,10 +249,16 @@ const subscribing = access.Manage | access.Read | access.Send
 // topicRoutes are keyed by what follows /v1/spools/{spool}/topics/{topic}. What they do is in the words of a topic's policy.
 var topicRoutes = map[string]methods{
 	"": {
-		get:    {serve: (*call).describeTopic, needs: access.Describe, does: actions{access.GetTopicAttributes}},
-		put:    {serve: (*call).createTopic, needs: access.Manage, does: actions{}, act: "topic.create", body: &otherLimit},
-		patch:  {serve: (*call).updateTopic, needs: access.Manage, does: actions{access.SetTopicAttributes}, act: "topic.update", body: &otherLimit},
-		remove: {serve: (*call).deleteTopic, needs: access.Manage, does: actions{access.DeleteTopic}, act: "topic.delete"},
+		get: {serve: (*call).describeTopic, needs: access.Describe, does: actions{access.GetTopicAttributes}},
+		put: {serve: (*call).createTopic, needs: access.Manage, does: actions{}, act: "topic.create", body: &otherLimit},
+		patch: {
+			serve: ifTopicAsSeen((*call).updateTopic), needs: access.Manage, does: actions{access.SetTopicAttributes}, act: "topic.update",
+			parameters: names{"uid"}, body: &otherLimit,
+		},
+		remove: {
+			serve: ifTopicAsSeen((*call).deleteTopic), needs: access.Manage, does: actions{access.DeleteTopic}, act: "topic.delete",
+			parameters: names{"uid"},
+		},
 	},
 	"/publish": {post: {
 		serve: (*call).send, needs: access.Send, does: publishing, pace: web.QuickChange,
@@ -255,12 +270,18 @@ var topicRoutes = map[string]methods{
 	}},
 	"/try": {post: {serve: (*call).tryPublish, needs: access.Describe, does: actions{access.ListSubscriptions}, body: &largeLimit}},
 	"/tags": {
-		get:   {serve: (*call).listTags, needs: access.Describe, does: actions{"ListTagsForResource"}},
-		patch: {serve: (*call).changeTags, needs: access.Manage, does: actions{}, act: "topic.tag", body: &largeLimit},
+		get: {serve: (*call).listTags, needs: access.Describe, does: actions{"ListTagsForResource"}},
+		patch: {
+			serve: (*call).changeTags, needs: access.Manage, does: actions{}, act: "topic.tag",
+			parameters: names{"uid"}, body: &largeLimit,
+		},
 	},
 	"/policy": {
 		get: {serve: (*call).describePolicy, needs: access.Describe, does: actions{access.GetTopicAttributes}},
-		put: {serve: (*call).setPolicy, needs: access.Manage, does: actions{access.SetTopicAttributes}, act: "topic.policy", body: &largeLimit},
+		put: {
+			serve: (*call).setPolicy, needs: access.Manage, does: actions{access.SetTopicAttributes}, act: "topic.policy",
+			parameters: names{"uid"}, body: &largeLimit,
+		},
 	},
 	"/messages/*/history": {get: {serve: (*call).describePublish, needs: access.Read, does: actions{access.Subscribe}}},
 	"/subscriptions": {get: {

@@ -26,7 +26,7 @@ func scheduleShape(s engine.Schedule) client.Schedule {
 	return shape
 }
 
-func (c *call) setSchedule() error {
+func (c *call) setSchedule(queue engine.SeenQueue) error {
 	var given struct {
 		Cron     string `json:"cron"`
 		TimeZone string `json:"timeZone"`
@@ -50,7 +50,7 @@ func (c *call) setSchedule() error {
 		return err
 	}
 	asked := engine.Schedule{Name: c.item, Cron: given.Cron, TimeZone: given.TimeZone, Paused: given.Paused, Message: message}
-	set, created, err := c.spool.SetSchedule(uninterrupted, c.queue, asked)
+	set, created, err := queue.SetSchedule(uninterrupted, asked)
 	if err != nil {
 		return err
 	}
@@ -90,6 +90,6 @@ func (c *call) listSchedules() error {
 	return nil
 }
 
-func (c *call) deleteSchedule() error {
-	return c.done(c.spool.DeleteSchedule(uninterrupted, c.queue, c.item))
+func (c *call) deleteSchedule(queue engine.SeenQueue) error {
+	return c.done(queue.DeleteSchedule(uninterrupted, c.item))
 }

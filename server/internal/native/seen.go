@@ -9,18 +9,34 @@ import (
 )
 
 // ifAsSeen serves a route that acts on a whole queue, unless that is no longer as the
-// parameters uid, addedTotal and failedTotal say.
+// parameters uid, addedTotal, failedTotal and nackedTotal say.
 func ifAsSeen(serve func(*call, engine.SeenQueue) error) func(*call) error {
 	return func(c *call) error {
 		uid, uidErr := c.queryText("uid")
 		added, addedErr := c.queryTotal("addedTotal")
 		failed, failedErr := c.queryTotal("failedTotal")
-		if err := firstError(uidErr, addedErr, failedErr); err != nil {
+		nacked, nackedErr := c.queryTotal("nackedTotal")
+		if err := firstError(uidErr, addedErr, failedErr, nackedErr); err != nil {
 			return err
 		}
-		err := serve(c, c.spool.AsSeen(c.queue, engine.Seen{UID: uid, AddedTotal: added, FailedTotal: failed}))
+		err := serve(c, c.spool.AsSeen(c.queue, engine.Seen{UID: uid, AddedTotal: added, FailedTotal: failed, NackedTotal: nacked}))
 		if fault.KindOf(err) == fault.StaleToken {
 			return &client.Error{Status: fasthttp.StatusPreconditionFailed, Kind: "queue_changed", Message: err.Error()}
+		}
+		return err
+	}
+}
+
+// ifTopicAsSeen serves a route that changes a topic, unless that no longer has the parameter uid.
+func ifTopicAsSeen(serve func(*call, engine.SeenTopic) error) func(*call) error {
+	return func(c *call) error {
+		uid, err := c.queryText("uid")
+		if err != nil {
+			return err
+		}
+		err = serve(c, c.spool.TopicAsSeen(c.topic, uid))
+		if fault.KindOf(err) == fault.QueueReplaced {
+			return &client.Error{Status: fasthttp.StatusPreconditionFailed, Kind: "topic_replaced", Message: err.Error()}
 		}
 		return err
 	}

@@ -63,7 +63,7 @@ func (c *call) unsubscribe() error {
 	if err != nil {
 		return err
 	}
-	return c.done(c.spool.Unsubscribe(uninterrupted, c.recipient(), sub.Name()))
+	return c.done(c.spool.Unsubscribe(uninterrupted, c.recipient(), sub.ID))
 }
 
 func (c *call) listSubscriptions() error {

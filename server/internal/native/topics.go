@@ -15,7 +15,7 @@ import (
 
 func topicShape(t engine.TopicInfo) client.Topic {
 	return client.Topic{
-		Name: t.Name, CreatedAt: t.CreatedAt, Subscriptions: t.Subscriptions, Stats: client.TopicStats(t.Stats),
+		Name: t.Name, UID: t.UID, CreatedAt: t.CreatedAt, Subscriptions: t.Subscriptions, Stats: client.TopicStats(t.Stats),
 		Settings: client.TopicSettings{FIFO: &t.FIFO, MaxMessageBytes: &t.MaxMessageBytes, ArchiveSeconds: new(int64(t.Archive / time.Second))},
 	}
 }
@@ -40,7 +40,7 @@ func (c *call) createTopic() error {
 	return err
 }
 
-func (c *call) updateTopic() error {
+func (c *call) updateTopic(topic engine.SeenTopic) error {
 	var change client.TopicSettings
 	if err := c.readJSON(&change); err != nil {
 		return err
@@ -48,7 +48,7 @@ func (c *call) updateTopic() error {
 	if change == (client.TopicSettings{}) {
 		return invalid("give a JSON object with at least one setting to change")
 	}
-	return c.done(c.spool.UpdateTopic(uninterrupted, c.topic, func(config *engine.TopicConfig) error {
+	return c.done(topic.Update(uninterrupted, func(config *engine.TopicConfig) error {
 		applyTopicSettings(change, config)
 		return nil
 	}))
@@ -60,7 +60,7 @@ func (c *call) describeTopic() error {
 	return err
 }
 
-func (c *call) deleteTopic() error { return c.done(c.spool.DeleteTopic(uninterrupted, c.topic)) }
+func (c *call) deleteTopic(topic engine.SeenTopic) error { return c.done(topic.Delete(uninterrupted)) }
 
 func (c *call) listTopics() error {
 	limit, limitErr := c.queryCount("limit", defaultPageSize)
