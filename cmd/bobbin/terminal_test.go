@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bobbin-queue/bobbin/server/client"
 	"github.com/creack/pty"
 	"github.com/stretchr/testify/require"
 )
@@ -82,6 +83,44 @@ func TestATerminalIsAskedBeforeAnythingIsDestroyed(t *testing.T) {
 	}
 	answer("Y\n").exits(0)
 	require.Zero(t, d.stats("q").Total)
+}
+
+func TestATerminalIsAskedAgainIfMoreWouldBeDestroyed(t *testing.T) {
+	d := newDesk(t)
+	failOne := func() {
+		d.run("send q a")
+		d.run("fail", decode[client.Delivery](t, d.run("receive q --json")).Lease)
+	}
+	makeAgain := func() {
+		d.run("queue delete q --yes")
+		d.run("queue create q")
+		d.run("schedule set q s @yearly tick")
+		failOne()
+	}
+	d.run("queue create q")
+	d.run("topic create t")
+	for _, story := range []struct {
+		line         string
+		meanwhile    func()
+		news, second string
+	}{
+		{"queue purge q", failOne, "More messages", "drops 1 message"},
+		{"discard q --failed", failOne, "More messages", "drops 1 failed message"},
+		{"queue purge q", makeAgain, "made again", "drops 1 message"},
+		{"discard q --failed", makeAgain, "made again", "drops 1 failed message"},
+		{"schedule delete q s", makeAgain, "made again", "deletes schedule s"},
+		{"queue delete q", failOne, "More messages", "with 2 messages"},
+		{"topic delete t", func() { d.run("topic delete t --yes"); d.run("topic create t") }, "made again", "deletes topic t"},
+	} {
+		s := onTerminal(t, d.command(story.line))
+		s.await("[y/N] ")
+		story.meanwhile()
+		fmt.Fprint(s.keyboard, "y\n")
+		s.await(story.news)
+		require.Contains(t, s.await("[y/N] "), story.second, story.line)
+		fmt.Fprint(s.keyboard, "y\n")
+		s.exits(0)
+	}
 }
 
 func TestStatsAreRedrawnWithRates(t *testing.T) {

@@ -79,7 +79,7 @@ func discardCommand() *cobra.Command {
 		case d.lease != "" && len(args) == 0 && !d.failed:
 			return d.byLease(ctx)
 		case d.lease == "" && len(args) == 1 && d.failed:
-			return d.allFailed(ctx, args[0])
+			return onQueueAsSeen(ctx, &d.Session, args[0], func(q client.Queue) error { return d.allFailed(ctx, q) })
 		case d.lease == "" && len(args) > 1 && !d.failed:
 			return d.byID(ctx, args[0], args[1:])
 		}
@@ -101,22 +101,16 @@ func (d *discarder) byLease(ctx context.Context) error {
 	return printCount(&d.Session, "discarded", 1)
 }
 
-func (d *discarder) allFailed(ctx context.Context, queue string) error {
-	q, err := d.Queue(ctx, queue)
-	if err != nil {
-		return err
-	}
+func (d *discarder) allFailed(ctx context.Context, q client.Queue) error {
 	which := cli.Count(q.Stats.Failed, "failed message")
 	if d.errorText != "" {
 		which = "those with that error among the " + which
 	}
-	if err := d.Confirm(ctx, "drops %s of queue %s", which, queue); err != nil {
+	if err := d.Confirm(ctx, "drops %s of queue %s", which, q.Name); err != nil {
 		return err
 	}
-	if d.errorText != "" {
-		return counted(&d.Session, "discarded")(d.DiscardByError(ctx, queue, d.errorText))
-	}
-	return counted(&d.Session, "discarded")(d.DiscardFailed(ctx, queue))
+	seen := client.Seen{UID: q.UID, FailedTotal: ifShown(&d.Session, q.Stats.FailedTotal)}
+	return counted(&d.Session, "discarded")(d.AsSeen(q.Name, seen).DiscardFailed(ctx, d.errorText))
 }
 
 func (d *discarder) byID(ctx context.Context, queue string, ids []string) error {

@@ -81,17 +81,21 @@ func deleteScheduleCommand() *cobra.Command {
 	return s.Destructive(s.SpoolCommand(&cobra.Command{
 		Use: "delete QUEUE NAME", Short: "Remove a schedule, and keep the messages that it has sent", Example: "  bobbin schedule delete reports nightly",
 	}, func(ctx context.Context, args []string) error {
-		if _, err := s.Schedule(ctx, args[0], args[1]); err != nil {
-			return err
-		}
-		if err := s.Confirm(ctx, "deletes schedule %s of queue %s", args[1], args[0]); err != nil {
-			return err
-		}
-		if err := s.DeleteSchedule(ctx, args[0], args[1]); err != nil {
-			return err
-		}
-		return s.Done("deleted", args[1])
+		return onQueueAsSeen(ctx, s, args[0], func(q client.Queue) error { return deleteSchedule(ctx, s, q, args[1]) })
 	}))
+}
+
+func deleteSchedule(ctx context.Context, s *cli.Session, q client.Queue, name string) error {
+	if _, err := s.Schedule(ctx, q.Name, name); err != nil {
+		return err
+	}
+	if err := s.Confirm(ctx, "deletes schedule %s of queue %s", name, q.Name); err != nil {
+		return err
+	}
+	if err := s.AsSeen(q.Name, client.Seen{UID: q.UID}).DeleteSchedule(ctx, name); err != nil {
+		return err
+	}
+	return s.Done("deleted", name)
 }
 
 func printSchedule(s *cli.Session, schedule client.Schedule) error {

@@ -115,18 +115,22 @@ func deleteTopicCommand() *cobra.Command {
 	return s.Destructive(s.SpoolCommand(&cobra.Command{
 		Use: "delete TOPIC", Short: "Remove a topic and its subscriptions, and keep their queues", Example: "  bobbin topic delete orders",
 	}, func(ctx context.Context, args []string) error {
-		topic, err := s.Topic(ctx, args[0])
-		if err != nil {
-			return err
-		}
-		if err := s.Confirm(ctx, "deletes topic %s with its %s", topic.Name, cli.Count(topic.Subscriptions, "subscription")); err != nil {
-			return err
-		}
-		if err := s.DeleteTopic(ctx, topic.Name); err != nil {
-			return err
-		}
-		return s.Done("deleted", topic.Name)
+		return untilAsSeen(s, func() error { return deleteTopic(ctx, s, args[0]) })
 	}))
+}
+
+func deleteTopic(ctx context.Context, s *cli.Session, name string) error {
+	topic, err := s.Topic(ctx, name)
+	if err != nil {
+		return err
+	}
+	if err := s.Confirm(ctx, "deletes topic %s with its %s, and any that are made meanwhile", topic.Name, cli.Count(topic.Subscriptions, "subscription")); err != nil {
+		return err
+	}
+	if err := s.DeleteTopicAsSeen(ctx, topic.Name, topic.UID); err != nil {
+		return err
+	}
+	return s.Done("deleted", topic.Name)
 }
 
 func subscriptionTable(s *cli.Session) cli.Table[client.Subscription] {
