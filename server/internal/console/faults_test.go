@@ -22,7 +22,7 @@ import (
 
 func TestClientAPageRecoversOnceTheServerIsBack(t *testing.T) {
 	var down atomic.Bool
-	s := newProxiedShop(t, func(w http.ResponseWriter, request *http.Request, backend http.Handler) {
+	s := newProxiedShop(t, servertest.Options{}, func(w http.ResponseWriter, request *http.Request, backend http.Handler) {
 		if down.Load() {
 			panic(http.ErrAbortHandler)
 		}
@@ -42,7 +42,7 @@ func TestClientAPageRecoversOnceTheServerIsBack(t *testing.T) {
 
 func TestClientSigningOutNeedsNoServerAndLeavesNothing(t *testing.T) {
 	var hung atomic.Bool
-	s := newProxiedShop(t, func(w http.ResponseWriter, request *http.Request, backend http.Handler) {
+	s := newProxiedShop(t, servertest.Options{}, func(w http.ResponseWriter, request *http.Request, backend http.Handler) {
 		if hung.Load() && request.Method == http.MethodGet {
 			<-request.Context().Done()
 			return
@@ -101,7 +101,7 @@ func TestClientPagesLoadUnderARequestRate(t *testing.T) {
 
 func TestClientKeysWaitForTheFilter(t *testing.T) {
 	var slow sync.RWMutex
-	s := newProxiedShop(t, func(w http.ResponseWriter, request *http.Request, backend http.Handler) {
+	s := newProxiedShop(t, servertest.Options{}, func(w http.ResponseWriter, request *http.Request, backend http.Handler) {
 		slow.RLock()
 		defer slow.RUnlock()
 		backend.ServeHTTP(w, request)

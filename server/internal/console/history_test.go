@@ -3,15 +3,20 @@
 package console_test
 
 import (
+	"context"
 	"fmt"
+	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/chromedp/chromedp/kb"
+	"github.com/go-json-experiment/json"
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin-queue/bobbin/engine"
+	"github.com/bobbin-queue/bobbin/server/client"
 	"github.com/bobbin-queue/bobbin/server/internal/servertest"
 )
 
@@ -19,8 +24,11 @@ const steps = ".timeline strong"
 
 // newShopWithHistory has an empty queue "jobs". History needs real files.
 func newShopWithHistory(t *testing.T, keepPayloads bool) shop {
-	s := newShop(t, servertest.Options{Dir: t.TempDir()})
-	require.NoError(t, s.spool.ConfigureHistory(t.Context(), func(h *engine.HistorySettings) { h.KeepPayloads = keepPayloads }))
+	return newShop(t, servertest.Options{Dir: t.TempDir()}).withHistory(keepPayloads)
+}
+
+func (s shop) withHistory(keepPayloads bool) shop {
+	require.NoError(s.t, s.spool.ConfigureHistory(s.t.Context(), func(h *engine.HistorySettings) { h.KeepPayloads = keepPayloads }))
 	s.create("jobs", engine.Settings{LeaseTimeout: time.Minute, MaxRetries: 1})
 	s.server.Clock.Advance(time.Minute)
 	return s
@@ -35,20 +43,28 @@ func (s shop) setTime(name, value string) {
 	s.eval(fmt.Sprintf(`Object.assign(document.querySelector("input[name=%s]"), {value: %q}).dispatchEvent(new Event("input", {bubbles: true}))`, name, value))
 }
 
-// cutOffReplay shows the page only the first batch of its next replay, as the server is too quick for a mouse.
-func (s shop) cutOffReplay() {
-	s.eval(`(() => {
-		const real = fetch;
-		window.fetch = async (url, options) => {
-			if (!url.pathname.endsWith("/replay")) return real(url, options);
-			window.fetch = real;
-			const start = (await (await real(url, options)).text()).split("\n").slice(0, 2).join("\n") + "\n";
-			return new Response(new ReadableStream({start(body) {
-				body.enqueue(new TextEncoder().encode(start));
-				options.signal.onabort = () => body.error(options.signal.reason);
-			}}));
-		};
-	})()`)
+// replayOneBatch serves a replay of "jobs" as the server does, but stalls after its first batch until
+// the browser hangs up. The server itself would finish before a mouse could reach Stop.
+func replayOneBatch(spool *engine.Spool, w http.ResponseWriter, request *http.Request) error {
+	var terms client.ReplayTerms
+	if err := json.UnmarshalRead(request.Body, &terms); err != nil {
+		return err
+	}
+	options := engine.ReplayOptions{From: terms.From, To: terms.To, Key: terms.Key, Undo: terms.Undo, Into: terms.Into}
+	plan, err := spool.PlanReplay(request.Context(), "jobs", options)
+	if err != nil {
+		return err
+	}
+	defer plan.Close()
+	_, err = plan.Run(request.Context(), func(progress engine.ReplayProgress) error {
+		fmt.Fprintf(w, `{"sent":%d,"last":%q}`+"\n", progress.Sent, progress.Last)
+		if err := http.NewResponseController(w).Flush(); err != nil {
+			return err
+		}
+		<-request.Context().Done()
+		return request.Context().Err()
+	})
+	return err
 }
 
 func (s shop) undo(queue string) {
@@ -151,38 +167,73 @@ func TestClientReplayOfARangeOfTime(t *testing.T) {
 	s.click("Send 1 message")
 	s.see(".notice", "Sent 1 message to jobs.")
 	s.expect("td.excerpt", "wanted")
+
+	s.replayATopic()
+}
+
+// replayATopic gives a late subscriber what it has missed, by keyboard.
+func (s shop) replayATopic() {
+	api := func(line, body string) *servertest.Reply {
+		method, path, _ := strings.Cut(line, " ")
+		return s.server.Do(method+" /v1"+home+"/topics/orders"+path, body)
+	}
+	s.create("late", engine.DefaultSettings())
+	api("PUT", "").Want(201)
+	api("POST /publish", `{"kind":"refund"}`).Want(201)
+	api("POST /publish", `{"kind":"paid"}`).Want(201)
+	api("PUT /subscriptions/late", `{"filter":{"kind":["refund"]},"filterOnBody":true}`).Want(201)
+	api("POST /publish", `{"kind":"refund","live":true}`).Want(201)
+
+	s.open(home + "/topics/orders")
+	s.use("Replay to late")
+	s.use("Dry run")
+	s.see("dialog .callout", "This would send 2 messages (32 B) to the filter of late.")
+	s.look("replay-topic")
+	require.EqualValues(s.t, 1, s.queue("late").Stats.Total, "a dry run sent something")
+	s.use("Send 2 messages")
+	s.done("Sent 2 messages to the filter of late.")
+	s.visit(home + "/queues/late")
+	s.expect("td.excerpt", `{"kind":"refund","live":true}`, `{"kind":"refund"}`)
 }
 
 func TestClientALongReplayShowsProgressAndCanBeContinued(t *testing.T) {
-	const total = 12_000
-	s := newShopWithHistory(t, true)
+	const total, batch = 12_000, 5000
+	var stallIn atomic.Pointer[engine.Spool]
+	stopped := make(chan error, 1)
+	s := newProxiedShop(t, servertest.Options{Dir: t.TempDir()}, func(w http.ResponseWriter, request *http.Request, backend http.Handler) {
+		if strings.HasSuffix(request.URL.Path, "/replay") && stallIn.Load() != nil {
+			stopped <- replayOneBatch(stallIn.Swap(nil), w, request)
+		} else {
+			backend.ServeHTTP(w, request)
+		}
+	}).withHistory(true)
+	stopAndGoOn := func(count string, before, after int) {
+		t.Helper()
+		stallIn.Store(s.spool)
+		s.click("Send " + count + " messages")
+		s.see("dialog .callout", "Sent 5,000 of "+count)
+		s.look("replaying")
+		s.click("Stop")
+		s.see("dialog .callout", "stopped after at least 5,000")
+		require.ErrorIs(t, <-stopped, context.Canceled)
+		require.EqualValues(t, before+batch, s.queue("jobs").Stats.Total)
+		s.click("Send the rest")
+		s.done("Sent " + count + " messages to jobs.")
+		require.EqualValues(t, after, s.queue("jobs").Stats.Total)
+	}
 	must(s.spool.Send(t.Context(), "jobs", make([]engine.Message, total)...))(t)
 	require.NoError(t, s.spool.DeleteQueue(t.Context(), "jobs", ""))
 	s.open(home + "/queues/jobs")
 	s.click("Undo the deletion")
 	s.click("Dry run")
 	s.see("dialog .callout", "The queue is created again")
+	stopAndGoOn("12,000", 0, total)
 
-	s.cutOffReplay()
-	s.click("Send 12,000 messages")
-	s.see("dialog .callout", "Sent 5,000 of 12,000")
-	s.look("replaying")
-	s.click("Stop")
-	s.see("dialog .callout", "stopped after at least 5,000")
-	s.click("Send the rest")
-	s.see(".notice", "Sent 12,000 messages to jobs.")
-	s.see("h1", "jobs")
-	require.EqualValues(t, total, s.queue("jobs").Stats.Total)
-
+	s.open(home + "/queues/jobs")
 	s.click("Replay")
 	s.click("Dry run")
 	s.see("dialog .callout", "This would send")
-	s.cutOffReplay()
-	s.click("Send 24,000 messages")
-	s.click("Stop")
-	s.click("Send the rest")
-	s.see(".notice", "Sent 24,000 messages to jobs.")
-	require.EqualValues(t, 3*total, s.queue("jobs").Stats.Total)
+	stopAndGoOn("24,000", total, 3*total)
 }
 
 func TestClientPurgesAreListedAndEachIsUndoneOnce(t *testing.T) {

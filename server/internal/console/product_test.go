@@ -89,6 +89,16 @@ func TestClientTopicsFiltersAndPublishing(t *testing.T) {
 	s.see("dialog", "The archive has 1 message")
 	s.use("Erase it")
 	s.done("Saved")
+	s.use("Edit refunds")
+	s.see("dialog", "Subscription of refunds")
+	orders := engine.Source{Topic: "orders"}
+	require.NoError(t, s.spool.Unsubscribe(t.Context(), orders, "refunds"))
+	s.use("Save")
+	s.see("dialog .problem", "subscription")
+	_, created, err := s.spool.Subscribe(t.Context(), orders, "refunds", nil)
+	require.NoError(t, err)
+	require.True(t, created, "the dialog brought back a subscription that had ended")
+	s.open(home + "/topics/orders")
 	s.use("Unsubscribe refunds")
 	s.use("Unsubscribe")
 	s.expect("tbody a.open", "billing")
@@ -97,6 +107,14 @@ func TestClientTopicsFiltersAndPublishing(t *testing.T) {
 	s.expect("tbody td", "orders", "1", "1", "1", "1", "0", "0")
 	s.look("topics")
 	s.press("/ord" + kb.Enter)
+	s.use("Delete")
+	s.see("dialog", "Delete orders?")
+	s.hide()
+	require.NoError(t, s.spool.DeleteTopic(t.Context(), "orders"))
+	must(s.spool.CreateTopic(t.Context(), "orders", engine.TopicConfig{}))(t)
+	s.press("orders" + kb.Enter)
+	s.see("dialog .problem", "The topic was deleted and made again")
+	s.open(home + "/topics/orders")
 	s.use("Delete")
 	s.press("orders" + kb.Enter)
 	s.see(".empty", "No topics")
@@ -135,6 +153,32 @@ func TestClientSchedules(t *testing.T) {
 	s.use("Delete digest")
 	s.use("Delete")
 	s.expect("tbody .lead", "sync")
+
+	s.use("Resume sync")
+	s.use("Resume")
+	s.done("Resumed sync")
+	s.see("tbody", "Pause")
+	s.use("Edit sync")
+	s.typeIn("When", "@weekly")
+	paused := stored("sync")
+	paused.Paused = true
+	set := func() {
+		_, _, err := s.spool.SetSchedule(t.Context(), "mail", paused)
+		require.NoError(t, err)
+	}
+	set()
+	s.press(kb.Enter)
+	s.done("Saved sync")
+	require.Equal(t, []any{"@weekly", true}, []any{stored("sync").Cron, stored("sync").Paused})
+
+	for opener, verb := range map[string]string{"Edit sync": "Save", "Resume sync": "Resume", "Delete sync": "Delete"} {
+		s.open(home + "/queues/mail/schedules")
+		s.use(opener)
+		s.makeAgain("mail")
+		set()
+		s.use(verb)
+		s.see("dialog .problem", "The queue was deleted and made again")
+	}
 }
 
 func TestClientPauseCapsAndPush(t *testing.T) {
@@ -252,6 +296,13 @@ func TestClientTagsAndPolicies(t *testing.T) {
 		s.use("Save")
 		s.see(".empty", "No policy")
 	}
+
+	s.open(home + "/queues/jobs/properties")
+	s.use("Edit the tags")
+	s.makeAgain("jobs")
+	s.use("Remove")
+	s.use("Save")
+	s.see("dialog .problem", "The queue was deleted and made again")
 }
 
 func TestClientKeysAndTheAuditLog(t *testing.T) {

@@ -107,7 +107,7 @@ func TestClientEverySettingThatCanBeSetCanBeCleared(t *testing.T) {
 
 func TestClientAProxysAnswerLeavesTheOutcomeOpen(t *testing.T) {
 	var replaced atomic.Bool
-	s := newProxiedShop(t, func(w http.ResponseWriter, request *http.Request, backend http.Handler) {
+	s := newProxiedShop(t, servertest.Options{}, func(w http.ResponseWriter, request *http.Request, backend http.Handler) {
 		if request.Header.Get("Content-Type") == "" || !replaced.CompareAndSwap(true, false) {
 			backend.ServeHTTP(w, request)
 			return

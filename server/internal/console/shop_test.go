@@ -42,8 +42,8 @@ func shopAt(t *testing.T, server *servertest.Server, url string) shop {
 }
 
 // newProxiedShop has each of the browser's requests go through a proxy, which passes it on to backend or does not.
-func newProxiedShop(t *testing.T, serve func(w http.ResponseWriter, request *http.Request, backend http.Handler)) shop {
-	server := servertest.Start(t, servertest.Options{})
+func newProxiedShop(t *testing.T, options servertest.Options, serve func(w http.ResponseWriter, request *http.Request, backend http.Handler)) shop {
+	server := servertest.Start(t, options)
 	backend := httputil.NewSingleHostReverseProxy(must(url.Parse(server.URL))(t))
 	backend.ErrorLog = log.New(io.Discard, "", 0) // The browser hangs up whenever it leaves a page.
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) { serve(w, request, backend) }))
@@ -90,6 +90,18 @@ func (s shop) send(queue string, payloads ...string) {
 	for _, payload := range payloads {
 		must(s.spool.Send(s.t.Context(), queue, engine.Message{Payload: []byte(payload)}))(s.t)
 	}
+}
+
+// makeAgain replaces a queue, without the page finding it missing in between.
+func (s shop) makeAgain(queue string) {
+	s.hide()
+	require.NoError(s.t, s.spool.DeleteQueue(s.t.Context(), queue, ""))
+	s.create(queue, engine.Settings{})
+}
+
+// hide stops the page's refreshes until it is opened again. The event ends one that is under way.
+func (s shop) hide() {
+	s.eval(`Object.defineProperty(document, "hidden", {value: true}).dispatchEvent(new Event("visibilitychange"))`)
 }
 
 func (s shop) queue(name string) engine.QueueInfo {

@@ -2,6 +2,7 @@
 
 import { isForbidden, Refusal } from "./core/api.js";
 import { button, el, link } from "./core/dom.js";
+import { reasonOf } from "./core/format.js";
 import { currentPlace, remember, toProperties, toQueues } from "./core/places.js";
 import { forgetSamples } from "./core/samples.js";
 import { identify, may, signedIn, signOut } from "./core/session.js";
@@ -71,7 +72,7 @@ const mayPass = (error) => error instanceof Refusal && (error.status >= 500 || [
 /** @param {unknown} error */
 function failurePage(error) {
   const heading = (error instanceof Refusal && headings[error.kind]) || "This page could not be loaded";
-  const reason = error instanceof Error ? error.message : String(error);
+  const reason = reasonOf(error);
   const undo =
     error instanceof Refusal &&
     error.kind === "queue_not_found" &&

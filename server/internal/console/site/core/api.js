@@ -81,12 +81,20 @@ async function read(method, path, options) {
 
 const inDoubt = () => new Refusal(0, "", "The server did not answer, so this may or may not have happened.");
 
+/** @type {Record<string, string>} The server's words for these are about uids, which the console never shows. */
+const reworded = {
+  queue_replaced: "the queue was deleted and made again, so nothing was done; close this to see the new one",
+  topic_replaced: "the topic was deleted and made again, so nothing was done; close this to see the new one",
+};
+
 /**
  * @param {number} status
  * @param {{kind?: string, message?: string} | null} body
  */
-const refusal = (status, body) =>
-  new Refusal(status, body?.kind ?? "", sentence(body?.message ?? `the server answered with status ${status}`));
+function refusal(status, body) {
+  const kind = body?.kind ?? "";
+  return new Refusal(status, kind, sentence(reworded[kind] ?? body?.message ?? `the server answered with status ${status}`));
+}
 
 /**
  * A proxy may answer with any status after it has passed the request on, so
@@ -178,6 +186,12 @@ export const queuePath = ({ spool, queue }) => `${spoolPath(spool)}/queues/${enc
 export const topicPath = ({ spool, topic }) => `${spoolPath(spool)}/topics/${encodeURIComponent(topic)}`;
 
 /**
+ * @param {{spool: string, topic: string}} place
+ * @param {string} name Its queue, or its id.
+ */
+export const subscriptionPath = (place, name) => `${topicPath(place)}/subscriptions/${encodeURIComponent(name)}`;
+
+/**
  * The `match` of a listing, for the names that have a text in them.
  * @param {string} text
  */
@@ -199,4 +213,20 @@ export async function requireAbsent(path, complaint) {
     throw error;
   }
   throw new Error(complaint);
+}
+
+/**
+ * Returns the uid of a queue, or none if a policy hides it. A page reads it before what it shows of
+ * the queue, so that a change which passes the uid cannot reach a queue that the user has not seen.
+ * @param {{spool: string, queue: string}} place
+ * @param {AbortSignal} signal
+ * @returns {Promise<string | undefined>}
+ */
+export async function queueUID(place, signal) {
+  try {
+    return (await call("GET", queuePath(place), { signal })).uid;
+  } catch (error) {
+    if (!isForbidden(error)) throw error;
+    return undefined;
+  }
 }

@@ -65,3 +65,9 @@ export function relative(time, now) {
 
 /** @param {string} time */
 export const utc = (time) => `${time.slice(0, 19).replace("T", " ")} UTC`;
+
+/**
+ * What to show of something that was thrown.
+ * @param {unknown} error
+ */
+export const reasonOf = (error) => (error instanceof Error ? error.message : String(error));

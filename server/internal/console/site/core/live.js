@@ -2,6 +2,7 @@
 
 import { clearTrouble, showTrouble } from "../parts/notices.js";
 import { Refusal } from "./api.js";
+import { reasonOf } from "./format.js";
 
 const intervalMillis = 2000;
 // A slow answer stretches the interval, so that open consoles do not keep a struggling server busy.
@@ -56,9 +57,6 @@ function report(error, freshAt) {
   if (error instanceof Refusal && (error.status === 401 || error.status === 404)) {
     dispatchEvent(new Event("pagegone"));
   } else {
-    showTrouble(
-      "page",
-      `${error instanceof Error ? error.message : error} What you see is from ${freshAt.toLocaleTimeString()}; trying again.`,
-    );
+    showTrouble("page", `${reasonOf(error)} What you see is from ${freshAt.toLocaleTimeString()}; trying again.`);
   }
 }

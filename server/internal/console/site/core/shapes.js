@@ -158,6 +158,7 @@
 /**
  * @typedef {object} Topic
  * @property {string} name
+ * @property {string} uid
  * @property {{fifo: boolean, maxMessageBytes: number, archiveSeconds: number}} settings
  * @property {number} subscriptions
  * @property {Record<`${"published" | "delivered" | "filtered" | "deadLettered" | "dropped"}Total` | "archived", number>} stats

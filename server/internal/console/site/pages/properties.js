@@ -1,6 +1,6 @@
 // A queue's tags and policy.
 
-import { queuePath } from "../core/api.js";
+import { queuePath, queueUID } from "../core/api.js";
 import { keepFresh } from "../core/live.js";
 import { propertyCards } from "../parts/properties.js";
 import { queueHead } from "../parts/tabs.js";
@@ -13,6 +13,6 @@ import { queueHead } from "../parts/tabs.js";
  */
 export async function propertiesPage(place, signal) {
   const cards = propertyCards(queuePath(place), place.queue, () => refresh());
-  const refresh = await keepFresh(signal, cards.load);
+  const refresh = await keepFresh(signal, async (signal) => cards.load(signal, await queueUID(place, signal)));
   return [...queueHead(place), cards.element];
 }

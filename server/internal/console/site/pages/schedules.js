@@ -1,6 +1,6 @@
 // The messages that a queue is sent by the clock.
 
-import { call, queuePath, requireAbsent } from "../core/api.js";
+import { call, queuePath, queueUID, requireAbsent } from "../core/api.js";
 import { box, cell, el, heading, span } from "../core/dom.js";
 import { utc } from "../core/format.js";
 import { keepFresh } from "../core/live.js";
@@ -15,6 +15,8 @@ import { queueHead } from "../parts/tabs.js";
 /** @import { Place } from "../core/places.js" */
 /** @import { Page, Schedule } from "../core/shapes.js" */
 
+/** @typedef {Place & {uid?: string}} SeenPlace It has the uid of the queue that the page showed. */
+
 /**
  * @param {Place} place
  * @param {string} name
@@ -22,7 +24,7 @@ import { queueHead } from "../parts/tabs.js";
 const schedulePath = (place, name) => `${queuePath(place)}/schedules/${encodeURIComponent(name)}`;
 
 /**
- * @param {Place} place
+ * @param {SeenPlace} place
  * @param {Schedule} [schedule] Absent for a new one.
  */
 function edit(place, schedule) {
@@ -46,11 +48,13 @@ function edit(place, schedule) {
     verb: "Save",
     async submit() {
       const path = schedulePath(place, name.value.trim());
-      const times = { cron: cron.value.trim(), timeZone: zone.value.trim(), paused: schedule?.paused ?? false };
+      const times = { cron: cron.value.trim(), timeZone: zone.value.trim() };
       const json = { ...times, ...content.read(), ...order.read(), uniqueKey: uniqueKey.value || undefined };
       if (!schedule) await requireAbsent(path, "The queue has a schedule of that name already.");
+      // The form has no say in whether it is paused, and must not bring back one that has been deleted.
+      const paused = schedule ? (await call("GET", path, { readOnly: true })).paused : false;
       /** @type {Schedule} */
-      const saved = await call("PUT", path, { json });
+      const saved = await call("PUT", path, { json: { ...json, paused }, query: { uid: place.uid } });
       return saved.paused || !saved.next.length
         ? `Saved ${saved.name}.`
         : `Saved ${saved.name}. It runs next at ${utc(saved.next[0])}.`;
@@ -59,7 +63,7 @@ function edit(place, schedule) {
 }
 
 /**
- * @param {Place} place
+ * @param {SeenPlace} place
  * @param {Schedule} schedule
  */
 function switchPause(place, { name, paused }) {
@@ -71,14 +75,14 @@ function switchPause(place, { name, paused }) {
     async submit() {
       // A schedule is set as a whole, and may have changed since the page read it.
       const current = await call("GET", schedulePath(place, name), { readOnly: true });
-      await call("PUT", schedulePath(place, name), { json: { ...current, paused: !paused } });
+      await call("PUT", schedulePath(place, name), { json: { ...current, paused: !paused }, query: { uid: place.uid } });
       return `${verb}d ${name}.`;
     },
   });
 }
 
 /**
- * @param {Place} place
+ * @param {SeenPlace} place
  * @param {Schedule} schedule
  */
 const remove = (place, { name }) =>
@@ -88,7 +92,7 @@ const remove = (place, { name }) =>
     verb: "Delete",
     destroys: true,
     async submit() {
-      await call("DELETE", schedulePath(place, name));
+      await call("DELETE", schedulePath(place, name), { query: { uid: place.uid } });
       return `Deleted ${name}.`;
     },
   });
@@ -137,17 +141,19 @@ function message({ body, bodyBase64, headers = {}, group, priority, uniqueKey })
  * @param {AbortSignal} signal
  */
 export async function schedulesPage(place, signal) {
+  /** @type {SeenPlace} */
+  let seen = place;
   const control = controls(() => refresh());
   const headings = ["Schedule", "When", "Next times", "Message", ""].map((label) => heading(label));
-  const list = listing("Schedules", headings, [may("manage") && control("New schedule", () => edit(place), "primary")], () =>
+  const list = listing("Schedules", headings, [may("manage") && control("New schedule", () => edit(seen), "primary")], () =>
     refresh(),
   );
 
   /** @param {Schedule} schedule */
   const buttons = (schedule) => [
-    control("Edit", () => edit(place, schedule), "open", schedule.name),
-    control(schedule.paused ? "Resume" : "Pause", () => switchPause(place, schedule), "", schedule.name),
-    control("Delete", () => remove(place, schedule), "danger", schedule.name),
+    control("Edit", () => edit(seen, schedule), "open", schedule.name),
+    control(schedule.paused ? "Resume" : "Pause", () => switchPause(seen, schedule), "", schedule.name),
+    control("Delete", () => remove(seen, schedule), "danger", schedule.name),
   ];
   /** @param {Schedule} schedule */
   const rowOf = (schedule) =>
@@ -160,8 +166,10 @@ export async function schedulesPage(place, signal) {
     );
 
   const refresh = await keepFresh(signal, async (signal) => {
+    const uid = await queueUID(place, signal);
     /** @type {Page<Schedule>} */
     const page = await call("GET", `${queuePath(place)}/schedules`, { query: { limit: pageSize, after: list.after() }, signal });
+    seen = { ...place, uid };
     list.show(
       page.items.map(rowOf),
       page.next,

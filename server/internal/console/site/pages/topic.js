@@ -49,7 +49,9 @@ export async function topicPage(place, signal) {
   const properties = propertyCards(topicPath(place), place.topic, () => refresh());
 
   const refresh = await keepFresh(signal, async (signal) => {
-    [topic] = await Promise.all([call("GET", topicPath(place), { signal }), subscriptions.load(signal), properties.load(signal)]);
+    const described = await call("GET", topicPath(place), { signal });
+    await Promise.all([subscriptions.load(signal), properties.load(signal, described.uid)]);
+    topic = described;
     fill(traits, topic.settings.fifo && span("badge", "FIFO"), span("hint", counted(topic.subscriptions, "subscription")));
     fill(note, losses(topic));
     fill(figures, ...readings(topic));

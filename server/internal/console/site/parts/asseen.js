@@ -2,6 +2,7 @@
 
 import { call, queuePath, Refusal } from "../core/api.js";
 import { el } from "../core/dom.js";
+import { reasonOf } from "../core/format.js";
 import { ask, input, option } from "./dialog.js";
 import { callout, notify } from "./notices.js";
 
@@ -13,10 +14,23 @@ import { callout, notify } from "./notices.js";
  *   Its submit must add `seen` to the query of its request.
  */
 
-/** By the count that rises when the act would take more. */
+/** What would make an act take more, with the counts of a queue that rise when it happens. */
 const changes = {
-  addedTotal: { news: "More messages have arrived.", waiver: "Include any more that arrive before I confirm" },
-  failedTotal: { news: "More messages have failed.", waiver: "Include any more that fail before I confirm" },
+  arrivals: {
+    totals: ["addedTotal"],
+    news: "More messages have arrived.",
+    waiver: "Include any more that arrive before I confirm",
+  },
+  failures: {
+    totals: ["failedTotal"],
+    news: "More messages have failed.",
+    waiver: "Include any more that fail before I confirm",
+  },
+  errors: {
+    totals: ["addedTotal", "failedTotal", "nackedTotal"],
+    news: "More messages have arrived, failed or been nacked.",
+    waiver: "Include any more that have this error when I confirm",
+  },
 };
 
 /**
@@ -29,7 +43,8 @@ const changes = {
 async function askOnce(queue, watched, question, reason) {
   const waiver = input("waiver", { type: "checkbox" });
   const news = reason === "queue_replaced" ? "The queue was deleted and made again." : changes[watched].news;
-  const total = String(/** @type {Record<string, unknown>} */ (queue.stats)[watched]);
+  const stats = /** @type {Record<string, unknown>} */ (queue.stats);
+  const totals = Object.fromEntries(changes[watched].totals.map((name) => [name, String(stats[name])]));
   let refusal = "";
   const tried = await ask({
     ...question,
@@ -41,7 +56,7 @@ async function askOnce(queue, watched, question, reason) {
     ],
     async submit() {
       try {
-        return await question.submit({ uid: queue.uid, [watched]: waiver.checked ? undefined : total });
+        return await question.submit({ uid: queue.uid, ...(waiver.checked ? {} : totals) });
       } catch (error) {
         if (!(error instanceof Refusal && error.status === 412)) throw error;
         refusal = error.kind;
@@ -71,7 +86,7 @@ export async function askAsSeen(place, queue, watched, questionFor) {
       [queue, reason] = [await call("GET", queuePath(place), { readOnly: true }), refusal];
     }
   } catch (error) {
-    notify(`Nothing was done. ${error instanceof Error ? error.message : error}`);
+    notify(`Nothing was done. ${reasonOf(error)}`);
     return true;
   }
 }

@@ -1,6 +1,7 @@
 // Forms in a modal dialog.
 
 import { box, button, el, span } from "../core/dom.js";
+import { reasonOf } from "../core/format.js";
 import { notify } from "./notices.js";
 
 /** @import { Child } from "../core/dom.js" */
@@ -38,7 +39,7 @@ export function ask({ title, content, verb, destroys, submit }) {
       if (outcome) notify(outcome);
       if (outcome !== "") dialog.close();
     } catch (error) {
-      problem.textContent = error instanceof Error ? error.message : String(error);
+      problem.textContent = reasonOf(error);
       if (!dialog.open) notify(problem.textContent);
     }
     form.ariaBusy = "false";
@@ -94,3 +95,15 @@ export function typedName(name) {
 
 /** Names a request, so that the server acts on it once however often it is made. */
 export const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+
+/**
+ * Gives a message the same key until it is edited, so that sending it again after a lost reply stores it once.
+ * @returns {(json: string) => string}
+ */
+export function idempotencyKeys() {
+  let last = { json: "", key: "" };
+  return (json) => {
+    if (json !== last.json) last = { json, key: newKey() };
+    return last.key;
+  };
+}

@@ -23,7 +23,7 @@ import { discardWithError, recoverWithError, redriveWithError } from "./queueact
  * @property {string} first
  */
 
-/** @typedef {{items: ErrorGroup[], failed: number, deadLetters: number}} ErrorGroups */
+/** @typedef {{items: ErrorGroup[], failed: number, deadLetters: number, matches?: number}} ErrorGroups */
 
 const shownAtFirst = 5;
 

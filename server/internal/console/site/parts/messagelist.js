@@ -3,7 +3,7 @@
 
 import { call, queuePath } from "../core/api.js";
 import { box, button, cell, el, fill, heading, link, searchBox, span, table } from "../core/dom.js";
-import { bytes, count, counted, relative, utc } from "../core/format.js";
+import { bytes, count, counted, reasonOf, relative, utc } from "../core/format.js";
 import { remember, toMessage, toQueue } from "../core/places.js";
 import { may } from "../core/session.js";
 import { discard, recover } from "./messageactions.js";
@@ -188,7 +188,7 @@ export function messageList(place, signal, stats, onchange) {
     } catch (error) {
       if (signal.aborted || own !== search) return;
       if (searched === 0) clear();
-      if (!own.signal.aborted) problem = error instanceof Error ? error.message : String(error);
+      if (!own.signal.aborted) problem = reasonOf(error);
     }
     const summary = view.text
       ? `${counted(rows.length, "match", "matches")} in ${counted(searched, "message")} searched`

@@ -10,13 +10,13 @@ import { emptyState } from "./notices.js";
 import { pairsField } from "./pairs.js";
 
 /** @typedef {{policy: string, arn: string}} Policy */
+/** @typedef {{path: string, name: string, uid?: string}} Owner A queue or a topic. */
 
 /**
- * @param {string} path
- * @param {string} name
+ * @param {Owner} owner
  * @param {Record<string, string>} tags
  */
-function editTags(path, name, tags) {
+function editTags({ path, name, uid }, tags) {
   const pairs = pairsField("tag", tags);
   return ask({
     title: `Tags of ${name}`,
@@ -28,7 +28,7 @@ function editTags(path, name, tags) {
       const set = Object.entries(values).filter(([key, value]) => tags[key] !== value);
       const removed = Object.keys(tags).flatMap((key) => (Object.hasOwn(values, key) ? [] : [[key, null]]));
       if (set.length + removed.length === 0) return "Nothing was changed.";
-      await call("PATCH", `${path}/tags`, { json: { tags: Object.fromEntries([...set, ...removed]) } });
+      await call("PATCH", `${path}/tags`, { json: { tags: Object.fromEntries([...set, ...removed]) }, query: { uid } });
       return "Saved the tags.";
     },
   });
@@ -48,11 +48,10 @@ function spread(text) {
 }
 
 /**
- * @param {string} path
- * @param {string} name
+ * @param {Owner} owner
  * @param {Policy} shown
  */
-function editPolicy(path, name, { policy, arn }) {
+function editPolicy({ path, name, uid }, { policy, arn }) {
   const text = el("textarea", { name: "policy", rows: 14, spellcheck: false });
   const read = holding(text, spread(policy));
   return ask({
@@ -72,7 +71,7 @@ function editPolicy(path, name, { policy, arn }) {
       if (current.policy !== policy && current.policy !== read().trim()) {
         throw new Error("Someone has changed the policy since this dialog opened. Copy your text, and open it again.");
       }
-      await call("PUT", `${path}/policy`, { json: { policy: read().trim() } });
+      await call("PUT", `${path}/policy`, { json: { policy: read().trim() }, query: { uid } });
       return read().trim() ? "Saved the policy." : "Removed the policy.";
     },
   });
@@ -124,16 +123,20 @@ export function propertyCards(path, name, refresh) {
     }
   }
 
-  /** @param {AbortSignal} signal */
-  async function load(signal) {
+  /**
+   * @param {AbortSignal} signal
+   * @param {string} [uid]
+   */
+  async function load(signal, uid) {
+    const owner = { path, name, uid };
     const cards = await Promise.all([
       cardOf(
         "Tags",
         signal,
         (/** @type {{tags: Record<string, string>}} */ { tags }) => tagList(tags),
-        ({ tags }) => editTags(path, name, tags),
+        ({ tags }) => editTags(owner, tags),
       ),
-      cardOf("Policy", signal, policyText, (shown) => editPolicy(path, name, shown)),
+      cardOf("Policy", signal, policyText, (shown) => editPolicy(owner, shown)),
     ]);
     fill(element, ...cards);
   }

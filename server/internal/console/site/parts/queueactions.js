@@ -50,6 +50,21 @@ const withError = (place, error) => call("GET", `${queuePath(place)}/errors`, { 
 /** @param {string} error */
 const quoted = (error) => !!error && el("p", {}, "It takes those whose last error contains ", el("code", {}, ...visibly(error)));
 
+/** @param {Queue["stats"]} stats */
+const reachOfAll = ({ visible, pending, delayed, failed }) => ({
+  total: visible + pending + delayed,
+  remarks: [
+    pending + delayed > 0 && " It waits for those that are pending or delayed.",
+    failed > 0 && " A failed message stays, unless it is recovered before the redrive ends.",
+  ],
+});
+
+/** @param {ErrorGroups} found */
+function reachByError({ matches = 0, failed, deadLetters }) {
+  const retrying = matches - failed - deadLetters;
+  return { total: matches, remarks: [retrying > 0 && ` That includes ${counted(retrying, "message")} still being retried here.`] };
+}
+
 /**
  * @param {string} error Empty for every message.
  * @returns {Action}
@@ -57,18 +72,12 @@ const quoted = (error) => !!error && el("p", {}, "It takes those whose last erro
 export const redriveWithError = (error) => (place, shown) => {
   const destination = input("destination", { placeholder: "the queue that each came from" });
   const rate = numberField("rate", "Messages a second", { placeholder: "as fast as possible" });
-  return askAsSeen(place, shown, "addedTotal", async ({ name, stats: { visible, pending, delayed } }) => {
-    const matches = error ? await withError(place, error) : undefined;
-    const total = matches ? matches.failed + matches.deadLetters : visible + pending + delayed;
+  return askAsSeen(place, shown, error ? "errors" : "arrivals", async ({ name, stats }) => {
+    const { total, remarks } = error ? reachByError(await withError(place, error)) : reachOfAll(stats);
     return {
       title: `Redrive ${name}`,
       content: [
-        el(
-          "p",
-          {},
-          `Moves ${counted(total, "message")}, oldest first. Each is sent anew, and gets a new id.`,
-          pending + delayed > 0 && !error && " It waits for those that are pending or delayed.",
-        ),
+        el("p", {}, `Moves ${counted(total, "message")}, oldest first. Each is sent anew, and gets a new id.`, ...remarks),
         quoted(error),
         box("fields", field("To queue", destination, "Needed unless they are dead letters"), rate.element),
       ],
@@ -104,7 +113,7 @@ const onFailed =
   ({ verb, done, route, effect, destroys }) =>
   (error) =>
   (place, shown) =>
-    askAsSeen(place, shown, "failedTotal", async ({ name, stats }) => ({
+    askAsSeen(place, shown, "failures", async ({ name, stats }) => ({
       title: `${verb} ${counted((error ? await withError(place, error) : stats).failed, "failed message")}?`,
       content: [el("p", {}, `Each ${effect}, whether or not the list of ${name} shows it.`), quoted(error)],
       verb,
@@ -134,7 +143,7 @@ export const discardFailed = discardWithError("");
 /** @type {Action} */
 function purge(place, shown) {
   const keepPending = input("keepPending", { type: "checkbox" });
-  return askAsSeen(place, shown, "addedTotal", ({ name, stats }) => ({
+  return askAsSeen(place, shown, "arrivals", ({ name, stats }) => ({
     title: `Purge ${name}?`,
     content: [
       el("p", {}, `This removes ${counted(stats.total, "message")}. The queue stays.`),
@@ -153,7 +162,7 @@ function purge(place, shown) {
 /** @type {Action} */
 function remove(place, shown) {
   const drain = input("drain", { type: "checkbox" });
-  return askAsSeen(place, shown, "addedTotal", ({ name, stats }) => ({
+  return askAsSeen(place, shown, "arrivals", ({ name, stats }) => ({
     title: `Delete ${name}?`,
     content: [
       el("p", {}, `This removes the queue, with its settings and ${counted(stats.total, "message")}.`),

@@ -3,7 +3,7 @@
 import { call, queuePath } from "../core/api.js";
 import { box, button, el } from "../core/dom.js";
 import { bytes } from "../core/format.js";
-import { ask, field, input, newKey } from "./dialog.js";
+import { ask, field, idempotencyKeys, input } from "./dialog.js";
 import { numberField, secondsField } from "./quantities.js";
 
 /** @import { Action } from "./queueactions.js" */
@@ -51,8 +51,7 @@ export function sendMessage(place, { name, settings }) {
   const priority = numberField("priority", "Priority", { placeholder: "0", hint: "0 to 9; higher goes first" });
   const [group, dedupKey, uniqueKey] = [input("group"), input("dedupKey"), input("uniqueKey")];
   const headers = headerFields();
-  // The same message keeps its key, so that sending it again after a lost reply stores it once.
-  let last = { text: "", idempotencyKey: "" };
+  const keyFor = idempotencyKeys();
   return ask({
     title: `Send to ${name}`,
     content: [
@@ -80,12 +79,8 @@ export function sendMessage(place, { name, settings }) {
         uniqueKey: uniqueKey.value || undefined,
         ...headers.read(),
       };
-      const text = JSON.stringify(message);
-      if (text !== last.text) last = { text, idempotencyKey: newKey() };
-      const { ids, duplicates } = await call("POST", `${queuePath(place)}/send-batch`, {
-        json: { messages: [message] },
-        idempotencyKey: last.idempotencyKey,
-      });
+      const json = JSON.stringify({ messages: [message] });
+      const { ids, duplicates } = await call("POST", `${queuePath(place)}/send-batch`, { json, idempotencyKey: keyFor(json) });
       const keys = [message.dedupKey && "dedup key", message.uniqueKey && "unique key"].filter(Boolean).join(" or ");
       return duplicates ? `Nothing was sent: message ${ids[0]} has that ${keys}.` : `Sent message ${ids[0]}.`;
     },

@@ -1,6 +1,6 @@
 // A topic's subscriptions.
 
-import { call, isForbidden, queuePath, requireAbsent, topicPath } from "../core/api.js";
+import { call, isForbidden, queuePath, requireAbsent, subscriptionPath, topicPath } from "../core/api.js";
 import { box, cell, el, heading, link, span } from "../core/dom.js";
 import { toQueue } from "../core/places.js";
 import { may } from "../core/session.js";
@@ -9,16 +9,11 @@ import { contentFields } from "./content.js";
 import { ask, field, input, option } from "./dialog.js";
 import { controls, listing, pageSize, row } from "./listing.js";
 import { emptyState } from "./notices.js";
+import { replayTopic } from "./replaytopic.js";
 import { filterFields, sampleBox, trial, tryFilter, verdict } from "./trial.js";
 
 /** @import { Place } from "../core/places.js" */
 /** @import { Page, Subscription } from "../core/shapes.js" */
-
-/**
- * @param {Place} place
- * @param {string} name Its queue, or its id.
- */
-const subscriptionPath = (place, name) => `${topicPath(place)}/subscriptions/${encodeURIComponent(name)}`;
 
 /**
  * @param {Place} place
@@ -47,8 +42,9 @@ function edit(place, subscription) {
       for (const needed of [name, deadLetterQueue].filter(Boolean)) {
         await call("GET", queuePath({ spool: place.spool, queue: needed }), { readOnly: true });
       }
-      if (!subscription)
-        await requireAbsent(subscriptionPath(place, name), "That queue subscribes already. Edit its subscription instead.");
+      // A PUT would bring back one that has ended, or replace one that was made meanwhile.
+      if (subscription) await call("GET", subscriptionPath(place, subscription.id), { readOnly: true });
+      else await requireAbsent(subscriptionPath(place, name), "That queue subscribes already. Edit its subscription instead.");
       await call("PUT", subscriptionPath(place, name), { json });
       return subscription ? "Saved the subscription." : `Subscribed ${name}.`;
     },
@@ -89,6 +85,7 @@ export function subscriptionList(place, refresh) {
     const buttons = [
       !!filter && control("Try", () => tryFilter(place, subscription), "", `the filter of ${queue ?? url}`),
       may("manage") && !!queue && control("Edit", () => edit(place, subscription), "", queue),
+      may("manage") && !paused && control("Replay", () => replayTopic(place, subscription), "", `to ${queue ?? url}`),
       may("manage") && control("Unsubscribe", () => unsubscribe(place, subscription), "danger", queue ?? url),
     ];
     return row(

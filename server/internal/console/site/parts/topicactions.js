@@ -5,7 +5,7 @@ import { box, el } from "../core/dom.js";
 import { counted } from "../core/format.js";
 import { toTopic, toTopics } from "../core/places.js";
 import { contentFields, orderFields } from "./content.js";
-import { ask, field, input, option, typedName } from "./dialog.js";
+import { ask, field, idempotencyKeys, input, option, typedName } from "./dialog.js";
 import { numberField, secondsField, spellSeconds } from "./quantities.js";
 import { receivers, trial } from "./trial.js";
 
@@ -90,7 +90,7 @@ export function editTopic(place, topic) {
       const current = await call("GET", topicPath(place), { signal: closed });
       const { archiveSeconds = Infinity } = json;
       if (archiveSeconds < current.settings.archiveSeconds && !(await confirmArchive(current, archiveSeconds))) return "";
-      await call("PATCH", topicPath(place), { json });
+      await call("PATCH", topicPath(place), { json, query: { uid: topic.uid } });
       return "Saved the settings.";
     },
   });
@@ -99,8 +99,7 @@ export function editTopic(place, topic) {
 /** @type {TopicAction} */
 export function publish(place, topic) {
   const [content, order, dedupKey] = [contentFields(), orderFields(), input("dedupKey")];
-  // The same message keeps its key, so that publishing it again after a lost reply stores it once.
-  let last = { text: "", idempotencyKey: "" };
+  const keyFor = idempotencyKeys();
   return ask({
     title: `Publish to ${topic.name}`,
     content: [
@@ -110,12 +109,8 @@ export function publish(place, topic) {
     ],
     verb: "Publish",
     async submit() {
-      const text = JSON.stringify({ messages: [{ ...content.read(), ...order.read(), dedupKey: dedupKey.value || undefined }] });
-      if (text !== last.text) last = { text, idempotencyKey: crypto.getRandomValues(new Uint32Array(4)).join("-") };
-      const { ids, duplicates } = await call("POST", `${topicPath(place)}/publish-batch`, {
-        json: text,
-        idempotencyKey: last.idempotencyKey,
-      });
+      const json = JSON.stringify({ messages: [{ ...content.read(), ...order.read(), dedupKey: dedupKey.value || undefined }] });
+      const { ids, duplicates } = await call("POST", `${topicPath(place)}/publish-batch`, { json, idempotencyKey: keyFor(json) });
       return duplicates ? `Nothing was published: message ${ids[0]} has that dedup key.` : `Published message ${ids[0]}.`;
     },
   });
@@ -136,7 +131,7 @@ export const deleteTopic = (place, topic) =>
     verb: "Delete",
     destroys: true,
     async submit() {
-      await call("DELETE", topicPath(place));
+      await call("DELETE", topicPath(place), { query: { uid: topic.uid } });
       location.hash = toTopics(place.spool);
       return `Deleted ${topic.name}.`;
     },

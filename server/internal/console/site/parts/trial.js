@@ -3,7 +3,7 @@
 
 import { call, topicPath } from "../core/api.js";
 import { box, button, el, fill, span } from "../core/dom.js";
-import { counted } from "../core/format.js";
+import { counted, reasonOf } from "../core/format.js";
 import { contentFields } from "./content.js";
 import { ask, field, input, option } from "./dialog.js";
 
@@ -45,7 +45,7 @@ export function trial(place, label, terms, describe) {
     try {
       fill(answer, describe(await call("POST", `${topicPath(place)}/try`, { json: terms(), signal })));
     } catch (error) {
-      if (!signal.aborted) fill(answer, span("problem", error instanceof Error ? error.message : String(error)));
+      if (!signal.aborted) fill(answer, span("problem", reasonOf(error)));
     }
   });
   return box("actions trial", start, answer);
@@ -89,7 +89,7 @@ export function filterFields({ filter, filterOnBody = false } = {}) {
       try {
         JSON.parse(typed);
       } catch (error) {
-        throw new Error(`The filter is not JSON: ${error instanceof Error ? error.message : error}`);
+        throw new Error(`The filter is not JSON: ${reasonOf(error)}`);
       }
       return `{"filter":${typed},${JSON.stringify({ filterOnBody: onBody.checked, ...others }).slice(1)}`;
     },
