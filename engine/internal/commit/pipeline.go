@@ -17,9 +17,9 @@ const (
 	// command that crosses it goes in whole.
 	MaxEntryBytes = 16 << 20
 	// MaxEntryWork bounds the messages that timers may change in one entry. Their
-	// events are small, but that many take a few milliseconds under the lock, and as
+	// events are small, but that many take about a millisecond under the lock, and as
 	// long again for each follower to apply.
-	MaxEntryWork = 4096
+	MaxEntryWork = 1024
 	// MaxInFlight bounds the entries and read barriers that are sealed and not yet
 	// complete. With two, the leader can sync one while its followers sync the other.
 	MaxInFlight = 2

@@ -10,7 +10,7 @@ import (
 
 const (
 	// sweepStep bounds the messages of one Sweep, and so the size of its events.
-	sweepStep = 4096
+	sweepStep = 1024
 	// sweepOverhead is what a Sweep costs by itself, counted in messages.
 	sweepOverhead = 8
 
