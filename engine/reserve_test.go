@@ -27,24 +27,37 @@ func (r *rig) fillWithTiny() (stored int) {
 }
 
 func TestLeasesCannotUseUpAFullDisk(t *testing.T) {
-	inBubble(t, func(t *testing.T) {
-		const leasedAtOnce = 4
-		r := smallRig(t)
-		require.NoError(t, r.UpdateQueue(ctx, "q", "", func(s *engine.Settings) { s.LeaseTimeout = time.Second }))
-		stored := r.fillWithTiny()
-		for range 3 * stored / leasedAtOnce {
-			require.Len(t, r.take(leasedAtOnce), leasedAtOnce)
-			r.pass(time.Millisecond)
-		}
-		r.crash()
-		r.pass(time.Second)
-		require.EqualValues(t, stored, r.stats().Total)
-		for r.stats().Total > 0 {
-			r.ackAll(r.take(1000))
-		}
-		r.idle()
-		require.Equal(t, engine.Health{Serving: true}, r.node.Health())
-	})
+	for name, empty := range map[string]func(*rig){
+		"drained": func(r *rig) {
+			for r.stats().Total > 0 {
+				r.ackAll(r.take(1000))
+			}
+		},
+		"purged": func(r *rig) { require.NoError(r.t, r.Purge(ctx, "q", engine.PurgeOptions{})) },
+		"deleted": func(r *rig) {
+			require.NoError(r.t, r.DeleteQueue(ctx, "q", ""))
+			r.idle()
+			r.create("q", nil)
+		},
+	} {
+		runInBubble(t, name, func(t *testing.T) {
+			const leasedAtOnce = 4
+			r := smallRig(t)
+			require.NoError(t, r.UpdateQueue(ctx, "q", "", func(s *engine.Settings) { s.LeaseTimeout = time.Second }))
+			stored := r.fillWithTiny()
+			for range 3 * stored / leasedAtOnce {
+				require.Len(t, r.take(leasedAtOnce), leasedAtOnce)
+				r.pass(time.Millisecond)
+			}
+			r.crash()
+			r.pass(time.Second)
+			require.EqualValues(t, stored, r.stats().Total)
+			empty(r)
+			r.idle()
+			require.Equal(t, engine.Health{Serving: true}, r.node.Health())
+			r.put(text("taken again"))
+		})
+	}
 }
 
 func TestOneSpoolCannotTakeTheRoomForAnothersCheckpoint(t *testing.T) {

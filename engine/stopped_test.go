@@ -72,6 +72,26 @@ func TestAnImpossibleEventStopsOnlyItsSpool(t *testing.T) {
 	}
 }
 
+func TestAnImpossibleEventStopsOnlyItsReplica(t *testing.T) {
+	inCluster(t, 3, func(c *cluster) {
+		spool, status := c.newSpool("s", engine.Replication{})
+		other, _ := c.newSpool("other", engine.Replication{})
+		c.put(spool, "before")
+		c.settle()
+		victim := without(status.Nodes, status.Primary)[0]
+		require.NoError(c.t, c.stop(victim))
+		c.machines[victim].disk.Intercept(nil)
+		appendEntry(c.t, c.machines[victim].disk, firstSpoolDir, true, &event.Removed{QueueID: 1, Seqs: []event.Seq{99}, Cause: event.ByAck})
+		c.start(victim)
+		c.sleep(settleBound)
+
+		c.put(spool, "after")
+		c.requireHolds(spool, "before", "after")
+		require.ElementsMatch(c.t, without(status.Nodes, victim), slices.Collect(maps.Keys(c.replicasIn(spool.Dir()))))
+		require.Len(c.t, c.replicasIn(other.Dir()), 3)
+	})
+}
+
 func TestTheToolsReadOnPastAnImpossibleEvent(t *testing.T) {
 	r := smallRig(t)
 	r.put(text("acked later"), text("stays"))

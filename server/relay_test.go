@@ -213,12 +213,16 @@ func TestRelayedPollsLeaveARelayRoomForSenders(t *testing.T) {
 	c := newTrio(t, servertest.Options{Server: server.Options{MaxConnections: 4}})
 	servertest.Lead(t, sure(c.other.Node.CreateSpool("far"))(t), "n3")
 	c.other.Do("PUT /v1/spools/far/queues/q", "").Want(201)
-	c.relay.Dial().Send(head(longPoll))
-	c.relay.Dial().Send(head(longPoll))
-	c.primary.AwaitPolls(2)
-	c.relay.Dial().Send(servertest.Head("POST /v1/spools/far/queues/q/recv?waitSeconds=20"))
-	c.other.AwaitPolls(1)
-	require.Eventually(t, func() bool { return c.primary.Polls()+c.other.Polls() == 2 }, longestWait/2, time.Millisecond)
+	ended := make(chan struct{}, 3)
+	for _, request := range []string{head(longPoll), head(longPoll), servertest.Head("POST /v1/spools/far/queues/q/recv?waitSeconds=20")} {
+		conn := c.relay.Dial().Send(request)
+		go func() {
+			if _, err := conn.Read(make([]byte, 1)); err == nil {
+				ended <- struct{}{}
+			}
+		}()
+	}
+	require.Eventually(t, func() bool { return len(ended) == 1 && c.primary.Polls()+c.other.Polls() == 2 }, longestWait/2, time.Millisecond)
 }
 
 func TestAConnectionThatThePrimaryHasClosedLeavesNoDoubt(t *testing.T) {

@@ -47,8 +47,8 @@ func TestAPurgeIsUndoneAfterAKill(t *testing.T) {
 
 func TestTailMissesNothingAcrossAKillUnderLoad(t *testing.T) {
 	t.Parallel()
-	dir := t.TempDir()
-	d := desk{t: t, server: startServer(t, dir)}
+	dir, address := t.TempDir(), spareAddress(t)
+	d := desk{t: t, server: startServer(t, dir, "--listen", address)}
 	d.client = d.server.client(t, client.Options{})
 	d.run("queue create jobs")
 	tail := d.command("tail jobs --kind sent --from oldest --json")
@@ -71,7 +71,7 @@ func TestTailMissesNothingAcrossAKillUnderLoad(t *testing.T) {
 		require.Contains(t, lines.Text(), fmt.Sprintf(`-%d","state"`, seq))
 		if seq == 3000 {
 			d.server.kill(t)
-			d.server = startServer(t, dir, "--listen", strings.TrimPrefix(d.server.url(), "http://"))
+			d.server = startServer(t, dir, "--listen", address)
 		}
 	}
 	sender.Wait()

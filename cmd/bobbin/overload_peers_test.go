@@ -19,7 +19,10 @@ import (
 )
 
 func TestOverloadOfTheLinksSlowsProducersAndElectsNobody(t *testing.T) {
-	c := planCluster(t, 3)
+	c := &cluster{t: t} // Not in parallel: another overload in this process would delay the links' pings.
+	for range 3 {
+		c.plan()
+	}
 	const bytesASecond = 100e6 / 8
 	throttlePeers(c, bytesASecond)
 	c.start(c.nodes...)

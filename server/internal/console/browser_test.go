@@ -44,7 +44,7 @@ type browser struct {
 func newBrowser(t *testing.T, serverURL string) *browser {
 	program, err := exec.LookPath("chromium")
 	require.NoError(t, err, "run .ci/install-clients")
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(program), chromedp.DisableGPU,
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(program), chromedp.DisableGPU, chromedp.WSURLReadTimeout(4*patience),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
 	allocator, quit := chromedp.NewExecAllocator(context.Background(), options...)

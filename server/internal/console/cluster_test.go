@@ -70,7 +70,7 @@ func TestClientAClusterLosesItsNodes(t *testing.T) {
 
 	members[third].stop()
 	b.see(".callout", third+" is down")
-	b.click("default/default")
+	b.use("default/default")
 	b.see(".troubles", third)
 	b.click("New queue") // The viewer's node passes this on to the primary.
 	b.fillIn("Name", "jobs\r")

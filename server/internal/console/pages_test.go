@@ -132,8 +132,10 @@ func TestClientAHugeSpool(t *testing.T) {
 	timed("open the queue", func() { s.click("tenant-77777"); s.see(".footer", "50 messages") })
 	timed("next page of messages", func() { s.click("Next"); s.see("tbody tr:first-child", `"order":47,`) })
 	timed("search all messages", func() { s.fillIn("Search", ":999999,"); s.see(".footer", "1 match in 1,000,003 messages") })
+	// The page presses Stop as soon as it is there, since the mouse could be too late.
+	s.eval(`new MutationObserver(() => [...document.querySelectorAll("button")].find((e) => e.textContent === "Stop")?.click())
+		.observe(document.querySelector("main"), {childList: true, subtree: true})`)
 	s.fillIn("Search", "absent")
-	until[bool](s.browser, `() => [...document.querySelectorAll("button")].some((e) => e.textContent === "Stop" && (e.click(), true))`) // The mouse could be too late.
 	s.see(".footer", "0 matches in")
 	s.expect(".footer button:enabled", "Next")
 }

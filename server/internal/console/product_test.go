@@ -26,7 +26,7 @@ const image = `<img src=x>`
 func (b *browser) inspect(name string) {
 	b.t.Helper()
 	b.see("main", image)
-	b.expect("main img, dialog img")
+	require.Equal(b.t, "0", b.eval(`document.querySelectorAll("main img, dialog img").length`))
 	b.look(name)
 }
 

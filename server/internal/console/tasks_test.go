@@ -168,6 +168,7 @@ func TestClientAQueuesWholeLife(t *testing.T) {
 	for _, delivery := range must(s.spool.Receive(t.Context(), "jobs", engine.ReceiveOptions{Max: 4}))(t) {
 		require.NoError(t, s.spool.Fail(t.Context(), delivery.Lease))
 	}
+	s.see(".errors", "4 failed messages") // It would move the list under the mouse.
 	s.click("Show them")
 	s.expect("tbody a.open", "1-1", "1-2", "1-3", "1-4")
 	s.click("all")
@@ -217,8 +218,8 @@ func TestClientChartsFollowTheServer(t *testing.T) {
 	s := newTroubledShop(t, servertest.Options{})
 	s.open(home + "/queues/payments")
 	s.expect(".reading strong", "117", "0", "0", "3", "–", "–", "–", "12m")
+	s.server.Clock.Advance(20 * time.Second) // First, or a sample of the same moment could replace the base of the rates.
 	s.send("payments", strings.Fields(strings.Repeat("more ", 40))...)
-	s.server.Clock.Advance(20 * time.Second)
 	s.expect(".reading strong", "157", "0", "0", "3", "2", "0", "0", "12m 20s")
 	require.Equal(t, "333,415 1000,215", s.eval(`document.querySelector("polyline.visible").getAttribute("points")`))
 	s.see(".callout", "No worker seems to be receiving")

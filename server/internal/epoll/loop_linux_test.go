@@ -127,6 +127,7 @@ func (l log) Wake()   { l <- "by itself" }
 
 func TestALoopCommitsOneLogOnceAndWakesTheOthers(t *testing.T) {
 	r := newRig(t)
+	r.loop.watchdog.watching.Store(true) // So none starts: a takeover would commit early.
 	first, second := make(log, 9), make(log, 9)
 	r.requireEcho(func(c Conn) {
 		for _, l := range []log{first, second, first} {
