@@ -183,3 +183,26 @@ func TestPlanCapsReplicas(t *testing.T) {
 		}
 	})
 }
+
+func TestARemovalEndsOnlyOnceTheCatalogCanDoWithoutTheNode(t *testing.T) {
+	for _, through := range []string{"n1", "n2", "n4"} {
+		inCluster(t, 4, func(c *cluster) {
+			c.cutPower("n3")
+			c.sleep(2 * time.Second)
+			for range 3 {
+				require.ErrorContains(c.t, removeNode(c.node(through), "n4"), "1 groups still count")
+			}
+
+			c.start("n3")
+			c.await(settleBound, func() error {
+				if err := removeNode(c.node(through), "n4"); fault.KindOf(err) != fault.NodeNotFound {
+					return err
+				}
+				return nil
+			})
+			c.cutPower("n3", "n4")
+			c.sleep(failoverBound)
+			require.NoError(c.t, errOf(c.node("n1").CreateSpool("later")))
+		})
+	}
+}

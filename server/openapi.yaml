@@ -1569,7 +1569,7 @@ paths:
           content:
             application/json: {schema: {$ref: "#/components/schemas/Removal"}}
         "202":
-          description: Spools still count on it; ask again
+          description: Spools or the catalog still count on it; ask again, until a 200 or a 404
           content:
             application/json: {schema: {$ref: "#/components/schemas/Removal"}}
         default: {$ref: "#/components/responses/Error"}

@@ -123,7 +123,7 @@ func (a Admin) AddNode(ctx context.Context, name, address string) error {
 }
 
 // RemoveNode has a node's replicas move elsewhere. Call it again until nothing
-// remains: the node is then no member.
+// remains, or it fails with node_not_found: the node can then be switched off.
 func (a Admin) RemoveNode(ctx context.Context, name string) (Removal, error) {
 	return fetchJSON[Removal](ctx, a.clusterCall(fasthttp.MethodDelete, "/nodes/"+url.PathEscape(name)))
 }

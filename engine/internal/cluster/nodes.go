@@ -7,6 +7,8 @@ import (
 
 	"github.com/bobbin-queue/bobbin/engine/fault"
 	"github.com/bobbin-queue/bobbin/engine/internal/catalog"
+	"github.com/bobbin-queue/bobbin/engine/internal/consensus"
+	"github.com/bobbin-queue/bobbin/engine/internal/host"
 )
 
 var errLone = fault.New(fault.Invalid, "this node is in no cluster; start it with a name and peers to grow one")
@@ -65,11 +67,15 @@ func (c *Cluster) AddNode(name, address string) error {
 	})
 }
 
-// RemoveNode has a node's replicas move elsewhere, and returns how many spools
-// still count on it. Call it again until that is 0: the node is then no member.
-// It may be down, unless it has the only copy of a spool.
+// RemoveNode has a node's replicas move elsewhere, and returns how many spools still
+// count on it, the catalog last of all. Call it again until that is 0, or it fails as
+// fault.NodeNotFound: the node is then no member, and can be switched off. It may be
+// down already, unless it has the only copy of a spool.
 func (c *Cluster) RemoveNode(ctx context.Context, name string) (remaining int, err error) {
-	if err := c.Change(func(change *catalog.Change) error { return c.markLeaving(change, name) }); err != nil {
+	err = c.Change(func(change *catalog.Change) error { return c.markLeaving(change, name) })
+	if fault.KindOf(err) == fault.NodeNotFound && c.catalogCountsOn(ctx, name) {
+		return c.awaitLastReplica(ctx, name), nil
+	} else if err != nil {
 		return 0, err
 	}
 	for _, spool := range c.Status(ctx).Spools {
@@ -80,12 +86,37 @@ func (c *Cluster) RemoveNode(ctx context.Context, name string) (remaining int, e
 	if remaining > 0 {
 		return remaining, nil
 	}
-	return 0, c.Change(func(change *catalog.Change) error {
+	err = c.Change(func(change *catalog.Change) error {
 		if node := change.Base.Nodes[name]; node.Leaving {
 			change.Remove(node)
 		}
 		return nil
 	})
+	if err != nil {
+		return 0, err
+	}
+	return c.awaitLastReplica(ctx, name), nil
+}
+
+// awaitLastReplica waits a while for the catalog's group to drop a node that is no longer
+// listed, and returns 1 if it has not. The group keeps that vote for as long as another node is down.
+func (c *Cluster) awaitLastReplica(ctx context.Context, name string) (remaining int) {
+	ctx, cancel := c.host.WithTimeout(ctx, host.PrimaryWait)
+	defer cancel()
+	for c.catalogCountsOn(ctx, name) {
+		if ctx.Err() != nil {
+			return 1
+		}
+		c.host.Sleep(ctx, consensus.TickEvery)
+	}
+	return 0
+}
+
+// catalogCountsOn is also true if the catalog's primary cannot be asked.
+func (c *Cluster) catalogCountsOn(ctx context.Context, name string) bool {
+	primary, err := readStatus.OnPrimary(ctx, c.host.Catalog, struct{}{})
+	_, found := primary.Membership.On(name)
+	return found || err != nil
 }
 
 func (c *Cluster) markLeaving(change *catalog.Change, name string) error {

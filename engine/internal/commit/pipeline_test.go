@@ -438,7 +438,7 @@ func TestAThirdEntryStaysOpenUntilOneOfTwoInFlightCommits(t *testing.T) {
 func TestTimersGetABoundedShareOfEachEntry(t *testing.T) {
 	r := newRig(t)
 	r.write()
-	r.AddWork(4095)
+	r.AddWork(1023)
 	require.True(t, r.HasRoomForWork())
 	r.AddWork(1)
 	require.False(t, r.HasRoomForWork())

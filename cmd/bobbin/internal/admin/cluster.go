@@ -136,14 +136,15 @@ func (s *session) removeNode(ctx context.Context, name string) error {
 	}
 	for reported := 0; ; {
 		removal, err := s.Patient.Admin().RemoveNode(ctx, name)
-		if err != nil {
+		finishedMeanwhile := reported > 0 && client.KindOf(err) == "node_not_found"
+		if err != nil && !finishedMeanwhile {
 			return err
 		} else if removal.Remaining == 0 {
 			return s.Done("removed", name)
 		}
 		if removal.Remaining != reported {
 			reported = removal.Remaining
-			fmt.Fprintf(s.Err, "waiting for %d spools; they go on moving if you stop, and `bobbin cluster status` shows them\n", reported)
+			fmt.Fprintf(s.Err, "waiting for %d of its replicas, which takes the other nodes to be up; they go on moving if you stop, and `bobbin cluster status` shows them\n", reported)
 		}
 		select {
 		case <-time.After(250 * time.Millisecond):
