@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"syscall"
 
 	"github.com/bobbin-queue/bobbin/bench/internal/fleet"
+	"github.com/bobbin-queue/bobbin/wal/disk"
 )
 
 // activeFault is a fault in force. what describes it for the progress log.
@@ -170,6 +172,7 @@ func (s *injector) damage(ctx context.Context) (activeFault, error) {
 	content, err := os.ReadFile(path)
 	// A segment is written ahead with zeros, where harm would seldom matter.
 	offset := s.random.Int64N(int64(max(1, len(strings.TrimRight(string(content), "\x00")))))
+	offset = sparingVersion(content, offset)
 	verb := "changed"
 	switch {
 	case err != nil || len(content) == 0:
@@ -186,6 +189,16 @@ func (s *injector) damage(ctx context.Context) (activeFault, error) {
 		return s.damage(ctx)
 	}
 	return activeFault{fmt.Sprintf("%s%s %s at %d", n.Name, strings.TrimPrefix(path, n.Data()), verb, offset), n.Restart}, err
+}
+
+// sparingVersion moves an offset from a format's version to the magic before it. With
+// another version a file passes for another release's, at which a node rightly stops.
+func sparingVersion(content []byte, offset int64) int64 {
+	from := max(0, offset-disk.FormatSize+1)
+	if magic := bytes.Index(content[from:offset], []byte("BOBBIN")); magic >= 0 {
+		return from + int64(magic)
+	}
+	return offset
 }
 
 func overwrite(path string, offset int64, data []byte) error {

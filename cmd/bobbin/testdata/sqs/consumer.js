@@ -59,7 +59,7 @@ assert.deepEqual(batches, ["abcde", "fg"]);
 let stolen = -1;
 await drain("heartbeat", ["slow"], {
   visibilityTimeout: 3,
-  heartbeatInterval: 1,
+  heartbeatInterval: 1.6, // No beat comes near the end of the handler, where it would race with the delete.
   async handleMessage(message) {
     const { Messages = [] } = await sqs.receiveMessage({ QueueUrl: "heartbeat", WaitTimeSeconds: 4 });
     stolen = Messages.length;
