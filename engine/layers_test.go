@@ -23,7 +23,7 @@ var layers = [][]string{
 	{"consensus", "state"},
 	{"index", "filter"},
 	{"event"},
-	{"wire", "envelope", "cron", "peer", "space"},
+	{"wire", "envelope", "cron", "peer", "space", "sorted"},
 }
 
 func layerOf(name string) int {

@@ -3,16 +3,15 @@ package index
 import (
 	"iter"
 
-	"github.com/tidwall/btree"
-
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
+	"github.com/bobbin-queue/bobbin/engine/internal/sorted"
 )
 
 // Expiring finds values by key, and forgets each when it runs out. It holds a queue's
 // claims, and the token buckets of its groups. A nil Expiring is empty, and can be read.
 type Expiring[K ~uint64 | ~string, V any] struct {
-	byKey btree.Map[K, Dated[V]]
-	byEnd *btree.BTreeG[Dated[K]]
+	byKey sorted.Map[K, Dated[V]]
+	byEnd sorted.Set[Dated[K]]
 }
 
 // Dated is a value with the time at which it runs out.
@@ -29,19 +28,20 @@ func (e *Expiring[K, V]) Len() int {
 	return e.byKey.Len()
 }
 
-// With adds a value, or replaces the one with its key. Like append, it returns what to use from then on.
-func (e *Expiring[K, V]) With(key K, value V, until event.Instant) *Expiring[K, V] {
-	if e == nil {
-		e = &Expiring[K, V]{byEnd: btree.NewBTreeGOptions(func(a, b Dated[K]) bool {
-			return a.Until < b.Until || (a.Until == b.Until && a.Value < b.Value)
-		}, btree.Options{NoLocks: true})}
-	}
+// NewExpiring returns an empty one that can be added to.
+func NewExpiring[K ~uint64 | ~string, V any]() *Expiring[K, V] {
+	return &Expiring[K, V]{byKey: sorted.NewMap[K, Dated[V]](), byEnd: sorted.NewSet(func(a, b Dated[K]) bool {
+		return a.Until < b.Until || (a.Until == b.Until && a.Value < b.Value)
+	})}
+}
+
+// Set adds a value, or replaces the one with its key.
+func (e *Expiring[K, V]) Set(key K, value V, until event.Instant) {
 	old, replaced := e.byKey.Set(key, Dated[V]{value, until})
 	if replaced {
 		e.byEnd.Delete(Dated[K]{key, old.Until})
 	}
 	e.byEnd.Set(Dated[K]{key, until})
-	return e
 }
 
 // Live returns a value that has not run out at the given time, or else the zero value.
@@ -77,5 +77,5 @@ func (e *Expiring[K, V]) Freeze() iter.Seq2[K, Dated[V]] {
 	if e.Len() == 0 {
 		return func(func(K, Dated[V]) bool) {}
 	}
-	return e.byKey.Copy().Scan
+	return e.byKey.Clone().Scan
 }

@@ -4,9 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidwall/btree"
-
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
+	"github.com/bobbin-queue/bobbin/engine/internal/sorted"
 )
 
 // GroupID stands for a group's name in memory. It is never stored.
@@ -28,9 +27,9 @@ type Groups struct {
 	names  GroupNames
 	groups []group
 	unused []GroupID
-	ready  *btree.BTreeG[Rank]
+	ready  sorted.Set[Rank]
 	// parked is nil until the first Park.
-	parked *btree.BTreeG[Dated[GroupID]]
+	parked sorted.Set[Dated[GroupID]]
 }
 
 // GroupNames gives the name of each GroupID.
@@ -74,7 +73,7 @@ func NewGroups(fifo bool) *Groups {
 		ids:    map[string]GroupID{},
 		names:  make(GroupNames, 1),
 		groups: make([]group, 1),
-		ready:  btree.NewBTreeGOptions(Rank.Before, btree.Options{NoLocks: true}),
+		ready:  sorted.NewSet(Rank.Before),
 	}
 }
 

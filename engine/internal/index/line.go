@@ -1,9 +1,8 @@
 package index
 
 import (
-	"github.com/tidwall/btree"
-
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
+	"github.com/bobbin-queue/bobbin/engine/internal/sorted"
 )
 
 // member is a message in its group's line. Unless it is visible, only its Seq counts.
@@ -65,7 +64,7 @@ func (l *line) after(place Place) member {
 type lineRest struct {
 	before func(a, b member) bool
 	packed packedLine
-	others *btree.BTreeG[member] // nil until it is needed
+	others sorted.Set[member] // nil until it is needed
 }
 
 func (r *lineRest) set(m member) {
@@ -80,7 +79,7 @@ func (r *lineRest) set(m member) {
 	}
 	r.packed.delete(m.Seq)
 	if r.others == nil {
-		r.others = btree.NewBTreeGOptions(r.before, btree.Options{NoLocks: true})
+		r.others = sorted.NewSet(r.before)
 	}
 	r.others.Load(m) // This is Set, but quicker at the end of the line.
 }

@@ -3,9 +3,8 @@ package index
 import (
 	"iter"
 
-	"github.com/tidwall/btree"
-
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
+	"github.com/bobbin-queue/bobbin/engine/internal/sorted"
 )
 
 // Note is the text that a few messages have. It is kept apart from the Tree, which has no pointers.
@@ -25,9 +24,9 @@ func (n Note) sizes() NoteSizes { return NoteSizes{min(len(n.UniqueKey), 1), len
 // Notes has those of a queue's messages, and knows which messages hold each unique
 // key. A nil Notes is empty, and can be read.
 type Notes struct {
-	bySeq btree.Map[event.Seq, Note]
+	bySeq sorted.Map[event.Seq, Note]
 	// holders can have several messages for a key, as dead letters keep theirs.
-	holders *btree.BTreeG[holder]
+	holders sorted.Set[holder]
 	sizes   NoteSizes
 }
 
@@ -40,9 +39,9 @@ type holder struct {
 // note's key. Like append, it returns what to use from then on.
 func (n *Notes) With(seq event.Seq, note Note, holds bool) *Notes {
 	if n == nil {
-		n = &Notes{holders: btree.NewBTreeGOptions(func(a, b holder) bool {
+		n = &Notes{bySeq: sorted.NewMap[event.Seq, Note](), holders: sorted.NewSet(func(a, b holder) bool {
 			return a.key < b.key || (a.key == b.key && a.seq < b.seq)
-		}, btree.Options{NoLocks: true})}
+		})}
 	}
 	var old Note
 	if note == (Note{}) {
@@ -107,5 +106,5 @@ func (n *Notes) Freeze() iter.Seq2[event.Seq, Note] {
 	if n == nil {
 		return func(func(event.Seq, Note) bool) {}
 	}
-	return n.bySeq.Copy().Scan
+	return n.bySeq.Clone().Scan
 }

@@ -3,9 +3,8 @@ package index
 import (
 	"math"
 
-	"github.com/tidwall/btree"
-
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
+	"github.com/bobbin-queue/bobbin/engine/internal/sorted"
 )
 
 // This file lets a receive pass over the groups that are at a cap, however many there are.
@@ -30,9 +29,9 @@ func (g *Groups) ReadyUnder(limit int, yield func(Rank) bool) {
 // shortcut past a group that could deliver nothing before then, and is not stored.
 func (g *Groups) Park(id GroupID, until event.Instant) {
 	if g.parked == nil {
-		g.parked = btree.NewBTreeGOptions(func(a, b Dated[GroupID]) bool {
+		g.parked = sorted.NewSet(func(a, b Dated[GroupID]) bool {
 			return a.Until < b.Until || (a.Until == b.Until && a.Value < b.Value)
-		}, btree.Options{NoLocks: true})
+		})
 	}
 	old := g.rankOf(id)
 	g.groups[id].parkedUntil = until

@@ -425,8 +425,11 @@ func (s *State) addKey(q *queue, idempotency bool, record index.KeyRecord) {
 }
 
 func (s *State) addClaim(q *queue, claim event.Claim) {
+	if q.claims == nil {
+		q.claims = index.NewExpiring[event.ClaimID, event.Claim]()
+	}
 	s.keys -= q.claims.Len()
-	q.claims = q.claims.With(claim.ID, claim, claim.Until)
+	q.claims.Set(claim.ID, claim, claim.Until)
 	s.keys += q.claims.Len()
 	s.sweepBy(q, forgetAt(claim.Until))
 }

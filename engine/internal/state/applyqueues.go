@@ -65,7 +65,7 @@ func (s *State) indexConfig(q *queue) {
 		s.archiving[q.id] = q
 	}
 	if q.settings.DeadLetter.Queue != "" {
-		s.sources.Insert(q.sourceKey())
+		s.sources.Set(q.sourceKey())
 	}
 }
 

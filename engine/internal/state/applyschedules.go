@@ -4,15 +4,14 @@ import (
 	"cmp"
 	"iter"
 
-	"github.com/tidwall/btree"
-
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
+	"github.com/bobbin-queue/bobbin/engine/internal/sorted"
 )
 
 // scheduleIndex covers the schedules of all queues. The trees have those that have a next tick.
 type scheduleIndex struct {
 	count, bytes   int
-	byNext, byFrom *btree.BTreeG[scheduleAt]
+	byNext, byFrom sorted.Set[scheduleAt]
 }
 
 // scheduleAt is a schedule, and one of its times by the wall clock.
@@ -37,8 +36,8 @@ func scheduleBytes(s *event.Schedule) int {
 
 func (x *scheduleIndex) add(queue event.QueueID, s *event.Schedule) {
 	if x.byNext == nil {
-		x.byNext = btree.NewBTreeGOptions(scheduleAt.before, btree.Options{NoLocks: true})
-		x.byFrom = btree.NewBTreeGOptions(scheduleAt.before, btree.Options{NoLocks: true})
+		x.byNext = sorted.NewSet(scheduleAt.before)
+		x.byFrom = sorted.NewSet(scheduleAt.before)
 	}
 	x.count, x.bytes = x.count+1, x.bytes+scheduleBytes(s)
 	if s.Next != event.Never {
@@ -73,13 +72,13 @@ func (q *queue) freezeSchedules(after string) iter.Seq2[string, *event.Schedule]
 	if q.schedules == nil {
 		return func(func(string, *event.Schedule) bool) {}
 	}
-	frozen := q.schedules.Copy()
+	frozen := q.schedules.Clone()
 	return func(yield func(string, *event.Schedule) bool) { frozen.Ascend(after+"\x00", yield) }
 }
 
 func (s *State) setSchedule(q *queue, schedule event.Schedule) {
 	if q.schedules == nil {
-		q.schedules = new(btree.Map[string, *event.Schedule])
+		q.schedules = sorted.NewMap[string, *event.Schedule]()
 	}
 	old, replaced := q.schedules.Set(schedule.Name, &schedule)
 	if replaced {

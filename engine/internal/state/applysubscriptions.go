@@ -4,10 +4,9 @@ import (
 	"iter"
 	"sync"
 
-	"github.com/tidwall/btree"
-
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
 	"github.com/bobbin-queue/bobbin/engine/internal/filter"
+	"github.com/bobbin-queue/bobbin/engine/internal/sorted"
 )
 
 // subscription is replaced, and never changed.
@@ -19,7 +18,7 @@ type subscription struct {
 
 // subscriptions are those of one topic or queue. A nil one has none.
 type subscriptions struct {
-	byName btree.Map[string, *subscription]
+	byName sorted.Map[string, *subscription]
 	// firstEnd is the earliest ExpiresAt, or 0 if that has to be worked out again.
 	firstEnd event.Instant
 }
@@ -28,7 +27,7 @@ type subscriptions struct {
 type subscriptionIndex struct {
 	count, bytes int
 	// replaying has those with a replay under way, by number.
-	replaying btree.Map[uint64, subscriptionAt]
+	replaying sorted.Map[uint64, subscriptionAt]
 }
 
 type subscriptionAt struct {
@@ -72,7 +71,7 @@ func (all *subscriptions) freeze() *subscriptions {
 	if all == nil {
 		return nil
 	}
-	return &subscriptions{byName: *all.byName.Copy()}
+	return &subscriptions{byName: all.byName.Clone()}
 }
 
 // nextEnd returns when the first of them expires.
@@ -102,7 +101,7 @@ func (s *State) setSubscription(q *queue, stored event.Subscription) {
 		}
 	}
 	if q.subscriptions == nil {
-		q.subscriptions = new(subscriptions)
+		q.subscriptions = &subscriptions{byName: sorted.NewMap[string, *subscription]()}
 	}
 	q.subscriptions.byName.Set(sub.Name, sub)
 	q.subscriptions.firstEnd, q.routes = min(q.subscriptions.firstEnd, sub.ExpiresAt), nil

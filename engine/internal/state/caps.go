@@ -87,8 +87,11 @@ func (s *State) spendGroupToken(q *queue, m *index.Message) {
 }
 
 func (s *State) setGroupBucket(q *queue, group string, bucket event.Bucket, fullAt event.Instant) {
+	if q.groupBuckets == nil {
+		q.groupBuckets = index.NewExpiring[string, event.Bucket]()
+	}
 	s.keys -= q.groupBuckets.Len()
-	q.groupBuckets = q.groupBuckets.With(group, bucket, fullAt)
+	q.groupBuckets.Set(group, bucket, fullAt)
 	s.keys += q.groupBuckets.Len()
 	s.sweepBy(q, forgetAt(fullAt))
 }

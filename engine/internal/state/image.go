@@ -71,7 +71,7 @@ type frozenQueue struct {
 // and groups, not the messages.
 func (s *State) Freeze() *Image {
 	image := &Image{spool: s.spoolRecord, queues: make([]frozenQueue, len(s.timers)), Messages: s.gauges.Total, StoredBytes: s.gauges.Bytes, hasCopies: s.hasCopies}
-	image.progress = s.progress.Copy().Scan
+	image.progress = s.progress.Clone().Scan
 	for i, q := range s.timers {
 		image.queues[i] = frozenQueue{
 			q.queueRecord, q.messages.Freeze(), q.groups.Freeze(), q.dedup.Freeze(), q.idempotency.Freeze(),

@@ -42,10 +42,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tidwall/btree"
-
 	"github.com/bobbin-queue/bobbin/engine/internal/event"
 	"github.com/bobbin-queue/bobbin/engine/internal/index"
+	"github.com/bobbin-queue/bobbin/engine/internal/sorted"
 )
 
 // Caps are what decisions need to know from outside the spool: its plan's limits,
@@ -69,10 +68,10 @@ type State struct {
 	byID   map[event.QueueID]*queue
 	byName map[string]*queue
 	// names has those of the queues that are not hidden, and topics those of the topics.
-	names, topics btree.Set[string]
+	names, topics sorted.Set[string]
 	// sources indexes the dead-letter rules. Each key is the name of a dead-letter
 	// queue, a NUL, and the name of a queue whose rule names it.
-	sources   btree.Set[string]
+	sources   sorted.Set[string]
 	deletedAt map[string]event.Instant // the tombstones, by name
 	redriving map[event.QueueID]*queue
 	// pushing has the queues and outboxes that are pushed from.
@@ -93,7 +92,7 @@ type State struct {
 	hasCopies     bool
 	propertyBytes int
 	// progress has that of the replays from history, by name.
-	progress btree.Map[string, event.Progress]
+	progress sorted.Map[string, event.Progress]
 }
 
 // spoolRecord is what a checkpoint stores of the spool itself.
@@ -139,7 +138,7 @@ type queue struct {
 	claims        *index.Expiring[event.ClaimID, event.Claim]
 	groupBuckets  *index.Expiring[string, event.Bucket]
 	notes         *index.Notes
-	schedules     *btree.Map[string, *event.Schedule]
+	schedules     sorted.Map[string, *event.Schedule]
 	subscriptions *subscriptions
 	// routes is nil again after each change to the config or the subscriptions.
 	routes *Routes
@@ -185,6 +184,8 @@ type Counters struct {
 // New returns the state before a spool's first event.
 func New(caps Caps) *State {
 	return &State{
+		names: sorted.NewSet(cmp.Less[string]), topics: sorted.NewSet(cmp.Less[string]), sources: sorted.NewSet(cmp.Less[string]),
+		subscribed: subscriptionIndex{replaying: sorted.NewMap[uint64, subscriptionAt]()}, progress: sorted.NewMap[string, event.Progress](),
 		caps: caps, byID: map[event.QueueID]*queue{}, byName: map[string]*queue{},
 		deletedAt: map[string]event.Instant{}, redriving: map[event.QueueID]*queue{},
 		pushing: map[event.QueueID]*queue{}, archiving: map[event.QueueID]*queue{},

@@ -165,7 +165,7 @@ func (d *Decision) viewTopic(q *queue) TopicView {
 
 // TopicNames is QueueNames for topics.
 func (d *Decision) TopicNames(after string) iter.Seq[string] {
-	names := d.state.topics.Copy()
+	names := d.state.topics.Clone()
 	return func(yield func(string) bool) { names.Ascend(after+"\x00", yield) }
 }
 
@@ -201,9 +201,9 @@ func (s *State) TopicTallies(dst []TopicTally, after string) []TopicTally {
 // indexName lists a queue or a topic by its name. An outbox is not listed.
 func (s *State) indexName(q *queue) {
 	if topic, isTopic := event.TopicOf(q.name); isTopic {
-		s.topics.Insert(strings.Clone(topic))
+		s.topics.Set(strings.Clone(topic))
 	} else if !event.IsHidden(q.name) {
-		s.names.Insert(q.name)
+		s.names.Set(q.name)
 	}
 }
 

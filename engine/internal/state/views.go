@@ -165,11 +165,11 @@ func (d *Decision) Queue(name string) (QueueView, error) {
 // prefix. If deadLettersTo is not empty, they are only those whose dead letters go to
 // that queue. It stays valid, on any goroutine, while the state changes.
 func (d *Decision) QueueNames(after, prefix, deadLettersTo string) iter.Seq[string] {
-	keys, lead := &d.state.names, ""
+	keys, lead := d.state.names, ""
 	if deadLettersTo != "" {
-		keys, lead = &d.state.sources, deadLettersTo+"\x00"
+		keys, lead = d.state.sources, deadLettersTo+"\x00"
 	}
-	keys = keys.Copy()
+	keys = keys.Clone()
 	return func(yield func(string) bool) {
 		keys.Ascend(lead+max(after+"\x00", prefix), func(key string) bool {
 			return strings.HasPrefix(key, lead+prefix) && yield(key[len(lead):])
