@@ -53,6 +53,14 @@ func (l *loop) wake() {
 	}
 }
 
+// forgetWake is called before a step, which serves all who have asked for one so far.
+func (l *loop) forgetWake() {
+	select {
+	case <-l.woken:
+	default:
+	}
+}
+
 func (l *loop) isStopping() bool { return l.stopping.Err() != nil }
 
 // stop returns once the loop has taken its last step.
@@ -113,6 +121,7 @@ func (r *Replica) runLoop() error {
 	for {
 		<-r.loop.woken
 		r.yield() // Callers that are ready to run can still join the open entry.
+		r.loop.forgetWake()
 		r.loop.stepping.Lock()
 		if r.loop.failure != nil {
 			return r.loop.failure
