@@ -194,12 +194,7 @@ func TestARemovalEndsOnlyOnceTheCatalogCanDoWithoutTheNode(t *testing.T) {
 			}
 
 			c.start("n3")
-			c.await(settleBound, func() error {
-				if err := removeNode(c.node(through), "n4"); fault.KindOf(err) != fault.NodeNotFound {
-					return err
-				}
-				return nil
-			})
+			c.await(settleBound, func() error { return removeNode(c.node(through), "n4") })
 			c.cutPower("n3", "n4")
 			c.sleep(failoverBound)
 			require.NoError(c.t, errOf(c.node("n1").CreateSpool("later")))

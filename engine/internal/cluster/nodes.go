@@ -78,7 +78,11 @@ func (c *Cluster) RemoveNode(ctx context.Context, name string) (remaining int, e
 	} else if err != nil {
 		return 0, err
 	}
-	for _, spool := range c.Status(ctx).Spools {
+	status := c.Status(ctx)
+	if catalogAwaitsOthers(status, name) {
+		remaining++
+	}
+	for _, spool := range status.Spools {
 		if !spool.Available || slices.ContainsFunc(spool.Replicas, func(r ReplicaStatus) bool { return r.Node == name }) {
 			remaining++
 		}
@@ -98,8 +102,17 @@ func (c *Cluster) RemoveNode(ctx context.Context, name string) (remaining int, e
 	return c.awaitLastReplica(ctx, name), nil
 }
 
+// catalogAwaitsOthers reports whether the catalog's group would not drop a node yet. It
+// keeps a current copy for as long as any other node lacks one.
+func catalogAwaitsOthers(status Status, name string) bool {
+	current := func(node string) bool {
+		return slices.ContainsFunc(status.Catalog.Replicas, func(r ReplicaStatus) bool { return r.Node == node && r.Voting && r.Current })
+	}
+	return current(name) && slices.ContainsFunc(status.Nodes, func(other NodeStatus) bool { return !current(other.Name) })
+}
+
 // awaitLastReplica waits a while for the catalog's group to drop a node that is no longer
-// listed, and returns 1 if it has not. The group keeps that vote for as long as another node is down.
+// listed, and returns 1 if it has not, as when another node has just failed.
 func (c *Cluster) awaitLastReplica(ctx context.Context, name string) (remaining int) {
 	ctx, cancel := c.host.WithTimeout(ctx, host.PrimaryWait)
 	defer cancel()

@@ -41,7 +41,7 @@ const (
 // authConn is a connection whose other side has proved that it knows the secret.
 type authConn struct {
 	net.Conn
-	// socket is what Conn encrypts to, or else Conn itself.
+	// socket is what Conn encrypts to, or else Conn itself. It is nil for streams.
 	socket *bufferedConn
 	// use is what the dialler asked for.
 	use byte
@@ -121,10 +121,13 @@ func (c credentials) handshake(ctx context.Context, conn net.Conn, dialling bool
 		diallers, answerers = ours, theirs
 	}
 	transcript := slices.Concat(diallers[:], answerers[:])
-	socket := &bufferedConn{Conn: conn}
-	result := authConn{Conn: socket, socket: socket, use: diallers.use(), toOldRelease: !theirs.marked()}
+	result := authConn{Conn: conn, use: diallers.use(), toOldRelease: !theirs.marked()}
+	if result.use != forStreams { // A stream's user may need the socket itself, to see whether its peer has hung up.
+		result.socket = &bufferedConn{Conn: conn}
+		result.Conn = result.socket
+	}
 	if encrypted {
-		result.Conn, transcript, err = c.encrypt(socket, dialling, transcript)
+		result.Conn, transcript, err = c.encrypt(result.Conn, dialling, transcript)
 		if err != nil {
 			return authConn{}, err
 		}

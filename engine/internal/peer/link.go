@@ -95,8 +95,8 @@ func (t *TCP) openLink(to linkKey) *link {
 
 // writeLoop writes the queued packets until the connection fails or ctx ends.
 func (l *link) writeLoop(ctx context.Context, conn authConn) {
-	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	defer conn.socket.Close()
+	defer context.AfterFunc(ctx, func() { _ = conn.socket.Close() })()
 	go func() {
 		watchKeepalives(conn)
 		l.end()

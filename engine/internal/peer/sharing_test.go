@@ -2,12 +2,15 @@ package peer
 
 import (
 	"bytes"
+	"context"
+	"crypto/tls"
 	"io"
 	"net"
 	"os"
 	"slices"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -174,4 +177,31 @@ func TestCloseWaitsForAPacketThatIsBeingDelivered(t *testing.T) {
 	require.Never(t, func() bool { return len(closed) > 0 }, 100*time.Millisecond, 5*time.Millisecond)
 	close(receiver.delivering)
 	next(t, closed)
+}
+
+func TestAConnectionForStreamsLeavesItsSocketWithinReach(t *testing.T) {
+	a, b := newEnd(t, secret, Upgrade{}), newEnd(t, secret, Upgrade{})
+	conn, err := a.dial(t.Context(), b.address, forStreams)
+	require.NoError(t, err)
+	defer conn.Close()
+	require.IsType(t, new(net.TCPConn), conn.Conn.(*tls.Conn).NetConn())
+}
+
+func TestALinkEndsWhileItsPeerReadsNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		near, far := net.Pipe()
+		defer far.Close()
+		socket := &bufferedConn{Conn: near}
+		client, server := tls.Client(socket, clientConfig), tls.Server(far, newCredentials(nil, Upgrade{}).server)
+		go func() { _ = server.Handshake() }() // The client has the error too.
+		require.NoError(t, client.Handshake())
+
+		ctx, end := context.WithCancel(t.Context())
+		l := &link{end: end, waiting: newFairQueue()}
+		l.waiting.push(0, []byte("unread"))
+		time.AfterFunc(time.Second, end)
+		began := time.Now()
+		l.writeLoop(ctx, authConn{Conn: client, socket: socket})
+		require.Equal(t, time.Second, time.Since(began))
+	})
 }
