@@ -116,13 +116,13 @@ func catalogAwaitsOthers(status Status, name string) bool {
 func (c *Cluster) awaitLastReplica(ctx context.Context, name string) (remaining int) {
 	ctx, cancel := c.host.WithTimeout(ctx, host.PrimaryWait)
 	defer cancel()
-	for c.catalogCountsOn(ctx, name) {
-		if ctx.Err() != nil {
-			return 1
+	for range host.PrimaryWait / consensus.TickEvery { // They are counted, since a node that is closed does not sleep.
+		if !c.catalogCountsOn(ctx, name) {
+			return 0
 		}
 		c.host.Sleep(ctx, consensus.TickEvery)
 	}
-	return 0
+	return 1
 }
 
 // catalogCountsOn is also true if the catalog's primary cannot be asked.
