@@ -96,6 +96,8 @@ func (p *process) useDisk(op disktest.Op) (err error) {
 	switch {
 	case op.Name == "truncate": // A log that is closing trims its segment, and syncs it under a mutex.
 		delete(p.synced, op.Path)
+	case op.Name == "create" || op.Name == "rename": // A replica that is made again repeats its files' names.
+		delete(p.synced, op.Path)
 	case op.Name != "sync" || p.dead:
 	case filepath.Ext(op.Path) == ".seg" && !p.synced[op.Path]:
 		p.synced[op.Path] = true
