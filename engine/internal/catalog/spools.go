@@ -88,13 +88,19 @@ func NoSpool(name string) error {
 // CheckNewSpool refuses a name, or one more spool than the account's plan allows.
 func (s *Snapshot) CheckNewSpool(account, name string) error {
 	spools := s.SpoolsOf(account)
-	switch limit := s.CapsOf(account).Spools; {
+	switch {
 	case !namePattern.MatchString(name):
 		return fault.New(fault.Invalid, "a spool name must match %s (fixed bound, scope: name)", namePattern)
 	case slices.ContainsFunc(spools, func(spool *Spool) bool { return spool.Name == name }):
 		return fault.New(fault.SpoolExists, "spool %q exists already", name)
-	case limit > 0 && len(spools) >= limit:
-		return fault.New(fault.SpoolLimit, "the account has its maximum of %d spools, counting the default one (plan limit, scope: account)", limit).WithMax(int64(limit))
+	}
+	return s.CapsOf(account).CheckSpools(len(spools) + 1)
+}
+
+// CheckSpools refuses a number of spools that one account may not have.
+func (c Caps) CheckSpools(spools int) error {
+	if c.Spools > 0 && spools > c.Spools {
+		return fault.New(fault.SpoolLimit, "the account may have %d spools, counting the default one (plan limit, scope: account)", c.Spools).WithMax(int64(c.Spools))
 	}
 	return nil
 }

@@ -26,8 +26,8 @@ func (c *Cluster) DraftAccount(account catalog.Account, newSpools int) (AccountD
 	case stored != account:
 		err = catalog.NewChange(base).PutAccount(account)
 	}
-	if err == nil && newSpools > 0 && plan.Spools > 0 && max(1, len(base.SpoolsOf(account.Name)))+newSpools > plan.Spools {
-		err = fault.New(fault.SpoolLimit, "the account may have %d spools, counting the default one (plan limit, scope: account)", plan.Spools).WithMax(int64(plan.Spools))
+	if err == nil && newSpools > 0 {
+		err = plan.CheckSpools(max(1, len(base.SpoolsOf(account.Name))) + newSpools)
 	}
 	assumed := *base
 	assumed.Accounts = map[string]catalog.Account{account.Name: account}
