@@ -62,7 +62,7 @@ func simulate(t *testing.T, seed uint64, test func(*cluster)) (trace uint64) {
 			seen:    map[string]int{}, unanswered: map[*unanswered]bool{}, scratch: t.TempDir(),
 		}
 		for _, name := range machineNames {
-			c.machines[name] = &machine{name: name, disk: disktest.New(), refilled: map[string]bool{}}
+			c.machines[name] = &machine{name: name, disk: disktest.New(), refilled: map[string]bool{}, trimmed: map[string]uint64{}}
 		}
 		go c.turn()
 		defer c.end()

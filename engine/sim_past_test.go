@@ -163,6 +163,9 @@ func (cl *client) readEveryHistory() {
 		cl.locked(func() { gaps[p.machine] = cl.read(from, to, events) })
 	}
 	cl.locked(func() {
+		for _, m := range cl.machines { // The sender of a refill may have left the cluster since.
+			trimmedThrough = max(trimmedThrough, m.trimmed[cl.record.spool])
+		}
 		for _, p := range processes {
 			for _, gap := range gaps[p.machine] {
 				if !cl.mayHaveGap(p.machine, gap, trimmedThrough) {

@@ -33,7 +33,9 @@ type machine struct {
 	diskFailed bool
 	// refilled is by spool.
 	refilled map[string]bool
-	process  *process // nil while it is off
+	// trimmed is the last entry that it has trimmed from each spool's history.
+	trimmed map[string]uint64
+	process *process // nil while it is off
 }
 
 func addressOf(name string) string { return name + ":1" }
@@ -139,7 +141,10 @@ func (p *process) awaitThaw(op disktest.Op) {
 }
 
 func (p *process) Write(line []byte) (int, error) {
-	var said struct{ Spool, Message string }
+	var said struct {
+		Spool, Message string
+		Last           uint64
+	}
 	if err := json.Unmarshal(line, &said); err != nil {
 		return 0, err
 	}
@@ -149,6 +154,9 @@ func (p *process) Write(line []byte) (int, error) {
 		}
 		if said.Message == "refilled from a snapshot" || bytes.Contains(line, []byte("installing a snapshot")) {
 			p.machine.refilled[said.Spool] = true
+		}
+		if said.Message == "trimming history" {
+			p.machine.trimmed[said.Spool] = max(p.machine.trimmed[said.Spool], said.Last)
 		}
 	})
 	if !p.isDead() {

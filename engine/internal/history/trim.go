@@ -82,6 +82,7 @@ func (r *Recorder) trim(spareBases bool) (due event.Instant, err error) {
 	for _, s := range segments {
 		if s.Last <= through {
 			oldestBase, r.start = max(oldestBase, s.Last), max(r.start, s.Last+1)
+			r.Log.Debug().Uint64("last", s.Last).Msg("trimming history")
 		}
 	}
 	if len(bases) > 0 && bases[0].index < oldestBase {
