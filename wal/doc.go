@@ -15,7 +15,7 @@
 // with zeros in advance, or recycled from a released one, because syncing an overwrite
 // costs about half as much as syncing an append. So the size of a file says nothing about
 // where its records end, and the bytes after the last record may be zeros or old records.
-// segment.go has the byte layout.
+// segment.go has the byte layout, and cache.go says which segments stay in memory.
 //
 // The manifest is a small file, replaced atomically, that lists the segments of the log.
 // For each it has the salt of its checksums, the size that the file must have, and, once

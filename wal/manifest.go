@@ -44,6 +44,7 @@ func (m *manifest) find(id uint64) *segment {
 type directory struct {
 	dir     string
 	options Options
+	cache   cachePolicy
 
 	// changing is held for the whole of one change to the files, disk work included. It
 	// also guards spares, the released segments whose files wait to be recycled, and

@@ -169,10 +169,11 @@ func (l *Log) makeRoom(recordBytes int64) error {
 	needed := l.active.offset + recordBytes + recordHeaderSize
 	if l.next == nil && needed > l.active.Size/2 {
 		l.next = make(chan preparation, 1)
-		go func(ready chan<- preparation, size int64) {
+		go func(ready chan<- preparation, active uint64, size int64) {
+			l.files.evictBehindTail(active) // This comes first, so that the next segment gets its pages.
 			segment, err := l.files.prepare(size)
 			ready <- preparation{segment, err}
-		}(l.next, 4*max(l.active.Size, needed))
+		}(l.next, l.active.ID, 4*max(l.active.Size, needed))
 	}
 	overdue := l.active.offset > 2*l.files.options.SegmentBytes
 	if needed <= l.active.Size || (len(l.next) == 0 && !overdue) {

@@ -3,6 +3,7 @@ package disk
 import (
 	"errors"
 	"io/fs"
+	"os"
 
 	"golang.org/x/sys/unix"
 )
@@ -18,6 +19,14 @@ func (f osFile) Sync() error {
 		if !errors.Is(err, unix.EINTR) {
 			return &fs.PathError{Op: "fdatasync", Path: f.Name(), Err: err}
 		}
+	}
+}
+
+// Evict ignores errors, which only leave the pages for the kernel to evict later.
+func (osFS) Evict(path string) {
+	if file, err := os.Open(path); err == nil {
+		_ = unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED)
+		_ = file.Close()
 	}
 }
 

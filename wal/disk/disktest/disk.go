@@ -185,6 +185,9 @@ func notFound(path string) error {
 	return &fs.PathError{Op: "open", Path: path, Err: fs.ErrNotExist}
 }
 
+// Evict does nothing: a synced file reads the same from memory and from the disk.
+func (*Disk) Evict(string) {}
+
 // IsOS implements disk.FS.
 func (*Disk) IsOS() bool { return false }
 
