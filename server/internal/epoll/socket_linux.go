@@ -196,7 +196,7 @@ func (s *socket) Read(into []byte) (int, error) {
 			continue
 		}
 		s.giveWay()
-		switch n, err := syscall.Read(s.fd, into); {
+		switch n, err := receive(s.fd, into); {
 		case errors.Is(err, syscall.EAGAIN):
 			s.Park()
 		case err != nil:
@@ -230,7 +230,7 @@ func (s *socket) Write(data []byte) (written int, err error) {
 		if err := s.check(&s.writeDeadline); err != nil {
 			return written, s.failure("write", err)
 		}
-		switch n, err := syscall.Write(s.fd, data[written:]); {
+		switch n, err := send(s.fd, data[written:]); {
 		case errors.Is(err, syscall.EAGAIN):
 			s.Park()
 		case err != nil:
