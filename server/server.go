@@ -188,12 +188,15 @@ func (s *Server) Release() {
 }
 
 // Serve takes connections from listener until Shutdown, and then returns nil.
-// For HTTPS, give it one from tls.NewListener that does not offer HTTP/2.
-func (s *Server) Serve(listener net.Listener) error {
+func (s *Server) Serve(listener net.Listener) error { return s.ServeTLS(listener, nil) }
+
+// ServeTLS is Serve for HTTPS, or for HTTP if config is nil. The config must not offer
+// HTTP/2. It is faster than Serve with a listener from tls.NewListener.
+func (s *Server) ServeTLS(listener net.Listener, config *tls.Config) error {
 	s.pusher.Guard.NoteListener(listener.Addr(), true)
 	s.listening.Store(true)
 	s.pushIfReady()
-	return s.http.Serve(listener)
+	return s.http.Serve(listener, config)
 }
 
 func (s *Server) pushIfReady() {

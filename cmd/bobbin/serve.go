@@ -90,10 +90,7 @@ func serve(ctx context.Context, settings *config.Config, followed admin.LogSourc
 	if err != nil {
 		return err
 	}
-	if secure != nil {
-		listener = tls.NewListener(listener, secure)
-	}
-	return s.serveUntilDone(ctx, listener)
+	return s.serveUntilDone(ctx, listener, secure)
 }
 
 // service is a node with its HTTP server, from start to stop.
@@ -144,9 +141,9 @@ func (s *service) loadCatalog(ctx context.Context) error {
 	return s.settings.DeclareQueues(ctx, s.node, s.log)
 }
 
-func (s *service) serveUntilDone(ctx context.Context, listener net.Listener) (err error) {
+func (s *service) serveUntilDone(ctx context.Context, listener net.Listener, secure *tls.Config) (err error) {
 	failed := make(chan error, 2)
-	go func() { failed <- s.server.Serve(listener) }()
+	go func() { failed <- s.server.ServeTLS(listener, secure) }()
 	go func() {
 		if s.clustered() {
 			s.log.Info().Stringer("address", listener.Addr()).Str("node", s.settings.Engine.Cluster.Node).Msg("joining the cluster")

@@ -6,8 +6,8 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/eventloop"
 )
 
-// Conn is a connection on a loop. Any goroutine may call Wake, Close and the methods that
-// set deadlines. The others are for the function that Start runs.
+// Conn is a connection on a loop. Any goroutine may call Wake, BeginClose, Close and the
+// methods that set deadlines. The others are for the function that Start runs.
 type Conn interface {
 	net.Conn
 	// Start runs serve as the connection's coroutine. The socket is closed when that returns.
@@ -20,4 +20,6 @@ type Conn interface {
 	Drive(eventloop.Committer) bool
 	// Rejoin undoes Leave, from the next time that the connection parks.
 	Rejoin()
+	// BeginClose lets any goroutine call Write, which from then on fails rather than waits.
+	BeginClose()
 }

@@ -51,6 +51,7 @@ type socket struct {
 	readable, hungUp            atomic.Bool
 	readDeadline, writeDeadline deadline
 
+	closing atomic.Bool
 	// closed is set by Close. The descriptor stays open until the coroutine ends, so that it
 	// cannot be reused under a read. Other goroutines hold descriptor while they use it.
 	closed     atomic.Bool
@@ -226,6 +227,9 @@ func (s *socket) giveWay() {
 }
 
 func (s *socket) Write(data []byte) (written int, err error) {
+	if s.closing.Load() {
+		return s.writeLast(data)
+	}
 	for written < len(data) {
 		if err := s.check(&s.writeDeadline); err != nil {
 			return written, s.failure("write", err)
@@ -240,6 +244,16 @@ func (s *socket) Write(data []byte) (written int, err error) {
 		}
 	}
 	return written, nil
+}
+
+func (s *socket) BeginClose() { s.closing.Store(true) }
+
+func (s *socket) writeLast(data []byte) (written int, err error) {
+	controlErr := s.Control(func(fd uintptr) { written, err = send(int(fd), data) })
+	if err == nil && written < len(data) {
+		err = io.ErrShortWrite
+	}
+	return written, cmp.Or(controlErr, err)
 }
 
 // Control is as in syscall.RawConn.

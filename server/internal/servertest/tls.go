@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"net"
 	"net/http/httptest"
 
 	"github.com/stretchr/testify/require"
@@ -19,12 +20,12 @@ func (s *Server) OverTLS() (addr string, trust *tls.Config) {
 	trust = &tls.Config{RootCAs: x509.NewCertPool()}
 	trust.RootCAs.AddCert(lender.Certificate())
 
-	listener, err := tls.Listen("tcp", "127.0.0.1:0", &tls.Config{Certificates: lender.TLS.Certificates})
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(s.t, err)
 	running, err := server.New(s.Node, s.options.Server)
 	require.NoError(s.t, err)
 	served := make(chan error, 1)
-	go func() { served <- running.Serve(listener) }()
+	go func() { served <- running.ServeTLS(listener, &tls.Config{Certificates: lender.TLS.Certificates}) }()
 	s.t.Cleanup(func() {
 		ctx, cancel := context.WithTimeout(context.Background(), patience)
 		defer cancel()

@@ -37,7 +37,7 @@ func TestARequestThatArrivedTooSlowlyCanBeRetried(t *testing.T) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	served := make(chan error, 1)
-	go func() { served <- server.Serve(listener) }()
+	go func() { served <- server.Serve(listener, nil) }()
 
 	request := servertest.Head("POST /", "X-Amz-Target: AmazonSQS.ListQueues", "Content-Length: 0", "Connection: close")
 	reply := servertest.Dial(t, listener.Addr().String()).Send(request).Reply()

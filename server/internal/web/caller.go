@@ -9,7 +9,7 @@ import (
 	"github.com/bobbin-queue/bobbin/engine/memory"
 )
 
-// A plain connection is served on an event loop where there is one, and any other on a
+// A connection is served on an event loop where there is one, and otherwise on a
 // goroutine of its own. The handlers are the same. In this file a conn is the engine's
 // eventloop.Caller, in either case.
 

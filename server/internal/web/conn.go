@@ -33,9 +33,12 @@ type conn struct {
 	server *Server
 	// fromPeer is set if another node relays its clients' requests over this connection.
 	fromPeer bool
-	// onLoop is Conn if that is served on an event loop. Otherwise it is nil, and woken ends a Park.
-	onLoop    epoll.Conn
-	woken     chan struct{}
+	// onLoop is Conn's socket if that is served on an event loop. Otherwise it is nil, and woken ends a Park.
+	onLoop epoll.Conn
+	woken  chan struct{}
+	// beforeHandshake is Conn if that is TLS on a loop, until its first read.
+	beforeHandshake *tls.Conn
+
 	context   context.Context
 	held      heldReplies
 	gathering gathering
@@ -69,9 +72,11 @@ type conn struct {
 func (s *Server) newConn(accepted net.Conn, fromPeer bool) *conn {
 	c := &conn{Conn: accepted, server: s, fromPeer: fromPeer}
 	c.context = c.callsUnder(context.Background())
-	c.onLoop, _ = accepted.(epoll.Conn)
+	c.onLoop, _ = socket(accepted).(epoll.Conn)
 	if c.onLoop == nil {
 		c.woken = make(chan struct{}, 1)
+	} else {
+		c.beforeHandshake, _ = accepted.(*tls.Conn)
 	}
 	return c
 }
@@ -86,14 +91,6 @@ func uptime() time.Duration { return 1 + time.Since(processStart) }
 func (c *conn) markAnswered() {
 	c.answeredAt = uptime()
 	c.idleSince.Store(int64(c.answeredAt))
-}
-
-// socket returns the connection beneath TLS, if there is any TLS.
-func socket(c net.Conn) net.Conn {
-	if secure, ok := c.(*tls.Conn); ok {
-		return secure.NetConn()
-	}
-	return c
 }
 
 // CloseAfterReply ends a request's connection once it has been answered.
@@ -113,6 +110,7 @@ func Sleep(ctx *fasthttp.RequestCtx, d time.Duration) {
 func (c *conn) disconnect() { _ = socket(c.Conn).Close() }
 
 func (c *conn) Read(into []byte) (int, error) {
+	c.shakeHands()
 	if c.isHolding() {
 		c.idleSince.Store(0) // It is not to be evicted while it owes replies.
 		c.sendHeld()
@@ -182,6 +180,9 @@ func (c *conn) Close() error {
 	c.releaseReply()
 	if watch := c.watch.Load(); watch != nil {
 		watch.cancel()
+	}
+	if c.onLoop != nil {
+		c.onLoop.BeginClose() // TLS writes as it closes, and Shutdown calls this from its own goroutine.
 	}
 	return c.Conn.Close()
 }

@@ -30,12 +30,12 @@ func TestSilentTLSClientCannotStopAFullServerAccepting(t *testing.T) {
 	const connections, slack = 2, 256
 	lender := httptest.NewTLSServer(nil) // It has a certificate for loopback.
 	lender.Close()
-	listener, err := tls.Listen("tcp", "127.0.0.1:0", &tls.Config{Certificates: lender.TLS.Certificates})
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	front := stalled{entered: make(chan struct{}), released: make(chan struct{})}
 	server := newServer(front, web.Options{Polls: web.NewPolls(connections, nil)})
 	served := make(chan error, 1)
-	go func() { served <- server.Serve(listener) }()
+	go func() { served <- server.Serve(listener, &tls.Config{Certificates: lender.TLS.Certificates}) }()
 
 	config := &tls.Config{InsecureSkipVerify: true, CurvePreferences: []tls.CurveID{tls.X25519}}
 	for range connections + slack {

@@ -55,7 +55,7 @@ func connected(c net.Conn) bool {
 
 // withDescriptor does nothing for a connection that is no socket, and fails for one that is closed.
 func withDescriptor(c net.Conn, use func(fd uintptr)) error {
-	if onLoop, ok := c.(interface{ Control(func(uintptr)) error }); ok {
+	if onLoop, ok := socket(c).(interface{ Control(func(uintptr)) error }); ok {
 		return onLoop.Control(use)
 	}
 	plain, ok := socket(c).(syscall.Conn)

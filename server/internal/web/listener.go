@@ -1,6 +1,7 @@
 package web
 
 import (
+	"crypto/tls"
 	"errors"
 	"net"
 	"sync"
@@ -20,6 +21,8 @@ type listener struct {
 	fromPeers bool
 	// loops serve the connections that they can take, so Accept returns only the others.
 	loops *epoll.Loops
+	// secure, unless it is nil, puts TLS on each connection.
+	secure *tls.Config
 }
 
 // Accept waits out a shortage of file descriptors, as any error would end fasthttp's accept loop.
@@ -50,6 +53,9 @@ func (l listener) admit(accepted net.Conn) *conn {
 		if adopted := l.loops.Adopt(accepted); adopted != nil {
 			accepted = adopted
 		}
+	}
+	if l.secure != nil {
+		accepted = tls.Server(accepted, l.secure)
 	}
 	c := l.server.newConn(accepted, false)
 	c.idleSince.Store(int64(uptime()))

@@ -31,7 +31,7 @@ func TestClientsThatDoNotReadAreDroppedOnlyPastTheBudget(t *testing.T) {
 	front := wordy{body: make([]byte, 256<<20)}
 	server := newServer(front, web.Options{Polls: web.NewPolls(0, nil)})
 	served := make(chan error, 1)
-	go func() { served <- server.Serve(listener) }()
+	go func() { served <- server.Serve(listener, nil) }()
 	ask := func() (readRest func() error) {
 		conn := servertest.Dial(t, listener.Addr().String()).Send(servertest.Head("GET /"))
 		response, err := http.ReadResponse(bufio.NewReader(conn), nil) //nolint:bodyclose // readRest closes it.
@@ -80,7 +80,7 @@ func TestLargeRepliesWaitForRoomBeforeTheyAreMade(t *testing.T) {
 	front := reserving{asking: make(chan struct{}), granted: make(chan struct{}, 2), finish: make(chan struct{}), body: make([]byte, limit.ReplyBytes())}
 	server := newServer(front, web.Options{Polls: web.NewPolls(0, nil), Memory: limit})
 	served := make(chan error, 1)
-	go func() { served <- server.Serve(listener) }()
+	go func() { served <- server.Serve(listener, nil) }()
 	ask := func(path string) *servertest.Conn {
 		return servertest.Dial(t, listener.Addr().String()).Send(servertest.Head("GET " + path))
 	}

@@ -4,7 +4,7 @@
 //   - Connections, long polls and streams are bounded (listener.go, polls.go).
 //   - Large bodies and large replies each have a budget of memory (uploads.go,
 //     replybudget.go). One of up to SmallBody takes no lock and never waits.
-//   - Plain connections share an event loop (caller.go), and pipelined requests a sync (pipelining.go).
+//   - Connections share an event loop (caller.go), and pipelined requests a sync (pipelining.go).
 //   - A client that has hung up is leased nothing (hangups.go).
 //   - A request for a spool that another node serves is relayed there (relay.go).
 //
@@ -15,6 +15,7 @@ package web
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -146,8 +147,8 @@ func (l debugLog) Printf(format string, args ...any) {
 	l.log.Debug().Msgf(format, args...)
 }
 
-// Serve returns nil after Shutdown.
-func (s *Server) Serve(ln net.Listener) error {
+// Serve speaks TLS unless secure is nil. It returns nil after Shutdown.
+func (s *Server) Serve(ln net.Listener, secure *tls.Config) error {
 	// fasthttp ignores a Shutdown that comes before it has the listener.
 	defer context.AfterFunc(s.Polls.running, func() { _ = ln.Close() })()
 	serving, stop := context.WithCancel(s.Polls.running)
@@ -155,7 +156,7 @@ func (s *Server) Serve(ln net.Listener) error {
 	go s.clients.watchForHangUps(serving)
 	loops := new(epoll.Loops)
 	defer loops.Close()
-	return s.forClients.Serve(listener{Listener: ln, server: s, loops: loops})
+	return s.forClients.Serve(listener{Listener: ln, server: s, loops: loops, secure: secure})
 }
 
 func (s *Server) serveOnLoop(c *conn) {

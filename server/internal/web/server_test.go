@@ -37,7 +37,7 @@ func TestPanicIsA500AndTheServerGoesOn(t *testing.T) {
 	require.NoError(t, err)
 	server := newServer(faulty{}, web.Options{Polls: web.NewPolls(0, nil), Log: zerolog.New(&log)})
 	served := make(chan error, 1)
-	go func() { served <- server.Serve(listener) }()
+	go func() { served <- server.Serve(listener, nil) }()
 
 	conn := servertest.Dial(t, listener.Addr().String())
 	for range 2 {
