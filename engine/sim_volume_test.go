@@ -53,7 +53,7 @@ func writeTwin(path string, content []byte) error {
 func (v *volume) inner(path string) string { return strings.TrimPrefix(path, v.root) }
 
 func (*volume) IsOS() bool                           { return true }
-func (*volume) Evict(string)                         {}
+func (*volume) Evict(string) bool                    { return false }
 func (v *volume) MakeDir(dir string) error           { return v.disk.MakeDir(v.inner(dir)) }
 func (v *volume) List(dir string) ([]string, error)  { return v.disk.List(v.inner(dir)) }
 func (v *volume) SyncDir(dir string) error           { return v.disk.SyncDir(v.inner(dir)) }

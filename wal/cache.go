@@ -3,48 +3,69 @@ package wal
 import "sync/atomic"
 
 const (
-	// cachedHead is how many full segments at the start of a log stay in the page cache.
-	// Consumers that come back start there, so a small backlog never costs them a disk read.
+	// cachedHead is how many full segments' worth of a backlog stay in the page cache.
+	// Consumers that come back start there, so a small backlog costs them no disk read.
 	cachedHead = 4
-	// cachedTail is how many segments at the end stay there, the active one included.
+	// cachedTail is how many segments at the end of the log stay there, the active one included.
 	cachedTail = 2
 )
 
 // cachePolicy keeps a backlog that nobody is reading out of the kernel's page cache. It would
 // push out what other logs need, and to fill fresh pages costs more than to reuse a few.
 //
-// A log whose older segments are being read is left alone, as its readers will reach the rest.
+// While segments before the tail are being read or released, nothing is evicted: the newer
+// ones will probably be read or recycled too.
 type cachePolicy struct {
-	// tailFrom is the first segment of the tail.
-	tailFrom atomic.Uint64
-	// readBehind is set by a read before the tail, and cleared at each new segment.
-	readBehind atomic.Bool
+	// tailFrom is the first segment of the tail, and lastEvicted is 0 if none has been.
+	tailFrom, lastEvicted atomic.Uint64
+	// used is set when a segment before the tail is read or released.
+	used atomic.Bool
+	// unusedBytes have left the tail since used was last set. directory.changing guards it.
+	unusedBytes int64
 }
 
-func (c *cachePolicy) noteRead(segment uint64) {
+func (c *cachePolicy) noteUse(segment uint64) {
 	if segment < c.tailFrom.Load() {
-		c.readBehind.Store(true)
+		c.used.Store(true)
 	}
 }
 
-// evictBehindTail is called once for each active segment. It evicts the segment that has
-// just left the tail, unless that is likely to be read soon.
-func (d *directory) evictBehindTail(active uint64) {
-	if active <= cachedTail {
+// MayBeEvicted reports whether the log may have had a segment dropped from the page cache.
+func (l *Log) MayBeEvicted(segment uint64) bool { return l.files.cache.mayBeEvicted(segment) }
+
+func (c *cachePolicy) mayBeEvicted(segment uint64) bool { return segment <= c.lastEvicted.Load() }
+
+// advanceTail moves the tail up to the active segment. It evicts the segment that has thus
+// left it, unless that is likely to be used soon.
+func (d *directory) advanceTail(active uint64) {
+	d.changing.Lock()
+	defer d.changing.Unlock()
+	c, written := &d.cache, d.writtenThrough(active)
+	if len(written) <= cachedTail {
 		return
 	}
-	left := active - cachedTail
-	d.cache.tailFrom.Store(left + 1)
-	if !d.cache.readBehind.Swap(false) && d.bytesBefore(left) >= cachedHead*d.options.SegmentBytes {
-		d.options.FS.Evict(d.path(left))
+	left := written[len(written)-cachedTail-1]
+	if left.ID < c.tailFrom.Load() {
+		return
+	}
+	c.tailFrom.Store(left.ID + 1)
+	if c.used.Swap(false) {
+		c.unusedBytes = 0
+	}
+	c.unusedBytes += left.Size
+	if c.unusedBytes > cachedHead*d.options.SegmentBytes && d.options.FS.Evict(d.path(left.ID)) {
+		c.lastEvicted.Store(left.ID)
 	}
 }
 
-func (d *directory) bytesBefore(id uint64) (bytes int64) {
-	for _, s := range d.list() {
-		if s.ID < id {
-			bytes += s.Bytes
+// writtenThrough lists the segments up to last, without those that were closed empty.
+func (d *directory) writtenThrough(last uint64) (written []segment) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, s := range d.manifest.Segments {
+		if s.ID <= last && s.End != segmentHeaderSize {
+			written = append(written, s)
 		}
 	}
-	return bytes
+	return written
 }

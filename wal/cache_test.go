@@ -10,46 +10,89 @@ import (
 	"github.com/bobbin-queue/bobbin/wal/disk/disktest"
 )
 
-type evictions struct {
+// watchedLog records which of its files are evicted, and which are recycled.
+type watchedLog struct {
 	disk.FS
-	paths []string
+	t                *testing.T
+	log              *wal.Log
+	records          []wal.Position
+	evicted, renamed []string
 }
 
-func (e *evictions) Evict(path string) { e.paths = append(e.paths, path) }
+func newWatchedLog(t *testing.T) *watchedLog {
+	w := &watchedLog{FS: disktest.New(), t: t}
+	require.NoError(t, wal.Create(dir, options(w)))
+	w.log, _ = open(t, w)
+	return w
+}
 
-// evictedWhile fills a log up to its 12th segment, and calls between with each record so far.
-func evictedWhile(t *testing.T, between func(log *wal.Log, records []wal.Position)) []string {
-	fs := &evictions{FS: disktest.New()}
-	require.NoError(t, wal.Create(dir, options(fs)))
-	log, _ := open(t, fs)
-	var records []wal.Position
-	for log.End().Segment < 12 {
-		records = append(records, commit(t, log, filler(len(records), 4000)))
-		between(log, records)
+func (w *watchedLog) Evict(path string) bool {
+	w.evicted = append(w.evicted, path)
+	return true
+}
+
+func (w *watchedLog) Rename(from, to string) error {
+	w.renamed = append(w.renamed, from)
+	return w.FS.Rename(from, to)
+}
+
+// fillTo commits records until the log has reached a segment, and calls after for each.
+func (w *watchedLog) fillTo(segment uint64, after func()) {
+	for w.log.End().Segment < segment {
+		w.records = append(w.records, commit(w.t, w.log, filler(len(w.records), 4000)))
+		after()
 	}
-	require.NoError(t, log.Close())
-	return fs.paths
 }
+
+func (w *watchedLog) read(record int) {
+	_, err := w.log.Read(w.records[record])
+	require.NoError(w.t, err)
+}
+
+func (w *watchedLog) releaseAfter(kept uint64) {
+	require.NoError(w.t, w.log.Release(w.log.End(), func(id uint64) bool { return id <= kept || id+3 > w.log.End().Segment }))
+}
+
+func (w *watchedLog) close() { require.NoError(w.t, w.log.Close()) }
 
 func TestABacklogThatNobodyReadsKeepsOnlyItsHeadAndTailInMemory(t *testing.T) {
-	evicted := evictedWhile(t, func(log *wal.Log, records []wal.Position) {
-		_, err := log.Read(records[len(records)-1]) // A follower, or a queue that keeps up.
-		require.NoError(t, err)
-	})
-	require.NotContains(t, evicted, wal.SegmentPath(dir, 2))
-	require.Subset(t, evicted, []string{wal.SegmentPath(dir, 5), wal.SegmentPath(dir, 9)})
-	require.NotContains(t, evicted, wal.SegmentPath(dir, 10))
+	w := newWatchedLog(t)
+	w.fillTo(12, func() { w.read(len(w.records) - 1) }) // A follower reads only the tail.
+	w.close()
+	require.NotContains(t, w.evicted, wal.SegmentPath(dir, 1))
+	require.Subset(t, w.evicted, []string{wal.SegmentPath(dir, 5), wal.SegmentPath(dir, 9)})
+	require.True(t, w.log.MayBeEvicted(9))
+	require.False(t, w.log.MayBeEvicted(10))
 }
 
 func TestABacklogThatIsBeingReadStaysInMemory(t *testing.T) {
-	require.Empty(t, evictedWhile(t, func(log *wal.Log, records []wal.Position) {
-		_, err := log.Read(records[len(records)/4])
-		require.NoError(t, err)
-	}))
+	w := newWatchedLog(t)
+	w.fillTo(12, func() { w.read(len(w.records) / 4) })
+	w.close()
+	require.Empty(t, w.evicted)
 }
 
-func TestAShortLogStaysInMemory(t *testing.T) {
-	require.Empty(t, evictedWhile(t, func(log *wal.Log, _ []wal.Position) {
-		require.NoError(t, log.Release(log.End(), func(uint64) bool { return false }))
-	}))
+func TestTheTailStaysInMemoryThoughAShrinkSkipsAnID(t *testing.T) {
+	w := newWatchedLog(t)
+	w.fillTo(10, func() {})
+	commit(t, w.log, filler(0, 40<<10)) // Segment 11 is prepared, and then dropped.
+	require.NoError(t, w.log.Shrink())
+	require.EqualValues(t, 12, w.log.End().Segment)
+	commit(t, w.log, filler(0, 40<<10))
+	w.close()
+	require.Contains(t, w.evicted, wal.SegmentPath(dir, 9))
+	require.NotContains(t, w.evicted, wal.SegmentPath(dir, 10))
+}
+
+func TestTrafficBesideAnIdleBacklogRecyclesOnlyFilesThatAreInMemory(t *testing.T) {
+	w := newWatchedLog(t)
+	w.fillTo(14, func() {})
+	w.fillTo(30, func() { w.releaseAfter(8) })
+	w.close()
+	require.Contains(t, w.evicted, wal.SegmentPath(dir, 9))
+	for _, path := range w.evicted {
+		require.NotContains(t, w.renamed, path)
+	}
+	require.False(t, w.log.MayBeEvicted(14))
+	require.Contains(t, w.renamed, wal.SegmentPath(dir, 20))
 }

@@ -218,13 +218,20 @@ func (d *directory) release(before uint64, keep func(uint64) bool) error {
 	defer d.changing.Unlock()
 	released, err := d.unlist(before, func(s segment) bool { return s.ID < before && !keep(s.ID) })
 	for _, s := range released {
-		if s.ID >= d.recycleFrom && s.Size >= d.options.SegmentBytes && len(d.spares) < maxSpares {
+		d.cache.noteUse(s.ID)
+		if d.isRecyclable(s) && len(d.spares) < maxSpares {
 			d.spares = append(d.spares, s.ID)
 		} else {
 			err = errors.Join(err, d.options.FS.Remove(d.path(s.ID)))
 		}
 	}
 	return err
+}
+
+// isRecyclable is false for a file that may have been evicted. A commit that overwrote part
+// of a page there would first wait for the disk to read the rest.
+func (d *directory) isRecyclable(s segment) bool {
+	return s.ID >= d.recycleFrom && s.Size >= d.options.SegmentBytes && !d.cache.mayBeEvicted(s.ID)
 }
 
 // unlist takes the unwanted segments out of the manifest, saves it, and returns them.

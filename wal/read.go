@@ -98,7 +98,7 @@ func newReaders(files *directory) *readers {
 
 // acquire returns a reader, which the caller must release.
 func (rs *readers) acquire(id uint64) (*reader, error) {
-	rs.files.cache.noteRead(id)
+	rs.files.cache.noteUse(id)
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
 	if r := rs.open[id]; r != nil {

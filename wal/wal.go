@@ -170,7 +170,7 @@ func (l *Log) makeRoom(recordBytes int64) error {
 	if l.next == nil && needed > l.active.Size/2 {
 		l.next = make(chan preparation, 1)
 		go func(ready chan<- preparation, active uint64, size int64) {
-			l.files.evictBehindTail(active) // This comes first, so that the next segment gets its pages.
+			l.files.advanceTail(active) // This comes first, so that the next segment gets any pages that it frees.
 			segment, err := l.files.prepare(size)
 			ready <- preparation{segment, err}
 		}(l.next, l.active.ID, 4*max(l.active.Size, needed))

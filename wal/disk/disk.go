@@ -29,8 +29,8 @@ type FS interface {
 	// List returns the names in dir, sorted.
 	List(dir string) ([]string, error)
 	SyncDir(dir string) error
-	// Evict advises that a synced file will not be read soon, and need not stay in memory.
-	Evict(path string)
+	// Evict drops a synced file from the page cache, and reports whether it could.
+	Evict(path string) bool
 	// Space measures the volume that holds dir.
 	Space(dir string) (Space, error)
 	// Lock locks dir until the result is closed or the process ends. It may make the file

@@ -22,12 +22,13 @@ func (f osFile) Sync() error {
 	}
 }
 
-// Evict ignores errors, which only leave the pages for the kernel to evict later.
-func (osFS) Evict(path string) {
-	if file, err := os.Open(path); err == nil {
-		_ = unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED)
-		_ = file.Close()
+func (osFS) Evict(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
 	}
+	defer file.Close()
+	return unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED) == nil
 }
 
 // blockBytes is the unit of a volume's block counts. On Linux Bsize is only the

@@ -93,7 +93,7 @@ func (s *Store) RecentFrom() event.Seq {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, f := range slices.Backward(t.payloadFiles[max(0, len(t.payloadFiles)-2):]) {
-		if f.isPack() {
+		if f.isPack() || s.log.MayBeEvicted(f.segment) {
 			break
 		}
 		from = f.first

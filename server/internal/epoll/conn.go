@@ -20,6 +20,6 @@ type Conn interface {
 	Drive(eventloop.Committer) bool
 	// Rejoin undoes Leave, from the next time that the connection parks.
 	Rejoin()
-	// BeginClose lets any goroutine call Write, which from then on fails rather than waits.
+	// After BeginClose any goroutine may call Write, which then tries once and never waits.
 	BeginClose()
 }

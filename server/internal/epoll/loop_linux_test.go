@@ -108,6 +108,21 @@ func TestAnotherGoroutineCanEndARead(t *testing.T) {
 	}
 }
 
+func TestOnceACloseHasBegunNoWriteWaits(t *testing.T) {
+	r := newRig(t)
+	failed := make(chan error)
+	client, server := r.connect(func(c Conn) {
+		_, err := c.Write(make([]byte, 64<<20))
+		failed <- err
+	})
+	_, err := client.Read(make([]byte, 1)) // The write has begun, and the rest is never read.
+	require.NoError(t, err)
+	server.BeginClose()
+	_, err = server.Write(make([]byte, 64<<20))
+	require.Error(t, err)
+	require.Error(t, <-failed)
+}
+
 func TestAWakeBeforeAParkIsNotLost(t *testing.T) {
 	r := newRig(t)
 	r.requireEcho(func(c Conn) {

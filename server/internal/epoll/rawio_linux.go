@@ -5,15 +5,17 @@ package epoll
 import (
 	"syscall"
 	"unsafe"
+
+	"golang.org/x/sys/unix"
 )
 
 // These calls never block, so they skip telling the scheduler. It would otherwise now and
 // then hand the loop's processor to another thread, and the loop would have to get one back.
 
-func receive(fd int, into []byte) (int, error) { return transfer(syscall.SYS_RECVFROM, fd, into, 0) }
+func receive(fd int, into []byte) (int, error) { return transfer(unix.SYS_RECVFROM, fd, into, 0) }
 
 func send(fd int, data []byte) (int, error) {
-	return transfer(syscall.SYS_SENDTO, fd, data, syscall.MSG_NOSIGNAL)
+	return transfer(unix.SYS_SENDTO, fd, data, syscall.MSG_NOSIGNAL)
 }
 
 func transfer(call uintptr, fd int, data []byte, flags uintptr) (int, error) {

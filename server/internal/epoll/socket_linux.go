@@ -51,6 +51,7 @@ type socket struct {
 	readable, hungUp            atomic.Bool
 	readDeadline, writeDeadline deadline
 
+	// closing is set by BeginClose.
 	closing atomic.Bool
 	// closed is set by Close. The descriptor stays open until the coroutine ends, so that it
 	// cannot be reused under a read. Other goroutines hold descriptor while they use it.
@@ -227,10 +228,11 @@ func (s *socket) giveWay() {
 }
 
 func (s *socket) Write(data []byte) (written int, err error) {
-	if s.closing.Load() {
-		return s.writeLast(data)
-	}
 	for written < len(data) {
+		if s.closing.Load() {
+			n, err := s.writeLast(data[written:])
+			return written + n, err
+		}
 		if err := s.check(&s.writeDeadline); err != nil {
 			return written, s.failure("write", err)
 		}
@@ -246,7 +248,10 @@ func (s *socket) Write(data []byte) (written int, err error) {
 	return written, nil
 }
 
-func (s *socket) BeginClose() { s.closing.Store(true) }
+func (s *socket) BeginClose() {
+	s.closing.Store(true)
+	s.Wake() // A write that is waiting may hold a lock that the caller needs.
+}
 
 func (s *socket) writeLast(data []byte) (written int, err error) {
 	controlErr := s.Control(func(fd uintptr) { written, err = send(int(fd), data) })

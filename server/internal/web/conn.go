@@ -36,8 +36,8 @@ type conn struct {
 	// onLoop is Conn's socket if that is served on an event loop. Otherwise it is nil, and woken ends a Park.
 	onLoop epoll.Conn
 	woken  chan struct{}
-	// beforeHandshake is Conn if that is TLS on a loop, until its first read.
-	beforeHandshake *tls.Conn
+	// pendingTLS is nil unless the connection is on a loop, and its handshake is still to come.
+	pendingTLS *tls.Conn
 
 	context   context.Context
 	held      heldReplies
@@ -76,7 +76,7 @@ func (s *Server) newConn(accepted net.Conn, fromPeer bool) *conn {
 	if c.onLoop == nil {
 		c.woken = make(chan struct{}, 1)
 	} else {
-		c.beforeHandshake, _ = accepted.(*tls.Conn)
+		c.pendingTLS, _ = accepted.(*tls.Conn)
 	}
 	return c
 }

@@ -16,11 +16,11 @@ func socket(c net.Conn) net.Conn {
 // shakeHands comes before each read. A handshake costs as much as a hundred requests, so it
 // leaves the loop. If it fails, the read returns its error.
 func (c *conn) shakeHands() {
-	if c.beforeHandshake == nil {
+	if c.pendingTLS == nil {
 		return
 	}
 	c.onLoop.Leave()
-	_ = c.beforeHandshake.Handshake()
-	c.beforeHandshake = nil
+	_ = c.pendingTLS.Handshake()
+	c.pendingTLS = nil
 	c.onLoop.Rejoin()
 }

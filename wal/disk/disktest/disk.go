@@ -186,7 +186,7 @@ func notFound(path string) error {
 }
 
 // Evict does nothing: a synced file reads the same from memory and from the disk.
-func (*Disk) Evict(string) {}
+func (*Disk) Evict(string) bool { return false }
 
 // IsOS implements disk.FS.
 func (*Disk) IsOS() bool { return false }
