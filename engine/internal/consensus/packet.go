@@ -124,7 +124,7 @@ func (g *Group) stepRaft(from string, m *pb.Message, sleep bool) error {
 			f.noteHeartbeatAnswer()
 		}
 	}
-	if fromLeader && sleep {
+	if fromLeader && sleep && g.maySleep() {
 		g.asleep = true
 	} else if kind != pb.MsgHeartbeatResp {
 		g.Wake()

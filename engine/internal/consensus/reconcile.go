@@ -37,7 +37,7 @@ type reconciler struct {
 
 // Place says where the catalog wants the group.
 func (g *Group) Place(placement Placement) {
-	g.placement, g.probeAt = placement, 0
+	g.placement, g.probeAt, g.wakefulTicks = placement, 0, joinTicks
 	g.Wake()
 }
 

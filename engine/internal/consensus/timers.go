@@ -30,6 +30,8 @@ type timers struct {
 	idleTicks, silentTicks int
 	// fastTicksLeft counts down from fastElectionTicks.
 	fastTicksLeft int
+	// wakefulTicks counts down from a change of placement.
+	wakefulTicks int
 }
 
 // begin has the member that is placed first campaign at once, so that a start takes no election timeout.
@@ -47,6 +49,11 @@ func (g *Group) Awake() bool { return !g.asleep && (!g.Leading() || len(g.member
 
 // Wake has the group tick again.
 func (g *Group) Wake() { g.asleep, g.idleTicks = false, 0 }
+
+// maySleep reports whether a follower can trust a sleepPacket. One may come late, from a
+// leader that has since removed this member, and then nobody would wake it. So a member that
+// may have been removed stays awake, and asks to join once it hears from no leader.
+func (g *Group) maySleep() bool { return g.placement.Wants(g.Self) && g.wakefulTicks == 0 }
 
 // NodesChanged is for when any node has come, gone, or begun to leave. A member
 // whose leader has gone does not wait for Raft's timeout; the pre-vote keeps it
@@ -70,6 +77,7 @@ func (g *Group) NodesChanged() {
 // Tick lets time pass.
 func (g *Group) Tick() (err error) {
 	defer catchUnreadable(&err)
+	g.wakefulTicks = max(0, g.wakefulTicks-1)
 	switch {
 	case g.asleep:
 		return nil
