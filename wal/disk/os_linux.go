@@ -27,8 +27,9 @@ func (osFS) Evict(path string) bool {
 	if err != nil {
 		return false
 	}
-	defer file.Close()
-	return unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED) == nil
+	err = unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED)
+	_ = file.Close() // Nothing was written through it.
+	return err == nil
 }
 
 // blockBytes is the unit of a volume's block counts. On Linux Bsize is only the
